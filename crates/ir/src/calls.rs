@@ -1,0 +1,98 @@
+//! Aggregate and window calls, as they are once a query is bound.
+//!
+//! The binder lowers what users write to these few: AVG to SUM and COUNT, `max_by` to MAX of a struct, FILTER to a
+//! CASE, DISTINCT to a second aggregate. Arguments are columns of the input, or literals. A call has the type of
+//! the column that it is paired with.
+
+use atoll_scalar::{Column, Scalar};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AggregateCall {
+    pub function: AggregateFunction,
+    pub args: Vec<Scalar>,
+}
+
+/// Each skips the rows with a NULL argument, and none depends on the order of rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AggregateFunction {
+    /// With no argument, `count(*)`.
+    Count,
+    /// Of BIGINT, DOUBLE or DECIMAL. A decimal sum keeps its argument's scale.
+    Sum,
+    /// Of any ordered type. In a struct or an array, NULL sorts first.
+    Min,
+    Max,
+    VarSamp,
+    VarPop,
+    CovarSamp,
+    CovarPop,
+    BitAnd,
+    BitOr,
+    BitXor,
+    /// The values as a sorted array; empty if there are none.
+    Collect,
+    /// Of a DOUBLE, at a literal fraction, interpolated.
+    Percentile,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SortKey {
+    pub column: Column,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct WindowCall {
+    pub function: WindowFunction,
+    pub args: Vec<Scalar>,
+    /// Given just for the functions that have one: aggregates, and the first, last and nth value.
+    pub frame: Option<Frame>,
+    pub ignore_nulls: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WindowFunction {
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumeDist,
+    /// Of a literal number of buckets.
+    Ntile,
+    /// Of a value and a literal offset that is not negative; NULL past the partition's end.
+    Lag,
+    Lead,
+    FirstValue,
+    LastValue,
+    /// Of a value and a literal position from 1.
+    NthValue,
+    Aggregate(AggregateFunction),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// ROWS; otherwise RANGE.
+    pub by_rows: bool,
+    pub start: FrameBound,
+    pub end: FrameBound,
+}
+
+/// An offset is a literal: a BIGINT for ROWS, and for RANGE a number of the sort key's type or an interval.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FrameBound {
+    Unbounded,
+    Preceding(Scalar),
+    CurrentRow,
+    Following(Scalar),
+}
+
+impl SortKey {
+    pub fn ascending(column: Column) -> Self {
+        Self { column, descending: false, nulls_first: true }
+    }
+
+    pub fn reversed(&self) -> Self {
+        Self { column: self.column.clone(), descending: !self.descending, nulls_first: !self.nulls_first }
+    }
+}
