@@ -1,0 +1,176 @@
+//! The `_delta_log` folder: which checkpoint and commits make up a version.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+
+use super::actions::Metadata;
+use super::checkpoint;
+use super::state::{Commit, State};
+use crate::storage::CONCURRENT_REQUESTS;
+use crate::{Error, Location, Result};
+
+pub(crate) const LAST_CHECKPOINT: &str = "_last_checkpoint";
+
+#[derive(Deserialize, Serialize)]
+pub(crate) struct LastCheckpoint {
+    pub version: i64,
+    #[serde(default)]
+    pub size: u64,
+}
+
+/// A state, and the commits that follow it. The first commit may be the one that the state already includes.
+#[derive(Clone)]
+pub(crate) struct Segment {
+    pub base: Arc<State>,
+    pub commits: Vec<Arc<Commit>>,
+}
+
+impl Segment {
+    pub(crate) fn state(&self) -> State {
+        let mut state = State::clone(&self.base);
+        self.commits.iter().filter(|commit| commit.version > self.base.version).for_each(|commit| state.apply(commit));
+        state
+    }
+
+    pub(crate) fn metadata(&self) -> Option<&Arc<Metadata>> {
+        self.commits.iter().rev().find_map(|commit| commit.metadata()).or(self.base.metadata.as_ref())
+    }
+}
+
+/// The names in a log folder, sorted, from some version on.
+pub(crate) struct Listing(Vec<String>);
+
+impl Listing {
+    /// Each file that belongs to a version, with that version and the rest of its name.
+    pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = (i64, &str, &str)> {
+        self.0.iter().filter_map(|name| {
+            let (digits, kind) = name.split_at_checked(20)?;
+            Some((digits.parse().ok().filter(|version| *version >= 0)?, kind, name.as_str()))
+        })
+    }
+
+    /// The checkpoints whose parts are all there, by version.
+    pub(crate) fn checkpoints(&self) -> BTreeMap<i64, Vec<&str>> {
+        let mut complete = BTreeMap::new();
+        let mut partial = BTreeMap::<(i64, &str), Vec<&str>>::new();
+        for (version, kind, name) in self.entries() {
+            let Some(rest) = kind.strip_prefix(".checkpoint.") else { continue };
+            match rest.split('.').collect::<Vec<_>>()[..] {
+                ["parquet"] | [_, "json" | "parquet"] => drop(complete.insert(version, vec![name])),
+                [_, count, "parquet"] => {
+                    let parts = partial.entry((version, count)).or_default();
+                    parts.push(name);
+                    if count.parse() == Ok(parts.len()) {
+                        complete.insert(version, parts.clone());
+                    }
+                }
+                _ => {}
+            }
+        }
+        complete
+    }
+
+    fn latest(&self) -> Option<i64> {
+        let commit = self.entries().rev().find(|(_, kind, _)| *kind == ".json").map(|(version, ..)| version);
+        commit.max(self.checkpoints().keys().next_back().copied())
+    }
+}
+
+pub(crate) struct Log {
+    pub table: Location,
+    pub folder: Location,
+}
+
+pub(crate) fn commit_name(version: i64) -> String {
+    format!("{version:020}.json")
+}
+
+impl Log {
+    pub(crate) fn of(table: &Location) -> Self {
+        Self { table: table.clone(), folder: table.join("_delta_log") }
+    }
+
+    pub(crate) async fn list(&self) -> Result<Listing> {
+        Ok(Listing(self.folder.children().await?))
+    }
+
+    /// Lists enough to load `version`, or the latest. A long listing is slow on an object store, but not on a disk.
+    async fn list_for(&self, version: Option<i64>) -> Result<Listing> {
+        if self.folder.local_path().is_none()
+            && let Some(hint) = self.folder.read(LAST_CHECKPOINT).await?
+            && let Ok(LastCheckpoint { version: start, .. }) = serde_json::from_slice(&hint)
+            && version.is_none_or(|version| start <= version)
+        {
+            let listing = Listing(self.folder.files_after(&format!("{start:020}")).await?);
+            if listing.checkpoints().contains_key(&start) {
+                return Ok(listing);
+            }
+        }
+        self.list().await
+    }
+
+    /// The latest version, or `None` if there is no table.
+    pub(crate) async fn latest(&self, with_tombstones: bool) -> Result<Option<Segment>> {
+        let mut tried = None;
+        loop {
+            let listing = self.list_for(None).await?;
+            let Some(version) = listing.latest() else { return Ok(None) };
+            if let Some(segment) = self.load(&listing, version, with_tombstones).await? {
+                return Ok(Some(segment));
+            }
+            // A clean-up may have taken files since they were listed. If nothing has moved, the log is broken.
+            if tried.as_ref() == Some(&listing.0) {
+                let reason = format!("a commit before version {version} is missing, and no checkpoint covers it");
+                return Err(Error::corrupt(&self.folder, reason));
+            }
+            tried = Some(listing.0);
+        }
+    }
+
+    /// `None` if the log does not reach `version`, or no longer does.
+    pub(crate) async fn at(&self, version: i64) -> Result<Option<Segment>> {
+        let listing = self.list_for(Some(version)).await?;
+        if listing.latest() < Some(version) { Ok(None) } else { self.load(&listing, version, false).await }
+    }
+
+    async fn load(&self, listing: &Listing, version: i64, with_tombstones: bool) -> Result<Option<Segment>> {
+        let mut base = State::new(with_tombstones);
+        let mut damage = None;
+        for (&at, names) in listing.checkpoints().range(..=version).rev() {
+            match checkpoint::read(self, at, names, with_tombstones).await {
+                Ok(checkpoint) => {
+                    base.apply(&checkpoint);
+                    break;
+                }
+                // A checkpoint is only a short cut, so an older one or the commits themselves may still do.
+                Err(Error::FileMissing { .. }) => {}
+                Err(error @ Error::Corrupt { .. }) => damage = damage.or(Some(error)),
+                Err(error) => return Err(error),
+            }
+        }
+        // The version's own commit is read even if a checkpoint covers it, for its time and its checksum.
+        match self.commits((base.version + 1).min(version)..=version).await? {
+            Some(commits) => Ok(Some(Segment { base: Arc::new(base), commits })),
+            None if base.version == version => Ok(Some(Segment { base: Arc::new(base), commits: Vec::new() })),
+            None => damage.map_or(Ok(None), Err),
+        }
+    }
+
+    /// `None` if any is missing.
+    pub(crate) async fn commits(&self, versions: RangeInclusive<i64>) -> Result<Option<Vec<Arc<Commit>>>> {
+        let commits = stream::iter(versions).map(|version| self.commit(version)).buffered(CONCURRENT_REQUESTS);
+        match commits.boxed().try_collect().await {
+            Err(Error::FileMissing { .. }) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    async fn commit(&self, version: i64) -> Result<Arc<Commit>> {
+        let file = self.folder.join(&commit_name(version));
+        Commit::parse(&self.table, &file, version, &file.get().await?).map(Arc::new)
+    }
+}

@@ -1,0 +1,205 @@
+//! Delta Lake tables.
+//!
+//! `log` finds a version's checkpoint and commits, and `state` replays them. `change` walks the commits between two
+//! versions. The other modules each know one part of the protocol.
+
+pub(crate) mod actions;
+mod cells;
+mod change;
+pub(crate) mod checkpoint;
+pub(crate) mod file;
+pub(crate) mod log;
+pub(crate) mod partition;
+pub(crate) mod protocol;
+pub(crate) mod schema;
+pub(crate) mod state;
+pub(crate) mod stats;
+pub(crate) mod vector;
+
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use chrono::{DateTime, TimeDelta};
+use itertools::Itertools;
+
+use self::actions::{Metadata, Protocol};
+use self::file::File;
+use self::log::{Log, Segment};
+use self::state::{Commit, State};
+use crate::files::Part;
+use crate::snapshot::{Description, Table};
+use crate::{Change, Error, Files, Layout, Location, Result, Snapshot, Version};
+
+/// The table property that holds [`Layout::cluster_by`], as a JSON array.
+pub(crate) const CLUSTER_BY: &str = "atoll.clusterBy";
+
+/// One version of a Delta table.
+pub(crate) struct Delta {
+    pub description: Description,
+    pub metadata: Arc<Metadata>,
+    pub protocol: Arc<Protocol>,
+    pub state: State,
+    /// What `state` was replayed from, kept so that recent versions need no more reading.
+    pub segment: Segment,
+    /// The newest checkpoint known, shared with the versions that are committed on top of this one.
+    pub checkpointed: Arc<AtomicI64>,
+    live: OnceLock<(Vec<Arc<File>>, Files)>,
+}
+
+impl Delta {
+    pub(crate) async fn open(location: &Location) -> Result<Option<Self>> {
+        Log::of(location).latest(false).await?.map(|segment| Self::replay(location, segment)).transpose()
+    }
+
+    pub(crate) fn replay(location: &Location, segment: Segment) -> Result<Self> {
+        let state = segment.state();
+        let checkpointed = Arc::new(AtomicI64::new(segment.base.version));
+        Self::new(location, state, segment, checkpointed)
+    }
+
+    /// The version that `commit` makes of this one.
+    pub(crate) fn advance(&self, commit: Arc<Commit>) -> Result<Self> {
+        let mut segment = self.segment.clone();
+        // A process that commits for ever should not remember for ever.
+        if self.checkpointed.load(Ordering::Relaxed) > segment.base.version {
+            segment = Segment { base: Arc::new(self.state.clone()), commits: Vec::new() };
+        }
+        let mut state = self.state.clone();
+        state.apply(&commit);
+        segment.commits.push(commit);
+        Self::new(&self.description.location, state, segment, self.checkpointed.clone())
+    }
+
+    fn new(location: &Location, state: State, segment: Segment, checkpointed: Arc<AtomicI64>) -> Result<Self> {
+        let (Some(metadata), Some(protocol)) = (state.metadata.clone(), state.protocol.clone()) else {
+            return Err(Error::corrupt(location, "the log holds no metadata or no protocol"));
+        };
+        protocol::check_readable(location, &protocol, &metadata)?;
+        let cluster_by = metadata.property(CLUSTER_BY).and_then(|names| serde_json::from_str(names).ok());
+        let info = segment.commits.last().map(|commit| commit.info()).unwrap_or_default();
+        let description = Description {
+            location: location.clone(),
+            id: metadata.id.clone(),
+            version: Version(state.version),
+            committed_at: info.in_commit_timestamp.or(info.timestamp).and_then(DateTime::from_timestamp_millis),
+            properties: metadata.configuration.clone(),
+            columns: schema::columns(location, &metadata)?,
+            layout: Layout {
+                partition_by: metadata.partition_columns.clone(),
+                cluster_by: cluster_by.unwrap_or_default(),
+            },
+        };
+        Ok(Self { description, metadata, protocol, state, segment, checkpointed, live: OnceLock::new() })
+    }
+
+    pub(crate) fn into_snapshot(self) -> Snapshot {
+        Snapshot(Arc::new(self))
+    }
+
+    pub(crate) fn log(&self) -> Log {
+        Log::of(&self.description.location)
+    }
+
+    /// The live files, in the order that numbers them in positions.
+    pub(crate) fn live_files(&self) -> &[Arc<File>] {
+        &self.live().0
+    }
+
+    fn live(&self) -> &(Vec<Arc<File>>, Files) {
+        self.live.get_or_init(|| {
+            let files = self.state.files_in_order();
+            let all = self.files_of(&files);
+            (files, all)
+        })
+    }
+
+    pub(crate) fn files_of(&self, files: &[Arc<File>]) -> Files {
+        Files::new(self.description.columns.clone(), files.iter().map(|file| Part::whole(file.clone())))
+    }
+
+    /// How long a removed data file is kept.
+    pub(crate) fn file_retention(&self) -> TimeDelta {
+        self.duration("delta.deletedFileRetentionDuration", TimeDelta::weeks(1))
+    }
+
+    /// How long a commit is kept.
+    pub(crate) fn log_retention(&self) -> TimeDelta {
+        self.duration("delta.logRetentionDuration", TimeDelta::days(30))
+    }
+
+    /// A property such as `interval 1 week 2 days`. One that cannot be understood means for ever, to be safe.
+    fn duration(&self, property: &str, default: TimeDelta) -> TimeDelta {
+        let Some(text) = self.metadata.property(property).map(str::to_lowercase) else { return default };
+        let words = text.trim().trim_start_matches("interval").split_whitespace().collect_vec();
+        let term = |term: &[&str]| {
+            let unit = match term.get(1)?.trim_end_matches('s') {
+                "week" => TimeDelta::weeks(1),
+                "day" => TimeDelta::days(1),
+                "hour" => TimeDelta::hours(1),
+                "minute" => TimeDelta::minutes(1),
+                "second" => TimeDelta::seconds(1),
+                "millisecond" => TimeDelta::milliseconds(1),
+                _ => return None,
+            };
+            unit.checked_mul(term[0].parse().ok().filter(|count| *count >= 0)?)
+        };
+        let total = words.chunks(2).map(term).reduce(|a, b| a?.checked_add(&b?)).flatten();
+        total.unwrap_or(TimeDelta::MAX)
+    }
+
+    /// The commits that lead from `version` to this one, or `None` if one is gone.
+    pub(crate) async fn commits_after(&self, version: Version) -> Result<Option<Vec<Arc<Commit>>>> {
+        let at_hand = &self.segment.commits;
+        let last_to_read = at_hand.first().map_or(self.state.version, |commit| commit.version - 1);
+        let Some(mut commits) = self.log().commits(version.0 + 1..=last_to_read).await? else { return Ok(None) };
+        commits.extend(at_hand.iter().filter(|commit| commit.version > version.0).cloned());
+        Ok(Some(commits))
+    }
+
+    /// The checkpoint and commits of another version of this table.
+    pub(crate) async fn segment_of(&self, version: Version) -> Result<Segment> {
+        let missing = || Error::no_history(&self.description.location, version);
+        if version.0 < 0 {
+            return Err(missing());
+        }
+        if (self.segment.base.version..=self.state.version).contains(&version.0) {
+            let commits = self.segment.commits.iter().filter(|commit| commit.version <= version.0).cloned().collect();
+            return Ok(Segment { base: self.segment.base.clone(), commits });
+        }
+        let segment = self.log().at(version.0).await?.ok_or_else(missing)?;
+        // The folder may hold another table by now.
+        if segment.metadata().is_some_and(|metadata| metadata.id == self.metadata.id) {
+            Ok(segment)
+        } else {
+            Err(missing())
+        }
+    }
+}
+
+#[async_trait]
+impl Table for Delta {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn files(&self) -> Files {
+        self.live().1.clone()
+    }
+
+    async fn at(&self, version: Version) -> Result<Snapshot> {
+        Ok(Self::replay(&self.description.location, self.segment_of(version).await?)?.into_snapshot())
+    }
+
+    async fn follows(&self, version: Version) -> Result<bool> {
+        Ok((0..=self.state.version).contains(&version.0))
+    }
+
+    async fn change_since(&self, version: Version) -> Result<Change> {
+        change::since(self, version).await
+    }
+
+    fn as_delta(self: Arc<Self>) -> Option<Arc<Delta>> {
+        Some(self)
+    }
+}

@@ -1,0 +1,132 @@
+//! Table features: which ones can be read, which written, and which a new table needs.
+
+use std::collections::BTreeSet;
+
+use arrow::datatypes::DataType;
+
+use super::actions::{Metadata, Protocol};
+use super::schema::mapping_mode;
+use crate::column::Column;
+use crate::{Error, Location, Result};
+
+/// A table that only allows variants is fine. One with a variant column is refused when its schema is read.
+const READER_FEATURES: [&str; 11] = [
+    "columnMapping",
+    "deletionVectors",
+    "timestampNtz",
+    "typeWidening",
+    "typeWidening-preview",
+    "v2Checkpoint",
+    "vacuumProtocolCheck",
+    "variantType",
+    "variantType-preview",
+    "variantShredding",
+    "variantShredding-preview",
+];
+
+/// The features that came before feature lists, each with the writer version that implies it.
+const LEGACY_FEATURES: [(&str, i32); 7] = [
+    ("appendOnly", 2),
+    ("invariants", 2),
+    ("checkConstraints", 3),
+    ("changeDataFeed", 4),
+    ("generatedColumns", 4),
+    ("columnMapping", 5),
+    ("identityColumns", 6),
+];
+
+/// Properties that ask a writer for something that this one does not do.
+const UNWRITABLE_PROPERTIES: [&str; 4] = [
+    "delta.enableRowTracking",
+    "delta.enableInCommitTimestamps",
+    "delta.enableIcebergCompatV1",
+    "delta.enableIcebergCompatV2",
+];
+
+pub(super) fn check_readable(table: &Location, protocol: &Protocol, metadata: &Metadata) -> Result<()> {
+    if protocol.min_reader_version > 3 {
+        return Err(Error::unsupported(table, format!("Delta reader version {}", protocol.min_reader_version)));
+    }
+    if let Some(feature) =
+        protocol.reader_features.iter().flatten().find(|name| !READER_FEATURES.contains(&name.as_str()))
+    {
+        return Err(Error::unsupported(table, format!("the Delta reader feature `{feature}`")));
+    }
+    if !metadata.format.provider.eq_ignore_ascii_case("parquet") {
+        return Err(Error::unsupported(table, format!("the file format `{}`", metadata.format.provider)));
+    }
+    Ok(())
+}
+
+/// A legacy feature is no obstacle until the table puts it to use.
+pub(crate) fn check_writable(table: &Location, protocol: &Protocol, metadata: &Metadata) -> Result<()> {
+    let is_known =
+        |name: &str| READER_FEATURES.contains(&name) || LEGACY_FEATURES.iter().any(|(known, _)| *known == name);
+    let obstacle = if protocol.min_writer_version > 7 {
+        format!("Delta writer version {}", protocol.min_writer_version)
+    } else if let Some(feature) = protocol.writer_features.iter().flatten().find(|name| !is_known(name)) {
+        format!("the Delta writer feature `{feature}`")
+    } else if let Some(property) = UNWRITABLE_PROPERTIES.iter().find(|name| metadata.enables(name)) {
+        format!("`{property}` on writing")
+    } else if metadata.configuration.keys().any(|name| name.starts_with("delta.constraints.")) {
+        "CHECK constraints on writing".to_owned()
+    } else if mapping_mode(metadata).is_some() {
+        "column mapping on writing".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Error::unsupported(table, obstacle))
+}
+
+/// The lowest protocol that serves the table and keeps all that `current` allows.
+pub(crate) fn lowest(current: Option<&Protocol>, metadata: &Metadata, columns: &[Column]) -> Protocol {
+    fn has_local_time(column: &Column) -> bool {
+        matches!(column.data_type, DataType::Timestamp(_, None)) || column.children.iter().any(has_local_time)
+    }
+    let needs = [
+        ("timestampNtz", columns.iter().any(has_local_time)),
+        ("deletionVectors", metadata.enables("delta.enableDeletionVectors")),
+        ("changeDataFeed", metadata.enables("delta.enableChangeDataFeed")),
+        ("appendOnly", metadata.enables("delta.appendOnly")),
+    ];
+    let needed: BTreeSet<&str> = needs.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name)).collect();
+    let allowed = current.map(features).unwrap_or_default();
+    if let Some(current) = current.filter(|_| needed.is_subset(&allowed)) {
+        return current.clone();
+    }
+
+    let all = &needed | &allowed;
+    let legacy_version =
+        |name: &&str| LEGACY_FEATURES.iter().find(|(known, _)| known == name).map(|(_, version)| *version);
+    let versions: Option<Vec<i32>> = all.iter().map(legacy_version).collect();
+    match versions.filter(|_| current.is_none_or(|current| current.min_writer_version < 7)) {
+        Some(versions) => Protocol {
+            min_reader_version: current.map_or(1, |current| current.min_reader_version),
+            min_writer_version: versions.into_iter().max().unwrap_or(2),
+            reader_features: None,
+            writer_features: None,
+        },
+        None => {
+            let for_readers: Vec<String> =
+                all.iter().filter(|name| READER_FEATURES.contains(name)).map(|&name| name.to_owned()).collect();
+            Protocol {
+                min_reader_version: if for_readers.is_empty() { 1 } else { 3 },
+                min_writer_version: 7,
+                reader_features: Some(for_readers).filter(|names| !names.is_empty()),
+                writer_features: Some(all.into_iter().map(str::to_owned).collect()),
+            }
+        }
+    }
+}
+
+/// All that a protocol allows writers to use.
+pub(crate) fn features(protocol: &Protocol) -> BTreeSet<&str> {
+    if protocol.min_writer_version >= 7 {
+        return protocol.writer_features.iter().flatten().map(String::as_str).collect();
+    }
+    LEGACY_FEATURES
+        .iter()
+        .filter(|(_, version)| *version <= protocol.min_writer_version)
+        .map(|(name, _)| *name)
+        .collect()
+}

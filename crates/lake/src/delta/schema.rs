@@ -1,0 +1,145 @@
+//! A table's schema, to and from the JSON that the log holds.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Fields, IntervalUnit, TimeUnit};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::actions::Metadata;
+use crate::column::{Column, Columns, decimal_type};
+use crate::{Error, Location, Result};
+
+fn primitive_types() -> [(&'static str, DataType); 15] {
+    [
+        ("boolean", DataType::Boolean),
+        ("byte", DataType::Int8),
+        ("short", DataType::Int16),
+        ("integer", DataType::Int32),
+        ("long", DataType::Int64),
+        ("float", DataType::Float32),
+        ("double", DataType::Float64),
+        ("string", DataType::Utf8View),
+        ("binary", DataType::Binary),
+        ("date", DataType::Date32),
+        ("timestamp", DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
+        ("timestamp_ntz", DataType::Timestamp(TimeUnit::Microsecond, None)),
+        ("void", DataType::Null),
+        ("interval year to month", DataType::Interval(IntervalUnit::YearMonth)),
+        ("interval day to second", DataType::Duration(TimeUnit::Microsecond)),
+    ]
+}
+
+pub(crate) fn mapping_mode(metadata: &Metadata) -> Option<String> {
+    metadata.property("delta.columnMapping.mode").map(str::to_lowercase).filter(|mode| mode != "none")
+}
+
+fn parse(table: &Location, metadata: &Metadata) -> Result<Value> {
+    serde_json::from_str(&metadata.schema_string).map_err(|error| Error::corrupt(table, format!("its schema: {error}")))
+}
+
+pub(crate) fn columns(table: &Location, metadata: &Metadata) -> Result<Arc<Columns>> {
+    let reader = Reader { table, mapping: mapping_mode(metadata) };
+    Ok(Columns::new(reader.fields(&parse(table, metadata)?)?))
+}
+
+struct Reader<'a> {
+    table: &'a Location,
+    mapping: Option<String>,
+}
+
+impl Reader<'_> {
+    fn fields(&self, structure: &Value) -> Result<Vec<Column>> {
+        let malformed = || Error::corrupt(self.table, "its schema is not a struct of named fields");
+        let field = |field: &Value| {
+            let name = field["name"].as_str().ok_or_else(malformed)?;
+            let mut column = self.column(name, &field["type"])?;
+            let metadata = &field["metadata"];
+            // Comparing such strings byte by byte would give wrong rows.
+            if metadata["__COLLATIONS"].as_object().is_some_and(|collations| !collations.is_empty()) {
+                return Err(Error::unsupported(self.table, format!("a collation (column `{name}`)")));
+            }
+            if let Some(mode) = &self.mapping {
+                metadata["delta.columnMapping.physicalName"]
+                    .as_str()
+                    .unwrap_or(name)
+                    .clone_into(&mut column.stored_name);
+                column.id = metadata["delta.columnMapping.id"].as_i64().filter(|_| mode == "id").map(|id| id as i32);
+            }
+            Ok(column)
+        };
+        structure["fields"].as_array().ok_or_else(malformed)?.iter().map(field).collect()
+    }
+
+    fn column(&self, name: &str, of: &Value) -> Result<Column> {
+        let unsupported = || Error::unsupported(self.table, format!("the type {of} (column `{name}`)"));
+        if let Some(text) = of.as_str() {
+            let text = if text.starts_with("varchar(") || text.starts_with("char(") { "string" } else { text };
+            let known = primitive_types().into_iter().find(|(name, _)| *name == text).map(|(_, data_type)| data_type);
+            return Ok(Column::new(name, known.or_else(|| decimal_type(text)).ok_or_else(unsupported)?));
+        }
+        Ok(match of["type"].as_str() {
+            Some("struct") => Column::structure(name, self.fields(of)?),
+            Some("array") => Column::list(name, self.column("element", &of["elementType"])?),
+            Some("map") => {
+                Column::map(name, self.column("key", &of["keyType"])?, self.column("value", &of["valueType"])?)
+            }
+            _ => return Err(unsupported()),
+        })
+    }
+}
+
+/// The top-level columns that may not be NULL. Refuses a schema with a rule that a writer without SQL cannot keep.
+pub(crate) fn required_columns(table: &Location, metadata: &Metadata) -> Result<Vec<usize>> {
+    let rules = [
+        ("\"delta.invariants\"", "column invariants"),
+        ("\"delta.generationExpression\"", "generated columns"),
+        ("\"delta.identity.", "identity columns"),
+    ];
+    if let Some((_, rule)) = rules.iter().find(|(key, _)| metadata.schema_string.contains(key)) {
+        return Err(Error::unsupported(table, format!("{rule} on writing")));
+    }
+    let schema = parse(table, metadata)?;
+    let fields = schema["fields"].as_array().map_or(&[][..], Vec::as_slice);
+    let forbids_null = |field: &Value| {
+        let nested = field["type"].to_string();
+        ["nullable", "containsNull", "valueContainsNull"].iter().any(|key| nested.contains(&format!("\"{key}\":false")))
+    };
+    if fields.iter().any(forbids_null) {
+        return Err(Error::unsupported(table, "NOT NULL inside a nested column on writing"));
+    }
+    Ok(fields.iter().positions(|field| field["nullable"] == false).collect())
+}
+
+pub(crate) fn to_json(fields: &Fields) -> Result<Value> {
+    if fields.is_empty() {
+        return Err(Error::Invalid("a table or a struct in it needs at least one column".into()));
+    }
+    if let Some(name) = fields.iter().map(|field| field.name().to_lowercase()).duplicates().next() {
+        return Err(Error::Invalid(format!("two columns are named `{name}`; give one another name")));
+    }
+    let fields = fields.iter().map(|field| {
+        let of = type_to_json(field.name(), field.data_type())?;
+        Ok(json!({"name": field.name(), "type": of, "nullable": true, "metadata": {}}))
+    });
+    Ok(json!({"type": "struct", "fields": fields.collect::<Result<Vec<_>>>()?}))
+}
+
+fn type_to_json(column: &str, data_type: &DataType) -> Result<Value> {
+    let unstorable = || Error::Invalid(format!("a Delta table cannot hold column `{column}`, of type {data_type}"));
+    Ok(match data_type {
+        DataType::Struct(fields) => to_json(fields)?,
+        DataType::List(element) => {
+            json!({"type": "array", "elementType": type_to_json(column, element.data_type())?, "containsNull": true})
+        }
+        DataType::Map(pair, _) => {
+            let DataType::Struct(pair) = pair.data_type() else { return Err(unstorable()) };
+            let [key, value] = &pair[..] else { return Err(unstorable()) };
+            let (key, value) = (type_to_json(column, key.data_type())?, type_to_json(column, value.data_type())?);
+            json!({"type": "map", "keyType": key, "valueType": value, "valueContainsNull": true})
+        }
+        DataType::Decimal128(precision, scale @ 0..) => json!(format!("decimal({precision},{scale})")),
+        DataType::Utf8 | DataType::LargeUtf8 => json!("string"),
+        _ => json!(primitive_types().iter().find(|(_, known)| known == data_type).ok_or_else(unstorable)?.0),
+    })
+}

@@ -1,0 +1,32 @@
+//! Lakehouse tables, with no knowledge of SQL.
+//!
+//! - A [`Location`] is a folder on a local disk or an object store.
+//! - A [`Snapshot`] is one version of the table there, and a [`Change`] is what separates two versions.
+//! - Both give [`Files`], which a [`Predicate`] prunes and a [`Scan`] reads as [`Split`]s.
+//! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and [`Snapshot::tidy`] keep a table cheap.
+//!
+//! A table format implements `snapshot::Table` and `files::DataFile`; everything else is shared. `docs/storage.md`
+//! says what is written, and `docs/sources.md` what can be read.
+
+mod change;
+mod column;
+mod delta;
+mod error;
+mod files;
+mod keys;
+mod predicate;
+mod scan;
+mod snapshot;
+mod storage;
+mod write;
+mod zone;
+
+pub use change::Change;
+pub use error::{Error, Result};
+pub use files::Files;
+pub use keys::KeySet;
+pub use predicate::Predicate;
+pub use scan::{Metrics, RowFilter, Scan, Split};
+pub use snapshot::{Layout, Snapshot, Version};
+pub use storage::Location;
+pub use write::{Definition, Retention, Transaction};

@@ -1,0 +1,251 @@
+//! Reading rows out of Parquet files.
+//!
+//! Planning ([`splits`]) narrows each row group to a set of rows, by statistics (`prune`) and by the file's deletes.
+//! A [`Split`] then narrows it filter by filter, and decodes the output for the rows that are left (`decode`).
+
+mod decode;
+mod footer;
+mod prune;
+mod source;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, new_null_array};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::error::ArrowError;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+use roaring::RoaringTreemap;
+
+use self::footer::Footer;
+pub(crate) use self::footer::ParquetFile;
+pub(crate) use self::prune::chunk_zone;
+use crate::column::{Column, Columns};
+use crate::files::{Part, Rows};
+use crate::storage::CONCURRENT_REQUESTS;
+use crate::{Error, Files, Location, Predicate, Result};
+
+pub(crate) const BATCH_ROWS: usize = 8192;
+
+/// A position is a file's number in its snapshot, then this many bits of row number.
+pub(crate) const ROW_BITS: u32 = 40;
+
+/// What to read.
+#[derive(Clone, Default)]
+pub struct Scan {
+    /// May be empty: batches then carry only a row count.
+    pub columns: Vec<String>,
+    pub predicate: Predicate,
+    /// Applied in order. Each sees only the rows that passed those before it.
+    pub filters: Vec<Arc<dyn RowFilter>>,
+    /// Adds a last `UInt64` column that identifies each row within its snapshot, for
+    /// [`Transaction::delete`](crate::Transaction::delete).
+    pub positions: bool,
+    pub metrics: Arc<Metrics>,
+}
+
+/// An exact condition on rows. NULL counts as false.
+pub trait RowFilter: Send + Sync {
+    fn columns(&self) -> &[String];
+
+    /// `batch` holds [`Self::columns`], in that order.
+    fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError>;
+}
+
+/// What some scans have cost.
+#[derive(Debug, Default)]
+pub struct Metrics {
+    files: Mutex<HashSet<Location>>,
+    bytes: AtomicU64,
+    rows: AtomicU64,
+}
+
+impl Metrics {
+    /// Distinct data files opened.
+    pub fn files_read(&self) -> u64 {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner).len() as u64
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
+    /// Rows that statistics could not rule out.
+    pub fn rows_scanned(&self) -> u64 {
+        self.rows.load(Ordering::Relaxed)
+    }
+
+    fn count_bytes(&self, bytes: usize) {
+        self.bytes.fetch_add(bytes as u64, Ordering::Relaxed);
+    }
+}
+
+/// A part of a scan that can be read by itself.
+#[derive(Clone)]
+pub struct Split {
+    file: Arc<FileScan>,
+    row_group: usize,
+    /// The number in the file of the row group's first row.
+    first_row: u64,
+    /// One bit for each row of the row group.
+    selected: BooleanBuffer,
+}
+
+impl Split {
+    /// The number of rows before the filters.
+    pub fn rows(&self) -> u64 {
+        self.selected.count_set_bits() as u64
+    }
+
+    /// Decodes on the task that polls it, in batches of up to 8,192 rows.
+    pub fn read(self) -> BoxStream<'static, Result<RecordBatch>> {
+        self.file.plan.metrics.rows.fetch_add(self.rows(), Ordering::Relaxed);
+        stream::once(decode::batches(self)).map_ok(stream::iter).try_flatten().boxed()
+    }
+}
+
+impl fmt::Debug for Split {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "row group {} of {}", self.row_group, self.file.location)
+    }
+}
+
+/// A scan with its names resolved. A column is known by its index in `columns`.
+struct Plan {
+    /// The table's columns, and last the change type of a change feed.
+    columns: Vec<Column>,
+    output: Vec<usize>,
+    schema: SchemaRef,
+    filters: Vec<Filter>,
+    positions: bool,
+    metrics: Arc<Metrics>,
+}
+
+#[derive(Clone)]
+struct Filter {
+    condition: Arc<dyn RowFilter>,
+    inputs: Vec<usize>,
+}
+
+/// A plan applied to one file.
+struct FileScan {
+    plan: Arc<Plan>,
+    location: Location,
+    number: usize,
+    footer: Arc<Footer>,
+    filters: Vec<Filter>,
+    /// Where each of the plan's columns comes from.
+    origins: Vec<Origin>,
+}
+
+#[derive(Clone)]
+enum Origin {
+    /// The file's top-level field of this index.
+    Field(usize),
+    /// An array of one element.
+    Constant(ArrayRef),
+}
+
+pub(crate) async fn splits(files: Files, scan: Scan) -> Result<Vec<Split>> {
+    let plan = Arc::new(Plan::new(&files.columns, &scan)?);
+    let each =
+        files.parts.iter().map(|(number, part)| split_file(&plan, &files.columns, &scan.predicate, *number, part));
+    stream::iter(each.collect_vec()).buffered(CONCURRENT_REQUESTS).try_concat().await
+}
+
+impl Plan {
+    fn new(table: &Columns, scan: &Scan) -> Result<Self> {
+        let indices = |names: &[String]| names.iter().map(|name| table.require(name)).collect::<Result<Vec<_>>>();
+        let output = indices(&scan.columns)?;
+        let fields = output.iter().map(|&index| table.all[index].field());
+        let position = scan.positions.then(|| Field::new("_position", DataType::UInt64, true));
+        let schema = Arc::new(Schema::new(fields.chain(position).collect_vec()));
+        let filters = (scan.filters.iter())
+            .map(|filter| Ok(Filter { condition: filter.clone(), inputs: indices(filter.columns())? }))
+            .collect::<Result<_>>()?;
+        let columns = table.all.iter().cloned().chain([Column::new("_change_type", DataType::Utf8View)]).collect();
+        Ok(Self { columns, output, schema, filters, positions: scan.positions, metrics: scan.metrics.clone() })
+    }
+}
+
+async fn split_file(
+    plan: &Arc<Plan>,
+    columns: &Columns,
+    predicate: &Predicate,
+    number: usize,
+    part: &Part,
+) -> Result<Vec<Split>> {
+    let parquet = part.file.parquet();
+    plan.metrics.files.lock().unwrap_or_else(PoisonError::into_inner).insert(parquet.location.clone());
+    let mut footer = parquet.footer(&plan.metrics).await?;
+    let origin = |column: &Column| {
+        let field = column.find(footer.fields());
+        Ok(match (part.file.constant(column, field.is_some())?, field) {
+            (Some(value), _) => Origin::Constant(value),
+            (None, Some(field)) => Origin::Field(field),
+            (None, None) => Origin::Constant(new_null_array(&column.data_type, 1)),
+        })
+    };
+    let origins: Vec<_> = plan.columns.iter().map(origin).collect::<Result<_>>()?;
+
+    let groups = prune::Statistics { columns, origins: &origins, footer: &footer }.row_groups(predicate);
+    if groups.is_empty() {
+        return Ok(Vec::new());
+    }
+    if !predicate.is_always_true() && groups.iter().any(|(_, rows)| rows.end - rows.start > BATCH_ROWS as u64) {
+        footer = parquet.footer_with_page_index(&plan.metrics).await?;
+    }
+    let (listed, listed_count) = match &part.rows {
+        Rows::Only(rows) => (rows.clone(), true),
+        Rows::All | Rows::Feed(_) => (part.file.deleted().await?, false),
+    };
+    if listed.max().is_some_and(|row| row >= footer.rows()) {
+        return Err(Error::corrupt(&parquet.location, "the table deletes a row past the end of this file"));
+    }
+
+    let mut filters = plan.filters.clone();
+    if let Rows::Feed(types) = part.rows {
+        filters.insert(0, Filter { condition: Arc::new(ChangeTypes(types)), inputs: vec![plan.columns.len() - 1] });
+    }
+    let file =
+        Arc::new(FileScan { plan: plan.clone(), location: parquet.location.clone(), number, footer, filters, origins });
+    let statistics = prune::Statistics { columns, origins: &file.origins, footer: &file.footer };
+    let split = |(row_group, rows): (usize, Range<u64>)| {
+        let selected = &statistics.pages(predicate, row_group) & &bits(&listed, &rows, listed_count);
+        (selected.count_set_bits() > 0).then(|| Split {
+            file: file.clone(),
+            row_group,
+            first_row: rows.start,
+            selected,
+        })
+    };
+    Ok(groups.into_iter().filter_map(split).collect())
+}
+
+/// One bit for each of `rows`: `value` if it is listed, and the opposite if not.
+fn bits(listed: &RoaringTreemap, rows: &Range<u64>, value: bool) -> BooleanBuffer {
+    let mut bits = BooleanBufferBuilder::new(0);
+    bits.append_n((rows.end - rows.start) as usize, !value);
+    let mut numbers = listed.iter();
+    numbers.advance_to(rows.start);
+    numbers.take_while(|&row| row < rows.end).for_each(|row| bits.set_bit((row - rows.start) as usize, value));
+    bits.finish()
+}
+
+struct ChangeTypes(&'static [&'static str]);
+
+impl RowFilter for ChangeTypes {
+    fn columns(&self) -> &[String] {
+        &[]
+    }
+
+    fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError> {
+        Ok(BooleanArray::from_unary(batch.column(0).as_string_view(), |kind| self.0.contains(&kind)))
+    }
+}

@@ -1,0 +1,137 @@
+//! One version of a table, in any format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::column::{Column, Columns};
+use crate::delta::Delta;
+use crate::{Change, Error, Files, Location, Result};
+
+/// A Delta version or an Iceberg snapshot id. The latter are in no order: ask [`Snapshot::follows`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Version(pub i64);
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// How a table's rows are spread over its files.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    pub partition_by: Vec<String>,
+    /// The columns by which each file is sorted.
+    pub cluster_by: Vec<String>,
+}
+
+/// What every format knows about a version.
+pub(crate) struct Description {
+    pub location: Location,
+    pub id: String,
+    pub version: Version,
+    pub committed_at: Option<DateTime<Utc>>,
+    pub properties: BTreeMap<String, String>,
+    pub columns: Arc<Columns>,
+    pub layout: Layout,
+}
+
+/// What a table format provides. [`Snapshot`] documents the methods.
+#[async_trait]
+pub(crate) trait Table: Send + Sync {
+    fn description(&self) -> &Description;
+    fn files(&self) -> Files;
+    async fn at(&self, version: Version) -> Result<Snapshot>;
+    async fn follows(&self, version: Version) -> Result<bool>;
+    async fn change_since(&self, version: Version) -> Result<Change>;
+
+    fn as_delta(self: Arc<Self>) -> Option<Arc<Delta>> {
+        None
+    }
+}
+
+/// One version of a table. Cheap to clone.
+#[derive(Clone)]
+pub struct Snapshot(pub(crate) Arc<dyn Table>);
+
+impl Snapshot {
+    /// The latest version of the table at `location`, or `None` if there is no table.
+    pub async fn open(location: &Location) -> Result<Option<Self>> {
+        Ok(Delta::open(location).await?.map(Delta::into_snapshot))
+    }
+
+    /// Another version of the same table.
+    pub async fn at(&self, version: Version) -> Result<Self> {
+        if version == self.version() { Ok(self.clone()) } else { self.0.at(version).await }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.0.description().location
+    }
+
+    /// Tells this table from one that is dropped and made again in the same place.
+    pub fn id(&self) -> &str {
+        &self.0.description().id
+    }
+
+    pub fn version(&self) -> Version {
+        self.0.description().version
+    }
+
+    pub fn committed_at(&self) -> Option<DateTime<Utc>> {
+        self.0.description().committed_at
+    }
+
+    pub fn properties(&self) -> &BTreeMap<String, String> {
+        &self.0.description().properties
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.0.description().columns.schema.clone()
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.0.description().layout.clone()
+    }
+
+    /// The number that [`Transaction::set_transaction`](crate::Transaction::set_transaction) last gave to `app_id`.
+    pub fn transaction(&self, app_id: &str) -> Option<i64> {
+        self.0.clone().as_delta()?.state.transactions.get(app_id).map(|transaction| transaction.version)
+    }
+
+    /// Stays the same for as long as the name means the same stored column. It does not cover the type.
+    pub fn column_identity(&self, name: &str) -> Option<String> {
+        self.0.description().columns.get(name).map(Column::identity)
+    }
+
+    pub fn files(&self) -> Files {
+        self.0.files()
+    }
+
+    /// Whether `version` is this one or an ancestor.
+    pub async fn follows(&self, version: Version) -> Result<bool> {
+        Ok(version == self.version() || self.0.follows(version).await?)
+    }
+
+    /// What changed from `version` to this one. Reads metadata and deletes, but no rows.
+    pub async fn change_since(&self, version: Version) -> Result<Change> {
+        if version == self.version() { Ok(Change::none(self.files())) } else { self.0.change_since(version).await }
+    }
+
+    pub(crate) fn writable(&self) -> Result<Arc<Delta>> {
+        let delta = self.0.clone().as_delta();
+        delta.ok_or_else(|| Error::Invalid(format!("{} is not a Delta table, so Atoll only reads it", self.location())))
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at version {}", self.location(), self.version())
+    }
+}

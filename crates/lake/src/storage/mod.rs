@@ -1,0 +1,248 @@
+//! Folders and files, on a local disk or an object store.
+//!
+//! Local files are read and written on the calling thread: most are small, and a hop to a blocking thread would cost
+//! more than the call.
+
+mod local;
+mod remote;
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use object_store::ObjectStore;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+pub(crate) use self::local::unreadable;
+use self::remote::Remote;
+use crate::{Error, Result};
+
+/// How many requests to have in flight when many files are wanted at once.
+pub(crate) const CONCURRENT_REQUESTS: usize = 32;
+
+/// A folder, or a file in one.
+#[derive(Clone)]
+pub struct Location(Place);
+
+#[derive(Clone, PartialEq, Eq)]
+enum Place {
+    Local(PathBuf),
+    Remote(Remote),
+}
+
+impl Location {
+    /// Understands a path, which is relative to `base`, and `file:`, `s3:`, `az:`, `abfss:` and `gs:` URLs.
+    pub fn parse(text: &str, base: &Path) -> Result<Self> {
+        match split_scheme(text) {
+            None => Ok(Self::local(&base.join(text))),
+            Some(("file", _)) => Url::parse(text)
+                .ok()
+                .and_then(|url| url.to_file_path().ok())
+                .map(|path| Self::local(&path))
+                .ok_or_else(|| Error::Invalid(format!("`{text}` is not the URL of a local path"))),
+            Some((scheme, rest)) => Ok(Self(Place::Remote(Remote::parse(scheme, rest)?))),
+        }
+    }
+
+    /// The folder at `url`'s path in a store of the caller's own, through which every call then goes.
+    pub fn with_store(store: Arc<dyn ObjectStore>, url: Url) -> Self {
+        let root = format!("{}://{}", url.scheme(), url.host_str().unwrap_or_default());
+        Self(Place::Remote(Remote::root(store, &root))).descend(&percent_decode_str(url.path()).decode_utf8_lossy())
+    }
+
+    fn local(path: &Path) -> Self {
+        Self(Place::Local(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components().collect()))
+    }
+
+    /// The file or folder of this name, directly inside. Whatever would lead elsewhere is escaped.
+    pub fn join(&self, segment: &str) -> Self {
+        let segment = match segment {
+            "" => "%".to_owned(),
+            "." | ".." => segment.replace('.', "%2E"),
+            _ => segment.replace('/', "%2F").replace('\0', "%00").replace(std::path::MAIN_SEPARATOR, "%5C"),
+        };
+        Self(match &self.0 {
+            Place::Local(path) => Place::Local(path.join(segment)),
+            Place::Remote(remote) => Place::Remote(remote.join(&segment)),
+        })
+    }
+
+    /// The file that a table's metadata names, by a path from this folder or by a URL whose escapes are undone.
+    pub(crate) fn resolve(&self, path: &str) -> Result<Self> {
+        let (scheme, rest) = match split_scheme(path) {
+            Some(parts) => parts,
+            None if path.starts_with('/') => ("file", path),
+            None => return Ok(self.descend(path)),
+        };
+        let (host, key) = match rest.strip_prefix("//") {
+            Some(rest) => rest.split_once('/').unwrap_or((rest, "")),
+            None => ("", rest),
+        };
+        match &self.0 {
+            Place::Remote(remote) if remote.is_on(scheme, host) => Ok(Self(Place::Remote(remote.top())).descend(key)),
+            _ if scheme == "file" => Ok(Self::local(&Path::new("/").join(key))),
+            _ => Self::parse(path, Path::new("")),
+        }
+    }
+
+    fn descend(&self, path: &str) -> Self {
+        path.split('/').filter(|part| !matches!(*part, "" | ".")).fold(self.clone(), |folder, part| folder.join(part))
+    }
+
+    pub(crate) fn local_path(&self) -> Option<&Path> {
+        match &self.0 {
+            Place::Local(path) => Some(path),
+            Place::Remote(_) => None,
+        }
+    }
+
+    /// The names of the files and folders directly inside, sorted. Empty if the folder is missing.
+    pub async fn children(&self) -> Result<Vec<String>> {
+        let mut names = match &self.0 {
+            Place::Local(path) => local::children(path, |name| !local::is_temporary(name))?,
+            Place::Remote(remote) => remote.children().await?,
+        };
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// Like [`Self::children`], but sure to hold only the files whose names sort after `start`.
+    pub(crate) async fn files_after(&self, start: &str) -> Result<Vec<String>> {
+        match &self.0 {
+            Place::Local(_) => self.children().await,
+            Place::Remote(remote) => remote.files_after(start).await,
+        }
+    }
+
+    /// The content of the file `name`, or `None` if there is no such file.
+    pub async fn read(&self, name: &str) -> Result<Option<Bytes>> {
+        match self.join(name).get().await {
+            Err(Error::FileMissing { .. }) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Makes the file `name` appear whole, unless it exists. Returns whether it did.
+    pub async fn create(&self, name: &str, content: Bytes) -> Result<bool> {
+        match &self.join(name).0 {
+            Place::Local(path) => local::create(path, &content),
+            Place::Remote(remote) => remote.create(content).await,
+        }
+    }
+
+    /// Removes the file `name`, if it is there.
+    pub async fn remove(&self, name: &str) -> Result<()> {
+        self.join(name).delete().await
+    }
+
+    /// Removes this folder and all that it holds.
+    pub async fn remove_all(&self) -> Result<()> {
+        match &self.0 {
+            Place::Local(path) => local::remove_all(path),
+            Place::Remote(remote) => remote.remove_all().await,
+        }
+    }
+
+    pub(crate) async fn get(&self) -> Result<Bytes> {
+        match &self.0 {
+            Place::Local(path) => local::get(path),
+            Place::Remote(remote) => remote.get().await,
+        }
+    }
+
+    pub(crate) async fn get_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let parts = match &self.0 {
+            Place::Local(path) => local::get_ranges(path, ranges)?,
+            Place::Remote(remote) => remote.get_ranges(ranges).await?,
+        };
+        if parts.iter().zip(ranges).any(|(part, range)| range.start + part.len() as u64 != range.end) {
+            return Err(Error::corrupt(self, "the file is shorter than the table says"));
+        }
+        Ok(parts)
+    }
+
+    /// Makes this file appear whole, in place of any that is there.
+    pub(crate) async fn put(&self, content: Bytes) -> Result<()> {
+        match &self.0 {
+            Place::Local(path) => local::put(path, &content),
+            Place::Remote(remote) => remote.put(content).await,
+        }
+    }
+
+    /// Writes a file under a fresh name, which no one reads before a commit names it.
+    pub(crate) async fn put_fresh(&self, content: Bytes) -> Result<()> {
+        match &self.0 {
+            Place::Local(path) => local::write(path, &content),
+            Place::Remote(remote) => remote.put(content).await,
+        }
+    }
+
+    pub(crate) async fn delete(&self) -> Result<()> {
+        match &self.0 {
+            Place::Local(path) => local::delete(path),
+            Place::Remote(remote) => remote.delete().await,
+        }
+    }
+
+    /// Deletes this file without waiting or reporting, for destructors.
+    pub(crate) fn discard(self) {
+        match (self.0, tokio::runtime::Handle::try_current()) {
+            (Place::Local(path), _) => drop(local::delete(&path)),
+            (Place::Remote(remote), Ok(runtime)) => drop(runtime.spawn(async move { remote.delete().await })),
+            (Place::Remote(_), Err(_)) => {}
+        }
+    }
+
+    pub(crate) async fn modified(&self) -> Result<DateTime<Utc>> {
+        match &self.0 {
+            Place::Local(path) => local::modified(path),
+            Place::Remote(remote) => remote.modified().await,
+        }
+    }
+
+    /// Removes the half-written files that killed processes left in this folder.
+    pub(crate) fn remove_leftovers(&self) -> Result<()> {
+        self.local_path().map_or(Ok(()), local::remove_leftovers)
+    }
+}
+
+/// A URL's scheme and what follows the colon. Hadoop writes `file:/a`, so one slash is enough.
+fn split_scheme(text: &str) -> Option<(&str, &str)> {
+    let (scheme, rest) = text.split_once(':')?;
+    (scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) && rest.starts_with('/'))
+        .then_some((scheme, rest))
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Place::Local(path) => path.display().fmt(f),
+            Place::Remote(remote) => remote.fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl PartialEq for Location {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Location {}
+
+impl Hash for Location {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.to_string().hash(state);
+    }
+}

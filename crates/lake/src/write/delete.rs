@@ -1,0 +1,97 @@
+//! Deleting rows by position: with a deletion vector where the table allows it, and else by rewriting their files.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use roaring::RoaringTreemap;
+
+use super::Transaction;
+use crate::delta::actions::Add;
+use crate::delta::protocol;
+use crate::delta::stats::Stats;
+use crate::delta::vector::{self, VectorFile};
+use crate::files::{DataFile, Part, Rows};
+use crate::scan::ROW_BITS;
+use crate::{Error, Files, Metrics, Result, Scan, Split};
+
+/// What takes the place of a file that goes.
+pub(super) struct Replacement {
+    pub files: Vec<Add>,
+    /// The rows of the old file that `files` leave out, or `None` if they hold none of it.
+    deleted: Option<RoaringTreemap>,
+}
+
+impl Replacement {
+    pub(super) fn nothing() -> Self {
+        Self { files: Vec::new(), deleted: None }
+    }
+}
+
+impl Transaction {
+    /// Deletes the rows at `positions`, which a scan of the transaction's snapshot gave.
+    pub async fn delete(&mut self, mut positions: Vec<u64>, metrics: Arc<Metrics>) -> Result<()> {
+        let stray = || Error::Invalid("a position to delete does not come from this version of the table".into());
+        let has_vectors = self.metadata.enables("delta.enableDeletionVectors")
+            && protocol::features(&self.protocol).contains("deletionVectors");
+        let mut vectors = VectorFile::new(self.writer.staging.new_id());
+        let (mut done, mut to_rewrite, mut streams) = (Vec::new(), Vec::new(), Vec::new());
+
+        positions.sort_unstable();
+        for positions in positions.chunk_by(|a, b| a >> ROW_BITS == b >> ROW_BITS) {
+            let number = (positions[0] >> ROW_BITS) as usize;
+            let base = self.base.as_ref().ok_or_else(stray)?;
+            let file = base.live_files().get(number).ok_or_else(stray)?;
+            let mut deleted = match self.replaced.get(&number).map(|earlier| &earlier.deleted) {
+                Some(Some(deleted)) => deleted.clone(),
+                Some(None) => continue,
+                None => RoaringTreemap::clone(&*file.deleted().await?),
+            };
+            deleted.extend(positions.iter().map(|position| position & ((1 << ROW_BITS) - 1)));
+            let rows = match file.rows() {
+                Some(rows) => rows,
+                None => file.parquet().footer(&metrics).await?.rows(),
+            };
+            if deleted.max() >= Some(rows) {
+                return Err(stray());
+            } else if deleted.len() == rows {
+                done.push((number, Replacement::nothing()));
+            } else if has_vectors && deleted.len() <= rows / 2 {
+                let mut stats = file.add.stats.as_deref().map(Stats::parse).unwrap_or_default();
+                (stats.num_records, stats.tight_bounds) = (Some(rows), Some(false));
+                let (stats, deletion_vector) = (Some(stats.to_json()), Some(vectors.push(&deleted)));
+                let files = vec![Add { stats, deletion_vector, ..file.add.clone() }];
+                done.push((number, Replacement { files, deleted: Some(deleted) }));
+            } else {
+                let mut survivors = RoaringTreemap::new();
+                survivors.insert_range(0..rows);
+                let part = Part { file: file.clone(), rows: Rows::Only(Arc::new(survivors - &deleted)) };
+                streams.push(read_all(Files::new(base.description.columns.clone(), [part]), metrics.clone()));
+                to_rewrite.push((number, deleted));
+            }
+        }
+
+        if !vectors.content.is_empty() {
+            let staging = &self.writer.staging;
+            staging.put(staging.table.join(&vector::file_name(vectors.id)), vectors.content.into()).await?;
+        }
+        for ((number, deleted), written) in to_rewrite.into_iter().zip(self.rewrite(streams).await?) {
+            done.push((number, Replacement { files: written, deleted: Some(deleted) }));
+        }
+        self.replaced.extend(done);
+        Ok(())
+    }
+
+    /// Writes each stream's rows to new files, on all cores.
+    pub(super) async fn rewrite(&self, streams: Vec<BoxStream<'static, Result<RecordBatch>>>) -> Result<Vec<Vec<Add>>> {
+        let workers = tokio::runtime::Handle::current().metrics().num_workers();
+        Ok(self.writer.write_all(streams, workers).await?.into_iter().map(|written| written.files).collect())
+    }
+}
+
+pub(super) fn read_all(files: Files, metrics: Arc<Metrics>) -> BoxStream<'static, Result<RecordBatch>> {
+    let columns = files.columns.all.iter().map(|column| column.name.clone()).collect();
+    let splits = async move { files.scan(Scan { columns, metrics, ..Scan::default() }).await };
+    stream::once(splits).map_ok(|splits| stream::iter(splits).flat_map(Split::read)).try_flatten().boxed()
+}

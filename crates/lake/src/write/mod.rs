@@ -1,0 +1,126 @@
+//! Making the next version of a Delta table, and keeping the table cheap.
+//!
+//! A [`Transaction`] gathers new files (`writer`, `encode`) and deleted rows (`delete`), and makes them visible in one
+//! step (`commit`). `compact` and `tidy` are the upkeep.
+
+mod commit;
+mod compact;
+mod delete;
+mod encode;
+mod staging;
+mod tidy;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use chrono::Utc;
+use futures::stream::BoxStream;
+use serde_json::json;
+use uuid::Uuid;
+
+use self::delete::Replacement;
+use self::staging::Staging;
+pub use self::tidy::Retention;
+use self::writer::Writer;
+use crate::delta::actions::{Add, Format, Metadata, Protocol};
+use crate::delta::{CLUSTER_BY, Delta, protocol, schema};
+use crate::{Layout, Location, Result, Snapshot, Version};
+
+/// What a table is, apart from its rows.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub schema: SchemaRef,
+    pub layout: Layout,
+    pub properties: BTreeMap<String, String>,
+}
+
+/// Changes that no one sees before [`Self::commit`]. Dropping it removes the files that it wrote.
+pub struct Transaction {
+    /// The version that must still be the latest at the commit.
+    base: Option<Arc<Delta>>,
+    metadata: Metadata,
+    protocol: Protocol,
+    writer: Arc<Writer>,
+    added: Vec<Add>,
+    /// The files of `base` that go, by their number, with what takes their place.
+    replaced: BTreeMap<usize, Replacement>,
+    transactions: BTreeMap<String, i64>,
+    changes_data: bool,
+}
+
+impl Transaction {
+    /// Creates the table, or overwrites `current` and keeps its id and history.
+    pub fn replace(location: &Location, current: Option<&Snapshot>, definition: Definition) -> Result<Self> {
+        let base = current.map(Snapshot::writable).transpose()?;
+        let Definition { schema, layout, properties: mut configuration } = definition;
+        configuration.remove(CLUSTER_BY);
+        if !layout.cluster_by.is_empty() {
+            configuration.insert(CLUSTER_BY.into(), json!(layout.cluster_by).to_string());
+        }
+        let old = base.as_ref().map(|base| &base.metadata);
+        let mut metadata = Metadata {
+            id: old.map_or_else(|| Uuid::new_v4().to_string(), |old| old.id.clone()),
+            name: old.and_then(|old| old.name.clone()),
+            description: old.and_then(|old| old.description.clone()),
+            format: Format { provider: "parquet".into(), options: BTreeMap::new() },
+            schema_string: schema::to_json(schema.fields())?.to_string(),
+            partition_columns: Vec::new(),
+            created_time: old.map_or(Some(Utc::now().timestamp_millis()), |old| old.created_time),
+            configuration,
+        };
+        let columns = schema::columns(location, &metadata)?;
+        for name in &layout.partition_by {
+            metadata.partition_columns.push(columns.all[columns.require(name)?].name.clone());
+        }
+        layout.cluster_by.iter().try_for_each(|name| columns.require(name).map(drop))?;
+        let protocol = protocol::lowest(base.as_ref().map(|base| &*base.protocol), &metadata, &columns.all);
+
+        let mut transaction = Self::new(location, base, metadata, protocol, &layout)?;
+        let files = transaction.base.as_ref().map_or(0, |base| base.state.files.len());
+        transaction.replaced.extend((0..files).map(|number| (number, Replacement::nothing())));
+        Ok(transaction)
+    }
+
+    /// Adds rows to `current` and deletes rows from it.
+    pub fn update(current: &Snapshot) -> Result<Self> {
+        let base = current.writable()?;
+        let (metadata, protocol) = (Metadata::clone(&base.metadata), Protocol::clone(&base.protocol));
+        Self::new(current.location(), Some(base), metadata, protocol, &current.layout())
+    }
+
+    fn new(
+        table: &Location,
+        base: Option<Arc<Delta>>,
+        metadata: Metadata,
+        protocol: Protocol,
+        layout: &Layout,
+    ) -> Result<Self> {
+        protocol::check_writable(table, &protocol, &metadata)?;
+        let staging = Staging::new(table, base.as_ref().map_or(0, |base| base.state.version + 1));
+        let writer = Arc::new(Writer::new(staging, &metadata, layout)?);
+        let (added, replaced, transactions) = Default::default();
+        Ok(Self { base, metadata, protocol, writer, added, replaced, transactions, changes_data: true })
+    }
+
+    /// Writes each stream on a task of its own, and returns the number of rows. Columns are taken by position.
+    pub async fn write(&mut self, streams: Vec<BoxStream<'static, Result<RecordBatch>>>) -> Result<u64> {
+        let count = streams.len();
+        let written = self.writer.write_all(streams, count).await?;
+        let rows = written.iter().map(|written| written.rows).sum();
+        self.added.extend(written.into_iter().flat_map(|written| written.files));
+        Ok(rows)
+    }
+
+    /// Stores a number under `app_id`, in the same commit as the rows. It outlives the clean-up of the log.
+    pub fn set_transaction(&mut self, app_id: &str, version: i64) {
+        self.transactions.insert(app_id.to_owned(), version);
+    }
+
+    /// The version that this will be, if it commits.
+    pub fn version(&self) -> Version {
+        Version(self.writer.staging.version)
+    }
+}

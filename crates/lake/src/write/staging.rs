@@ -1,0 +1,62 @@
+//! The files that a transaction has written and not yet committed.
+//!
+//! Each file's name holds the version that its transaction means to become. A commit is a strict compare-and-swap, so
+//! once the table has that version, a file that the log does not name never will be. Orphans are thus known for
+//! certain, with no guess at how long a writer may take.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+use crate::{Location, Result};
+
+/// The first 32 bits of the ids made here. The last 40 are the version, and the rest are random.
+const TAG: u128 = 0xA701_1A70;
+const VERSION_MASK: u128 = (1 << 40) - 1;
+
+pub(super) struct Staging {
+    pub table: Location,
+    pub version: i64,
+    files: Mutex<Vec<Location>>,
+}
+
+impl Staging {
+    pub(super) fn new(table: &Location, version: i64) -> Self {
+        Self { table: table.clone(), version, files: Mutex::default() }
+    }
+
+    /// An id for the name of a new file.
+    pub(super) fn new_id(&self) -> Uuid {
+        let random = Uuid::new_v4().as_u128() & (u128::MAX >> 32) & !VERSION_MASK;
+        Uuid::from_u128(TAG << 96 | random | self.version as u128 & VERSION_MASK)
+    }
+
+    pub(super) async fn put(&self, file: Location, content: Bytes) -> Result<()> {
+        self.files().push(file.clone());
+        file.put_fresh(content).await
+    }
+
+    /// Takes the files out of the care of this, and so saves them from removal.
+    pub(super) fn release(&self) -> Vec<Location> {
+        std::mem::take(&mut self.files())
+    }
+
+    fn files(&self) -> MutexGuard<'_, Vec<Location>> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.release().into_iter().for_each(Location::discard);
+    }
+}
+
+/// The version that a file was written for, if it was named here.
+pub(super) fn intended_version(name: &str) -> Option<i64> {
+    let data = || name.strip_prefix("part-")?.strip_suffix(".parquet");
+    let vector = || name.strip_prefix("deletion_vector_")?.strip_suffix(".bin");
+    let id = Uuid::try_parse(data().or_else(vector)?).ok()?.as_u128();
+    (id >> 96 == TAG).then_some((id & VERSION_MASK) as i64)
+}

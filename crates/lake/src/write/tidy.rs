@@ -1,0 +1,176 @@
+//! Checkpoints, and the removal of data files and log entries that no one needs.
+//!
+//! A data file is removed only if the log says that it has expired, or its name proves it an orphan (see `staging`).
+//! Anything else in the table's folder is someone else's, and stays.
+
+use std::collections::HashSet;
+use std::sync::atomic::Ordering;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use super::staging::intended_version;
+use crate::delta::actions::{DeletionVector, Remove};
+use crate::delta::file::decode_path;
+use crate::delta::log::Log;
+use crate::delta::{Delta, checkpoint, protocol, vector};
+use crate::storage::CONCURRENT_REQUESTS;
+use crate::{Error, Location, Result, Snapshot, Version};
+
+const DEFAULT_CHECKPOINT_INTERVAL: i64 = 10;
+
+/// This much garbage in a private table is not left until the next checkpoint.
+const URGENT_BYTES: u64 = 64 << 20;
+
+/// Which old versions must stay readable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retention {
+    /// Those that `delta.deletedFileRetentionDuration` and `delta.logRetentionDuration` cover.
+    TableProperties,
+    /// This one and later ones: for a table whose every reader is known.
+    Since(Version),
+}
+
+impl Snapshot {
+    /// Every few versions, writes a checkpoint and removes what `retention` does not cover. Otherwise does no I/O.
+    pub async fn tidy(&self, retention: Retention) -> Result<()> {
+        let table = self.writable()?;
+        if !is_due(&table, retention) {
+            return Ok(());
+        }
+        // Files are listed before the log is read, so that the log is at least as new as any of them.
+        let present = data_files(self.location(), table.metadata.partition_columns.len()).await?;
+        let log = table.log();
+        let Some(segment) = log.latest(true).await? else { return Ok(()) };
+        let latest = Delta::replay(self.location(), segment)?;
+        if latest.metadata.id != table.metadata.id {
+            return Ok(());
+        }
+        protocol::check_writable(self.location(), &latest.protocol, &latest.metadata)?;
+
+        let tombstones = latest.state.tombstones.iter().flat_map(|all| all.values().cloned());
+        let (recent, expired): (Vec<Remove>, Vec<Remove>) = tombstones.partition(|remove| {
+            let removed = remove.deletion_timestamp.and_then(DateTime::from_timestamp_millis);
+            retention == Retention::TableProperties
+                && removed.is_none_or(|time| !is_older(time, latest.file_retention()))
+        });
+        if let Some(needed) = needed_files(&latest, retention, &recent).await? {
+            let expired =
+                locations(self.location(), expired.iter().map(|remove| (&remove.path, &remove.deletion_vector)))?;
+            let is_dead = |name: &str, file: &Location| {
+                let is_settled = intended_version(name).is_some_and(|version| version <= latest.state.version);
+                !needed.contains(file) && (is_settled || expired.contains(file))
+            };
+            let dead = present.iter().filter(|(name, file)| is_dead(name, file)).map(|(_, file)| file.delete());
+            stream::iter(dead.collect_vec()).buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await?;
+        }
+        if latest.segment.base.version < latest.state.version {
+            checkpoint::write(&log, &latest.state, recent).await?;
+        }
+        table.checkpointed.fetch_max(latest.state.version, Ordering::Relaxed);
+        expire_log(&log, &latest, retention).await
+    }
+}
+
+fn is_due(table: &Delta, retention: Retention) -> bool {
+    let checkpointed = table.checkpointed.load(Ordering::Relaxed).max(0);
+    let interval = table.metadata.property("delta.checkpointInterval").and_then(|count| count.parse().ok());
+    let garbage = |oldest: Version| -> u64 {
+        let commits =
+            table.segment.commits.iter().filter(|commit| (checkpointed + 1..=oldest.0).contains(&commit.version));
+        // A file that only got another deletion vector is still there.
+        let gone = commits.flat_map(|commit| {
+            let is_back = |remove: &Remove| commit.adds.iter().any(|file| file.add.path == remove.path);
+            commit.removes.iter().filter(move |(_, remove)| !is_back(remove))
+        });
+        gone.filter_map(|(_, remove)| remove.size).sum()
+    };
+    table.state.version - checkpointed >= interval.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL).max(1)
+        || matches!(retention, Retention::Since(oldest) if garbage(oldest) >= URGENT_BYTES)
+}
+
+fn is_older(time: DateTime<Utc>, age: TimeDelta) -> bool {
+    Utc::now() - time >= age
+}
+
+/// The files in the table's folder and its partition folders, each with its name. Other folders may be other tables.
+async fn data_files(table: &Location, depth: usize) -> Result<Vec<(String, Location)>> {
+    let (mut files, mut folders) = (Vec::new(), vec![table.clone()]);
+    for _ in 0..=depth {
+        let list = |folder: Location| async move { folder.children().await.map(|names| (folder, names)) };
+        let listings = stream::iter(std::mem::take(&mut folders)).map(list).buffer_unordered(CONCURRENT_REQUESTS);
+        for (folder, names) in listings.boxed().try_collect::<Vec<_>>().await? {
+            for name in names {
+                let child = folder.join(&name);
+                if name.contains('=') { folders.push(child) } else { files.push((name, child)) }
+            }
+        }
+    }
+    Ok(files)
+}
+
+/// The data and deletion vector files of the versions that must stay, or `None` if the log can no longer tell.
+async fn needed_files(latest: &Delta, retention: Retention, recent: &[Remove]) -> Result<Option<HashSet<Location>>> {
+    let mut files = latest.state.files.values().cloned().collect_vec();
+    if let Retention::Since(oldest) = retention
+        && oldest.0 < latest.state.version
+    {
+        let segment = match latest.segment_of(oldest).await {
+            Err(Error::HistoryUnavailable { .. }) => return Ok(None),
+            other => other?,
+        };
+        let Some(commits) = latest.commits_after(oldest).await? else { return Ok(None) };
+        files.extend(segment.state().files.into_values());
+        files.extend(commits.iter().flat_map(|commit| commit.adds.iter().cloned()));
+    }
+    let added = files.iter().map(|file| (&file.add.path, &file.add.deletion_vector));
+    let removed = recent.iter().map(|remove| (&remove.path, &remove.deletion_vector));
+    locations(&latest.description.location, added.chain(removed)).map(Some)
+}
+
+fn locations<'a>(
+    table: &Location,
+    files: impl Iterator<Item = (&'a String, &'a Option<DeletionVector>)>,
+) -> Result<HashSet<Location>> {
+    let mut all = HashSet::new();
+    for (path, deletes) in files {
+        all.insert(table.resolve(&decode_path(path))?);
+        if let Some(deletes) = deletes {
+            all.extend(vector::location(table, deletes)?);
+        }
+    }
+    Ok(all)
+}
+
+/// Removes the log up to the newest checkpoint from which every version that must stay can be replayed.
+async fn expire_log(log: &Log, latest: &Delta, retention: Retention) -> Result<()> {
+    log.folder.remove_leftovers()?;
+    if latest
+        .metadata
+        .property("delta.enableExpiredLogCleanup")
+        .is_some_and(|value| value.eq_ignore_ascii_case("false"))
+    {
+        return Ok(());
+    }
+    let listing = log.list().await?;
+    let mut start = 0;
+    for (version, names) in listing.checkpoints() {
+        let is_old_enough = match retention {
+            Retention::Since(oldest) => version <= oldest.0,
+            Retention::TableProperties => match log.folder.join(names[0]).modified().await {
+                Err(Error::FileMissing { .. }) => continue,
+                modified => is_older(modified?, latest.log_retention()),
+            },
+        };
+        if !is_old_enough {
+            break;
+        }
+        start = version;
+    }
+    // Oldest first, one at a time: `commit` relies on that order to notice a name that was freed.
+    for (_, _, name) in listing.entries().filter(|(version, ..)| *version < start).collect_vec() {
+        log.folder.remove(name).await?;
+    }
+    Ok(())
+}

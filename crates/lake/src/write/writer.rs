@@ -1,0 +1,206 @@
+//! Turning streams of batches into data files: split by partition, cut to size, and sorted.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
+use arrow::row::{RowConverter, SortField};
+use chrono::Utc;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::task::JoinSet;
+
+use super::encode::Encoder;
+use super::staging::Staging;
+use crate::column::Columns;
+use crate::delta::actions::{Add, Metadata, PartitionValues};
+use crate::delta::{partition, schema};
+use crate::{Error, Layout, Result};
+
+/// Deleting one row may mean rewriting its file, so files stay modest.
+pub(super) const FILE_ROWS: usize = 1 << 20;
+
+/// How much one stream may hold before it writes a file. Encoded, that is about half as much or less.
+const BUFFER_BYTES: usize = 96 << 20;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub(super) struct Writer {
+    pub staging: Staging,
+    columns: Arc<Columns>,
+    required: Vec<usize>,
+    partition_by: Vec<usize>,
+    encoder: Encoder,
+}
+
+#[derive(Default)]
+pub(super) struct Written {
+    pub files: Vec<Add>,
+    pub rows: u64,
+}
+
+/// The rows of one partition that wait to be written.
+#[derive(Default)]
+struct Buffer {
+    batches: Vec<RecordBatch>,
+    rows: usize,
+    bytes: usize,
+}
+
+impl Writer {
+    pub(super) fn new(staging: Staging, metadata: &Metadata, layout: &Layout) -> Result<Self> {
+        let columns = schema::columns(&staging.table, metadata)?;
+        let required = schema::required_columns(&staging.table, metadata)?;
+        let partition_by: Vec<usize> = layout.partition_by.iter().map(|name| columns.require(name)).try_collect()?;
+        for column in partition_by.iter().map(|&index| &columns.all[index]) {
+            if !partition::can_partition_by(&column.data_type) {
+                let (name, data_type) = (&column.name, &column.data_type);
+                return Err(Error::Invalid(format!("cannot partition by `{name}`, of type {data_type}")));
+            }
+        }
+        if !partition_by.iter().all_unique() || partition_by.len() == columns.all.len() {
+            return Err(Error::Invalid("partition columns must differ, and leave at least one other column".into()));
+        }
+        let stored = (0..columns.all.len()).filter(|index| !partition_by.contains(index)).collect();
+        let encoder = Encoder::new(&columns, stored, &layout.cluster_by);
+        Ok(Self { staging, columns, required, partition_by, encoder })
+    }
+
+    /// Writes up to `at_once` streams at a time, each on its own task. The answers are in the order of the streams.
+    pub(super) async fn write_all(
+        self: &Arc<Self>,
+        streams: Vec<BoxStream<'static, Result<RecordBatch>>>,
+        at_once: usize,
+    ) -> Result<Vec<Written>> {
+        let mut all: Vec<Written> = streams.iter().map(|_| Written::default()).collect();
+        let mut waiting = streams.into_iter().enumerate();
+        let mut tasks = JoinSet::new();
+        loop {
+            for (index, batches) in waiting.by_ref().take(at_once - tasks.len()) {
+                let writer = self.clone();
+                tasks.spawn(async move { writer.write(batches).await.map(|written| (index, written)) });
+            }
+            match tasks.join_next().await {
+                None => return Ok(all),
+                Some(Ok(Ok((index, written)))) => all[index] = written,
+                Some(Ok(Err(error))) => {
+                    // Waiting for the others to stop means that their files are known, and go with the transaction.
+                    tasks.shutdown().await;
+                    return Err(error);
+                }
+                Some(Err(error)) => return Err(Error::External(error.into())),
+            }
+        }
+    }
+
+    async fn write(&self, mut batches: BoxStream<'static, Result<RecordBatch>>) -> Result<Written> {
+        let mut written = Written::default();
+        let mut buffers = HashMap::<PartitionValues, Buffer>::new();
+        let mut bytes = 0;
+        while let Some(batch) = batches.try_next().await? {
+            written.rows += batch.num_rows() as u64;
+            for start in (0..batch.num_rows()).step_by(FILE_ROWS / 16) {
+                let piece = self.conform(&batch.slice(start, (batch.num_rows() - start).min(FILE_ROWS / 16)))?;
+                for (partition, rows) in self.split(piece)? {
+                    let size: usize = rows.columns().iter().map(size_of_rows).sum();
+                    let buffer = buffers.entry(partition.clone()).or_default();
+                    (buffer.rows, buffer.bytes) = (buffer.rows + rows.num_rows(), buffer.bytes + size);
+                    buffer.batches.push(rows);
+                    bytes += size;
+                    let full = match buffer.rows {
+                        FILE_ROWS.. => Some(partition),
+                        _ if bytes < BUFFER_BYTES => None,
+                        _ => buffers.iter().max_by_key(|(_, buffer)| buffer.bytes).map(|(largest, _)| largest.clone()),
+                    };
+                    if let Some((partition, buffer)) = full.and_then(|partition| buffers.remove_entry(&partition)) {
+                        bytes -= buffer.bytes;
+                        written.files.push(self.write_file(partition, buffer).await?);
+                    }
+                }
+            }
+            // A stream of local reads is always ready, and would otherwise keep the thread and ignore cancellation.
+            tokio::task::consume_budget().await;
+        }
+        let rest = buffers.into_iter().map(|(partition, buffer)| self.write_file(partition, buffer)).collect_vec();
+        written.files.extend(stream::iter(rest).buffer_unordered(8).try_collect::<Vec<_>>().await?);
+        Ok(written)
+    }
+
+    fn conform(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let (table, columns) = (&self.staging.table, &self.columns.all);
+        if batch.num_columns() != columns.len() {
+            let (given, wanted) = (batch.num_columns(), columns.len());
+            return Err(Error::Invalid(format!("cannot write {given} columns to {table}, which has {wanted}")));
+        }
+        if let Some(&index) = self.required.iter().find(|&&index| batch.column(index).logical_null_count() > 0) {
+            return Err(Error::Invalid(format!("column `{}` of {table} may not be NULL", columns[index].name)));
+        }
+        let arrays = columns.iter().zip(batch.columns()).map(|(column, array)| column.conform(array)).try_collect()?;
+        Ok(RecordBatch::try_new(self.columns.schema.clone(), arrays)?)
+    }
+
+    fn split(&self, batch: RecordBatch) -> Result<Vec<(PartitionValues, RecordBatch)>> {
+        if self.partition_by.is_empty() {
+            return Ok(vec![(PartitionValues::new(), batch)]);
+        }
+        let keys = self.partition_by.iter().map(|&index| batch.column(index).clone()).collect_vec();
+        let fields = keys.iter().map(|key| SortField::new(key.data_type().clone())).collect();
+        let keys = RowConverter::new(fields)?.convert_columns(&keys)?;
+        let partition = |rows: Vec<u32>| {
+            let values = self.partition_values(&batch, rows[0] as usize)?;
+            Ok((values, take_record_batch(&batch, &UInt32Array::from(rows))?))
+        };
+        keys.iter().zip(0..).into_group_map().into_values().map(partition).collect()
+    }
+
+    fn partition_values(&self, batch: &RecordBatch, row: usize) -> Result<PartitionValues> {
+        let value = |&index: &usize| {
+            let column = &self.columns.all[index];
+            match partition::format(batch.column(index), row)? {
+                Some(text) if text.is_empty() => Err(Error::Invalid(format!(
+                    "partition column `{0}` holds an empty string, which Delta would read back as NULL; \
+                     use nullif({0}, '') or cluster by it instead",
+                    column.name
+                ))),
+                text => Ok((column.stored_name.clone(), text)),
+            }
+        };
+        self.partition_by.iter().map(value).collect()
+    }
+
+    async fn write_file(&self, partition_values: PartitionValues, buffer: Buffer) -> Result<Add> {
+        let (content, stats) = self.encoder.encode(buffer.batches)?;
+        let mut path = String::new();
+        for name in self.partition_by.iter().map(|&index| &self.columns.all[index].stored_name) {
+            let value = partition_values[name].as_deref().unwrap_or("__HIVE_DEFAULT_PARTITION__");
+            // Only the log's value counts, so the folder's can be cut short to fit the file system.
+            let escape = |text: &str| utf8_percent_encode(text, ESCAPED).flat_map(str::chars).take(100).join("");
+            path += &format!("{}={}/", escape(name), escape(value));
+        }
+        path += &format!("part-{}.parquet", self.staging.new_id());
+        let size = content.len() as u64;
+        self.staging.put(self.staging.table.resolve(&path)?, content.into()).await?;
+        Ok(Add {
+            path: path.replace('%', "%25"),
+            partition_values,
+            size,
+            modification_time: Utc::now().timestamp_millis(),
+            data_change: true,
+            stats: Some(stats.to_json()),
+            stats_parsed: None,
+            tags: None,
+            deletion_vector: None,
+        })
+    }
+}
+
+/// The memory of these rows alone, and not of the larger buffers that they may be a part of.
+fn size_of_rows(array: &ArrayRef) -> usize {
+    match array.as_string_view_opt() {
+        Some(strings) => strings.len() * 16 + strings.total_buffer_bytes_used(),
+        None => array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_array_memory_size()),
+    }
+}
