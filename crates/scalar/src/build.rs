@@ -10,6 +10,10 @@ impl Scalar {
         Self::Literal(ScalarValue::Boolean(Some(value)))
     }
 
+    pub fn int(value: i32) -> Self {
+        Self::Literal(ScalarValue::Int32(Some(value)))
+    }
+
     pub fn bigint(value: i64) -> Self {
         Self::Literal(ScalarValue::Int64(Some(value)))
     }

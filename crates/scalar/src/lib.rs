@@ -1,11 +1,35 @@
-//! Scalar expressions with Spark's meaning.
+//! Scalar expressions with the meaning of Spark 4 in ANSI mode, in the time zone UTC.
+//!
+//! ```text
+//! AST ─bind→ Scalar ─┬─compile→ a DataFusion physical expression
+//!                    └─render→  Spark, DuckDB or Trino SQL
+//! ```
+//!
+//! - `tree` is the typed expression, `build` has short ways to make one, and `analysis` asks about and folds one.
+//! - `bind` reads sqlparser's AST, and `typing` holds Spark's coercion rules.
+//! - `functions` is the table of functions: for each its signature, its kernel and its SQL in every target.
+//! - `eval` compiles and runs expressions, and `render` writes them.
+//! - `text` reads and writes numbers, dates and patterns as Java does.
 
+mod analysis;
+mod bind;
 mod build;
+mod dialect;
 mod error;
+mod eval;
+mod functions;
+mod render;
+mod text;
 mod tree;
+mod types;
+mod typing;
 
+pub use bind::{Scope, bind, bind_type};
+pub use dialect::{Dialect, quote_identifier};
 pub use error::{Result, SqlError};
+pub use eval::{compile, field_name, schema_of};
+pub use functions::{Function, apply, function_reference};
+pub use render::render;
 pub use tree::{Call, Column, Moment, Op, Scalar};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Function;
+pub use types::{list_type, map_type, struct_type, type_name};
+pub use typing::{common_type, comparable, condition, field};

@@ -132,6 +132,12 @@ pub enum Op {
     Field(usize),
     /// Fails with the message in its argument. It has whatever type its place needs.
     Raise,
+    /// Identity, except that all zeros of a float become one value, and so do all NaNs.
+    Comparable,
+    /// An argument of a higher-order function: the parameters, then the body, whose type it has.
+    Lambda,
+    /// A lambda's parameter. They are numbered from the outermost lambda inwards.
+    Parameter(usize),
     Function(Function),
 }
 
@@ -167,6 +173,14 @@ impl Scalar {
     pub fn as_column(&self) -> Option<&Column> {
         match self {
             Self::Column(column) => Some(column),
+            _ => None,
+        }
+    }
+
+    /// The value, if this is a literal.
+    pub fn as_literal(&self) -> Option<&ScalarValue> {
+        match self {
+            Self::Literal(value) => Some(value),
             _ => None,
         }
     }

@@ -1,0 +1,184 @@
+//! Function calls, those with a syntax of their own, and lambdas.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Spanned};
+
+use super::{Binder, literal, unsupported};
+use crate::eval::lambda::substitute;
+use crate::{Dialect, Op, Result, Scalar, SqlError, field, functions, typing};
+
+/// With three arguments, the first of these is a bare word such as DAY.
+const WITH_UNIT: [&str; 7] = ["timestampadd", "timestampdiff", "dateadd", "date_add", "datediff", "date_diff", "timediff"];
+
+impl Binder<'_> {
+    pub(super) fn function(&mut self, function: &ast::Function) -> Result<Scalar> {
+        let name = match function.name.0.as_slice() {
+            [ast::ObjectNamePart::Identifier(name)] => name.value.to_lowercase(),
+            _ => function.name.to_string(),
+        };
+        functions::require(self.dialect, &name).map_err(|error| error.at(function.name.span()))?;
+        let arguments = arguments(function)?;
+        let mut args: Vec<(Option<String>, Scalar)> = Vec::new();
+        for argument in &arguments {
+            let values = || args.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>();
+            match argument {
+                FunctionArgExpr::Expr(Expr::Identifier(unit))
+                    if args.is_empty() && arguments.len() == 3 && WITH_UNIT.contains(&name.as_str()) =>
+                {
+                    args.push((None, Scalar::string(&unit.value)));
+                }
+                FunctionArgExpr::Expr(Expr::Lambda(lambda)) => match values().as_slice() {
+                    // A second lambda finishes the result of the call without it.
+                    earlier @ [.., last] if last.op() == Some(Op::Lambda) && matches!(&*name, "aggregate" | "reduce") => {
+                        let result = functions::resolve(Dialect::Spark, &name, earlier.to_vec())?;
+                        let finish = self.lambda(lambda, &[result.data_type()], 1)?;
+                        return Ok(substitute(&finish, &[result]));
+                    }
+                    earlier => {
+                        let (types, least) = functions::lambda_parameters(&name, earlier)?;
+                        args.push((None, self.lambda(lambda, &types, least)?));
+                    }
+                },
+                FunctionArgExpr::Expr(expr) => args.push(self.named(expr)?),
+                FunctionArgExpr::QualifiedWildcard(table) => args.extend(self.star(Some(table))?),
+                FunctionArgExpr::Wildcard => args.extend(self.star(None)?),
+                FunctionArgExpr::WildcardWithOptions(_) => return Err(unsupported("`* EXCEPT` in a function call")),
+            }
+        }
+        if name == "struct" {
+            return Ok(structure(args));
+        }
+        functions::resolve(self.dialect, &name, args.into_iter().map(|(_, value)| value).collect())
+    }
+
+    /// The functions that the grammar knows by name.
+    pub(super) fn special_form(&mut self, expr: &Expr) -> Result<Scalar> {
+        match expr {
+            Expr::Tuple(values) | Expr::Struct { values, .. } => {
+                Ok(structure(values.iter().map(|value| self.named(value)).collect::<Result<_>>()?))
+            }
+            Expr::Array(array) => self.call("array", &array.elem),
+            Expr::Extract { field, expr, .. } => {
+                let field = Scalar::string(field.to_string().trim_matches(['\'', '"']));
+                functions::resolve(self.dialect, "extract", vec![field, self.bind(expr)?])
+            }
+            Expr::Ceil { expr: value, field } | Expr::Floor { expr: value, field } => {
+                let mut args = vec![self.bind(value)?];
+                match field {
+                    ast::CeilFloorKind::Scale(scale) => args.push(literal::value(&scale.value, self.dialect)?),
+                    ast::CeilFloorKind::DateTimeField(ast::DateTimeField::NoDateTime) => {}
+                    ast::CeilFloorKind::DateTimeField(_) => return Err(unsupported("rounding TO a unit of time")),
+                }
+                functions::resolve(self.dialect, if matches!(expr, Expr::Ceil { .. }) { "ceil" } else { "floor" }, args)
+            }
+            Expr::Position { expr, r#in } => self.call("position", [&**expr, r#in]),
+            Expr::Substring { expr, substring_from: Some(from), substring_for, .. } => {
+                self.call("substring", [&**expr, from].into_iter().chain(substring_for.as_deref()))
+            }
+            Expr::Overlay { expr, overlay_what, overlay_from, overlay_for } => {
+                self.call("overlay", [&**expr, overlay_what, overlay_from].into_iter().chain(overlay_for.as_deref()))
+            }
+            Expr::Trim { expr, trim_characters: Some(more), .. } => self.call("trim", std::iter::once(&**expr).chain(more)),
+            Expr::Trim { expr, trim_where, trim_what, trim_characters: None } => {
+                let name = match trim_where {
+                    Some(ast::TrimWhereField::Leading) => "ltrim",
+                    Some(ast::TrimWhereField::Trailing) => "rtrim",
+                    _ => "trim",
+                };
+                let args = self.bind_all(trim_what.as_deref().into_iter().chain([&**expr]))?;
+                functions::resolve(Dialect::Spark, name, args)
+            }
+            Expr::Lambda(_) => Err(SqlError::new("a lambda can only be an argument of a function such as `transform`")),
+            Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => Err(unsupported("a subquery in this place")),
+            other => Err(unsupported(&format!("the expression `{other}`"))),
+        }
+    }
+
+    /// A value, and the name that it gives to a struct's field.
+    fn named(&mut self, expr: &Expr) -> Result<(Option<String>, Scalar)> {
+        let (name, value) = match expr {
+            Expr::Named { expr, name } => (Some(name), &**expr),
+            Expr::Identifier(name) => (Some(name), expr),
+            Expr::CompoundIdentifier(names) => (names.last(), expr),
+            _ => (None, expr),
+        };
+        Ok((name.map(|name| name.value.clone()), self.bind(value)?))
+    }
+
+    fn star(&mut self, table: Option<&ast::ObjectName>) -> Result<Vec<(Option<String>, Scalar)>> {
+        Ok(self.scope.expand(table)?.into_iter().map(|(name, value)| (Some(name), value)).collect())
+    }
+
+    /// Binds a lambda that takes at least the first `least` of these types.
+    fn lambda(&mut self, lambda: &ast::LambdaFunction, types: &[arrow::datatypes::DataType], least: usize) -> Result<Scalar> {
+        if !(least..=types.len()).contains(&lambda.params.len()) {
+            return Err(SqlError::new(format!("this lambda must have {least} parameter(s), not {}", lambda.params.len())));
+        }
+        let outer = self.parameters.len();
+        for (parameter, data_type) in lambda.params.iter().zip(types) {
+            let value = Scalar::call(Op::Parameter(self.parameters.len()), Vec::new(), data_type.clone());
+            self.parameters.push((parameter.name.value.to_lowercase(), value));
+        }
+        let body = self.bind(&lambda.body)?;
+        let data_type = body.data_type();
+        let parameters = self.parameters.drain(outer..).map(|(_, value)| value);
+        Ok(Scalar::call(Op::Lambda, parameters.chain([body]).collect(), data_type))
+    }
+
+    fn find_parameter(&self, name: &Ident) -> Option<&Scalar> {
+        let name = name.value.to_lowercase();
+        self.parameters.iter().rev().find(|(candidate, _)| *candidate == name).map(|(_, value)| value)
+    }
+
+    /// The scope cannot answer for an expression that uses a lambda's parameter.
+    pub(super) fn uses_parameter(&self, expr: &Expr) -> bool {
+        let visit = |part: &Expr| match part {
+            Expr::Identifier(name) if self.find_parameter(name).is_some() => ControlFlow::Break(()),
+            Expr::CompoundIdentifier(names) if self.find_parameter(&names[0]).is_some() => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        };
+        !self.parameters.is_empty() && ast::visit_expressions(expr, visit).is_break()
+    }
+
+    /// A lambda's parameter, and fields within it.
+    pub(super) fn parameter(&self, names: &[Ident]) -> Result<Scalar> {
+        let first = &names[0];
+        let value = self.find_parameter(first).ok_or_else(|| SqlError::new(format!("no column `{}`", first.value)))?;
+        names[1..].iter().try_fold(value.clone(), |value, name| field(value, &name.value))
+    }
+}
+
+fn structure(fields: Vec<(Option<String>, Scalar)>) -> Scalar {
+    let named = (1..).zip(fields).map(|(number, (name, value))| (name.unwrap_or_else(|| format!("col{number}")), value));
+    typing::make_struct(named.collect())
+}
+
+fn arguments(function: &ast::Function) -> Result<Vec<&FunctionArgExpr>> {
+    let name = &function.name;
+    let is_decorated = function.over.is_some()
+        || function.filter.is_some()
+        || function.null_treatment.is_some()
+        || !function.within_group.is_empty()
+        || function.parameters != FunctionArguments::None;
+    match &function.args {
+        FunctionArguments::None if !is_decorated => Ok(Vec::new()),
+        FunctionArguments::List(list) if !is_decorated && list.duplicate_treatment.is_none() && list.clauses.is_empty() => {
+            let values = list.args.iter().map(|argument| match argument {
+                FunctionArg::Unnamed(value) => Ok(value),
+                _ => Err(SqlError::new(format!("the arguments of `{name}` cannot be given by name"))),
+            });
+            values.collect()
+        }
+        FunctionArguments::Subquery(_) => Err(SqlError::new("a subquery as an argument needs parentheses of its own")),
+        _ => Err(SqlError::new(format!("`{name}` is not an aggregate or window function, so it takes only arguments"))),
+    }
+}
+
+pub(super) fn plain_arguments(function: &ast::Function) -> Result<Vec<&Expr>> {
+    let values = arguments(function)?.into_iter().map(|argument| match argument {
+        FunctionArgExpr::Expr(expr) => Ok(expr),
+        _ => Err(unsupported("`*` in this place")),
+    });
+    values.collect()
+}

@@ -1,0 +1,249 @@
+//! From sqlparser's AST to a typed [`Scalar`].
+
+mod call;
+mod data_type;
+mod interval;
+mod literal;
+
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use recursive::recursive;
+use sqlparser::ast::{self, BinaryOperator, Expr, Spanned, UnaryOperator};
+use sqlparser::dialect::SparkSqlDialect;
+use sqlparser::parser::Parser;
+
+pub use data_type::bind_type;
+
+use crate::types::{self, STRING};
+use crate::{Dialect, Op, Result, Scalar, SqlError, condition, field, functions, typing};
+
+/// What an expression can see of the query around it.
+pub trait Scope {
+    fn dialect(&self) -> Dialect;
+
+    /// Asked first about every sub-expression. Answers for column names (with struct fields after them), subqueries,
+    /// aggregate and window calls, and generators.
+    fn intercept(&mut self, expr: &Expr) -> Result<Option<Scalar>>;
+
+    /// The columns of `*` or `t.*` as a function's argument.
+    fn expand(&mut self, qualifier: Option<&ast::ObjectName>) -> Result<Vec<(String, Scalar)>>;
+}
+
+/// Resolves, types and folds an expression.
+pub fn bind(expr: &Expr, scope: &mut dyn Scope) -> Result<Scalar> {
+    // Folding comes last, because Spark types `1 + 1` and `2` differently beside a decimal.
+    Ok(Binder::new(scope).bind(expr)?.fold())
+}
+
+/// Binds Spark SQL from the function table, in which `$1`, `$2` and so on are the arguments.
+pub(crate) fn bind_definition(sql: &str, args: &[Scalar]) -> Result<Scalar> {
+    struct Placeholders<'a>(&'a [Scalar]);
+
+    impl Scope for Placeholders<'_> {
+        fn dialect(&self) -> Dialect {
+            Dialect::Spark
+        }
+
+        fn intercept(&mut self, expr: &Expr) -> Result<Option<Scalar>> {
+            let Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) = expr else {
+                return Ok(None);
+            };
+            Ok(name[1..].parse::<usize>().ok().and_then(|number| self.0.get(number - 1)).cloned())
+        }
+
+        fn expand(&mut self, _: Option<&ast::ObjectName>) -> Result<Vec<(String, Scalar)>> {
+            Ok(self.0.iter().map(|arg| (String::new(), arg.clone())).collect())
+        }
+    }
+
+    let expr = Parser::new(&SparkSqlDialect {}).try_with_sql(sql).and_then(|mut parser| parser.parse_expr());
+    let expr = expr.map_err(|error| SqlError::new(format!("the definition `{sql}` does not parse: {error}")))?;
+    // A place within the definition would mean nothing in the user's text.
+    Binder::new(&mut Placeholders(args)).bind(&expr).map_err(|error| SqlError { span: None, ..error })
+}
+
+struct Binder<'a> {
+    dialect: Dialect,
+    scope: &'a mut dyn Scope,
+    /// Those of the enclosing lambdas, outermost first.
+    parameters: Vec<(String, Scalar)>,
+}
+
+impl<'a> Binder<'a> {
+    fn new(scope: &'a mut dyn Scope) -> Self {
+        Self { dialect: scope.dialect(), scope, parameters: Vec::new() }
+    }
+
+    #[recursive]
+    fn bind(&mut self, expr: &Expr) -> Result<Scalar> {
+        let intercepted = if self.uses_parameter(expr) { Ok(None) } else { self.scope.intercept(expr) };
+        let bound = intercepted.transpose().unwrap_or_else(|| self.bind_own(expr));
+        bound.map_err(|error| if error.span.is_some() { error } else { error.at(expr.span()) })
+    }
+
+    fn bind_all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Scalar>> {
+        exprs.into_iter().map(|expr| self.bind(expr)).collect()
+    }
+
+    /// Calls a function of the query's dialect.
+    fn call<'e>(&mut self, name: &str, args: impl IntoIterator<Item = &'e Expr>) -> Result<Scalar> {
+        functions::resolve(self.dialect, name, self.bind_all(args)?)
+    }
+
+    fn bind_own(&mut self, expr: &Expr) -> Result<Scalar> {
+        let negate_if = |negated: bool, scalar: Scalar| if negated { scalar.negated() } else { scalar };
+        Ok(match expr {
+            Expr::Nested(inner) => self.bind(inner)?,
+            Expr::Identifier(name) => self.parameter(std::slice::from_ref(name))?,
+            Expr::CompoundIdentifier(names) => self.parameter(names)?,
+            Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain)?,
+            Expr::Value(value) => literal::value(&value.value, self.dialect)?,
+            Expr::TypedString(typed) => literal::typed(typed, self.dialect)?,
+            Expr::Interval(interval) => interval::bind(interval)?,
+
+            Expr::UnaryOp { op, expr } => self.unary(op, expr)?,
+            Expr::BinaryOp { left, op, right } => self.binary(left, op, right)?,
+            Expr::IsNull(value) => self.bind(value)?.is_null(),
+            Expr::IsNotNull(value) => self.bind(value)?.is_not_null(),
+            Expr::IsUnknown(value) => condition(self.bind(value)?)?.is_null(),
+            Expr::IsNotUnknown(value) => condition(self.bind(value)?)?.is_not_null(),
+            Expr::IsTrue(value) => self.is(value, true)?,
+            Expr::IsNotTrue(value) => self.is(value, true)?.negated(),
+            Expr::IsFalse(value) => self.is(value, false)?,
+            Expr::IsNotFalse(value) => self.is(value, false)?.negated(),
+            Expr::IsNotDistinctFrom(left, right) => self.call("<=>", [&**left, right])?,
+            Expr::IsDistinctFrom(left, right) => self.call("<=>", [&**left, right])?.negated(),
+            Expr::Between { expr, negated, low, high } => {
+                let value = self.bind(expr)?;
+                let low = typing::compare(Op::GtEq, value.clone(), self.bind(low)?)?;
+                negate_if(*negated, Scalar::all([low, typing::compare(Op::LtEq, value, self.bind(high)?)?]))
+            }
+            Expr::InList { expr, list, negated } => {
+                negate_if(*negated, typing::in_list(self.bind(expr)?, self.bind_all(list)?)?)
+            }
+            Expr::Like { negated, any, expr, pattern, escape_char } => {
+                self.like("like", *negated, *any, expr, pattern, escape_char.as_ref())?
+            }
+            Expr::ILike { negated, any, expr, pattern, escape_char } => {
+                self.like("ilike", *negated, *any, expr, pattern, escape_char.as_ref())?
+            }
+            Expr::RLike { negated, expr, pattern, .. } => negate_if(*negated, self.call("rlike", [&**expr, pattern])?),
+            Expr::Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())?
+            }
+            Expr::Cast { kind, expr, data_type, array: false, format: None } => {
+                let is_try = matches!(kind, ast::CastKind::TryCast | ast::CastKind::SafeCast);
+                let (value, to) = (self.bind(expr)?, data_type::bind_in(data_type, self.dialect)?);
+                functions::cast_in(self.dialect, if is_try { Op::TryCast } else { Op::Cast }, value, &to)?
+            }
+            Expr::Function(function) => self.function(function)?,
+            other => self.special_form(other)?,
+        })
+    }
+
+    fn unary(&mut self, op: &UnaryOperator, operand: &Expr) -> Result<Scalar> {
+        if let (UnaryOperator::Minus, Expr::Value(value)) = (op, operand)
+            && let ast::Value::Number(digits, is_long) = &value.value
+        {
+            return literal::number(&format!("-{digits}"), *is_long);
+        }
+        match op {
+            UnaryOperator::Not | UnaryOperator::BangNot => Ok(condition(self.bind(operand)?)?.negated()),
+            UnaryOperator::Minus | UnaryOperator::Plus | UnaryOperator::BitwiseNot => self.call(&op.to_string(), [operand]),
+            _ => Err(unsupported(&format!("the operator `{op}`"))),
+        }
+    }
+
+    fn binary(&mut self, left: &Expr, op: &BinaryOperator, right: &Expr) -> Result<Scalar> {
+        let mut args = self.bind_all([left, right])?;
+        if interval::has_time_of_day(left) || interval::has_time_of_day(right) {
+            // `date + INTERVAL 24 HOURS` is a timestamp, though `date + INTERVAL 1 DAY` is a date.
+            for date in args.iter_mut().filter(|arg| arg.data_type() == DataType::Date32) {
+                *date = date.clone().cast(&types::timestamp());
+            }
+        }
+        functions::resolve(self.dialect, &op.to_string().to_lowercase(), args)
+    }
+
+    fn is(&mut self, value: &Expr, truth: bool) -> Result<Scalar> {
+        Ok(condition(self.bind(value)?)?.compare(Op::NullSafeEq, Scalar::boolean(truth)))
+    }
+
+    fn case(&mut self, operand: Option<&Expr>, whens: &[ast::CaseWhen], otherwise: Option<&Expr>) -> Result<Scalar> {
+        let operand = operand.map(|operand| self.bind(operand)).transpose()?;
+        let mut branches = Vec::new();
+        for when in whens {
+            let test = self.bind(&when.condition)?;
+            let test = match &operand {
+                Some(operand) => typing::compare(Op::Eq, operand.clone(), test)?,
+                None => test,
+            };
+            branches.push((test, self.bind(&when.result)?));
+        }
+        typing::case(branches, otherwise.map_or(Ok(Scalar::Literal(ScalarValue::Null)), |value| self.bind(value))?)
+    }
+
+    fn like(
+        &mut self,
+        name: &str,
+        negated: bool,
+        any: bool,
+        value: &Expr,
+        pattern: &Expr,
+        escape: Option<&ast::ValueWithSpan>,
+    ) -> Result<Scalar> {
+        let (all, patterns) = match pattern {
+            Expr::Tuple(patterns) if any => (false, patterns.iter().collect()),
+            Expr::Function(function) if function.name.to_string().eq_ignore_ascii_case("all") => {
+                (true, call::plain_arguments(function)?)
+            }
+            _ => (false, vec![pattern]),
+        };
+        let value = self.bind(value)?;
+        let escape = escape.map(|escape| literal::value(&escape.value, self.dialect)).transpose()?;
+        let mut tests = Vec::new();
+        for pattern in patterns {
+            let args = [value.clone(), self.bind(pattern)?].into_iter().chain(escape.clone()).collect();
+            let test = functions::resolve(self.dialect, name, args)?;
+            tests.push(if negated { test.negated() } else { test });
+        }
+        Ok(if all { Scalar::all(tests) } else { Scalar::either(tests) })
+    }
+
+    /// `a.b[i].c`
+    fn access(&mut self, root: &Expr, mut chain: &[ast::AccessExpr]) -> Result<Scalar> {
+        // Only the scope knows where the column's name ends and its fields begin.
+        let mut value = if let Expr::Identifier(first) = root {
+            let mut names = vec![first.clone()];
+            while let [ast::AccessExpr::Dot(Expr::Identifier(name)), rest @ ..] = chain {
+                names.push(name.clone());
+                chain = rest;
+            }
+            if names.len() > 1 { self.bind(&Expr::CompoundIdentifier(names))? } else { self.bind(root)? }
+        } else {
+            self.bind(root)?
+        };
+        for step in chain {
+            value = match step {
+                ast::AccessExpr::Dot(Expr::Identifier(name)) => field(value, &name.value).map_err(|e| e.at(name.span))?,
+                ast::AccessExpr::Subscript(ast::Subscript::Index { index }) => {
+                    let index = self.bind(index)?;
+                    match index.constant_str().filter(|_| index.data_type() == STRING) {
+                        Some(name) if has_fields(&value.data_type()) => field(value, &name)?,
+                        _ => functions::resolve(self.dialect, "[]", vec![value, index])?,
+                    }
+                }
+                other => return Err(unsupported(&format!("`{other}` after a value"))),
+            };
+        }
+        Ok(value)
+    }
+}
+
+fn has_fields(data_type: &DataType) -> bool {
+    matches!(types::element_of(data_type).unwrap_or(data_type), DataType::Struct(_))
+}
+
+fn unsupported(what: &str) -> SqlError {
+    SqlError::new(format!("{what} is not supported"))
+}

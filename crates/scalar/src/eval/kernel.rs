@@ -1,0 +1,152 @@
+//! What a kernel is given, and how it fails.
+
+use arrow::array::{Array, ArrayRef, Datum, UInt32Array};
+use arrow::datatypes::DataType;
+use arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+
+use super::{Value, from_values, to_values};
+
+/// An error that a row's values cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Failure(pub(crate) String);
+
+pub(crate) type Outcome<T> = Result<T, Failure>;
+
+macro_rules! fail {
+    ($($message:tt)*) => { return Err($crate::eval::Failure(format!($($message)*))) };
+}
+pub(crate) use fail;
+
+impl From<ArrowError> for Failure {
+    fn from(error: ArrowError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<DataFusionError> for Failure {
+    fn from(error: DataFusionError) -> Self {
+        Self(error.message().into_owned())
+    }
+}
+
+impl From<Failure> for DataFusionError {
+    fn from(failure: Failure) -> Self {
+        Self::Execution(failure.0)
+    }
+}
+
+/// An argument's values for a batch. A constant has one, which stands for every row.
+pub(crate) struct Arg {
+    pub(crate) array: ArrayRef,
+    pub(crate) is_constant: bool,
+}
+
+impl Datum for Arg {
+    fn get(&self) -> (&dyn Array, bool) {
+        (&self.array, self.is_constant)
+    }
+}
+
+/// A call's arguments for a batch.
+pub(crate) struct Args<'a> {
+    pub(crate) args: Vec<Arg>,
+    pub(crate) rows: usize,
+    pub(crate) result: &'a DataType,
+}
+
+impl Args<'_> {
+    pub(crate) fn data_type(&self, position: usize) -> &DataType {
+        self.args[position].array.data_type()
+    }
+
+    /// An argument with a value for every row.
+    pub(crate) fn column(&self, position: usize) -> Outcome<ArrayRef> {
+        let array = &self.args[position].array;
+        if array.len() == self.rows {
+            return Ok(array.clone());
+        }
+        Ok(arrow::compute::take(array, &UInt32Array::from_value(0, self.rows), None)?)
+    }
+
+    /// An argument that is the same in every row, and not NULL.
+    pub(crate) fn constant(&self, position: usize) -> Option<Value<'_>> {
+        let arg = self.args.get(position).filter(|arg| arg.is_constant)?;
+        to_values(&arg.array).ok()?.pop().filter(|value| !value.is_null())
+    }
+
+    /// Calls the kernel on each row.
+    pub(crate) fn map(&self, kernel: &dyn for<'a> Fn(&Row<'a>) -> Outcome<Value<'a>>) -> Outcome<ArrayRef> {
+        let columns = self.args.iter().map(|arg| to_values(&arg.array)).collect::<Outcome<Vec<_>>>()?;
+        let mut results = Vec::with_capacity(self.rows);
+        for index in 0..self.rows {
+            results.push(kernel(&Row { args: &self.args, columns: &columns, index, result: self.result })?);
+        }
+        from_values(&results.iter().collect::<Vec<_>>(), self.result)
+    }
+
+    /// Calls the kernel on each row that has no NULL argument. The others yield NULL.
+    pub(crate) fn map_present(&self, kernel: &dyn for<'a> Fn(&Row<'a>) -> Outcome<Value<'a>>) -> Outcome<ArrayRef> {
+        self.map(&|row| if row.values().any(Value::is_null) { Ok(Value::Null) } else { kernel(row) })
+    }
+}
+
+/// A call's arguments for one row.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    args: &'a [Arg],
+    columns: &'a [Vec<Value<'a>>],
+    index: usize,
+    pub(crate) result: &'a DataType,
+}
+
+impl<'a> Row<'a> {
+    /// An argument that the call may have left out.
+    pub(crate) fn optional(&self, position: usize) -> Option<&'a Value<'a>> {
+        let column = self.columns.get(position)?;
+        column.get(self.index).or(column.first())
+    }
+
+    pub(crate) fn value(&self, position: usize) -> &'a Value<'a> {
+        self.optional(position).unwrap_or(&Value::Null)
+    }
+
+    pub(crate) fn values(&self) -> impl Iterator<Item = &'a Value<'a>> + use<'a> {
+        let row = *self;
+        (0..self.columns.len()).map(move |position| row.value(position))
+    }
+
+    pub(crate) fn data_type(&self, position: usize) -> &'a DataType {
+        self.args[position].array.data_type()
+    }
+
+    pub(crate) fn int(&self, position: usize) -> i64 {
+        self.value(position).int()
+    }
+
+    pub(crate) fn float(&self, position: usize) -> f64 {
+        self.value(position).float()
+    }
+
+    pub(crate) fn str(&self, position: usize) -> &'a str {
+        self.value(position).str()
+    }
+
+    pub(crate) fn bytes(&self, position: usize) -> &'a [u8] {
+        self.value(position).bytes()
+    }
+
+    pub(crate) fn list(&self, position: usize) -> &'a [Value<'a>] {
+        self.value(position).list()
+    }
+
+    pub(crate) fn entries(&self, position: usize) -> &'a [(Value<'a>, Value<'a>)] {
+        self.value(position).entries()
+    }
+
+    /// An argument as a message quotes it.
+    pub(crate) fn show(&self, position: usize) -> String {
+        super::cast::show(self.value(position), self.data_type(position))
+    }
+}

@@ -1,0 +1,121 @@
+//! The parts of dates and timestamps, and arithmetic on dates.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Date32Type, Int32Type};
+
+use super::{Entry, SAME, constant_str, def};
+use crate::bind::bind_definition;
+use crate::eval::arithmetic::{fit, overflow};
+use crate::eval::vector::unary;
+use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::text::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
+use crate::types::{DAY_TIME, YEAR_MONTH, decimal};
+use crate::{Moment, Result, Scalar, SqlError};
+
+pub(super) fn entries() -> Vec<Entry> {
+    vec![
+        def("current_timestamp|now() -> timestamp").builds(|_| Ok(Scalar::Clock(Moment::After))),
+        def("current_date|curdate() -> date").means("CAST(now() AS DATE)"),
+        def("localtimestamp() -> timestamp_ntz").means("CAST(now() AS TIMESTAMP_NTZ)"),
+        def("current_timezone() -> string").means("'UTC'"),
+        def("year(date) -> int").arrays(|args| part(args, |days| Civil::of(days).year)).safe().both(SAME),
+        def("quarter(date) -> int").arrays(|args| part(args, |days| (Civil::of(days).month + 2) / 3)).safe().both(SAME),
+        def("month(date) -> int").arrays(|args| part(args, |days| Civil::of(days).month)).safe().both(SAME),
+        def("day|dayofmonth(date) -> int").arrays(|args| part(args, |days| Civil::of(days).day)).safe().both(SAME),
+        def("dayofyear(date) -> int").total(|row| calendar::day_of_year(row.int(0)).into()).duckdb(SAME).trino("day_of_year($1)"),
+        def("dayofweek(date) -> int")
+            .total(|row| (calendar::weekday(row.int(0) + 1) + 1).into())
+            .duckdb("dayofweek($1) + 1")
+            .trino("day_of_week($1) % 7 + 1"),
+        def("weekday(date) -> int").total(|row| calendar::weekday(row.int(0)).into()).duckdb("isodow($1) - 1").trino("day_of_week($1) - 1"),
+        def("weekofyear(date) -> int").total(|row| calendar::iso_week(row.int(0)).1.into()).both("week($1)"),
+        def("hour(datetime) -> int").total(|row| (row.int(0).rem_euclid(DAY) / HOUR).into()).both(SAME),
+        def("minute(datetime) -> int").total(|row| (row.int(0).rem_euclid(HOUR) / MINUTE).into()).both(SAME),
+        def("second(datetime) -> int").total(|row| (row.int(0).rem_euclid(MINUTE) / SECOND).into()).both(SAME),
+        def("extract|date_part|datepart(string, any)").builds(extract),
+        def("_yearofweek(date) -> int")
+            .total(|row| calendar::iso_week(row.int(0)).0.into())
+            .spark("extract(YEAROFWEEK FROM $1)")
+            .duckdb("isoyear($1)")
+            .trino("year_of_week($1)"),
+        def("_seconds(datetime)")
+            .typed(|_| Ok(decimal(8, 6)))
+            .total(|row| Value::Decimal(row.int(0).rem_euclid(MINUTE).into()))
+            .spark("extract(SECOND FROM $1)")
+            .duckdb("CAST(microsecond($1) * 0.000001 AS $T)")
+            .trino("CAST(format_datetime($1, 'ss') || date_format($1, '.%f') AS $T)"),
+        def("_length(day_time) -> bigint")
+            .total(|row| row.int(0).into())
+            .spark("CAST(CAST($1 AS DECIMAL(19,6)) * 1000000 AS BIGINT)")
+            .duckdb("epoch_us($1)")
+            .trino("to_milliseconds($1) * 1000"),
+        def("_length(year_month) -> int")
+            .total(|row| row.int(0).into())
+            .spark("CAST(CAST($1 AS INTERVAL MONTH) AS INT)")
+            .both("year($1) * 12 + month($1)"),
+        def("date_add|dateadd(date, int) -> date")
+            .partial(|row| date(row, Some(row.int(0) + row.int(1))))
+            .duckdb("$1 + $2")
+            .trino("date_add('day', $2, $1)"),
+        def("date_sub(date, int) -> date")
+            .partial(|row| date(row, Some(row.int(0) - row.int(1))))
+            .duckdb("$1 - $2")
+            .trino("date_add('day', -$2, $1)"),
+        def("datediff|date_diff(date, date) -> int").total(|row| (row.int(0) - row.int(1)).into()).both("date_diff('day', $2, $1)"),
+        def("add_months(date, int) -> date")
+            .partial(|row| date(row, calendar::add_months(row.int(0), row.int(1))))
+            .duckdb("CAST($1 + to_months($2) AS DATE)")
+            .trino("date_add('month', $2, $1)"),
+    ]
+}
+
+fn part(args: &Args, of: fn(i64) -> i64) -> Outcome<ArrayRef> {
+    match unary::<Date32Type, Int32Type>(args, |days| (of(days.into()) as i32, false)) {
+        Some(parts) => Ok(parts),
+        None => fail!("expected a DATE, not {}", args.data_type(0)),
+    }
+}
+
+fn date(row: &Row, days: Option<i64>) -> Outcome<Value<'static>> {
+    let moved = || overflow(&format!("{} moved by {}", row.show(0), row.show(1)), &DataType::Date32);
+    days.and_then(|days| fit(days.into(), &DataType::Date32)).ok_or_else(moved)
+}
+
+fn extract(args: Vec<Scalar>) -> Result<Scalar> {
+    let (name, data_type) = (constant_str(&args[0], "the field to extract")?, args[1].data_type());
+    let field = match name.to_uppercase().as_str() {
+        "Y" | "YEARS" | "YR" | "YRS" => "YEAR".into(),
+        "MON" | "MONS" | "MONTHS" => "MONTH".into(),
+        "D" | "DAYS" => "DAY".into(),
+        "H" | "HOURS" | "HR" | "HRS" => "HOUR".into(),
+        "M" | "MIN" | "MINS" | "MINUTES" => "MINUTE".into(),
+        "S" | "SEC" | "SECONDS" | "SECS" => "SECOND".into(),
+        other => other.to_owned(),
+    };
+    let sql = match (&data_type, field.as_str()) {
+        (&YEAR_MONTH, "YEAR") => "CAST(_length($2) DIV 12 AS INT)",
+        (&YEAR_MONTH, "MONTH") => "CAST(_length($2) % 12 AS TINYINT)",
+        (&DAY_TIME, "DAY") => "CAST(_length($2) DIV 86400000000 AS INT)",
+        (&DAY_TIME, "HOUR") => "CAST(_length($2) DIV 3600000000 % 24 AS TINYINT)",
+        (&DAY_TIME, "MINUTE") => "CAST(_length($2) DIV 60000000 % 60 AS TINYINT)",
+        (&DAY_TIME, "SECOND") => "CAST(_length($2) % 60000000 * 0.000001 AS DECIMAL(8,6))",
+        (_, "YEAR") => "year($2)",
+        (_, "YEAROFWEEK") => "_yearofweek($2)",
+        (_, "QUARTER" | "QTR") => "quarter($2)",
+        (_, "MONTH") => "month($2)",
+        (_, "WEEK" | "W" | "WEEKS") => "weekofyear($2)",
+        (_, "DAY") => "day($2)",
+        (_, "DAYOFWEEK" | "DOW") => "dayofweek($2)",
+        (_, "DAYOFWEEK_ISO" | "DOW_ISO") => "weekday($2) + 1",
+        (_, "DOY") => "dayofyear($2)",
+        (_, "HOUR") => "hour($2)",
+        (_, "MINUTE") => "minute($2)",
+        (_, "SECOND") => "_seconds($2)",
+        _ => {
+            return Err(SqlError::new(format!("cannot extract `{name}`")).with_help(
+                "the fields are YEAR, YEAROFWEEK, QUARTER, MONTH, WEEK, DAY, DOW, DOW_ISO, DOY, HOUR, MINUTE and SECOND",
+            ));
+        }
+    };
+    bind_definition(sql, &args)
+}

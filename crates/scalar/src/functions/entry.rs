@@ -1,0 +1,280 @@
+//! One row of the function table.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Field};
+use datafusion::config::ConfigOptions;
+use datafusion::logical_expr::{ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF};
+
+use super::Function;
+use super::signature::Signature;
+use crate::bind::bind_definition;
+use crate::eval::lambda::Closure;
+use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::{Dialect, Op, Result, Scalar, SqlError};
+
+/// The template of a target that has the function under the same name, with the same meaning.
+pub(super) const SAME: &str = "$0($*)";
+
+type Total = for<'a> fn(&Row<'a>) -> Value<'a>;
+type Partial = for<'a> fn(&Row<'a>) -> Outcome<Value<'a>>;
+
+#[derive(Clone, Copy)]
+enum Body {
+    /// Spark SQL that takes the call's place when it is bound.
+    Sql(&'static str),
+    /// Code that does the same.
+    Built(fn(Vec<Scalar>) -> Result<Scalar>),
+    Total(Total),
+    Partial(Partial),
+    Lenient(Partial),
+    Arrays(fn(&Args) -> Outcome<ArrayRef>),
+    Higher(fn(&Args, &Closure) -> Outcome<ArrayRef>),
+    Library(fn() -> Arc<ScalarUDF>),
+}
+
+/// SQL in which `$0` is the function's name, `$1` its first argument, `$*` all of them and `$T` its result type.
+#[derive(Clone, Copy)]
+enum Template {
+    Fixed(&'static str),
+    /// For a target that needs different SQL for different arguments, or can express only some calls.
+    Chosen(fn(&[Scalar]) -> Option<String>),
+}
+
+pub(crate) struct Entry {
+    pub(super) family: &'static str,
+    pub(super) signature: Signature,
+    pub(super) kernel: Kernel,
+    pub(super) templates: Templates,
+    pub(crate) is_volatile: bool,
+}
+
+pub(super) struct Kernel {
+    body: Body,
+    typing: Option<fn(&[Scalar]) -> Result<DataType>>,
+    shortcut: fn(&Args) -> Option<ArrayRef>,
+    is_safe: fn(&[Scalar]) -> bool,
+    sees_nulls: bool,
+    may_be_huge: bool,
+}
+
+pub(super) struct Templates {
+    spark: Option<Template>,
+    duckdb: Option<Template>,
+    trino: Option<Template>,
+}
+
+/// Starts an entry. See [`Signature`] for the notation.
+pub(super) fn def(signature: &'static str) -> Entry {
+    Entry {
+        family: "",
+        signature: Signature(signature),
+        kernel: Kernel {
+            body: Body::Sql(""),
+            typing: None,
+            shortcut: |_| None,
+            is_safe: |_| false,
+            sees_nulls: false,
+            may_be_huge: false,
+        },
+        templates: Templates { spark: Some(Template::Fixed(SAME)), duckdb: None, trino: None },
+        is_volatile: false,
+    }
+}
+
+/// How an entry is written.
+impl Entry {
+    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    /// It is short for this Spark SQL, with `$1` for the first argument and `*` for all of them.
+    pub(super) fn means(self, sql: &'static str) -> Self {
+        self.with(|entry| entry.kernel.body = Body::Sql(sql))
+    }
+
+    /// It is short for whatever this builds.
+    pub(super) fn builds(self, build: fn(Vec<Scalar>) -> Result<Scalar>) -> Self {
+        self.with(|entry| entry.kernel.body = Body::Built(build))
+    }
+
+    /// A kernel for one row that cannot fail.
+    pub(super) fn total(self, kernel: Total) -> Self {
+        self.with(|entry| entry.kernel.body = Body::Total(kernel)).safe()
+    }
+
+    /// A kernel for one row that can fail.
+    pub(super) fn partial(self, kernel: Partial) -> Self {
+        self.with(|entry| entry.kernel.body = Body::Partial(kernel))
+    }
+
+    /// A kernel for one row whose failures become NULL.
+    pub(super) fn lenient(self, kernel: Partial) -> Self {
+        self.with(|entry| entry.kernel.body = Body::Lenient(kernel)).safe()
+    }
+
+    /// A kernel for whole arrays.
+    pub(super) fn arrays(self, kernel: fn(&Args) -> Outcome<ArrayRef>) -> Self {
+        self.with(|entry| entry.kernel.body = Body::Arrays(kernel))
+    }
+
+    /// A kernel that calls a lambda.
+    pub(super) fn higher(self, kernel: fn(&Args, &Closure) -> Outcome<ArrayRef>) -> Self {
+        self.with(|entry| entry.kernel.body = Body::Higher(kernel))
+    }
+
+    /// DataFusion's kernel, where that agrees with Spark.
+    pub(super) fn library(self, function: fn() -> Arc<ScalarUDF>) -> Self {
+        self.with(|entry| entry.kernel.body = Body::Library(function))
+    }
+
+    /// A faster way to the kernel's answers, which may decline a batch.
+    pub(super) fn shortcut(self, shortcut: fn(&Args) -> Option<ArrayRef>) -> Self {
+        self.with(|entry| entry.kernel.shortcut = shortcut)
+    }
+
+    /// Checks the arguments further, and gives the result type.
+    pub(super) fn typed(self, typing: fn(&[Scalar]) -> Result<DataType>) -> Self {
+        self.with(|entry| entry.kernel.typing = Some(typing))
+    }
+
+    /// The kernel is also called for NULL arguments, which otherwise give NULL.
+    pub(super) fn sees_nulls(self) -> Self {
+        self.with(|entry| entry.kernel.sees_nulls = true)
+    }
+
+    pub(super) fn safe(self) -> Self {
+        self.safe_when(|_| true)
+    }
+
+    /// It cannot fail on any row if its arguments pass this test.
+    pub(super) fn safe_when(self, test: fn(&[Scalar]) -> bool) -> Self {
+        self.with(|entry| entry.kernel.is_safe = test)
+    }
+
+    pub(super) fn volatile(self) -> Self {
+        self.with(|entry| entry.is_volatile = true)
+    }
+
+    /// Its result should not become a literal in a plan.
+    pub(super) fn huge(self) -> Self {
+        self.with(|entry| entry.kernel.may_be_huge = true)
+    }
+
+    pub(super) fn spark(self, sql: &'static str) -> Self {
+        self.with(|entry| entry.templates.spark = Some(Template::Fixed(sql)))
+    }
+
+    pub(super) fn duckdb(self, sql: &'static str) -> Self {
+        self.with(|entry| entry.templates.duckdb = Some(Template::Fixed(sql)))
+    }
+
+    pub(super) fn trino(self, sql: &'static str) -> Self {
+        self.with(|entry| entry.templates.trino = Some(Template::Fixed(sql)))
+    }
+
+    /// One template for DuckDB and Trino.
+    pub(super) fn both(self, sql: &'static str) -> Self {
+        self.duckdb(sql).trino(sql)
+    }
+
+    pub(super) fn duckdb_with(self, choose: fn(&[Scalar]) -> Option<String>) -> Self {
+        self.with(|entry| entry.templates.duckdb = Some(Template::Chosen(choose)))
+    }
+
+    pub(super) fn trino_with(self, choose: fn(&[Scalar]) -> Option<String>) -> Self {
+        self.with(|entry| entry.templates.trino = Some(Template::Chosen(choose)))
+    }
+
+    pub(super) fn both_with(self, choose: fn(&[Scalar]) -> Option<String>) -> Self {
+        self.duckdb_with(choose).trino_with(choose)
+    }
+}
+
+/// How an entry is used.
+impl Entry {
+    pub(super) fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.signature.names()
+    }
+
+    pub(super) fn name(&self) -> &'static str {
+        self.names().next().unwrap_or_default()
+    }
+
+    /// The call, given arguments that fit the signature.
+    pub(super) fn call(&self, function: Function, args: Vec<Scalar>, result: Option<DataType>) -> Result<Scalar> {
+        let data_type = match (self.kernel.body, self.kernel.typing) {
+            (Body::Sql(sql), _) => return bind_definition(sql, &args),
+            (Body::Built(build), _) => return build(args),
+            (_, Some(typing)) => typing(&args)?,
+            (_, None) => result.ok_or_else(|| SqlError::new(format!("`{}` has no result type", self.name())))?,
+        };
+        Ok(Scalar::call(Op::Function(function), args, data_type))
+    }
+
+    /// Whether binding replaces it with other calls.
+    pub(super) fn is_shorthand(&self) -> bool {
+        matches!(self.kernel.body, Body::Sql(_) | Body::Built(_))
+    }
+
+    pub(crate) fn can_fail(&self, args: &[Scalar]) -> bool {
+        !(self.kernel.is_safe)(args)
+    }
+
+    pub(crate) fn may_fold(&self) -> bool {
+        !self.is_volatile && !self.kernel.may_be_huge
+    }
+
+    pub(crate) fn run(&self, args: &Args, closure: Option<&Closure>) -> Outcome<ArrayRef> {
+        if let Some(result) = (self.kernel.shortcut)(args) {
+            return Ok(result);
+        }
+        let map = if self.kernel.sees_nulls { Args::map } else { Args::map_present };
+        match (self.kernel.body, closure) {
+            (Body::Total(kernel), _) => map(args, &|row| Ok(kernel(row))),
+            (Body::Partial(kernel), _) => map(args, &kernel),
+            (Body::Lenient(kernel), _) => map(args, &|row| Ok(kernel(row).unwrap_or_default())),
+            (Body::Arrays(kernel), _) => kernel(args),
+            (Body::Higher(kernel), Some(closure)) => kernel(args, closure),
+            (Body::Library(function), _) => invoke(&function(), args),
+            _ => fail!("`{}` has no kernel", self.name()),
+        }
+    }
+
+    fn slot(&self, dialect: Dialect) -> Option<Template> {
+        match dialect {
+            Dialect::Spark | Dialect::Hive => self.templates.spark,
+            Dialect::DuckDb => self.templates.duckdb,
+            Dialect::Trino => self.templates.trino,
+        }
+    }
+
+    /// Whether the target can express every call (`Some(true)`), only some, or none.
+    pub(super) fn coverage(&self, dialect: Dialect) -> Option<bool> {
+        self.slot(dialect).map(|template| matches!(template, Template::Fixed(_)))
+    }
+
+    pub(crate) fn template(&self, dialect: Dialect, args: &[Scalar]) -> Option<String> {
+        match self.slot(dialect)? {
+            Template::Fixed(sql) => Some(sql.to_owned()),
+            Template::Chosen(choose) => choose(args),
+        }
+    }
+}
+
+fn invoke(function: &ScalarUDF, args: &Args) -> Outcome<ArrayRef> {
+    static OPTIONS: LazyLock<Arc<ConfigOptions>> = LazyLock::new(Arc::default);
+    let columns = (0..args.args.len()).map(|position| args.column(position)).collect::<Outcome<Vec<_>>>()?;
+    let arg_fields: Vec<_> = columns.iter().map(|column| Field::new("", column.data_type().clone(), true).into()).collect();
+    let scalar_arguments = &vec![None; columns.len()];
+    let result = function.invoke_with_args(ScalarFunctionArgs {
+        return_field: function.return_field_from_args(ReturnFieldArgs { arg_fields: &arg_fields, scalar_arguments })?,
+        args: columns.into_iter().map(ColumnarValue::Array).collect(),
+        arg_fields,
+        number_rows: args.rows,
+        config_options: OPTIONS.clone(),
+    })?;
+    Ok(arrow::compute::cast(&result.into_array(args.rows)?, args.result)?)
+}

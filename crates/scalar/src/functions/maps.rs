@@ -1,0 +1,99 @@
+//! Maps and structs.
+
+use std::collections::BTreeSet;
+
+use arrow::datatypes::DataType;
+use itertools::Itertools;
+
+use super::{Entry, SAME, constant_str, def};
+use crate::eval::{Outcome, Row, Value, cast, fail};
+use crate::types::{STRING, element_of, entry_of, parts_of};
+use crate::{Result, Scalar, SqlError, apply, list_type, map_type, struct_type, typing};
+
+pub(super) fn entries() -> Vec<Entry> {
+    vec![
+        def("struct(any...)").builds(|args| Ok(typing::make_struct((1..).map(|n| format!("col{n}")).zip(args).collect()))),
+        def("named_struct(any...)").builds(|args| {
+            let fields = pairs("named_struct", args)?.into_iter();
+            let fields = fields.map(|(name, value)| Ok((constant_str(&name, "a field's name")?, value)));
+            Ok(typing::make_struct(fields.collect::<Result<_>>()?))
+        }),
+        def("map(any...)").builds(|args| {
+            let (keys, values) = pairs("map", args)?.into_iter().unzip();
+            apply("map_from_arrays", vec![apply("array", keys)?, apply("array", values)?])
+        }),
+        def("map_from_arrays(array<K>, array<V>) -> map<K,V>")
+            .typed(|args| keyed(element(&args[0]), element(&args[1])))
+            .partial(|row| {
+                if row.list(0).len() != row.list(1).len() {
+                    fail!("a map needs as many values as keys, not {} for {}", row.show(1), row.show(0));
+                }
+                make_map(row.list(0).iter().cloned().zip(row.list(1).iter().cloned()), row.result)
+            })
+            .both("map($1, $2)"),
+        def("map_from_entries(array<struct>)")
+            .typed(|args| match parts_of(&element(&args[0]))[..] {
+                [key, value] => keyed(key.clone(), value.clone()),
+                _ => Err(SqlError::new("`map_from_entries` takes structs of two fields")),
+            })
+            .partial(|row| {
+                let entries = row.list(0).iter().map(|entry| entry.list().iter().cloned().collect_tuple());
+                entries.collect::<Option<Vec<_>>>().map_or(Ok(Value::Null), |entries| make_map(entries, row.result))
+            })
+            .both(SAME),
+        def("map_concat(map<K,V>, map<K,V>...) -> same")
+            .partial(|row| make_map(row.values().flat_map(Value::entries).cloned(), row.result))
+            .trino(SAME),
+        def("map_entries(map<K,V>)")
+            .typed(|args| {
+                let data_type = args[0].data_type();
+                Ok(list_type(struct_type(["key", "value"].into_iter().zip(parts_of(&data_type).into_iter().cloned()))))
+            })
+            .total(|row| row.entries(0).iter().map(|(key, value)| Value::List(vec![key.clone(), value.clone()])).collect())
+            .duckdb(SAME)
+            .trino("CAST(map_entries($1) AS $T)"),
+        def("map_keys(map<K,V>) -> array<K>").total(|row| row.entries(0).iter().map(|(key, _)| key.clone()).collect()).both(SAME),
+        def("map_values(map<K,V>) -> array<V>").total(|row| row.entries(0).iter().map(|(_, value)| value.clone()).collect()).both(SAME),
+        def("map_contains_key(map<K,V>, K) -> boolean")
+            .total(|row| lookup(row).is_some().into())
+            .duckdb("map_contains($1, $2)")
+            .trino("contains(map_keys($1), $2)"),
+        def("element_at|try_element_at|[](map<T,V>, T) -> V").total(|row| lookup(row).cloned().into()).duckdb("$1[$2]").trino(SAME),
+        def("size|cardinality(map<K,V>) -> int").total(|row| row.entries(0).len().into()).both("cardinality($1)"),
+    ]
+}
+
+fn pairs(function: &str, args: Vec<Scalar>) -> Result<Vec<(Scalar, Scalar)>> {
+    if !args.len().is_multiple_of(2) {
+        return Err(SqlError::new(format!("`{function}` takes pairs of arguments, and has {}", args.len())));
+    }
+    Ok(args.into_iter().tuples().collect())
+}
+
+fn element(array: &Scalar) -> DataType {
+    element_of(&array.data_type()).cloned().unwrap_or(DataType::Null)
+}
+
+/// A map type, whose keys must be comparable.
+pub(super) fn keyed(key: DataType, value: DataType) -> Result<DataType> {
+    typing::require_ordered(&key).map(|()| map_type(key, value))
+}
+
+fn lookup<'a>(row: &Row<'a>) -> Option<&'a Value<'a>> {
+    row.entries(0).iter().find(|(key, _)| key == row.value(1)).map(|(_, value)| value)
+}
+
+/// A map whose keys must be distinct and not NULL.
+pub(super) fn make_map<'a>(entries: impl IntoIterator<Item = (Value<'a>, Value<'a>)>, of: &DataType) -> Outcome<Value<'a>> {
+    let entries: Vec<_> = entries.into_iter().map(|(key, value)| (key.normalized(), value)).collect();
+    let mut seen = BTreeSet::new();
+    for (key, _) in &entries {
+        if key.is_null() {
+            fail!("a map's key cannot be NULL");
+        }
+        if !seen.insert(key) {
+            fail!("the key {} is in a map twice", cast::show(key, entry_of(of).map_or(&STRING, |(key, _)| key)));
+        }
+    }
+    Ok(Value::Map(entries))
+}

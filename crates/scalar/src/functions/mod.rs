@@ -1,0 +1,124 @@
+//! The function table. Each family's file lists its [`Entry`]s, and everything else is derived from them:
+//! binding, evaluation, the SQL for each target, and the reference manual.
+
+mod arrays;
+mod conditional;
+mod dates;
+mod entry;
+mod lambdas;
+mod like;
+mod maps;
+mod math;
+mod operators;
+mod reference;
+mod rounding;
+mod signature;
+mod strings;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use arrow::datatypes::DataType;
+use itertools::Itertools;
+
+pub(crate) use entry::Entry;
+use entry::{SAME, def};
+pub(crate) use lambdas::lambda_parameters;
+pub use reference::function_reference;
+use signature::Coercion;
+
+use crate::{Dialect, Op, Result, Scalar, SqlError, types, typing};
+
+type Family = (&'static str, fn() -> Vec<Entry>);
+
+const FAMILIES: &[Family] = &[
+    ("Operators", operators::entries),
+    ("Conditions and conversions", conditional::entries),
+    ("Mathematics", math::entries),
+    ("Rounding", rounding::entries),
+    ("Strings", strings::entries),
+    ("LIKE", like::entries),
+    ("Dates and times", dates::entries),
+    ("Arrays", arrays::entries),
+    ("Maps and structs", maps::entries),
+    ("Higher-order functions", lambdas::entries),
+];
+
+struct Table {
+    entries: Vec<Entry>,
+    /// A name's overloads, in the order in which they are tried.
+    by_name: HashMap<&'static str, Vec<Function>>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let in_family = |&(family, entries): &Family| entries().into_iter().map(move |entry| Entry { family, ..entry });
+    let entries: Vec<Entry> = FAMILIES.iter().flat_map(in_family).collect();
+    let names = (0..).zip(&entries).flat_map(|(index, entry)| entry.names().map(move |name| (name, Function(index))));
+    Table { by_name: names.into_group_map(), entries }
+});
+
+/// An entry of the function table.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Function(u16);
+
+impl Function {
+    pub fn name(&self) -> &'static str {
+        self.entry().name()
+    }
+
+    pub(crate) fn entry(self) -> &'static Entry {
+        &TABLE.entries[usize::from(self.0)]
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Calls a function or operator by its Spark name, with Spark's coercions.
+pub fn apply(name: &str, args: Vec<Scalar>) -> Result<Scalar> {
+    resolve(Dialect::Spark, name, args)
+}
+
+/// Calls the first overload that the arguments fit as they are, or else the first that they can be cast to.
+pub(crate) fn resolve(dialect: Dialect, name: &str, args: Vec<Scalar>) -> Result<Scalar> {
+    let overloads = require(dialect, name)?;
+    for (coercion, function) in [Coercion::Widen, Coercion::Convert].into_iter().cartesian_product(overloads) {
+        if let Some((args, result)) = function.entry().signature.accept(&args, coercion) {
+            return function.entry().call(*function, args, result);
+        }
+    }
+    let given = args.iter().map(|arg| types::name(&arg.data_type())).join(", ");
+    let accepted = overloads.iter().map(|function| format!("({})", function.entry().signature.parameter_text())).join(" or ");
+    Err(SqlError::new(format!("`{name}` cannot take ({given})")).with_help(format!("it takes {accepted}")))
+}
+
+/// The overloads of a function, which must exist.
+pub(crate) fn require(_dialect: Dialect, name: &str) -> Result<&'static [Function]> {
+    TABLE.by_name.get(name).map(Vec::as_slice).ok_or_else(|| {
+        let known = TABLE.entries.iter().flat_map(Entry::names).filter(|name| name.starts_with(char::is_alphabetic));
+        SqlError::new(format!("unknown function `{name}`")).suggesting(name, known)
+    })
+}
+
+pub(crate) fn cast_in(_dialect: Dialect, op: Op, value: Scalar, to: &DataType) -> Result<Scalar> {
+    typing::cast(op, value, to)
+}
+
+/// An argument that must be a constant integer.
+fn constant_int(arg: &Scalar, what: &str) -> Result<i64> {
+    arg.constant_int().ok_or_else(|| SqlError::new(format!("{what} must be a constant integer")))
+}
+
+/// An argument that must be a constant string.
+fn constant_str(arg: &Scalar, what: &str) -> Result<String> {
+    arg.constant_str().ok_or_else(|| SqlError::new(format!("{what} must be a constant string")))
+}
+
+/// Whether an argument is a constant integer that is at least `least`, or was left out.
+fn at_least(args: &[Scalar], position: usize, least: i64) -> bool {
+    args.get(position).is_none_or(|arg| arg.constant_int().is_some_and(|value| value >= least))
+}

@@ -1,0 +1,168 @@
+//! Dates and timestamps in the text that casts read and write, and time zones.
+
+use chrono::{DateTime, Offset, TimeZone};
+use chrono_tz::Tz;
+
+use super::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
+
+/// Text that is read from the front.
+pub(crate) struct Cursor<'a>(pub(crate) &'a str);
+
+impl<'a> Cursor<'a> {
+    pub(crate) fn eat(&mut self, prefix: &str) -> bool {
+        self.0.strip_prefix(prefix).map(|rest| self.0 = rest).is_some()
+    }
+
+    /// Takes up to `most` digits.
+    pub(crate) fn digits(&mut self, most: usize) -> &'a str {
+        let (digits, rest) = self.0.split_at(self.0.bytes().take(most).take_while(u8::is_ascii_digit).count());
+        self.0 = rest;
+        digits
+    }
+
+    pub(crate) fn number(&mut self, least: usize, most: usize) -> Option<i64> {
+        Some(self.digits(most)).filter(|digits| digits.len() >= least)?.parse().ok()
+    }
+
+    /// Takes a sign, if there is one, and returns 1 or -1.
+    pub(crate) fn sign(&mut self) -> i64 {
+        if self.eat("+") || !self.eat("-") { 1 } else { -1 }
+    }
+}
+
+/// The microseconds in the digits after a decimal point.
+pub(crate) fn fraction(digits: &str) -> i64 {
+    digits.bytes().chain([b'0'; 6]).take(6).fold(0, |micros, digit| micros * 10 + i64::from(digit - b'0'))
+}
+
+/// Reads `yyyy[-m[-d]]`. Only a whole date may be followed by more.
+fn read_date(text: &mut Cursor) -> Option<i64> {
+    let year = text.sign() * text.number(4, 7)?;
+    let mut parts = [1, 1];
+    for part in &mut parts {
+        if !text.0.is_empty() {
+            *part = text.eat("-").then(|| text.number(1, 2))??;
+        }
+    }
+    (text.0.is_empty() || text.eat(" ") || text.eat("T")).then(|| calendar::date(year, parts[0], parts[1]))?
+}
+
+pub(crate) fn parse_date(text: &str) -> Option<i64> {
+    read_date(&mut Cursor(super::trim(text)))
+}
+
+/// The time on the wall, and the zone if the text names one.
+pub(crate) fn parse_local(text: &str) -> Option<(i64, Option<Zone>)> {
+    let whole = super::trim(text);
+    let mut text = Cursor(whole);
+    let days = read_date(&mut text)?;
+    let (mut time, mut zone) = (0, None);
+    if !text.0.is_empty() || whole.ends_with('T') {
+        time = text.number(1, 2).filter(|hour| *hour < 24)? * HOUR;
+        for unit in [MINUTE, SECOND] {
+            if !text.0.is_empty() {
+                time += text.eat(":").then(|| text.number(1, 2))?.filter(|part| *part < 60)? * unit;
+            }
+        }
+        if text.eat(".") {
+            time += fraction(text.digits(usize::MAX));
+        }
+        if !text.0.is_empty() {
+            zone = Some(Zone::parse(text.0.trim())?);
+        }
+    }
+    Some((calendar::at(days, time)?, zone))
+}
+
+pub(crate) fn parse_timestamp(text: &str) -> Option<i64> {
+    let (local, zone) = parse_local(text)?;
+    zone.map_or(Some(local), |zone| zone.to_utc(local))
+}
+
+pub(crate) fn format_date(days: i64) -> String {
+    let Civil { year, month, day } = Civil::of(days);
+    let sign = match year {
+        ..0 => "-",
+        0..10_000 => "",
+        _ => "+",
+    };
+    format!("{sign}{:04}-{month:02}-{day:02}", year.abs())
+}
+
+pub(crate) fn format_timestamp(micros: i64) -> String {
+    format!("{} {}", format_date(micros.div_euclid(DAY)), format_time(micros.rem_euclid(DAY)))
+}
+
+/// `HH:mm:ss`, and as much of a fraction as there is.
+pub(crate) fn format_time(time: i64) -> String {
+    let clock = format!("{:02}:{:02}:{:02}", time / HOUR, time / MINUTE % 60, time / SECOND % 60);
+    match time % SECOND {
+        0 => clock,
+        micros => format!("{clock}.{}", format!("{micros:06}").trim_end_matches('0')),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Zone {
+    /// Microseconds ahead of UTC.
+    Fixed(i64),
+    Region(Tz),
+}
+
+impl Zone {
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        let offset = ["UTC", "GMT", "UT"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+        if name == "Z" || (offset.is_empty() && !name.is_empty()) {
+            return Some(Self::Fixed(0));
+        }
+        if !offset.starts_with(['+', '-']) {
+            return long_name(name).parse().ok().map(Self::Region);
+        }
+        let mut text = Cursor(offset);
+        let sign = text.sign();
+        let mut ahead = text.number(1, 2)? * HOUR;
+        for unit in [MINUTE, SECOND] {
+            if !text.0.is_empty() {
+                let least = if text.eat(":") { 1 } else { 2 };
+                ahead += text.number(least, 2).filter(|part| *part < 60)? * unit;
+            }
+        }
+        (text.0.is_empty() && ahead <= 18 * HOUR).then_some(Self::Fixed(sign * ahead))
+    }
+
+    /// How far its clocks are ahead of UTC at an instant.
+    fn offset(self, utc: i64) -> Option<i64> {
+        match self {
+            Self::Fixed(ahead) => Some(ahead),
+            Self::Region(region) => {
+                let offset = region.offset_from_utc_datetime(&DateTime::from_timestamp_micros(utc)?.naive_utc());
+                Some(i64::from(offset.fix().local_minus_utc()) * SECOND)
+            }
+        }
+    }
+
+    pub(crate) fn to_local(self, utc: i64) -> Option<i64> {
+        utc.checked_add(self.offset(utc)?)
+    }
+
+    /// A time that the clocks skipped or showed twice is read with the offset from before the change.
+    pub(crate) fn to_utc(self, local: i64) -> Option<i64> {
+        let [before, after] = [-DAY, DAY].map(|shift| local.checked_sub(self.offset(local.saturating_add(shift))?));
+        [before, after].into_iter().flatten().find(|utc| self.to_local(*utc) == Some(local)).or(before)
+    }
+}
+
+/// The region behind one of Java's three-letter names.
+fn long_name(name: &str) -> &str {
+    match name {
+        "AET" => "Australia/Sydney",
+        "BET" => "America/Sao_Paulo",
+        "CST" => "America/Chicago",
+        "CTT" => "Asia/Shanghai",
+        "ECT" => "Europe/Paris",
+        "IST" => "Asia/Kolkata",
+        "JST" => "Asia/Tokyo",
+        "PST" => "America/Los_Angeles",
+        other => other,
+    }
+}
