@@ -1,0 +1,12 @@
+//! The crate's tests, in one binary. The oracle is a plain list of rows, and delta-rs for the log.
+
+mod changes;
+mod commits;
+mod faulty_store;
+mod foreign;
+mod keys;
+mod locations;
+mod scans;
+mod support;
+mod types;
+mod upkeep;

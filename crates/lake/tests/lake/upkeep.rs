@@ -1,0 +1,89 @@
+use atoll_lake::{Error, Layout, Retention, Transaction, Version};
+use itertools::Itertools;
+
+use crate::changes::check_change;
+use crate::support::*;
+
+#[tokio::test]
+async fn a_private_table_stays_small_and_keeps_the_versions_asked_for() {
+    let (folder, location) = on_disk();
+    let mut table = create(&location, &[], VECTORS).await;
+    for k in 0..120 {
+        let (old, old_rows) = (table.version(), rows(&table.files()).await);
+        table = change(&table, |(other, _)| other == k - 15, &[(k, 0), (k + 1000, 0)]).await.compact().await.unwrap();
+        table.tidy(Retention::Since(old)).await.unwrap();
+        if k % 7 == 0 {
+            check_change(&open(&location).await, old, &old_rows, &rows(&table.files()).await).await;
+        }
+        assert!(table.files().len() < 8);
+        assert!(files_in(folder.path(), ".parquet").len() < 30);
+        assert!(files_in(&folder.path().join("_delta_log"), "").len() < 30);
+    }
+    assert!(matches!(open(&location).await.at(Version(5)).await, Err(Error::HistoryUnavailable { .. })));
+}
+
+#[tokio::test]
+async fn removed_files_and_commits_stay_as_long_as_the_table_asks() {
+    let at_once =
+        [("delta.deletedFileRetentionDuration", "interval 0 hours"), ("delta.logRetentionDuration", "0 days")];
+    let nonsense = at_once.map(|(name, _)| (name, "a while"));
+    for (properties, kept) in [(&[][..], 11), (&nonsense, 11), (&at_once, 1)] {
+        let (folder, location) = on_disk();
+        let mut table = create(&location, &[(0, 0)], properties).await;
+        for k in 1..=10 {
+            table = change(&table, |_| true, &[(k, 0)]).await;
+            table.tidy(Retention::TableProperties).await.unwrap();
+        }
+        assert_eq!(files_in(folder.path(), ".parquet").len(), kept);
+        assert_eq!(files_in(&folder.path().join("_delta_log"), ".json").len(), kept);
+        assert_eq!(rows(&open(&location).await.files()).await, [(10, 0)]);
+    }
+}
+
+#[tokio::test]
+async fn orphans_go_but_not_the_files_of_a_writer_at_work_or_of_anyone_else() {
+    let (folder, location) = on_disk();
+    let table = create(&location, &[(0, 0)], &[("delta.checkpointInterval", "1")]).await;
+    std::mem::forget(edit(&table, |_| false, &[(-1, 0)]).await.unwrap());
+    let table = append(&table, &[(1, 0)]).await;
+    let at_work = edit(&table, |_| false, &[(2, 0)]).await.unwrap();
+    location.create("notes.parquet", "mine".into()).await.unwrap();
+    for name in ["_atoll", "nested"] {
+        create(&location.join(name), &[(9, 9)], &[]).await;
+    }
+
+    assert_eq!(files_in(folder.path(), ".parquet").len(), 5);
+    table.tidy(Retention::Since(table.version())).await.unwrap();
+    assert_eq!(files_in(folder.path(), ".parquet").len(), 4);
+    assert_eq!(rows(&commit(at_work).await.unwrap().files()).await, [(0, 0), (1, 0), (2, 0)]);
+    for name in ["_atoll", "nested"] {
+        assert_eq!(rows(&open(&location.join(name)).await.files()).await, [(9, 9)]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn delta_rs_reads_our_checkpoints_and_we_read_its() {
+    let (folder, location) = on_disk();
+    let layout = Layout { partition_by: names(&["v"]), ..Layout::default() };
+    let mut table =
+        create_with(&location, batch(&(0..100).map(|k| (k, k % 2)).collect_vec()), layout, VECTORS).await.unwrap();
+    let mut transaction = Transaction::update(&table).unwrap();
+    transaction.set_transaction("app", 42);
+    table = commit(transaction).await.unwrap();
+    for k in 0..10 {
+        table = change(&table, |row| row.0 == k, &[(-k, 2)]).await;
+        table.tidy(Retention::Since(table.version())).await.unwrap();
+    }
+
+    let theirs = deltalake::open_table(url::Url::from_directory_path(folder.path()).unwrap()).await.unwrap();
+    assert_eq!(theirs.get_file_uris().unwrap().count(), table.files().len());
+    assert_eq!(theirs.snapshot().unwrap().transaction_version(&*theirs.log_store(), "app").await.unwrap(), Some(42));
+
+    deltalake::checkpoints::create_checkpoint(&theirs, None).await.unwrap();
+    let log = folder.path().join("_delta_log");
+    files_in(&log, ".json").iter().for_each(|name| std::fs::remove_file(log.join(name)).unwrap());
+    let reopened = open(&location).await;
+    assert_eq!((reopened.version(), reopened.transaction("app")), (table.version(), Some(42)));
+    assert_eq!(rows(&reopened.files()).await, rows(&table.files()).await);
+    assert_eq!(append(&reopened, &[(1, 1)]).await.version(), Version(12));
+}
