@@ -9,7 +9,8 @@ use crate::eval::lambda::substitute;
 use crate::{Dialect, Op, Result, Scalar, SqlError, field, functions, typing};
 
 /// With three arguments, the first of these is a bare word such as DAY.
-const WITH_UNIT: [&str; 7] = ["timestampadd", "timestampdiff", "dateadd", "date_add", "datediff", "date_diff", "timediff"];
+const WITH_UNIT: [&str; 7] =
+    ["timestampadd", "timestampdiff", "dateadd", "date_add", "datediff", "date_diff", "timediff"];
 
 impl Binder<'_> {
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Scalar> {
@@ -30,7 +31,9 @@ impl Binder<'_> {
                 }
                 FunctionArgExpr::Expr(Expr::Lambda(lambda)) => match values().as_slice() {
                     // A second lambda finishes the result of the call without it.
-                    earlier @ [.., last] if last.op() == Some(Op::Lambda) && matches!(&*name, "aggregate" | "reduce") => {
+                    earlier @ [.., last]
+                        if last.op() == Some(Op::Lambda) && matches!(&*name, "aggregate" | "reduce") =>
+                    {
                         let result = functions::resolve(Dialect::Spark, &name, earlier.to_vec())?;
                         let finish = self.lambda(lambda, &[result.data_type()], 1)?;
                         return Ok(substitute(&finish, &[result]));
@@ -79,7 +82,9 @@ impl Binder<'_> {
             Expr::Overlay { expr, overlay_what, overlay_from, overlay_for } => {
                 self.call("overlay", [&**expr, overlay_what, overlay_from].into_iter().chain(overlay_for.as_deref()))
             }
-            Expr::Trim { expr, trim_characters: Some(more), .. } => self.call("trim", std::iter::once(&**expr).chain(more)),
+            Expr::Trim { expr, trim_characters: Some(more), .. } => {
+                self.call("trim", std::iter::once(&**expr).chain(more))
+            }
             Expr::Trim { expr, trim_where, trim_what, trim_characters: None } => {
                 let name = match trim_where {
                     Some(ast::TrimWhereField::Leading) => "ltrim",
@@ -90,7 +95,9 @@ impl Binder<'_> {
                 functions::resolve(Dialect::Spark, name, args)
             }
             Expr::Lambda(_) => Err(SqlError::new("a lambda can only be an argument of a function such as `transform`")),
-            Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => Err(unsupported("a subquery in this place")),
+            Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => {
+                Err(unsupported("a subquery in this place"))
+            }
             other => Err(unsupported(&format!("the expression `{other}`"))),
         }
     }
@@ -111,9 +118,17 @@ impl Binder<'_> {
     }
 
     /// Binds a lambda that takes at least the first `least` of these types.
-    fn lambda(&mut self, lambda: &ast::LambdaFunction, types: &[arrow::datatypes::DataType], least: usize) -> Result<Scalar> {
+    fn lambda(
+        &mut self,
+        lambda: &ast::LambdaFunction,
+        types: &[arrow::datatypes::DataType],
+        least: usize,
+    ) -> Result<Scalar> {
         if !(least..=types.len()).contains(&lambda.params.len()) {
-            return Err(SqlError::new(format!("this lambda must have {least} parameter(s), not {}", lambda.params.len())));
+            return Err(SqlError::new(format!(
+                "this lambda must have {least} parameter(s), not {}",
+                lambda.params.len()
+            )));
         }
         let outer = self.parameters.len();
         for (parameter, data_type) in lambda.params.iter().zip(types) {
@@ -150,7 +165,8 @@ impl Binder<'_> {
 }
 
 fn structure(fields: Vec<(Option<String>, Scalar)>) -> Scalar {
-    let named = (1..).zip(fields).map(|(number, (name, value))| (name.unwrap_or_else(|| format!("col{number}")), value));
+    let named =
+        (1..).zip(fields).map(|(number, (name, value))| (name.unwrap_or_else(|| format!("col{number}")), value));
     typing::make_struct(named.collect())
 }
 
@@ -163,7 +179,9 @@ fn arguments(function: &ast::Function) -> Result<Vec<&FunctionArgExpr>> {
         || function.parameters != FunctionArguments::None;
     match &function.args {
         FunctionArguments::None if !is_decorated => Ok(Vec::new()),
-        FunctionArguments::List(list) if !is_decorated && list.duplicate_treatment.is_none() && list.clauses.is_empty() => {
+        FunctionArguments::List(list)
+            if !is_decorated && list.duplicate_treatment.is_none() && list.clauses.is_empty() =>
+        {
             let values = list.args.iter().map(|argument| match argument {
                 FunctionArg::Unnamed(value) => Ok(value),
                 _ => Err(SqlError::new(format!("the arguments of `{name}` cannot be given by name"))),

@@ -28,7 +28,9 @@ pub(super) fn bind_in(data_type: &Sql, dialect: Dialect) -> Result<DataType> {
             ExactNumberInfo::Precision(precision) => decimal(precision, 0)?,
             ExactNumberInfo::PrecisionAndScale(precision, scale) => decimal(precision, scale)?,
         },
-        Sql::String(_) | Sql::Text | Sql::Varchar(_) | Sql::Char(_) | Sql::Character(_) | Sql::CharacterVarying(_) => STRING,
+        Sql::String(_) | Sql::Text | Sql::Varchar(_) | Sql::Char(_) | Sql::Character(_) | Sql::CharacterVarying(_) => {
+            STRING
+        }
         Sql::Binary(_) | Sql::Varbinary(_) | Sql::Blob(_) => DataType::Binary,
         Sql::Date => DataType::Date32,
         Sql::Timestamp(_, TimezoneInfo::WithoutTimeZone) | Sql::TimestampNtz(_) => TIMESTAMP_NTZ,
@@ -36,9 +38,9 @@ pub(super) fn bind_in(data_type: &Sql, dialect: Dialect) -> Result<DataType> {
         Sql::Timestamp(..) => types::timestamp(),
         Sql::Interval { fields: Some(ast::IntervalFields::YearToMonth), .. } => YEAR_MONTH,
         Sql::Interval { fields: Some(ast::IntervalFields::DayToSecond), .. } => DAY_TIME,
-        Sql::Array(Element::AngleBracket(element) | Element::SquareBracket(element, _) | Element::Parenthesis(element)) => {
-            list_type(part(element)?)
-        }
+        Sql::Array(
+            Element::AngleBracket(element) | Element::SquareBracket(element, _) | Element::Parenthesis(element),
+        ) => list_type(part(element)?),
         Sql::Map(key, value) => map_type(part(key)?, part(value)?),
         Sql::Struct(fields, _) | Sql::Tuple(fields) => {
             let fields = (1..).zip(fields).map(|(number, field)| {
@@ -57,7 +59,9 @@ pub(super) fn bind_in(data_type: &Sql, dialect: Dialect) -> Result<DataType> {
             name => {
                 let known = "BOOLEAN TINYINT SMALLINT INT INTEGER BIGINT FLOAT DOUBLE DECIMAL STRING VARCHAR BINARY DATE \
                              TIMESTAMP TIMESTAMP_NTZ";
-                return Err(SqlError::new(format!("the type `{other}` is not supported")).suggesting(name, known.split(' ')));
+                return Err(
+                    SqlError::new(format!("the type `{other}` is not supported")).suggesting(name, known.split(' '))
+                );
             }
         },
     })

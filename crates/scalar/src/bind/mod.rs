@@ -149,7 +149,9 @@ impl<'a> Binder<'a> {
         }
         match op {
             UnaryOperator::Not | UnaryOperator::BangNot => Ok(condition(self.bind(operand)?)?.negated()),
-            UnaryOperator::Minus | UnaryOperator::Plus | UnaryOperator::BitwiseNot => self.call(&op.to_string(), [operand]),
+            UnaryOperator::Minus | UnaryOperator::Plus | UnaryOperator::BitwiseNot => {
+                self.call(&op.to_string(), [operand])
+            }
             _ => Err(unsupported(&format!("the operator `{op}`"))),
         }
     }
@@ -225,7 +227,9 @@ impl<'a> Binder<'a> {
         };
         for step in chain {
             value = match step {
-                ast::AccessExpr::Dot(Expr::Identifier(name)) => field(value, &name.value).map_err(|e| e.at(name.span))?,
+                ast::AccessExpr::Dot(Expr::Identifier(name)) => {
+                    field(value, &name.value).map_err(|e| e.at(name.span))?
+                }
                 ast::AccessExpr::Subscript(ast::Subscript::Index { index }) => {
                     let index = self.bind(index)?;
                     match index.constant_str().filter(|_| index.data_type() == STRING) {

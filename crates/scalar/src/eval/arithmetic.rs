@@ -122,7 +122,8 @@ pub(super) fn half_up(dividend: i128, divisor: i128) -> i128 {
 /// The units as a value of an integer, decimal, date, timestamp or interval type, if it holds them.
 pub(crate) fn fit(units: i128, data_type: &DataType) -> Option<Value<'static>> {
     if let Decimal128(precision, _) = data_type {
-        return (units.unsigned_abs() < power_of_ten((*precision).into()).unsigned_abs()).then_some(Value::Decimal(units));
+        return (units.unsigned_abs() < power_of_ten((*precision).into()).unsigned_abs())
+            .then_some(Value::Decimal(units));
     }
     let limit = 1 << (data_type.primitive_width()? * 8 - 1);
     (-limit..limit).contains(&units).then_some(Value::Int(units as i64))
@@ -175,7 +176,9 @@ fn units(op: Op, row: &Row) -> Option<i128> {
     let sign = if op == Op::Subtract { -1 } else { 1 };
     match (row.data_type(0), row.data_type(1)) {
         (Date32, Interval(_)) => calendar::add_months(row.int(0), sign * row.int(1)).map(i128::from),
-        (Timestamp(..), Interval(_)) => calendar::add_months_to_timestamp(row.int(0), sign * row.int(1)).map(i128::from),
+        (Timestamp(..), Interval(_)) => {
+            calendar::add_months_to_timestamp(row.int(0), sign * row.int(1)).map(i128::from)
+        }
         (Date32, Date32) => Some(i128::from(row.int(0) - row.int(1)) * i128::from(DAY)),
         (_, Float32 | Float64) => {
             let (length, factor) = (row.int(0) as f64, row.float(1));

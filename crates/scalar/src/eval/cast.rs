@@ -31,7 +31,11 @@ pub(crate) fn exists(from: &DataType, to: &DataType) -> bool {
             let (from, to) = (parts_of(from), parts_of(to));
             from.len() == to.len() && from.into_iter().zip(to).all(|(from, to)| exists(from, to))
         }
-        (Boolean | Timestamp(_, Some(_)), number) | (number, Boolean | Timestamp(_, Some(_))) if number.is_numeric() => true,
+        (Boolean | Timestamp(_, Some(_)), number) | (number, Boolean | Timestamp(_, Some(_)))
+            if number.is_numeric() =>
+        {
+            true
+        }
         _ => (from.is_numeric() && to.is_numeric()) || (is_datetime(from) && is_datetime(to)),
     }
 }
@@ -213,6 +217,7 @@ pub(crate) fn to_text<'a>(value: &'a Value, data_type: &DataType) -> Cow<'a, str
 pub(crate) fn show(value: &Value, data_type: &DataType) -> String {
     const LONGEST: usize = 200;
     let text = to_text(value, data_type);
-    let short = text.char_indices().nth(LONGEST).map_or_else(|| text.to_string(), |(end, _)| format!("{}…", &text[..end]));
+    let short =
+        text.char_indices().nth(LONGEST).map_or_else(|| text.to_string(), |(end, _)| format!("{}…", &text[..end]));
     if *data_type == Utf8View { format!("'{short}'") } else { short }
 }

@@ -38,7 +38,8 @@ impl Node {
     /// AND or OR, evaluating each condition only on the rows that are still open.
     fn connect(&self, batch: &RecordBatch) -> Result<ArrayRef> {
         let (rows, is_and) = (batch.num_rows(), self.op == Op::And);
-        let mut result = BooleanArray::from(if is_and { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) });
+        let mut result =
+            BooleanArray::from(if is_and { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) });
         for arg in &self.args {
             let undecided = if is_and { result.values().clone() } else { !result.values() };
             let open = result.nulls().map_or(undecided.clone(), |nulls| &undecided | &!nulls.inner());
@@ -67,7 +68,9 @@ impl Node {
             Op::Cast | Op::TryCast => cast::run(&args, self.op == Op::TryCast),
             Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Negate => arithmetic::run(self.op, &args),
             Op::NullSafeEq => args.map(&|row| Ok((row.value(0) == row.value(1)).into())),
-            Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq => args.map_present(&|row| Ok(compare(self.op, row))),
+            Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq => {
+                args.map_present(&|row| Ok(compare(self.op, row)))
+            }
             Op::In => args.map(&|row| Ok(is_in(row))),
             Op::Struct => make_struct(&args),
             Op::Field(position) => field(&args.column(0)?, position, args.result),
@@ -115,7 +118,12 @@ fn make_struct(args: &Args) -> Outcome<ArrayRef> {
 fn field(array: &ArrayRef, position: usize, result: &DataType) -> Outcome<ArrayRef> {
     if let (Some(list), DataType::List(element)) = (array.as_list_opt::<i32>(), result) {
         let values = field(list.values(), position, element.data_type())?;
-        return Ok(Arc::new(ListArray::try_new(element.clone(), list.offsets().clone(), values, list.nulls().cloned())?));
+        return Ok(Arc::new(ListArray::try_new(
+            element.clone(),
+            list.offsets().clone(),
+            values,
+            list.nulls().cloned(),
+        )?));
     }
     let column = array.as_struct().column(position);
     // What lies under a NULL struct is arbitrary.

@@ -16,8 +16,16 @@ const MOST_ELEMENTS: i64 = i32::MAX as i64 - 15;
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
-        def("array(T...) -> array<T>").sees_nulls().total(|row| row.values().cloned().collect()).duckdb("[$*]").trino("ARRAY[$*]"),
-        def("size|cardinality|array_size(array<any>) -> int").arrays(size).safe().duckdb("len($1)").trino("cardinality($1)"),
+        def("array(T...) -> array<T>")
+            .sees_nulls()
+            .total(|row| row.values().cloned().collect())
+            .duckdb("[$*]")
+            .trino("ARRAY[$*]"),
+        def("size|cardinality|array_size(array<any>) -> int")
+            .arrays(size)
+            .safe()
+            .duckdb("len($1)")
+            .trino("cardinality($1)"),
         def("[](array<E>, int) -> E").partial(subscript).spark("$1[$2]").both("$1[$2 + 1]"),
         def("get(array<E>, int) -> E")
             .lenient(subscript)
@@ -27,7 +35,10 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(|row| element_at(row)?.ok_or_else(|| out_of_bounds(row)))
             .duckdb("$1[$2]")
             .trino("element_at($1, $2)"),
-        def("try_element_at(array<E>, int) -> E").partial(|row| Ok(element_at(row)?.into())).duckdb("$1[$2]").trino("element_at($1, $2)"),
+        def("try_element_at(array<E>, int) -> E")
+            .partial(|row| Ok(element_at(row)?.into()))
+            .duckdb("$1[$2]")
+            .trino("element_at($1, $2)"),
         def("sequence(E, E, E?) -> array<E>")
             .partial(|row| Ok(steps(row.int(0), row.int(1), row.optional(2).map(Value::int))?.collect()))
             .shortcut(bigint_sequence)
@@ -55,7 +66,14 @@ pub(super) fn entries() -> Vec<Entry> {
             })
             .duckdb_with(|args| {
                 let is_ascending = args.get(1).map_or(Some(true), |order| Some(order.constant()?.is_true()))?;
-                Some(if is_ascending { "list_sort($1, 'ASC', 'NULLS FIRST')" } else { "list_sort($1, 'DESC', 'NULLS LAST')" }.into())
+                Some(
+                    if is_ascending {
+                        "list_sort($1, 'ASC', 'NULLS FIRST')"
+                    } else {
+                        "list_sort($1, 'DESC', 'NULLS LAST')"
+                    }
+                    .into(),
+                )
             })
             .trino_with(|args| {
                 let is_ascending = args.get(1).map_or(Some(true), |order| Some(order.constant()?.is_true()))?;

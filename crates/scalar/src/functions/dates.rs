@@ -22,12 +22,18 @@ pub(super) fn entries() -> Vec<Entry> {
         def("quarter(date) -> int").arrays(|args| part(args, |days| (Civil::of(days).month + 2) / 3)).safe().both(SAME),
         def("month(date) -> int").arrays(|args| part(args, |days| Civil::of(days).month)).safe().both(SAME),
         def("day|dayofmonth(date) -> int").arrays(|args| part(args, |days| Civil::of(days).day)).safe().both(SAME),
-        def("dayofyear(date) -> int").total(|row| calendar::day_of_year(row.int(0)).into()).duckdb(SAME).trino("day_of_year($1)"),
+        def("dayofyear(date) -> int")
+            .total(|row| calendar::day_of_year(row.int(0)).into())
+            .duckdb(SAME)
+            .trino("day_of_year($1)"),
         def("dayofweek(date) -> int")
             .total(|row| (calendar::weekday(row.int(0) + 1) + 1).into())
             .duckdb("dayofweek($1) + 1")
             .trino("day_of_week($1) % 7 + 1"),
-        def("weekday(date) -> int").total(|row| calendar::weekday(row.int(0)).into()).duckdb("isodow($1) - 1").trino("day_of_week($1) - 1"),
+        def("weekday(date) -> int")
+            .total(|row| calendar::weekday(row.int(0)).into())
+            .duckdb("isodow($1) - 1")
+            .trino("day_of_week($1) - 1"),
         def("weekofyear(date) -> int").total(|row| calendar::iso_week(row.int(0)).1.into()).both("week($1)"),
         def("hour(datetime) -> int").total(|row| (row.int(0).rem_euclid(DAY) / HOUR).into()).both(SAME),
         def("minute(datetime) -> int").total(|row| (row.int(0).rem_euclid(HOUR) / MINUTE).into()).both(SAME),
@@ -61,7 +67,9 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(|row| date(row, Some(row.int(0) - row.int(1))))
             .duckdb("$1 - $2")
             .trino("date_add('day', -$2, $1)"),
-        def("datediff|date_diff(date, date) -> int").total(|row| (row.int(0) - row.int(1)).into()).both("date_diff('day', $2, $1)"),
+        def("datediff|date_diff(date, date) -> int")
+            .total(|row| (row.int(0) - row.int(1)).into())
+            .both("date_diff('day', $2, $1)"),
         def("add_months(date, int) -> date")
             .partial(|row| date(row, calendar::add_months(row.int(0), row.int(1))))
             .duckdb("CAST($1 + to_months($2) AS DATE)")

@@ -267,7 +267,8 @@ impl Entry {
 fn invoke(function: &ScalarUDF, args: &Args) -> Outcome<ArrayRef> {
     static OPTIONS: LazyLock<Arc<ConfigOptions>> = LazyLock::new(Arc::default);
     let columns = (0..args.args.len()).map(|position| args.column(position)).collect::<Outcome<Vec<_>>>()?;
-    let arg_fields: Vec<_> = columns.iter().map(|column| Field::new("", column.data_type().clone(), true).into()).collect();
+    let arg_fields: Vec<_> =
+        columns.iter().map(|column| Field::new("", column.data_type().clone(), true).into()).collect();
     let scalar_arguments = &vec![None; columns.len()];
     let result = function.invoke_with_args(ScalarFunctionArgs {
         return_field: function.return_field_from_args(ReturnFieldArgs { arg_fields: &arg_fields, scalar_arguments })?,

@@ -36,12 +36,18 @@ pub(super) fn entries() -> Vec<Entry> {
             .higher(|args, lambda| each(args, lambda, |_, tests, _| Ok(decided_by(false, &tests))))
             .safe()
             .trino("all_match($*)"),
-        def("zip_with(array<K>, array<V>, lambda)").typed(|args| Ok(list_type(args[2].data_type()))).higher(zip_with).safe().trino(SAME),
+        def("zip_with(array<K>, array<V>, lambda)")
+            .typed(|args| Ok(list_type(args[2].data_type())))
+            .higher(zip_with)
+            .safe()
+            .trino(SAME),
         def("aggregate|reduce(array<E>, V, lambda) -> V")
             .typed(|args| match (args[1].data_type(), args[2].data_type()) {
                 (start, merged) if start == merged => Ok(start),
-                (start, merged) => Err(SqlError::new(format!("the lambda gives {}, but the start is {}", name(&merged), name(&start)))
-                    .with_help("cast one of them")),
+                (start, merged) => {
+                    Err(SqlError::new(format!("the lambda gives {}, but the start is {}", name(&merged), name(&start)))
+                        .with_help("cast one of them"))
+                }
             })
             .higher(aggregate)
             .safe()
@@ -54,13 +60,17 @@ pub(super) fn entries() -> Vec<Entry> {
         def("transform_keys(map<K,V>, lambda)")
             .typed(|args| keyed(args[1].data_type(), parts_of(&args[0].data_type())[1].clone()))
             .higher(|args, lambda| {
-                each(args, lambda, |map, keys, to| make_map(keys.into_iter().zip(map.entries().iter().map(|entry| entry.1.clone())), to))
+                each(args, lambda, |map, keys, to| {
+                    make_map(keys.into_iter().zip(map.entries().iter().map(|entry| entry.1.clone())), to)
+                })
             })
             .trino(SAME),
         def("transform_values(map<K,V>, lambda)")
             .typed(|args| keyed(parts_of(&args[0].data_type())[0].clone(), args[1].data_type()))
             .higher(|args, lambda| {
-                each(args, lambda, |map, values, _| Ok(Value::Map(map.entries().iter().map(|entry| entry.0.clone()).zip(values).collect())))
+                each(args, lambda, |map, values, _| {
+                    Ok(Value::Map(map.entries().iter().map(|entry| entry.0.clone()).zip(values).collect()))
+                })
             })
             .safe()
             .trino(SAME),
@@ -77,7 +87,12 @@ pub(crate) fn lambda_parameters(function: &str, earlier: &[Scalar]) -> Result<(V
         ("aggregate" | "reduce", [DataType::List(items), start]) => (vec![start.clone(), element(items)], 2),
         (_, [DataType::List(items)]) if function != "array_sort" => (vec![element(items)], 1),
         (_, [map]) if is_map(map) => (parts_of(map).into_iter().cloned().collect(), 2),
-        _ => return Err(SqlError::new(format!("`{function}` takes no lambda after ({})", types.iter().map(name).join(", ")))),
+        _ => {
+            return Err(SqlError::new(format!(
+                "`{function}` takes no lambda after ({})",
+                types.iter().map(name).join(", ")
+            )));
+        }
     })
 }
 
@@ -94,7 +109,11 @@ fn kept<T: Clone>(items: &[T], tests: &[Value]) -> Vec<T> {
 
 /// The OR of the tests if `deciding` is true, and otherwise their AND.
 fn decided_by(deciding: bool, tests: &[Value]) -> Value<'static> {
-    if tests.contains(&deciding.into()) { deciding.into() } else { (!tests.contains(&Value::Null)).then_some(!deciding).into() }
+    if tests.contains(&deciding.into()) {
+        deciding.into()
+    } else {
+        (!tests.contains(&Value::Null)).then_some(!deciding).into()
+    }
 }
 
 fn indexes(arrays: &[Value]) -> Vec<Value<'static>> {
@@ -126,13 +145,15 @@ fn zip_with(args: &Args, lambda: &Closure) -> Outcome<ArrayRef> {
     let (left, right) = (to_values(&left)?, to_values(&right)?);
     let (mut calls, mut lengths) = (Vec::new(), Vec::new());
     for (row, arrays) in left.iter().zip(&right).map(<[_; 2]>::from).enumerate() {
-        let length = (!arrays[0].is_null() && !arrays[1].is_null()).then(|| arrays[0].list().len().max(arrays[1].list().len()));
+        let length =
+            (!arrays[0].is_null() && !arrays[1].is_null()).then(|| arrays[0].list().len().max(arrays[1].list().len()));
         let items = |index| arrays.map(|array| array.list().get(index).unwrap_or(&Value::Null));
         calls.extend((0..length.unwrap_or(0)).map(|index: usize| (row, items(index))));
         lengths.push(length);
     }
     let mut results = lambda.call(&calls)?.into_iter();
-    let arrays = lengths.into_iter().map(|length| length.map(|length| results.by_ref().take(length).collect::<Value>()).into());
+    let arrays =
+        lengths.into_iter().map(|length| length.map(|length| results.by_ref().take(length).collect::<Value>()).into());
     finish(&arrays.collect_vec(), args)
 }
 

@@ -39,9 +39,11 @@ fn escaped(function: &str, mut args: Vec<Scalar>) -> Result<Scalar> {
 fn with_backslashes(pattern: &str, escape: char) -> Outcome<String> {
     let (mut result, mut chars) = (String::new(), pattern.chars());
     while let Some(c) = chars.next() {
-        let invalid = || Failure(format!("in the pattern '{pattern}', {escape} must come before _, % or another {escape}"));
+        let invalid =
+            || Failure(format!("in the pattern '{pattern}', {escape} must come before _, % or another {escape}"));
         let is_escaped = c == escape;
-        let c = if is_escaped { chars.next().filter(|c| ['_', '%', escape].contains(c)).ok_or_else(invalid)? } else { c };
+        let c =
+            if is_escaped { chars.next().filter(|c| ['_', '%', escape].contains(c)).ok_or_else(invalid)? } else { c };
         if c == '\\' || (is_escaped && matches!(c, '_' | '%')) {
             result.push('\\');
         }

@@ -12,7 +12,8 @@ use crate::{Result, Scalar, SqlError, apply, list_type, map_type, struct_type, t
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
-        def("struct(any...)").builds(|args| Ok(typing::make_struct((1..).map(|n| format!("col{n}")).zip(args).collect()))),
+        def("struct(any...)")
+            .builds(|args| Ok(typing::make_struct((1..).map(|n| format!("col{n}")).zip(args).collect()))),
         def("named_struct(any...)").builds(|args| {
             let fields = pairs("named_struct", args)?.into_iter();
             let fields = fields.map(|(name, value)| Ok((constant_str(&name, "a field's name")?, value)));
@@ -49,16 +50,25 @@ pub(super) fn entries() -> Vec<Entry> {
                 let data_type = args[0].data_type();
                 Ok(list_type(struct_type(["key", "value"].into_iter().zip(parts_of(&data_type).into_iter().cloned()))))
             })
-            .total(|row| row.entries(0).iter().map(|(key, value)| Value::List(vec![key.clone(), value.clone()])).collect())
+            .total(|row| {
+                row.entries(0).iter().map(|(key, value)| Value::List(vec![key.clone(), value.clone()])).collect()
+            })
             .duckdb(SAME)
             .trino("CAST(map_entries($1) AS $T)"),
-        def("map_keys(map<K,V>) -> array<K>").total(|row| row.entries(0).iter().map(|(key, _)| key.clone()).collect()).both(SAME),
-        def("map_values(map<K,V>) -> array<V>").total(|row| row.entries(0).iter().map(|(_, value)| value.clone()).collect()).both(SAME),
+        def("map_keys(map<K,V>) -> array<K>")
+            .total(|row| row.entries(0).iter().map(|(key, _)| key.clone()).collect())
+            .both(SAME),
+        def("map_values(map<K,V>) -> array<V>")
+            .total(|row| row.entries(0).iter().map(|(_, value)| value.clone()).collect())
+            .both(SAME),
         def("map_contains_key(map<K,V>, K) -> boolean")
             .total(|row| lookup(row).is_some().into())
             .duckdb("map_contains($1, $2)")
             .trino("contains(map_keys($1), $2)"),
-        def("element_at|try_element_at|[](map<T,V>, T) -> V").total(|row| lookup(row).cloned().into()).duckdb("$1[$2]").trino(SAME),
+        def("element_at|try_element_at|[](map<T,V>, T) -> V")
+            .total(|row| lookup(row).cloned().into())
+            .duckdb("$1[$2]")
+            .trino(SAME),
         def("size|cardinality(map<K,V>) -> int").total(|row| row.entries(0).len().into()).both("cardinality($1)"),
     ]
 }
@@ -84,7 +94,10 @@ fn lookup<'a>(row: &Row<'a>) -> Option<&'a Value<'a>> {
 }
 
 /// A map whose keys must be distinct and not NULL.
-pub(super) fn make_map<'a>(entries: impl IntoIterator<Item = (Value<'a>, Value<'a>)>, of: &DataType) -> Outcome<Value<'a>> {
+pub(super) fn make_map<'a>(
+    entries: impl IntoIterator<Item = (Value<'a>, Value<'a>)>,
+    of: &DataType,
+) -> Outcome<Value<'a>> {
     let entries: Vec<_> = entries.into_iter().map(|(key, value)| (key.normalized(), value)).collect();
     let mut seen = BTreeSet::new();
     for (key, _) in &entries {

@@ -17,6 +17,8 @@ pub(super) fn entries() -> Vec<Entry> {
 fn abs(row: &Row) -> Outcome<Value<'static>> {
     match row.value(0) {
         Value::Float(value) => Ok(value.abs().into()),
-        exact => fit(exact.units().abs(), row.result).ok_or_else(|| overflow(&format!("abs({})", row.show(0)), row.result)),
+        exact => {
+            fit(exact.units().abs(), row.result).ok_or_else(|| overflow(&format!("abs({})", row.show(0)), row.result))
+        }
     }
 }

@@ -92,7 +92,8 @@ pub(crate) fn resolve(dialect: Dialect, name: &str, args: Vec<Scalar>) -> Result
         }
     }
     let given = args.iter().map(|arg| types::name(&arg.data_type())).join(", ");
-    let accepted = overloads.iter().map(|function| format!("({})", function.entry().signature.parameter_text())).join(" or ");
+    let accepted =
+        overloads.iter().map(|function| format!("({})", function.entry().signature.parameter_text())).join(" or ");
     Err(SqlError::new(format!("`{name}` cannot take ({given})")).with_help(format!("it takes {accepted}")))
 }
 

@@ -53,7 +53,10 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(|row| remainder(row, true))
             .safe_when(has_nonzero_divisor)
             .both("CAST(CASE WHEN $1 % $2 < 0 THEN ($1 % $2 + $2) % $2 ELSE $1 % $2 END AS $T)"),
-        def("_try_mod(numeric, numeric)").typed(remainder_type).lenient(|row| remainder(row, false)).both("$1 % nullif($2, 0)"),
+        def("_try_mod(numeric, numeric)")
+            .typed(remainder_type)
+            .lenient(|row| remainder(row, false))
+            .both("$1 % nullif($2, 0)"),
         def("_div(numeric, numeric)")
             .typed(quotient_type)
             .partial(quotient)
@@ -93,7 +96,11 @@ fn conditions(args: Vec<Scalar>) -> Result<Vec<Scalar>> {
 
 fn promoted(function: &str, args: Vec<Scalar>) -> Result<Scalar> {
     let (left, right) = typing::promote(args[0].clone(), args[1].clone()).ok_or_else(|| {
-        SqlError::new(format!("`{function}` cannot take ({}, {})", name(&args[0].data_type()), name(&args[1].data_type())))
+        SqlError::new(format!(
+            "`{function}` cannot take ({}, {})",
+            name(&args[0].data_type()),
+            name(&args[1].data_type())
+        ))
     })?;
     apply(&format!("_{function}"), vec![left, right])
 }
@@ -114,7 +121,9 @@ fn has_nonzero_divisor(args: &[Scalar]) -> bool {
 fn remainder_type(args: &[Scalar]) -> Result<DataType> {
     let left = args[0].data_type();
     Ok(match (digits(&left), digits(&args[1].data_type())) {
-        (Some((p1, s1)), Some((p2, s2))) if left.is_decimal() => decimal((p1 - s1).min(p2 - s2) + s1.max(s2), s1.max(s2)),
+        (Some((p1, s1)), Some((p2, s2))) if left.is_decimal() => {
+            decimal((p1 - s1).min(p2 - s2) + s1.max(s2), s1.max(s2))
+        }
         _ => left,
     })
 }
@@ -149,8 +158,9 @@ fn remainder(row: &Row, positive: bool) -> Outcome<Value<'static>> {
 }
 
 fn remainder_shortcut(args: &Args) -> Option<arrow::array::ArrayRef> {
-    binary::<Int32Type, Int32Type>(args, |x, y| x.checked_rem(y).map_or((0, true), |rest| (rest, false)))
-        .or_else(|| binary::<Int64Type, Int64Type>(args, |x, y| x.checked_rem(y).map_or((0, true), |rest| (rest, false))))
+    binary::<Int32Type, Int32Type>(args, |x, y| x.checked_rem(y).map_or((0, true), |rest| (rest, false))).or_else(
+        || binary::<Int64Type, Int64Type>(args, |x, y| x.checked_rem(y).map_or((0, true), |rest| (rest, false))),
+    )
 }
 
 fn quotient(row: &Row) -> Outcome<Value<'static>> {

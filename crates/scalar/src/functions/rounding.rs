@@ -21,8 +21,16 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(rounded_type)
             .partial(|row| round(row, Rounding::HalfEven))
             .safe_when(|args| at_least(args, 1, 0)),
-        def("ceil|ceiling(numeric)").typed(whole_type).partial(|row| whole(row, Rounding::Ceiling)).safe().both_with(whole_in_target),
-        def("floor(numeric)").typed(whole_type).partial(|row| whole(row, Rounding::Floor)).safe().both_with(whole_in_target),
+        def("ceil|ceiling(numeric)")
+            .typed(whole_type)
+            .partial(|row| whole(row, Rounding::Ceiling))
+            .safe()
+            .both_with(whole_in_target),
+        def("floor(numeric)")
+            .typed(whole_type)
+            .partial(|row| whole(row, Rounding::Floor))
+            .safe()
+            .both_with(whole_in_target),
         def("ceil|ceiling(decimal, int)").typed(rounded_type).partial(|row| round(row, Rounding::Ceiling)),
         def("floor(decimal, int)").typed(rounded_type).partial(|row| round(row, Rounding::Floor)),
         def("ceil|ceiling(numeric, int)").builds(|args| apply("ceil", as_decimal(args))),
@@ -61,7 +69,9 @@ fn whole_type(args: &[Scalar]) -> Result<DataType> {
 
 fn whole(row: &Row, rounding: Rounding) -> Outcome<Value<'static>> {
     match row.value(0) {
-        Value::Float(value) => Ok(Value::Int(if rounding == Rounding::Floor { value.floor() } else { value.ceil() } as i64)),
+        Value::Float(value) => {
+            Ok(Value::Int(if rounding == Rounding::Floor { value.floor() } else { value.ceil() } as i64))
+        }
         _ => round(row, rounding),
     }
 }
@@ -73,7 +83,8 @@ fn round(row: &Row, rounding: Rounding) -> Outcome<Value<'static>> {
     };
     let Some((units, scale)) = exact else { return Ok(row.float(0).into()) };
     let places = row.int(1).clamp(-1000, scale.into()) as i32;
-    let rounded = number::shift(units, places - scale, rounding).and_then(|units| from_exact(units, places, row.result));
+    let rounded =
+        number::shift(units, places - scale, rounding).and_then(|units| from_exact(units, places, row.result));
     rounded.ok_or_else(|| overflow(&format!("{} rounded", row.show(0)), row.result))
 }
 

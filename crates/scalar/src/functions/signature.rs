@@ -64,7 +64,8 @@ impl Signature {
             let from = arg.data_type();
             let to = instantiate(pattern, &from, &variables)?;
             let is_common = pattern.contains(char::is_uppercase);
-            let fits = from.is_null() || if coercion == Coercion::Widen { is_lossless(&from, &to) } else { is_implicit(&from, &to) };
+            let fits = from.is_null()
+                || if coercion == Coercion::Widen { is_lossless(&from, &to) } else { is_implicit(&from, &to) };
             cast.push((is_common || fits).then(|| arg.clone().cast(&to))?);
         }
         let result = match self.result_text() {
@@ -113,7 +114,8 @@ fn instantiate(pattern: &'static str, given: &DataType, variables: &Variables) -
         return Some(list_type(instantiate(element, element_of(given).unwrap_or(given), variables)?));
     }
     if let Some(entry) = within(pattern, "map") {
-        let ((key, value), (key_type, value_type)) = (entry.split_once(',')?, entry_of(given).unwrap_or((given, given)));
+        let ((key, value), (key_type, value_type)) =
+            (entry.split_once(',')?, entry_of(given).unwrap_or((given, given)));
         return Some(map_type(instantiate(key, key_type, variables)?, instantiate(value, value_type, variables)?));
     }
     let is_open = given.is_null() || *given == STRING;

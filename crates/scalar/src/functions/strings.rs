@@ -5,14 +5,16 @@ use std::ops::Range;
 use arrow::array::{ArrayRef, AsArray, StringViewArray};
 
 use super::{Entry, SAME, at_least, def};
-use crate::eval::{Args, Row, Value};
 use crate::Scalar;
+use crate::eval::{Args, Row, Value};
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
         def("upper|ucase(string) -> string").total(|row| row.str(0).to_uppercase().into()).both(SAME),
         def("lower|lcase(string) -> string").total(|row| row.str(0).to_lowercase().into()).both(SAME),
-        def("length|len|char_length|character_length(string) -> int").total(|row| row.str(0).chars().count().into()).both(SAME),
+        def("length|len|char_length|character_length(string) -> int")
+            .total(|row| row.str(0).chars().count().into())
+            .both(SAME),
         def("concat(string, string...) -> string")
             .total(|row| row.values().map(Value::str).collect::<String>().into())
             .both_with(|args| Some(joined(args, " || "))),
@@ -20,8 +22,11 @@ pub(super) fn entries() -> Vec<Entry> {
             .total(|row| substring(row.str(0), row.int(1), length(row, 2)).into())
             .shortcut(substring_shortcut)
             .both_with(substring_in_target),
-        def("repeat(string, int) -> string").total(|row| row.str(0).repeat(row.int(1).max(0) as usize).into()).duckdb(SAME),
-        def("replace(string, string, string?) -> string").total(|row| row.str(0).replace(row.str(1), row.str(2)).into()),
+        def("repeat(string, int) -> string")
+            .total(|row| row.str(0).repeat(row.int(1).max(0) as usize).into())
+            .duckdb(SAME),
+        def("replace(string, string, string?) -> string")
+            .total(|row| row.str(0).replace(row.str(1), row.str(2)).into()),
     ]
 }
 
@@ -65,6 +70,8 @@ fn substring_in_target(args: &[Scalar]) -> Option<String> {
     let from = format!("CASE WHEN {first} < 1 THEN 1 ELSE {first} END");
     Some(match args.len() {
         2 => format!("substring($1, {from})"),
-        _ => format!("substring(substring($1, 1, CASE WHEN {first} + $3 < 1 THEN 0 ELSE {first} + $3 - 1 END), {from})"),
+        _ => {
+            format!("substring(substring($1, 1, CASE WHEN {first} + $3 < 1 THEN 0 ELSE {first} + $3 - 1 END), {from})")
+        }
     })
 }

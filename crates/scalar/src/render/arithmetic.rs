@@ -16,11 +16,12 @@ impl Renderer<'_> {
             Decimal128(..) => self.decimal(call.op, left, right, result),
             Int32 | Int64 if self.to == Dialect::Spark || *result == Int64 => {
                 // One operand must keep the type.
-                let (left, right) = if left.as_literal().is_some() || (left.op() == Some(Op::Cast) && right.as_literal().is_none()) {
-                    (self.loosely(left)?, self.render(right)?)
-                } else {
-                    (self.render(left)?, self.loosely(right)?)
-                };
+                let (left, right) =
+                    if left.as_literal().is_some() || (left.op() == Some(Op::Cast) && right.as_literal().is_none()) {
+                        (self.loosely(left)?, self.render(right)?)
+                    } else {
+                        (self.render(left)?, self.loosely(right)?)
+                    };
                 Ok(infix(call.op, &left, &right))
             }
             _ if result.is_numeric() => Ok(infix(call.op, &self.render(left)?, &self.render(right)?)),
@@ -60,7 +61,9 @@ impl Renderer<'_> {
                 return Ok(self.cast_to_quotient(&widened, right, result)?);
             }
             // DuckDB multiplies two decimals of up to 18 digits within 18 digits.
-            (Op::Multiply, Dialect::DuckDb) if precision(result) > 18 && precision(&left_type).max(precision(&right_type)) <= 18 => {
+            (Op::Multiply, Dialect::DuckDb)
+                if precision(result) > 18 && precision(&left_type).max(precision(&right_type)) <= 18 =>
+            {
                 infix(op, &self.render(&left.clone().cast(&decimal(19, s1)))?, &self.loosely(right)?)
             }
             _ if right.as_literal().is_some() => infix(op, &self.render(left)?, &self.loosely(right)?),
@@ -74,7 +77,9 @@ impl Renderer<'_> {
     fn as_spark_would_promote(&mut self, left: &Scalar, right: &Scalar) -> Result<(Sql, Sql)> {
         let bare = |operand: &Scalar| match operand.args() {
             [inner] if operand.op() == Some(Op::Cast) && inner.data_type().is_integer() => inner.clone(),
-            [] if operand.as_literal().is_some() && scale_of(&operand.data_type()) == 0 => operand.clone().cast(&Int32).fold(),
+            [] if operand.as_literal().is_some() && scale_of(&operand.data_type()) == 0 => {
+                operand.clone().cast(&Int32).fold()
+            }
             _ => operand.clone(),
         };
         let is_restored = |(bare_left, bare_right): &(Scalar, Scalar)| {
@@ -82,7 +87,8 @@ impl Renderer<'_> {
             promoted.is_some_and(|(x, y)| x.data_type() == left.data_type() && y.data_type() == right.data_type())
         };
         let candidates = [(bare(left), right.clone()), (left.clone(), bare(right))];
-        let mut shorter = candidates.into_iter().filter(|(x, y)| x.data_type().is_integer() || y.data_type().is_integer());
+        let mut shorter =
+            candidates.into_iter().filter(|(x, y)| x.data_type().is_integer() || y.data_type().is_integer());
         let (left, right) = shorter.find(is_restored).unwrap_or_else(|| (left.clone(), right.clone()));
         Ok((self.render(&left)?, self.render(&right)?))
     }

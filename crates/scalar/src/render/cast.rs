@@ -12,7 +12,9 @@ impl Renderer<'_> {
         let keyword = if call.op == Op::TryCast { "TRY_CAST" } else { "CAST" };
         let operand = match (&from, to) {
             _ if self.to.is_spark_like() || is_plain(&from, to, self.to) => "$1",
-            (Float32 | Float64 | Decimal128(..), Int8 | Int16 | Int32 | Int64) => self.pick("", "trunc($1)", "truncate($1)"),
+            (Float32 | Float64 | Decimal128(..), Int8 | Int16 | Int32 | Int64) => {
+                self.pick("", "trunc($1)", "truncate($1)")
+            }
             (Utf8View, _) if call.op == Op::Cast && to.is_integer() => self.pick("", "$1", "trim($1)"),
             (Utf8View, Int8 | Int16 | Int32 | Int64) => {
                 self.pick("", r"CASE WHEN regexp_full_match($1, '\s*[+-]?\d+\s*') THEN $1 END", "trim($1)")
@@ -23,7 +25,9 @@ impl Renderer<'_> {
                 "CASE WHEN lower(trim($1)) IN ('t', 'true', 'y', 'yes', '1') THEN 'true' \
                  WHEN lower(trim($1)) IN ('f', 'false', 'n', 'no', '0') THEN 'false' ELSE $1 END"
             }
-            (Decimal128(_, scale), Utf8View) => return self.template(&format!("CAST(CAST($1 AS DECIMAL(38,{scale})) AS $T)"), call),
+            (Decimal128(_, scale), Utf8View) => {
+                return self.template(&format!("CAST(CAST($1 AS DECIMAL(38,{scale})) AS $T)"), call);
+            }
             (Timestamp(..), Utf8View) => self.pick(
                 "",
                 "CAST($1 AS TIMESTAMP)",
@@ -35,11 +39,14 @@ impl Renderer<'_> {
             (Duration(_), Decimal128(..)) => self.pick("", "epoch_us($1) * 0.000001", "to_milliseconds($1) * 0.001"),
             (Struct(fields), Struct(_)) if self.to == Dialect::DuckDb => {
                 // DuckDB matches fields by name, unless they have none.
-                let fields: Vec<_> = (1..=fields.len()).map(|number| format!("struct_extract_at($1, {number})")).collect();
+                let fields: Vec<_> =
+                    (1..=fields.len()).map(|number| format!("struct_extract_at($1, {number})")).collect();
                 let sql = format!("{keyword}(CASE WHEN $1 IS NOT NULL THEN row({}) END AS $T)", fields.join(", "));
                 return self.template(&sql, call);
             }
-            _ => return Err(self.untranslatable(&format!("a cast from {} to {}", types::name(&from), types::name(to)))),
+            _ => {
+                return Err(self.untranslatable(&format!("a cast from {} to {}", types::name(&from), types::name(to))));
+            }
         };
         self.template(&format!("{keyword}({operand} AS $T)"), call)
     }
@@ -50,7 +57,11 @@ fn is_plain(from: &DataType, to: &DataType, target: Dialect) -> bool {
     match (from, to) {
         _ if from == to => true,
         (Null, _) => true,
-        (Struct(from), Struct(to)) if target == Dialect::DuckDb && from.iter().zip(to).any(|(x, y)| x.name() != y.name()) => false,
+        (Struct(from), Struct(to))
+            if target == Dialect::DuckDb && from.iter().zip(to).any(|(x, y)| x.name() != y.name()) =>
+        {
+            false
+        }
         (List(_), List(_)) | (Map(..), Map(..)) | (Struct(_), Struct(_)) => {
             parts_of(from).into_iter().zip(parts_of(to)).all(|(from, to)| is_plain(from, to, target))
         }

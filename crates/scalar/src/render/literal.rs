@@ -34,7 +34,11 @@ fn write(value: &Value, data_type: &DataType, to: Dialect, is_typed: bool) -> St
         (Value::Bytes(bytes), _) if to == Dialect::DuckDb => format!("from_hex('{}')", text::hex(bytes)),
         (Value::Bytes(bytes), _) => format!("X'{}'", text::hex(bytes)),
         (Value::Float(number), Float64) if number.is_finite() => {
-            if text.contains('E') { text.into() } else { format!("{}E0", text.trim_end_matches(".0")) }
+            if text.contains('E') {
+                text.into()
+            } else {
+                format!("{}E0", text.trim_end_matches(".0"))
+            }
         }
         (Value::Float(_), _) => cast(&format!("'{text}'")),
         (Value::Decimal(units), Decimal128(_, scale)) => {
@@ -74,7 +78,8 @@ fn write(value: &Value, data_type: &DataType, to: Dialect, is_typed: bool) -> St
             structure(&fields.iter().enumerate().map(|(index, field)| part(field, index)).collect_vec(), data_type, to)
         }
         (Value::Map(entries), _) => {
-            let (keys, values) = (entries.iter().map(|entry| part(&entry.0, 0)), entries.iter().map(|entry| part(&entry.1, 1)));
+            let (keys, values) =
+                (entries.iter().map(|entry| part(&entry.0, 0)), entries.iter().map(|entry| part(&entry.1, 1)));
             let map = if is_spark {
                 format!("map({})", keys.interleave(values).join(", "))
             } else {

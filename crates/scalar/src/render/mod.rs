@@ -75,7 +75,9 @@ impl Renderer<'_> {
         match (scalar, scalar.args()) {
             (Scalar::Literal(value), _) => literal::render(value, self.to, false),
             (Scalar::Call(call), [inner])
-                if call.op == Op::Cast && is_exact(&call.data_type) && is_lossless(&inner.data_type(), &call.data_type) =>
+                if call.op == Op::Cast
+                    && is_exact(&call.data_type)
+                    && is_lossless(&inner.data_type(), &call.data_type) =>
             {
                 self.render(inner)
             }
@@ -120,13 +122,17 @@ impl Renderer<'_> {
             Op::Coalesce => self.template("coalesce($*)", call),
             Op::Cast | Op::TryCast => self.cast(call),
             Op::Add | Op::Subtract | Op::Multiply | Op::Divide => self.arithmetic(call),
-            Op::Negate => Ok(Sql::new(Precedence::Sign, format!("-{}", self.render(&args[0])?.within(Precedence::Atom)))),
+            Op::Negate => {
+                Ok(Sql::new(Precedence::Sign, format!("-{}", self.render(&args[0])?.within(Precedence::Atom))))
+            }
             Op::Struct => {
                 let values = args.iter().map(|arg| Ok(self.render(arg)?.text)).collect::<Result<Vec<_>>>()?;
                 Ok(Sql::atom(literal::structure(&values, &call.data_type, self.to)))
             }
             Op::Field(position) => self.field(&args[0], position),
-            Op::Raise if call.data_type.is_null() => self.template(self.pick("raise_error($1)", "error($1)", "fail($1)"), call),
+            Op::Raise if call.data_type.is_null() => {
+                self.template(self.pick("raise_error($1)", "error($1)", "fail($1)"), call)
+            }
             Op::Raise => self.template(&format!("CAST({}($1) AS $T)", self.pick("raise_error", "error", "fail")), call),
             Op::Comparable => self.render(&args[0]),
             Op::Parameter(number) => Ok(Sql::atom(format!("_p{number}"))),
@@ -141,13 +147,16 @@ impl Renderer<'_> {
             }
             Op::Function(function) => match function.entry().template(self.to, args) {
                 Some(template) => self.template(&template, call),
-                None => Err(self.untranslatable(&format!("this call of `{}`", function.name().trim_start_matches('_')))),
+                None => {
+                    Err(self.untranslatable(&format!("this call of `{}`", function.name().trim_start_matches('_'))))
+                }
             },
         }
     }
 
     fn compare(&mut self, operator: &str, args: &[Scalar]) -> Result<Sql> {
-        let (left, right) = (self.loosely(&args[0])?.within(Precedence::Sum), self.loosely(&args[1])?.within(Precedence::Sum));
+        let (left, right) =
+            (self.loosely(&args[0])?.within(Precedence::Sum), self.loosely(&args[1])?.within(Precedence::Sum));
         Ok(Sql::new(Precedence::Comparison, format!("{left} {operator} {right}")))
     }
 
@@ -161,8 +170,12 @@ impl Renderer<'_> {
         let mut text = String::from("CASE");
         for branch in args.chunks(2) {
             match branch {
-                [condition, result] => text += &format!(" WHEN {} THEN {}", self.render(condition)?.text, self.render(result)?.text),
-                [otherwise] if !otherwise.is_null_literal() => text += &format!(" ELSE {}", self.render(otherwise)?.text),
+                [condition, result] => {
+                    text += &format!(" WHEN {} THEN {}", self.render(condition)?.text, self.render(result)?.text)
+                }
+                [otherwise] if !otherwise.is_null_literal() => {
+                    text += &format!(" ELSE {}", self.render(otherwise)?.text)
+                }
                 _ => {}
             }
         }

@@ -105,7 +105,8 @@ mod tests {
         for days in (-1_000_000..3_000_000).step_by(97).chain(10_950..11_400) {
             let expected = NaiveDate::from_epoch_days(days).unwrap();
             let (days, week) = (i64::from(days), expected.iso_week());
-            let civil = Civil { year: expected.year().into(), month: expected.month().into(), day: expected.day().into() };
+            let civil =
+                Civil { year: expected.year().into(), month: expected.month().into(), day: expected.day().into() };
             assert_eq!((Civil::of(days), civil.days()), (civil, days));
             assert_eq!(iso_week(days), (week.year().into(), week.week().into()));
         }

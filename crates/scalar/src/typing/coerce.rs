@@ -97,7 +97,10 @@ pub(crate) fn is_lossless(from: &DataType, to: &DataType) -> bool {
         (Some((p1, s1)), Some((p2, s2))) if !to.is_integer() => s1 <= s2 && p1 - s1 <= p2 - s2,
         _ => {
             from == to
-                || matches!((from, to), (Int8 | Int16 | Int32 | Float32, Float64) | (Date32 | Timestamp(..), Timestamp(..)))
+                || matches!(
+                    (from, to),
+                    (Int8 | Int16 | Int32 | Float32, Float64) | (Date32 | Timestamp(..), Timestamp(..))
+                )
         }
     }
 }
