@@ -4,7 +4,13 @@
 //! CASE, DISTINCT to a second aggregate. Arguments are columns of the input, or literals. A call has the type of
 //! the column that it is paired with.
 
+use std::sync::Arc;
+
+use arrow::array::{ListArray, new_empty_array};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::DataType;
 use atoll_scalar::{Column, Scalar};
+use datafusion::common::ScalarValue;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AggregateCall {
@@ -85,6 +91,42 @@ pub enum FrameBound {
     Preceding(Scalar),
     CurrentRow,
     Following(Scalar),
+}
+
+impl AggregateFunction {
+    pub fn of(self, args: impl IntoIterator<Item = Scalar>) -> AggregateCall {
+        AggregateCall { function: self, args: args.into_iter().collect() }
+    }
+
+    /// Its value on no rows, where that is not NULL.
+    pub fn on_no_rows(self, data_type: &DataType) -> Option<Scalar> {
+        match (self, data_type) {
+            (Self::Count, _) => Some(Scalar::bigint(0)),
+            (Self::Collect, DataType::List(element)) => {
+                let values = new_empty_array(element.data_type());
+                let list = ListArray::new(element.clone(), OffsetBuffer::from_lengths([0]), values, None);
+                Some(Scalar::Literal(ScalarValue::List(Arc::new(list))))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Frame {
+    pub const WHOLE_PARTITION: Self = Self { by_rows: true, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
+    pub const UP_TO_THIS_ROW: Self = Self { by_rows: true, start: FrameBound::Unbounded, end: FrameBound::CurrentRow };
+}
+
+impl WindowFunction {
+    pub fn of(self, args: impl IntoIterator<Item = Scalar>, frame: Option<Frame>) -> WindowCall {
+        WindowCall { function: self, args: args.into_iter().collect(), frame, ignore_nulls: false }
+    }
+}
+
+/// `order`, then every other column, so that only equal rows tie.
+pub fn total_order(order: &[SortKey], partition: &[Column], columns: &[Column]) -> Vec<SortKey> {
+    let open = columns.iter().filter(|c| !partition.contains(c) && order.iter().all(|key| key.column != **c));
+    order.iter().cloned().chain(open.cloned().map(SortKey::ascending)).collect()
 }
 
 impl SortKey {

@@ -1,9 +1,35 @@
 //! SQL to relational algebra, and back. No I/O.
+//!
+//! [`parse_query`] reads the text, and [`bind`] resolves it against a [`Catalog`] into a [`Query`], whose plan is a
+//! [`Rel`]. Start with `rel.rs`, which defines the algebra.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `syntax` | text to syntax tree, within the nesting limit |
+//! | `bind` | names, types, and SQL's many forms in terms of a few operators |
+//! | `decorrelate` | correlated subqueries as joins |
+//! | `normalize` | conditions moved down, unused columns dropped, ties broken |
+//! | `display` | plans as text, and their fingerprints |
 
+mod bind;
+mod build;
 mod calls;
+mod decorrelate;
+mod display;
+mod equality;
 mod name;
+mod normalize;
 mod rel;
+mod syntax;
 
-pub use calls::{AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction};
+pub use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, SqlError};
+pub use bind::{Catalog, Entry, Query, aggregate_reference, bind, referenced_tables};
+pub use build::{inline, passed};
+pub use calls::{
+    AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction, total_order,
+};
+pub use equality::{Equality, same_values};
 pub use name::TableName;
+pub use normalize::prune;
 pub use rel::{Aggregate, Join, JoinKind, Node, Recursive, Rel, Scan, Source, TopK, Unnest, View, Window};
+pub use syntax::{NESTING_LIMIT, Schemas, parse_query, parse_query_from, parse_schema, parser, syntax_error};

@@ -126,7 +126,7 @@ pub struct Aggregate {
     pub calls: Vec<(Column, AggregateCall)>,
 }
 
-/// Appends one column a call.
+/// Appends one column a call. Rows that tie are taken in the order of their other columns.
 #[derive(Clone, Debug)]
 pub struct Window {
     pub input: Rel,

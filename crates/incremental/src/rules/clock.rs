@@ -1,0 +1,44 @@
+//! The change of a filter on the clock, whose condition is `p` before and `p′` after.
+//!
+//!     Δσ(R) = σ[p](ΔR) + σ[p′ and not p](R′) − σ[p and not p′](R′)
+//!
+//! Both times are constants when the plan runs, so the last two terms read just the files between the two bounds.
+//! Any other operator that reads the clock may change every row, and is recomputed.
+
+use atoll_ir::{Moment, Op, Scalar};
+
+use crate::delta::{Delta, Signs};
+use crate::derive::Versions;
+
+pub(crate) fn filter(conditions: &[Scalar], input: &Versions) -> Delta {
+    let (now, then) = (conditions.to_vec(), conditions.iter().map(earlier).collect::<Vec<_>>());
+    // Stated one condition at a time, for pruning: some condition on the clock holds at one time and not the other.
+    let only = |holds: &[Scalar], fails: &[Scalar]| {
+        let flips = holds.iter().zip(fails).filter(|(a, b)| a != b).map(|(_, condition)| untrue(condition));
+        input.after.filter(holds.iter().cloned().chain([Scalar::either(flips)]))
+    };
+    let aged = Delta::replacing(&only(&then, &now), &only(&now, &then), &input.delta.weight);
+    let changed = input.delta.safe_for(conditions).map(input.after.columns(), |change| change.filter(then.clone()));
+    let signs = if changed.is_empty() { Signs::Real } else { Signs::Phantom };
+    Delta { signs, ..aged.plus(changed) }
+}
+
+/// The expression as it was at the last refresh.
+pub(crate) fn earlier(scalar: &Scalar) -> Scalar {
+    scalar.replace(&mut |part| matches!(part, Scalar::Clock(_)).then_some(Scalar::Clock(Moment::Before)))
+}
+
+/// False or NULL; for a comparison, in a form that statistics can prune by.
+fn untrue(condition: &Scalar) -> Scalar {
+    let opposite = match condition.op() {
+        Some(Op::Lt) => Op::GtEq,
+        Some(Op::LtEq) => Op::Gt,
+        Some(Op::Gt) => Op::LtEq,
+        Some(Op::GtEq) => Op::Lt,
+        _ => return condition.clone().or_else(Scalar::boolean(false)).negated(),
+    };
+    let [a, b] = [0, 1].map(|at| condition.args()[at].clone());
+    // An operand without the clock is not NULL, since the same condition holds at the other time.
+    let unknown = [&a, &b].into_iter().filter(|operand| operand.reads_clock()).map(|operand| operand.clone().is_null());
+    Scalar::either(unknown.chain([a.clone().compare(opposite, b.clone())]).collect::<Vec<_>>())
+}

@@ -1,0 +1,75 @@
+//! The change of inner joins.
+//!
+//!     Δ(R ⋈ S) = R ⋈ ΔS + ΔR ⋈ S + ΔR ⋈ ΔS
+//!              = R ⋈ ΔS + ΔR ⋈ S′
+//!
+//! Where the new S can be read, the second form covers ΔR ⋈ ΔS too, so n tables need n terms.
+//!
+//! If one side loses a row while the other gains one, two terms pair those rows and cancel. A condition that could
+//! fail on such a pair waits until they have.
+
+use atoll_ir::{Column, JoinKind, Op, Rel, Scalar, passed};
+
+use crate::delta::{Delta, Signs};
+use crate::derive::Versions;
+
+pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Scalar], reads_after: bool) -> Versions {
+    let changed = parts.iter().filter(|part| !part.delta.is_empty()).count();
+    let phantoms = changed > 1 && parts.iter().any(|part| part.delta.removes());
+    let sides: Vec<_> = parts.iter().map(|part| &part.after).collect();
+    let (late, mut waiting): (Vec<_>, Vec<_>) =
+        conditions.iter().cloned().partition(|condition| phantoms && fails_on_pairs(condition, &sides));
+
+    // Netting each side first drops the updates that changed nothing that the join keeps.
+    let prepared = |part: &Versions| Versions {
+        delta: if reads_after { part.delta.netted() } else { part.delta.safe_for(conditions).merged() },
+        ..part.clone()
+    };
+    let mut joined = prepared(&parts[0]);
+    for right in parts[1..].iter().map(prepared) {
+        let both = joined.after.join(JoinKind::Inner, &right.after, []);
+        let on: Vec<_> = waiting.extract_if(.., |condition| both.covers(condition)).collect();
+        let join = |left: &Rel, right: &Rel| left.join(JoinKind::Inner, right, on.clone());
+
+        let mut terms = vec![join(&joined.before, &right.delta.rel())];
+        if reads_after {
+            terms.extend(joined.delta.terms.iter().map(|term| join(term, &right.after)));
+        } else {
+            let left = joined.delta.rel();
+            terms.extend([join(&left, &right.before), product(&left, &right.delta, &join)]);
+        }
+        let signs = if phantoms { Signs::Phantom } else { joined.delta.signs.max(right.delta.signs) };
+        let delta = Delta::new(both.columns(), &right.delta.weight, terms, signs);
+        joined =
+            Versions { before: join(&joined.before, &right.before), after: join(&joined.after, &right.after), delta };
+    }
+    if !late.is_empty() {
+        joined.delta = joined.delta.netted().map(columns, |change| change.filter(late.clone()));
+    }
+    Versions { before: joined.before.filter(late.clone()), after: joined.after.filter(late), delta: joined.delta }
+}
+
+/// The join of two changes, in which weights multiply.
+fn product(left: &Rel, right: &Delta, join: &dyn Fn(&Rel, &Rel) -> Rel) -> Rel {
+    let (weight, other, change) = (&right.weight, right.weight.twin(), right.rel());
+    let renamed: Vec<_> =
+        change.columns().iter().map(|c| if c == weight { other.clone() } else { c.clone() }).collect();
+    let joined = join(left, &change.rename(&renamed));
+    let kept: Vec<_> = joined.columns().iter().filter(|c| *c != weight && **c != other).cloned().collect();
+    let product = Scalar::call(Op::Multiply, vec![weight.scalar(), other.scalar()], weight.data_type().clone());
+    joined.project(passed(&kept).chain([(weight.clone(), product)]))
+}
+
+/// Whether a condition could fail on a pair of rows each of which is harmless alone.
+pub(crate) fn fails_on_pairs(condition: &Scalar, sides: &[&Rel]) -> bool {
+    use Op::*;
+    if !condition.can_fail() || sides.iter().any(|side| side.covers(condition)) {
+        return false;
+    }
+    match condition.op() {
+        Some(Eq | NotEq | Lt | LtEq | Gt | GtEq | NullSafeEq | In | Not) => {
+            condition.args().iter().any(|arg| fails_on_pairs(arg, sides))
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,39 @@
+//! The change of a semi, anti or mark join: an operator `op` that asks, of each left row, whether it has a match.
+//!
+//! Only the rows `A = R ⋉ ΔS` can get another answer, so
+//!
+//!     Δop(R, S) = op(ΔR + A, S′) − op(A, S)
+//!
+//! In `ΔR + A`, a removed row that ΔS matches cancels, so no removed row is ever paired with an added one.
+
+use atoll_ir::{JoinKind, Rel, Scalar};
+
+use super::inner_join::fails_on_pairs;
+use crate::delta::{Delta, Signs, weighted};
+use crate::derive::Versions;
+
+pub(crate) fn delta(kind: &JoinKind, conditions: &[Scalar], left: &Versions, right: &Versions) -> Delta {
+    let op = |rows: &Rel, against: &Rel| rows.join(kind.clone(), against, conditions.to_vec());
+    let result = op(&left.after, &right.after);
+    let (columns, weight) = (result.columns(), &left.delta.weight);
+    if right.delta.is_empty() {
+        return left.delta.safe_for(conditions).map(columns, |change| op(change, &right.after));
+    }
+    let change = right.delta.netted();
+    let bare = |rows: Rel| rows.select(right.after.columns());
+    // Leaving out a condition only makes A larger.
+    let sides = [&left.after, &right.after];
+    let safe: Vec<_> = conditions.iter().filter(|condition| !fails_on_pairs(condition, &sides)).cloned().collect();
+    let affected = left.before.join(JoinKind::Semi, &bare(change.rel()), safe.clone());
+
+    let with_affected = Delta::new(left.after.columns(), weight, [weighted(&affected, weight, 1)], Signs::Positive);
+    let (mut now, mut then) = (left.delta.clone().plus(with_affected).netted().rel(), affected);
+    if *kind == JoinKind::Anti && safe.len() == conditions.len() {
+        // A row that matches an added row has a match now, and one that matches a removed row had one: no need to look.
+        now = op(&now, &bare(change.added()));
+        if change.removes() {
+            then = op(&then, &bare(change.removed()));
+        }
+    }
+    Delta::new(columns, weight, [op(&now, &right.after), weighted(&op(&then, &right.before), weight, -1)], Signs::Real)
+}

@@ -1,0 +1,350 @@
+//! Spark's aggregate functions, in terms of the few that the algebra has.
+//!
+//! The same lowering serves GROUP BY and OVER, through [`Rows`].
+
+use arrow::datatypes::DataType::{self, Boolean, Decimal128, Float64, Int64, Utf8View};
+use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply, comparable, condition, field, list_type};
+use datafusion::common::ScalarValue;
+use sqlparser::ast::{self, Spanned};
+
+use super::call::{Call, wrong_arguments};
+use super::expr::{field_at, tuple};
+use super::pending::Ordering;
+use crate::AggregateCall;
+use crate::AggregateFunction::{self, *};
+
+const AGGREGATES: [&str; 46] = [
+    "any",
+    "any_value",
+    "array_agg",
+    "avg",
+    "bit_and",
+    "bit_or",
+    "bit_xor",
+    "bool_and",
+    "bool_or",
+    "collect_list",
+    "collect_set",
+    "corr",
+    "count",
+    "count_if",
+    "covar_pop",
+    "covar_samp",
+    "every",
+    "first",
+    "first_value",
+    "grouping",
+    "grouping_id",
+    "last",
+    "last_value",
+    "listagg",
+    "max",
+    "max_by",
+    "mean",
+    "median",
+    "min",
+    "min_by",
+    "percentile",
+    "percentile_cont",
+    "percentile_disc",
+    "regr_count",
+    "regr_intercept",
+    "regr_slope",
+    "some",
+    "std",
+    "stddev",
+    "stddev_pop",
+    "stddev_samp",
+    "string_agg",
+    "sum",
+    "var_pop",
+    "var_samp",
+    "variance",
+];
+
+pub(super) fn is_aggregate(name: &str) -> bool {
+    AGGREGATES.contains(&name)
+}
+
+/// The aggregate, window and table functions, as Markdown.
+pub fn aggregate_reference() -> String {
+    let section = |title: &str, names: &[&str]| format!("## {title}\n\n`{}`\n", names.join("`, `"));
+    let tables = [&super::generator::GENERATORS[..], &["range"]].concat();
+    [
+        section("Aggregate functions", &AGGREGATES),
+        section("Window functions", &super::window::WINDOW_FUNCTIONS),
+        section("Table functions", &tables),
+    ]
+    .join("\n")
+}
+
+/// An estimate would differ from Spark's, so these point to the exact function instead.
+pub(super) fn refuse_approximate(name: &str, function: &ast::Function) -> Result<()> {
+    let exact = match name {
+        "approx_count_distinct" => "count(DISTINCT x)",
+        "approx_percentile" | "percentile_approx" => "percentile_disc(p) WITHIN GROUP (ORDER BY x)",
+        _ => return Ok(()),
+    };
+    let error = SqlError::new(format!("the function `{name}` is not offered")).at(function.name.span());
+    Err(error.with_help(format!("`{exact}` is exact, and is maintained incrementally")))
+}
+
+/// The rows that an aggregate runs over: a group, or a window's frame.
+pub(super) trait Rows {
+    fn aggregate(&mut self, call: AggregateCall, distinct: bool, result: Column) -> Scalar;
+
+    /// Numbers the rows in this order or, if it is empty, in the order that they are known to come in.
+    fn position(&mut self, order: &[Ordering]) -> Option<Scalar>;
+
+    /// The value on the first or last row. All calls with the same `keep` take their values from the same row.
+    fn pick(&mut self, function: AggregateFunction, value: Scalar, keep: Scalar) -> Scalar;
+}
+
+/// One call, with its arguments bound.
+pub(super) struct Lowering<'l> {
+    pub(super) call: &'l Call<'l>,
+    pub(super) args: Vec<Scalar>,
+    pub(super) filter: Option<Scalar>,
+    pub(super) order: Vec<Ordering>,
+    pub(super) rows: &'l mut dyn Rows,
+}
+
+impl Lowering<'_> {
+    pub(super) fn lower(mut self) -> Result<Scalar> {
+        let (name, args) = (self.call.name.as_str(), self.args.clone());
+        let ordered = ["percentile_cont", "percentile_disc", "listagg", "string_agg", "array_agg", "collect_list"];
+        if !self.order.is_empty() && !ordered.contains(&name) {
+            return Err(SqlError::new(format!("`{name}` takes no ORDER BY")));
+        }
+        Ok(match (name, args.as_slice()) {
+            ("count", []) if self.call.distinct => return Err(self.wrong("columns to count")),
+            ("count", []) => self.count(None),
+            ("count", [value]) => self.count(Some(value.clone())),
+            ("count" | "regr_count", [_, _, ..]) => self.count(Some(only_if(none_null(&args), tuple(args.clone())))),
+            ("count_if", [test]) => self.count(Some(only_if(condition(test.clone())?, Scalar::boolean(true)))),
+            ("sum", [value]) => self.sum(self.number(value)?),
+            ("avg" | "mean", [value]) => self.average(self.number(value)?),
+            ("min", [value]) => self.extreme(Min, value.clone())?,
+            ("max", [value]) => self.extreme(Max, value.clone())?,
+            ("bool_and" | "every", [test]) => self.extreme(Min, condition(test.clone())?)?,
+            ("bool_or" | "any" | "some", [test]) => self.extreme(Max, condition(test.clone())?)?,
+            ("min_by" | "max_by", [value, by]) => {
+                let pair = only_if(by.clone().is_not_null(), tuple(vec![self.ordered(by)?, value.clone()]));
+                let data_type = pair.data_type();
+                field_at(&self.primitive(if name == "min_by" { Min } else { Max }, vec![pair], data_type), 1)
+            }
+            ("first" | "first_value" | "any_value" | "last" | "last_value", [value, flag @ ..]) if flag.len() < 2 => {
+                let skips = self.call.ignore_nulls || ignores_nulls(name, flag)?;
+                let keep =
+                    Scalar::all(self.filter.clone().into_iter().chain(skips.then(|| value.clone().is_not_null())));
+                self.rows.pick(if name.starts_with("last") { Max } else { Min }, value.clone(), keep)
+            }
+            ("bit_and" | "bit_or" | "bit_xor", [value]) if value.data_type().is_integer() => {
+                let function = if name == "bit_and" {
+                    BitAnd
+                } else if name == "bit_or" {
+                    BitOr
+                } else {
+                    BitXor
+                };
+                self.primitive(function, args.clone(), value.data_type())
+            }
+            ("var_samp" | "variance", [_]) => self.statistic(VarSamp, &args)?,
+            ("var_pop", [_]) => self.statistic(VarPop, &args)?,
+            ("stddev" | "stddev_samp" | "std", [_]) => apply("sqrt", vec![self.statistic(VarSamp, &args)?])?,
+            ("stddev_pop", [_]) => apply("sqrt", vec![self.statistic(VarPop, &args)?])?,
+            ("covar_samp", [_, _]) => self.statistic(CovarSamp, &args)?,
+            ("covar_pop", [_, _]) => self.statistic(CovarPop, &args)?,
+            ("corr" | "regr_slope" | "regr_intercept", [y, x]) => self.regression(y, x)?,
+            ("median", [value]) => self.percentile(value, &double(0.5))?,
+            ("percentile", [value, fraction]) => self.percentile(value, fraction)?,
+            ("percentile_cont" | "percentile_disc", [fraction]) => self.within_group(fraction)?,
+            ("collect_list" | "array_agg", [value]) => self.collect(value.clone())?,
+            ("collect_set", [value]) => apply("array_distinct", vec![self.sorted(comparable(value.clone()))])?,
+            ("listagg" | "string_agg", [value, separator @ ..]) if separator.len() < 2 => {
+                let separator = separator
+                    .first()
+                    .map_or(Scalar::string(""), |s| s.clone().cast(&Utf8View).or_else(Scalar::string("")));
+                let values = self.collect(value.clone().cast(&Utf8View))?;
+                let any = apply(">", vec![apply("size", vec![values.clone()])?, Scalar::bigint(0)])?;
+                only_if(any, apply("array_join", vec![values, separator.fold()])?)
+            }
+            _ => return Err(self.wrong("other arguments")),
+        })
+    }
+
+    fn wrong(&self, expected: &str) -> SqlError {
+        wrong_arguments(&self.call.name, expected, &self.args)
+    }
+
+    /// A row that FILTER leaves out gets a NULL argument, which every primitive skips.
+    fn primitive(&mut self, function: AggregateFunction, mut args: Vec<Scalar>, data_type: DataType) -> Scalar {
+        let distinct = self.call.distinct && !matches!(function, Min | Max | BitAnd | BitOr);
+        let label = match args.first().and_then(Scalar::as_column) {
+            Some(column) => format!("{function:?}_{}", column.name()),
+            None => format!("{function:?}"),
+        };
+        if let Some(filter) = &self.filter {
+            let first = if args.is_empty() { Scalar::boolean(true) } else { args.remove(0) };
+            args.insert(0, only_if(filter.clone(), first));
+        }
+        self.rows.aggregate(function.of(args), distinct, Column::new(label.to_lowercase(), data_type))
+    }
+
+    fn count(&mut self, value: Option<Scalar>) -> Scalar {
+        let value = value.filter(|value| self.call.distinct || !matches!(value, Scalar::Literal(v) if !v.is_null()));
+        let typed = |value: Scalar| if value.data_type().is_null() { value.cast(&Boolean) } else { value };
+        self.primitive(Count, value.map(typed).into_iter().collect(), Int64)
+    }
+
+    fn number(&self, value: &Scalar) -> Result<Scalar> {
+        match value.data_type() {
+            Utf8View | DataType::Null | DataType::Float32 => Ok(value.clone().cast(&Float64)),
+            data_type if data_type.is_numeric() => Ok(value.clone()),
+            _ => Err(self.wrong("a number")),
+        }
+    }
+
+    fn ordered(&self, value: &Scalar) -> Result<Scalar> {
+        if matches!(value.data_type(), DataType::Map(..)) {
+            return Err(self.wrong("a value that can be ordered"));
+        }
+        Ok(comparable(value.clone()))
+    }
+
+    fn sum(&mut self, value: Scalar) -> Scalar {
+        match value.data_type() {
+            Decimal128(precision, scale) => {
+                self.primitive(Sum, vec![value], Decimal128((precision + 10).min(38), scale))
+            }
+            Float64 => self.primitive(Sum, vec![value], Float64),
+            _ => self.primitive(Sum, vec![value.cast(&Int64)], Int64),
+        }
+    }
+
+    /// Integers are summed exactly, so that a delete can be subtracted. The sum of no rows is NULL, so no division fails.
+    fn average(&mut self, value: Scalar) -> Scalar {
+        let data_type = value.data_type();
+        let widened = if data_type == Int64 { value.clone().cast(&Decimal128(20, 0)) } else { value.clone() };
+        let (sum, count) = (self.sum(widened), self.count(Some(value)));
+        match data_type {
+            Decimal128(precision, scale) => {
+                let result = Decimal128((precision + 4).min(38), (scale + 4).min(38));
+                Scalar::call(Op::Divide, vec![sum, count.cast(&Decimal128(20, 0))], result)
+            }
+            _ => Scalar::call(Op::Divide, vec![sum.cast(&Float64), count.cast(&Float64)], Float64),
+        }
+    }
+
+    fn extreme(&mut self, function: AggregateFunction, value: Scalar) -> Result<Scalar> {
+        Ok(self.primitive(function, vec![self.ordered(&value)?], value.data_type()))
+    }
+
+    fn statistic(&mut self, function: AggregateFunction, args: &[Scalar]) -> Result<Scalar> {
+        let args = args.iter().map(|arg| Ok(self.number(arg)?.cast(&Float64))).collect::<Result<_>>()?;
+        Ok(self.primitive(function, args, Float64))
+    }
+
+    fn regression(&mut self, y: &Scalar, x: &Scalar) -> Result<Scalar> {
+        let pair = [self.number(y)?.cast(&Float64), self.number(x)?.cast(&Float64)];
+        let [y, x] = pair.clone().map(|value| only_if(none_null(&pair), value));
+        let covariance = self.statistic(CovarPop, &pair)?;
+        if self.call.name == "corr" {
+            let spreads = vec![self.statistic(VarPop, &[y])?, self.statistic(VarPop, std::slice::from_ref(&x))?];
+            let several = self.count(Some(x)).compare(Op::Gt, Scalar::bigint(1));
+            return Ok(only_if(several, apply("/", vec![covariance, apply("sqrt", vec![apply("*", spreads)?])?])?));
+        }
+        let spread = self.statistic(VarPop, std::slice::from_ref(&x))?;
+        let slope = apply("/", vec![covariance, apply("nullif", vec![spread, double(0.0)])?])?;
+        if self.call.name == "regr_slope" {
+            return Ok(slope);
+        }
+        apply("-", vec![self.average(y), apply("*", vec![slope, self.average(x)])?])
+    }
+
+    fn fraction(&self, fraction: &Scalar) -> Result<f64> {
+        match fraction.data_type().is_numeric().then(|| fraction.clone().cast(&Float64).fold()) {
+            Some(Scalar::Literal(ScalarValue::Float64(Some(value)))) if (0.0..=1.0).contains(&value) => Ok(value),
+            _ => Err(self.wrong("a constant fraction from 0 to 1")),
+        }
+    }
+
+    fn percentile(&mut self, value: &Scalar, fraction: &Scalar) -> Result<Scalar> {
+        if let Scalar::Literal(ScalarValue::List(list)) = fraction.fold() {
+            let fractions = list.value(0);
+            let each = (0..fractions.len()).map(|at| {
+                let fraction =
+                    ScalarValue::try_from_array(&fractions, at).map_err(|_| self.wrong("constant fractions"))?;
+                self.percentile(value, &Scalar::Literal(fraction))
+            });
+            let each = each.collect::<Result<Vec<_>>>()?;
+            return Ok(only_if(none_null(&each), apply("array", each.clone())?));
+        }
+        let args = vec![comparable(self.number(value)?.cast(&Float64)), double(self.fraction(fraction)?)];
+        Ok(self.primitive(Percentile, args, Float64))
+    }
+
+    fn within_group(&mut self, fraction: &Scalar) -> Result<Scalar> {
+        let [Ordering { value, descending, .. }] = &self.order.clone()[..] else {
+            return Err(SqlError::new(format!("`{}` needs WITHIN GROUP (ORDER BY one value)", self.call.name)));
+        };
+        let fraction = self.fraction(fraction)?;
+        if self.call.name == "percentile_cont" {
+            return self.percentile(value, &double(if *descending { 1.0 - fraction } else { fraction }));
+        }
+        let values = self.sorted(comparable(self.number(value)?.cast(&Float64)));
+        let reach = apply("ceil", vec![apply("*", vec![apply("size", vec![values.clone()])?, double(fraction)])?])?;
+        let rank = apply("greatest", vec![reach, Scalar::bigint(1)])?.cast(&DataType::Int32);
+        apply(
+            "try_element_at",
+            vec![values, if *descending { Scalar::call(Op::Negate, vec![rank], DataType::Int32) } else { rank }],
+        )
+    }
+
+    fn sorted(&mut self, value: Scalar) -> Scalar {
+        let data_type = list_type(value.data_type());
+        self.primitive(Collect, vec![value], data_type)
+    }
+
+    fn collect(&mut self, value: Scalar) -> Result<Scalar> {
+        if let [only] = self.order.clone().as_slice()
+            && only.value == value
+        {
+            let values = self.sorted(value);
+            return if only.descending { apply("reverse", vec![values]) } else { Ok(values) };
+        }
+        match (self.call.distinct, self.order.is_empty()) {
+            (true, true) => return Ok(self.sorted(value)),
+            (true, false) => return Err(SqlError::new("with DISTINCT, the values can be ordered only by themselves")),
+            _ => {}
+        }
+        match self.rows.position(&self.order) {
+            Some(position) => {
+                field(self.sorted(only_if(value.clone().is_not_null(), tuple(vec![position, value]))), "col2")
+            }
+            None => Ok(self.sorted(value)),
+        }
+    }
+}
+
+/// The optional last argument of `first` and its kin.
+pub(super) fn ignores_nulls(name: &str, flag: &[Scalar]) -> Result<bool> {
+    match flag {
+        [] => Ok(false),
+        [Scalar::Literal(ScalarValue::Boolean(Some(flag)))] => Ok(*flag),
+        _ => Err(SqlError::new(format!("the second argument of `{name}` must be true or false"))),
+    }
+}
+
+pub(super) fn only_if(test: Scalar, value: Scalar) -> Scalar {
+    let null = Scalar::null(&value.data_type());
+    if test == Scalar::boolean(true) { value } else { test.choose(value, null) }
+}
+
+fn none_null(values: &[Scalar]) -> Scalar {
+    Scalar::all(values.iter().cloned().map(Scalar::is_not_null))
+}
+
+fn double(value: f64) -> Scalar {
+    Scalar::Literal(ScalarValue::Float64(Some(value)))
+}

@@ -1,0 +1,73 @@
+//! The syntax of an aggregate, window or generator call, taken apart.
+
+use atoll_scalar::{Result, Scalar, Scope, SqlError};
+use sqlparser::ast::{
+    self, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
+    NullTreatment, ObjectName, OrderByExpr,
+};
+
+use super::expr::ExprScope;
+use super::unsupported;
+
+pub(super) struct Call<'q> {
+    pub(super) name: String,
+    pub(super) args: &'q [FunctionArg],
+    pub(super) distinct: bool,
+    pub(super) filter: Option<&'q Expr>,
+    pub(super) ignore_nulls: bool,
+    /// From WITHIN GROUP, or from an ORDER BY among the arguments.
+    pub(super) order: &'q [OrderByExpr],
+}
+
+impl<'q> Call<'q> {
+    pub(super) fn name_of(name: &ObjectName) -> Option<String> {
+        let [only] = name.0.as_slice() else { return None };
+        Some(only.as_ident()?.value.to_lowercase())
+    }
+
+    pub(super) fn new(function: &'q ast::Function) -> Result<Self> {
+        let name = Self::name_of(&function.name).unwrap_or_default();
+        let FunctionArguments::List(list) = &function.args else {
+            return Err(SqlError::new(format!("`{name}` needs a list of arguments")));
+        };
+        let (mut nulls, mut order) = (function.null_treatment, function.within_group.as_slice());
+        for clause in &list.clauses {
+            match clause {
+                FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => nulls = Some(*treatment),
+                FunctionArgumentClause::OrderBy(keys) => order = keys,
+                other => return Err(unsupported(format!("`{other}` in a call of `{name}`"))),
+            }
+        }
+        Ok(Self {
+            name,
+            args: &list.args,
+            distinct: list.duplicate_treatment == Some(DuplicateTreatment::Distinct),
+            filter: function.filter.as_deref(),
+            ignore_nulls: nulls == Some(NullTreatment::IgnoreNulls),
+            order,
+        })
+    }
+}
+
+impl ExprScope<'_, '_> {
+    /// `count(*)` has no arguments.
+    pub(super) fn arguments(&mut self, name: &str, args: &[FunctionArg]) -> Result<Vec<Scalar>> {
+        let mut bound = Vec::new();
+        for arg in args {
+            match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => bound.push(self.bind(expr)?),
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if name == "count" && args.len() == 1 => {}
+                FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) => {
+                    bound.extend(self.expand(Some(table))?.into_iter().map(|(_, value)| value));
+                }
+                other => return Err(SqlError::new(format!("`{name}` does not take the argument `{other}`"))),
+            }
+        }
+        Ok(bound)
+    }
+}
+
+pub(super) fn wrong_arguments(name: &str, expected: &str, args: &[Scalar]) -> SqlError {
+    let given: Vec<_> = args.iter().map(|arg| atoll_scalar::type_name(&arg.data_type(), Default::default())).collect();
+    SqlError::new(format!("`{name}` takes {expected}, but was given ({})", given.join(", ")))
+}

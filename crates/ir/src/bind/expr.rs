@@ -1,0 +1,204 @@
+//! The parts of an expression that depend on the query around it.
+
+use atoll_scalar::{Dialect, Result, Scalar, Scope, SqlError};
+use sqlparser::ast::{self, Expr, Ident, ObjectName, Spanned};
+
+use super::call::Call;
+use super::pending::Pending;
+use super::relation::{descend, resolve, span, unknown_column};
+use super::{Binder, Field, aggregate, same_name};
+
+/// Where an expression stands, which decides what it may hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Clause {
+    /// Evaluated on single rows: no aggregates or windows.
+    Row(&'static str),
+    /// May hold aggregates, but no windows.
+    Group(&'static str),
+    /// The select list, QUALIFY and ORDER BY, which may hold anything.
+    Result,
+}
+
+/// What a name is first taken for, where both a column and an alias of the select list have it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Prefer {
+    Columns,
+    Aliases,
+}
+
+pub(super) struct ExprScope<'s, 'a> {
+    pub(super) binder: &'s mut Binder<'a>,
+    pub(super) fields: &'s [Field],
+    pub(super) pending: &'s mut Pending,
+    pub(super) clause: Clause,
+    pub(super) aliases: &'s [(String, Scalar)],
+    pub(super) prefer: Prefer,
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn scope<'s>(
+        &'s mut self,
+        fields: &'s [Field],
+        pending: &'s mut Pending,
+        clause: Clause,
+    ) -> ExprScope<'s, 'a> {
+        ExprScope { binder: self, fields, pending, clause, aliases: &[], prefer: Prefer::Columns }
+    }
+
+    /// An expression that reads no table.
+    pub(super) fn constant(&mut self, expr: &Expr, clause: &'static str) -> Result<Scalar> {
+        let mut pending = Pending::default();
+        let bound = self.scope(&[], &mut pending, Clause::Row(clause)).bind(expr)?;
+        if pending.has_subqueries() {
+            return Err(SqlError::new(format!("{clause} cannot hold a subquery")).at(expr.span()));
+        }
+        Ok(bound)
+    }
+}
+
+impl<'s> ExprScope<'s, '_> {
+    pub(super) fn with_aliases(self, aliases: &'s [(String, Scalar)], prefer: Prefer) -> Self {
+        Self { aliases, prefer, ..self }
+    }
+
+    pub(super) fn bind(&mut self, expr: &Expr) -> Result<Scalar> {
+        atoll_scalar::bind(expr, self)
+    }
+
+    pub(super) fn condition(&mut self, expr: &Expr) -> Result<Scalar> {
+        atoll_scalar::condition(self.bind(expr)?).map_err(|error| error.at(expr.span()))
+    }
+
+    /// Binds a part of an expression under other rules.
+    pub(super) fn inside<T>(&mut self, clause: Clause, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let around = (self.clause, self.prefer);
+        (self.clause, self.prefer) = (clause, Prefer::Columns);
+        let bound = bind(self);
+        (self.clause, self.prefer) = around;
+        bound
+    }
+
+    fn name(&mut self, parts: &[Ident]) -> Result<Option<Scalar>> {
+        if self.prefer == Prefer::Aliases
+            && let Some(found) = self.alias(parts)?
+        {
+            return Ok(Some(found));
+        }
+        if let Some(found) = resolve(self.fields, parts)? {
+            found.columns().into_iter().for_each(|column| self.pending.mention(column, span(parts)));
+            return Ok(Some(found));
+        }
+        if let Some(found) = self.alias(parts)? {
+            return Ok(Some(found));
+        }
+        for fields in self.binder.outer.iter().rev() {
+            if let Some(found) = resolve(fields, parts)? {
+                return Ok(Some(found));
+            }
+        }
+        let is_function = |name: &str| ["current_date", "current_timestamp"].iter().any(|f| same_name(f, name));
+        match parts {
+            [only] if only.quote_style.is_none() && is_function(&only.value) => Ok(None),
+            _ => {
+                let outer = self.binder.outer.iter().flatten().filter(|_| parts.len() > 1 || self.fields.is_empty());
+                Err(unknown_column(&self.fields.iter().chain(outer).cloned().collect::<Vec<_>>(), parts))
+            }
+        }
+    }
+
+    fn alias(&self, parts: &[Ident]) -> Result<Option<Scalar>> {
+        let [first, path @ ..] = parts else { return Ok(None) };
+        if !path.is_empty() && self.fields.iter().any(|field| field.is_in(&parts[..1])) {
+            return Ok(None);
+        }
+        let mut found = self.aliases.iter().filter(|(name, _)| same_name(name, &first.value)).map(|(_, value)| value);
+        let Some(value) = found.next() else { return Ok(None) };
+        if found.any(|other| other != value) {
+            return Err(
+                SqlError::new(format!("the select list has two columns named `{}`", first.value)).at(first.span)
+            );
+        }
+        if matches!(self.clause, Clause::Row(_)) && self.pending.is_grouped(value) {
+            let message = format!("`{}` is an aggregate or a window, which cannot be used here", first.value);
+            return Err(SqlError::new(message).at(first.span));
+        }
+        descend(value.clone(), path).map(Some)
+    }
+
+    fn function(&mut self, function: &ast::Function) -> Result<Option<Scalar>> {
+        let Some(name) = Call::name_of(&function.name) else { return Ok(None) };
+        let misplaced =
+            |what: &str, clause: &str| SqlError::new(format!("the {what} `{name}` cannot be used in {clause}"));
+        let bound = match (&function.over, self.clause) {
+            (Some(_), Clause::Row(clause) | Clause::Group(clause)) => Err(misplaced("window function", clause)),
+            (Some(over), Clause::Result) => Call::new(function).and_then(|call| self.window(&call, over)),
+            (None, _) if super::window::is_window_function(&name) => {
+                Err(SqlError::new(format!("`{name}` needs an OVER clause")))
+            }
+            (None, _) if super::generator::is_generator(&name) => {
+                Err(SqlError::new(format!("`{name}` must be a whole item of the select list, or a LATERAL VIEW")))
+            }
+            (None, _) if !aggregate::is_aggregate(&name) => {
+                return aggregate::refuse_approximate(&name, function).map(|()| None);
+            }
+            (None, Clause::Row(clause)) => Err(misplaced("aggregate", clause)),
+            (None, _) => Call::new(function).and_then(|call| self.aggregate(&call)),
+        };
+        bound.map(Some).map_err(|error| error.at(function.name.span()))
+    }
+}
+
+impl Scope for ExprScope<'_, '_> {
+    fn dialect(&self) -> Dialect {
+        self.binder.dialect
+    }
+
+    fn intercept(&mut self, expr: &Expr) -> Result<Option<Scalar>> {
+        match expr {
+            Expr::Identifier(name) => self.name(std::slice::from_ref(name)),
+            Expr::CompoundIdentifier(parts) => self.name(parts),
+            Expr::Function(function) => self.function(function),
+            _ => self.subquery(expr).map_err(|error| error.at(expr.span())),
+        }
+    }
+
+    fn expand(&mut self, qualifier: Option<&ObjectName>) -> Result<Vec<(String, Scalar)>> {
+        let parts: Vec<_> = qualifier.iter().flat_map(|name| &name.0).filter_map(|p| p.as_ident().cloned()).collect();
+        let chosen =
+            self.fields.iter().filter(|field| if parts.is_empty() { !field.hidden } else { field.is_in(&parts) });
+        let columns: Vec<_> = chosen.map(|field| (field.name.clone(), field.column.scalar())).collect();
+        if !columns.is_empty() {
+            return Ok(columns);
+        }
+        if parts.is_empty() {
+            return Err(SqlError::new("`*` needs a FROM clause"));
+        }
+        let value = self.name(&parts)?.ok_or_else(|| unknown_column(self.fields, &parts))?;
+        struct_fields(&value)
+            .ok_or_else(|| SqlError::new("only a table or a struct can be expanded by `.*`").at(span(&parts)))
+    }
+}
+
+pub(super) fn struct_fields(value: &Scalar) -> Option<Vec<(String, Scalar)>> {
+    let arrow::datatypes::DataType::Struct(fields) = value.data_type() else { return None };
+    Some(fields.iter().enumerate().map(|(at, field)| (field.name().clone(), field_at(value, at))).collect())
+}
+
+/// The field at this position of a struct.
+pub(super) fn field_at(value: &Scalar, at: usize) -> Scalar {
+    match value.data_type() {
+        arrow::datatypes::DataType::Struct(fields) => {
+            Scalar::call(atoll_scalar::Op::Field(at), vec![value.clone()], fields[at].data_type().clone())
+        }
+        _ => value.clone(),
+    }
+}
+
+/// A struct of these values, whose fields are named by position.
+pub(super) fn tuple(values: Vec<Scalar>) -> Scalar {
+    use arrow::datatypes::{DataType, Field};
+    let fields =
+        values.iter().enumerate().map(|(at, value)| Field::new(format!("col{}", at + 1), value.data_type(), true));
+    let data_type = DataType::Struct(fields.collect());
+    Scalar::call(atoll_scalar::Op::Struct, values, data_type)
+}

@@ -1,0 +1,229 @@
+//! The subqueries, aggregates and windows of one SELECT, between being read and being planned.
+//!
+//! Each stands in its expression as a placeholder column, and is added to the plan by the first step that reads it.
+
+use std::collections::HashMap;
+
+use arrow::datatypes::DataType;
+use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, comparable};
+use itertools::Itertools;
+use sqlparser::ast::{OrderByOptions, WindowSpec};
+use sqlparser::tokenizer::Span;
+
+use super::grouping::Aggregates;
+use super::subquery::Subquery;
+use crate::decorrelate::free_columns;
+use crate::{JoinKind, Op, Rel, SortKey, WindowCall};
+
+/// A sort key that is not yet a column.
+#[derive(Clone, PartialEq)]
+pub(super) struct Ordering {
+    pub(super) value: Scalar,
+    pub(super) descending: bool,
+    pub(super) nulls_first: bool,
+}
+
+impl Ordering {
+    pub(super) fn new(value: Scalar, options: &OrderByOptions, dialect: Dialect) -> Result<Self> {
+        if matches!(value.data_type(), DataType::Map(..)) {
+            return Err(SqlError::new("rows cannot be ordered by a map"));
+        }
+        let descending = options.asc == Some(false);
+        let nulls_first =
+            options.nulls_first.unwrap_or(!descending && matches!(dialect, Dialect::Spark | Dialect::Hive));
+        Ok(Self { value, descending, nulls_first })
+    }
+}
+
+impl From<&SortKey> for Ordering {
+    fn from(key: &SortKey) -> Self {
+        Self { value: key.column.scalar(), descending: key.descending, nulls_first: key.nulls_first }
+    }
+}
+
+/// What a window's calls share.
+#[derive(Clone, PartialEq)]
+pub(super) struct Over {
+    pub(super) partition: Vec<Scalar>,
+    pub(super) order: Vec<Ordering>,
+}
+
+impl Over {
+    fn values(&self) -> impl Iterator<Item = &Scalar> {
+        self.partition.iter().chain(self.order.iter().map(|key| &key.value))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Pending {
+    pub(super) subqueries: Vec<(Column, Subquery)>,
+    /// The CASE expressions that stand for IN and ANY.
+    pub(super) three_valued: Vec<Scalar>,
+    pub(super) windows: Vec<(Column, Over, WindowCall)>,
+    pub(super) aggregates: Aggregates,
+    /// The windows that the WINDOW clause names.
+    pub(super) named_windows: Vec<(String, WindowSpec)>,
+    mentions: HashMap<Column, Span>,
+}
+
+impl Pending {
+    pub(super) fn has_subqueries(&self) -> bool {
+        !self.subqueries.is_empty()
+    }
+
+    pub(super) fn mention(&mut self, column: Column, span: Span) {
+        self.mentions.entry(column).or_insert(span);
+    }
+
+    /// Where the query first names a column.
+    pub(super) fn place_of(&self, column: &Column) -> Span {
+        self.mentions.get(column).copied().unwrap_or(Span::empty())
+    }
+
+    /// Whether it reads an aggregate or a window.
+    pub(super) fn is_grouped(&self, scalar: &Scalar) -> bool {
+        scalar.columns().iter().any(|c| self.aggregates.defines(c) || self.windows.iter().any(|(own, ..)| own == c))
+    }
+
+    pub(super) fn add_window(&mut self, over: &Over, call: WindowCall, column: Column) -> Scalar {
+        if let Some((known, ..)) = self.windows.iter().find(|(_, other, same)| other == over && *same == call) {
+            return known.scalar();
+        }
+        self.windows.push((column.clone(), over.clone(), call));
+        column.scalar()
+    }
+
+    /// The columns that `scalar` reads, itself or through its placeholders.
+    pub(super) fn inputs(&self, scalar: &Scalar) -> Vec<Column> {
+        scalar.columns().into_iter().chain(self.placeholder_inputs(scalar)).collect()
+    }
+
+    /// The columns that the subqueries and windows in `scalar` read.
+    pub(super) fn placeholder_inputs(&self, scalar: &Scalar) -> Vec<Column> {
+        let (used, mut read) = (scalar.columns(), Vec::new());
+        for (_, subquery) in self.subqueries.iter().filter(|(column, _)| used.contains(column)) {
+            read.extend(free_columns(&subquery.rel));
+            read.extend(subquery.conditions.iter().flat_map(|condition| self.inputs(condition)));
+        }
+        for (_, over, call) in self.windows.iter().filter(|(column, ..)| used.contains(column)) {
+            read.extend(over.values().chain(&call.args).flat_map(|value| self.inputs(value)));
+        }
+        read
+    }
+
+    /// Rewrites what is still to be planned, as grouping must.
+    pub(super) fn rewrite(&mut self, rewrite: &mut dyn FnMut(&Scalar) -> Scalar) {
+        for (_, over, call) in &mut self.windows {
+            let order = over.order.iter_mut().map(|key| &mut key.value);
+            over.partition.iter_mut().chain(order).chain(&mut call.args).for_each(|value| *value = rewrite(value));
+        }
+        for (_, subquery) in &mut self.subqueries {
+            subquery.conditions.iter_mut().for_each(|condition| *condition = rewrite(condition));
+            subquery.rel = subquery.rel.transform(&mut |rel| rel.map_scalars(rewrite));
+        }
+    }
+
+    /// `rel`, with the subqueries and windows that these expressions read.
+    pub(super) fn provide<'x>(&self, rel: &Rel, scalars: impl IntoIterator<Item = &'x Scalar>) -> Result<Rel> {
+        self.provide_columns(rel.clone(), &scalars.into_iter().flat_map(Scalar::columns).collect::<Vec<_>>())
+    }
+
+    fn provide_columns(&self, mut rel: Rel, wanted: &[Column]) -> Result<Rel> {
+        for (column, subquery) in self.subqueries.iter().filter(|(column, _)| wanted.contains(column)) {
+            if !rel.columns().contains(column) {
+                rel = subquery.attach(&self.provide(&rel, &subquery.conditions)?, column)?;
+            }
+        }
+        // Calls over the same window share a step, unless one reads another.
+        let mut waiting: Vec<_> = self.windows.iter().filter(|(column, ..)| wanted.contains(column)).collect();
+        for (_, over, call) in &waiting {
+            rel = self.provide(&rel, over.values().chain(&call.args))?;
+        }
+        waiting.retain(|(column, ..)| !rel.columns().contains(column));
+        while let Some((_, over, _)) = waiting.first().copied() {
+            let calls =
+                waiting.extract_if(.., |(_, other, _)| other == over).map(|(c, _, call)| (c.clone(), call.clone()));
+            rel = window(&rel, over, calls.collect());
+        }
+        Ok(rel)
+    }
+
+    /// The rows that meet the conditions. A whole condition that is an EXISTS becomes a semi or an anti join.
+    pub(super) fn filter(&self, rel: &Rel, conditions: Vec<Scalar>) -> Result<Rel> {
+        let reads_subquery = |c: &Scalar| c.columns().iter().any(|c| self.subqueries.iter().any(|(own, _)| own == c));
+        // Plain conditions go first, to shrink the subqueries' work, unless a subquery before them may be their guard.
+        let first_subquery = conditions.iter().position(reads_subquery).unwrap_or(conditions.len());
+        let (early, late): (Vec<_>, Vec<_>) = conditions
+            .into_iter()
+            .enumerate()
+            .partition(|(at, condition)| *at < first_subquery || !(reads_subquery(condition) || condition.can_fail()));
+        let early: Vec<_> = early.into_iter().map(|(_, condition)| condition).collect();
+        let mut rel = self.provide(rel, &early)?.filter(early);
+        for condition in late.iter().flat_map(|(_, condition)| self.as_filter(condition)) {
+            let negated = condition.op() == Some(Op::Not);
+            let tested = if negated { &condition.args()[0] } else { &condition };
+            rel = match self.subqueries.iter().find(|(column, _)| Some(column) == tested.as_column()) {
+                Some((_, subquery)) if subquery.tests_existence => {
+                    let kind = if negated { JoinKind::Anti } else { JoinKind::Semi };
+                    subquery.join(&self.provide(&rel, &subquery.conditions)?, kind)?
+                }
+                _ => self.provide(&rel, [&condition])?.filter([condition.clone()]),
+            };
+        }
+        Ok(rel)
+    }
+}
+
+/// Gives expressions columns of their own, for the operators that take only columns.
+pub(super) struct Materialized {
+    rel: Rel,
+    items: Vec<(Column, Scalar)>,
+}
+
+impl Materialized {
+    pub(super) fn over(rel: &Rel) -> Self {
+        Self { rel: rel.clone(), items: Vec::new() }
+    }
+
+    pub(super) fn column(&mut self, value: &Scalar, label: &str) -> Column {
+        let own = value.as_column().filter(|column| self.rel.columns().contains(column));
+        let known = own.or_else(|| self.items.iter().find(|(_, other)| other == value).map(|(column, _)| column));
+        known.cloned().unwrap_or_else(|| {
+            let read = value.columns();
+            let column = Column::new(if let [only] = read.as_slice() { only.name() } else { label }, value.data_type());
+            self.items.push((column.clone(), value.clone()));
+            column
+        })
+    }
+
+    /// A column on which equal values are identical.
+    pub(super) fn key(&mut self, value: &Scalar) -> Column {
+        self.column(&comparable(value.clone()), "key")
+    }
+
+    pub(super) fn argument(&mut self, value: &Scalar) -> Scalar {
+        if matches!(value, Scalar::Literal(_)) { value.clone() } else { self.column(value, "value").scalar() }
+    }
+
+    pub(super) fn sort_keys(&mut self, order: &[Ordering]) -> Vec<SortKey> {
+        let key = |by: &Ordering| SortKey {
+            column: self.key(&by.value),
+            descending: by.descending,
+            nulls_first: by.nulls_first,
+        };
+        order.iter().map(key).unique_by(|key| key.column.clone()).collect()
+    }
+
+    pub(super) fn finish(self) -> Rel {
+        self.rel.extend(self.items)
+    }
+}
+
+pub(super) fn window(rel: &Rel, over: &Over, mut calls: Vec<(Column, WindowCall)>) -> Rel {
+    let mut input = Materialized::over(rel);
+    let varying = over.partition.iter().filter(|value| !matches!(value, Scalar::Literal(_)));
+    let partition: Vec<_> = varying.map(|value| input.key(value)).unique().collect();
+    let order = input.sort_keys(&over.order);
+    calls.iter_mut().flat_map(|(_, call)| &mut call.args).for_each(|arg| *arg = input.argument(arg));
+    input.finish().window(&partition, &order, calls)
+}

@@ -1,0 +1,306 @@
+//! One SELECT. Its clauses are first read, over the columns of FROM, and then planned in the order in which SQL
+//! evaluates them: WHERE, GROUP BY, HAVING, windows, QUALIFY, the select list, DISTINCT, ORDER BY.
+
+use atoll_scalar::{Column, Result, Scalar, Scope, SqlError, comparable};
+use itertools::Itertools;
+use sqlparser::ast::{
+    self, Distinct, Expr, GroupByExpr, OrderBy, OrderByKind, SelectItem, SelectItemQualifiedWildcardKind, Spanned,
+    Value, WildcardAdditionalOptions,
+};
+
+use super::expr::{Clause, ExprScope, Prefer, struct_fields};
+use super::generator::Generator;
+use super::grouping::{GroupBy, group};
+use super::pending::{Materialized, Ordering, Pending};
+use super::{Binder, Field, Relation, same_name, unsupported};
+use crate::Rel;
+
+type Items = Vec<(String, Scalar)>;
+
+/// The clauses that are evaluated after GROUP BY.
+#[derive(Default)]
+struct Clauses {
+    items: Items,
+    generators: Vec<Generator>,
+    having: Option<Scalar>,
+    qualify: Option<Scalar>,
+    order: Vec<Ordering>,
+}
+
+impl Binder<'_> {
+    pub(super) fn select(&mut self, select: &ast::Select, order_by: Option<&OrderBy>) -> Result<Relation> {
+        let input = self.from(&select.from)?;
+        let (mut rel, fields) = (input.rel, input.fields.as_slice());
+        if let Some(condition) = &select.selection {
+            let mut pending = Pending::default();
+            let condition = self.scope(fields, &mut pending, Clause::Row("WHERE")).condition(condition)?;
+            rel = pending.filter(&rel, condition.conjuncts())?;
+        }
+
+        let mut pending = Pending::default();
+        pending.aggregates.input_order = input.order.iter().map(Ordering::from).collect();
+        self.scope(fields, &mut pending, Clause::Result).name_windows(&select.named_window)?;
+        let mut clauses = Clauses::default();
+        for item in &select.projection {
+            let scope = self.scope(fields, &mut pending, Clause::Result).with_aliases(&clauses.items, Prefer::Columns);
+            let (items, generator) = select_item(scope, item)?;
+            clauses.items.extend(items);
+            clauses.generators.extend(generator);
+        }
+        let group_by = self.group_by(&select.group_by, fields, &mut pending, &clauses.items)?;
+        if let Some(having) = &select.having {
+            // A name means a key before it means an alias, and an alias before any other column.
+            let is_key = |name: &str| {
+                fields.iter().any(|f| same_name(&f.name, name) && group_by.keys.contains(&f.column.scalar()))
+            };
+            let aliases: Items = clauses.items.iter().filter(|(name, _)| !is_key(name)).cloned().collect();
+            let scope = self.scope(fields, &mut pending, Clause::Group("HAVING"));
+            clauses.having = Some(scope.with_aliases(&aliases, Prefer::Aliases).condition(having)?);
+        }
+        if let Some(qualify) = &select.qualify {
+            let prefer = if pending.aggregates.is_empty() { Prefer::Columns } else { Prefer::Aliases };
+            let scope = self.scope(fields, &mut pending, Clause::Result);
+            clauses.qualify = Some(scope.with_aliases(&clauses.items, prefer).condition(qualify)?);
+        }
+        if let Some(order_by) = order_by {
+            let scope = self.scope(fields, &mut pending, Clause::Result).with_aliases(&clauses.items, Prefer::Aliases);
+            clauses.order = order(scope, order_by)?;
+        }
+
+        let distinct = matches!(select.distinct, Some(Distinct::Distinct));
+        if !group_by.keys.is_empty()
+            || group_by.sets.is_some()
+            || clauses.having.is_some()
+            || !pending.aggregates.is_empty()
+        {
+            rel = clauses.group(&rel, &group_by, &mut pending, fields)?;
+        } else if order_by.is_none() && !distinct {
+            clauses.order = input.order.iter().map(Ordering::from).collect();
+        }
+        clauses.plan(&rel, &pending, distinct).map_err(|error| error.at(select.select_token.0.span))
+    }
+
+    /// ORDER BY on something other than a SELECT.
+    pub(super) fn sorted(&mut self, input: Relation, order_by: &OrderBy) -> Result<Relation> {
+        let items: Items = input.visible().map(|field| (field.name.clone(), field.column.scalar())).collect();
+        let mut pending = Pending::default();
+        let scope =
+            self.scope(&input.fields, &mut pending, Clause::Row("this ORDER BY")).with_aliases(&items, Prefer::Aliases);
+        let order = order(scope, order_by)?;
+        Clauses { items, order, ..Clauses::default() }.plan(&input.rel, &pending, false)
+    }
+
+    fn group_by(
+        &mut self,
+        written: &GroupByExpr,
+        fields: &[Field],
+        pending: &mut Pending,
+        items: &Items,
+    ) -> Result<GroupBy> {
+        match written {
+            GroupByExpr::All(modifiers) if modifiers.is_empty() => {
+                let mut group_by = GroupBy::default();
+                for (_, value) in items.iter().filter(|(_, value)| !pending.is_grouped(value)) {
+                    group_by.add(value.clone());
+                }
+                Ok(group_by)
+            }
+            GroupByExpr::All(modifiers) => Err(unsupported(format!("GROUP BY ALL {}", modifiers[0]))),
+            GroupByExpr::Expressions(keys, modifiers) => {
+                GroupBy::bind(keys, modifiers, &mut |key| match ordinal(key, items)? {
+                    Some(item) if pending.is_grouped(&item) => {
+                        Err(SqlError::new(format!("GROUP BY {key} names an aggregate or a window")).at(key.span()))
+                    }
+                    Some(item) => Ok(item),
+                    None => self
+                        .scope(fields, pending, Clause::Row("GROUP BY"))
+                        .with_aliases(items, Prefer::Columns)
+                        .bind(key),
+                })
+            }
+        }
+    }
+}
+
+impl Clauses {
+    /// Groups `rel`, and rewrites the clauses over the groups.
+    fn group(&mut self, rel: &Rel, by: &GroupBy, pending: &mut Pending, fields: &[Field]) -> Result<Rel> {
+        let (grouped, meanings) = group(rel, by, pending)?;
+        let mut ungrouped = None;
+        let mut rewrite = |scalar: &Scalar| {
+            // A literal that is a key means that key only as a whole item.
+            let meaning =
+                |part: &Scalar| meanings.iter().find(|(known, _)| known == part).map(|(_, meaning)| meaning.clone());
+            meaning(scalar).unwrap_or_else(|| {
+                scalar.replace(&mut |part| meaning(part).filter(|_| !matches!(part, Scalar::Literal(_))))
+            })
+        };
+        pending.rewrite(&mut rewrite);
+        let items = self.items.iter_mut().map(|(_, value)| value);
+        let arrays = self.generators.iter_mut().map(|generator| &mut generator.array);
+        let order = self.order.iter_mut().map(|key| &mut key.value);
+        for value in items.chain(arrays).chain(order).chain(&mut self.having).chain(&mut self.qualify) {
+            *value = rewrite(value);
+            let read = pending.inputs(value).into_iter();
+            ungrouped = ungrouped.or({ read }.find(|c| rel.columns().contains(c) && !grouped.columns().contains(c)));
+        }
+        let Some(column) = ungrouped else { return Ok(grouped) };
+        let name = fields.iter().find(|field| field.column == column).map_or(column.name(), |field| &field.name);
+        Err(SqlError::new(format!("the column `{name}` is neither in GROUP BY nor inside an aggregate"))
+            .at(pending.place_of(&column))
+            .with_help(format!("add it to GROUP BY, or take `any_value({name})`")))
+    }
+
+    fn plan(self, rel: &Rel, pending: &Pending, distinct: bool) -> Result<Relation> {
+        let mut rel = pending.filter(rel, self.having.iter().flat_map(Scalar::conjuncts).collect())?;
+        let values = || self.items.iter().map(|(_, value)| value).chain(self.order.iter().map(|key| &key.value));
+        let arrays = || self.generators.iter().map(|generator| &generator.array);
+        if let Some(qualify) = &self.qualify {
+            // Every window sees the rows that QUALIFY is about to remove.
+            let read = values().chain(arrays()).chain([qualify]).flat_map(|value| pending.inputs(value));
+            let windows: Vec<_> =
+                read.map(|column| column.scalar()).filter(|column| pending.is_grouped(column)).collect();
+            rel = pending.filter(&pending.provide(&rel, &windows)?, qualify.conjuncts())?;
+        }
+        rel = pending.provide(&rel, values().chain(arrays()))?;
+        rel = self.generators.iter().fold(rel, |rel, generator| generator.over(&rel));
+
+        let mut made: Vec<(Column, Scalar)> = Vec::new();
+        for (name, value) in &self.items {
+            let value = if distinct { comparable(value.clone()) } else { value.clone() };
+            let kept = value
+                .as_column()
+                .filter(|c| c.name() == name && rel.columns().contains(c) && made.iter().all(|(own, _)| own != *c));
+            made.push((kept.cloned().unwrap_or_else(|| Column::new(name, value.data_type())), value));
+        }
+        let columns: Vec<_> = made.iter().map(|(column, _)| column.clone()).collect();
+        let of_item =
+            |part: &Scalar| self.items.iter().position(|(_, value)| value == part).map(|at| columns[at].scalar());
+        let order = self.order.iter().map(|key| Ordering { value: key.value.replace(&mut { of_item }), ..key.clone() });
+        let order: Vec<_> = order.collect();
+        let hidden = order.iter().flat_map(|key| key.value.columns()).unique();
+        let hidden: Vec<_> =
+            hidden.filter(|column| rel.columns().contains(column) && !columns.contains(column)).collect();
+        if let Some(column) = hidden.first().filter(|_| distinct) {
+            let message =
+                format!("with DISTINCT, ORDER BY can use only the select list, which lacks `{}`", column.name());
+            return Err(SqlError::new(message).at(pending.place_of(column)));
+        }
+        rel = rel.project(made.into_iter().chain(crate::passed(&hidden)));
+        let mut sorted = Materialized::over(&if distinct { rel.aggregate(&columns, Vec::new()) } else { rel });
+        let order = sorted.sort_keys(&order);
+        let fields = self.items.iter().zip(columns).map(|((name, _), column)| Field::new(name, column)).collect();
+        Ok(Relation { rel: sorted.finish(), fields, order })
+    }
+}
+
+fn select_item(mut scope: ExprScope, item: &SelectItem) -> Result<(Items, Option<Generator>)> {
+    let (expr, aliases) = match item {
+        SelectItem::UnnamedExpr(expr) => (expr, &[][..]),
+        SelectItem::ExprWithAlias { expr, alias } => (expr, std::slice::from_ref(alias)),
+        SelectItem::ExprWithAliases { expr, aliases } => (expr, aliases.as_slice()),
+        SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) => {
+            let all = match item {
+                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
+                    scope.expand(Some(name))
+                }
+                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::Expr(expr), _) => {
+                    struct_fields(&scope.bind(expr)?)
+                        .ok_or_else(|| SqlError::new("only a struct can be expanded by `.*`"))
+                }
+                _ => scope.expand(None),
+            };
+            return Ok((
+                all.and_then(|all| except(all, options)).map_err(|e| e.at(options.wildcard_token.0.span))?,
+                None,
+            ));
+        }
+    };
+    if let Some(generator) = scope.generator(expr)? {
+        let generator = generator.named(aliases)?;
+        return Ok((generator.results.clone(), Some(generator)));
+    }
+    let name = match aliases {
+        [] => default_name(expr),
+        [alias] => alias.value.clone(),
+        [first, ..] => return Err(SqlError::new("only a function that yields rows takes several names").at(first.span)),
+    };
+    Ok((vec![(name, scope.bind(expr)?)], None))
+}
+
+fn except(mut items: Items, options: &WildcardAdditionalOptions) -> Result<Items> {
+    if options.opt_exclude.is_some()
+        || options.opt_replace.is_some()
+        || options.opt_rename.is_some()
+        || options.opt_ilike.is_some()
+    {
+        return Err(unsupported("anything but EXCEPT after `*`"));
+    }
+    for name in
+        options.opt_except.iter().flat_map(|list| [&list.first_element].into_iter().chain(&list.additional_elements))
+    {
+        if items.extract_if(.., |(own, _)| same_name(own, &name.value)).count() == 0 {
+            let error = SqlError::new(format!("no column `{}` to leave out", name.value)).at(name.span);
+            return Err(error.suggesting(&name.value, items.iter().map(|(name, _)| name)));
+        }
+    }
+    Ok(items)
+}
+
+/// What Spark calls a column that has no alias.
+fn default_name(expr: &Expr) -> String {
+    match expr {
+        Expr::Identifier(name) => name.value.clone(),
+        Expr::CompoundIdentifier(parts) => parts.last().map(|part| part.value.clone()).unwrap_or_default(),
+        Expr::Nested(inner) => default_name(inner),
+        Expr::Cast { expr: inner, .. } if matches!(**inner, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) => {
+            default_name(inner)
+        }
+        Expr::CompoundFieldAccess { access_chain, .. }
+            if let Some(ast::AccessExpr::Dot(field)) = access_chain.last() =>
+        {
+            default_name(field)
+        }
+        Expr::Subquery(_) => "scalarsubquery()".into(),
+        Expr::BinaryOp { .. } => format!("({expr})"),
+        Expr::Function(function) => {
+            let name = function.name.to_string();
+            let text = format!("{}{}", name.to_lowercase(), &expr.to_string()[name.len()..]);
+            if text == "count(*)" { "count(1)".into() } else { text }
+        }
+        Expr::Value(value) => value.clone().into_string().unwrap_or_else(|| value.to_string()),
+        _ => expr.to_string(),
+    }
+}
+
+fn order(mut scope: ExprScope, order_by: &OrderBy) -> Result<Vec<Ordering>> {
+    let (items, dialect) = (scope.aliases, scope.binder.dialect);
+    let all = |options| items.iter().map(|(_, value)| Ordering::new(value.clone(), options, dialect)).collect();
+    let keys = match &order_by.kind {
+        OrderByKind::All(options) => return all(options),
+        OrderByKind::Expressions(keys) => keys,
+    };
+    if let [key @ ast::OrderByExpr { expr: Expr::Identifier(name), .. }] = keys.as_slice()
+        && name.quote_style.is_none()
+        && same_name(&name.value, "all")
+    {
+        return all(&key.options);
+    }
+    let each = keys.iter().map(|key| {
+        let value = ordinal(&key.expr, items)?.map_or_else(|| scope.bind(&key.expr), Ok)?;
+        Ordering::new(value, &key.options, dialect).map_err(|error| error.at(key.expr.span()))
+    });
+    each.collect()
+}
+
+/// The item of the select list that a bare number names.
+fn ordinal(expr: &Expr, items: &[(String, Scalar)]) -> Result<Option<Scalar>> {
+    let Expr::Value(ast::ValueWithSpan { value: Value::Number(digits, _), span }) = expr else { return Ok(None) };
+    let Ok(position) = digits.parse::<usize>() else { return Ok(None) };
+    match position.checked_sub(1).and_then(|at| items.get(at)) {
+        Some((_, value)) => Ok(Some(value.clone())),
+        None => {
+            Err(SqlError::new(format!("the select list has no column {position}, only 1 to {}", items.len())).at(*span))
+        }
+    }
+}
