@@ -1,0 +1,22 @@
+import pytest
+
+from harness.project import Project
+from harness.service import Service
+
+
+def pytest_addoption(parser):
+    parser.addoption("--queries", type=int, default=150, help="how many random queries the property test refreshes")
+    parser.addoption("--seed", type=int, default=1, help="the seed of its first batch; each next batch takes the next")
+    parser.addoption("--update-plans", action="store_true", help="rewrite the expected text in fixtures/plans")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """A service in an empty folder, for requests that bring their own schema."""
+    with Service(tmp_path_factory.mktemp("service")) as running:
+        yield running

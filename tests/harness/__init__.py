@@ -1,0 +1,11 @@
+"""Drives the `atoll` binary from outside. delta-rs writes the sources and reads the results; DuckDB says what is right.
+
+cases.py      the text format of the files under fixtures/
+project.py    a project folder and the binary
+warehouse.py  source tables, kept alike in Delta and in DuckDB
+rows.py       comparing results
+script.py     the steps of fixtures/scripts
+service.py    the HTTP service
+churn.py      many queries under random changes, refreshed or rewritten
+generate.py   random queries, with the scalars of expressions.py
+"""
