@@ -10,12 +10,14 @@
 //! | `decorrelate` | correlated subqueries as joins |
 //! | `normalize` | conditions moved down, unused columns dropped, ties broken |
 //! | `display` | plans as text, and their fingerprints |
+//! | `emit` | plans as SQL |
 
 mod bind;
 mod build;
 mod calls;
 mod decorrelate;
 mod display;
+mod emit;
 mod equality;
 mod name;
 mod normalize;
@@ -28,6 +30,7 @@ pub use build::{inline, passed};
 pub use calls::{
     AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction, total_order,
 };
+pub use emit::{ChangeNames, ChangedTable, emit, emit_delta};
 pub use equality::{Equality, same_values};
 pub use name::TableName;
 pub use normalize::prune;

@@ -1,0 +1,113 @@
+//! Plans to SQL text that a person can read.
+//!
+//! Going up the plan, each operator is folded into the SELECT of its input for as long as SQL's order of clauses
+//! allows. Where it does not, or where a node is shared, that SELECT becomes a CTE.
+//!
+//! ```text
+//! Rel ─operators.rs, joins.rs→ Select (select.rs) ─write.rs, calls.rs→ text
+//! ```
+
+mod calls;
+mod joins;
+mod names;
+mod operators;
+mod select;
+mod write;
+
+use std::collections::HashMap;
+
+use atoll_scalar::{Column, Dialect, Result, SqlError};
+
+pub use names::{ChangeNames, ChangedTable};
+
+use crate::{Query, Rel, Source, TableName};
+use names::Namespace;
+use select::{Atom, Relation};
+use write::Lines;
+
+/// The query as SQL with the same rows, column names and types.
+pub fn emit(query: &Query, to: Dialect) -> Result<String> {
+    Emitter::new(query, to, None)?.statement(query)
+}
+
+/// A delta query as SQL over the tables that `names` gives for each source and its change.
+pub fn emit_delta(query: &Query, to: Dialect, names: &ChangeNames) -> Result<String> {
+    Emitter::new(query, to, Some(names))?.statement(query)
+}
+
+struct Emitter<'a> {
+    dialect: Dialect,
+    changes: Option<&'a ChangeNames>,
+    /// Whether a change must be netted before the plan may read it.
+    needs_netting: bool,
+    /// How many operators read each node.
+    readers: HashMap<Rel, usize>,
+    written: HashMap<Rel, Relation>,
+    netted_changes: HashMap<(TableName, Vec<String>), Relation>,
+    /// What the columns in the expressions of a `Select` stand for.
+    atoms: HashMap<Column, Atom>,
+    /// The names of tables and CTEs.
+    relations: Namespace,
+    ctes: Vec<(String, Lines)>,
+    /// The recursive CTEs whose steps are being written, innermost last.
+    rounds: Vec<Relation>,
+    is_recursive: bool,
+    next_source: usize,
+}
+
+impl<'a> Emitter<'a> {
+    fn new(query: &Query, to: Dialect, changes: Option<&'a ChangeNames>) -> Result<Self> {
+        let dialect = match to {
+            Dialect::Spark | Dialect::DuckDb => to,
+            Dialect::Hive | Dialect::Trino => {
+                return Err(SqlError::new(format!("cannot write SQL for {to}: the targets are spark and duckdb")));
+            }
+        };
+        let nodes = query.rel.nodes();
+        let mut readers = HashMap::new();
+        for input in nodes.iter().flat_map(|rel| rel.inputs()) {
+            *readers.entry(input.clone()).or_default() += 1;
+        }
+        let mut relations = changes.map(ChangeNames::namespace).unwrap_or_default();
+        for source in query.rel.sources() {
+            if let Source::Table(name) = source {
+                name.parts().iter().for_each(|part| relations.reserve(part));
+            }
+        }
+        Ok(Self {
+            dialect,
+            changes,
+            needs_netting: !nodes.iter().all(operators::is_linear),
+            readers,
+            written: HashMap::new(),
+            netted_changes: HashMap::new(),
+            atoms: HashMap::new(),
+            relations,
+            ctes: Vec::new(),
+            rounds: Vec::new(),
+            is_recursive: false,
+            next_source: 0,
+        })
+    }
+
+    fn statement(mut self, query: &Query) -> Result<String> {
+        let selects = match query.order.is_empty() {
+            true => self.selects(&query.rel)?,
+            false => vec![self.ordered(&query.rel, &query.order)?],
+        };
+        let body = self.write_union(&selects, &query.outputs)?;
+        let mut lines = Vec::new();
+        for (index, (name, definition)) in self.ctes.iter().enumerate() {
+            let opening = match index {
+                0 if self.is_recursive => "WITH RECURSIVE",
+                0 => "WITH",
+                _ => "),",
+            };
+            lines.push(format!("{opening} {name} AS ("));
+            lines.extend(write::indented(definition));
+        }
+        lines.extend((!self.ctes.is_empty()).then(|| ")".to_owned()));
+        lines.extend(body);
+        Ok(lines.join("\n"))
+    }
+}
