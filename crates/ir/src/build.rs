@@ -58,9 +58,10 @@ impl Rel {
             return self.clone();
         }
         match self.node() {
-            Node::Project { input, items: below } if !self.is_volatile() && inlines_cheaply(&items, below) => {
-                input.project(items.into_iter().map(|(column, scalar)| (column, inline(&scalar, below))))
-            }
+            Node::Project { input, items: below } if !self.is_volatile() && inlines_cheaply(&items, below) => input
+                .project(
+                    items.into_iter().map(|(column, scalar)| (column, inline(&scalar, below))).collect::<Vec<_>>(),
+                ),
             _ => Node::Project { input: self.clone(), items }.into(),
         }
     }
