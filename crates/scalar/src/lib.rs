@@ -32,4 +32,4 @@ pub use functions::{Function, apply, function_reference};
 pub use render::render;
 pub use tree::{Call, Column, Moment, Op, Scalar};
 pub use types::{list_type, map_type, struct_type, type_name};
-pub use typing::{common_type, comparable, condition, field};
+pub use typing::{cast, common_type, comparable, condition, field};

@@ -73,7 +73,7 @@ pub(crate) fn case(branches: Vec<(Scalar, Scalar)>, otherwise: Scalar) -> Result
 }
 
 /// A cast that the query asks for, with `op` as `Cast` or `TryCast`.
-pub(crate) fn cast(op: Op, scalar: Scalar, to: &DataType) -> Result<Scalar> {
+pub fn cast(op: Op, scalar: Scalar, to: &DataType) -> Result<Scalar> {
     let from = scalar.data_type();
     if from == *to {
         return Ok(scalar);
