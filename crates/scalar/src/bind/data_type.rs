@@ -3,6 +3,10 @@
 use arrow::datatypes::DataType;
 use recursive::recursive;
 use sqlparser::ast::{self, ArrayElemTypeDef as Element, DataType as Sql, ExactNumberInfo, TimezoneInfo};
+use sqlparser::dialect::SparkSqlDialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, Tokenizer};
 
 use crate::types::{self, DAY_TIME, MAX_PRECISION, STRING, TIMESTAMP_NTZ, YEAR_MONTH};
 use crate::{Dialect, Result, SqlError, list_type, map_type, struct_type};
@@ -73,4 +77,45 @@ fn decimal(precision: u64, scale: i64) -> Result<DataType> {
             .with_help("the precision is from 1 to 38, and the scale from 0 to the precision"));
     }
     Ok(types::decimal(precision as i32, scale as i32))
+}
+
+/// A schema in a string: a type, or fields such as `id INT, tags ARRAY<STRING>`.
+pub(crate) fn parse_schema(text: &str) -> Result<DataType> {
+    const MOST_NESTING: usize = 100;
+    let invalid = |error: &dyn std::fmt::Display| SqlError::new(format!("the schema '{text}' is not valid: {error}"));
+    let tokens = Tokenizer::new(&SparkSqlDialect {}, text).tokenize().map_err(|error| invalid(&error))?;
+    let split = |token| if token == Token::ShiftRight { vec![Token::Gt; 2] } else { vec![token] };
+    let mut parser = Parser::new(&SparkSqlDialect {}).with_tokens(tokens.into_iter().flat_map(split).collect());
+    let is_type = parser.peek_nth_token(1) == Token::Lt;
+    let parsed = if is_type { parse_type(&mut parser, MOST_NESTING) } else { parse_fields(&mut parser, MOST_NESTING) };
+    bind_type(
+        &parsed.and_then(|parsed| parser.expect_token(&Token::EOF).map(|_| parsed)).map_err(|error| invalid(&error))?,
+    )
+}
+
+fn parse_type(parser: &mut Parser, depth: usize) -> Result<Sql, ParserError> {
+    let depth = depth.checked_sub(1).ok_or(ParserError::RecursionLimitExceeded)?;
+    let Some(kind) = parser.parse_one_of_keywords(&[Keyword::ARRAY, Keyword::MAP, Keyword::STRUCT]) else {
+        return parser.parse_data_type();
+    };
+    parser.expect_token(&Token::Lt)?;
+    let parsed = match kind {
+        Keyword::ARRAY => Sql::Array(Element::AngleBracket(parse_type(parser, depth)?.into())),
+        Keyword::MAP => {
+            let key = parse_type(parser, depth)?;
+            parser.expect_token(&Token::Comma)?;
+            Sql::Map(key.into(), parse_type(parser, depth)?.into())
+        }
+        _ => parse_fields(parser, depth)?,
+    };
+    parser.expect_token(&Token::Gt).map(|_| parsed)
+}
+
+fn parse_fields(parser: &mut Parser, depth: usize) -> Result<Sql, ParserError> {
+    let fields = parser.parse_comma_separated(|parser| {
+        let field_name = Some(parser.parse_identifier()?);
+        let _ = parser.consume_token(&Token::Colon);
+        Ok(ast::StructField { field_name, field_type: parse_type(parser, depth)?, options: None })
+    });
+    fields.map(Sql::Tuple)
 }

@@ -13,6 +13,7 @@ use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::parser::Parser;
 
 pub use data_type::bind_type;
+pub(crate) use data_type::parse_schema;
 
 use crate::types::{self, STRING};
 use crate::{Dialect, Op, Result, Scalar, SqlError, condition, field, functions, typing};

@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int32Array, Int64Array, ListArray};
-use arrow::buffer::OffsetBuffer;
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array};
 use arrow::datatypes::DataType;
+use itertools::Itertools;
 
 use super::conditional::ordered;
-use super::{Entry, def};
-use crate::eval::{Args, Outcome, Row, Value, fail, to_values};
-
-/// Spark's limit on the elements of one array.
-const MOST_ELEMENTS: i64 = i32::MAX as i64 - 15;
+use super::{Entry, SAME, def, joined, only_if};
+use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::types::element_of;
+use crate::{Result, Scalar, list_type, struct_type};
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
@@ -39,15 +38,6 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(|row| Ok(element_at(row)?.into()))
             .duckdb("$1[$2]")
             .trino("element_at($1, $2)"),
-        def("sequence(E, E, E?) -> array<E>")
-            .partial(|row| Ok(steps(row.int(0), row.int(1), row.optional(2).map(Value::int))?.collect()))
-            .shortcut(bigint_sequence)
-            .huge()
-            .duckdb_with(|args| {
-                let step = if args.len() == 3 { "$3" } else { "CASE WHEN $1 <= $2 THEN 1 ELSE -1 END" };
-                Some(format!("generate_series($1, $2, {step})"))
-            })
-            .trino("sequence($*)"),
         def("array_repeat(E, int) -> array<E>")
             .sees_nulls()
             .total(|row| match row.value(1) {
@@ -85,6 +75,87 @@ pub(super) fn entries() -> Vec<Entry> {
             .total(|row| distinct(row.list(0).iter()))
             .duckdb("list_filter($1, lambda _v, _i: list_position($1, _v) = _i)")
             .trino("array_distinct($1)"),
+        def("array_sort(array<E>) -> same")
+            .typed(ordered)
+            .total(|row| row.list(0).iter().sorted_by_key(|item| (item.is_null(), *item)).cloned().collect())
+            .duckdb("list_sort($1, 'ASC', 'NULLS LAST')")
+            .trino(SAME),
+        def("array_contains(array<E>, E) -> boolean")
+            .typed(|args| ordered(args).map(|_| DataType::Boolean))
+            .total(|row| found_or_unknown(row.list(0).contains(row.value(1)), row.list(0).contains(&Value::Null)))
+            .duckdb("list_contains($1, $2) OR (list_count($1) < len($1) AND NULL)")
+            .trino("contains($1, $2)"),
+        def("arrays_overlap(array<E>, array<E>) -> boolean")
+            .typed(|args| ordered(args).map(|_| DataType::Boolean))
+            .total(|row| {
+                let (left, right) = (members(row, 0), members(row, 1));
+                let is_unknown = !left.is_empty() && !right.is_empty() && (left.contains(&Value::Null) || right.contains(&Value::Null));
+                found_or_unknown(left.intersection(&right).any(|item| !item.is_null()), is_unknown)
+            })
+            .trino(SAME),
+        def("array_position(array<E>, E) -> bigint")
+            .total(|row| row.list(0).iter().position(|item| item == row.value(1)).map_or(0, |index| index + 1).into())
+            .duckdb("CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce(list_position($1, $2), 0) END")
+            .trino(SAME),
+        def("array_min(array<E>) -> E")
+            .total(|row| present(row).min().cloned().into())
+            .duckdb("list_min($1)")
+            .trino("array_min(filter($1, _v -> _v IS NOT NULL))"),
+        def("array_max(array<E>) -> E")
+            .total(|row| present(row).max().cloned().into())
+            .duckdb("list_max($1)")
+            .trino("array_max(filter($1, _v -> _v IS NOT NULL))"),
+        def("array_compact(array<E>) -> same")
+            .total(|row| present(row).cloned().collect())
+            .duckdb("list_filter($1, lambda _v: _v IS NOT NULL)")
+            .trino("filter($1, _v -> _v IS NOT NULL)"),
+        def("array_remove(array<E>, E) -> same")
+            .total(|row| row.list(0).iter().filter(|item| *item != row.value(1)).cloned().collect())
+            .duckdb("CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda _v: _v IS DISTINCT FROM $2) END")
+            .trino(SAME),
+        def("array_union(array<E>, array<E>) -> same").typed(ordered).total(|row| distinct(row.values().flat_map(Value::list))).trino(SAME),
+        def("array_intersect(array<E>, array<E>) -> same")
+            .typed(ordered)
+            .total(|row| distinct_among(row, true))
+            .duckdb("CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda _v, _i: list_position($1, _v) = _i AND list_position($2, _v) IS NOT NULL) END"),
+        def("array_except(array<E>, array<E>) -> same")
+            .typed(ordered)
+            .total(|row| distinct_among(row, false))
+            .duckdb("CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda _v, _i: list_position($1, _v) = _i AND list_position($2, _v) IS NULL) END")
+            .trino(SAME),
+        def("array_append(array<E>, E) -> same").means("concat($1, array($2))"),
+        def("array_prepend(array<E>, E) -> same").means("concat(array($2), $1)"),
+        def("concat(array<T>, array<T>...) -> same")
+            .total(|row| row.values().flat_map(Value::list).cloned().collect())
+            .both_with(|args| joined(args, " || ")),
+        def("flatten(array<array<E>>) -> array<E>")
+            .total(|row| (!row.list(0).contains(&Value::Null)).then(|| row.list(0).iter().flat_map(Value::list).cloned().collect::<Value>()).into())
+            .duckdb("CASE WHEN list_count($1) = len($1) THEN flatten($1) END")
+            .trino("CASE WHEN all_match($1, _v -> _v IS NOT NULL) THEN flatten($1) END"),
+        def("reverse(array<E>) -> same").total(|row| row.list(0).iter().rev().cloned().collect()).duckdb("$1[:-:-1]").trino(SAME),
+        def("slice(array<E>, int, int) -> same")
+            .partial(|row| {
+                let Ok(length) = usize::try_from(row.int(2)) else { fail!("the length of a slice cannot be {}", row.int(2)) };
+                let start = usize::try_from(index_of(row.int(1), row.list(0).len())?).unwrap_or(usize::MAX);
+                Ok(row.list(0).iter().skip(start).take(length).cloned().collect())
+            })
+            .duckdb_with(|args| only_if(super::at_least(args, 1, 1), "list_slice($1, $2, $2 + $3 - 1)"))
+            .trino(SAME),
+        def("array_join(array<string>, string, string?) -> string")
+            .total(|row| {
+                let items = row.list(0).iter().filter_map(|item| if item.is_null() { row.optional(2) } else { Some(item) });
+                items.map(Value::str).join(row.str(1)).into()
+            })
+            .duckdb_with(|args| {
+                let items = if args.len() == 3 { "list_transform($1, lambda _v: coalesce(_v, $3))" } else { "$1" };
+                args[1].constant_str()?;
+                Some(format!("CASE WHEN $1 IS NOT NULL THEN coalesce(array_to_string({items}, $2), '') END"))
+            })
+            .trino(SAME),
+        def("arrays_zip(array<any>, array<any>...)").typed(zipped_type).total(|row| {
+            let length = row.values().map(|array| array.list().len()).max().unwrap_or(0);
+            (0..length).map(|index| row.values().map(|array| array.list().get(index).cloned()).collect::<Value>()).collect()
+        }),
     ]
 }
 
@@ -124,31 +195,27 @@ fn distinct<'a>(items: impl Iterator<Item = &'a Value<'a>>) -> Value<'a> {
     items.filter(|item| seen.insert(*item)).cloned().collect()
 }
 
-fn steps(start: i64, stop: i64, step: Option<i64>) -> Outcome<impl Iterator<Item = i64>> {
-    let step = step.unwrap_or(if start <= stop { 1 } else { -1 });
-    let distance = i128::from(stop) - i128::from(start);
-    if distance != 0 && distance.signum() != i128::from(step.signum()) {
-        fail!("a sequence from {start} by {step} never reaches {stop}");
-    }
-    let last = distance.checked_div(step.into()).unwrap_or(0);
-    if last >= MOST_ELEMENTS.into() {
-        fail!("a sequence from {start} to {stop} by {step} has more than {MOST_ELEMENTS} elements");
-    }
-    Ok((0..=last as i64).map(move |index| start.wrapping_add(index.wrapping_mul(step))))
+fn members<'a>(row: &Row<'a>, position: usize) -> BTreeSet<&'a Value<'a>> {
+    row.list(position).iter().collect()
 }
 
-fn bigint_sequence(args: &Args) -> Option<ArrayRef> {
-    let DataType::List(element) = args.result else { return None };
-    if *element.data_type() != DataType::Int64 || args.args.iter().any(|arg| arg.array.null_count() > 0) {
-        return None;
-    }
-    let columns: Vec<_> = args.args.iter().map(|arg| to_values(&arg.array).ok()).collect::<Option<_>>()?;
-    let (mut numbers, mut offsets) = (Vec::new(), vec![0]);
-    for row in 0..args.rows {
-        let int = |position: usize| columns.get(position).map(|column| column[row % column.len()].int());
-        numbers.extend(steps(int(0)?, int(1)?, int(2)).ok()?);
-        offsets.push(i32::try_from(numbers.len()).ok()?);
-    }
-    let numbers = Arc::new(Int64Array::from(numbers));
-    Some(Arc::new(ListArray::new(element.clone(), OffsetBuffer::new(offsets.into()), numbers, None)))
+fn distinct_among<'a>(row: &Row<'a>, is_in_second: bool) -> Value<'a> {
+    let second = members(row, 1);
+    distinct(row.list(0).iter().filter(|item| second.contains(item) == is_in_second))
+}
+
+fn present<'a>(row: &Row<'a>) -> impl Iterator<Item = &'a Value<'a>> + use<'a> {
+    row.list(0).iter().filter(|item| !item.is_null())
+}
+
+fn found_or_unknown(is_found: bool, is_unknown: bool) -> Value<'static> {
+    (is_found || !is_unknown).then_some(is_found).into()
+}
+
+fn zipped_type(args: &[Scalar]) -> Result<DataType> {
+    let fields = args.iter().enumerate().map(|(index, array)| {
+        let name = array.as_column().map_or_else(|| index.to_string(), |column| column.name().to_owned());
+        (name, element_of(&array.data_type()).cloned().unwrap_or(DataType::Null))
+    });
+    Ok(list_type(struct_type(fields)))
 }

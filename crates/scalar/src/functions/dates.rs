@@ -9,6 +9,7 @@ use crate::eval::arithmetic::{fit, overflow};
 use crate::eval::vector::unary;
 use crate::eval::{Args, Outcome, Row, Value, fail};
 use crate::text::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
+use crate::text::pattern::WEEKDAYS;
 use crate::types::{DAY_TIME, YEAR_MONTH, decimal};
 use crate::{Moment, Result, Scalar, SqlError};
 
@@ -74,6 +75,28 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(|row| date(row, calendar::add_months(row.int(0), row.int(1))))
             .duckdb("CAST($1 + to_months($2) AS DATE)")
             .trino("date_add('month', $2, $1)"),
+        def("last_day(date) -> date")
+            .partial(|row| {
+                date(row, Some(row.int(0) + Civil::of(row.int(0)).days_in_month() - Civil::of(row.int(0)).day))
+            })
+            .duckdb(SAME)
+            .trino("last_day_of_month($1)"),
+        def("next_day(date, string) -> date").partial(next_day),
+        def("trunc(date, string) -> date").total(|row| truncate_date(row.int(0), row.str(1)).into()).both_with(
+            |args| {
+                let unit = unit_name(&args[1].constant_str()?)
+                    .filter(|unit| ["year", "quarter", "month", "week"].contains(unit))?;
+                Some(format!("CAST(date_trunc('{unit}', $1) AS DATE)"))
+            },
+        ),
+        def("make_date(int, int, int) -> date")
+            .partial(|row| civil(row).map(Value::Int))
+            .duckdb(SAME)
+            .trino("CAST(format('%04d-%02d-%02d', $*) AS DATE)"),
+        def("unix_date(date) -> int").total(|row| row.int(0).into()).both("date_diff('day', DATE '1970-01-01', $1)"),
+        def("date_from_unix_date(int) -> date").means("date_add(DATE '1970-01-01', $1)"),
+        def("dayname(date) -> string").means("date_format($1, 'E')"),
+        def("monthname(date) -> string").means("date_format($1, 'MMM')"),
     ]
 }
 
@@ -87,6 +110,40 @@ fn part(args: &Args, of: fn(i64) -> i64) -> Outcome<ArrayRef> {
 fn date(row: &Row, days: Option<i64>) -> Outcome<Value<'static>> {
     let moved = || overflow(&format!("{} moved by {}", row.show(0), row.show(1)), &DataType::Date32);
     days.and_then(|days| fit(days.into(), &DataType::Date32)).ok_or_else(moved)
+}
+
+/// The date whose year, month and day are the first three arguments.
+pub(super) fn civil(row: &Row) -> Outcome<i64> {
+    let (year, month, day) = (row.int(0), row.int(1), row.int(2));
+    let Some(days) = calendar::date(year, month, day) else { fail!("there is no date {year}-{month:02}-{day:02}") };
+    Ok(days)
+}
+
+fn next_day(row: &Row) -> Outcome<Value<'static>> {
+    let is_named =
+        |name: &&str| [&name[..2], &name[..3], name].iter().any(|form| form.eq_ignore_ascii_case(row.str(1)));
+    let Some(wanted) = WEEKDAYS.iter().position(is_named) else { fail!("{} is not a day of the week", row.show(1)) };
+    date(row, Some(row.int(0) + 1 + (wanted as i64 - calendar::weekday(row.int(0) + 1)).rem_euclid(7)))
+}
+
+/// The usual name of a unit that dates and timestamps are truncated to.
+pub(super) fn unit_name(unit: &str) -> Option<&'static str> {
+    let others = [("yyyy", "year"), ("yy", "year"), ("mm", "month"), ("mon", "month"), ("dd", "day")];
+    let own = ["year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond"];
+    let mut names = own.into_iter().map(|name| (name, name)).chain(others);
+    names.find(|(written, _)| written.eq_ignore_ascii_case(unit)).map(|(_, name)| name)
+}
+
+/// The start of the year, quarter, month or week.
+pub(super) fn truncate_date(days: i64, unit: &str) -> Option<i64> {
+    let Civil { year, month, .. } = Civil::of(days);
+    match unit_name(unit)? {
+        "year" => calendar::date(year, 1, 1),
+        "quarter" => calendar::date(year, month - (month - 1) % 3, 1),
+        "month" => calendar::date(year, month, 1),
+        "week" => Some(days - calendar::weekday(days)),
+        _ => None,
+    }
 }
 
 fn extract(args: Vec<Scalar>) -> Result<Scalar> {

@@ -180,6 +180,10 @@ impl Entry {
         self.duckdb(sql).trino(sql)
     }
 
+    pub(super) fn spark_with(self, choose: fn(&[Scalar]) -> Option<String>) -> Self {
+        self.with(|entry| entry.templates.spark = Some(Template::Chosen(choose)))
+    }
+
     pub(super) fn duckdb_with(self, choose: fn(&[Scalar]) -> Option<String>) -> Self {
         self.with(|entry| entry.templates.duckdb = Some(Template::Chosen(choose)))
     }

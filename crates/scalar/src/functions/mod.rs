@@ -2,18 +2,26 @@
 //! binding, evaluation, the SQL for each target, and the reference manual.
 
 mod arrays;
+mod binary;
+mod bits;
 mod conditional;
 mod dates;
 mod entry;
+mod formats;
+mod json;
 mod lambdas;
 mod like;
 mod maps;
 mod math;
 mod operators;
 mod reference;
+mod regex;
 mod rounding;
+mod sequence;
 mod signature;
 mod strings;
+mod timestamps;
+mod urls;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -37,11 +45,19 @@ const FAMILIES: &[Family] = &[
     ("Conditions and conversions", conditional::entries),
     ("Mathematics", math::entries),
     ("Rounding", rounding::entries),
+    ("Bits", bits::entries),
     ("Strings", strings::entries),
     ("LIKE", like::entries),
-    ("Dates and times", dates::entries),
+    ("Regular expressions", regex::entries),
+    ("URLs", urls::entries),
+    ("Binary values and hashes", binary::entries),
+    ("Dates", dates::entries),
+    ("Timestamps and intervals", timestamps::entries),
+    ("Formatting and parsing", formats::entries),
     ("Arrays", arrays::entries),
+    ("Sequences", sequence::entries),
     ("Maps and structs", maps::entries),
+    ("JSON", json::entries),
     ("Higher-order functions", lambdas::entries),
 ];
 
@@ -122,4 +138,14 @@ fn constant_str(arg: &Scalar, what: &str) -> Result<String> {
 /// Whether an argument is a constant integer that is at least `least`, or was left out.
 fn at_least(args: &[Scalar], position: usize, least: i64) -> bool {
     args.get(position).is_none_or(|arg| arg.constant_int().is_some_and(|value| value >= least))
+}
+
+/// The template that puts an operator between all the arguments.
+fn joined(args: &[Scalar], operator: &str) -> Option<String> {
+    Some((1..=args.len()).map(|number| format!("${number}")).join(operator))
+}
+
+/// The template, if the test holds.
+fn only_if(test: bool, template: &str) -> Option<String> {
+    test.then(|| template.to_owned())
 }

@@ -1,46 +1,182 @@
 //! Strings. Positions and lengths count characters, from 1.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringViewArray};
+use itertools::Itertools;
 
-use super::{Entry, SAME, at_least, def};
-use crate::Scalar;
-use crate::eval::{Args, Row, Value};
+use super::{Entry, SAME, at_least, def, joined, only_if};
+use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::types::STRING;
+use crate::{Op, Result, Scalar, apply, list_type, typing};
 
 pub(super) fn entries() -> Vec<Entry> {
+    [measuring(), cutting(), building()].into_iter().flatten().collect()
+}
+
+fn measuring() -> Vec<Entry> {
     vec![
-        def("upper|ucase(string) -> string").total(|row| row.str(0).to_uppercase().into()).both(SAME),
-        def("lower|lcase(string) -> string").total(|row| row.str(0).to_lowercase().into()).both(SAME),
         def("length|len|char_length|character_length(string) -> int")
             .total(|row| row.str(0).chars().count().into())
             .both(SAME),
-        def("concat(string, string...) -> string")
-            .total(|row| row.values().map(Value::str).collect::<String>().into())
-            .both_with(|args| Some(joined(args, " || "))),
+        def("octet_length(string) -> int")
+            .total(|row| row.str(0).len().into())
+            .duckdb("strlen($1)")
+            .trino("length(to_utf8($1))"),
+        def("bit_length(string) -> int").means("octet_length($1) * 8"),
+        def("ascii(string) -> int")
+            .total(|row| row.str(0).chars().next().map_or(0, |first| first as i64).into())
+            .duckdb(SAME)
+            .trino("CASE WHEN $1 = '' THEN 0 ELSE codepoint(CAST(substring($1, 1, 1) AS VARCHAR(1))) END"),
+        def("contains(string, string) -> boolean")
+            .total(|row| row.str(0).contains(row.str(1)).into())
+            .duckdb(SAME)
+            .trino("strpos($1, $2) > 0"),
+        def("startswith(string, string) -> boolean")
+            .total(|row| row.str(0).starts_with(row.str(1)).into())
+            .both("starts_with($*)"),
+        def("endswith(string, string) -> boolean")
+            .total(|row| row.str(0).ends_with(row.str(1)).into())
+            .duckdb("ends_with($*)")
+            .trino("starts_with(reverse($1), reverse($2))"),
+        def("instr(string, string) -> int").total(|row| locate(row.str(1), row.str(0), 1).into()).both("strpos($*)"),
+        def("locate|position(string, string) -> int").means("instr($2, $1)"),
+        def("locate|position(string, string, int) -> int").sees_nulls().total(|row| {
+            match row.values().map(Value::is_null).collect_vec()[..] {
+                [false, false, false] => locate(row.str(0), row.str(1), row.int(2)).into(),
+                [.., true] => Value::Int(0),
+                _ => Value::Null,
+            }
+        }),
+        def("find_in_set(string, string) -> int")
+            .total(|row| row.str(1).split(',').position(|item| item == row.str(0)).map_or(0, |index| index + 1).into()),
+        def("levenshtein(string, string) -> int")
+            .total(|row| strsim::levenshtein(row.str(0), row.str(1)).into())
+            .trino("levenshtein_distance($*)"),
+        def("soundex(string) -> string").library(datafusion_spark::function::string::soundex).safe(),
+    ]
+}
+
+fn cutting() -> Vec<Entry> {
+    vec![
         def("substring|substr(string, int, int?) -> string")
             .total(|row| substring(row.str(0), row.int(1), length(row, 2)).into())
             .shortcut(substring_shortcut)
             .both_with(substring_in_target),
-        def("repeat(string, int) -> string")
-            .total(|row| row.str(0).repeat(row.int(1).max(0) as usize).into())
-            .duckdb(SAME),
-        def("replace(string, string, string?) -> string")
-            .total(|row| row.str(0).replace(row.str(1), row.str(2)).into()),
+        def("left(string, int) -> string").means("substring($1, 1, $2)"),
+        def("right(string, int) -> string")
+            .means("CASE WHEN $1 IS NULL THEN NULL WHEN $2 <= 0 THEN '' ELSE substring($1, -$2) END"),
+        def("trim|btrim(string) -> string").total(|row| row.str(0).trim_matches(' ').into()).both("trim($1, ' ')"),
+        def("ltrim(string) -> string").total(|row| row.str(0).trim_start_matches(' ').into()).both("ltrim($1, ' ')"),
+        def("rtrim(string) -> string").total(|row| row.str(0).trim_end_matches(' ').into()).both("rtrim($1, ' ')"),
+        def("btrim(string, string) -> string")
+            .total(|row| row.str(0).trim_matches(|c| row.str(1).contains(c)).into())
+            .both("trim($*)"),
+        def("trim(string, string) -> string").means("btrim($2, $1)"),
+        def("ltrim(string, string) -> string")
+            .total(|row| row.str(1).trim_start_matches(|c| row.str(0).contains(c)).into())
+            .spark("trim(LEADING $1 FROM $2)")
+            .both("ltrim($2, $1)"),
+        def("rtrim(string, string) -> string")
+            .total(|row| row.str(1).trim_end_matches(|c| row.str(0).contains(c)).into())
+            .spark("trim(TRAILING $1 FROM $2)")
+            .both("rtrim($2, $1)"),
+        def("split_part(string, string, int) -> string")
+            .partial(split_part)
+            .safe_when(|args| at_least(args, 2, 1))
+            .both_with(|args| {
+                let is_plain = at_least(args, 2, 1) && !args[1].constant_str()?.is_empty();
+                only_if(is_plain, "CASE WHEN $1 IS NOT NULL THEN coalesce(split_part($*), '') END")
+            }),
+        def("substring_index(string, string, int) -> string")
+            .total(|row| substring_index(row.str(0), row.str(1), row.int(2)).into()),
     ]
 }
 
-/// The template that puts an operator between all the arguments.
-pub(super) fn joined(args: &[Scalar], operator: &str) -> String {
-    (1..=args.len()).map(|number| format!("${number}")).collect::<Vec<_>>().join(operator)
+fn building() -> Vec<Entry> {
+    vec![
+        def("upper|ucase(string) -> string").total(|row| row.str(0).to_uppercase().into()).both(SAME),
+        def("lower|lcase(string) -> string").total(|row| row.str(0).to_lowercase().into()).both(SAME),
+        def("initcap(string) -> string")
+            .total(|row| row.str(0).to_lowercase().split(' ').map(capitalize).join(" ").into()),
+        def("concat(string, string...) -> string")
+            .total(|row| row.values().map(Value::str).collect::<String>().into())
+            .both_with(|args| joined(args, " || ")),
+        def("concat_ws(string, string...) -> string")
+            .sees_nulls()
+            .total(join_present)
+            .both_with(|args| only_if(args.len() > 1, SAME)),
+        def("concat_ws(string, any...) -> string").builds(join_arrays),
+        def("repeat(string, int) -> string")
+            .partial(|row| repeat(row.str(0), row.int(1)))
+            .duckdb(SAME)
+            .trino("array_join(repeat($1, greatest($2, 0)), '')"),
+        def("space(int) -> string").means("repeat(' ', $1)"),
+        def("reverse(string) -> string").total(|row| row.str(0).chars().rev().collect::<String>().into()).both(SAME),
+        def("replace(string, string, string?) -> string")
+            .total(|row| {
+                if row.str(1).is_empty() {
+                    row.str(0).into()
+                } else {
+                    row.str(0).replace(row.str(1), row.str(2)).into()
+                }
+            })
+            .duckdb_with(|args| Some(if args.len() == 3 { SAME } else { "replace($*, '')" }.into()))
+            .trino_with(|args| only_if(!args[1].constant_str()?.is_empty(), SAME)),
+        def("translate(string, string, string) -> string")
+            .total(|row| {
+                let replace = |c| {
+                    row.str(1).chars().position(|from| from == c).map_or(Some(c), |index| row.str(2).chars().nth(index))
+                };
+                row.str(0).chars().filter_map(replace).collect::<String>().into()
+            })
+            .both(SAME),
+        def("overlay(string, string, int, int?) -> string").total(|row| {
+            let replaced = row
+                .optional(3)
+                .map(Value::int)
+                .filter(|length| *length >= 0)
+                .unwrap_or(row.str(1).chars().count() as i64);
+            let after = substring(row.str(0), row.int(2) + replaced, i32::MAX.into());
+            [substring(row.str(0), 1, row.int(2) - 1), row.str(1), after].concat().into()
+        }),
+        def("lpad(string, int, string?) -> string")
+            .total(|row| (padding(row) + substring(row.str(0), 1, row.int(1))).into())
+            .both_with(pad_in_target),
+        def("rpad(string, int, string?) -> string")
+            .total(|row| (substring(row.str(0), 1, row.int(1)).to_owned() + &padding(row)).into())
+            .both_with(pad_in_target),
+        def("chr|char(bigint) -> string")
+            .total(|row| if row.int(0) < 0 { "".into() } else { char::from(row.int(0) as u8).to_string().into() })
+            .both("CASE WHEN $1 < 0 THEN '' ELSE chr(CAST($1 % 256 AS INTEGER)) END"),
+        def("elt(int, string, string...) -> string").sees_nulls().partial(|row| match usize::try_from(row.int(0)) {
+            _ if row.value(0).is_null() => Ok(Value::Null),
+            Ok(position @ 1..) if row.optional(position).is_some() => Ok(row.value(position).clone()),
+            _ => fail!("the index {} is out of bounds for the arguments of `elt`", row.int(0)),
+        }),
+        def("uuid() -> string")
+            .total(|_| uuid::Uuid::new_v4().to_string().into())
+            .volatile()
+            .both("CAST(uuid() AS VARCHAR)"),
+    ]
 }
 
-fn length(row: &Row, position: usize) -> i64 {
+fn locate(needle: &str, text: &str, start: i64) -> i64 {
+    let rest = substring(text, start, i32::MAX.into());
+    match rest.find(needle) {
+        _ if start < 1 => 0,
+        _ if needle.is_empty() => 1,
+        found => found.map_or(0, |offset| start + rest[..offset].chars().count() as i64),
+    }
+}
+
+pub(super) fn length(row: &Row, position: usize) -> i64 {
     row.optional(position).map_or(i32::MAX.into(), Value::int)
 }
 
 /// Which of `count` items `substring` keeps. A negative start counts from the end.
-fn span(count: impl FnOnce() -> usize, start: i64, length: i64) -> Range<usize> {
+pub(super) fn span(count: impl FnOnce() -> usize, start: i64, length: i64) -> Range<usize> {
     let first = if start < 0 { count() as i64 + start } else { (start - 1).max(0) };
     first.max(0) as usize..(first + length).max(first).max(0) as usize
 }
@@ -59,7 +195,7 @@ fn substring(text: &str, start: i64, length: i64) -> &str {
 fn substring_shortcut(args: &Args) -> Option<ArrayRef> {
     let (start, length) = (args.constant(1)?.int(), args.constant(2)?.int());
     let texts = args.args[0].array.as_string_view().iter();
-    Some(std::sync::Arc::new(texts.map(|text| Some(substring(text?, start, length))).collect::<StringViewArray>()))
+    Some(Arc::new(texts.map(|text| Some(substring(text?, start, length))).collect::<StringViewArray>()))
 }
 
 fn substring_in_target(args: &[Scalar]) -> Option<String> {
@@ -74,4 +210,73 @@ fn substring_in_target(args: &[Scalar]) -> Option<String> {
             format!("substring(substring($1, 1, CASE WHEN {first} + $3 < 1 THEN 0 ELSE {first} + $3 - 1 END), {from})")
         }
     })
+}
+
+fn split_part<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
+    let mut parts = if row.str(1).is_empty() { vec![row.str(0)] } else { row.str(0).split(row.str(1)).collect() };
+    match row.int(2) {
+        0 => fail!("the part 0 is invalid: the first part is 1, and the last is -1"),
+        ..0 => parts.reverse(),
+        _ => {}
+    }
+    Ok(parts.get(row.int(2).unsigned_abs() as usize - 1).copied().unwrap_or_default().into())
+}
+
+/// Occurrences of the delimiter may overlap.
+fn substring_index<'a>(text: &'a str, delimiter: &str, count: i64) -> &'a str {
+    let mut found =
+        text.char_indices().map(|(offset, _)| offset).filter(|offset| text[*offset..].starts_with(delimiter));
+    match count {
+        _ if count == 0 || delimiter.is_empty() => "",
+        1.. => found.nth(count as usize - 1).map_or(text, |offset| &text[..offset]),
+        _ => found.nth_back(-count as usize - 1).map_or(text, |offset| &text[offset + delimiter.len()..]),
+    }
+}
+
+fn capitalize(word: &str) -> String {
+    let mut chars = word.chars();
+    let first: String = chars.next().into_iter().flat_map(char::to_uppercase).collect();
+    // A letter that becomes two, as ß does, keeps only the first in capitals.
+    let mut first = first.chars();
+    first.next().into_iter().chain(first.flat_map(char::to_lowercase)).chain(chars).collect()
+}
+
+fn join_present<'a>(row: &Row<'a>) -> Value<'a> {
+    let joined = || row.values().skip(1).filter(|value| !value.is_null()).map(Value::str).join(row.str(0));
+    (!row.value(0).is_null()).then(joined).into()
+}
+
+/// `concat_ws` of strings and arrays of strings.
+fn join_arrays(args: Vec<Scalar>) -> Result<Scalar> {
+    let strings = list_type(STRING);
+    if !args.iter().any(|arg| arg.data_type().is_nested()) {
+        return apply("concat_ws", args.into_iter().map(|arg| typing::cast(Op::Cast, arg, &STRING)).try_collect()?);
+    }
+    let arrays = args[1..].iter().map(|arg| {
+        let array = if arg.data_type().is_nested() { arg.clone() } else { apply("array", vec![arg.clone()])? };
+        Ok(typing::cast(Op::Cast, array, &strings)?.or_else(apply("array", Vec::new())?.cast(&strings)))
+    });
+    apply("array_join", vec![apply("concat", arrays.collect::<Result<_>>()?)?, args[0].clone()])
+}
+
+fn repeat(text: &str, count: i64) -> Outcome<Value<'static>> {
+    if i32::try_from(text.len() as i64 * count.max(0)).is_err() {
+        fail!("a string repeated {count} times would be longer than {} bytes", i32::MAX);
+    }
+    Ok(text.repeat(count.max(0) as usize).into())
+}
+
+/// What brings the text up to the length.
+fn padding(row: &Row) -> String {
+    let missing = (row.int(1).max(0) as usize).saturating_sub(row.str(0).chars().count());
+    row.optional(2).map_or(" ", Value::str).chars().cycle().take(missing).collect()
+}
+
+fn pad_in_target(args: &[Scalar]) -> Option<String> {
+    let template = if args.len() == 3 { SAME } else { "$0($*, ' ')" };
+    only_if(
+        at_least(args, 1, 0)
+            && args.get(2).is_none_or(|padding| padding.constant_str().is_some_and(|text| !text.is_empty())),
+        template,
+    )
 }

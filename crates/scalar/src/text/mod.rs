@@ -2,7 +2,40 @@
 
 pub(crate) mod calendar;
 pub(crate) mod datetime;
+pub(crate) mod json;
 pub(crate) mod number;
+pub(crate) mod pattern;
+pub(crate) mod regex;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::thread::LocalKey;
+
+use crate::eval::Outcome;
+
+/// A thread's recently compiled patterns, so that a kernel can ask for its pattern on every row.
+pub(crate) type Cache<T> = RefCell<Vec<(String, Rc<T>)>>;
+
+pub(crate) fn cached<T>(
+    cache: &'static LocalKey<Cache<T>>,
+    text: &str,
+    compile: fn(&str) -> Outcome<T>,
+) -> Outcome<Rc<T>> {
+    const CAPACITY: usize = 64;
+    cache.with_borrow_mut(|recent| {
+        let position = recent.iter().rposition(|(known, _)| known == text);
+        let entry = match position {
+            Some(position) => recent.remove(position),
+            None => (text.to_owned(), Rc::new(compile(text)?)),
+        };
+        if recent.len() == CAPACITY {
+            recent.remove(0);
+        }
+        let compiled = entry.1.clone();
+        recent.push(entry);
+        Ok(compiled)
+    })
+}
 
 /// Without the spaces and control characters that Spark ignores around a value it casts.
 pub(crate) fn trim(text: &str) -> &str {

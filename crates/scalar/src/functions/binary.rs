@@ -1,0 +1,138 @@
+//! Binary values, encodings and hashes.
+
+use arrow::datatypes::DataType;
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD};
+use datafusion_spark::function::hash;
+use itertools::Itertools;
+use recursive::recursive;
+
+use super::strings::{length, span};
+use super::{Entry, SAME, constant_str, def, joined, only_if};
+use crate::eval::{Outcome, Row, Value, fail};
+use crate::types::{self, parts_of};
+use crate::{Result, Scalar, SqlError, text};
+
+pub(super) fn entries() -> Vec<Entry> {
+    vec![
+        def("length|len|char_length|character_length|octet_length(binary) -> int")
+            .total(|row| row.bytes(0).len().into())
+            .duckdb("octet_length($1)")
+            .trino(SAME),
+        def("concat(binary, binary...) -> binary")
+            .total(|row| row.values().flat_map(Value::bytes).copied().collect_vec().into())
+            .both_with(|args| joined(args, " || ")),
+        def("substring|substr(binary, int, int?) -> binary").total(|row| {
+            let (bytes, kept) = (row.bytes(0), span(|| row.bytes(0).len(), row.int(1), length(row, 2)));
+            bytes[kept.start.min(bytes.len())..kept.end.min(bytes.len())].into()
+        }),
+        def("hex(bigint) -> string").total(|row| format!("{:X}", row.int(0)).into()).duckdb(SAME),
+        def("hex(binary) -> string").total(|row| text::hex(row.bytes(0)).into()).duckdb(SAME).trino("to_hex($1)"),
+        def("hex(string) -> string").means("hex(CAST($1 AS BINARY))"),
+        def("unhex(string) -> binary").total(|row| text::unhex(row.str(0)).into()).duckdb("TRY(unhex($1))"),
+        def("base64(binary) -> string").total(|row| {
+            let encoded = STANDARD.encode(row.bytes(0));
+            encoded.as_bytes().chunks(76).map(String::from_utf8_lossy).join("\r\n").into()
+        }),
+        def("unbase64(string) -> binary").partial(unbase64).both("from_base64($1)"),
+        def("encode(string, string) -> binary").builds(|args| in_utf8(args, &DataType::Binary)),
+        def("decode(binary, string) -> string")
+            .typed(|args| in_utf8(args.to_vec(), &types::STRING).map(|_| types::STRING))
+            .partial(|row| match str::from_utf8(row.bytes(0)) {
+                Ok(text) => Ok(text.into()),
+                Err(_) => fail!("X'{}' is not valid UTF-8", text::hex(row.bytes(0))),
+            })
+            .duckdb("decode($1)")
+            .trino("from_utf8($1)"),
+        def("md5(binary) -> string")
+            .library(datafusion::functions::crypto::md5)
+            .safe()
+            .duckdb(SAME)
+            .trino("lower(to_hex(md5($1)))"),
+        def("sha1|sha(binary) -> string").library(hash::sha1).safe().duckdb(SAME).trino("lower(to_hex(sha1($1)))"),
+        def("sha2(binary, int) -> string")
+            .library(hash::sha2)
+            .safe()
+            .duckdb_with(|args| only_if(args[1].constant_int()? == 256, "sha256($1)"))
+            .trino_with(|args| {
+                args[1]
+                    .constant_int()
+                    .filter(|bits| [256, 512].contains(bits))
+                    .map(|bits| format!("lower(to_hex(sha{bits}($1)))"))
+            }),
+        def("crc32(binary) -> bigint").library(hash::crc32).safe().trino(SAME),
+        def("xxhash64(any, any...) -> bigint")
+            .typed(|args| hashable(args, DataType::Int64))
+            .library(hash::xxhash64)
+            .safe(),
+        def("hash(any, any...) -> int").typed(|args| hashable(args, DataType::Int32)).sees_nulls().total(|row| {
+            let hash = row
+                .values()
+                .enumerate()
+                .fold(42, |seed, (position, value)| murmur(value, row.data_type(position), seed));
+            i64::from(hash as i32).into()
+        }),
+    ]
+}
+
+fn in_utf8(args: Vec<Scalar>, to: &DataType) -> Result<Scalar> {
+    match constant_str(&args[1], "the character set")? {
+        name if name.eq_ignore_ascii_case("UTF-8") => Ok(args[0].clone().cast(to)),
+        name => Err(SqlError::new(format!("the character set '{name}' is not supported: only 'UTF-8' is"))),
+    }
+}
+
+/// Whatever is not in the alphabet is skipped, as in mail.
+fn unbase64(row: &Row) -> Outcome<Value<'static>> {
+    let config = GeneralPurposeConfig::new()
+        .with_decode_allow_trailing_bits(true)
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent);
+    let digits = row.str(0).bytes().filter(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).collect_vec();
+    match GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(digits) {
+        Ok(bytes) => Ok(bytes.into()),
+        Err(_) => fail!("{} is not valid Base64", row.show(0)),
+    }
+}
+
+fn hashable(args: &[Scalar], result: DataType) -> Result<DataType> {
+    if args.iter().any(|arg| types::contains(&arg.data_type(), types::is_map)) {
+        return Err(SqlError::new("a map cannot be hashed, since its entries have no order"));
+    }
+    Ok(result)
+}
+
+/// Spark's Murmur3, which treats the last few bytes unlike the published algorithm.
+#[recursive]
+fn murmur(value: &Value, data_type: &DataType, seed: u32) -> u32 {
+    let of_bytes = |bytes: &[u8]| {
+        let (words, tail) = bytes.as_chunks::<4>();
+        let words =
+            words.iter().map(|word| u32::from_le_bytes(*word)).chain(tail.iter().map(|byte| *byte as i8 as u32));
+        let mixed = words.fold(seed, |hash, word| {
+            let word = word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
+            (hash ^ word).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
+        });
+        let hash = mixed ^ bytes.len() as u32;
+        let hash = (hash ^ (hash >> 16)).wrapping_mul(0x85eb_ca6b);
+        let hash = (hash ^ (hash >> 13)).wrapping_mul(0xc2b2_ae35);
+        hash ^ (hash >> 16)
+    };
+    match (value, data_type) {
+        (Value::Null | Value::Map(_), _) => seed,
+        (Value::Bool(value), _) => of_bytes(&i32::from(*value).to_le_bytes()),
+        (Value::Int(value), _) if data_type.primitive_width() == Some(8) => of_bytes(&value.to_le_bytes()),
+        (Value::Int(value), _) => of_bytes(&(*value as i32).to_le_bytes()),
+        (Value::Float(_), DataType::Float32) => of_bytes(&(value.normalized().float() as f32).to_le_bytes()),
+        (Value::Float(_), _) => of_bytes(&value.normalized().float().to_le_bytes()),
+        (Value::Decimal(units), DataType::Decimal128(..=18, _)) => of_bytes(&(*units as i64).to_le_bytes()),
+        (Value::Decimal(units), _) => {
+            let sign_bits = if *units < 0 { units.leading_ones() } else { units.leading_zeros() };
+            of_bytes(&units.to_be_bytes()[(sign_bits as usize - 1) / 8..])
+        }
+        (Value::Str(_) | Value::Bytes(_), _) => of_bytes(value.bytes()),
+        (Value::List(items), _) => items
+            .iter()
+            .zip(parts_of(data_type).into_iter().cycle())
+            .fold(seed, |seed, (item, of)| murmur(item, of, seed)),
+    }
+}

@@ -1,0 +1,164 @@
+//! Dates, timestamps and numbers to and from text with a pattern.
+
+use std::rc::Rc;
+
+use arrow::datatypes::{DataType, i256};
+use itertools::Itertools;
+
+use super::{Entry, def};
+use crate::dialect::quote_string;
+use crate::eval::{Outcome, Row, Value, fail};
+use crate::text::number::{self, Rounding};
+use crate::text::pattern::{Part, Pattern};
+use crate::text::{Cache, cached};
+use crate::types::{self, STRING, TIMESTAMP_NTZ};
+use crate::{Dialect, Result, Scalar, SqlError};
+
+pub(super) fn entries() -> Vec<Entry> {
+    vec![
+        def("date_format(timestamp, string) -> string")
+            .typed(|args| checked(args, writer, STRING))
+            .partial(|row| Ok(writer(row.str(1))?.write(row.int(0)).into()))
+            .safe_when(|args| args[1].constant_str().is_some())
+            .duckdb_with(|args| Some(format!("strftime($1, {})", translate(&args[1], Dialect::DuckDb)?)))
+            .trino_with(|args| Some(format!("date_format($1, {})", translate(&args[1], Dialect::Trino)?))),
+        def("from_unixtime(bigint) -> string").means("from_unixtime($1, 'yyyy-MM-dd HH:mm:ss')"),
+        def("from_unixtime(bigint, string) -> string").means("date_format(timestamp_seconds($1), $2)"),
+        def("to_timestamp|to_timestamp_ltz(any) -> timestamp").means("CAST($1 AS TIMESTAMP)"),
+        def("to_timestamp|to_timestamp_ltz(string, string) -> timestamp")
+            .typed(|args| checked(args, reader, types::timestamp()))
+            .partial(read)
+            .duckdb_with(read_in_duckdb)
+            .trino_with(read_in_trino),
+        def("to_timestamp|to_timestamp_ltz|try_to_timestamp(timestamp, string) -> timestamp").means("$1"),
+        def("try_to_timestamp(any) -> timestamp").means("TRY_CAST($1 AS TIMESTAMP)"),
+        def("try_to_timestamp(string, string) -> timestamp")
+            .typed(|args| checked(args, reader, types::timestamp()))
+            .lenient(read)
+            .trino_with(|args| Some(format!("TRY({})", read_in_trino(args)?))),
+        def("to_timestamp_ntz(any) -> timestamp_ntz").means("CAST($1 AS TIMESTAMP_NTZ)"),
+        def("to_timestamp_ntz(string, string) -> timestamp_ntz")
+            .typed(|args| checked(args, reader, TIMESTAMP_NTZ))
+            .partial(read)
+            .duckdb_with(read_in_duckdb)
+            .trino_with(read_in_trino),
+        def("to_date(any) -> date").means("CAST($1 AS DATE)"),
+        def("to_date(any, string) -> date").means("CAST(to_timestamp($1, $2) AS DATE)"),
+        def("try_to_date(any) -> date").means("TRY_CAST($1 AS DATE)"),
+        def("try_to_date(any, string) -> date").means("CAST(try_to_timestamp($1, $2) AS DATE)"),
+        def("unix_timestamp() -> bigint").means("unix_timestamp(now())"),
+        def("unix_timestamp|to_unix_timestamp(timestamp) -> bigint").means("unix_micros($1) DIV 1000000"),
+        def("unix_timestamp|to_unix_timestamp(string) -> bigint").means("unix_timestamp($1, 'yyyy-MM-dd HH:mm:ss')"),
+        def("unix_timestamp|to_unix_timestamp(any, string) -> bigint").means("unix_timestamp(to_timestamp($1, $2))"),
+        def("format_number(numeric, int) -> string").total(|row| format_number(row).into()),
+    ]
+}
+
+fn writer(pattern: &str) -> Outcome<Rc<Pattern>> {
+    thread_local!(static RECENT: Cache<Pattern> = Cache::default());
+    cached(&RECENT, pattern, Pattern::for_writing)
+}
+
+fn reader(pattern: &str) -> Outcome<Rc<Pattern>> {
+    thread_local!(static RECENT: Cache<Pattern> = Cache::default());
+    cached(&RECENT, pattern, Pattern::for_reading)
+}
+
+/// Reports a bad constant pattern when the query is bound.
+fn checked(args: &[Scalar], compile: fn(&str) -> Outcome<Rc<Pattern>>, result: DataType) -> Result<DataType> {
+    let pattern = args[1].constant_str().map(|pattern| compile(&pattern)).transpose();
+    pattern.map(|_| result).map_err(|failure| SqlError::new(failure.0))
+}
+
+fn read(row: &Row) -> Outcome<Value<'static>> {
+    let instant = reader(row.str(1))?.read(row.str(0)).and_then(|(local, zone)| match zone {
+        Some(zone) if *row.result != TIMESTAMP_NTZ => zone.to_utc(local),
+        _ => Some(local),
+    });
+    match instant {
+        Some(micros) => Ok(micros.into()),
+        None => {
+            fail!("cannot read {} with the pattern {}; `try_to_timestamp` gives NULL instead", row.show(0), row.show(1))
+        }
+    }
+}
+
+/// A field of Java's, and its letter after `%` in DuckDB and in Trino.
+pub(super) const FIELDS: [(&str, &str, &str); 18] = [
+    ("yyyy", "Y", "Y"),
+    ("yy", "y", "y"),
+    ("MMMM", "B", "M"),
+    ("MMM", "b", "b"),
+    ("MM", "m", "m"),
+    ("M", "-m", "c"),
+    ("dd", "d", "d"),
+    ("d", "-d", "e"),
+    ("DDD", "j", "j"),
+    ("EEEE", "A", "W"),
+    ("E", "a", "a"),
+    ("HH", "H", "H"),
+    ("H", "-H", "k"),
+    ("hh", "I", "h"),
+    ("mm", "M", "i"),
+    ("ss", "S", "s"),
+    ("SSSSSS", "f", "f"),
+    ("a", "p", "p"),
+];
+
+/// A constant pattern as a literal in the target's notation.
+fn translate(pattern: &Scalar, to: Dialect) -> Option<String> {
+    let parts = writer(&pattern.constant_str()?).ok()?;
+    let parts = parts.0.iter().map(|part| match *part {
+        Part::Text('%') => Some("%%".into()),
+        Part::Text(c) => Some(c.to_string()),
+        Part::Field('S', 3) if to == Dialect::DuckDb => Some("%g".into()),
+        Part::Field(letter, count) => {
+            let field = letter.to_string().repeat(if letter == 'E' && count < 4 { 1 } else { count });
+            let (_, duckdb, trino) = FIELDS.iter().find(|(java, ..)| *java == field)?;
+            Some(format!("%{}", if to == Dialect::DuckDb { duckdb } else { trino }))
+        }
+        Part::Open | Part::Close => None,
+    });
+    Some(quote_string(&parts.collect::<Option<String>>()?, to))
+}
+
+/// Without a whole year, the targets assume another century.
+fn translate_for_reading(pattern: &Scalar, to: Dialect) -> Option<String> {
+    translate(pattern, to).filter(|translated| translated.contains("%Y"))
+}
+
+fn read_in_duckdb(args: &[Scalar]) -> Option<String> {
+    Some(format!("CAST(strptime($1, {}) AS $T)", translate_for_reading(&args[1], Dialect::DuckDb)?))
+}
+
+fn read_in_trino(args: &[Scalar]) -> Option<String> {
+    Some(format!("CAST(date_parse($1, {}) AS $T)", translate_for_reading(&args[1], Dialect::Trino)?))
+}
+
+/// `1,234.50`, rounded half to even.
+fn format_number(row: &Row) -> Option<String> {
+    let places = usize::try_from(row.int(1)).ok()?.min(340);
+    let text = match row.value(0) {
+        Value::Float(value) if value.is_nan() => return Some("NaN".into()),
+        Value::Float(value) if value.is_infinite() => return Some(if *value > 0.0 { "∞" } else { "-∞" }.into()),
+        Value::Float(value) => {
+            let shortest = value.to_string();
+            if shortest.split_once('.').is_some_and(|(_, fraction)| fraction.len() > places) {
+                format!("{value:.places$}")
+            } else {
+                shortest
+            }
+        }
+        exact => {
+            let scale = types::scale_of(row.data_type(0));
+            let kept = scale.min(places as i32);
+            let units =
+                number::shift(i256::from_i128(exact.units().abs()), kept - scale, Rounding::HalfEven)?.to_i128()?;
+            format!("{}{}", if exact.units() < 0 { "-" } else { "" }, number::format_decimal(units, kept))
+        }
+    };
+    let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let groups = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",");
+    Some(if places == 0 { format!("{sign}{groups}") } else { format!("{sign}{groups}.{fraction:0<places$}") })
+}

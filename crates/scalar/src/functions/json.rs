@@ -1,0 +1,198 @@
+//! JSON in strings.
+
+use arrow::datatypes::DataType::{self, *};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use itertools::Itertools;
+use recursive::recursive;
+
+use super::{Entry, constant_str, def};
+use crate::bind::parse_schema;
+use crate::eval::cast::{parse, to_text};
+use crate::eval::{Outcome, Row, Value, fail};
+use crate::text::calendar::{DAY, SECOND};
+use crate::text::datetime::{format_date, format_time};
+use crate::text::json::{Json, quote};
+use crate::types::{self, STRING, parts_of};
+use crate::{Result, Scalar, SqlError};
+
+pub(super) fn entries() -> Vec<Entry> {
+    vec![
+        def("get_json_object(string, string) -> string")
+            .partial(get_json_object)
+            .safe_when(|args| args[1].constant_str().is_some_and(|path| !path.contains('*')))
+            .duckdb_with(|args| {
+                let is_plain = |c: char| c.is_ascii_alphanumeric() || "$._[]".contains(c);
+                let is_valid =
+                    args[1].constant_str().is_some_and(|path| path.chars().all(is_plain) && steps(&path).is_some());
+                super::only_if(is_valid, "CASE WHEN json_valid($1) THEN json_extract_string($1, $2) END")
+            }),
+        def("json_array_length(string) -> int").total(|row| match Json::parse(row.str(0)) {
+            Some(Json::Array(items)) => items.len().into(),
+            _ => Value::Null,
+        }),
+        def("json_object_keys(string) -> array<string>").total(|row| match Json::parse(row.str(0)) {
+            Some(Json::Object(fields)) => fields.into_iter().map(|(key, _)| key).collect(),
+            _ => Value::Null,
+        }),
+        def("from_json(string, string)").typed(schema).total(from_json),
+        def("to_json(any) -> string")
+            .typed(|args| has_json(&args[0].data_type()).map(|()| STRING))
+            .total(|row| write(row.value(0), row.data_type(0)).into()),
+    ]
+}
+
+enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
+    Each,
+}
+
+/// Reads a path such as `$.items[0]['unit price']`.
+fn steps(path: &str) -> Option<Vec<Step<'_>>> {
+    let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
+    while !rest.is_empty() {
+        let (step, after) = if let Some(quoted) = rest.strip_prefix("['") {
+            quoted.split_once("']").map(|(key, after)| (Step::Key(key), after))?
+        } else if let Some(subscript) = rest.strip_prefix('[') {
+            let (index, after) = subscript.split_once(']')?;
+            (if index == "*" { Step::Each } else { Step::Index(index.parse().ok()?) }, after)
+        } else {
+            let key = rest.strip_prefix('.')?;
+            let (key, after) = key.split_at(key.find(['.', '[']).unwrap_or(key.len()));
+            (Step::Key(Some(key).filter(|key| !key.is_empty())?), after)
+        };
+        steps.push(step);
+        rest = after;
+    }
+    Some(steps)
+}
+
+#[recursive]
+fn follow<'j, 'a>(json: &'j Json<'a>, path: &[Step]) -> Option<&'j Json<'a>> {
+    match (json, path) {
+        (_, []) => Some(json),
+        (Json::Array(items), [Step::Index(index), rest @ ..]) => follow(items.get(*index)?, rest),
+        (Json::Object(fields), [Step::Key(wanted), rest @ ..]) => {
+            let mut values = fields.iter().filter(|(key, value)| key == wanted && !matches!(value, Json::Null));
+            values.find_map(|(_, value)| follow(value, rest))
+        }
+        _ => None,
+    }
+}
+
+fn get_json_object<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
+    let (Some(json), Some(path)) = (Json::parse(row.str(0)), steps(row.str(1))) else { return Ok(Value::Null) };
+    Ok(match path.split(|step| matches!(step, Step::Each)).collect_vec()[..] {
+        [path] => follow(&json, path).map(Json::unquoted).into(),
+        [to_array, within] => {
+            let Some(Json::Array(items)) = follow(&json, to_array) else { return Ok(Value::Null) };
+            match &items.iter().filter_map(|item| follow(item, within)).collect_vec()[..] {
+                [] => Value::Null,
+                [only] if !matches!(to_array.last(), Some(Step::Index(_))) => only.to_string().into(),
+                found => format!("[{}]", found.iter().join(",")).into(),
+            }
+        }
+        _ => fail!("the path {} has more than one [*], which is not supported", row.show(1)),
+    })
+}
+
+fn has_json(data_type: &DataType) -> Result<()> {
+    if !data_type.is_nested() || types::contains(data_type, types::is_interval) {
+        return Err(SqlError::new(format!(
+            "JSON is for structs, arrays and maps without intervals, not {}",
+            types::name(data_type)
+        )));
+    }
+    Ok(())
+}
+
+fn schema(args: &[Scalar]) -> Result<DataType> {
+    let data_type = parse_schema(&constant_str(&args[1], "the schema")?)?;
+    has_json(&data_type)?;
+    if types::contains(&data_type, |part| types::entry_of(part).is_some_and(|(key, _)| *key != STRING)) {
+        return Err(SqlError::new("the keys of a map in JSON must be strings"));
+    }
+    Ok(data_type)
+}
+
+/// A struct that cannot be read has NULL in every field.
+fn from_json<'a>(row: &Row<'a>) -> Value<'a> {
+    let value = match (Json::parse(row.str(0)), row.result) {
+        _ if row.str(0).trim().is_empty() => return Value::Null,
+        (Some(object @ Json::Object(_)), List(element)) if matches!(element.data_type(), Struct(_)) => {
+            read(&Json::Array(vec![object]), row.result)
+        }
+        (Some(Json::Null) | None, _) => None,
+        (Some(json), _) => read(&json, row.result),
+    };
+    value.unwrap_or_else(|| {
+        if let Struct(fields) = row.result { Value::List(vec![Value::Null; fields.len()]) } else { Value::Null }
+    })
+}
+
+/// The value, unless it does not fit the type. One that does not fit a struct's field makes just that field NULL.
+#[recursive]
+fn read(json: &Json, to: &DataType) -> Option<Value<'static>> {
+    let parsed = |text| parse(text, to).map(Value::into_owned);
+    match (json, to) {
+        (Json::Null, _) => Some(Value::Null),
+        (_, Utf8View) => Some(json.unquoted().into_owned().into()),
+        (Json::Bool(value), Boolean) => Some((*value).into()),
+        (Json::Number(text), Timestamp(_, Some(_))) => text.parse::<i64>().ok()?.checked_mul(SECOND).map(Value::Int),
+        (Json::Number(text), _) if to.is_numeric() => parsed(text),
+        (Json::Str(text), Float32 | Float64)
+            if ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"].contains(&&**text) =>
+        {
+            parsed(text)
+        }
+        (Json::Str(text), Decimal128(..)) => parse(&text.replace(',', ""), to).map(Value::into_owned),
+        (Json::Str(text), Date32 | Timestamp(..)) => parsed(text),
+        (Json::Str(text), Binary) => STANDARD.decode(&**text).ok().map(Value::from),
+        (Json::Array(items), List(element)) => items.iter().map(|item| read(item, element.data_type())).collect(),
+        (Json::Object(entries), Map(..)) => {
+            let entries =
+                entries.iter().map(|(key, value)| Some((key.to_string().into(), read(value, parts_of(to)[1])?)));
+            entries.collect::<Option<_>>().map(Value::Map)
+        }
+        (Json::Object(entries), Struct(fields)) => {
+            let values = fields.iter().map(|field| {
+                let mut found = entries.iter().rev().filter(|(key, _)| key == field.name());
+                found.find_map(|(_, value)| read(value, field.data_type()))
+            });
+            Some(values.collect())
+        }
+        _ => None,
+    }
+}
+
+#[recursive]
+fn write(value: &Value, data_type: &DataType) -> String {
+    let parts = parts_of(data_type);
+    match (value, data_type) {
+        (Value::List(values), Struct(fields)) => {
+            let present = fields.iter().zip(values).filter(|(_, value)| !value.is_null());
+            let mut fields =
+                present.map(|(field, value)| format!("{}:{}", quote(field.name()), write(value, field.data_type())));
+            format!("{{{}}}", fields.join(","))
+        }
+        (Value::List(items), _) => format!("[{}]", items.iter().map(|item| write(item, parts[0])).join(",")),
+        (Value::Map(entries), _) => {
+            // Spark writes a key as it holds it, so a date is its number of days.
+            let key_type = if types::is_datetime(parts[0]) { &Int64 } else { parts[0] };
+            let mut entries = entries
+                .iter()
+                .map(|(key, value)| format!("{}:{}", quote(&to_text(key, key_type)), write(value, parts[1])));
+            format!("{{{}}}", entries.join(","))
+        }
+        (Value::Int(micros), Timestamp(_, zone)) => {
+            let (date, time) = (format_date(micros.div_euclid(DAY)), micros.rem_euclid(DAY));
+            let zone = if zone.is_some() { "Z" } else { "" };
+            format!("\"{date}T{}.{:03}{zone}\"", format_time(time - time % SECOND), time % SECOND / 1000)
+        }
+        (Value::Bytes(bytes), _) => quote(&STANDARD.encode(bytes)),
+        (Value::Float(number), _) if !number.is_finite() => quote(&to_text(value, data_type)),
+        (Value::Str(_), _) | (Value::Int(_), Date32) => quote(&to_text(value, data_type)),
+        _ => to_text(value, data_type).into_owned(),
+    }
+}

@@ -1,0 +1,193 @@
+//! Arithmetic on timestamps, time zones, and making intervals.
+
+use arrow::datatypes::{DataType, i256};
+
+use super::dates::{civil, truncate_date, unit_name};
+use super::{Entry, constant_str, def};
+use crate::eval::arithmetic::{fit, overflow};
+use crate::eval::{Failure, Outcome, Row, Value, fail};
+use crate::text::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
+use crate::text::datetime::Zone;
+use crate::text::number::{self, Rounding};
+use crate::types::{self, decimal};
+use crate::{Result, Scalar, SqlError, apply};
+
+pub(super) fn entries() -> Vec<Entry> {
+    vec![
+        def("date_trunc(string, timestamp) -> timestamp")
+            .total(|row| truncate(row.int(1), row.str(0)).into())
+            .both_with(|args| Some(format!("CAST(date_trunc('{}', $2) AS $T)", unit_name(&args[0].constant_str()?)?))),
+        def("timestampadd|dateadd|date_add(string, bigint, datetime)").builds(|args| with_unit("_timestampadd", args)),
+        def("timestampdiff|datediff|date_diff|timediff(string, timestamp, timestamp) -> bigint")
+            .builds(|args| with_unit("_timestampdiff", args)),
+        def("_timestampadd(string, bigint, datetime)")
+            .typed(|args| Ok(args[2].data_type()))
+            .partial(add)
+            .spark_with(|args| Some(format!("timestampadd({}, $2, $3)", args[0].constant_str()?)))
+            .duckdb_with(|args| Some(format!("$3 + $2 * INTERVAL '1 {}'", args[0].constant_str()?)))
+            .trino("date_add($*)"),
+        def("_timestampdiff(string, timestamp, timestamp) -> bigint")
+            .total(|row| difference(row).into())
+            .spark_with(|args| Some(format!("timestampdiff({}, $2, $3)", args[0].constant_str()?)))
+            // At the end of a month the targets count a whole one where Spark does not.
+            .duckdb_with(|args| length_of(&args[0].constant_str()?).map(|_| "date_sub($*)".into()))
+            .trino_with(|args| length_of(&args[0].constant_str()?).map(|_| "date_diff($*)".into())),
+        def("months_between(timestamp, timestamp, boolean?) -> double").total(|row| months_between(row).into()),
+        def("unix_micros(timestamp) -> bigint").total(|row| row.int(0).into()).duckdb("epoch_us($1)"),
+        def("unix_millis(timestamp) -> bigint")
+            .total(|row| row.int(0).div_euclid(1000).into())
+            .duckdb("epoch_ms(date_trunc('millisecond', $1))")
+            .trino("date_diff('millisecond', TIMESTAMP '1970-01-01 00:00:00 UTC', date_trunc('millisecond', $1))"),
+        def("unix_seconds(timestamp) -> bigint").means("CAST($1 AS BIGINT)"),
+        def("timestamp_micros(integral) -> timestamp")
+            .total(|row| row.int(0).into())
+            .duckdb("CAST(make_timestamp(CAST($1 AS BIGINT)) AS $T)"),
+        def("timestamp_millis(integral) -> timestamp").means("timestamp_micros(CAST($1 AS BIGINT) * 1000)"),
+        def("timestamp_seconds(integral) -> timestamp").means("timestamp_micros(CAST($1 AS BIGINT) * 1000000)"),
+        def("timestamp_seconds(numeric) -> timestamp").partial(from_seconds),
+        def("from_utc_timestamp(timestamp, string) -> timestamp")
+            .partial(|row| instant(zone(row, 1)?.to_local(row.int(0))))
+            .duckdb_with(|args| region(&args[1], "CAST(timezone($2, $1) AS $T)"))
+            .trino("with_timezone(CAST(at_timezone($1, $2) AS TIMESTAMP(6)), 'UTC')"),
+        def("to_utc_timestamp(timestamp, string) -> timestamp")
+            .partial(|row| instant(zone(row, 1)?.to_utc(row.int(0))))
+            .trino("at_timezone(with_timezone(CAST($1 AS TIMESTAMP(6)), $2), 'UTC')"),
+        def("convert_timezone(string, timestamp_ntz) -> timestamp_ntz")
+            .means("CAST(from_utc_timestamp($2, $1) AS TIMESTAMP_NTZ)"),
+        def("convert_timezone(string, string, timestamp_ntz) -> timestamp_ntz")
+            .means("convert_timezone($2, to_utc_timestamp($3, $1))"),
+        def("make_timestamp|make_timestamp_ltz(int, int, int, int, int, numeric, string?) -> timestamp")
+            .partial(make_timestamp),
+        def("try_make_timestamp(int, int, int, int, int, numeric, string?) -> timestamp").lenient(make_timestamp),
+        def("make_timestamp_ntz(int, int, int, int, int, numeric) -> timestamp_ntz").partial(make_timestamp),
+        def("make_ym_interval(int?, int?) -> year_month")
+            .partial(|row| interval(row, i128::from(row.int(0) * 12 + row.int(1))))
+            .duckdb_with(|args| super::only_if(args.len() == 2, "to_months($1 * 12 + $2)")),
+        def("make_dt_interval(int?, int?, int?, numeric?) -> day_time").partial(|row| {
+            let whole = [DAY, HOUR, MINUTE]
+                .into_iter()
+                .enumerate()
+                .map(|(position, unit)| i128::from(row.int(position)) * i128::from(unit));
+            let seconds = if row.optional(3).is_some() { micros(row, 3)? } else { 0 };
+            interval(row, whole.sum::<i128>() + i128::from(seconds))
+        }),
+    ]
+}
+
+fn length_of(unit: &str) -> Option<i64> {
+    let lengths = [
+        ("week", 7 * DAY),
+        ("day", DAY),
+        ("hour", HOUR),
+        ("minute", MINUTE),
+        ("second", SECOND),
+        ("millisecond", 1000),
+        ("microsecond", 1),
+    ];
+    lengths.into_iter().find(|(name, _)| *name == unit).map(|(_, length)| length)
+}
+
+fn months_in(unit: &str) -> i64 {
+    match unit {
+        "year" => 12,
+        "quarter" => 3,
+        _ => 1,
+    }
+}
+
+fn with_unit(function: &str, mut args: Vec<Scalar>) -> Result<Scalar> {
+    let unit = constant_str(&args[0], "the unit")?.to_lowercase();
+    let unit = if unit == "dayofyear" { "day" } else { &unit };
+    if unit_name(unit) != Some(unit) {
+        return Err(SqlError::new(format!("`{unit}` is not a unit of time")).with_help(
+            "the units are YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND, MILLISECOND and MICROSECOND",
+        ));
+    }
+    args[0] = Scalar::string(unit);
+    apply(function, args)
+}
+
+fn instant(micros: Option<i64>) -> Outcome<Value<'static>> {
+    micros.map(Value::Int).ok_or_else(|| overflow("the result", &types::timestamp()))
+}
+
+fn interval(row: &Row, length: i128) -> Outcome<Value<'static>> {
+    fit(length, row.result).ok_or_else(|| overflow("the length", row.result))
+}
+
+fn truncate(micros: i64, unit: &str) -> Option<i64> {
+    match length_of(unit_name(unit)?) {
+        Some(length @ ..=DAY) => micros.checked_sub(micros.rem_euclid(length)),
+        _ => calendar::at(truncate_date(micros.div_euclid(DAY), unit)?, 0),
+    }
+}
+
+fn add(row: &Row) -> Outcome<Value<'static>> {
+    let (unit, count, start) = (row.str(0), row.int(1), row.int(2));
+    instant(match length_of(unit) {
+        Some(length) => count.checked_mul(length).and_then(|length| start.checked_add(length)),
+        None => count.checked_mul(months_in(unit)).and_then(|months| calendar::add_months_to_timestamp(start, months)),
+    })
+}
+
+/// How many whole units lie between two timestamps.
+fn difference(row: &Row) -> i64 {
+    let (unit, start, end) = (row.str(0), row.int(1), row.int(2));
+    if let Some(length) = length_of(unit) {
+        return ((i128::from(end) - i128::from(start)) / i128::from(length)) as i64;
+    }
+    // The last day counts only if it is complete.
+    let (first, last) = (start.div_euclid(DAY), end.div_euclid(DAY));
+    let direction = (last - first).signum();
+    let last =
+        if (end.rem_euclid(DAY) - start.rem_euclid(DAY)).signum() == -direction { last - direction } else { last };
+    let packed = |days| Civil::of(days).months() * 32 + Civil::of(days).day;
+    (packed(last) - packed(first)) / 32 / months_in(unit)
+}
+
+fn months_between(row: &Row) -> f64 {
+    let [end, start] = [0, 1].map(|position| Civil::of(row.int(position).div_euclid(DAY)));
+    let months = (end.months() - start.months()) as f64;
+    if end.day == start.day || (end.day == end.days_in_month() && start.day == start.days_in_month()) {
+        return months;
+    }
+    let [end_time, start_time] = [0, 1].map(|position| row.int(position).rem_euclid(DAY) / SECOND);
+    let months = months + ((end.day - start.day) * 86_400 + end_time - start_time) as f64 / (31.0 * 86_400.0);
+    if row.optional(2).is_none_or(Value::is_true) { (months * 1e8 + 0.5).floor() / 1e8 } else { months }
+}
+
+fn from_seconds(row: &Row) -> Outcome<Value<'static>> {
+    if let Value::Float(seconds) = row.value(0) {
+        return Ok(seconds.is_finite().then_some((seconds * 1e6) as i64).into());
+    }
+    let [floor, ceiling] = [Rounding::Floor, Rounding::Ceiling].map(|rounding| {
+        number::shift(i256::from_i128(row.value(0).units()), 6 - types::scale_of(row.data_type(0)), rounding)
+    });
+    if floor != ceiling {
+        fail!("{} seconds is not a whole number of microseconds", row.show(0));
+    }
+    instant(floor.and_then(|micros| micros.to_i128()?.try_into().ok()))
+}
+
+fn zone(row: &Row, position: usize) -> Outcome<Zone> {
+    Zone::parse(row.str(position)).ok_or_else(|| Failure(format!("{} is not a time zone", row.show(position))))
+}
+
+fn region(zone: &Scalar, template: &str) -> Option<String> {
+    super::only_if(zone.constant_str()?.contains('/'), template)
+}
+
+/// An argument in seconds.
+fn micros(row: &Row, position: usize) -> Outcome<i64> {
+    let to: DataType = decimal(18, 6);
+    Ok(crate::eval::cast::convert(row.value(position), row.data_type(position), &to, false)?.units() as i64)
+}
+
+fn make_timestamp(row: &Row) -> Outcome<Value<'static>> {
+    let (hour, minute, micros) = (row.int(3), row.int(4), micros(row, 5)?);
+    if !(0..24).contains(&hour) || !(0..60).contains(&minute) || !(0..=MINUTE).contains(&micros) {
+        fail!("there is no time {hour}:{minute}:{}", row.show(5));
+    }
+    let zone = if row.optional(6).is_some() { zone(row, 6)? } else { Zone::Fixed(0) };
+    instant(calendar::at(civil(row)?, hour * HOUR + minute * MINUTE + micros).and_then(|local| zone.to_utc(local)))
+}
