@@ -1,5 +1,6 @@
 //! A table's columns: how to find each in a data file, and how to bring what is there to the table's type.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, make_array, new_null_array};
@@ -10,6 +11,11 @@ use itertools::Itertools;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
 use crate::{Error, Result};
+
+/// `array` as `data_type`. Struct fields match by name and missing ones are NULL. A value that does not fit is an error.
+pub fn conform(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
+    Column::of("", data_type).conform(array)
+}
 
 /// A column, or a part of a nested one.
 #[derive(Clone, Debug)]
@@ -44,6 +50,30 @@ impl Column {
             vec![Field::new("key", key.data_type.clone(), false), Field::new("value", value.data_type.clone(), true)];
         let data_type = DataType::Map(Arc::new(Field::new_struct("key_value", pair, false)), false);
         Self { children: vec![key, value], ..Self::new(name, data_type) }
+    }
+
+    fn of(name: &str, data_type: &DataType) -> Self {
+        let of = |field: &FieldRef| Self::of(field.name(), field.data_type());
+        match data_type {
+            DataType::Struct(fields) => Self::structure(name, fields.iter().map(of).collect()),
+            DataType::List(element) => Self::list(name, of(element)),
+            DataType::Map(pair, _) => match <[Self; 2]>::try_from(of(pair).children) {
+                Ok([key, value]) => Self::map(name, key, value),
+                Err(_) => Self::new(name, data_type.clone()),
+            },
+            _ => Self::new(name, data_type.clone()),
+        }
+    }
+
+    /// Whether this is `older`, with at most some nested fields added.
+    pub(crate) fn extends(&self, older: &Column) -> bool {
+        let is_kept = |old: &Column| self.children.iter().any(|new| new.name == old.name && new.extends(old));
+        match older.data_type.is_nested() {
+            true => {
+                discriminant(&self.data_type) == discriminant(&older.data_type) && older.children.iter().all(is_kept)
+            }
+            false => self.data_type == older.data_type,
+        }
     }
 
     pub(crate) fn field(&self) -> Field {

@@ -22,11 +22,12 @@ mod write;
 mod zone;
 
 pub use change::Change;
+pub use column::conform;
 pub use error::{Error, Result};
 pub use files::Files;
 pub use keys::KeySet;
 pub use predicate::Predicate;
 pub use scan::{Metrics, RowFilter, Scan, Split};
-pub use snapshot::{Layout, Snapshot, Version};
-pub use storage::Location;
+pub use snapshot::{HistoryEntry, Layout, Snapshot, Version};
+pub use storage::{FileEntry, Location};
 pub use write::{Definition, Retention, Transaction};

@@ -31,6 +31,15 @@ pub struct Layout {
     pub cluster_by: Vec<String>,
 }
 
+/// One commit in a table's history.
+#[derive(Clone, Debug)]
+pub struct HistoryEntry {
+    pub version: Version,
+    pub timestamp: DateTime<Utc>,
+    pub operation: String,
+    pub parameters: BTreeMap<String, String>,
+}
+
 /// What every format knows about a version.
 pub(crate) struct Description {
     pub location: Location,
@@ -50,6 +59,8 @@ pub(crate) trait Table: Send + Sync {
     async fn at(&self, version: Version) -> Result<Snapshot>;
     async fn follows(&self, version: Version) -> Result<bool>;
     async fn change_since(&self, version: Version) -> Result<Change>;
+    async fn history(&self) -> Result<Vec<HistoryEntry>>;
+    async fn history_deadline(&self, version: Version) -> Result<Option<DateTime<Utc>>>;
 
     fn as_delta(self: Arc<Self>) -> Option<Arc<Delta>> {
         None
@@ -122,6 +133,25 @@ impl Snapshot {
     /// What changed from `version` to this one. Reads metadata and deletes, but no rows.
     pub async fn change_since(&self, version: Version) -> Result<Change> {
         if version == self.version() { Ok(Change::none(self.files())) } else { self.0.change_since(version).await }
+    }
+
+    /// The commits up to this one, newest first, as far back as the table remembers.
+    pub async fn history(&self) -> Result<Vec<HistoryEntry>> {
+        self.0.history().await
+    }
+
+    /// The version that was the latest at `time`.
+    pub async fn at_time(&self, time: DateTime<Utc>) -> Result<Self> {
+        match self.history().await?.into_iter().find(|entry| entry.timestamp <= time) {
+            Some(entry) => self.at(entry.version).await,
+            None => Err(Error::Invalid(format!("the history of {} does not reach back to {time}", self.location()))),
+        }
+    }
+
+    /// From when the table's retention settings let its owner remove what [`Self::change_since`] needs for `version`.
+    /// `None` if nothing is at risk.
+    pub async fn history_deadline(&self, version: Version) -> Result<Option<DateTime<Utc>>> {
+        if version == self.version() { Ok(None) } else { self.0.history_deadline(version).await }
     }
 
     pub(crate) fn writable(&self) -> Result<Arc<Delta>> {

@@ -5,6 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use crate::Layout;
+
+/// The table property that holds [`Layout::cluster_by`], as a JSON array.
+pub(crate) const CLUSTER_BY: &str = "atoll.clusterBy";
+
 pub(crate) type PartitionValues = BTreeMap<String, Option<String>>;
 
 /// A line of a commit or a row of a checkpoint. At most one field is set.
@@ -101,6 +106,11 @@ impl Metadata {
         found.map(|(_, value)| value.as_str())
     }
 
+    pub(crate) fn layout(&self) -> Layout {
+        let cluster_by = self.property(CLUSTER_BY).and_then(|names| serde_json::from_str(names).ok());
+        Layout { partition_by: self.partition_columns.clone(), cluster_by: cluster_by.unwrap_or_default() }
+    }
+
     pub(crate) fn enables(&self, name: &str) -> bool {
         self.property(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
@@ -144,6 +154,7 @@ pub(crate) struct CommitInfo {
     pub timestamp: Option<i64>,
     pub in_commit_timestamp: Option<i64>,
     pub operation: Option<String>,
+    pub operation_parameters: serde_json::Value,
     pub engine_info: Option<String>,
     pub operation_metrics: serde_json::Value,
 }

@@ -8,6 +8,7 @@ mod cells;
 mod change;
 pub(crate) mod checkpoint;
 pub(crate) mod file;
+mod history;
 pub(crate) mod log;
 pub(crate) mod partition;
 pub(crate) mod protocol;
@@ -20,8 +21,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use chrono::{DateTime, TimeDelta};
-use itertools::Itertools;
+use chrono::{DateTime, Utc};
 
 use self::actions::{Metadata, Protocol};
 use self::file::File;
@@ -29,10 +29,7 @@ use self::log::{Log, Segment};
 use self::state::{Commit, State};
 use crate::files::Part;
 use crate::snapshot::{Description, Table};
-use crate::{Change, Error, Files, Layout, Location, Result, Snapshot, Version};
-
-/// The table property that holds [`Layout::cluster_by`], as a JSON array.
-pub(crate) const CLUSTER_BY: &str = "atoll.clusterBy";
+use crate::{Change, Error, Files, HistoryEntry, Location, Result, Snapshot, Version};
 
 /// One version of a Delta table.
 pub(crate) struct Delta {
@@ -76,19 +73,14 @@ impl Delta {
             return Err(Error::corrupt(location, "the log holds no metadata or no protocol"));
         };
         protocol::check_readable(location, &protocol, &metadata)?;
-        let cluster_by = metadata.property(CLUSTER_BY).and_then(|names| serde_json::from_str(names).ok());
-        let info = segment.commits.last().map(|commit| commit.info()).unwrap_or_default();
         let description = Description {
             location: location.clone(),
             id: metadata.id.clone(),
             version: Version(state.version),
-            committed_at: info.in_commit_timestamp.or(info.timestamp).and_then(DateTime::from_timestamp_millis),
+            committed_at: segment.commits.last().and_then(|commit| commit.time()),
             properties: metadata.configuration.clone(),
             columns: schema::columns(location, &metadata)?,
-            layout: Layout {
-                partition_by: metadata.partition_columns.clone(),
-                cluster_by: cluster_by.unwrap_or_default(),
-            },
+            layout: metadata.layout(),
         };
         Ok(Self { description, metadata, protocol, state, segment, checkpointed, live: OnceLock::new() })
     }
@@ -116,36 +108,6 @@ impl Delta {
 
     pub(crate) fn files_of(&self, files: &[Arc<File>]) -> Files {
         Files::new(self.description.columns.clone(), files.iter().map(|file| Part::whole(file.clone())))
-    }
-
-    /// How long a removed data file is kept.
-    pub(crate) fn file_retention(&self) -> TimeDelta {
-        self.duration("delta.deletedFileRetentionDuration", TimeDelta::weeks(1))
-    }
-
-    /// How long a commit is kept.
-    pub(crate) fn log_retention(&self) -> TimeDelta {
-        self.duration("delta.logRetentionDuration", TimeDelta::days(30))
-    }
-
-    /// A property such as `interval 1 week 2 days`. One that cannot be understood means for ever, to be safe.
-    fn duration(&self, property: &str, default: TimeDelta) -> TimeDelta {
-        let Some(text) = self.metadata.property(property).map(str::to_lowercase) else { return default };
-        let words = text.trim().trim_start_matches("interval").split_whitespace().collect_vec();
-        let term = |term: &[&str]| {
-            let unit = match term.get(1)?.trim_end_matches('s') {
-                "week" => TimeDelta::weeks(1),
-                "day" => TimeDelta::days(1),
-                "hour" => TimeDelta::hours(1),
-                "minute" => TimeDelta::minutes(1),
-                "second" => TimeDelta::seconds(1),
-                "millisecond" => TimeDelta::milliseconds(1),
-                _ => return None,
-            };
-            unit.checked_mul(term[0].parse().ok().filter(|count| *count >= 0)?)
-        };
-        let total = words.chunks(2).map(term).reduce(|a, b| a?.checked_add(&b?)).flatten();
-        total.unwrap_or(TimeDelta::MAX)
     }
 
     /// The commits that lead from `version` to this one, or `None` if one is gone.
@@ -197,6 +159,14 @@ impl Table for Delta {
 
     async fn change_since(&self, version: Version) -> Result<Change> {
         change::since(self, version).await
+    }
+
+    async fn history(&self) -> Result<Vec<HistoryEntry>> {
+        history::entries(self).await
+    }
+
+    async fn history_deadline(&self, version: Version) -> Result<Option<DateTime<Utc>>> {
+        history::deadline(self, version).await
     }
 
     fn as_delta(self: Arc<Self>) -> Option<Arc<Delta>> {

@@ -43,6 +43,20 @@ const UNWRITABLE_PROPERTIES: [&str; 4] = [
     "delta.enableIcebergCompatV2",
 ];
 
+/// Whether a property asks for a way of storing the same rows that has no use here. A new table goes without it.
+pub(crate) fn only_chooses_format(property: &str) -> bool {
+    let prefixes = [
+        "delta.columnmapping.",
+        "delta.enablerowtracking",
+        "delta.enableincommittimestamps",
+        "delta.checkpointpolicy",
+        "delta.feature.",
+        "delta.minreaderversion",
+        "delta.minwriterversion",
+    ];
+    prefixes.iter().any(|prefix| property.to_lowercase().starts_with(prefix))
+}
+
 pub(super) fn check_readable(table: &Location, protocol: &Protocol, metadata: &Metadata) -> Result<()> {
     if protocol.min_reader_version > 3 {
         return Err(Error::unsupported(table, format!("Delta reader version {}", protocol.min_reader_version)));

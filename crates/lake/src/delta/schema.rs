@@ -111,6 +111,20 @@ pub(crate) fn required_columns(table: &Location, metadata: &Metadata) -> Result<
     Ok(fields.iter().positions(|field| field["nullable"] == false).collect())
 }
 
+/// Carries each column's comment, rules and NOT NULL over to a new schema.
+pub(crate) fn keep_annotations(table: &Location, old: &Metadata, new: &mut Metadata) -> Result<()> {
+    let (old_schema, mut schema) = (parse(table, old)?, parse(table, new)?);
+    for field in schema["fields"].as_array_mut().into_iter().flatten() {
+        if let Some(old) =
+            old_schema["fields"].as_array().into_iter().flatten().find(|old| old["name"] == field["name"])
+        {
+            (field["nullable"], field["metadata"]) = (old["nullable"].clone(), old["metadata"].clone());
+        }
+    }
+    new.schema_string = schema.to_string();
+    Ok(())
+}
+
 pub(crate) fn to_json(fields: &Fields) -> Result<Value> {
     if fields.is_empty() {
         return Err(Error::Invalid("a table or a struct in it needs at least one column".into()));

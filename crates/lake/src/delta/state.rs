@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde_json::value::RawValue;
 
@@ -67,6 +68,11 @@ impl Commit {
 
     pub(crate) fn info(&self) -> CommitInfo {
         self.info.as_ref().and_then(|info| serde_json::from_str(info.get()).ok()).unwrap_or_default()
+    }
+
+    pub(crate) fn time(&self) -> Option<DateTime<Utc>> {
+        let info = self.info();
+        DateTime::from_timestamp_millis(info.in_commit_timestamp.or(info.timestamp)?)
     }
 
     pub(crate) fn changes_data(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The calls of a [`Location`](super::Location) on a local disk.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -8,7 +9,9 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use chrono::{DateTime, TimeDelta, Utc};
 use uuid::Uuid;
+use walkdir::WalkDir;
 
+use super::Found;
 use crate::{Error, Result};
 
 const TEMPORARY_PREFIX: &str = ".atoll-";
@@ -28,6 +31,23 @@ pub(super) fn children(folder: &Path, wanted: fn(&str) -> bool) -> Result<Vec<St
         names.extend(name.into_string().ok().filter(|name| wanted(name)));
     }
     Ok(names)
+}
+
+pub(super) fn files(root: &Path) -> Result<Vec<Found>> {
+    let mut found = Vec::new();
+    for entry in WalkDir::new(root).follow_links(true) {
+        let (metadata, entry) = match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
+            Ok(pair) => pair,
+            Err(error) if error.io_error().is_some_and(is_absent) => continue,
+            Err(error) => return Err(failed("list", root)(error.into())),
+        };
+        if metadata.is_file() && !is_temporary(&entry.file_name().to_string_lossy()) {
+            let names: Option<Vec<&str>> = entry.path().iter().skip(root.iter().count()).map(OsStr::to_str).collect();
+            let names = names.ok_or_else(|| Error::corrupt(entry.path().display(), "its name is not UTF-8"))?;
+            found.push((names.join("/"), metadata.len(), metadata.modified().map_err(failed("list", root))?.into()));
+        }
+    }
+    Ok(found)
 }
 
 pub(super) fn get(path: &Path) -> Result<Bytes> {

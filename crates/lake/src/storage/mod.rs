@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use object_store::ObjectStore;
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -25,6 +26,9 @@ use crate::{Error, Result};
 /// How many requests to have in flight when many files are wanted at once.
 pub(crate) const CONCURRENT_REQUESTS: usize = 32;
 
+/// A file's path, size and time.
+type Found = (String, u64, DateTime<Utc>);
+
 /// A folder, or a file in one.
 #[derive(Clone)]
 pub struct Location(Place);
@@ -33,6 +37,16 @@ pub struct Location(Place);
 enum Place {
     Local(PathBuf),
     Remote(Remote),
+}
+
+/// A file that [`Location::files`] found.
+#[derive(Clone, Debug)]
+pub struct FileEntry {
+    /// From the folder that was listed, with `/` between the names. Empty if that was this file itself.
+    pub path: String,
+    pub size: u64,
+    pub modified: DateTime<Utc>,
+    pub location: Location,
 }
 
 impl Location {
@@ -111,6 +125,16 @@ impl Location {
         Ok(names)
     }
 
+    /// Every file at any depth, sorted by path; or this one, if it is a file. Follows symbolic links.
+    pub async fn files(&self) -> Result<Vec<FileEntry>> {
+        let found = match &self.0 {
+            Place::Local(path) => local::files(path)?,
+            Place::Remote(remote) => remote.files().await?,
+        };
+        let entry = |(path, size, modified): Found| FileEntry { location: self.descend(&path), path, size, modified };
+        Ok(found.into_iter().sorted().map(entry).collect())
+    }
+
     /// Like [`Self::children`], but sure to hold only the files whose names sort after `start`.
     pub(crate) async fn files_after(&self, start: &str) -> Result<Vec<String>> {
         match &self.0 {
@@ -155,13 +179,14 @@ impl Location {
         }
     }
 
-    pub(crate) async fn get_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    /// Parts of this file, fetched concurrently.
+    pub async fn get_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let parts = match &self.0 {
             Place::Local(path) => local::get_ranges(path, ranges)?,
             Place::Remote(remote) => remote.get_ranges(ranges).await?,
         };
         if parts.iter().zip(ranges).any(|(part, range)| range.start + part.len() as u64 != range.end) {
-            return Err(Error::corrupt(self, "the file is shorter than the table says"));
+            return Err(Error::corrupt(self, "the file is shorter than expected"));
         }
         Ok(parts)
     }

@@ -16,6 +16,7 @@ use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::path::{Path, PathPart};
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 
+use super::Found;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -69,6 +70,18 @@ impl Remote {
         let listing = self.store.list_with_offset(Some(&self.path), &self.join(start).path);
         let objects: Vec<_> = listing.try_collect().await.map_err(self.failed("list"))?;
         Ok(objects.iter().filter_map(|object| self.child_name(&object.location)).sorted().collect())
+    }
+
+    pub(super) async fn files(&self) -> Result<Vec<Found>> {
+        let mut objects: Vec<_> = self.store.list(Some(&self.path)).try_collect().await.map_err(self.failed("list"))?;
+        if objects.is_empty() && !self.path.as_ref().is_empty() {
+            match self.store.head(&self.path).await {
+                Err(object_store::Error::NotFound { .. }) => {}
+                object => objects.push(object.map_err(self.failed("list"))?),
+            }
+        }
+        let path = |file: &Path| Some(file.prefix_match(&self.path)?.map(|part| part.as_ref().to_owned()).join("/"));
+        Ok(objects.iter().filter_map(|file| Some((path(&file.location)?, file.size, file.last_modified))).collect())
     }
 
     fn child_name(&self, path: &Path) -> Option<String> {

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::Transaction;
 use super::delete::{Replacement, read_all};
 use super::writer::FILE_ROWS;
+use crate::delta::file::File;
 use crate::files::DataFile;
 use crate::{Error, Result, Snapshot};
 
@@ -25,17 +26,30 @@ impl Snapshot {
     /// Merges small files if that is due, in a commit that changes no data. If it is not, or another writer is
     /// quicker, returns this same version.
     pub async fn compact(&self) -> Result<Snapshot> {
+        let tier = |file: &File| {
+            let rows = file.live_rows().filter(|&rows| rows < FILE_ROWS as u64 / 4 && file.add.size < LARGE_BYTES)?;
+            Some((rows / TINY_ROWS).checked_ilog(FAN_IN as u64).map_or(0, |tier| tier + 1))
+        };
+        match self.merge(tier, FAN_IN).await {
+            // The winner may also have removed the files already.
+            Err(Error::Conflict { .. } | Error::FileMissing { .. }) => Ok(self.clone()),
+            outcome => outcome,
+        }
+    }
+
+    /// Merges all the files of each partition that are less than half full, whether that is due or not.
+    pub async fn optimize(&self) -> Result<Snapshot> {
+        let is_small = |file: &File| file.live_rows() < Some(FILE_ROWS as u64 / 2) && file.add.size < 4 * LARGE_BYTES;
+        self.merge(|file| is_small(file).then_some(0), 2).await
+    }
+
+    /// Merges the files that share a partition and a tier, where there are `at_least` so many.
+    async fn merge(&self, tier: impl Fn(&File) -> Option<u32>, at_least: usize) -> Result<Snapshot> {
         let table = self.writable()?;
         let files = table.live_files();
-        if files.len() < FAN_IN {
-            return Ok(self.clone());
-        }
-        let tiers = files.iter().enumerate().filter_map(|(number, file)| {
-            let rows = file.live_rows().filter(|&rows| rows < FILE_ROWS as u64 / 4 && file.add.size < LARGE_BYTES)?;
-            let tier = (rows / TINY_ROWS).checked_ilog(FAN_IN as u64);
-            Some(((&file.add.partition_values, tier), number))
-        });
-        let groups = tiers.into_group_map().into_values().filter(|group| group.len() >= FAN_IN).collect_vec();
+        let tiers = (0..files.len())
+            .filter_map(|number| Some(((&files[number].add.partition_values, tier(&files[number])?), number)));
+        let groups = tiers.into_group_map().into_values().filter(|group| group.len() >= at_least).collect_vec();
         if groups.is_empty() {
             return Ok(self.clone());
         }
@@ -50,14 +64,7 @@ impl Snapshot {
             )
         };
         let streams = groups.iter().map(read).collect();
-        let merge = async move {
-            transaction.added = transaction.rewrite(streams).await?.concat();
-            transaction.commit("OPTIMIZE", BTreeMap::new()).await
-        };
-        match merge.await {
-            // The winner may also have removed the files already.
-            Err(Error::Conflict { .. } | Error::FileMissing { .. }) => Ok(self.clone()),
-            outcome => outcome,
-        }
+        transaction.added = transaction.rewrite(streams).await?.concat();
+        transaction.commit("OPTIMIZE", BTreeMap::new()).await
     }
 }

@@ -25,9 +25,10 @@ use self::delete::Replacement;
 use self::staging::Staging;
 pub use self::tidy::Retention;
 use self::writer::Writer;
-use crate::delta::actions::{Add, Format, Metadata, Protocol};
-use crate::delta::{CLUSTER_BY, Delta, protocol, schema};
-use crate::{Layout, Location, Result, Snapshot, Version};
+use crate::column::Column;
+use crate::delta::actions::{Add, CLUSTER_BY, Format, Metadata, Protocol};
+use crate::delta::{Delta, protocol, schema};
+use crate::{Error, Layout, Location, Result, Snapshot, Version};
 
 /// What a table is, apart from its rows.
 #[derive(Clone, Debug)]
@@ -54,9 +55,36 @@ pub struct Transaction {
 impl Transaction {
     /// Creates the table, or overwrites `current` and keeps its id and history.
     pub fn replace(location: &Location, current: Option<&Snapshot>, definition: Definition) -> Result<Self> {
-        let base = current.map(Snapshot::writable).transpose()?;
+        let mut transaction = Self::define(location, current.map(Snapshot::writable).transpose()?, definition)?;
+        let files = transaction.base.as_ref().map_or(0, |base| base.state.files.len());
+        transaction.replaced.extend((0..files).map(|number| (number, Replacement::nothing())));
+        Ok(transaction)
+    }
+
+    /// Like [`Self::update`], with other properties, another sort key, or more columns and nested fields.
+    pub fn alter(current: &Snapshot, definition: Definition) -> Result<Self> {
+        let (table, base) = (current.location(), current.writable()?);
+        protocol::check_writable(table, &base.protocol, &base.metadata)?;
+        let mut transaction = Self::define(table, Some(base.clone()), definition)?;
+        let columns = schema::columns(table, &transaction.metadata)?;
+        let is_lost =
+            |old: &&Column| !columns.get(&old.name).is_some_and(|new| new.name == old.name && new.extends(old));
+        if let Some(lost) = base.description.columns.all.iter().find(is_lost) {
+            return Err(Error::Invalid(format!(
+                "column `{}` of {table} cannot be dropped or changed in place",
+                lost.name
+            )));
+        }
+        if transaction.metadata.partition_columns != base.metadata.partition_columns {
+            return Err(Error::Invalid(format!("the partition columns of {table} cannot be changed in place")));
+        }
+        schema::keep_annotations(table, &base.metadata, &mut transaction.metadata)?;
+        Self::new(table, Some(base), transaction.metadata, transaction.protocol)
+    }
+
+    fn define(table: &Location, base: Option<Arc<Delta>>, definition: Definition) -> Result<Self> {
         let Definition { schema, layout, properties: mut configuration } = definition;
-        configuration.remove(CLUSTER_BY);
+        configuration.retain(|name, _| name != CLUSTER_BY && !protocol::only_chooses_format(name));
         if !layout.cluster_by.is_empty() {
             configuration.insert(CLUSTER_BY.into(), json!(layout.cluster_by).to_string());
         }
@@ -71,36 +99,26 @@ impl Transaction {
             created_time: old.map_or(Some(Utc::now().timestamp_millis()), |old| old.created_time),
             configuration,
         };
-        let columns = schema::columns(location, &metadata)?;
+        let columns = schema::columns(table, &metadata)?;
         for name in &layout.partition_by {
             metadata.partition_columns.push(columns.all[columns.require(name)?].name.clone());
         }
         layout.cluster_by.iter().try_for_each(|name| columns.require(name).map(drop))?;
         let protocol = protocol::lowest(base.as_ref().map(|base| &*base.protocol), &metadata, &columns.all);
-
-        let mut transaction = Self::new(location, base, metadata, protocol, &layout)?;
-        let files = transaction.base.as_ref().map_or(0, |base| base.state.files.len());
-        transaction.replaced.extend((0..files).map(|number| (number, Replacement::nothing())));
-        Ok(transaction)
+        Self::new(table, base, metadata, protocol)
     }
 
     /// Adds rows to `current` and deletes rows from it.
     pub fn update(current: &Snapshot) -> Result<Self> {
         let base = current.writable()?;
         let (metadata, protocol) = (Metadata::clone(&base.metadata), Protocol::clone(&base.protocol));
-        Self::new(current.location(), Some(base), metadata, protocol, &current.layout())
+        Self::new(current.location(), Some(base), metadata, protocol)
     }
 
-    fn new(
-        table: &Location,
-        base: Option<Arc<Delta>>,
-        metadata: Metadata,
-        protocol: Protocol,
-        layout: &Layout,
-    ) -> Result<Self> {
+    fn new(table: &Location, base: Option<Arc<Delta>>, metadata: Metadata, protocol: Protocol) -> Result<Self> {
         protocol::check_writable(table, &protocol, &metadata)?;
         let staging = Staging::new(table, base.as_ref().map_or(0, |base| base.state.version + 1));
-        let writer = Arc::new(Writer::new(staging, &metadata, layout)?);
+        let writer = Arc::new(Writer::new(staging, &metadata)?);
         let (added, replaced, transactions) = Default::default();
         Ok(Self { base, metadata, protocol, writer, added, replaced, transactions, changes_data: true })
     }

@@ -39,38 +39,72 @@ impl Snapshot {
         if !is_due(&table, retention) {
             return Ok(());
         }
-        // Files are listed before the log is read, so that the log is at least as new as any of them.
-        let present = data_files(self.location(), table.metadata.partition_columns.len()).await?;
-        let log = table.log();
-        let Some(segment) = log.latest(true).await? else { return Ok(()) };
-        let latest = Delta::replay(self.location(), segment)?;
-        if latest.metadata.id != table.metadata.id {
+        let Some(Survey { latest, tombstones, dead }) = Survey::of(&table, retention, None).await? else {
             return Ok(());
-        }
-        protocol::check_writable(self.location(), &latest.protocol, &latest.metadata)?;
-
-        let tombstones = latest.state.tombstones.iter().flat_map(|all| all.values().cloned());
-        let (recent, expired): (Vec<Remove>, Vec<Remove>) = tombstones.partition(|remove| {
-            let removed = remove.deletion_timestamp.and_then(DateTime::from_timestamp_millis);
-            retention == Retention::TableProperties
-                && removed.is_none_or(|time| !is_older(time, latest.file_retention()))
-        });
-        if let Some(needed) = needed_files(&latest, retention, &recent).await? {
-            let expired =
-                locations(self.location(), expired.iter().map(|remove| (&remove.path, &remove.deletion_vector)))?;
-            let is_dead = |name: &str, file: &Location| {
-                let is_settled = intended_version(name).is_some_and(|version| version <= latest.state.version);
-                !needed.contains(file) && (is_settled || expired.contains(file))
-            };
-            let dead = present.iter().filter(|(name, file)| is_dead(name, file)).map(|(_, file)| file.delete());
-            stream::iter(dead.collect_vec()).buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await?;
-        }
+        };
+        delete_all(&dead).await?;
         if latest.segment.base.version < latest.state.version {
-            checkpoint::write(&log, &latest.state, recent).await?;
+            checkpoint::write(&table.log(), &latest.state, tombstones).await?;
         }
         table.checkpointed.fetch_max(latest.state.version, Ordering::Relaxed);
-        expire_log(&log, &latest, retention).await
+        expire_log(&table.log(), &latest, retention).await
     }
+
+    /// Removes orphans, and the files that left the table more than `retain` ago (by default, the table's own
+    /// retention). Returns their paths. A dry run only returns them.
+    pub async fn vacuum(&self, retain: Option<TimeDelta>, dry_run: bool) -> Result<Vec<String>> {
+        let survey = Survey::of(&*self.writable()?, Retention::TableProperties, retain).await?;
+        let dead = survey.map(|survey| survey.dead).unwrap_or_default();
+        if !dry_run {
+            delete_all(&dead).await?;
+        }
+        Ok(dead.iter().map(Location::to_string).sorted().collect())
+    }
+}
+
+/// The table as it is now, and what can go.
+struct Survey {
+    latest: Delta,
+    /// The removals whose files must stay.
+    tombstones: Vec<Remove>,
+    dead: Vec<Location>,
+}
+
+impl Survey {
+    /// `None` if the table has been dropped.
+    async fn of(table: &Delta, retention: Retention, retain: Option<TimeDelta>) -> Result<Option<Self>> {
+        let location = &table.description.location;
+        // Files are listed before the log is read, so that the log is at least as new as any of them.
+        let present = data_files(location, table.metadata.partition_columns.len()).await?;
+        let Some(segment) = table.log().latest(true).await? else { return Ok(None) };
+        let latest = Delta::replay(location, segment)?;
+        if latest.metadata.id != table.metadata.id {
+            return Ok(None);
+        }
+        protocol::check_writable(location, &latest.protocol, &latest.metadata)?;
+
+        let retain = retain.unwrap_or_else(|| latest.file_retention());
+        let removals = latest.state.tombstones.iter().flat_map(|all| all.values().cloned());
+        let (tombstones, expired): (Vec<Remove>, Vec<Remove>) = removals.partition(|remove| {
+            let removed = remove.deletion_timestamp.and_then(DateTime::from_timestamp_millis);
+            retention == Retention::TableProperties && removed.is_none_or(|time| !is_older(time, retain))
+        });
+        let expired = locations(location, expired.iter().map(|remove| (&remove.path, &remove.deletion_vector)))?;
+        let needed = needed_files(&latest, retention, &tombstones).await?;
+        let is_dead = |(name, file): &(String, Location)| {
+            let is_settled = intended_version(name).is_some_and(|version| version <= latest.state.version);
+            needed.as_ref().is_some_and(|needed| !needed.contains(file)) && (is_settled || expired.contains(file))
+        };
+        let dead = present.into_iter().filter(is_dead).map(|(_, file)| file).collect();
+        Ok(Some(Self { latest, tombstones, dead }))
+    }
+}
+
+async fn delete_all(files: &[Location]) -> Result<()> {
+    stream::iter(files.iter().map(Location::delete).collect_vec())
+        .buffer_unordered(CONCURRENT_REQUESTS)
+        .try_collect()
+        .await
 }
 
 fn is_due(table: &Delta, retention: Retention) -> bool {

@@ -18,7 +18,7 @@ use super::staging::Staging;
 use crate::column::Columns;
 use crate::delta::actions::{Add, Metadata, PartitionValues};
 use crate::delta::{partition, schema};
-use crate::{Error, Layout, Result};
+use crate::{Error, Result};
 
 /// Deleting one row may mean rewriting its file, so files stay modest.
 pub(super) const FILE_ROWS: usize = 1 << 20;
@@ -51,7 +51,8 @@ struct Buffer {
 }
 
 impl Writer {
-    pub(super) fn new(staging: Staging, metadata: &Metadata, layout: &Layout) -> Result<Self> {
+    pub(super) fn new(staging: Staging, metadata: &Metadata) -> Result<Self> {
+        let layout = metadata.layout();
         let columns = schema::columns(&staging.table, metadata)?;
         let required = schema::required_columns(&staging.table, metadata)?;
         let partition_by: Vec<usize> = layout.partition_by.iter().map(|name| columns.require(name)).try_collect()?;

@@ -81,6 +81,19 @@ async fn overwriting_keeps_the_id_and_asks_for_the_lowest_protocol() {
 }
 
 #[tokio::test]
+async fn a_table_gains_columns_in_place_but_loses_none() {
+    let table = create(&in_memory(), &[(1, 1)], &[("delta.columnMapping.mode", "name")]).await;
+    assert!(table.properties().is_empty());
+    let wider = batch_of([("k", longs([2])), ("v", longs([2])), ("w", longs([2]))]);
+    let mut transaction = Transaction::alter(&table, definition(&wider, Layout::default(), &[])).unwrap();
+    transaction.write(streams(wider)).await.unwrap();
+    let table = commit(transaction).await.unwrap();
+    assert_eq!(read_texts(&table.files(), &["k", "w"]).await, ["1|NULL", "2|2"]);
+    let refusal = Transaction::alter(&table, definition(&batch(&[]), Layout::default(), &[])).err().unwrap();
+    assert!(refusal.to_string().contains("column `w`"));
+}
+
+#[tokio::test]
 async fn deleting_twice_from_one_file_deletes_both_times() {
     for properties in [&[], VECTORS] {
         let table = create(&in_memory(), &(0..6).map(|k| (k, 0)).collect_vec(), properties).await;

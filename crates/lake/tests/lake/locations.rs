@@ -17,6 +17,10 @@ async fn a_disk_and_a_store_behave_alike() {
         assert!(folder.join("inner").create("y", "".into()).await.unwrap());
         assert_eq!(folder.children().await.unwrap(), ["inner", "x"]);
         assert_eq!(root.children().await.unwrap(), ["a b%"]);
+        let files = folder.files().await.unwrap();
+        assert_eq!(files.iter().map(|file| (&*file.path, file.size)).collect::<Vec<_>>(), [("inner/y", 0), ("x", 5)]);
+        assert_eq!(files[1].location.files().await.unwrap()[0].location, folder.join("x"));
+        assert!(folder.join("nothing").files().await.unwrap().is_empty());
 
         folder.remove("x").await.unwrap();
         folder.remove("x").await.unwrap();

@@ -1,4 +1,5 @@
 use atoll_lake::{Error, Layout, Retention, Transaction, Version};
+use chrono::TimeDelta;
 use itertools::Itertools;
 
 use crate::changes::check_change;
@@ -86,4 +87,33 @@ async fn delta_rs_reads_our_checkpoints_and_we_read_its() {
     assert_eq!((reopened.version(), reopened.transaction("app")), (table.version(), Some(42)));
     assert_eq!(rows(&reopened.files()).await, rows(&table.files()).await);
     assert_eq!(append(&reopened, &[(1, 1)]).await.version(), Version(12));
+}
+
+#[tokio::test]
+async fn optimize_and_vacuum_act_at_once() {
+    let (folder, location) = on_disk();
+    let table = append(&create(&location, &[(1, 1)], &[]).await, &[(2, 2)]).await.optimize().await.unwrap();
+    assert_eq!((table.files().len(), table.optimize().await.unwrap().version()), (1, Version(2)));
+    assert!(table.vacuum(None, false).await.unwrap().is_empty());
+    for (dry_run, left) in [(true, 3), (false, 1)] {
+        assert_eq!(table.vacuum(Some(TimeDelta::zero()), dry_run).await.unwrap().len(), 2);
+        assert_eq!(files_in(folder.path(), ".parquet").len(), left);
+    }
+    assert_eq!(rows(&open(&location).await.files()).await, [(1, 1), (2, 2)]);
+}
+
+#[tokio::test]
+async fn history_tells_when_a_change_is_at_risk() {
+    let first = create(&in_memory(), &[(1, 1)], &[]).await;
+    let appended = append(&first, &[(2, 2)]).await;
+    let deleted = change(&appended, |(k, _)| k == 1, &[]).await;
+    for (table, days) in [(&appended, 30), (&deleted, 7)] {
+        let expected = table.committed_at().unwrap() + TimeDelta::days(days);
+        assert_eq!(table.history_deadline(Version(0)).await.unwrap(), Some(expected));
+    }
+
+    let history = deleted.history().await.unwrap();
+    assert_eq!(history.iter().map(|entry| entry.version.0).collect_vec(), [2, 1, 0]);
+    assert_eq!(deleted.at_time(history[0].timestamp).await.unwrap().version(), Version(2));
+    assert!(deleted.at_time(history[2].timestamp - TimeDelta::seconds(1)).await.is_err());
 }
