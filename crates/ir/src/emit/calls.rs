@@ -1,7 +1,7 @@
 //! What differs between the targets above the level of scalars: aggregates, windows, unnesting and ordering.
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Dialect, Result, Scalar, type_name};
+use atoll_scalar::{Dialect, Result, Scalar, SqlError, type_name};
 use itertools::Itertools;
 
 use super::select::WindowAtom;
@@ -65,6 +65,14 @@ impl Writer<'_> {
         self.dialect() == Dialect::DuckDb
     }
 
+    fn is_spark(&self) -> bool {
+        self.dialect() == Dialect::Spark
+    }
+
+    fn untranslatable(&self, what: &str) -> SqlError {
+        SqlError::new(format!("{what} has no faithful translation to {}", self.dialect()))
+    }
+
     fn cast(&self, sql: &str, to: &DataType) -> String {
         format!("CAST({sql} AS {})", type_name(to, self.dialect()))
     }
@@ -72,28 +80,44 @@ impl Writer<'_> {
     /// A value to group or partition by. Spark compares no maps, but it does compare their text.
     pub(super) fn key(&self, value: &Scalar) -> Result<String> {
         let sql = self.scalar(value)?;
-        Ok(if holds_map(&value.data_type()) && !self.is_duckdb() { format!("to_json(array({sql}))") } else { sql })
+        Ok(if holds_map(&value.data_type()) && self.is_spark() { format!("to_json(array({sql}))") } else { sql })
     }
 
     pub(super) fn sort_value(&self, value: &Scalar) -> Result<String> {
-        let sql = self.key(value)?;
-        Ok(if self.is_duckdb() { nulls_first_within(&sql, &value.data_type(), 0) } else { sql })
+        let (sql, data_type) = (self.key(value)?, value.data_type());
+        match self.dialect() {
+            Dialect::DuckDb => Ok(nulls_first_within(&sql, &data_type, 0)),
+            Dialect::Trino if data_type.is_nested() => Err(self.untranslatable("ordering by an array or a struct")),
+            _ => Ok(sql),
+        }
     }
 
     pub(super) fn unnest(&self, array: &Scalar, with_position: bool, outer: bool, alias: &str) -> Result<String> {
-        let array = self.scalar(array)?;
-        if !self.is_duckdb() {
-            let (function, columns) =
-                if with_position { ("posexplode", "position, element") } else { ("explode", "element") };
-            let suffix = if outer { "_outer" } else { "" };
-            return Ok(format!("CROSS JOIN LATERAL {function}{suffix}({array}) AS {alias}({columns})"));
-        }
-        let position = match with_position {
-            true => format!(", CAST(generate_subscripts({array}, 1) - 1 AS INTEGER) AS position"),
-            false => String::new(),
+        let sql = self.scalar(array)?;
+        let positioned = |text: &str| if with_position { text.replace("$1", &sql) } else { String::new() };
+        let elements = match self.dialect() {
+            Dialect::DuckDb => {
+                let position = positioned(", CAST(generate_subscripts($1, 1) - 1 AS INTEGER) AS position");
+                format!("LATERAL (SELECT unnest({sql}) AS element{position}) AS {alias}")
+            }
+            Dialect::Trino => {
+                // WITH ORDINALITY would count from 1, and UNNEST spreads a bare row over columns.
+                let positions = positioned(", CAST(trim_array(sequence(0, cardinality($1)), 1) AS ARRAY(INTEGER))");
+                let elements = match array.data_type() {
+                    DataType::List(element) if matches!(element.data_type(), DataType::Struct(_)) => {
+                        format!("transform({sql}, _e -> ROW(_e))")
+                    }
+                    _ => sql.clone(),
+                };
+                format!("UNNEST({elements}{positions}) AS {alias}(element{})", positioned(", position"))
+            }
+            _ => {
+                let function = format!("{}explode{}", positioned("pos"), if outer { "_outer" } else { "" });
+                let columns = format!("{}element", positioned("position, "));
+                return Ok(format!("CROSS JOIN LATERAL {function}({sql}) AS {alias}({columns})"));
+            }
         };
-        let lateral = format!("JOIN LATERAL (SELECT unnest({array}) AS element{position}) AS {alias}");
-        Ok(if outer { format!("LEFT {lateral} ON TRUE") } else { format!("CROSS {lateral}") })
+        Ok(if outer { format!("LEFT JOIN {elements} ON TRUE") } else { format!("CROSS JOIN {elements}") })
     }
 
     /// `over` is empty, or a window's OVER clause with a space before it.
@@ -109,7 +133,7 @@ impl Writer<'_> {
         let call = |name: &str| format!("{name}({list}){over}");
         Ok(match function {
             F::Count if args.is_empty() => format!("count(*){over}"),
-            F::Count if args.len() > 1 && self.is_duckdb() => {
+            F::Count if args.len() > 1 && !self.is_spark() => {
                 let all_present = Scalar::all(args.iter().cloned().map(Scalar::is_not_null));
                 format!("count(*) FILTER (WHERE {}){over}", self.scalar(&all_present)?)
             }
@@ -125,6 +149,9 @@ impl Writer<'_> {
             F::VarPop => call("var_pop"),
             F::CovarSamp => call("covar_samp"),
             F::CovarPop => call("covar_pop"),
+            F::BitAnd | F::BitOr | F::BitXor | F::Collect | F::Percentile if self.dialect() == Dialect::Trino => {
+                return Err(self.untranslatable(&format!("the aggregate {function:?}")));
+            }
             F::BitAnd => call("bit_and"),
             F::BitOr => call("bit_or"),
             F::BitXor => call("bit_xor"),
@@ -142,12 +169,11 @@ impl Writer<'_> {
 
     /// The type that the target gives a sum, if it is one of ours.
     fn sum_type(&self, argument: &DataType) -> Option<DataType> {
-        match (argument, self.is_duckdb()) {
+        match (argument, !self.is_spark()) {
             (DataType::Float32 | DataType::Float64, _) => Some(DataType::Float64),
             (DataType::Decimal128(_, scale), true) => Some(DataType::Decimal128(38, *scale)),
             (DataType::Decimal128(digits, scale), false) => Some(DataType::Decimal128((digits + 10).min(38), *scale)),
-            (_, true) => None,
-            (_, false) => Some(DataType::Int64),
+            _ => (!self.is_duckdb()).then_some(DataType::Int64),
         }
     }
 
@@ -181,7 +207,7 @@ impl Writer<'_> {
             (true, false) => format!("{name}({list}) IGNORE NULLS{over}"),
         };
         let numbers_rows = matches!(function, F::RowNumber | F::Rank | F::DenseRank | F::Ntile);
-        let natural = if self.is_duckdb() { DataType::Int64 } else { DataType::Int32 };
+        let natural = if self.is_spark() { DataType::Int32 } else { DataType::Int64 };
         Ok(if numbers_rows && *result != natural { self.cast(&sql, result) } else { sql })
     }
 
@@ -202,6 +228,7 @@ impl Writer<'_> {
         let present = self.scalar(&call.args[0].clone().is_not_null())?;
         let kept = |sql: String| if call.ignore_nulls { format!("CASE WHEN {present} THEN {sql} END") } else { sql };
         Ok(match nth {
+            Some(_) if !self.is_spark() => return Err(self.untranslatable("`nth_value` over a RANGE frame")),
             Some(nth) => {
                 let pair = kept(format!("named_struct('n', {rank}, 'v', {value})"));
                 format!("get(array_sort(collect_list({pair}){over}, (a, b) -> a.n - b.n), {nth} - 1).v")

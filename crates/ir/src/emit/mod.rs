@@ -16,34 +16,31 @@ mod write;
 
 use std::collections::HashMap;
 
-use atoll_scalar::{Column, Dialect, Result, SqlError};
+use atoll_scalar::{Column, Dialect, Result};
 
 pub use names::{ChangeNames, ChangedTable};
 
-use crate::{Query, Rel, Source, TableName};
+use crate::{Query, Rel, Source};
 use names::Namespace;
 use select::{Atom, Relation};
 use write::Lines;
 
 /// The query as SQL with the same rows, column names and types.
 pub fn emit(query: &Query, to: Dialect) -> Result<String> {
-    Emitter::new(query, to, None)?.statement(query)
+    Emitter::new(query, to, None).statement(query)
 }
 
 /// A delta query as SQL over the tables that `names` gives for each source and its change.
 pub fn emit_delta(query: &Query, to: Dialect, names: &ChangeNames) -> Result<String> {
-    Emitter::new(query, to, Some(names))?.statement(query)
+    Emitter::new(query, to, Some(names)).statement(query)
 }
 
 struct Emitter<'a> {
     dialect: Dialect,
     changes: Option<&'a ChangeNames>,
-    /// Whether a change must be netted before the plan may read it.
-    needs_netting: bool,
     /// How many operators read each node.
     readers: HashMap<Rel, usize>,
     written: HashMap<Rel, Relation>,
-    netted_changes: HashMap<(TableName, Vec<String>), Relation>,
     /// What the columns in the expressions of a `Select` stand for.
     atoms: HashMap<Column, Atom>,
     /// The names of tables and CTEs.
@@ -56,13 +53,9 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(query: &Query, to: Dialect, changes: Option<&'a ChangeNames>) -> Result<Self> {
-        let dialect = match to {
-            Dialect::Spark | Dialect::DuckDb => to,
-            Dialect::Hive | Dialect::Trino => {
-                return Err(SqlError::new(format!("cannot write SQL for {to}: the targets are spark and duckdb")));
-            }
-        };
+    fn new(query: &Query, to: Dialect, changes: Option<&'a ChangeNames>) -> Self {
+        // What is written for Hive runs on Spark.
+        let dialect = if to == Dialect::Hive { Dialect::Spark } else { to };
         let nodes = query.rel.nodes();
         let mut readers = HashMap::new();
         for input in nodes.iter().flat_map(|rel| rel.inputs()) {
@@ -74,20 +67,20 @@ impl<'a> Emitter<'a> {
                 name.parts().iter().for_each(|part| relations.reserve(part));
             }
         }
-        Ok(Self {
+        Self {
             dialect,
             changes,
-            needs_netting: !nodes.iter().all(operators::is_linear),
+
             readers,
             written: HashMap::new(),
-            netted_changes: HashMap::new(),
+
             atoms: HashMap::new(),
             relations,
             ctes: Vec::new(),
             rounds: Vec::new(),
             is_recursive: false,
             next_source: 0,
-        })
+        }
     }
 
     fn statement(mut self, query: &Query) -> Result<String> {

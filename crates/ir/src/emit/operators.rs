@@ -10,21 +10,12 @@ use super::calls::{holds_map, needs_rank, sees_ties};
 use super::select::{Atom, FromSource, Relation, Select, Stage, WindowAtom, named};
 use crate::build::size;
 use crate::{
-    Aggregate, AggregateFunction, JoinKind, Node, Recursive, Rel, Scan, SortKey, Source, TableName, TopK, Unnest, View,
-    Window, WindowFunction, total_order,
+    Aggregate, AggregateFunction, Node, Recursive, Rel, Scan, SortKey, Source, TableName, TopK, Unnest, View, Window,
+    WindowFunction, total_order,
 };
 
 /// The most nodes that an expression may gain by having its columns' definitions written into it.
 const LARGEST_GROWTH: usize = 40;
-
-/// Whether the operator gives the same net change however its input's weights are split among equal rows.
-pub(super) fn is_linear(rel: &Rel) -> bool {
-    match rel.node() {
-        Node::Join(join) => join.kind == JoinKind::Inner,
-        Node::Aggregate(_) | Node::Window(_) | Node::TopK(_) | Node::Net { .. } | Node::Recursive(_) => false,
-        _ => true,
-    }
-}
 
 /// A table under a few filters and projections reads better repeated than named.
 fn is_worth_repeating(rel: &Rel) -> bool {
@@ -66,11 +57,7 @@ impl Emitter<'_> {
             Node::Aggregate(aggregate) => self.aggregate(aggregate),
             Node::Window(window) => self.window(window),
             Node::TopK(top) => self.top_k(top),
-            Node::Net { input, weight } => {
-                let select =
-                    self.single(input, |select| can_group(select, input.columns().iter().filter(|c| *c != weight)))?;
-                Ok(self.net(select, input.columns(), weight))
-            }
+            Node::Net { input, weight } => self.net(input, weight),
             Node::Recursive(recursive) => self.recursive(recursive),
         };
         Ok(vec![select?])
@@ -97,18 +84,7 @@ impl Emitter<'_> {
         }
         let sql = name.parts().iter().map(|part| quote_identifier(part, self.dialect)).join(".");
         let alias = name.parts().last().cloned().unwrap_or_default();
-        let relation = Relation { sql, alias, columns: names, reads_round: false };
-        let select = self.read(&relation, columns);
-        let (View::Change(weight), true) = (&scan.view, self.needs_netting) else { return Ok(select) };
-
-        // The caller's change need not be netted, and rows that differed may be equal in the columns that we read.
-        let key = (table.clone(), relation.columns);
-        if !self.netted_changes.contains_key(&key) {
-            let netted = self.net(select, columns, weight);
-            let netted = self.close_as(&format!("{}_net", relation.alias), &[netted], columns)?;
-            self.netted_changes.insert(key.clone(), netted);
-        }
-        Ok(self.read(&self.netted_changes[&key].clone(), columns))
+        Ok(self.read(&Relation { sql, alias, columns: names, reads_round: false }, columns))
     }
 
     fn project(&mut self, input: &Rel, items: &[(Column, Scalar)]) -> Result<Vec<Select>> {
@@ -144,10 +120,10 @@ impl Emitter<'_> {
         if let Some(weight) = netted_weight(input).filter(|_| can_fail) {
             select.held.push(select.value(weight).compare(Op::NotEq, Scalar::bigint(0)));
         }
+        select.conditions.extend(conditions.iter().filter(|condition| !condition.can_fail()).cloned());
         if let Some(last) = conditions.iter().rposition(Scalar::can_fail) {
             select.conditions.push(guarded(&select.held, &conditions[..=last]));
         }
-        select.conditions.extend(conditions.iter().filter(|condition| !condition.can_fail()).cloned());
         select.held.extend(conditions);
         Ok(select)
     }
@@ -179,13 +155,14 @@ impl Emitter<'_> {
         Ok(select)
     }
 
-    fn net(&mut self, mut select: Select, columns: &[Column], weight: &Column) -> Select {
+    fn net(&mut self, input: &Rel, weight: &Column) -> Result<Select> {
+        let keys = || input.columns().iter().filter(|column| *column != weight);
+        let mut select = self.single(input, |select| can_group(select, keys()))?;
         let sum = self.atom(Atom::Aggregate(AggregateFunction::Sum, vec![select.value(weight)]), &DataType::Int64);
-        self.group(&mut select, columns.iter().filter(|column| *column != weight));
+        self.group(&mut select, keys());
         select.values.insert(weight.clone(), sum.clone());
         select.having.push(sum.compare(Op::NotEq, Scalar::bigint(0)));
-        select.label = "netted";
-        select
+        Ok(Select { label: "netted", ..select })
     }
 
     /// Groups by the keys, and leaves just them as values.
@@ -295,7 +272,8 @@ impl Emitter<'_> {
         let next = self.single(step, is_term)?;
         self.rounds.pop();
         let lines = self.write_union(&[first, next], &outputs)?;
-        self.ctes.push((relation.sql.clone(), lines));
+        let names = relation.columns.iter().map(|name| quote_identifier(name, self.dialect)).join(", ");
+        self.ctes.push((format!("{}({names})", relation.sql), lines));
         self.is_recursive = true;
         Ok(self.read(&relation, seed.columns()))
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Column, Result, Scalar, quote_identifier};
+use atoll_scalar::{Column, Op, Result, Scalar, quote_identifier};
 use itertools::Itertools;
 
 use super::Emitter;
@@ -127,15 +127,17 @@ impl Select {
             descending: key.descending,
             nulls_first: key.nulls_first,
         };
-        keys.iter().map(order).filter(|key| !matches!(key.value, Scalar::Literal(_))).collect()
+        keys.iter().map(order).filter(|key| !key.value.columns().is_empty() || key.value.volatile().is_some()).collect()
     }
 
     pub(super) fn computes(&self) -> bool {
         self.values.values().any(|value| value.as_column().is_none())
     }
 
+    /// Whether it has expressions that must not be copied or moved. DuckDB counts raising an error among them.
     pub(super) fn is_volatile(&self) -> bool {
         self.values.values().chain(&self.conditions).any(|value| value.volatile().is_some())
+            || self.values.values().any(|value| value.any(&mut |part| part.op() == Some(Op::Raise)))
     }
 }
 
@@ -166,10 +168,6 @@ impl Emitter<'_> {
     /// Writes the UNION ALL of `selects` as a CTE.
     pub(super) fn close(&mut self, selects: &[Select], columns: &[Column]) -> Result<Relation> {
         let label = if let [only] = selects { only.label } else { "combined" };
-        self.close_as(label, selects, columns)
-    }
-
-    pub(super) fn close_as(&mut self, label: &str, selects: &[Select], columns: &[Column]) -> Result<Relation> {
         let outputs = named(columns);
         let lines = self.write_union(selects, &outputs)?;
         let alias = self.relations.claim(label);

@@ -129,8 +129,10 @@ impl Writer<'_> {
         }
         // Spark counts these in an INT.
         let rows = |rows: u64| if self.dialect() == Dialect::Spark { rows.min(i32::MAX as u64) } else { rows };
-        lines.extend(select.limit.map(|limit| format!("LIMIT {}", rows(limit))));
-        lines.extend((select.offset > 0).then(|| format!("OFFSET {}", rows(select.offset))));
+        let limit = select.limit.map(|limit| format!("LIMIT {}", rows(limit)));
+        let offset = (select.offset > 0).then(|| format!("OFFSET {}", rows(select.offset)));
+        let paging = if self.dialect() == Dialect::Trino { [offset, limit] } else { [limit, offset] };
+        lines.extend(paging.into_iter().flatten());
         Ok(lines)
     }
 
