@@ -1,0 +1,63 @@
+//! Why a request gets no answer.
+
+use atoll_ir::SqlError;
+use serde::{Serialize, Serializer};
+
+/// Serialises as `{"error": {"message": …}}`, with the place and a hint where there are any.
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub error: SqlError,
+    /// The text that the error's span points into.
+    pub field: Option<Field>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// The request has a mistake.
+    Invalid,
+    /// The query is sound, but has no delta query in this mode and language.
+    Refused,
+    Internal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Field {
+    Query,
+    Schema,
+}
+
+impl Failure {
+    pub(crate) fn new(kind: FailureKind, message: impl ToString) -> Self {
+        Self { kind, error: SqlError::new(message.to_string()), field: None }
+    }
+
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        Self::new(FailureKind::Invalid, message)
+    }
+}
+
+impl Field {
+    pub(crate) fn blame(self, error: SqlError) -> Failure {
+        Failure { kind: FailureKind::Invalid, error, field: Some(self) }
+    }
+}
+
+impl Serialize for Failure {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let start = self.error.span.map(|span| span.start);
+        let mut error = serde_json::json!({
+            "message": self.error.message,
+            "field": self.field,
+            "line": start.map(|at| at.line),
+            "column": start.map(|at| at.column),
+            "help": self.error.help,
+        });
+        if let Some(members) = error.as_object_mut() {
+            members.retain(|_, value| !value.is_null());
+        }
+        serde_json::json!({ "error": error }).serialize(serializer)
+    }
+}

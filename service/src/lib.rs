@@ -1,0 +1,13 @@
+//! The HTTP service. `docs/http.md` describes its API.
+//!
+//! - [`rewrite`] turns one query into its delta query. `atoll rewrite` calls it too.
+//! - [`serve`] offers it over HTTP, within limits on size, time and concurrency.
+
+mod failure;
+mod rewrite;
+mod routes;
+mod server;
+
+pub use failure::{Failure, FailureKind, Field};
+pub use rewrite::{Answer, Request, rewrite};
+pub use server::serve;
