@@ -3,12 +3,17 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, make_array, new_null_array};
-use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Decimal128Array, ListArray, MapArray, StringViewArray, StructArray, UInt32Array,
+    make_array, new_null_array,
+};
+use arrow::compute::kernels::cast_utils::parse_decimal;
+use arrow::compute::{CastOptions, cast_with_options, take};
+use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use itertools::Itertools;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
+use uuid::Uuid;
 
 use crate::{Error, Result};
 
@@ -25,6 +30,10 @@ pub(crate) struct Column {
     pub stored_name: String,
     /// Its Parquet field id, if the table finds columns by id.
     pub id: Option<i32>,
+    /// If set, the names to look for in place of `stored_name` in a file that has no ids.
+    pub mapped_names: Option<Vec<String>>,
+    /// An array of one element: its value in a file that lacks it, if that is not NULL.
+    pub default: Option<ArrayRef>,
     pub data_type: DataType,
     /// A struct's fields, a list's element, or a map's key and value.
     pub children: Vec<Column>,
@@ -32,7 +41,15 @@ pub(crate) struct Column {
 
 impl Column {
     pub(crate) fn new(name: &str, data_type: DataType) -> Self {
-        Self { name: name.to_owned(), stored_name: name.to_owned(), id: None, data_type, children: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            stored_name: name.to_owned(),
+            id: None,
+            mapped_names: None,
+            default: None,
+            data_type,
+            children: Vec::new(),
+        }
     }
 
     pub(crate) fn structure(name: &str, fields: Vec<Column>) -> Self {
@@ -96,8 +113,15 @@ impl Column {
         if self.id.is_some() && fields.iter().any(|field| id(field).is_some()) {
             return fields.iter().position(|field| id(field) == self.id);
         }
+        if let Some(names) = &self.mapped_names {
+            return fields.iter().position(|field| names.contains(field.name()));
+        }
         let exact = fields.iter().position(|field| *field.name() == self.stored_name);
         exact.or_else(|| fields.iter().position(|field| field.name().eq_ignore_ascii_case(&self.stored_name)))
+    }
+
+    pub(crate) fn value_if_absent(&self) -> ArrayRef {
+        self.default.clone().unwrap_or_else(|| new_null_array(&self.data_type, 1))
     }
 
     /// The values of `array`, which may be of an older or a merely physical type, as this column's type.
@@ -109,7 +133,7 @@ impl Column {
                 let array = array.as_struct();
                 let conform = |child: &Column| match child.find(stored) {
                     Some(index) => child.conform(array.column(index)),
-                    None => Ok(new_null_array(&child.data_type, array.len())),
+                    None => repeat(&child.value_if_absent(), array.len()),
                 };
                 let children = children.iter().map(conform).try_collect()?;
                 Arc::new(StructArray::try_new_with_length(
@@ -134,7 +158,11 @@ impl Column {
             // The zone is always UTC, so only the label differs.
             (DataType::Timestamp(from, _), DataType::Timestamp(to, _), _) if from == to => self.relabel(array)?,
             (DataType::Interval(IntervalUnit::YearMonth), DataType::Int32, _) => self.relabel(array)?,
-            (_, to, _) => cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?,
+            (DataType::FixedSizeBinary(16), DataType::Utf8View, _) => {
+                let text = |bytes: Option<&[u8]>| Some(Uuid::from_slice(bytes?).ok()?.to_string());
+                Arc::new(array.as_fixed_size_binary().iter().map(text).collect::<StringViewArray>())
+            }
+            (_, to, _) => cast_exactly(array, to)?,
         })
     }
 
@@ -175,4 +203,25 @@ pub(crate) fn decimal_type(text: &str) -> Option<DataType> {
     let (precision, scale) = text.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
     let (precision, scale) = (precision.trim().parse::<u8>().ok()?, scale.trim().parse::<u8>().ok()?);
     ((1..=38).contains(&precision) && scale <= precision).then_some(DataType::Decimal128(precision, scale as i8))
+}
+
+fn cast_exactly(array: &dyn Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
+}
+
+/// An array of the one value that a table's metadata gives as text.
+pub(crate) fn parse_value(text: &str, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
+    match *data_type {
+        // Unlike the cast, this understands the exponents that Java writes.
+        DataType::Decimal128(precision, scale) => {
+            let value = parse_decimal::<Decimal128Type>(text, precision, scale)?;
+            Ok(Arc::new(Decimal128Array::from(vec![value]).with_data_type(data_type.clone())))
+        }
+        _ => cast_exactly(&arrow::array::StringArray::from(vec![text]), data_type),
+    }
+}
+
+/// The one element of `value`, `count` times.
+pub(crate) fn repeat(value: &dyn Array, count: usize) -> Result<ArrayRef, ArrowError> {
+    take(value, &UInt32Array::from_value(0, count), None)
 }

@@ -24,7 +24,7 @@ pub(crate) trait DataFile: Send + Sync {
     /// Equal for two entries of one file exactly when they delete the same rows by the same means. Empty for none.
     fn deletes_id(&self) -> &str;
 
-    /// The rows that are not deleted, as far as the metadata can tell.
+    /// The rows that are not deleted, as far as the metadata can tell. Zero only if that is certain.
     fn live_rows(&self) -> Option<u64>;
 
     /// The numbers of the deleted rows.
@@ -32,7 +32,7 @@ pub(crate) trait DataFile: Send + Sync {
 
     fn zone(&self, column: &Column) -> Zone;
 
-    /// The one value that the metadata gives to this column in every row: a partition value or a default.
+    /// The one value that the metadata gives to this column in every row, as a partition does.
     fn constant(&self, column: &Column, is_in_file: bool) -> Result<Option<ArrayRef>>;
 }
 

@@ -1,18 +1,20 @@
 //! Lakehouse tables, with no knowledge of SQL.
 //!
-//! - A [`Location`] is a folder on a local disk or an object store.
-//! - A [`Snapshot`] is one version of the table there, and a [`Change`] is what separates two versions.
+//! - A [`Location`] is a folder on a local disk or an object store. A [`Catalog`] finds one by name.
+//! - A [`Snapshot`] is one version of the Delta or Iceberg table there. A [`Change`] is what separates two.
 //! - Both give [`Files`], which a [`Predicate`] prunes and a [`Scan`] reads as [`Split`]s.
 //! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and [`Snapshot::tidy`] keep a table cheap.
 //!
 //! A table format implements `snapshot::Table` and `files::DataFile`; everything else is shared. `docs/storage.md`
 //! says what is written, and `docs/sources.md` what can be read.
 
+mod catalog;
 mod change;
 mod column;
 mod delta;
 mod error;
 mod files;
+mod iceberg;
 mod keys;
 mod predicate;
 mod scan;
@@ -21,6 +23,7 @@ mod storage;
 mod write;
 mod zone;
 
+pub use catalog::Catalog;
 pub use change::Change;
 pub use column::conform;
 pub use error::{Error, Result};

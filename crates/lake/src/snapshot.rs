@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::column::{Column, Columns};
 use crate::delta::Delta;
+use crate::iceberg::Iceberg;
 use crate::{Change, Error, Files, Location, Result};
 
 /// A Delta version or an Iceberg snapshot id. The latter are in no order: ask [`Snapshot::follows`].
@@ -72,9 +73,15 @@ pub(crate) trait Table: Send + Sync {
 pub struct Snapshot(pub(crate) Arc<dyn Table>);
 
 impl Snapshot {
-    /// The latest version of the table at `location`, or `None` if there is no table.
+    /// The latest version of the table in a folder, or the one that an Iceberg metadata file describes. `None` if there
+    /// is no table.
     pub async fn open(location: &Location) -> Result<Option<Self>> {
-        Ok(Delta::open(location).await?.map(Delta::into_snapshot))
+        if !Iceberg::is_metadata_file(location)
+            && let Some(delta) = Delta::open(location).await?
+        {
+            return Ok(Some(delta.into_snapshot()));
+        }
+        Iceberg::open(location).await
     }
 
     /// Another version of the same table.
@@ -125,7 +132,7 @@ impl Snapshot {
         self.0.files()
     }
 
-    /// Whether `version` is this one or an ancestor.
+    /// Whether the table has been at `version`, by the time of this one.
     pub async fn follows(&self, version: Version) -> Result<bool> {
         Ok(version == self.version() || self.0.follows(version).await?)
     }

@@ -1,27 +1,17 @@
 //! Partition values, which the log holds as text.
 
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, Decimal128Array, StringArray, new_null_array};
-use arrow::compute::kernels::cast_utils::parse_decimal;
-use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Decimal128Type};
+use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
+use crate::column::parse_value;
+
 /// An array of one element. The protocol makes the empty text NULL, whatever the type.
 pub(super) fn parse(text: Option<&str>, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
-    let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(new_null_array(data_type, 1)) };
-    match *data_type {
-        // Unlike the cast, this understands the exponents that Java writes.
-        DataType::Decimal128(precision, scale) => {
-            let value = parse_decimal::<Decimal128Type>(text, precision, scale)?;
-            Ok(Arc::new(Decimal128Array::from(vec![value]).with_data_type(data_type.clone())))
-        }
-        _ => {
-            let options = CastOptions { safe: false, ..CastOptions::default() };
-            cast_with_options(&StringArray::from(vec![text]), data_type, &options)
-        }
+    match text {
+        None | Some("") => Ok(new_null_array(data_type, 1)),
+        Some(text) => parse_value(text, data_type),
     }
 }
 

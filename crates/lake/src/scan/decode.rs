@@ -7,11 +7,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, UInt32Array, UInt64Array,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, UInt64Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{BatchCoalescer, take};
+use arrow::compute::BatchCoalescer;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
@@ -21,6 +19,7 @@ use parquet::arrow::arrow_reader::{
 
 use super::source::Source;
 use super::{BATCH_ROWS, FileScan, Origin, ROW_BITS, Split};
+use crate::column::repeat;
 use crate::{Error, Result};
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -169,7 +168,7 @@ impl Chunk {
         last: Option<ArrayRef>,
     ) -> Result<RecordBatch> {
         let array = |&column: &usize| match &file.origins[column] {
-            Origin::Constant(value) => take(value, &UInt32Array::from_value(0, self.rows), None),
+            Origin::Constant(value) => repeat(value, self.rows),
             Origin::Field(_) => {
                 let (_, array) = self.columns.iter().find(|(index, _)| *index == column).expect("kept or just decoded");
                 Ok(array.clone())

@@ -14,7 +14,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, new_null_array};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
@@ -189,7 +189,7 @@ async fn split_file(
         Ok(match (part.file.constant(column, field.is_some())?, field) {
             (Some(value), _) => Origin::Constant(value),
             (None, Some(field)) => Origin::Field(field),
-            (None, None) => Origin::Constant(new_null_array(&column.data_type, 1)),
+            (None, None) => Origin::Constant(column.value_if_absent()),
         })
     };
     let origins: Vec<_> = plan.columns.iter().map(origin).collect::<Result<_>>()?;

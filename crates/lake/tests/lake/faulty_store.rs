@@ -25,9 +25,11 @@ pub(crate) enum Fault {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FaultyStore {
     inner: Arc<InMemory>,
-    /// The calls so far, and which to fail.
-    plan: Arc<Mutex<(usize, Option<(usize, Fault)>)>>,
+    plan: Arc<Mutex<Plan>>,
 }
+
+/// The number of calls so far, and which call to fail.
+type Plan = (usize, Option<(usize, Fault)>);
 
 impl FaultyStore {
     pub(crate) const FAULTS: [Fault; 3] = [Fault::Before, Fault::After, Fault::Fatal];

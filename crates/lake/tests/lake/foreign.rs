@@ -36,7 +36,7 @@ fn remove(path: &str, data_change: bool) -> Value {
     json!({"remove": {"path": path, "dataChange": data_change}})
 }
 
-pub(crate) async fn put_parquet(folder: &Location, name: &str, batch: &RecordBatch) -> usize {
+async fn put_parquet(folder: &Location, name: &str, batch: &RecordBatch) -> usize {
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
     writer.write(batch).unwrap();
     let content = writer.into_inner().unwrap();

@@ -1,9 +1,11 @@
 //! The crate's tests, in one binary. The oracle is a plain list of rows, and delta-rs for the log.
 
+mod catalogs;
 mod changes;
 mod commits;
 mod faulty_store;
 mod foreign;
+mod iceberg;
 mod keys;
 mod locations;
 mod scans;

@@ -1,0 +1,94 @@
+//! Name resolution, against a SQLite file and against canned answers on a local port.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use atoll_lake::{Catalog, Result};
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
+
+use crate::support::*;
+
+/// Gives each answer in turn. Returns the server's address, and the requests as they come.
+async fn serve(answers: Vec<(u16, Value)>) -> (String, Arc<Mutex<Vec<String>>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (uri, requests) = (format!("http://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(Vec::new())));
+    let seen = requests.clone();
+    tokio::spawn(async move {
+        for (status, body) in answers {
+            let (mut socket, _) = listener.accept().await.unwrap();
+            let mut request = Vec::new();
+            while !request.ends_with(b"\r\n\r\n") {
+                request.push(socket.read_u8().await.unwrap());
+            }
+            seen.lock().unwrap().push(String::from_utf8(request).unwrap());
+            socket
+                .write_all(format!("HTTP/1.1 {status} -\r\nconnection: close\r\n\r\n{body}").as_bytes())
+                .await
+                .unwrap();
+        }
+    });
+    (uri, requests)
+}
+
+async fn locate(settings: &Value, namespace: &[&str], table: &str) -> Result<Option<String>> {
+    let catalog: Catalog = serde_json::from_value(settings.clone()).unwrap();
+    let location = catalog.locate("prod", &names(namespace), table, Path::new("/project")).await?;
+    Ok(location.map(|location| location.to_string()))
+}
+
+#[tokio::test]
+async fn unity_gives_a_folder() {
+    let (uri, requests) = serve(vec![
+        (503, json!({})),
+        (200, json!({"data_source_format": "DELTA", "storage_location": "file:///data/orders"})),
+        (404, json!({})),
+        (200, json!({"table_type": "VIEW"})),
+        (401, json!({"message": "bad token atoll-lake"})),
+    ])
+    .await;
+    // Cargo sets this variable to the crate's name.
+    let settings = json!({"type": "unity", "uri": uri, "name": "main", "token_env": "CARGO_PKG_NAME"});
+    assert_eq!(locate(&settings, &["sales"], "a/b?").await.unwrap().unwrap(), "/data/orders");
+    let request = requests.lock().unwrap()[1].clone();
+    assert!(request.starts_with("GET /api/2.1/unity-catalog/tables/main.sales.a%2Fb%3F "), "{request}");
+    assert!(request.contains("Bearer atoll-lake"));
+
+    assert_eq!(locate(&settings, &["sales"], "t").await.unwrap(), None);
+    assert!(
+        locate(&settings, &["sales"], "t").await.unwrap_err().to_string().contains("prod.sales.t: it is not a Delta")
+    );
+    let refusal = locate(&settings, &["sales"], "t").await.unwrap_err().to_string();
+    assert!(refusal.contains("401") && !refusal.contains("atoll-lake"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_rest_catalog_gives_a_metadata_file() {
+    let (uri, requests) = serve(vec![
+        (200, json!({"defaults": {"prefix": "no"}, "overrides": {"prefix": "catalogs/a%20b"}})),
+        (200, json!({"metadata-location": "file:/data/t/metadata/00003-x.metadata.json"})),
+    ])
+    .await;
+    let settings = json!({"type": "rest", "uri": format!("{uri}/iceberg/"), "warehouse": "w 1"});
+    assert_eq!(locate(&settings, &["x", "y"], "t").await.unwrap().unwrap(), "/data/t/metadata/00003-x.metadata.json");
+    let requests = requests.lock().unwrap();
+    assert!(requests[0].starts_with("GET /iceberg/v1/config?warehouse=w+1 "));
+    assert!(requests[1].starts_with("GET /iceberg/v1/catalogs/a%20b/namespaces/x%1Fy/tables/t "));
+}
+
+#[tokio::test]
+async fn a_sql_catalog_gives_a_metadata_file() {
+    let (folder, _) = on_disk();
+    let file = folder.path().join("catalog.db");
+    let setup = "CREATE TABLE iceberg_tables (catalog_name, table_namespace, table_name, metadata_location);
+                 INSERT INTO iceberg_tables VALUES ('prod', 'x.y', 't', 'file:///data/v1.metadata.json')";
+    rusqlite::Connection::open(&file).unwrap().execute_batch(setup).unwrap();
+    for scheme in ["sqlite:///", "jdbc:sqlite:"] {
+        let settings = json!({"type": "sql", "uri": format!("{scheme}{}", file.display())});
+        assert_eq!(locate(&settings, &["x", "y"], "t").await.unwrap().unwrap(), "/data/v1.metadata.json");
+        assert_eq!(locate(&settings, &["x", "y"], "' OR '1'='1").await.unwrap(), None);
+    }
+    let missing = locate(&json!({"type": "sql", "uri": "sqlite:///no.db"}), &["x"], "t").await;
+    assert!(missing.unwrap_err().to_string().contains("/project/no.db"));
+}
