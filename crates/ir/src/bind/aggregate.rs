@@ -10,10 +10,11 @@ use sqlparser::ast::{self, Spanned};
 use super::call::{Call, wrong_arguments};
 use super::expr::{field_at, tuple};
 use super::pending::Ordering;
+use super::statistics::double;
 use crate::AggregateCall;
 use crate::AggregateFunction::{self, *};
 
-const AGGREGATES: [&str; 46] = [
+const AGGREGATES: [&str; 57] = [
     "any",
     "any_value",
     "array_agg",
@@ -35,6 +36,7 @@ const AGGREGATES: [&str; 46] = [
     "first_value",
     "grouping",
     "grouping_id",
+    "kurtosis",
     "last",
     "last_value",
     "listagg",
@@ -44,12 +46,20 @@ const AGGREGATES: [&str; 46] = [
     "median",
     "min",
     "min_by",
+    "mode",
     "percentile",
     "percentile_cont",
     "percentile_disc",
+    "regr_avgx",
+    "regr_avgy",
     "regr_count",
     "regr_intercept",
+    "regr_r2",
     "regr_slope",
+    "regr_sxx",
+    "regr_sxy",
+    "regr_syy",
+    "skewness",
     "some",
     "std",
     "stddev",
@@ -57,6 +67,8 @@ const AGGREGATES: [&str; 46] = [
     "stddev_samp",
     "string_agg",
     "sum",
+    "try_avg",
+    "try_sum",
     "var_pop",
     "var_samp",
     "variance",
@@ -96,6 +108,10 @@ pub(super) trait Rows {
     /// Numbers the rows in this order or, if it is empty, in the order that they are known to come in.
     fn position(&mut self, order: &[Ordering]) -> Option<Scalar>;
 
+    /// An aggregate as a value of each row, over all the rows or over those that share a value with it. None if
+    /// rows have different frames.
+    fn total(&mut self, call: AggregateCall, sharing: Option<Scalar>, result: Column) -> Option<Scalar>;
+
     /// The value on the first or last row. All calls with the same `keep` take their values from the same row.
     fn pick(&mut self, function: AggregateFunction, value: Scalar, keep: Scalar) -> Scalar;
 }
@@ -112,7 +128,8 @@ pub(super) struct Lowering<'l> {
 impl Lowering<'_> {
     pub(super) fn lower(mut self) -> Result<Scalar> {
         let (name, args) = (self.call.name.as_str(), self.args.clone());
-        let ordered = ["percentile_cont", "percentile_disc", "listagg", "string_agg", "array_agg", "collect_list"];
+        let ordered =
+            ["percentile_cont", "percentile_disc", "mode", "listagg", "string_agg", "array_agg", "collect_list"];
         if !self.order.is_empty() && !ordered.contains(&name) {
             return Err(SqlError::new(format!("`{name}` takes no ORDER BY")));
         }
@@ -124,6 +141,7 @@ impl Lowering<'_> {
             ("count_if", [test]) => self.count(Some(only_if(condition(test.clone())?, Scalar::boolean(true)))),
             ("sum", [value]) => self.sum(self.number(value)?),
             ("avg" | "mean", [value]) => self.average(self.number(value)?),
+            ("try_sum" | "try_avg", [value]) => self.without_overflow(self.number(value)?)?,
             ("min", [value]) => self.extreme(Min, value.clone())?,
             ("max", [value]) => self.extreme(Max, value.clone())?,
             ("bool_and" | "every", [test]) => self.extreme(Min, condition(test.clone())?)?,
@@ -155,7 +173,9 @@ impl Lowering<'_> {
             ("stddev_pop", [_]) => apply("sqrt", vec![self.statistic(VarPop, &args)?])?,
             ("covar_samp", [_, _]) => self.statistic(CovarSamp, &args)?,
             ("covar_pop", [_, _]) => self.statistic(CovarPop, &args)?,
-            ("corr" | "regr_slope" | "regr_intercept", [y, x]) => self.regression(y, x)?,
+            (_, [y, x]) if name == "corr" || name.starts_with("regr_") => self.regression(y, x)?,
+            ("skewness" | "kurtosis", [value]) if !self.call.distinct => self.shape(value)?,
+            ("mode", _) if !self.call.distinct => self.mode()?,
             ("median", [value]) => self.percentile(value, &double(0.5))?,
             ("percentile", [value, fraction]) => self.percentile(value, fraction)?,
             ("percentile_cont" | "percentile_disc", [fraction]) => self.within_group(fraction)?,
@@ -173,12 +193,17 @@ impl Lowering<'_> {
         })
     }
 
-    fn wrong(&self, expected: &str) -> SqlError {
+    pub(super) fn wrong(&self, expected: &str) -> SqlError {
         wrong_arguments(&self.call.name, expected, &self.args)
     }
 
     /// A row that FILTER leaves out gets a NULL argument, which every primitive skips.
-    fn primitive(&mut self, function: AggregateFunction, mut args: Vec<Scalar>, data_type: DataType) -> Scalar {
+    pub(super) fn primitive(
+        &mut self,
+        function: AggregateFunction,
+        mut args: Vec<Scalar>,
+        data_type: DataType,
+    ) -> Scalar {
         let distinct = self.call.distinct && !matches!(function, Min | Max | BitAnd | BitOr);
         let label = match args.first().and_then(Scalar::as_column) {
             Some(column) => format!("{function:?}_{}", column.name()),
@@ -191,13 +216,13 @@ impl Lowering<'_> {
         self.rows.aggregate(function.of(args), distinct, Column::new(label.to_lowercase(), data_type))
     }
 
-    fn count(&mut self, value: Option<Scalar>) -> Scalar {
+    pub(super) fn count(&mut self, value: Option<Scalar>) -> Scalar {
         let value = value.filter(|value| self.call.distinct || !matches!(value, Scalar::Literal(v) if !v.is_null()));
         let typed = |value: Scalar| if value.data_type().is_null() { value.cast(&Boolean) } else { value };
         self.primitive(Count, value.map(typed).into_iter().collect(), Int64)
     }
 
-    fn number(&self, value: &Scalar) -> Result<Scalar> {
+    pub(super) fn number(&self, value: &Scalar) -> Result<Scalar> {
         match value.data_type() {
             Utf8View | DataType::Null | DataType::Float32 => Ok(value.clone().cast(&Float64)),
             data_type if data_type.is_numeric() => Ok(value.clone()),
@@ -205,14 +230,14 @@ impl Lowering<'_> {
         }
     }
 
-    fn ordered(&self, value: &Scalar) -> Result<Scalar> {
+    pub(super) fn ordered(&self, value: &Scalar) -> Result<Scalar> {
         if matches!(value.data_type(), DataType::Map(..)) {
             return Err(self.wrong("a value that can be ordered"));
         }
         Ok(comparable(value.clone()))
     }
 
-    fn sum(&mut self, value: Scalar) -> Scalar {
+    pub(super) fn sum(&mut self, value: Scalar) -> Scalar {
         match value.data_type() {
             Decimal128(precision, scale) => {
                 self.primitive(Sum, vec![value], Decimal128((precision + 10).min(38), scale))
@@ -223,7 +248,7 @@ impl Lowering<'_> {
     }
 
     /// Integers are summed exactly, so that a delete can be subtracted. The sum of no rows is NULL, so no division fails.
-    fn average(&mut self, value: Scalar) -> Scalar {
+    pub(super) fn average(&mut self, value: Scalar) -> Scalar {
         let data_type = value.data_type();
         let widened = if data_type == Int64 { value.clone().cast(&Decimal128(20, 0)) } else { value.clone() };
         let (sum, count) = (self.sum(widened), self.count(Some(value)));
@@ -236,72 +261,21 @@ impl Lowering<'_> {
         }
     }
 
-    fn extreme(&mut self, function: AggregateFunction, value: Scalar) -> Result<Scalar> {
+    /// `try_sum` and `try_avg`: the sum is kept in digits to spare, and is NULL if it does not fit the result.
+    fn without_overflow(&mut self, value: Scalar) -> Result<Scalar> {
+        match value.data_type() {
+            Decimal128(precision, _) if precision > 28 => Err(self.wrong("a decimal of at most 28 digits")),
+            _ if self.call.name == "try_avg" => Ok(self.average(value)),
+            Int64 => Ok(Scalar::call(Op::TryCast, vec![self.sum(value.cast(&Decimal128(20, 0)))], Int64)),
+            _ => Ok(self.sum(value)),
+        }
+    }
+
+    pub(super) fn extreme(&mut self, function: AggregateFunction, value: Scalar) -> Result<Scalar> {
         Ok(self.primitive(function, vec![self.ordered(&value)?], value.data_type()))
     }
 
-    fn statistic(&mut self, function: AggregateFunction, args: &[Scalar]) -> Result<Scalar> {
-        let args = args.iter().map(|arg| Ok(self.number(arg)?.cast(&Float64))).collect::<Result<_>>()?;
-        Ok(self.primitive(function, args, Float64))
-    }
-
-    fn regression(&mut self, y: &Scalar, x: &Scalar) -> Result<Scalar> {
-        let pair = [self.number(y)?.cast(&Float64), self.number(x)?.cast(&Float64)];
-        let [y, x] = pair.clone().map(|value| only_if(none_null(&pair), value));
-        let covariance = self.statistic(CovarPop, &pair)?;
-        if self.call.name == "corr" {
-            let spreads = vec![self.statistic(VarPop, &[y])?, self.statistic(VarPop, std::slice::from_ref(&x))?];
-            let several = self.count(Some(x)).compare(Op::Gt, Scalar::bigint(1));
-            return Ok(only_if(several, apply("/", vec![covariance, apply("sqrt", vec![apply("*", spreads)?])?])?));
-        }
-        let spread = self.statistic(VarPop, std::slice::from_ref(&x))?;
-        let slope = apply("/", vec![covariance, apply("nullif", vec![spread, double(0.0)])?])?;
-        if self.call.name == "regr_slope" {
-            return Ok(slope);
-        }
-        apply("-", vec![self.average(y), apply("*", vec![slope, self.average(x)])?])
-    }
-
-    fn fraction(&self, fraction: &Scalar) -> Result<f64> {
-        match fraction.data_type().is_numeric().then(|| fraction.clone().cast(&Float64).fold()) {
-            Some(Scalar::Literal(ScalarValue::Float64(Some(value)))) if (0.0..=1.0).contains(&value) => Ok(value),
-            _ => Err(self.wrong("a constant fraction from 0 to 1")),
-        }
-    }
-
-    fn percentile(&mut self, value: &Scalar, fraction: &Scalar) -> Result<Scalar> {
-        if let Scalar::Literal(ScalarValue::List(list)) = fraction.fold() {
-            let fractions = list.value(0);
-            let each = (0..fractions.len()).map(|at| {
-                let fraction =
-                    ScalarValue::try_from_array(&fractions, at).map_err(|_| self.wrong("constant fractions"))?;
-                self.percentile(value, &Scalar::Literal(fraction))
-            });
-            let each = each.collect::<Result<Vec<_>>>()?;
-            return Ok(only_if(none_null(&each), apply("array", each.clone())?));
-        }
-        let args = vec![comparable(self.number(value)?.cast(&Float64)), double(self.fraction(fraction)?)];
-        Ok(self.primitive(Percentile, args, Float64))
-    }
-
-    fn within_group(&mut self, fraction: &Scalar) -> Result<Scalar> {
-        let [Ordering { value, descending, .. }] = &self.order.clone()[..] else {
-            return Err(SqlError::new(format!("`{}` needs WITHIN GROUP (ORDER BY one value)", self.call.name)));
-        };
-        let fraction = self.fraction(fraction)?;
-        if self.call.name == "percentile_cont" {
-            return self.percentile(value, &double(if *descending { 1.0 - fraction } else { fraction }));
-        }
-        let values = self.sorted(comparable(self.number(value)?.cast(&Float64)));
-        let reach = apply("ceil", vec![apply("*", vec![apply("size", vec![values.clone()])?, double(fraction)])?])?;
-        let rank = apply("greatest", vec![reach, Scalar::bigint(1)])?.cast(&DataType::Int32);
-        apply(
-            "try_element_at",
-            vec![values, if *descending { Scalar::call(Op::Negate, vec![rank], DataType::Int32) } else { rank }],
-        )
-    }
-
-    fn sorted(&mut self, value: Scalar) -> Scalar {
+    pub(super) fn sorted(&mut self, value: Scalar) -> Scalar {
         let data_type = list_type(value.data_type());
         self.primitive(Collect, vec![value], data_type)
     }
@@ -341,10 +315,6 @@ pub(super) fn only_if(test: Scalar, value: Scalar) -> Scalar {
     if test == Scalar::boolean(true) { value } else { test.choose(value, null) }
 }
 
-fn none_null(values: &[Scalar]) -> Scalar {
+pub(super) fn none_null(values: &[Scalar]) -> Scalar {
     Scalar::all(values.iter().cloned().map(Scalar::is_not_null))
-}
-
-fn double(value: f64) -> Scalar {
-    Scalar::Literal(ScalarValue::Float64(Some(value)))
 }

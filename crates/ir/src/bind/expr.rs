@@ -141,7 +141,7 @@ impl<'s> ExprScope<'s, '_> {
             (None, _) if !aggregate::is_aggregate(&name) => {
                 return aggregate::refuse_approximate(&name, function).map(|()| None);
             }
-            (None, Clause::Row(clause)) => Err(misplaced("aggregate", clause)),
+            (None, Clause::Row(clause)) => self.outer_aggregate(function).ok_or_else(|| misplaced("aggregate", clause)),
             (None, _) => Call::new(function).and_then(|call| self.aggregate(&call)),
         };
         bound.map(Some).map_err(|error| error.at(function.name.span()))

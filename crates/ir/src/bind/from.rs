@@ -130,6 +130,22 @@ impl Binder<'_> {
             }
             TableFactor::Derived { subquery, alias, .. } => (self.query(subquery)?, alias),
             TableFactor::NestedJoin { table_with_joins, alias } => (self.joins(None, table_with_joins)?, alias),
+            TableFactor::Pivot {
+                table,
+                aggregate_functions,
+                value_column,
+                value_source: ast::PivotValueSource::List(values),
+                alias,
+                ..
+            } => {
+                let input = self.factor(table, beside)?;
+                (self.pivot(input, aggregate_functions, value_column, values).map_err(|e| e.at(factor.span()))?, alias)
+            }
+            TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
+                let input = self.factor(table, beside)?;
+                let keeps_nulls = *null_inclusion == Some(ast::NullInclusion::IncludeNulls);
+                (self.unpivot(input, name, value, columns, keeps_nulls).map_err(|error| error.at(name.span))?, alias)
+            }
             _ => return Err(unsupported("this kind of table").at(factor.span())),
         };
         relation.aliased(alias.as_ref())
@@ -163,7 +179,7 @@ impl Binder<'_> {
             }
             Some(Entry::View { query, columns, dialect }) => {
                 let views = self.views.iter().cloned().chain([name.clone()]).collect();
-                let mut binder = Binder { catalog: self.catalog, dialect, named: Vec::new(), outer: Vec::new(), views };
+                let mut binder = Binder::new(self.catalog, dialect, views);
                 // The view's text may lie in another file, so its places mean nothing here.
                 binder.query(&query).and_then(|view| view.named(name.parts(), &columns)).map_err(|error| {
                     SqlError { message: format!("in the view `{name}`: {error}"), span: None, ..error }

@@ -11,8 +11,8 @@ use super::query::integer;
 use super::{Binder, Field, Relation, require_width};
 use crate::Rel;
 
-pub(super) const GENERATORS: [&str; 7] =
-    ["explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "stack"];
+pub(super) const GENERATORS: [&str; 8] =
+    ["explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "json_tuple", "stack"];
 
 pub(super) fn is_generator(name: &str) -> bool {
     GENERATORS.contains(&name)
@@ -28,10 +28,11 @@ pub(super) struct Generator {
 }
 
 impl Generator {
-    fn new(name: &str, args: Vec<Scalar>) -> Result<Self> {
+    pub(super) fn new(name: &str, args: Vec<Scalar>) -> Result<Self> {
         let types: Vec<_> = args.iter().map(Scalar::data_type).collect();
         let (array, spread) = match (name.trim_end_matches("_outer"), types.as_slice()) {
             ("stack", _) => (stacked(&args)?, true),
+            ("json_tuple", _) => (json_fields(&args)?, true),
             ("inline", [DataType::List(item)]) if matches!(item.data_type(), DataType::Struct(_)) => {
                 (args[0].clone(), true)
             }
@@ -46,8 +47,9 @@ impl Generator {
         let mut values = struct_fields(&element.scalar())
             .filter(|_| spread)
             .unwrap_or_else(|| vec![("col".into(), element.scalar())]);
-        if name == "stack" {
-            values.iter_mut().enumerate().for_each(|(at, (name, _))| *name = format!("col{at}"));
+        if let Some((_, prefix)) = [("stack", "col"), ("json_tuple", "c")].iter().find(|(own, _)| name.starts_with(own))
+        {
+            values.iter_mut().enumerate().for_each(|(at, (name, _))| *name = format!("{prefix}{at}"));
         }
         let results = position.iter().map(|position| ("pos".into(), position.scalar())).chain(values).collect();
         Ok(Self { array, position, element, outer: name.ends_with("_outer"), results })
@@ -66,7 +68,7 @@ impl Generator {
     }
 
     /// `rel` with the results as columns, and their names.
-    fn relation(&self, rel: &Rel) -> Relation {
+    pub(super) fn relation(&self, rel: &Rel) -> Relation {
         let fields: Vec<_> =
             self.results.iter().map(|(name, value)| Field::new(name, Column::new(name, value.data_type()))).collect();
         let items = fields.iter().zip(&self.results).map(|(field, (_, value))| (field.column.clone(), value.clone()));
@@ -85,6 +87,23 @@ fn stacked(args: &[Scalar]) -> Result<Scalar> {
     apply("array", (0..rows).map(|row| tuple((0..width).map(|at| value(row * width + at)).collect())).collect())
 }
 
+/// `json_tuple(json, key, …)` as an array of one struct.
+fn json_fields(args: &[Scalar]) -> Result<Scalar> {
+    let wrong = || wrong_arguments("json_tuple", "a string of JSON, then constant keys without `'` or `?`", args);
+    let [json, keys @ ..] = args else { return Err(wrong()) };
+    let values = keys.iter().map(|key| match key {
+        Scalar::Literal(key)
+            if let Some(Some(key)) = key.try_as_str()
+                && !key.contains(['\'', '?']) =>
+        {
+            apply("get_json_object", vec![json.clone(), Scalar::string(format!("$['{key}']"))])
+        }
+        _ => Err(wrong()),
+    });
+    let values = values.collect::<Result<Vec<_>>>()?;
+    if values.is_empty() { Err(wrong()) } else { apply("array", vec![tuple(values)]) }
+}
+
 impl ExprScope<'_, '_> {
     /// The generator that `expr` is, if it is one.
     pub(super) fn generator(&mut self, expr: &Expr) -> Result<Option<Generator>> {
@@ -100,7 +119,9 @@ impl ExprScope<'_, '_> {
 
 impl Binder<'_> {
     pub(super) fn table_function(&mut self, written: &ObjectName, args: &[FunctionArg]) -> Result<Relation> {
-        let name = Call::name_of(written).filter(|name| name == "range" || is_generator(name));
+        // LATERAL VIEW OUTER adds the suffix to any name.
+        let name =
+            Call::name_of(written).filter(|name| name == "range" || is_generator(name.trim_end_matches("_outer")));
         let name = name.ok_or_else(|| not_a_generator(written).at(written.span()))?;
         let mut pending = Pending::default();
         let args = self.scope(&[], &mut pending, Clause::Row("a table function")).arguments(&name, args)?;

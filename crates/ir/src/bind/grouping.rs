@@ -4,7 +4,7 @@
 //! `f(DISTINCT x)` first groups by the keys and `x`; the results for different `x` are joined on the keys.
 
 use arrow::datatypes::DataType::{Int8, Int32, Int64};
-use atoll_scalar::{Column, Result, Scalar, SqlError, comparable};
+use atoll_scalar::{Column, Result, Scalar, Scope, SqlError, comparable};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use sqlparser::ast::{Expr, GroupByWithModifier, Spanned};
@@ -14,7 +14,7 @@ use super::call::Call;
 use super::expr::{Clause, ExprScope, field_at, tuple};
 use super::pending::{Materialized, Ordering, Over, Pending, window};
 use super::unsupported;
-use crate::{AggregateCall, AggregateFunction, JoinKind, Node, Rel, WindowFunction, same_values};
+use crate::{AggregateCall, AggregateFunction, Frame, JoinKind, Node, Rel, WindowFunction, same_values};
 
 const MOST_GROUPING_SETS: usize = 4096;
 
@@ -23,12 +23,16 @@ pub(super) struct Aggregates {
     calls: Vec<(Column, AggregateCall, bool)>,
     /// Row numbers within each group, for the aggregates that depend on order.
     positions: Vec<(Column, Vec<Ordering>)>,
+    /// Aggregates that each row can read: over its group, or over the rows of its group that share a value with it.
+    totals: Vec<(Column, Option<Scalar>, AggregateCall)>,
     /// `first` and `last`, by function and by the rows that they keep.
     picks: IndexMap<(AggregateFunction, Scalar), Vec<(Column, Scalar)>>,
     /// `grouping` and `grouping_id`, with their arguments.
     indicators: Vec<(Column, Vec<Scalar>)>,
     /// The order that a subquery's ORDER BY gave the input.
     pub(super) input_order: Vec<Ordering>,
+    /// A FILTER for every call that is bound from now on.
+    pub(super) filter: Option<Scalar>,
 }
 
 impl Aggregates {
@@ -43,6 +47,11 @@ impl Aggregates {
 
     pub(super) fn is_empty(&self) -> bool {
         self.columns().next().is_none()
+    }
+
+    pub(super) fn count_where(&mut self, test: Scalar) -> Scalar {
+        let call = AggregateFunction::Count.of([only_if(test, Scalar::boolean(true))]);
+        self.aggregate(call, false, Column::new("count", Int64))
     }
 
     pub(super) fn defines(&self, column: &Column) -> bool {
@@ -67,6 +76,13 @@ impl Rows for Aggregates {
         self.positions.iter().find(|(_, known)| *known == order).map(|(column, _)| column.scalar())
     }
 
+    fn total(&mut self, call: AggregateCall, sharing: Option<Scalar>, result: Column) -> Option<Scalar> {
+        if self.totals.iter().all(|(_, by, known)| (by, known) != (&sharing, &call)) {
+            self.totals.push((result, sharing.clone(), call.clone()));
+        }
+        self.totals.iter().find(|(_, by, known)| (by, known) == (&sharing, &call)).map(|(column, ..)| column.scalar())
+    }
+
     fn pick(&mut self, function: AggregateFunction, value: Scalar, keep: Scalar) -> Scalar {
         let picks = self.picks.entry((function, keep)).or_default();
         let at = picks.iter().position(|(_, known)| *known == value).unwrap_or_else(|| {
@@ -81,9 +97,14 @@ impl ExprScope<'_, '_> {
     pub(super) fn aggregate(&mut self, call: &Call) -> Result<Scalar> {
         let (args, filter, order) = self.inside(Clause::Row("another aggregate"), |scope| {
             let filter = call.filter.map(|filter| scope.condition(filter)).transpose()?;
-            Ok((scope.arguments(&call.name, call.args)?, filter, scope.orderings(call.order)?))
+            let mut args = scope.arguments(&call.name, call.args)?;
+            if call.distinct && args.is_empty() && !call.args.is_empty() {
+                args = scope.expand(None)?.into_iter().map(|(_, value)| value).collect();
+            }
+            Ok((args, filter, scope.orderings(call.order)?))
         })?;
         let rows = &mut self.pending.aggregates;
+        let filter = rows.filter.clone().into_iter().chain(filter).reduce(|a, b| Scalar::all([a, b]));
         if !call.name.starts_with("grouping") {
             return Lowering { call, args, filter, order, rows }.lower();
         }
@@ -142,13 +163,23 @@ impl GroupBy {
             let keys = if let Expr::Tuple(keys) = item { keys.as_slice() } else { std::slice::from_ref(item) };
             return Ok(vec![self.positions(keys, bind)?]);
         };
+        if let Expr::GroupingSets(_) = item {
+            let mut sets = Vec::new();
+            for part in parts {
+                match part.as_slice() {
+                    [nested] => sets.extend(self.sets_of(nested, bind)?),
+                    keys => sets.push(self.positions(keys, bind)?),
+                }
+                if sets.len() > MOST_GROUPING_SETS {
+                    return Err(too_many_sets().at(item.span()));
+                }
+            }
+            return Ok(sets);
+        }
         let parts = parts.iter().map(|part| self.positions(part, bind)).collect::<Result<Vec<_>>>()?;
         Ok(match item {
             Expr::Rollup(_) => (0..=parts.len()).rev().map(|length| parts[..length].concat()).collect(),
-            Expr::Cube(_) => {
-                parts.into_iter().powerset().take(MOST_GROUPING_SETS + 1).map(|set| set.concat()).collect()
-            }
-            _ => parts,
+            _ => parts.into_iter().powerset().take(MOST_GROUPING_SETS + 1).map(|set| set.concat()).collect(),
         })
     }
 
@@ -208,6 +239,11 @@ pub(super) fn group(rel: &Rel, by: &GroupBy, pending: &mut Pending) -> Result<(R
     for (position, order) in aggregates.positions {
         let over = Over { partition: keys.iter().map(Column::scalar).collect(), order };
         rel = window(&rel, &over, vec![(position, WindowFunction::RowNumber.of([], None))]);
+    }
+    for (total, sharing, call) in aggregates.totals {
+        let over = Over { partition: keys.iter().map(Column::scalar).chain(sharing).collect(), order: Vec::new() };
+        let call = WindowFunction::Aggregate(call.function).of(call.args, Some(Frame::WHOLE_PARTITION));
+        rel = window(&rel, &over, vec![(total, call)]);
     }
     Ok((aggregate(&rel, &keys, aggregates.calls), meanings))
 }

@@ -11,12 +11,14 @@ mod from;
 mod generator;
 mod grouping;
 mod pending;
+mod pivot;
 mod query;
 mod recursive;
 mod references;
 mod relation;
 mod select;
 mod set_operation;
+mod statistics;
 mod subquery;
 mod window;
 
@@ -74,7 +76,7 @@ impl Query {
 
 /// Resolves a query's names and types, and normalises its plan.
 pub fn bind(query: &ast::Query, dialect: Dialect, catalog: &dyn Catalog) -> Result<Query> {
-    let mut binder = Binder { catalog, dialect, named: Vec::new(), outer: Vec::new(), views: Vec::new() };
+    let mut binder = Binder::new(catalog, dialect, Vec::new());
     let relation = binder.query(query)?;
     require_modest(&relation.rel)?;
     let outputs: Vec<_> = relation.visible().map(|field| (field.name.clone(), field.column.clone())).collect();
@@ -94,8 +96,16 @@ struct Binder<'a> {
     named: Vec<(String, Relation)>,
     /// The columns of the enclosing queries, innermost last.
     outer: Vec<Vec<Field>>,
+    /// Within a subquery: the enclosing query's aggregates that it uses, each with the column that stands for it.
+    outer_aggregates: Option<Vec<(Column, ast::Function)>>,
     /// The views being expanded.
     views: Vec<TableName>,
+}
+
+impl<'a> Binder<'a> {
+    fn new(catalog: &'a dyn Catalog, dialect: Dialect, views: Vec<TableName>) -> Self {
+        Self { catalog, dialect, named: Vec::new(), outer: Vec::new(), outer_aggregates: None, views }
+    }
 }
 
 fn require_width(names: usize, columns: usize) -> Result<()> {

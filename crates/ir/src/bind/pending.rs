@@ -75,6 +75,10 @@ impl Pending {
         self.mentions.entry(column).or_insert(span);
     }
 
+    pub(super) fn mentions(&self, column: &Column) -> bool {
+        self.mentions.contains_key(column)
+    }
+
     /// Where the query first names a column.
     pub(super) fn place_of(&self, column: &Column) -> Span {
         self.mentions.get(column).copied().unwrap_or(Span::empty())

@@ -194,6 +194,13 @@ impl Clauses {
     }
 }
 
+/// `SELECT items FROM input GROUP BY by`, once these are bound.
+pub(super) fn grouped(input: &Relation, by: &GroupBy, mut pending: Pending, items: Items) -> Result<Relation> {
+    let mut clauses = Clauses { items, ..Clauses::default() };
+    let rel = clauses.group(&input.rel, by, &mut pending, &input.fields)?;
+    clauses.plan(&rel, &pending, false)
+}
+
 fn select_item(mut scope: ExprScope, item: &SelectItem) -> Result<(Items, Option<Generator>)> {
     let (expr, aliases) = match item {
         SelectItem::UnnamedExpr(expr) => (expr, &[][..]),
@@ -248,7 +255,7 @@ fn except(mut items: Items, options: &WildcardAdditionalOptions) -> Result<Items
 }
 
 /// What Spark calls a column that has no alias.
-fn default_name(expr: &Expr) -> String {
+pub(super) fn default_name(expr: &Expr) -> String {
     match expr {
         Expr::Identifier(name) => name.value.clone(),
         Expr::CompoundIdentifier(parts) => parts.last().map(|part| part.value.clone()).unwrap_or_default(),

@@ -6,10 +6,11 @@ use arrow::datatypes::DataType::{Boolean, Int64};
 use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply};
 use sqlparser::ast::{self, Expr};
 
-use super::expr::ExprScope;
+use super::call::Call;
+use super::expr::{Clause, ExprScope};
 use super::pending::Pending;
 use crate::decorrelate::{dependent_join, free_columns};
-use crate::{AggregateFunction, JoinKind, Node, Rel};
+use crate::{AggregateFunction, JoinKind, Node, Rel, inline};
 
 pub(super) struct Subquery {
     pub(super) rel: Rel,
@@ -51,8 +52,32 @@ impl ExprScope<'_, '_> {
     }
 
     fn inner(&mut self, query: &ast::Query) -> Result<Rel> {
-        let relation = self.binder.within(self.fields, |binder| binder.query(query))?;
-        Ok(relation.rel.select(&relation.columns()))
+        let around = self.binder.outer_aggregates.replace(Vec::new());
+        let relation = self.binder.within(self.fields, |binder| binder.query(query));
+        let used = std::mem::replace(&mut self.binder.outer_aggregates, around).unwrap_or_default();
+        let mut rel = relation.map(|relation| relation.rel.select(&relation.columns()))?;
+        for (column, function) in used {
+            let value = [(column, self.bind(&Expr::Function(function))?)];
+            rel = rel.transform(&mut |rel| rel.map_scalars(&mut |scalar| inline(scalar, &value)));
+        }
+        Ok(rel)
+    }
+
+    /// In a subquery's condition, an aggregate of none but outer columns is one of the enclosing query's.
+    pub(super) fn outer_aggregate(&mut self, function: &ast::Function) -> Option<Scalar> {
+        // Taken while the call is tried, so that no aggregate within it is tried too.
+        let mut used = self.binder.outer_aggregates.take()?;
+        let mut pending = Pending::default();
+        let call = Call::new(function).ok()?;
+        let bound = self.binder.scope(self.fields, &mut pending, Clause::Result).aggregate(&call).ok()?;
+        if call.args.iter().all(|arg| arg.to_string() == "*") || self.fields.iter().any(|f| pending.mentions(&f.column))
+        {
+            return None;
+        }
+        let column = Column::new(&call.name, bound.data_type());
+        used.push((column.clone(), function.clone()));
+        self.binder.outer_aggregates = Some(used);
+        Some(column.scalar())
     }
 
     fn placeholder(&mut self, column: Column, subquery: Subquery) -> Scalar {

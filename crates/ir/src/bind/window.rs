@@ -220,6 +220,12 @@ impl Rows for FrameRows<'_> {
             .then(|| self.pending.add_window(&over, RowNumber.of([], None), Column::new("position", Int32)))
     }
 
+    fn total(&mut self, call: AggregateCall, sharing: Option<Scalar>, result: Column) -> Option<Scalar> {
+        let over = Over { partition: self.over.partition.iter().cloned().chain(sharing).collect(), order: Vec::new() };
+        let call = Aggregate(call.function).of(call.args, Some(Frame::WHOLE_PARTITION));
+        (self.frame == Frame::WHOLE_PARTITION).then(|| self.pending.add_window(&over, call, result))
+    }
+
     fn pick(&mut self, function: AggregateFunction, value: Scalar, keep: Scalar) -> Scalar {
         let function = if function == AggregateFunction::Min { FirstValue } else { LastValue };
         field_at(&self.framed(function, vec![only_if(keep, tuple(vec![value]))], true), 0)

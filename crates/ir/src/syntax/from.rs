@@ -126,6 +126,9 @@ pub(super) fn table(parser: &mut Parser) -> Parsed<TableFactor> {
     }
     let name = parser.parse_object_name(false)?;
     let args = token_is(parser, 0, &Token::LParen).then(|| arguments(parser)).transpose()?;
+    if word_is(parser, 0, &["VERSION", "TIMESTAMP"]) && word_is(parser, 1, &["AS"]) {
+        return expected(parser, "a table at its latest version (time travel is not supported)");
+    }
     Ok(TableFactor::Table {
         name,
         args: args.map(|args| TableFunctionArgs { args, settings: None }),

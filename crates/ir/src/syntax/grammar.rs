@@ -97,8 +97,6 @@ impl Dialect for Grammar {
         allow_extract_single_quotes,
         supports_create_table_using,
         supports_filter_during_aggregation,
-        supports_group_by_expr,
-        supports_group_by_with_modifier,
         supports_long_type_as_bigint,
         supports_map_literal_with_angle_brackets,
         supports_order_by_all,

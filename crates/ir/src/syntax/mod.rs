@@ -7,6 +7,7 @@
 mod expr;
 mod from;
 mod grammar;
+mod grouping;
 mod interval;
 mod lexer;
 mod nesting;

@@ -11,6 +11,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::expr::expression;
+use super::grouping::group_by;
 use super::{Parsed, expected, from, token_is, word_is};
 
 /// Whether a query that is not in parentheses starts `ahead` tokens on.
@@ -119,6 +120,10 @@ fn limit(parser: &mut Parser) -> Parsed<Option<LimitClause>> {
     loop {
         if limit.is_none() && parser.parse_keyword(Keyword::LIMIT) {
             limit = Some(parser.parse_limit()?);
+        } else if limit.is_none() && parser.parse_keyword(Keyword::FETCH) {
+            parser.expect_one_of_keywords(&[Keyword::FIRST, Keyword::NEXT])?;
+            limit = Some(Some(parser.parse_offset()?.value));
+            parser.expect_keyword_is(Keyword::ONLY)?;
         } else if offset.is_none() && parser.parse_keyword(Keyword::OFFSET) {
             offset = Some(parser.parse_offset()?);
         } else {
@@ -202,8 +207,8 @@ fn select(parser: &mut Parser) -> Parsed<Box<Select>> {
         from::clause(parser, &mut select)?;
     }
     select.selection = condition(parser, Keyword::WHERE)?;
-    if let Some(group_by) = parser.parse_optional_group_by()? {
-        select.group_by = group_by;
+    if parser.parse_keywords(&[Keyword::GROUP, Keyword::BY]) {
+        select.group_by = group_by(parser)?;
     }
     select.having = condition(parser, Keyword::HAVING)?;
     select.qualify = condition(parser, Keyword::QUALIFY)?;
