@@ -7,8 +7,8 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
-import duckdb
 import pyarrow as pa
 
 from .project import Project
@@ -108,16 +108,40 @@ def check_refreshes(project: Project, queries: list[Query], seed: int, rounds: i
     assert not problems, _summary(problems, seed)
 
 
-def _bind_change(db: duckdb.DuckDBPyConnection, table: str, old: pa.Table, new: pa.Table, weighted: bool) -> None:
-    db.register("old_rows", old)
-    db.register("new_rows", new)
-    added, removed = "FROM new_rows EXCEPT ALL FROM old_rows", "FROM old_rows EXCEPT ALL FROM new_rows"
+class Caller(Protocol):
+    """An engine that runs delta queries."""
+
+    language: str
+
+    def bind(self, name: str, rows: pa.Table) -> None: ...
+
+    def run(self, sql: str) -> pa.Table: ...
+
+
+class DuckDbCaller:
+    """It has DuckDB's own defaults, unlike the oracle."""
+
+    language = "duckdb"
+
+    def __init__(self) -> None:
+        self._db = connect()
+
+    def bind(self, name: str, rows: pa.Table) -> None:
+        self._db.register("given", rows)
+        self._db.execute(f"CREATE OR REPLACE TABLE {name} AS FROM given")
+
+    def run(self, sql: str) -> pa.Table:
+        return self._db.sql(sql).to_arrow_table()
+
+
+def _change_since(old: pa.Table, warehouse: Warehouse, table: str, weighted: bool) -> pa.Table:
+    warehouse.db.register("old_rows", old)
+    added, removed = f"FROM {table} EXCEPT ALL FROM old_rows", f"FROM old_rows EXCEPT ALL FROM {table}"
     # A caller need not net a change, so one row comes and goes as well.
     signed = f"""SELECT *, count(*) AS _weight FROM ({added}) GROUP BY ALL
         UNION ALL SELECT *, -1 FROM ({removed})
-        UNION ALL SELECT r.*, w FROM (FROM new_rows LIMIT 1) r, (VALUES (2), (-2)) v(w)"""
-    db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM old_rows")
-    db.execute(f"CREATE OR REPLACE TABLE {table}_delta AS {signed if weighted else added}")
+        UNION ALL SELECT 1, 4, 'p', 1, NULL, 1, [1], weight FROM (VALUES (2), (-2)) v(weight)"""
+    return warehouse.query(signed if weighted else added)
 
 
 def _applied(old: Bag, change: pa.Table, weighted: bool) -> Bag:
@@ -130,32 +154,31 @@ def _applied(old: Bag, change: pa.Table, weighted: bool) -> Bag:
 
 
 def check_rewrites(
-    service: Service, warehouse: Warehouse, queries: list[Query], mode: str, seed: int, rounds: int = 4
+    service: Service, warehouse: Warehouse, queries: list[Query], mode: str, seed: int, rounds: int = 4, caller: Caller | None = None
 ) -> None:
     """In each round, a query's old result and the rows of its delta query must add up to its new result."""
-    weighted = mode == "weighted"
+    weighted, caller = mode == "weighted", caller or DuckDbCaller()
     problems: dict[Query, str] = {}
     rewritten: dict[Query, str] = {}
     for query in queries:
-        status, answer = service.rewrite(query=query.spark, schema=SCHEMA, mode=mode, targetLanguage="duckdb")
+        status, answer = service.rewrite(query=query.spark, schema=SCHEMA, mode=mode, targetLanguage=caller.language)
         if status == 200:
             rewritten[query] = answer["incremental_maintenance_sql"]
         else:
             problems[query] = f"HTTP {status}: {answer}"
-    # This one has DuckDB's own defaults, as a caller's would.
-    caller = connect()
     old_tables: dict[str, pa.Table] = {}
     old_results: dict[Query, Bag] = {}
     for state in states(seed, warehouse, 1 + rounds, only_inserts=not weighted):
         tables = {table: warehouse.query(f"FROM {table}") for table in TABLES}
         results = {query: _recompute(warehouse, query) for query in rewritten}
         for table, old in old_tables.items():
-            _bind_change(caller, table, old, tables[table], weighted)
+            caller.bind(table, old)
+            caller.bind(f"{table}_delta", _change_since(old, warehouse, table, weighted))
         for query, old_result in old_results.items():
             try:
-                change = caller.sql(rewritten[query]).to_arrow_table()
+                change = caller.run(rewritten[query])
                 problem = difference(_applied(old_result, change, weighted), results[query])
-            except duckdb.Error as error:
+            except Exception as error:
                 problem = str(error)[:500]
             if problem:
                 problems.setdefault(query, f"in state {state}, {problem}")

@@ -271,7 +271,7 @@ fn inlines_cheaply(items: &[(Column, Scalar)], below: &[(Column, Scalar)]) -> bo
     let mut uses: HashMap<&Column, usize> =
         below.iter().filter(|(_, scalar)| scalar.op().is_some()).map(|(column, _)| (column, 0)).collect();
     for (_, scalar) in items {
-        let grows = scalar.op().is_some() && size(&inline(scalar, below)) > size(scalar).max(LARGEST_INLINED);
+        let grows = scalar.op().is_some() && inline(scalar, below).size() > scalar.size().max(LARGEST_INLINED);
         let repeats = scalar.any(&mut |part| {
             part.as_column().and_then(|column| uses.get_mut(column)).is_some_and(|count| {
                 *count += 1;
@@ -287,12 +287,3 @@ fn inlines_cheaply(items: &[(Column, Scalar)], below: &[(Column, Scalar)]) -> bo
 
 /// The most nodes that an expression may reach by inlining others into it.
 pub(crate) const LARGEST_INLINED: usize = 200;
-
-pub(crate) fn size(scalar: &Scalar) -> usize {
-    let mut nodes = 0;
-    scalar.any(&mut |_| {
-        nodes += 1;
-        false
-    });
-    nodes
-}

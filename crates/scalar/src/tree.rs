@@ -91,6 +91,7 @@ pub struct Call {
     pub op: Op,
     pub args: Vec<Scalar>,
     pub data_type: DataType,
+    size: usize,
 }
 
 /// The operators that plans are built from or look into. Everything else is a [`Function`].
@@ -144,7 +145,16 @@ pub enum Op {
 impl Scalar {
     /// A call whose arguments already have the types that `op` needs.
     pub fn call(op: Op, args: Vec<Scalar>, data_type: DataType) -> Self {
-        Self::Call(Arc::new(Call { op, args, data_type }))
+        let size = args.iter().map(Self::size).fold(1, usize::saturating_add);
+        Self::Call(Arc::new(Call { op, args, data_type, size }))
+    }
+
+    /// How many nodes it has. A part that it shares counts each time, as it does for whatever walks it.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Call(call) => call.size,
+            _ => 1,
+        }
     }
 
     pub fn data_type(&self) -> DataType {

@@ -8,7 +8,6 @@ use recursive::recursive;
 use super::Emitter;
 use super::calls::{holds_map, needs_rank, sees_ties};
 use super::select::{Atom, FromSource, Relation, Select, Stage, WindowAtom, named};
-use crate::build::size;
 use crate::{
     Aggregate, AggregateFunction, Node, Recursive, Rel, Scan, SortKey, Source, TableName, TopK, Unnest, View, Window,
     WindowFunction, total_order,
@@ -294,7 +293,7 @@ fn values(columns: &[Column], rows: &[Vec<Scalar>]) -> Vec<Select> {
 }
 
 fn stays_small(select: &Select, scalar: &Scalar) -> bool {
-    scalar.op().is_none() || size(&select.resolve(scalar)) <= size(scalar) + LARGEST_GROWTH
+    scalar.op().is_none() || select.resolve(scalar).size() <= scalar.size() + LARGEST_GROWTH
 }
 
 /// SQL takes a constant key for a position, and allows no subquery, such as the clock's, in a key.

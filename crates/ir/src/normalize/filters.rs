@@ -10,7 +10,7 @@ use datafusion::common::ScalarValue;
 use recursive::recursive;
 
 use super::conditions::{factor, highest_rank, implied_for, rejects_nulls};
-use crate::build::{LARGEST_INLINED, size};
+use crate::build::LARGEST_INLINED;
 use crate::{Equality, Join, JoinKind, Node, Rel, Window, WindowFunction, inline};
 
 pub(super) fn push_down(rel: &Rel) -> Rel {
@@ -51,7 +51,7 @@ impl Pusher {
             Node::Join(join) => return self.join(rel, join, conditions),
             Node::Project { items, .. } => {
                 let small =
-                    |condition: &Scalar| size(&inline(condition, items)) <= size(condition).max(LARGEST_INLINED);
+                    |condition: &Scalar| inline(condition, items).size() <= condition.size().max(LARGEST_INLINED);
                 take(&mut conditions, small).iter().flat_map(|c| inline(c, items).fold().conjuncts()).collect()
             }
             Node::Union { .. } => std::mem::take(&mut conditions),

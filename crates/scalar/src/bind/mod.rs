@@ -63,6 +63,16 @@ pub(crate) fn bind_definition(sql: &str, args: &[Scalar]) -> Result<Scalar> {
     Binder::new(&mut Placeholders(args)).bind(&expr).map_err(|error| SqlError { span: None, ..error })
 }
 
+/// An alias, or a function such as `nullif`, repeats an expression, so a short text can double it at every level.
+fn modest(scalar: Scalar) -> Result<Scalar> {
+    const MOST_NODES: usize = 500_000;
+    if scalar.size() <= MOST_NODES {
+        return Ok(scalar);
+    }
+    Err(SqlError::new(format!("the expression expands to more than {MOST_NODES} terms"))
+        .with_help("compute a part that it repeats in a subquery"))
+}
+
 struct Binder<'a> {
     dialect: Dialect,
     scope: &'a mut dyn Scope,
@@ -78,7 +88,7 @@ impl<'a> Binder<'a> {
     #[recursive]
     fn bind(&mut self, expr: &Expr) -> Result<Scalar> {
         let intercepted = if self.uses_parameter(expr) { Ok(None) } else { self.scope.intercept(expr) };
-        let bound = intercepted.transpose().unwrap_or_else(|| self.bind_own(expr));
+        let bound = intercepted.transpose().unwrap_or_else(|| self.bind_own(expr)).and_then(modest);
         bound.map_err(|error| if error.span.is_some() { error } else { error.at(expr.span()) })
     }
 

@@ -21,6 +21,8 @@ pub fn render(scalar: &Scalar, to: Dialect, leaf: &mut dyn FnMut(&Scalar) -> Str
     Ok(Renderer { to, leaf }.render(scalar)?.text)
 }
 
+const LONGEST_SQL: usize = 16 << 20;
+
 /// How tightly a piece of SQL holds together.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Precedence {
@@ -65,7 +67,11 @@ impl Renderer<'_> {
         match scalar {
             Scalar::Column(_) | Scalar::Clock(_) => Ok(Sql::atom((self.leaf)(scalar))),
             Scalar::Literal(value) => literal::render(value, self.to, true),
-            Scalar::Call(call) => self.call(call),
+            // A translation may repeat its arguments, and so double the text at every level.
+            Scalar::Call(call) => match self.call(call)? {
+                sql if sql.text.len() > LONGEST_SQL => Err(self.untranslatable("an expression this large")),
+                sql => Ok(sql),
+            },
         }
     }
 
