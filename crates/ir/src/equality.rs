@@ -11,6 +11,10 @@ pub struct Equality {
 }
 
 impl Equality {
+    pub fn mirrored(&self) -> Self {
+        Self { left: self.right.clone(), right: self.left.clone(), null_safe: self.null_safe }
+    }
+
     pub fn between(condition: &Scalar, left: &[Column], right: &[Column]) -> Option<Self> {
         let (Some(op @ (Op::Eq | Op::NullSafeEq)), [a, b]) = (condition.op(), condition.args()) else { return None };
         let within = |scalar: &Scalar, side: &[Column]| {

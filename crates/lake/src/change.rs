@@ -30,7 +30,8 @@ impl Change {
         self.added.is_empty() && self.removed.is_empty()
     }
 
-    pub(crate) fn none(files: Files) -> Self {
+    /// No change to these files.
+    pub fn none(files: Files) -> Self {
         let nothing = Files::new(files.columns.clone(), []);
         Self { added: nothing.clone(), removed: nothing, before: files }
     }

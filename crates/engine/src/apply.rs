@@ -1,0 +1,131 @@
+//! Writes a stage's rows, or its change, into a transaction.
+
+use std::collections::HashMap;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Int64Type, UInt64Type};
+use arrow::row::{RowConverter, SortField};
+use atoll_ir::{Column, Equality, Op, Scalar, passed};
+use atoll_lake::{Snapshot, Transaction};
+use atoll_scalar::comparable;
+use datafusion::common::hash_utils::RandomState;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use roaring::RoaringTreemap;
+
+use crate::exec::flow::{Flow, Rows};
+use crate::exec::{Context, FileScan, Wanted};
+use crate::{Error, Result};
+
+/// A result smaller than this goes into one file.
+const SMALL_BYTES: usize = 4 << 20;
+
+/// So many columns of the rows to delete are enough to find them by.
+const LOOKUP_COLUMNS: usize = 4;
+
+/// What is ready to be committed.
+pub(crate) struct Written {
+    pub(crate) transaction: Transaction,
+    pub(crate) inserted: u64,
+    pub(crate) deleted: u64,
+    /// The whole change, if it is in memory.
+    pub(crate) change: Option<Rows>,
+}
+
+/// Adds rows, streaming them from all cores unless they are few.
+pub(crate) async fn append(context: &Context, transaction: &mut Transaction, rows: Flow) -> Result<u64> {
+    let rows = rows.gather(SMALL_BYTES).await?.flow(1).at_most(context.machine.threads);
+    let streams = rows
+        .streams
+        .into_iter()
+        .map(|batches| batches.map_err(|error| atoll_lake::Error::External(error.into())).boxed());
+    Ok(transaction.write(streams.collect()).await?)
+}
+
+/// Applies a netted change, whose last column is the weight. None if the table lacks a row that is to be removed.
+///
+/// A change that does not fit in memory is taken in parts. No row has both signs, so no part undoes another.
+pub(crate) async fn apply(context: &Context, table: &Snapshot, change: Flow) -> Result<Option<Written>> {
+    let (all, threads) = (change.columns.clone(), context.machine.threads);
+    let Some((weight, columns)) = all.split_last() else {
+        return Err(Error::Internal("a change has no weight".into()));
+    };
+    let (mut transaction, mut positions, mut inserted) = (Transaction::update(table)?, RoaringTreemap::new(), 0);
+    let (mut rest, mut whole) = (change, None);
+    for part in 0.. {
+        let rows = rest.take_up_to(context.machine.hold).await?;
+        let removed =
+            rows.flow(threads).filter(&[weight.scalar().compare(Op::Lt, Scalar::bigint(0))])?.collect().await?;
+        if !locate(context, table, &removed, &mut positions).await? {
+            return Ok(None);
+        }
+        inserted += append(context, &mut transaction, rows.flow(threads).repeat(weight, columns)?).await?;
+        if rest.is_empty() {
+            whole = (part == 0).then_some(rows);
+            break;
+        }
+    }
+    transaction.delete(positions.iter().collect(), context.metrics.clone()).await?;
+    Ok(Some(Written { transaction, inserted, deleted: positions.len(), change: whole }))
+}
+
+/// Adds to `positions` as many copies of each row as its weight removes. Returns whether the table has them all.
+async fn locate(context: &Context, table: &Snapshot, removed: &Rows, positions: &mut RoaringTreemap) -> Result<bool> {
+    let Some((_, columns)) = removed.columns.split_last().filter(|_| !removed.is_empty()) else { return Ok(true) };
+    let converter =
+        RowConverter::new(columns.iter().map(|column| SortField::new(column.data_type().clone())).collect())?;
+    // Each row as bytes, with the number in the last column.
+    let encode = |batch: RecordBatch| {
+        converter
+            .convert_columns(&batch.columns()[..columns.len()])
+            .map(|rows| (rows, batch.column(columns.len()).clone()))
+    };
+    let normalised = |flow: Flow| {
+        let last = flow.columns[columns.len()..].to_vec();
+        flow.project(columns.iter().map(|column| (column.twin(), comparable(column.scalar()))).chain(passed(&last)))
+    };
+
+    let wanted: Vec<_> = normalised(removed.flow(1))?.collect().await?.batches.into_iter().map(encode).try_collect()?;
+    let mut copies: HashMap<&[u8], i64, RandomState> =
+        HashMap::with_capacity_and_hasher(removed.len(), RandomState::default());
+    for (rows, weights) in &wanted {
+        for (row, weight) in rows.iter().zip(weights.as_primitive::<Int64Type>().values()) {
+            *copies.entry(row.data()).or_default() -= weight;
+        }
+    }
+
+    let names = table.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
+    let named = columns.iter().cloned().zip(names).collect_vec();
+    let (files, keys) = (table.files(), lookup_keys(removed, &named, table)?);
+    let position = Column::new("position", DataType::UInt64);
+    let scan = FileScan { files: &files, columns: &named, conditions: &[], wanted: &keys };
+    let candidates =
+        normalised(scan.start(columns, Some(&position), context.machine.threads, &context.metrics).await?)?;
+    let candidates = candidates.gather(context.machine.hold).await?.flow(1);
+
+    let mut batches = stream::select_all(candidates.streams);
+    while let Some(batch) = batches.try_next().await? {
+        let (rows, places) = encode(batch)?;
+        for (row, place) in rows.iter().zip(places.as_primitive::<UInt64Type>().values()) {
+            if let Some(left) = copies.get_mut(row.data()).filter(|left| **left > 0) {
+                *left -= i64::from(positions.insert(*place));
+            }
+        }
+    }
+    Ok(copies.values().all(|left| *left == 0))
+}
+
+/// The removed rows' values in the columns that are likeliest to prune: those of the layout, then the first integers.
+fn lookup_keys(removed: &Rows, columns: &[(Column, String)], table: &Snapshot) -> Result<Vec<Wanted>> {
+    let layout = table.layout();
+    let rank = |(column, name): &&(Column, String)| {
+        let data_type = column.data_type();
+        let in_layout = layout.partition_by.contains(name) || layout.cluster_by.contains(name);
+        (!in_layout, !(data_type.is_integer() || data_type.is_temporal()), !data_type.is_string())
+    };
+    let chosen =
+        columns.iter().filter(|(column, _)| !column.data_type().is_nested()).sorted_by_key(rank).take(LOOKUP_COLUMNS);
+    let same =
+        |(column, _): &(Column, String)| Equality { left: column.scalar(), right: column.scalar(), null_safe: true };
+    Ok(chosen.filter_map(|column| Wanted::by(removed, &same(column)).transpose()).try_collect()?)
+}

@@ -1,0 +1,84 @@
+//! The engine of one run.
+
+use std::sync::Arc;
+
+use atoll_ir::{Query, Source};
+use atoll_lake::Metrics;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::{StreamExt, stream};
+
+use crate::exec::flow::batch_of;
+use crate::exec::{Context, Machine};
+use crate::model::named_schema;
+use crate::source::{Bound, Changes};
+use crate::{Inputs, Result};
+
+/// Plans may nest a thousand deep. The memory is only reserved, until a plan that deep comes.
+const STACK_BYTES: usize = 256 << 20;
+
+/// A runtime whose threads have the stacks that binding and running plans need.
+pub fn runtime(threads: usize) -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads.max(1))
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub threads: usize,
+    /// In bytes. Past it, sorts, aggregates and joins spill to the temporary folder.
+    pub memory_limit: Option<usize>,
+    /// Counts what `query` and `verify` read.
+    pub progress: Option<Arc<Metrics>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            memory_limit: None,
+            progress: None,
+        }
+    }
+}
+
+/// Make one for each run: it keeps the changes that it has read or written, for the other models that need them.
+pub struct Engine {
+    pub(crate) machine: Machine,
+    pub(crate) changes: Arc<Changes>,
+    progress: Arc<Metrics>,
+}
+
+impl Engine {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let machine = Machine::new(settings.threads, settings.memory_limit)?;
+        Ok(Self { machine, changes: Arc::default(), progress: settings.progress.unwrap_or_default() })
+    }
+
+    /// The rows of a query, in its order.
+    pub async fn query(&self, query: &Query, inputs: &Inputs) -> Result<SendableRecordBatchStream> {
+        let rows = self.context(inputs).run(&query.rel).await?;
+        let rows = self.machine.sort(rows, &query.order, None)?.select(&query.output_columns())?;
+        let schema = named_schema(query.outputs.iter().map(|(name, column)| (column, name)));
+        let named = schema.clone();
+        let batches = stream::iter(rows.streams)
+            .flatten()
+            .map(move |batch| batch.and_then(|batch| batch_of(&named, batch.columns().to_vec(), batch.num_rows())));
+        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))
+    }
+
+    /// For plans that read the pinned tables as they are.
+    pub(crate) fn context(&self, inputs: &Inputs) -> Context {
+        let sources = inputs.tables.iter().map(|(name, table)| (Source::Table(name.clone()), Bound::still(table)));
+        Context {
+            machine: self.machine.clone(),
+            sources: sources.collect(),
+            changes: self.changes.clone(),
+            metrics: self.progress.clone(),
+            clock: [inputs.now; 2],
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The cores and the memory that plans may use, and the way into and out of DataFusion's operators.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::datatypes::SchemaRef;
+use atoll_ir::{Column, Scalar};
+use atoll_scalar::{compile, schema_of};
+use datafusion::common::Result;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning};
+use futures::{StreamExt, stream};
+use itertools::Itertools;
+
+use super::flow::{Batches, Flow};
+
+pub(crate) type Plan = Arc<dyn ExecutionPlan>;
+
+#[derive(Clone)]
+pub(crate) struct Machine {
+    pub(crate) threads: usize,
+    /// The most bytes of one relation to hold in memory. A join of larger ones sorts them instead.
+    pub(crate) hold: usize,
+    /// For sorts and aggregates, which spill when their share of the memory is used up.
+    spilling: Arc<TaskContext>,
+    /// For hash joins, which cannot spill, and whose inputs `hold` has bounded already.
+    unbounded: Arc<TaskContext>,
+}
+
+impl Machine {
+    pub(crate) fn new(threads: usize, memory_limit: Option<usize>) -> Result<Self> {
+        let unbounded = Arc::new(TaskContext::default());
+        let spilling = match memory_limit {
+            None => unbounded.clone(),
+            Some(limit) => {
+                let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit / 2)));
+                Arc::new(TaskContext::default().with_runtime(runtime.build_arc()?))
+            }
+        };
+        Ok(Self {
+            threads: threads.max(1),
+            hold: memory_limit.map_or(usize::MAX, |limit| limit / 6),
+            spilling,
+            unbounded,
+        })
+    }
+
+    /// Starts a plan whose results are these columns, by position.
+    pub(crate) fn run(&self, plan: &Plan, columns: &[Column]) -> Result<Flow> {
+        start(plan, columns, &self.spilling)
+    }
+
+    pub(crate) fn run_in_memory(&self, plan: &Plan, columns: &[Column]) -> Result<Flow> {
+        start(plan, columns, &self.unbounded)
+    }
+
+    /// Moves rows with equal keys into the same partition, of one for each core.
+    pub(crate) fn partition(&self, plan: Plan, keys: &[Scalar], columns: &[Column]) -> Result<Plan> {
+        let keys = keys.iter().map(|key| compile(key, columns)).try_collect()?;
+        Ok(Arc::new(RepartitionExec::try_new(plan, Partitioning::Hash(keys, self.threads))?))
+    }
+}
+
+fn start(plan: &Plan, columns: &[Column], context: &Arc<TaskContext>) -> Result<Flow> {
+    let partitions = 0..plan.output_partitioning().partition_count();
+    let streams: Vec<_> = partitions.map(|partition| plan.execute(partition, context.clone())).try_collect()?;
+    Ok(Flow::adopt(columns, streams.into_iter().map(StreamExt::boxed)))
+}
+
+impl Flow {
+    /// As the input of an operator, with a partition for each stream.
+    pub(crate) fn into_plan(mut self) -> Result<Plan> {
+        let schema = schema_of(&self.columns);
+        if self.streams.is_empty() {
+            self.streams.push(stream::empty().boxed());
+        }
+        let partition = |batches| Arc::new(Once { schema: schema.clone(), batches: Mutex::new(Some(batches)) }) as _;
+        let partitions = self.streams.into_iter().map(partition).collect();
+        Ok(Arc::new(StreamingTableExec::try_new(schema.clone(), partitions, None, [], false, None)?))
+    }
+}
+
+struct Once {
+    schema: SchemaRef,
+    batches: Mutex<Option<Batches>>,
+}
+
+impl std::fmt::Debug for Once {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Once")
+    }
+}
+
+impl PartitionStream for Once {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let batches = self.batches.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let again = || stream::iter([datafusion::common::internal_err!("a stream was read twice")]).boxed();
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches.unwrap_or_else(again)))
+    }
+}

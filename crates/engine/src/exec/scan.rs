@@ -1,0 +1,215 @@
+//! Reads tables and their changes, handing the lake all that lets it read less.
+
+use std::collections::VecDeque;
+use std::ops::Bound;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::datatypes::DataType;
+use arrow::error::ArrowError;
+use atoll_ir::{Column, Moment, Op, Scalar, Scan, Source, View};
+use atoll_lake::{Files, KeySet, Metrics, Predicate, RowFilter};
+use atoll_scalar::{compile, schema_of};
+use datafusion::common::{DataFusionError, Result, internal_datafusion_err};
+use datafusion::physical_expr::PhysicalExpr;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use super::flow::{Flow, Rows, coalesced, evaluate};
+use super::{Executor, Wanted, among};
+
+pub(crate) fn external(error: atoll_lake::Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+/// A read of some files.
+pub(crate) struct FileScan<'a> {
+    pub(crate) files: &'a Files,
+    /// Each column that may be named, with its name in the table.
+    pub(crate) columns: &'a [(Column, String)],
+    pub(crate) conditions: &'a [Scalar],
+    pub(crate) wanted: &'a [Wanted],
+}
+
+impl Executor<'_> {
+    pub(super) async fn scan(
+        &self,
+        scan: &Scan,
+        needed: &[Column],
+        conditions: &[Scalar],
+        wanted: &[Wanted],
+    ) -> Result<Flow> {
+        let (context, threads) = (self.context, self.machine().threads);
+        let flow = match (&scan.source, &scan.view) {
+            (Source::LastRound, _) => {
+                let round =
+                    self.last_round.as_ref().ok_or_else(|| internal_datafusion_err!("no recursion is running"))?;
+                Rows { columns: scan.columns.iter().map(|(column, _)| column.clone()).collect(), ..round.clone() }
+                    .flow(threads)
+            }
+            (source, View::Change(weight)) => context.source(source)?.change(context, &scan.columns, weight).await?,
+            (source, view) => {
+                let scan = FileScan { files: self.files(source, view)?, columns: &scan.columns, conditions, wanted };
+                return scan.start(needed, None, threads, &context.metrics).await;
+            }
+        };
+        flow.keep(wanted)?.filter(conditions)
+    }
+
+    /// The files behind a view of a table; for a change, those that came.
+    pub(super) fn files(&self, source: &Source, view: &View) -> Result<&Files> {
+        let source = self.context.source(source)?;
+        Ok(match view {
+            View::At(Moment::After) => &source.after,
+            View::At(Moment::Before) => &source.change.before,
+            View::Appended | View::Change(_) => &source.change.added,
+        })
+    }
+}
+
+impl FileScan<'_> {
+    /// Yields `needed`, and then each row's position if a column is given for it.
+    pub(crate) async fn start(
+        &self,
+        needed: &[Column],
+        position: Option<&Column>,
+        threads: usize,
+        metrics: &Arc<Metrics>,
+    ) -> Result<Flow> {
+        let columns: Vec<_> = needed.iter().chain(position).cloned().collect();
+        let predicate = self.predicate();
+        let files = self.files.prune(&predicate);
+        if files.is_empty() {
+            return Ok(Flow::empty(&columns));
+        }
+        let filters = FileScan { files: &files, ..*self }.filters()?;
+        let (names, positions, metrics) = (self.names(needed), position.is_some(), metrics.clone());
+        let splits = files
+            .scan(atoll_lake::Scan { columns: names, predicate, filters, positions, metrics })
+            .await
+            .map_err(external)?;
+
+        // Each core takes the next split as it comes free, so rows stay roughly in the table's order.
+        let count = splits.len().min(threads);
+        let queue = Arc::new(Mutex::new(VecDeque::from(splits)));
+        let reader = |_| {
+            let queue = queue.clone();
+            let splits = std::iter::from_fn(move || queue.lock().unwrap_or_else(PoisonError::into_inner).pop_front());
+            stream::iter(splits).flat_map(|split| split.read()).map_err(external).boxed()
+        };
+        let flow = Flow::adopt(&columns, (0..count).map(reader));
+        let streams = flow.streams.into_iter().map(|batches| coalesced(schema_of(&columns), batches)).collect();
+        Ok(Flow { columns, streams })
+    }
+
+    pub(super) fn name(&self, value: &Scalar) -> Option<String> {
+        self.columns.iter().find(|(column, _)| Some(column) == value.as_column()).map(|(_, name)| name.clone())
+    }
+
+    fn names(&self, columns: &[Column]) -> Vec<String> {
+        columns.iter().filter_map(|column| self.name(&column.scalar())).collect()
+    }
+
+    pub(super) fn predicate(&self) -> Predicate {
+        let keys = self
+            .wanted
+            .iter()
+            .filter_map(|w| Some(Predicate::Keys { column: self.name(&w.value)?, keys: w.keys.clone() }));
+        Predicate::And(self.conditions.iter().filter_map(|condition| self.pruning(condition)).chain(keys).collect())
+    }
+
+    /// A test of statistics that a row which meets the condition passes.
+    fn pruning(&self, condition: &Scalar) -> Option<Predicate> {
+        let array = |value: &Scalar| value.as_literal().filter(|value| !value.is_null())?.to_array().ok();
+        if let Some((value, op, literal)) = comparison(condition) {
+            let (column, bound) = (self.name(value)?, array(literal)?);
+            let (low, high) = match op {
+                Op::Lt => (Bound::Unbounded, Bound::Excluded(bound)),
+                Op::LtEq => (Bound::Unbounded, Bound::Included(bound)),
+                Op::Gt => (Bound::Excluded(bound), Bound::Unbounded),
+                Op::GtEq => (Bound::Included(bound), Bound::Unbounded),
+                _ => (Bound::Included(bound.clone()), Bound::Included(bound)),
+            };
+            return Some(Predicate::Range { column, low, high });
+        }
+        Some(match (condition.op()?, condition.args()) {
+            (Op::And, parts) => Predicate::And(parts.iter().filter_map(|part| self.pruning(part)).collect()),
+            (Op::Or, parts) => Predicate::Or(parts.iter().map(|part| self.pruning(part)).collect::<Option<_>>()?),
+            (Op::IsNull, [value]) => Predicate::IsNull(self.name(value)?),
+            (Op::IsNotNull, [value]) => Predicate::IsNotNull(self.name(value)?),
+            (Op::In, [value, list @ ..]) => {
+                let (column, list) = (self.name(value)?, list.iter().map(array).collect::<Option<Vec<_>>>()?);
+                Predicate::Keys { column, keys: Arc::new(KeySet::new(&list, &value.data_type(), false).ok()?) }
+            }
+            _ => return None,
+        })
+    }
+
+    /// The row filters: first those that remove the most rows for the least decoding, last those that can fail.
+    fn filters(&self) -> Result<Vec<Arc<dyn RowFilter>>> {
+        let (risky, safe): (Vec<_>, Vec<_>) =
+            self.conditions.iter().cloned().partition(|c| c.can_fail() || c.volatile().is_some());
+        let by_columns = safe
+            .into_iter()
+            .into_group_map_by(|condition| condition.columns().iter().map(Column::id).sorted().collect_vec());
+        let conditions = by_columns.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).map(|(_, group)| {
+            let condition = Scalar::all(group);
+            (self.selectivity(&condition), condition, None)
+        });
+        let keys = self
+            .wanted
+            .iter()
+            .map(|wanted| (self.share_wanted(wanted), wanted.value.clone(), Some(wanted.keys.clone())));
+        let rank = |(share, value, _): &(f64, Scalar, _)| {
+            let width = |column: &Column| if column.data_type().is_primitive() { 1.0 } else { 3.0 };
+            value.columns().iter().map(width).sum::<f64>() / (1.001 - share) + share
+        };
+        let ranked =
+            conditions.chain(keys).sorted_by(|a, b| rank(a).total_cmp(&rank(b))).map(|(_, value, keys)| (value, keys));
+        let all: Vec<_> = self.columns.iter().map(|(column, _)| column.clone()).collect();
+        let filter = |(value, keys): (Scalar, _)| {
+            let read = among(&all, &[], [&value]);
+            Ok(Arc::new(Filter { names: self.names(&read), value: compile(&value, &read)?, keys })
+                as Arc<dyn RowFilter>)
+        };
+        ranked.chain((!risky.is_empty()).then(|| (Scalar::all(risky), None))).map(filter).collect()
+    }
+}
+
+/// A condition as `value op literal`, for equality and the four orderings.
+pub(super) fn comparison(condition: &Scalar) -> Option<(&Scalar, Op, &Scalar)> {
+    let mirrored = match condition.op()? {
+        op @ (Op::Eq | Op::NullSafeEq) => op,
+        Op::Lt => Op::Gt,
+        Op::LtEq => Op::GtEq,
+        Op::Gt => Op::Lt,
+        Op::GtEq => Op::LtEq,
+        _ => return None,
+    };
+    match condition.args() {
+        [value, literal @ Scalar::Literal(_)] => Some((value, condition.op()?, literal)),
+        [literal @ Scalar::Literal(_), value] => Some((value, mirrored, literal)),
+        _ => None,
+    }
+}
+
+/// Passes the rows whose value is among the keys or, without keys, is true.
+struct Filter {
+    names: Vec<String>,
+    value: Arc<dyn PhysicalExpr>,
+    keys: Option<Arc<KeySet>>,
+}
+
+impl RowFilter for Filter {
+    fn columns(&self) -> &[String] {
+        &self.names
+    }
+
+    fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError> {
+        let values = evaluate(&self.value, batch)?;
+        match &self.keys {
+            Some(keys) => Ok(keys.contains(&values).map_err(external)?),
+            None => Ok(arrow::compute::cast(&values, &DataType::Boolean)?.as_boolean().clone()),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! How a model would refresh, without writing anything.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use atoll_incremental::{Advice, Motion, Movement, split};
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::cost::Work;
+use crate::stored::{Standing, Stored};
+use crate::{Engine, Inputs, Model, Policy, Reason, Result, Strategy};
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// What a refresh would do now. None if no source has moved.
+    pub strategy: Option<Strategy>,
+    pub reason: Option<String>,
+    /// Whether every stage can be maintained from its sources' changes.
+    pub incremental: bool,
+    /// Estimates from the logs, where there is a change to estimate.
+    pub full_seconds: Option<f64>,
+    pub incremental_seconds: Option<f64>,
+    /// The hidden stages, then the model's own table.
+    pub stages: Vec<StageExplanation>,
+    /// What makes it costly, and how to rephrase it.
+    pub warnings: Vec<Advice>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StageExplanation {
+    pub hidden: bool,
+    pub keeps: String,
+    pub rows: Option<u64>,
+    pub bytes: Option<u64>,
+    pub plan: String,
+    /// For the sources that have changed or, if none has, for all. None if the stage is always recomputed.
+    pub delta_plan: Option<String>,
+}
+
+impl Engine {
+    /// `inputs` may lack the tables that are not built yet.
+    pub async fn explain(&self, model: &Model, inputs: &Inputs, strategy: Strategy) -> Result<Explanation> {
+        let (stages, policy) = (split(&model.query), model.policy_under(strategy));
+        let stored = Stored::open_all(model, &stages).await?;
+        let mut reason =
+            stored[stages.len() - 1].flaw().await?.or((strategy == Strategy::Full).then_some(Reason::Requested));
+        let (mut behind, mut seconds, mut explained) = (Vec::new(), None, Vec::new());
+        for (at, own) in stored.iter().enumerate() {
+            let (stage, files) = (own.stage, own.table.as_ref().map(|table| table.files()));
+            let (mut movement, pinned) = (Movement::default(), own.pin(inputs, &stored[..at]));
+            match if let Some(pinned) = &pinned { Some((pinned, own.standing(pinned).await?)) } else { None } {
+                None => reason = reason.or(Some(Reason::Edited)),
+                Some((_, Standing::Rebuild(why))) => reason = reason.or(Some(why)),
+                Some((pinned, standing)) => {
+                    let mut context = self.context_of(own, pinned, &Default::default());
+                    if let Standing::Behind(sources, moved) = standing {
+                        context.sources.extend(sources);
+                        movement = moved;
+                        behind.push(atoll_ir::Source::Stage(at));
+                    }
+                    let work = Work::of(own, &context, files.as_ref().map_or(0, |files| files.rows()), &HashMap::new());
+                    let experience = own.record.as_ref().map(|record| record.experience).unwrap_or_default();
+                    let ([full, incremental], [all_full, all_incremental]) =
+                        (experience.seconds(&work), seconds.unwrap_or([0.0; 2]));
+                    seconds = Some([all_full + full, all_incremental + incremental]);
+                    reason = reason
+                        .or((policy == Policy::Auto && experience.favours_full(&work)).then_some(Reason::Cheaper));
+                }
+            }
+            let sources = stage.query.sources();
+            movement.sources.extend(
+                sources.iter().filter(|source| behind.contains(source)).map(|source| (source.clone(), Motion::Changed)),
+            );
+            if movement.clock || !movement.sources.is_empty() {
+                behind.push(atoll_ir::Source::Stage(at));
+                reason = reason
+                    .or(stage.obstacle().map(Reason::Operator))
+                    .or((policy == Policy::Full).then_some(Reason::Policy));
+            } else {
+                movement = Movement {
+                    sources: sources.into_iter().map(|source| (source, Motion::Changed)).collect(),
+                    clock: true,
+                };
+            }
+            explained.push(StageExplanation {
+                hidden: !own.is_visible,
+                keeps: stage.summary(),
+                rows: files.as_ref().map(|files| files.rows()),
+                bytes: files.as_ref().map(|files| files.bytes()),
+                plan: stage.rows().to_string(),
+                delta_plan: stage.delta(&movement).ok().map(|delta| delta.to_string()),
+            });
+        }
+        let seconds = seconds.filter(|_| !behind.is_empty() && matches!(reason, None | Some(Reason::Cheaper)));
+        Ok(Explanation {
+            strategy: if reason.is_some() {
+                Some(Strategy::Full)
+            } else {
+                (!behind.is_empty()).then_some(Strategy::Incremental)
+            },
+            reason: reason.map(|reason| reason.to_string()),
+            incremental: stages.iter().all(|stage| stage.obstacle().is_none()),
+            full_seconds: seconds.map(|[full, _]| full),
+            incremental_seconds: seconds.map(|[_, incremental]| incremental),
+            stages: explained,
+            warnings: stages.iter().flat_map(|stage| stage.advice()).unique().collect(),
+        })
+    }
+}
+
+/// The estimates, the stages with their plans, and the warnings.
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let (Some(full), Some(incremental)) = (self.full_seconds, self.incremental_seconds) {
+            writeln!(f, "estimates: incremental {incremental:.2}s, full {full:.2}s\n")?;
+        }
+        for (at, stage) in self.stages.iter().enumerate() {
+            writeln!(f, "stage {} ({}): {}", at + 1, if stage.hidden { "hidden" } else { "the table" }, stage.keeps)?;
+            for (title, plan) in [("plan", Some(&stage.plan)), ("delta plan", stage.delta_plan.as_ref())] {
+                plan.map_or(Ok(()), |plan| {
+                    writeln!(f, "  {title}\n{}", plan.lines().map(|line| format!("    {line}")).join("\n"))
+                })?;
+            }
+        }
+        self.warnings.iter().try_for_each(|Advice { cost, remedy }| writeln!(f, "\nwarning: {cost}\n  help: {remedy}"))
+    }
+}

@@ -1,0 +1,36 @@
+//! Refreshes one model: chooses a strategy for each of its stages, runs it, applies the result and commits.
+//!
+//! Start with [`Engine::refresh`].
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `stored` | a stage's table, and whether it can be continued from where it stands |
+//! | `progress` | the record of what a table was made from, committed with its rows |
+//! | `source` | a pinned table and its change, read once for all who need it |
+//! | `cost` | the estimates by which `auto` chooses |
+//! | `refresh`, `apply` | running a stage, and writing its change |
+//! | `explain`, `verify` | the same questions, answered without writing |
+//! | `exec` | running plans, with keys passed from one side of a join to the other |
+
+mod apply;
+mod cost;
+mod engine;
+mod error;
+mod exec;
+mod explain;
+mod model;
+mod progress;
+mod reason;
+mod refresh;
+mod source;
+mod stored;
+mod verify;
+
+pub use engine::{Engine, Settings, runtime};
+pub use error::{Error, Result};
+pub use explain::{Explanation, StageExplanation};
+pub use model::{Inputs, Model, Policy, Strategy, result_schema};
+pub use progress::{Status, status};
+pub use reason::Reason;
+pub use refresh::Outcome;
+pub use verify::Verdict;

@@ -1,0 +1,80 @@
+//! What the engine is asked to keep up to date, and from what.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use atoll_ir::{Column, Query, TableName};
+use atoll_lake::{Layout, Location, Snapshot};
+use chrono::{DateTime, Utc};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub name: TableName,
+    pub location: Location,
+    pub query: Query,
+    pub layout: Layout,
+    pub properties: BTreeMap<String, String>,
+    pub policy: Policy,
+    /// Then a recompute writes just the difference, where that fits in memory, so that they get a small change.
+    pub has_dependants: bool,
+}
+
+/// A model's `REFRESH POLICY`, which holds where the strategy is [`Strategy::Auto`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Policy {
+    /// Takes the cheaper way.
+    #[default]
+    Auto,
+    /// Is incremental whatever the cost, and recomputes only when the sources' history leaves no choice.
+    Incremental,
+    /// Fails in that case too.
+    IncrementalStrict,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Strategy {
+    #[default]
+    Auto,
+    Incremental,
+    Full,
+}
+
+/// What a run has pinned.
+#[derive(Clone)]
+pub struct Inputs {
+    pub tables: HashMap<TableName, Snapshot>,
+    pub now: DateTime<Utc>,
+}
+
+impl Model {
+    pub(crate) fn policy_under(&self, strategy: Strategy) -> Policy {
+        match strategy {
+            Strategy::Auto => self.policy,
+            Strategy::Incremental => Policy::IncrementalStrict,
+            Strategy::Full => Policy::Full,
+        }
+    }
+}
+
+/// The columns of the table that holds a query's result.
+pub fn result_schema(query: &Query) -> Result<SchemaRef> {
+    if let Some((name, _)) = query.outputs.iter().duplicates_by(|(name, _)| name.to_lowercase()).next() {
+        return Err(Error::Definition(format!(
+            "the result has two columns named `{name}`; give one another name with AS"
+        )));
+    }
+    Ok(named_schema(query.outputs.iter().map(|(name, column)| (column, name))))
+}
+
+pub(crate) fn named_schema<'c>(columns: impl Iterator<Item = (&'c Column, &'c String)>) -> SchemaRef {
+    Arc::new(Schema::new(
+        columns.map(|(column, name)| Field::new(name, column.data_type().clone(), true)).collect_vec(),
+    ))
+}

@@ -1,0 +1,128 @@
+//! What a table was made from.
+//!
+//! A record is an immutable file under `_atoll/progress/`, with a rising number that is claimed by put-if-absent.
+//! It counts once a commit's `txn` action names that number, so rows and progress become visible together, and
+//! outlive the clean-up of the log.
+
+use std::collections::BTreeMap;
+
+use atoll_lake::{Location, Snapshot, Version};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::cost::Experience;
+use crate::{Error, Result, Strategy};
+
+pub(crate) const FORMAT: u64 = 1;
+pub(crate) const APP_ID: &str = "atoll";
+
+/// VACUUM leaves a folder alone if its name starts with an underscore.
+pub(crate) const HIDDEN: &str = "_atoll";
+
+/// Older records are kept for a refresh that has just opened the table as it was.
+const RECORDS_KEPT: i64 = 16;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub(crate) format: u64,
+    /// Tells this record from another run's claim of the same number.
+    pub(crate) id: Uuid,
+    /// The version that the commit makes.
+    pub(crate) version: Version,
+    pub(crate) fingerprint: String,
+    pub(crate) refreshed_at: DateTime<Utc>,
+    pub(crate) clock: DateTime<Utc>,
+    pub(crate) strategy: Strategy,
+    /// The tables that it stands on, directly or through its stages, by name in lower case.
+    pub(crate) tables: BTreeMap<String, Pin>,
+    /// The stages that it reads, by fingerprint.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) stages: BTreeMap<String, Pin>,
+    /// The table properties that the model declared.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) properties: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(crate) experience: Experience,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pin {
+    pub(crate) id: String,
+    pub(crate) version: Version,
+    /// The identity of each column that was read directly, by name in lower case.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) columns: BTreeMap<String, String>,
+}
+
+fn folder(table: &Location) -> Location {
+    table.join(HIDDEN).join("progress")
+}
+
+fn file_name(number: i64) -> String {
+    format!("{number:020}.json")
+}
+
+impl Record {
+    /// The record that the table's latest refresh committed, unless it is missing or damaged.
+    pub(crate) async fn of(table: &Snapshot) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u64,
+        }
+        let Some(number) = table.transaction(APP_ID) else { return Ok(None) };
+        let (folder, name) = (folder(table.location()), file_name(number));
+        let Some(content) = folder.read(&name).await? else { return Ok(None) };
+        match serde_json::from_slice::<Header>(&content) {
+            Ok(Header { format }) if format > FORMAT => {
+                Err(Error::NewerFormat { path: folder.join(&name).to_string(), found: format, known: FORMAT })
+            }
+            _ => Ok(serde_json::from_slice(&content).ok()),
+        }
+    }
+
+    /// Stores the record under the first free number after `last`, and returns that number.
+    pub(crate) async fn claim(&self, table: &Location, last: i64) -> Result<i64> {
+        let content = serde_json::to_vec(self).map_err(|error| Error::Internal(error.to_string()))?;
+        let (folder, mut number) = (folder(table), last + 1);
+        // A store that retries may report our own first attempt as someone else's file.
+        while !folder.create(&file_name(number), content.clone().into()).await?
+            && folder.read(&file_name(number)).await?.is_none_or(|found| found != content)
+        {
+            number += 1;
+        }
+        Ok(number)
+    }
+}
+
+/// Now and then, removes the records that lie well behind the one that was just committed.
+pub(crate) async fn tidy(table: &Location, last: i64, committed: i64) -> Result<()> {
+    if last / RECORDS_KEPT != committed / RECORDS_KEPT {
+        let (folder, oldest) = (folder(table), file_name(committed - RECORDS_KEPT));
+        for name in folder.children().await?.into_iter().filter(|name| *name < oldest) {
+            folder.remove(&name).await?;
+        }
+    }
+    Ok(())
+}
+
+/// A model's last refresh.
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub version: Version,
+    pub refreshed_at: DateTime<Utc>,
+    pub strategy: Strategy,
+    /// The id and version of each table that it read, by name in lower case.
+    pub sources: BTreeMap<String, (String, Version)>,
+}
+
+/// None if the model's table was never built, or its record is lost.
+pub async fn status(location: &Location) -> Result<Option<Status>> {
+    let Some(table) = Snapshot::open(location).await? else { return Ok(None) };
+    Ok(Record::of(&table).await?.map(|record| Status {
+        version: table.version(),
+        refreshed_at: record.refreshed_at,
+        strategy: record.strategy,
+        sources: record.tables.into_iter().map(|(name, pin)| (name, (pin.id, pin.version))).collect(),
+    }))
+}

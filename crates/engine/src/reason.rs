@@ -1,0 +1,43 @@
+//! Why a stage is recomputed.
+
+use atoll_incremental::Obstacle;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Reason {
+    #[error("first build")]
+    FirstBuild,
+    #[error("the query, or the columns that it reads, changed")]
+    Edited,
+    #[error("its hidden state was lost")]
+    StateLost,
+    #[error("a full refresh was asked for")]
+    Requested,
+    #[error("its refresh policy is FULL")]
+    Policy,
+    #[error("{0}")]
+    Operator(Obstacle),
+    #[error("the change is so large that recomputing is cheaper")]
+    Cheaper,
+    #[error("another writer changed its table")]
+    Tampered,
+    #[error("the record of its last refresh is missing")]
+    ProgressLost,
+    #[error("`{0}` was dropped and made again")]
+    SourceReplaced(String),
+    #[error("`{column}` of `{table}` is no longer the column that it was")]
+    ColumnReplaced { table: String, column: String },
+    #[error("the history of `{0}` no longer reaches back to the last refresh")]
+    HistoryExpired(String),
+    #[error("{0} was vacuumed before its change was read")]
+    Vacuumed(String),
+    #[error("the change could not be computed: {0}")]
+    ChangeFailed(String),
+}
+
+impl Reason {
+    /// Whether there is nothing to start from, so that even a refresh that must be incremental may recompute.
+    pub(crate) fn is_fresh_start(&self) -> bool {
+        matches!(self, Self::FirstBuild | Self::Edited | Self::StateLost)
+    }
+}

@@ -1,0 +1,335 @@
+//! Brings a model's stages up to date, one after the other, each in a commit of its own.
+//!
+//! A crash between two needs no repair: a stage that is behind reads the one below as it reads any other source.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::datatypes::DataType;
+use atoll_incremental::{Movement, split};
+use atoll_ir::{Column, Node, Rel, Source, View};
+use atoll_lake::{Metrics, Retention, Snapshot, Transaction};
+use chrono::Utc;
+use futures::FutureExt;
+use uuid::Uuid;
+
+use crate::apply::{Written, append, apply};
+use crate::cost::{Experience, Work};
+use crate::exec::{Context, FileScan};
+use crate::progress::{self, APP_ID, FORMAT, HIDDEN, Record};
+use crate::source::Bound;
+use crate::stored::{Pinned, Standing, Stored, stages_folder};
+use crate::{Engine, Error, Inputs, Model, Policy, Reason, Result, Strategy};
+
+/// A recompute of a table up to this size writes just the difference, even if no model is known to read it.
+const ALWAYS_COMPARED_ROWS: u64 = 20_000;
+
+/// The largest table whose dependants gain more from a small change than finding it costs.
+const MOST_COMPARED_ROWS: u64 = 5_000_000;
+
+pub struct Outcome {
+    /// The model's table now. Pin this for the models that read it.
+    pub snapshot: Snapshot,
+    /// None if no source had moved, and nothing was written.
+    pub strategy: Option<Strategy>,
+    /// Why a stage was recomputed.
+    pub reason: Option<Reason>,
+    pub rows_inserted: u64,
+    pub rows_deleted: u64,
+}
+
+/// One refresh of one model.
+struct Run<'r> {
+    engine: &'r Engine,
+    model: &'r Model,
+    strategy: Strategy,
+    metrics: Arc<Metrics>,
+    /// The first reason to recompute that was met.
+    reason: Option<Reason>,
+}
+
+impl Engine {
+    /// Makes the model's table hold its query's rows on `inputs`. On any error the table is as it was.
+    pub async fn refresh(
+        &self,
+        model: &Model,
+        inputs: &Inputs,
+        strategy: Strategy,
+        metrics: Arc<Metrics>,
+    ) -> Result<Outcome> {
+        let stages = split(&model.query);
+        if let (Policy::Incremental | Policy::IncrementalStrict, Strategy::Auto) = (model.policy, strategy)
+            && let Some(obstacle) = stages.iter().find_map(|stage| stage.obstacle())
+        {
+            return Err(Error::NotIncremental(Reason::Operator(obstacle)));
+        }
+        let mut stored = Stored::open_all(model, &stages).await?;
+        let mut run = Run { engine: self, model, strategy, metrics, reason: None };
+        match run.all_stages(&mut stored, inputs).boxed().await {
+            // Another refresh removes the hidden files and records that it has no more use for.
+            Err(Error::NotIncremental(_) | Error::Lake(atoll_lake::Error::FileMissing { .. }))
+                if has_moved(&stored).await? =>
+            {
+                Err(Error::Raced)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+async fn has_moved(stored: &[Stored<'_>]) -> Result<bool> {
+    for stage in stored {
+        if Snapshot::open(&stage.location).await?.map(|table| table.version())
+            != stage.table.as_ref().map(Snapshot::version)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+impl Run<'_> {
+    async fn all_stages(&mut self, stored: &mut [Stored<'_>], inputs: &Inputs) -> Result<Outcome> {
+        let last = stored.len() - 1;
+        let is_new = stored[last].table.is_none() || stored[last].is_edited();
+        if stored[last].table.is_none() {
+            // Marks the folder as ours, in case we die between the first file and the first commit.
+            self.model.location.join(HIDDEN).create("format", FORMAT.to_string().into()).await?;
+        }
+        self.reason = is_new.then(|| if stored[last].table.is_none() { Reason::FirstBuild } else { Reason::Edited });
+        let mut counts = None;
+        for at in 0..=last {
+            let (earlier, rest) = stored.split_at_mut(at);
+            let pinned =
+                rest[0].pin(inputs, earlier).ok_or_else(|| Error::Internal("a source was not pinned".into()))?;
+            counts = self.stage(&mut rest[0], &pinned, is_new).await?;
+        }
+        if counts.is_some() {
+            upkeep(self.tidy(stored, is_new).await);
+        }
+        let snapshot = stored[last].table.clone().ok_or_else(|| Error::Internal("the table was not built".into()))?;
+        let (rows_inserted, rows_deleted) = counts.unwrap_or_default();
+        let strategy = counts.map(|_| self.strategy_so_far());
+        Ok(Outcome {
+            snapshot,
+            strategy,
+            reason: self.reason.take().filter(|_| counts.is_some()),
+            rows_inserted,
+            rows_deleted,
+        })
+    }
+
+    fn strategy_so_far(&self) -> Strategy {
+        if self.reason.is_some() { Strategy::Full } else { Strategy::Incremental }
+    }
+
+    /// Returns the rows inserted and deleted, or None if there was nothing to do.
+    async fn stage(&mut self, stored: &mut Stored<'_>, pinned: &Pinned, is_new: bool) -> Result<Option<(u64, u64)>> {
+        let policy = self.model.policy_under(self.strategy);
+        let mut context = self.engine.context_of(stored, pinned, &self.metrics);
+        let mut experience =
+            stored.record.as_ref().filter(|_| !stored.is_edited()).map(|record| record.experience).unwrap_or_default();
+        let attempt = match stored.standing(pinned).await? {
+            _ if self.strategy == Strategy::Full => Err(Reason::Requested),
+            Standing::Current => return Ok(None),
+            Standing::Rebuild(reason) => Err(reason),
+            Standing::Behind(..) if policy == Policy::Full => Err(Reason::Policy),
+            Standing::Behind(sources, movement) => {
+                context.sources.extend(sources);
+                match self.incrementally(stored, &context, &movement, &mut experience).boxed().await {
+                    Err(Error::Lake(atoll_lake::Error::FileMissing { path })) => Err(Reason::Vacuumed(path)),
+                    // The row at fault may be one that is gone, or that no join would reach. A recompute will tell.
+                    Err(Error::Query(message)) if policy != Policy::IncrementalStrict => {
+                        Err(Reason::ChangeFailed(message))
+                    }
+                    attempt => attempt?,
+                }
+            }
+        };
+        let written = match attempt {
+            Ok(written) => written,
+            Err(reason) if policy == Policy::IncrementalStrict && !is_new && !reason.is_fresh_start() => {
+                return Err(Error::NotIncremental(reason));
+            }
+            Err(reason) => {
+                tracing::debug!(model = %self.model.name, stage = stored.stage.index, %reason, "recomputing");
+                self.reason.get_or_insert(reason);
+                self.recompute(stored, &context, &mut experience).boxed().await?
+            }
+        };
+        let counts = (written.inserted, written.deleted);
+        self.commit(stored, pinned, written, experience).await?;
+        Ok(Some(counts))
+    }
+
+    /// The stage's change, written, or the reason to recompute instead.
+    async fn incrementally(
+        &self,
+        stored: &Stored<'_>,
+        context: &Context,
+        movement: &Movement,
+        experience: &mut Experience,
+    ) -> Result<Result<Written, Reason>> {
+        let Some(table) = &stored.table else { return Ok(Err(Reason::StateLost)) };
+        if movement.sources.is_empty() && !movement.clock {
+            return Ok(Ok(Written { transaction: Transaction::update(table)?, inserted: 0, deleted: 0, change: None }));
+        }
+        let delta = match stored.stage.delta(movement) {
+            Ok(delta) => delta,
+            Err(obstacle) => return Ok(Err(Reason::Operator(obstacle))),
+        };
+        let chooses = self.model.policy_under(self.strategy) == Policy::Auto;
+        let mut work = Work::of(stored, context, table.files().rows(), &HashMap::new());
+        if chooses && !experience.favours_full(&work) && work.hides_change() {
+            work = Work::of(stored, context, table.files().rows(), &netted_sizes(context, &delta).await?);
+        }
+        if chooses && experience.favours_full(&work) {
+            return Ok(Err(Reason::Cheaper));
+        }
+        let start = Instant::now();
+        let change = context.run(&delta).await?;
+        tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), "change planned");
+        let written = apply(context, table, change).await?;
+        tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), ?work, "change applied");
+        experience.learn(&work, false, start.elapsed().as_secs_f64());
+        Ok(written.ok_or(Reason::Tampered))
+    }
+
+    async fn recompute(&self, stored: &Stored<'_>, context: &Context, experience: &mut Experience) -> Result<Written> {
+        let (start, machine) = (Instant::now(), &context.machine);
+        let mut rows = context.run(&stored.stage.rows()).await?;
+        let old_rows = stored.table.as_ref().map_or(0, |table| table.files().rows());
+        let most =
+            if stored.is_visible && self.model.has_dependants { MOST_COMPARED_ROWS } else { ALWAYS_COMPARED_ROWS };
+        let same_shape = |table: &&Snapshot| {
+            stored.record.is_some()
+                && !stored.is_edited()
+                && table.schema().fields() == stored.definition.schema.fields()
+        };
+        let mut written = None;
+        if let Some(table) = stored.table.as_ref().filter(same_shape).filter(|_| old_rows <= most) {
+            let new = rows.gather(machine.hold).await?;
+            if let Some(held) = new.held() {
+                let (files, columns) = (table.files(), &stored.stage.columns);
+                let compared = async {
+                    let scan = FileScan { files: &files, columns, conditions: &[], wanted: &[] };
+                    let old = scan
+                        .start(&held.columns, None, machine.threads, &context.metrics)
+                        .await?
+                        .gather(machine.hold)
+                        .await?;
+                    let new = crate::exec::flow::Gathered::Held(held.clone());
+                    apply(context, table, machine.difference(old, new, &Column::new("_weight", DataType::Int64)).await?)
+                        .await
+                };
+                // If the old rows cannot be read, replacing them mends the table.
+                written = compared.await.inspect_err(|error| tracing::debug!(%error, "not compared")).ok().flatten();
+            }
+            rows = new.flow(machine.threads);
+        }
+        let written = match written {
+            Some(written) => written,
+            None => {
+                let mut transaction =
+                    Transaction::replace(&stored.location, stored.table.as_ref(), stored.definition.clone())?;
+                let inserted = append(context, &mut transaction, rows).await?;
+                Written { transaction, inserted, deleted: old_rows, change: None }
+            }
+        };
+        let work =
+            Work::of(stored, context, (old_rows + written.inserted).saturating_sub(written.deleted), &HashMap::new());
+        tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), ?work, "recomputed");
+        experience.learn(&work, true, start.elapsed().as_secs_f64());
+        Ok(written)
+    }
+
+    async fn commit(
+        &self,
+        stored: &mut Stored<'_>,
+        pinned: &Pinned,
+        written: Written,
+        experience: Experience,
+    ) -> Result<()> {
+        let Written { mut transaction, change, .. } = written;
+        let record = Record {
+            format: FORMAT,
+            id: Uuid::new_v4(),
+            version: transaction.version(),
+            fingerprint: stored.stage.fingerprint.clone(),
+            refreshed_at: Utc::now(),
+            clock: pinned.now,
+            strategy: self.strategy_so_far(),
+            tables: pinned.tables.clone(),
+            stages: pinned.stages.clone(),
+            properties: stored.definition.properties.clone(),
+            experience,
+        };
+        let last = stored.table.as_ref().and_then(|table| table.transaction(APP_ID)).unwrap_or(0);
+        let number = record.claim(&stored.location, last).await?;
+        transaction.set_transaction(APP_ID, number);
+        let strategy = if record.strategy == Strategy::Full { "full" } else { "incremental" };
+        let mut table = transaction.commit("REFRESH", BTreeMap::from([("strategy".into(), strategy.into())])).await?;
+
+        upkeep(progress::tidy(&stored.location, last, number).await);
+        upkeep(table.compact().await.map(|compacted| table = compacted));
+        if let (Some(change), Some(old), true) =
+            (change, &stored.table, !stored.is_visible || self.model.has_dependants)
+        {
+            self.engine.changes.hand_over(old.version(), &table, change, self.engine.machine.hold);
+        }
+        (stored.table, stored.record) = (Some(table), Some(record));
+        Ok(())
+    }
+
+    /// Every stage has been read by those above it, so only its latest version is needed any more.
+    async fn tidy(&self, stored: &[Stored<'_>], is_new: bool) -> Result<()> {
+        for (stage, table) in stored.iter().filter_map(|stage| Some((stage, stage.table.as_ref()?))) {
+            table
+                .tidy(if stage.is_visible { Retention::TableProperties } else { Retention::Since(table.version()) })
+                .await?;
+        }
+        if is_new {
+            let folder = stages_folder(self.model);
+            for name in folder.children().await? {
+                if stored.iter().all(|stage| stage.is_visible || stage.stage.fingerprint != name) {
+                    folder.join(&name).remove_all().await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Engine {
+    /// For the plans of a stage, with no source moved.
+    pub(crate) fn context_of(&self, stored: &Stored, pinned: &Pinned, metrics: &Arc<Metrics>) -> Context {
+        let own = stored.table.iter().map(|table| (Source::Stage(stored.stage.index), Bound::still(table)));
+        let sources = pinned.sources.iter().map(|(source, table)| (source.clone(), Bound::still(table))).chain(own);
+        let clock = [stored.record.as_ref().map_or(pinned.now, |record| record.clock), pinned.now];
+        let (machine, changes) = (self.machine.clone(), self.changes.clone());
+        Context { machine, sources: sources.collect(), changes, metrics: metrics.clone(), clock }
+    }
+}
+
+/// Reads the changes that a delta plan needs, which are then at hand for it, and counts their rows.
+async fn netted_sizes(context: &Context, delta: &Rel) -> Result<HashMap<Source, usize>> {
+    let mut sizes = HashMap::new();
+    for rel in delta.nodes() {
+        if let Node::Scan(scan) = rel.node()
+            && let View::Change(weight) = &scan.view
+        {
+            let change = context.sources[&scan.source].change(context, &scan.columns, weight).await?;
+            let rows = change.gather(context.machine.hold).await?.held().map_or(usize::MAX, |rows| rows.len());
+            sizes.entry(scan.source.clone()).and_modify(|most: &mut usize| *most = rows.max(*most)).or_insert(rows);
+        }
+    }
+    Ok(sizes)
+}
+
+/// The refresh is committed by now, and the next one will try again.
+fn upkeep<E: std::fmt::Display>(result: Result<(), E>) {
+    if let Err(error) = result {
+        tracing::warn!(%error, "upkeep was left unfinished");
+    }
+}

@@ -1,0 +1,148 @@
+//! A table as a plan reads it: pinned at one version, with its change since an earlier one.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use atoll_incremental::Motion;
+use atoll_ir::{Column, Scalar, passed};
+use atoll_lake::{Change, Files, Snapshot, Version};
+use datafusion::common::Result;
+use futures::future::try_join;
+use itertools::Itertools;
+use tokio::sync::OnceCell;
+
+use crate::exec::flow::{Flow, Gathered, Rows};
+use crate::exec::{Context, FileScan};
+
+#[derive(Clone)]
+pub(crate) struct Bound {
+    pub(crate) after: Files,
+    pub(crate) change: Change,
+    span: Span,
+}
+
+/// A table's id, and two of its versions.
+type Span = (String, Version, Version);
+
+/// The netted changes that a run has at hand. Each is the named columns, then the weight.
+#[derive(Default)]
+pub(crate) struct Changes {
+    read: Mutex<HashMap<(Span, Vec<String>), Arc<OnceCell<Option<Rows>>>>>,
+    written: Mutex<HashMap<Span, (Vec<String>, Rows)>>,
+    bytes: AtomicUsize,
+}
+
+impl Changes {
+    /// Keeps what a refresh wrote, so that the stages and models above need not read it back.
+    pub(crate) fn hand_over(&self, from: Version, to: &Snapshot, change: Rows, most_bytes: usize) {
+        if self.has_room(&change, most_bytes) {
+            let names = to.schema().fields().iter().map(|field| field.name().clone()).collect();
+            self.written
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert((to.id().into(), from, to.version()), (names, change));
+        }
+    }
+
+    fn has_room(&self, rows: &Rows, most_bytes: usize) -> bool {
+        let with = |held: usize| held.checked_add(rows.bytes()).filter(|total| *total <= most_bytes);
+        self.bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, with).is_ok()
+    }
+
+    fn written(&self, span: &Span) -> Option<(Vec<String>, Rows)> {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner).get(span).cloned()
+    }
+}
+
+impl Bound {
+    pub(crate) fn still(table: &Snapshot) -> Self {
+        Self::new(table, table.version(), Change::none(table.files()))
+    }
+
+    pub(crate) fn new(table: &Snapshot, since: Version, change: Change) -> Self {
+        Self { after: table.files(), change, span: (table.id().into(), since, table.version()) }
+    }
+
+    pub(crate) fn motion(&self) -> Option<Motion> {
+        (!self.change.is_empty()).then_some(if self.change.removed.is_empty() {
+            Motion::Appended
+        } else {
+            Motion::Changed
+        })
+    }
+
+    /// The number of rows that changed, if this run wrote them.
+    pub(crate) fn handed_over(&self, changes: &Changes) -> Option<usize> {
+        changes.written(&self.span).map(|(_, rows)| rows.len())
+    }
+
+    /// The change in these columns. Only then are equal rows cancelled, so an update of another column vanishes.
+    pub(crate) async fn change(
+        &self,
+        context: &Context,
+        columns: &[(Column, String)],
+        weight: &Column,
+    ) -> Result<Flow> {
+        let (machine, changes) = (&context.machine, &context.changes);
+        let (own, names): (Vec<_>, Vec<_>) = columns.iter().cloned().unzip();
+        let all = [own.as_slice(), std::slice::from_ref(weight)].concat();
+        if let Some((written, rows)) = changes.written(&self.span) {
+            let places = names
+                .iter()
+                .filter_map(|name| written.iter().position(|own| own == name))
+                .chain([written.len()])
+                .collect_vec();
+            let batches = rows.batches.iter().map(|batch| batch.project(&places)).try_collect()?;
+            return machine.net(Gathered::Held(Rows { columns: all, batches }), weight).await;
+        }
+        let cell = changes
+            .read
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry((self.span.clone(), names))
+            .or_default()
+            .clone();
+        let mut unshared = None;
+        let shared = cell.get_or_try_init(|| async {
+            match self.read(context, columns, weight).await?.gather(machine.hold).await? {
+                Gathered::Held(rows) if changes.has_room(&rows, machine.hold) => return Ok(Some(rows)),
+                too_large => unshared = Some(too_large.flow(machine.threads)),
+            }
+            Result::<_>::Ok(None)
+        });
+        match (shared.await?, unshared) {
+            (Some(rows), _) => Ok(Rows { columns: all, ..rows.clone() }.flow(machine.threads)),
+            (None, Some(flow)) => Ok(flow),
+            (None, None) => self.read(context, columns, weight).await,
+        }
+    }
+
+    async fn read(&self, context: &Context, columns: &[(Column, String)], weight: &Column) -> Result<Flow> {
+        let (machine, own) = (&context.machine, columns.iter().map(|(column, _)| column.clone()).collect_vec());
+        let side = async |files: &Files| {
+            let scan = FileScan { files, columns, conditions: &[], wanted: &[] };
+            scan.start(&own, None, machine.threads, &context.metrics).await?.gather(machine.hold).await
+        };
+        let (removed, added) = try_join(side(&self.change.removed), side(&self.change.added)).await?;
+        machine.difference(removed, added, weight).await
+    }
+}
+
+impl crate::exec::Machine {
+    /// The netted change from one bag of rows to another with the same columns.
+    pub(crate) async fn difference(&self, old: Gathered, new: Gathered, weight: &Column) -> Result<Flow> {
+        let (sides, fits) = match (old, new) {
+            (Gathered::Held(old), Gathered::Held(new)) => (self.cancel([old, new]).await?.map(Gathered::Held), true),
+            (old, new) => ([old, new], false),
+        };
+        let columns = sides[1].columns().to_vec();
+        let mut both = Flow::empty(&[columns.as_slice(), std::slice::from_ref(weight)].concat());
+        for (side, sign) in sides.into_iter().zip([-1, 1]) {
+            let weighted = passed(&columns).chain([(weight.clone(), Scalar::bigint(sign))]);
+            both.streams.extend(side.flow(self.threads).project(weighted)?.streams);
+        }
+        let both = both.at_most(self.threads);
+        self.net(if fits { both.gather(usize::MAX).await? } else { Gathered::Streaming(both) }, weight).await
+    }
+}

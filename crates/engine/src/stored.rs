@@ -1,0 +1,225 @@
+//! A stage's table as it stands, and whether a refresh can go on from there.
+
+use std::collections::{BTreeMap, HashMap};
+
+use atoll_incremental::{ClockUse, Movement, Stage};
+use atoll_ir::{Node, Source};
+use atoll_lake::{Definition, Layout, Location, Snapshot};
+use chrono::{DateTime, Utc};
+
+use crate::model::named_schema;
+use crate::progress::{APP_ID, HIDDEN, Pin, Record};
+use crate::source::Bound;
+use crate::{Error, Inputs, Model, Reason, Result};
+
+pub(crate) struct Stored<'m> {
+    pub(crate) stage: &'m Stage,
+    pub(crate) is_visible: bool,
+    pub(crate) location: Location,
+    pub(crate) definition: Definition,
+    pub(crate) table: Option<Snapshot>,
+    pub(crate) record: Option<Record>,
+}
+
+/// The tables and stages that one stage reads, as this run has them.
+pub(crate) struct Pinned {
+    pub(crate) sources: HashMap<Source, Snapshot>,
+    pub(crate) tables: BTreeMap<String, Pin>,
+    pub(crate) stages: BTreeMap<String, Pin>,
+    keys: HashMap<Source, String>,
+    pub(crate) now: DateTime<Utc>,
+}
+
+pub(crate) enum Standing {
+    Current,
+    /// Its sources' changes since the last refresh can be read.
+    Behind(HashMap<Source, Bound>, Movement),
+    Rebuild(Reason),
+}
+
+pub(crate) fn stages_folder(model: &Model) -> Location {
+    model.location.join(HIDDEN).join("stages")
+}
+
+impl<'m> Stored<'m> {
+    /// The tables of a model's stages. Fails if its folder holds something else.
+    pub(crate) async fn open_all(model: &Model, stages: &'m [Stage]) -> Result<Vec<Self>> {
+        crate::result_schema(&model.query)?;
+        futures::future::try_join_all(
+            stages.iter().map(|stage| Self::open(model, stage, stage.index + 1 == stages.len())),
+        )
+        .await
+    }
+
+    async fn open(model: &Model, stage: &'m Stage, is_visible: bool) -> Result<Self> {
+        let schema = named_schema(stage.columns.iter().map(|(column, name)| (column, name)));
+        let (location, definition) = if is_visible {
+            (
+                model.location.clone(),
+                Definition { schema, layout: model.layout.clone(), properties: model.properties.clone() },
+            )
+        } else {
+            let layout = Layout { partition_by: Vec::new(), cluster_by: stage.keys() };
+            let properties = [("delta.enableDeletionVectors".into(), "true".into())].into();
+            (stages_folder(model).join(&stage.fingerprint), Definition { schema, layout, properties })
+        };
+        let table = match Snapshot::open(&location).await {
+            // Hidden state that is damaged is as good as lost.
+            Err(atoll_lake::Error::Corrupt { .. } | atoll_lake::Error::HistoryUnavailable { .. }) if !is_visible => {
+                None
+            }
+            opened => opened?,
+        };
+        let is_ours = match &table {
+            Some(table) => table.transaction(APP_ID).is_some(),
+            None if is_visible => {
+                let children = location.children().await?;
+                children.is_empty() || children.iter().any(|name| name == HIDDEN)
+            }
+            None => true,
+        };
+        if !is_ours {
+            return Err(Error::NotOurs(location.to_string()));
+        }
+        let record = if let Some(table) = &table { Record::of(table).await? } else { None };
+        Ok(Self { stage, is_visible, location, definition, table, record })
+    }
+
+    /// What the stage reads, or None if a table is not there yet. `earlier` are the stages before it.
+    pub(crate) fn pin(&self, inputs: &Inputs, earlier: &[Stored]) -> Option<Pinned> {
+        let (sources, tables, stages, keys) = Default::default();
+        let mut pinned = Pinned { sources, tables, stages, keys, now: inputs.now };
+        for rel in self.stage.query.nodes() {
+            let Node::Scan(scan) = rel.node() else { continue };
+            let (table, key) = match &scan.source {
+                Source::Table(name) => (inputs.tables.get(name)?, name.key()),
+                Source::Stage(index) => {
+                    for (name, pin) in &earlier[*index].record.as_ref()?.tables {
+                        pinned.tables.entry(name.clone()).or_insert(Pin { columns: BTreeMap::new(), ..pin.clone() });
+                    }
+                    (earlier[*index].table.as_ref()?, earlier[*index].stage.fingerprint.clone())
+                }
+                Source::LastRound => continue,
+            };
+            let pins = if matches!(scan.source, Source::Table(_)) { &mut pinned.tables } else { &mut pinned.stages };
+            let pin = pins.entry(key.clone()).or_insert(Pin {
+                id: table.id().into(),
+                version: table.version(),
+                columns: BTreeMap::new(),
+            });
+            if matches!(scan.source, Source::Table(_)) {
+                pin.columns.extend(
+                    scan.columns
+                        .iter()
+                        .filter_map(|(_, name)| Some((name.to_lowercase(), table.column_identity(name)?))),
+                );
+            }
+            pinned.sources.insert(scan.source.clone(), table.clone());
+            pinned.keys.insert(scan.source.clone(), key);
+        }
+        Some(pinned)
+    }
+
+    /// Why the table itself is no starting point, if it is not.
+    pub(crate) async fn flaw(&self) -> Result<Option<Reason>> {
+        let Some(table) = &self.table else {
+            return Ok(Some(if self.is_visible { Reason::FirstBuild } else { Reason::StateLost }));
+        };
+        let Some(record) = &self.record else {
+            return Ok(Some(if self.is_visible { Reason::ProgressLost } else { Reason::StateLost }));
+        };
+        if self.is_edited() {
+            return Ok(Some(Reason::Edited));
+        }
+        let untouched = record.version == table.version()
+            || match table.change_since(record.version).await {
+                Err(atoll_lake::Error::HistoryUnavailable { .. } | atoll_lake::Error::FileMissing { .. }) => false,
+                change => change?.is_empty(),
+            };
+        Ok((!untouched).then_some(Reason::Tampered))
+    }
+
+    pub(crate) fn is_edited(&self) -> bool {
+        let (Some(table), Some(record), Definition { schema, layout, properties }) =
+            (&self.table, &self.record, &self.definition)
+        else {
+            return false;
+        };
+        let lower = |names: &[String]| names.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>();
+        let own = table.layout();
+        record.fingerprint != self.stage.fingerprint
+            || record.properties != *properties
+            || !table
+                .schema()
+                .fields()
+                .iter()
+                .map(|field| field.name())
+                .eq(schema.fields().iter().map(|field| field.name()))
+            || (lower(&own.partition_by), lower(&own.cluster_by))
+                != (lower(&layout.partition_by), lower(&layout.cluster_by))
+    }
+
+    /// Fails with [`Error::Raced`] if another run has taken the table past what this one pinned.
+    pub(crate) async fn standing(&self, pinned: &Pinned) -> Result<Standing> {
+        let mut obstacle = self.flaw().await?;
+        let Some(record) = &self.record else { return Ok(Standing::Rebuild(obstacle.unwrap_or(Reason::ProgressLost))) };
+        let mut bound = HashMap::new();
+        for source in self.stage.query.sources() {
+            let (table, key) = (&pinned.sources[&source], &pinned.keys[&source]);
+            let (then, now) = match source {
+                Source::Table(_) => (record.tables.get(key), &pinned.tables[key]),
+                _ => (record.stages.get(key), &pinned.stages[key]),
+            };
+            match since(table, key, then, now, obstacle.is_none()).await? {
+                Ok(change) => _ = bound.insert(source, change),
+                Err(_) if !matches!(source, Source::Table(_)) => obstacle = obstacle.or(Some(Reason::StateLost)),
+                Err(reason) => obstacle = obstacle.or(Some(reason)),
+            }
+        }
+        if let Some(reason) = obstacle {
+            return Ok(Standing::Rebuild(reason));
+        }
+        let clock = match self.stage.clock_use() {
+            Some(ClockUse::Date) => record.clock.date_naive() != pinned.now.date_naive(),
+            Some(ClockUse::Instant) => record.clock != pinned.now,
+            None => false,
+        };
+        if !clock && record.tables == pinned.tables && record.stages == pinned.stages {
+            return Ok(Standing::Current);
+        }
+        let sources = bound.iter().filter_map(|(source, bound)| Some((source.clone(), bound.motion()?))).collect();
+        Ok(Standing::Behind(bound, Movement { sources, clock }))
+    }
+}
+
+/// A source with its change since it was last read, if that is `wanted`, or the reason why there is none.
+async fn since(
+    table: &Snapshot,
+    name: &str,
+    then: Option<&Pin>,
+    now: &Pin,
+    wanted: bool,
+) -> Result<Result<Bound, Reason>> {
+    let Some(then) = then else { return Ok(Err(Reason::Edited)) };
+    if then.id != now.id || (then.version != now.version && !table.follows(then.version).await?) {
+        // Either the table is another one or has lost history, or it has moved on and our pin is the stale one.
+        let latest = Snapshot::open(table.location()).await?;
+        if latest.is_some_and(|latest| latest.id() != table.id() || latest.version() != table.version()) {
+            return Err(Error::Raced);
+        }
+        let reason = if then.id == now.id { Reason::HistoryExpired } else { Reason::SourceReplaced };
+        return Ok(Err(reason(name.into())));
+    }
+    if let Some((column, _)) = now.columns.iter().find(|(column, identity)| then.columns.get(*column) != Some(identity))
+    {
+        return Ok(Err(Reason::ColumnReplaced { table: name.into(), column: column.clone() }));
+    }
+    if then.version == now.version || !wanted {
+        return Ok(Ok(Bound::still(table)));
+    }
+    Ok(match table.change_since(then.version).await {
+        Err(atoll_lake::Error::HistoryUnavailable { .. }) => Err(Reason::HistoryExpired(name.into())),
+        Err(atoll_lake::Error::FileMissing { path }) => Err(Reason::Vacuumed(path)),
+        change => Ok(Bound::new(table, then.version, change?)),
+    })
+}
