@@ -203,7 +203,7 @@ async fn since(
     let Some(then) = then else { return Ok(Err(Reason::Edited)) };
     if then.id != now.id || (then.version != now.version && !table.follows(then.version).await?) {
         // Either the table is another one or has lost history, or it has moved on and our pin is the stale one.
-        let latest = Snapshot::open(table.location()).await?;
+        let latest = table.latest().await?;
         if latest.is_some_and(|latest| latest.id() != table.id() || latest.version() != table.version()) {
             return Err(Error::Raced);
         }

@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::CatalogEntry;
 use crate::column::{Column, Columns};
 use crate::delta::Delta;
 use crate::iceberg::Iceberg;
@@ -70,81 +71,97 @@ pub(crate) trait Table: Send + Sync {
 
 /// One version of a table. Cheap to clone.
 #[derive(Clone)]
-pub struct Snapshot(pub(crate) Arc<dyn Table>);
+pub struct Snapshot {
+    table: Arc<dyn Table>,
+    /// How it was found, if by name.
+    pub(crate) entry: Option<Arc<CatalogEntry>>,
+}
 
 impl Snapshot {
+    pub(crate) fn new(table: impl Table + 'static) -> Self {
+        Self { table: Arc::new(table), entry: None }
+    }
+
     /// The latest version of the table in a folder, or the one that an Iceberg metadata file describes. `None` if there
     /// is no table.
     pub async fn open(location: &Location) -> Result<Option<Self>> {
         if !Iceberg::is_metadata_file(location)
             && let Some(delta) = Delta::open(location).await?
         {
-            return Ok(Some(delta.into_snapshot()));
+            return Ok(Some(Self::new(delta)));
         }
         Iceberg::open(location).await
     }
 
+    /// Looks again where this one was found, which for a table in a catalog is the catalog.
+    pub async fn latest(&self) -> Result<Option<Self>> {
+        match &self.entry {
+            Some(entry) => entry.clone().open().await,
+            None => Self::open(self.location()).await,
+        }
+    }
+
     /// Another version of the same table.
     pub async fn at(&self, version: Version) -> Result<Self> {
-        if version == self.version() { Ok(self.clone()) } else { self.0.at(version).await }
+        if version == self.version() { Ok(self.clone()) } else { self.table.at(version).await }
     }
 
     pub fn location(&self) -> &Location {
-        &self.0.description().location
+        &self.table.description().location
     }
 
     /// Tells this table from one that is dropped and made again in the same place.
     pub fn id(&self) -> &str {
-        &self.0.description().id
+        &self.table.description().id
     }
 
     pub fn version(&self) -> Version {
-        self.0.description().version
+        self.table.description().version
     }
 
     pub fn committed_at(&self) -> Option<DateTime<Utc>> {
-        self.0.description().committed_at
+        self.table.description().committed_at
     }
 
     pub fn properties(&self) -> &BTreeMap<String, String> {
-        &self.0.description().properties
+        &self.table.description().properties
     }
 
     pub fn schema(&self) -> SchemaRef {
-        self.0.description().columns.schema.clone()
+        self.table.description().columns.schema.clone()
     }
 
     pub fn layout(&self) -> Layout {
-        self.0.description().layout.clone()
+        self.table.description().layout.clone()
     }
 
     /// The number that [`Transaction::set_transaction`](crate::Transaction::set_transaction) last gave to `app_id`.
     pub fn transaction(&self, app_id: &str) -> Option<i64> {
-        self.0.clone().as_delta()?.state.transactions.get(app_id).map(|transaction| transaction.version)
+        self.table.clone().as_delta()?.state.transactions.get(app_id).map(|transaction| transaction.version)
     }
 
     /// Stays the same for as long as the name means the same stored column. It does not cover the type.
     pub fn column_identity(&self, name: &str) -> Option<String> {
-        self.0.description().columns.get(name).map(Column::identity)
+        self.table.description().columns.get(name).map(Column::identity)
     }
 
     pub fn files(&self) -> Files {
-        self.0.files()
+        self.table.files()
     }
 
     /// Whether the table has been at `version`, by the time of this one.
     pub async fn follows(&self, version: Version) -> Result<bool> {
-        Ok(version == self.version() || self.0.follows(version).await?)
+        Ok(version == self.version() || self.table.follows(version).await?)
     }
 
     /// What changed from `version` to this one. Reads metadata and deletes, but no rows.
     pub async fn change_since(&self, version: Version) -> Result<Change> {
-        if version == self.version() { Ok(Change::none(self.files())) } else { self.0.change_since(version).await }
+        if version == self.version() { Ok(Change::none(self.files())) } else { self.table.change_since(version).await }
     }
 
     /// The commits up to this one, newest first, as far back as the table remembers.
     pub async fn history(&self) -> Result<Vec<HistoryEntry>> {
-        self.0.history().await
+        self.table.history().await
     }
 
     /// The version that was the latest at `time`.
@@ -158,11 +175,11 @@ impl Snapshot {
     /// From when the table's retention settings let its owner remove what [`Self::change_since`] needs for `version`.
     /// `None` if nothing is at risk.
     pub async fn history_deadline(&self, version: Version) -> Result<Option<DateTime<Utc>>> {
-        if version == self.version() { Ok(None) } else { self.0.history_deadline(version).await }
+        if version == self.version() { Ok(None) } else { self.table.history_deadline(version).await }
     }
 
     pub(crate) fn writable(&self) -> Result<Arc<Delta>> {
-        let delta = self.0.clone().as_delta();
+        let delta = self.table.clone().as_delta();
         delta.ok_or_else(|| Error::Invalid(format!("{} is not a Delta table, so Atoll only reads it", self.location())))
     }
 }

@@ -4,11 +4,12 @@ mod http;
 mod sql;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::{Error, Location, Result};
+use crate::{Error, Location, Result, Snapshot};
 
 /// A catalog as a project configures it. Secrets are named by the environment variables that hold them.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
@@ -47,7 +48,35 @@ struct Request<'a> {
     table: &'a str,
 }
 
+/// A name in a catalog, kept so that it can be looked up again.
+pub(crate) struct CatalogEntry {
+    catalog: Catalog,
+    name: String,
+    namespace: Vec<String>,
+    table: String,
+    base: PathBuf,
+}
+
+impl CatalogEntry {
+    pub(crate) async fn open(self: Arc<Self>) -> Result<Option<Snapshot>> {
+        let Some(location) = self.catalog.locate(&self.name, &self.namespace, &self.table, &self.base).await? else {
+            return Ok(None);
+        };
+        let mut snapshot =
+            Snapshot::open(&location).await?.ok_or_else(|| Error::corrupt(&location, "no table is there"))?;
+        snapshot.entry = Some(self);
+        Ok(Some(snapshot))
+    }
+}
+
 impl Catalog {
+    /// The latest version of the table that [`Self::locate`] finds.
+    pub async fn open(&self, name: &str, namespace: &[String], table: &str, base: &Path) -> Result<Option<Snapshot>> {
+        let (catalog, name, namespace, table, base) =
+            (self.clone(), name.into(), namespace.into(), table.into(), base.into());
+        Arc::new(CatalogEntry { catalog, name, namespace, table, base }).open().await
+    }
+
     /// Where the table `name.namespace.table` is now, or `None` if the catalog has no such table. For Iceberg that is
     /// a metadata file, so ask again to see later commits. Relative paths start at `base`.
     pub async fn locate(&self, name: &str, namespace: &[String], table: &str, base: &Path) -> Result<Option<Location>> {

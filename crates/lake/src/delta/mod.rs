@@ -85,10 +85,6 @@ impl Delta {
         Ok(Self { description, metadata, protocol, state, segment, checkpointed, live: OnceLock::new() })
     }
 
-    pub(crate) fn into_snapshot(self) -> Snapshot {
-        Snapshot(Arc::new(self))
-    }
-
     pub(crate) fn log(&self) -> Log {
         Log::of(&self.description.location)
     }
@@ -150,7 +146,7 @@ impl Table for Delta {
     }
 
     async fn at(&self, version: Version) -> Result<Snapshot> {
-        Ok(Self::replay(&self.description.location, self.segment_of(version).await?)?.into_snapshot())
+        Self::replay(&self.description.location, self.segment_of(version).await?).map(Snapshot::new)
     }
 
     async fn follows(&self, version: Version) -> Result<bool> {

@@ -85,7 +85,7 @@ impl Iceberg {
             layout: Layout::default(),
         };
         let files = source.files_of(&source.files(id).await?);
-        Ok(Snapshot(Arc::new(Self { description, source, files })))
+        Ok(Snapshot::new(Self { description, source, files }))
     }
 
     /// This snapshot and its ancestors, newest first, as far as they have not expired.

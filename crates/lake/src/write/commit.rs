@@ -63,7 +63,7 @@ impl Transaction {
             log.folder.remove(&name).await?;
             return Err(conflict());
         }
-        Ok(next.into_snapshot())
+        Ok(Snapshot::new(next))
     }
 
     async fn base_is_in_place(&self, log: &Log) -> Result<bool> {

@@ -92,3 +92,15 @@ async fn a_sql_catalog_gives_a_metadata_file() {
     let missing = locate(&json!({"type": "sql", "uri": "sqlite:///no.db"}), &["x"], "t").await;
     assert!(missing.unwrap_err().to_string().contains("/project/no.db"));
 }
+
+#[tokio::test]
+async fn a_table_from_a_catalog_is_looked_up_there_again() {
+    let (_folder, location) = on_disk();
+    create(&location, &[(1, 1)], &[]).await;
+    let found = json!({"data_source_format": "DELTA", "storage_location": location.to_string()});
+    let (uri, _) = serve(vec![(200, found), (404, json!({}))]).await;
+    let catalog: Catalog = serde_json::from_value(json!({"type": "unity", "uri": uri})).unwrap();
+    let table = catalog.open("prod", &names(&["sales"]), "t", Path::new("/")).await.unwrap().unwrap();
+    assert_eq!(rows(&table.files()).await, [(1, 1)]);
+    assert!(table.latest().await.unwrap().is_none());
+}
