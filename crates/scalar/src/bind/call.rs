@@ -18,14 +18,16 @@ impl Binder<'_> {
             [ast::ObjectNamePart::Identifier(name)] => name.value.to_lowercase(),
             _ => function.name.to_string(),
         };
-        functions::require(self.dialect, &name).map_err(|error| error.at(function.name.span()))?;
+        if !self.is_definition {
+            functions::require(self.dialect, &name).map_err(|error| error.at(function.name.span()))?;
+        }
         let arguments = arguments(function)?;
         let mut args: Vec<(Option<String>, Scalar)> = Vec::new();
         for argument in &arguments {
             let values = || args.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>();
             match argument {
                 FunctionArgExpr::Expr(Expr::Identifier(unit))
-                    if args.is_empty() && arguments.len() == 3 && WITH_UNIT.contains(&name.as_str()) =>
+                    if args.is_empty() && arguments.len() == 3 && self.dialect != Dialect::Trino && WITH_UNIT.contains(&name.as_str()) =>
                 {
                     args.push((None, Scalar::string(&unit.value)));
                 }
@@ -92,7 +94,7 @@ impl Binder<'_> {
                     _ => "trim",
                 };
                 let args = self.bind_all(trim_what.as_deref().into_iter().chain([&**expr]))?;
-                functions::resolve(Dialect::Spark, name, args)
+                functions::resolve(if trim_what.is_some() { Dialect::Spark } else { self.dialect }, name, args)
             }
             Expr::Lambda(_) => Err(SqlError::new("a lambda can only be an argument of a function such as `transform`")),
             Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => {
@@ -191,12 +193,4 @@ fn arguments(function: &ast::Function) -> Result<Vec<&FunctionArgExpr>> {
         FunctionArguments::Subquery(_) => Err(SqlError::new("a subquery as an argument needs parentheses of its own")),
         _ => Err(SqlError::new(format!("`{name}` is not an aggregate or window function, so it takes only arguments"))),
     }
-}
-
-pub(super) fn plain_arguments(function: &ast::Function) -> Result<Vec<&Expr>> {
-    let values = arguments(function)?.into_iter().map(|argument| match argument {
-        FunctionArgExpr::Expr(expr) => Ok(expr),
-        _ => Err(unsupported("`*` in this place")),
-    });
-    values.collect()
 }

@@ -14,7 +14,7 @@ pub(super) fn value(value: &Value, dialect: Dialect) -> Result<Scalar> {
     match value {
         Value::Null => Ok(Scalar::Literal(ScalarValue::Null)),
         Value::Boolean(value) => Ok(Scalar::boolean(*value)),
-        Value::Number(digits, is_long) => number(digits, *is_long),
+        Value::Number(digits, _) => number(digits),
         Value::HexStringLiteral(digits) => text::unhex(digits)
             .map(|bytes| Scalar::Literal(ScalarValue::Binary(Some(bytes))))
             .ok_or_else(|| SqlError::new(format!("X'{digits}' is not valid hexadecimal"))),
@@ -26,24 +26,15 @@ pub(super) fn value(value: &Value, dialect: Dialect) -> Result<Scalar> {
     }
 }
 
-/// A number, which may end in one of Spark's type suffixes.
-pub(super) fn number(text: &str, is_long: bool) -> Result<Scalar> {
-    let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let suffix = if is_long { "L".to_owned() } else { text[digits.len()..].to_ascii_uppercase() };
-    let double = || digits.parse().ok().filter(|value: &f64| value.is_finite()).map(ScalarValue::from);
-    let (int, long) = (|| digits.parse::<i32>().ok().map(Into::into), || digits.parse::<i64>().ok().map(Into::into));
-    let value = match suffix.as_str() {
-        "Y" => digits.parse::<i8>().ok().map(Into::into),
-        "S" => digits.parse::<i16>().ok().map(Into::into),
-        "L" => long(),
-        "F" => digits.parse().ok().filter(|value: &f32| value.is_finite()).map(Into::into),
-        "D" => double(),
-        "BD" => decimal(digits),
-        "" if digits.contains(['e', 'E']) => double(),
-        "" => int().or_else(long).or_else(|| decimal(digits)),
-        _ => None,
+/// A number without a type suffix, which the parser has turned into a cast.
+pub(super) fn number(text: &str) -> Result<Scalar> {
+    let value = if text.contains(['e', 'E']) {
+        text.parse().ok().filter(|value: &f64| value.is_finite()).map(ScalarValue::from)
+    } else {
+        let integer = text.parse::<i32>().map(ScalarValue::from).or_else(|_| text.parse::<i64>().map(ScalarValue::from));
+        integer.ok().or_else(|| decimal(text))
     };
-    value.map(Scalar::Literal).ok_or_else(|| SqlError::new(format!("the number {text} is out of range for its type")))
+    value.map(Scalar::Literal).ok_or_else(|| SqlError::new(format!("the number {text} is too large or has more than 38 digits")))
 }
 
 fn decimal(text: &str) -> Option<ScalarValue> {

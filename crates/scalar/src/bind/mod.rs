@@ -60,7 +60,7 @@ pub(crate) fn bind_definition(sql: &str, args: &[Scalar]) -> Result<Scalar> {
     let expr = Parser::new(&SparkSqlDialect {}).try_with_sql(sql).and_then(|mut parser| parser.parse_expr());
     let expr = expr.map_err(|error| SqlError::new(format!("the definition `{sql}` does not parse: {error}")))?;
     // A place within the definition would mean nothing in the user's text.
-    Binder::new(&mut Placeholders(args)).bind(&expr).map_err(|error| SqlError { span: None, ..error })
+    Binder { is_definition: true, ..Binder::new(&mut Placeholders(args)) }.bind(&expr).map_err(|error| SqlError { span: None, ..error })
 }
 
 /// An alias, or a function such as `nullif`, repeats an expression, so a short text can double it at every level.
@@ -78,11 +78,13 @@ struct Binder<'a> {
     scope: &'a mut dyn Scope,
     /// Those of the enclosing lambdas, outermost first.
     parameters: Vec<(String, Scalar)>,
+    /// Whether the text is from the function table, and so may call its private entries.
+    is_definition: bool,
 }
 
 impl<'a> Binder<'a> {
     fn new(scope: &'a mut dyn Scope) -> Self {
-        Self { dialect: scope.dialect(), scope, parameters: Vec::new() }
+        Self { dialect: scope.dialect(), scope, parameters: Vec::new(), is_definition: false }
     }
 
     #[recursive]
@@ -145,7 +147,11 @@ impl<'a> Binder<'a> {
             Expr::Cast { kind, expr, data_type, array: false, format: None } => {
                 let is_try = matches!(kind, ast::CastKind::TryCast | ast::CastKind::SafeCast);
                 let (value, to) = (self.bind(expr)?, data_type::bind_in(data_type, self.dialect)?);
-                functions::cast_in(self.dialect, if is_try { Op::TryCast } else { Op::Cast }, value, &to)?
+                let cast = functions::cast_in(self.dialect, if is_try { Op::TryCast } else { Op::Cast }, value, &to)?;
+                match data_type::length_limit(data_type).filter(|_| self.dialect != Dialect::Spark) {
+                    Some(limit) => functions::apply("left", vec![cast, Scalar::int(limit)])?,
+                    None => cast,
+                }
             }
             Expr::Function(function) => self.function(function)?,
             other => self.special_form(other)?,
@@ -154,9 +160,9 @@ impl<'a> Binder<'a> {
 
     fn unary(&mut self, op: &UnaryOperator, operand: &Expr) -> Result<Scalar> {
         if let (UnaryOperator::Minus, Expr::Value(value)) = (op, operand)
-            && let ast::Value::Number(digits, is_long) = &value.value
+            && let ast::Value::Number(digits, _) = &value.value
         {
-            return literal::number(&format!("-{digits}"), *is_long);
+            return literal::number(&format!("-{digits}"));
         }
         match op {
             UnaryOperator::Not | UnaryOperator::BangNot => Ok(condition(self.bind(operand)?)?.negated()),
@@ -205,12 +211,9 @@ impl<'a> Binder<'a> {
         pattern: &Expr,
         escape: Option<&ast::ValueWithSpan>,
     ) -> Result<Scalar> {
-        let (all, patterns) = match pattern {
-            Expr::Tuple(patterns) if any => (false, patterns.iter().collect()),
-            Expr::Function(function) if function.name.to_string().eq_ignore_ascii_case("all") => {
-                (true, call::plain_arguments(function)?)
-            }
-            _ => (false, vec![pattern]),
+        let patterns = match pattern {
+            Expr::Tuple(patterns) if any => patterns,
+            _ => std::slice::from_ref(pattern),
         };
         let value = self.bind(value)?;
         let escape = escape.map(|escape| literal::value(&escape.value, self.dialect)).transpose()?;
@@ -220,7 +223,7 @@ impl<'a> Binder<'a> {
             let test = functions::resolve(self.dialect, name, args)?;
             tests.push(if negated { test.negated() } else { test });
         }
-        Ok(if all { Scalar::all(tests) } else { Scalar::either(tests) })
+        Ok(Scalar::either(tests))
     }
 
     /// `a.b[i].c`

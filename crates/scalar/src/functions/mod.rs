@@ -8,6 +8,7 @@ mod conditional;
 mod dates;
 mod entry;
 mod formats;
+mod hive;
 mod json;
 mod lambdas;
 mod like;
@@ -21,6 +22,7 @@ mod sequence;
 mod signature;
 mod strings;
 mod timestamps;
+mod trino;
 mod urls;
 
 use std::collections::HashMap;
@@ -61,18 +63,34 @@ const FAMILIES: &[Family] = &[
     ("Higher-order functions", lambdas::entries),
 ];
 
+/// What an input dialect has in place of Spark's functions.
+const DIALECTS: [(Dialect, Family); 2] = [(Dialect::Hive, ("Hive", hive::entries)), (Dialect::Trino, ("Trino", trino::entries))];
+
 struct Table {
     entries: Vec<Entry>,
     /// A name's overloads, in the order in which they are tried.
-    by_name: HashMap<&'static str, Vec<Function>>,
+    by_name: HashMap<Dialect, HashMap<&'static str, Vec<Function>>>,
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let in_family = |&(family, entries): &Family| entries().into_iter().map(move |entry| Entry { family, ..entry });
-    let entries: Vec<Entry> = FAMILIES.iter().flat_map(in_family).collect();
-    let names = (0..).zip(&entries).flat_map(|(index, entry)| entry.names().map(move |name| (name, Function(index))));
-    Table { by_name: names.into_group_map(), entries }
+    let mut table = Table { entries: Vec::new(), by_name: HashMap::new() };
+    for (dialect, (family, entries)) in FAMILIES.iter().map(|family| (Dialect::Spark, *family)).chain(DIALECTS) {
+        for entry in entries() {
+            let (names, function) = (table.by_name.entry(dialect).or_default(), Function(table.entries.len() as u16));
+            entry.names().for_each(|name| names.entry(name).or_default().push(function));
+            table.entries.push(Entry { family, ..entry });
+        }
+    }
+    table
 });
+
+impl Table {
+    fn find(&self, dialect: Dialect, name: &str) -> Option<&[Function]> {
+        let within = |dialect| self.by_name.get(&dialect)?.get(name).map(Vec::as_slice);
+        let is_shared = || dialect != Dialect::Trino || trino::SHARED.split(' ').contains(&name);
+        within(dialect).or_else(|| within(Dialect::Spark).filter(|_| is_shared()))
+    }
+}
 
 /// An entry of the function table.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -101,7 +119,7 @@ pub fn apply(name: &str, args: Vec<Scalar>) -> Result<Scalar> {
 
 /// Calls the first overload that the arguments fit as they are, or else the first that they can be cast to.
 pub(crate) fn resolve(dialect: Dialect, name: &str, args: Vec<Scalar>) -> Result<Scalar> {
-    let overloads = require(dialect, name)?;
+    let overloads = overloads(dialect, name)?;
     for (coercion, function) in [Coercion::Widen, Coercion::Convert].into_iter().cartesian_product(overloads) {
         if let Some((args, result)) = function.entry().signature.accept(&args, coercion) {
             return function.entry().call(*function, args, result);
@@ -114,15 +132,36 @@ pub(crate) fn resolve(dialect: Dialect, name: &str, args: Vec<Scalar>) -> Result
 }
 
 /// The overloads of a function, which must exist.
-pub(crate) fn require(_dialect: Dialect, name: &str) -> Result<&'static [Function]> {
-    TABLE.by_name.get(name).map(Vec::as_slice).ok_or_else(|| {
-        let known = TABLE.entries.iter().flat_map(Entry::names).filter(|name| name.starts_with(char::is_alphabetic));
-        SqlError::new(format!("unknown function `{name}`")).suggesting(name, known)
-    })
+fn overloads(dialect: Dialect, name: &str) -> Result<&'static [Function]> {
+    TABLE.find(dialect, name).ok_or_else(|| unknown(dialect, name))
 }
 
-pub(crate) fn cast_in(_dialect: Dialect, op: Op, value: Scalar, to: &DataType) -> Result<Scalar> {
-    typing::cast(op, value, to)
+/// Checks a name that a user wrote.
+pub(crate) fn require(dialect: Dialect, name: &str) -> Result<()> {
+    TABLE.find(dialect, name).filter(|_| is_public(name)).map(drop).ok_or_else(|| unknown(dialect, name))
+}
+
+/// A name that starts with `_` is a kernel that other entries are built from.
+fn is_public(name: &str) -> bool {
+    !name.starts_with('_')
+}
+
+fn unknown(dialect: Dialect, name: &str) -> SqlError {
+    if !name.contains(char::is_alphabetic) {
+        return SqlError::new(format!("the operator `{name}` is not supported"));
+    }
+    let known = TABLE.entries.iter().flat_map(Entry::names);
+    let known = known.filter(|name| name.starts_with(char::is_alphabetic) && TABLE.find(dialect, name).is_some());
+    SqlError::new(format!("unknown function `{name}`")).suggesting(name, known)
+}
+
+/// CAST or TRY_CAST as a dialect means it.
+pub(crate) fn cast_in(dialect: Dialect, op: Op, value: Scalar, to: &DataType) -> Result<Scalar> {
+    match dialect {
+        Dialect::Hive => hive::cast(op, value, to),
+        Dialect::Trino => trino::cast(op, value, to),
+        Dialect::Spark | Dialect::DuckDb => typing::cast(op, value, to),
+    }
 }
 
 /// An argument that must be a constant integer.

@@ -40,7 +40,7 @@ pub(super) fn entries() -> Vec<Entry> {
         def("try_subtract(any, any)").builds(|args| tried("try_subtract", Op::Subtract, args)),
         def("try_multiply(any, any)").builds(|args| tried("try_multiply", Op::Multiply, args)),
         def("try_divide(any, any)").builds(|args| tried("try_divide", Op::Divide, args)),
-        // A name that starts with `_` is the kernel behind the function above, for operands that are typed already.
+        // The kernels behind those, for operands that are typed already.
         def("_%(numeric, numeric)")
             .typed(remainder_type)
             .partial(|row| remainder(row, false))
@@ -114,7 +114,7 @@ fn type_of(op: Op, args: &[Scalar]) -> Result<DataType> {
     Ok(pair(arithmetic, op, args.to_vec())?.data_type())
 }
 
-fn has_nonzero_divisor(args: &[Scalar]) -> bool {
+pub(super) fn has_nonzero_divisor(args: &[Scalar]) -> bool {
     args[1].constant().is_some_and(|divisor| divisor.units() != 0 || divisor.float() != 0.0)
 }
 
