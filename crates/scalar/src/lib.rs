@@ -33,3 +33,6 @@ pub use render::render;
 pub use tree::{Call, Column, Moment, Op, Scalar};
 pub use types::{list_type, map_type, struct_type, type_name};
 pub use typing::{cast, common_type, comparable, condition, field};
+
+#[cfg(test)]
+mod tests;

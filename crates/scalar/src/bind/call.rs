@@ -27,7 +27,10 @@ impl Binder<'_> {
             let values = || args.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>();
             match argument {
                 FunctionArgExpr::Expr(Expr::Identifier(unit))
-                    if args.is_empty() && arguments.len() == 3 && self.dialect != Dialect::Trino && WITH_UNIT.contains(&name.as_str()) =>
+                    if args.is_empty()
+                        && arguments.len() == 3
+                        && self.dialect != Dialect::Trino
+                        && WITH_UNIT.contains(&name.as_str()) =>
                 {
                     args.push((None, Scalar::string(&unit.value)));
                 }

@@ -31,10 +31,13 @@ pub(super) fn number(text: &str) -> Result<Scalar> {
     let value = if text.contains(['e', 'E']) {
         text.parse().ok().filter(|value: &f64| value.is_finite()).map(ScalarValue::from)
     } else {
-        let integer = text.parse::<i32>().map(ScalarValue::from).or_else(|_| text.parse::<i64>().map(ScalarValue::from));
+        let integer =
+            text.parse::<i32>().map(ScalarValue::from).or_else(|_| text.parse::<i64>().map(ScalarValue::from));
         integer.ok().or_else(|| decimal(text))
     };
-    value.map(Scalar::Literal).ok_or_else(|| SqlError::new(format!("the number {text} is too large or has more than 38 digits")))
+    value
+        .map(Scalar::Literal)
+        .ok_or_else(|| SqlError::new(format!("the number {text} is too large or has more than 38 digits")))
 }
 
 fn decimal(text: &str) -> Option<ScalarValue> {

@@ -60,7 +60,9 @@ pub(crate) fn bind_definition(sql: &str, args: &[Scalar]) -> Result<Scalar> {
     let expr = Parser::new(&SparkSqlDialect {}).try_with_sql(sql).and_then(|mut parser| parser.parse_expr());
     let expr = expr.map_err(|error| SqlError::new(format!("the definition `{sql}` does not parse: {error}")))?;
     // A place within the definition would mean nothing in the user's text.
-    Binder { is_definition: true, ..Binder::new(&mut Placeholders(args)) }.bind(&expr).map_err(|error| SqlError { span: None, ..error })
+    Binder { is_definition: true, ..Binder::new(&mut Placeholders(args)) }
+        .bind(&expr)
+        .map_err(|error| SqlError { span: None, ..error })
 }
 
 /// An alias, or a function such as `nullif`, repeats an expression, so a short text can double it at every level.

@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args, is_try: bool) -> Outcome<ArrayRef> {
     shortcut(args).map_or_else(|| args.map(&|row| convert(row.value(0), row.data_type(0), row.result, is_try)), Ok)
 }
 
-fn shortcut(args: &Args) -> Option<ArrayRef> {
+pub(crate) fn shortcut(args: &Args) -> Option<ArrayRef> {
     type D = Decimal128Type;
     let (from, to) = (args.data_type(0), args.result);
     match (from, to) {

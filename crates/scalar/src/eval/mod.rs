@@ -7,7 +7,7 @@
 pub(crate) mod arithmetic;
 mod arrays;
 pub(crate) mod cast;
-mod kernel;
+pub(crate) mod kernel;
 pub(crate) mod lambda;
 mod node;
 mod value;

@@ -64,7 +64,8 @@ const FAMILIES: &[Family] = &[
 ];
 
 /// What an input dialect has in place of Spark's functions.
-const DIALECTS: [(Dialect, Family); 2] = [(Dialect::Hive, ("Hive", hive::entries)), (Dialect::Trino, ("Trino", trino::entries))];
+const DIALECTS: [(Dialect, Family); 2] =
+    [(Dialect::Hive, ("Hive", hive::entries)), (Dialect::Trino, ("Trino", trino::entries))];
 
 struct Table {
     entries: Vec<Entry>,
@@ -146,12 +147,16 @@ fn is_public(name: &str) -> bool {
     !name.starts_with('_')
 }
 
+pub(crate) fn public_names() -> impl Iterator<Item = &'static str> {
+    TABLE.entries.iter().flat_map(Entry::names).filter(|name| is_public(name)).unique()
+}
+
 fn unknown(dialect: Dialect, name: &str) -> SqlError {
     if !name.contains(char::is_alphabetic) {
         return SqlError::new(format!("the operator `{name}` is not supported"));
     }
-    let known = TABLE.entries.iter().flat_map(Entry::names);
-    let known = known.filter(|name| name.starts_with(char::is_alphabetic) && TABLE.find(dialect, name).is_some());
+    let known =
+        public_names().filter(|name| name.starts_with(char::is_alphabetic) && TABLE.find(dialect, name).is_some());
     SqlError::new(format!("unknown function `{name}`")).suggesting(name, known)
 }
 

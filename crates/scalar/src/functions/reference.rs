@@ -35,10 +35,14 @@ fn code(text: &str) -> String {
 fn row(entry: &Entry) -> String {
     let targets = |coverage| {
         let targets = [(Dialect::DuckDb, "DuckDB"), (Dialect::Trino, "Trino")].into_iter();
-        targets.filter(|(to, _)| !entry.is_shorthand() && entry.coverage(*to) == coverage).map(|(_, name)| name).join(" or ")
+        targets
+            .filter(|(to, _)| !entry.is_shorthand() && entry.coverage(*to) == coverage)
+            .map(|(_, name)| name)
+            .join(" or ")
     };
     let notes = [("not for", targets(None)), ("some calls not for", targets(Some(false)))];
-    let notes = notes.iter().filter(|(_, targets)| !targets.is_empty()).map(|(note, targets)| format!("{note} {targets}"));
+    let notes =
+        notes.iter().filter(|(_, targets)| !targets.is_empty()).map(|(note, targets)| format!("{note} {targets}"));
     let cells = [
         entry.names().map(code).join(", "),
         code(entry.signature.parameter_text()),

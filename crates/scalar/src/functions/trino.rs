@@ -53,7 +53,8 @@ fn strings() -> Vec<Entry> {
         def("position(string, string) -> bigint").means("bigint(instr($2, $1))"),
         def("starts_with(string, string) -> boolean").means("startswith($1, $2)"),
         def("substring|substr(string, int, int?) -> string").builds(|args| {
-            let outside = "CASE WHEN concat(*) IS NOT NULL AND ($2 = 0 OR -$2 > length($1)) THEN '' ELSE substring(*) END";
+            let outside =
+                "CASE WHEN concat(*) IS NOT NULL AND ($2 = 0 OR -$2 > length($1)) THEN '' ELSE substring(*) END";
             bind_definition(if at_least(&args, 1, 1) { "substring(*)" } else { outside }, &args)
         }),
         def("trim(string) -> string").builds(|args| apply("btrim", vec![args[0].clone(), Scalar::string(SPACES)])),
@@ -67,10 +68,13 @@ fn strings() -> Vec<Entry> {
             _ => Err(SqlError::new("in Trino SQL, the text to replace must be a constant that is not empty")),
         }),
         def("split(string, string) -> array<string>").builds(split),
-        def("split_part(string, string, int) -> string").builds(|args| apply("try_element_at", vec![split(args.clone())?, args[2].clone()])),
-        def("like(string, string) -> boolean").builds(|args| apply("like", vec![args[0].clone(), doubled_backslashes(&args[1])?])),
+        def("split_part(string, string, int) -> string")
+            .builds(|args| apply("try_element_at", vec![split(args.clone())?, args[2].clone()])),
+        def("like(string, string) -> boolean")
+            .builds(|args| apply("like", vec![args[0].clone(), doubled_backslashes(&args[1])?])),
         def("like(string, string, string) -> boolean").means("like(*)"),
-        def("regexp_extract(string, string) -> string").means("CASE WHEN $1 RLIKE $2 THEN regexp_extract($1, $2, 0) END"),
+        def("regexp_extract(string, string) -> string")
+            .means("CASE WHEN $1 RLIKE $2 THEN regexp_extract($1, $2, 0) END"),
         def("regexp_extract_all(string, string) -> array<string>").means("regexp_extract_all($1, $2, 0)"),
         def("regexp_replace(string, string) -> string").means("regexp_replace($1, $2, '')"),
         def("regexp_replace(string, string, string) -> string").means("regexp_replace(*)"),
@@ -94,15 +98,22 @@ fn dates() -> Vec<Entry> {
         def("minute(datetime) -> bigint").means("bigint(minute($1))"),
         def("second(datetime) -> bigint").means("bigint(second($1))"),
         def("extract(string, any) -> bigint").builds(|args| {
-            super::resolve(crate::Dialect::Trino, &constant_str(&args[0], "the field")?.to_lowercase(), args[1..].to_vec())
+            super::resolve(
+                crate::Dialect::Trino,
+                &constant_str(&args[0], "the field")?.to_lowercase(),
+                args[1..].to_vec(),
+            )
         }),
         def("date(any) -> date").means("date($1)"),
         def("last_day_of_month(date) -> date").means("last_day($1)"),
-        def("date_add(string, bigint, any)").builds(|args| Ok(apply("timestampadd", args.clone())?.cast(&args[2].data_type()))),
+        def("date_add(string, bigint, any)")
+            .builds(|args| Ok(apply("timestampadd", args.clone())?.cast(&args[2].data_type()))),
         def("date_trunc(string, any)").builds(|args| Ok(apply("date_trunc", args.clone())?.cast(&args[1].data_type()))),
         def("date_diff(string, timestamp, timestamp) -> bigint").builds(date_diff),
-        def("date_format(timestamp, string) -> string").builds(|args| apply("date_format", vec![args[0].clone(), pattern(&args[1], false)?])),
-        def("date_parse(string, string) -> timestamp_ntz").builds(|args| apply("to_timestamp_ntz", vec![args[0].clone(), pattern(&args[1], true)?])),
+        def("date_format(timestamp, string) -> string")
+            .builds(|args| apply("date_format", vec![args[0].clone(), pattern(&args[1], false)?])),
+        def("date_parse(string, string) -> timestamp_ntz")
+            .builds(|args| apply("to_timestamp_ntz", vec![args[0].clone(), pattern(&args[1], true)?])),
         def("from_unixtime(integral) -> timestamp").means("timestamp_seconds($1)"),
         def("to_unixtime(timestamp) -> double").means("double($1)"),
     ]
@@ -136,7 +147,8 @@ fn arithmetic(op: Op, args: Vec<Scalar>) -> Result<Scalar> {
         return Ok(apply("div", args)?.cast(&typing::common_type(&types)?));
     }
     let spark = typing::arithmetic(op, args[0].clone(), args[1].clone())?;
-    let (Decimal128(..), Some((p1, s1)), Some((p2, s2))) = (spark.data_type(), digits(&types[0]), digits(&types[1])) else {
+    let (Decimal128(..), Some((p1, s1)), Some((p2, s2))) = (spark.data_type(), digits(&types[0]), digits(&types[1]))
+    else {
         return Ok(spark);
     };
     let (whole, scale) = match op {
@@ -151,7 +163,8 @@ fn arithmetic(op: Op, args: Vec<Scalar>) -> Result<Scalar> {
 }
 
 fn unless_null(function: &str, args: Vec<Scalar>) -> Result<Scalar> {
-    let (present, null) = (Scalar::all(args.iter().cloned().map(Scalar::is_not_null)), Scalar::null(&args[0].data_type()));
+    let (present, null) =
+        (Scalar::all(args.iter().cloned().map(Scalar::is_not_null)), Scalar::null(&args[0].data_type()));
     Ok(if args.len() == 1 { args[0].clone() } else { present.choose(apply(function, args)?, null) })
 }
 
@@ -207,8 +220,10 @@ fn pattern(pattern: &Scalar, is_for_reading: bool) -> Result<Scalar> {
             java += &if is_plain { literal } else { format!("'{literal}'") };
             continue;
         };
-        let field = FIELDS.iter().find(|(.., trino)| trino.chars().eq([letter])).filter(|_| !is_for_reading || letter != 'y');
-        let (field, ..) = field.ok_or_else(|| SqlError::new(format!("`%{letter}` in the pattern '{text}' is not supported")))?;
+        let field =
+            FIELDS.iter().find(|(.., trino)| trino.chars().eq([letter])).filter(|_| !is_for_reading || letter != 'y');
+        let (field, ..) =
+            field.ok_or_else(|| SqlError::new(format!("`%{letter}` in the pattern '{text}' is not supported")))?;
         let is_delimited = chars.peek() != Some(&'%') && !java.ends_with(char::is_alphabetic);
         java += if is_for_reading && is_delimited && field.len() == 2 { &field[..1] } else { field };
     }

@@ -1,0 +1,27 @@
+//! What comparing with Spark (`tests/spark`) cannot see: the shapes that planning relies on, and kernels' promises.
+
+mod kernels;
+mod shapes;
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+
+use crate::bind::{bind_definition, parse_schema};
+use crate::{Column, Result, Scalar, compile, schema_of};
+
+/// Columns from text such as `a INT, b STRING`.
+fn columns(schema: &str) -> Vec<Column> {
+    let arrow::datatypes::DataType::Struct(fields) = parse_schema(schema).unwrap() else { panic!("not fields") };
+    fields.iter().map(|field| Column::new(field.name(), field.data_type().clone())).collect()
+}
+
+/// Binds SQL in which `$1` is the first column.
+fn bound(sql: &str, columns: &[Column]) -> Result<Scalar> {
+    Ok(bind_definition(sql, &columns.iter().map(Column::scalar).collect::<Vec<_>>())?.fold())
+}
+
+fn evaluate(scalar: &Scalar, columns: &[Column], arrays: &[ArrayRef]) -> datafusion::error::Result<ArrayRef> {
+    let batch = RecordBatch::try_new(schema_of(columns), arrays.iter().map(Arc::clone).collect())?;
+    compile(scalar, columns)?.evaluate(&batch)?.into_array(batch.num_rows())
+}

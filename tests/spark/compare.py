@@ -1,0 +1,171 @@
+"""Compares Atoll with real Spark: values, result types, and which rows raise an error.
+
+The SQL that Atoll writes for Spark and for DuckDB must give the same values there, on the rows that raise none.
+"""
+
+import argparse
+import re
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cases
+from cases import Block
+from engines import Atoll, DuckDB, Failed, Result, Spark
+from pyspark.sql import types
+from values import agree, canonical
+
+#: What has no delta query for appended rows, so that its translation cannot be asked for.
+NOT_APPENDABLE = re.compile(r" OVER |\b(rand\w*|uuid|now|cur\w*date|current_timestamp|localtimestamp)\b|timestamp\(\)")
+
+
+@dataclass
+class Expected:
+    """Spark's answer for one expression. It has no type if Spark refuses it, and no value for a row that fails."""
+
+    expression: str
+    kind: types.DataType | None
+    values: dict[int, Any]
+
+
+def ask_spark(spark: Spark, block: Block, expression: str) -> Expected:
+    def values(ids: list[int] | None) -> dict[int, Any]:
+        result = spark.run(block, block.select([expression], ids))
+        return {row[0]: canonical(row[1], result.types[1]) for row in result.rows}
+
+    try:
+        kind = spark.type_of(block, expression)
+    except Failed:
+        return Expected(expression, None, {})
+    try:
+        return Expected(expression, kind, values(None))
+    except Failed:
+        found: dict[int, Any] = {}
+        for id in block.ids:
+            try:
+                found |= values([id])
+            except Failed:
+                continue
+        return Expected(expression, kind, found)
+
+
+def spelling(kind: str) -> str:
+    return re.sub(r"[ `]", "", kind.lower())
+
+
+class Comparison:
+    def __init__(self, scratch: Path) -> None:
+        self.spark, self.atoll = Spark(scratch), Atoll(scratch)
+        self.targets = {"spark": self.spark, "duckdb": DuckDB(self.spark)}
+        self.counts: Counter[str] = Counter()
+
+    def report(self, block: Block, what: str, problem: str) -> None:
+        self.counts["differences"] += 1
+        print(f"{block.title}: {what}\n    {problem}", flush=True)
+
+    def check(self, block: Block) -> None:
+        by_rows: dict[tuple[int, ...], list[Expected]] = defaultdict(list)
+        for expression in block.expressions:
+            expected = ask_spark(self.spark, block, expression)
+            self.counts["expressions"] += 1
+            self.check_errors(block, expected)
+            if expected.values:
+                by_rows[tuple(sorted(expected.values))].append(expected)
+        for group in by_rows.values():
+            self.check_values(block, group, "Atoll", lambda query: self.atoll.run(block, query))
+            group = [one for one in group if not block.grouped and not NOT_APPENDABLE.search(one.expression)]
+            for dialect in self.targets:
+                self.check_values(block, group, dialect, lambda query, to=dialect: self.run_in(to, block, query))
+        for query in block.queries:
+            self.check_query(block, query)
+
+    def run_in(self, dialect: str, block: Block, query: str) -> Result:
+        return self.targets[dialect].run(block, self.atoll.translate(block, query, dialect))
+
+    def check_errors(self, block: Block, expected: Expected) -> None:
+        failing = [[id] for id in block.ids if id not in expected.values] if expected.values else [block.ids]
+        for ids in failing:
+            self.counts["errors"] += 1
+            try:
+                result = self.atoll.run(block, block.select([expected.expression], ids))
+            except Failed:
+                continue
+            self.report(block, expected.expression, f"Spark raises an error, but Atoll gives {result.rows}")
+
+    def check_values(self, block: Block, group: list[Expected], who: str, run: Callable[[str], Result]) -> None:
+        """Runs expressions that have values on the same rows in one query, and halves them if that fails."""
+        if not group:
+            return
+        ids = sorted(group[0].values)
+        try:
+            result = run(block.select([one.expression for one in group], None if ids == block.ids else ids))
+        except Failed as error:
+            if len(group) > 1:
+                self.check_values(block, group[: len(group) // 2], who, run)
+                self.check_values(block, group[len(group) // 2 :], who, run)
+            elif who not in ("Atoll", "spark") and "no faithful translation" in str(error):
+                self.counts[f"refused for {who}"] += 1
+            else:
+                self.report(block, group[0].expression, f"{who} fails: {error}")
+            return
+        for position, expected in enumerate(group, 1):
+            self.counts[f"run in {who}"] += 1
+            if result.types:
+                self.check_type(block, expected.expression, who, expected.kind, result.types[position])
+            values = {row[0]: canonical(row[position], expected.kind) for row in result.rows}
+            wrong = [id for id in ids if id not in values or not agree(values[id], expected.values[id])]
+            if wrong:
+                rows = (f"row {id}: {values.get(id)!r}, not {expected.values[id]!r}" for id in wrong[:3])
+                self.report(block, expected.expression, f"{who} gives {'; '.join(rows)}")
+
+    def check_type(self, block: Block, what: str, who: str, expected: Any, actual: Any) -> None:
+        name = actual if isinstance(actual, str) else actual.simpleString()
+        if spelling(name) != spelling(expected.simpleString()):
+            self.report(block, what, f"{who} gives the type {name}, not {expected.simpleString()}")
+
+    def check_query(self, block: Block, query: str) -> None:
+        self.counts["queries"] += 1
+        expected = self.spark.run(block, query)
+        try:
+            actual = self.atoll.run(block, query)
+        except Failed as error:
+            return self.report(block, query, f"Atoll fails: {error}")
+        for expected_type, actual_type in zip(expected.types, actual.types, strict=True):
+            self.check_type(block, query, "Atoll", expected_type, actual_type)
+        want, got = (sorted((list(map(canonical, row, expected.types)) for row in r.rows), key=repr) for r in (expected, actual))
+        if not agree(want, got):
+            self.report(block, query, f"Atoll gives {got}, not {want}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-k", dest="words", default="", help="only the cases whose title or text has these words")
+    words = parser.parse_args().words
+    blocks = list(cases.blocks())
+    text = " ".join(line for block in blocks for line in block.expressions + block.queries)
+    offered = cases.offered()
+    untested = sorted(name for name in offered if not cases.is_used(name, text))
+    with tempfile.TemporaryDirectory() as scratch:
+        comparison = Comparison(Path(scratch))
+        with comparison.spark.answers:
+            for block in blocks:
+                if words not in block.title:
+                    block.expressions = [expression for expression in block.expressions if words in expression]
+                    block.queries = [query for query in block.queries if words in query]
+                comparison.check(block)
+    counts = comparison.counts
+    differences = counts.pop("differences", 0)
+    functions = sum(name[0].isalpha() for name in offered)
+    print(f"offered: {functions} functions and {len(offered) - functions} operators")
+    print(f"without a case: {', '.join(untested) or 'none'}")
+    print("\n".join(f"{what}: {count}" for what, count in counts.items()))
+    print(f"differences: {differences}")
+    return 1 if differences or untested or not offered or not counts else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

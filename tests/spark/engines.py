@@ -1,0 +1,127 @@
+"""The systems that are compared. Each runs a query over a block's table, and raises `Failed` for an error in it."""
+
+import json
+import logging
+import os
+import shelve
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyspark
+from cases import Block
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession, types
+from py4j.protocol import Py4JJavaError
+
+
+class Failed(Exception):
+    """The query is invalid, or one of its rows raised an error."""
+
+
+@dataclass
+class Result:
+    rows: list[Any]
+    #: Spark's own types, or Atoll's names for them.
+    types: list[Any]
+
+
+class Spark:
+    """Answers are kept in the virtual environment, so Spark starts only for a question that is new."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+        self.answers = shelve.open(str(Path(sys.prefix) / f"answers-{pyspark.__version__}"))
+        self.loaded = ""
+
+    @cached_property
+    def session(self) -> SparkSession:
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        settings = {
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.log.level": "OFF",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            "spark.sql.adaptive.enabled": "false",
+            "spark.sql.session.timeZone": "UTC",
+            "spark.sql.shuffle.partitions": "1",
+            "spark.sql.warehouse.dir": str(self.scratch / "warehouse"),
+        }
+        logging.disable()
+        return SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+
+    def ask(self, block: Block, question: str, answer: Callable[[], Any]) -> Any:
+        key = f"{block.values()}\n{question}"
+        if key not in self.answers:
+            if self.loaded != block.values():
+                table = self.session.sql(block.values())
+                table.createOrReplaceTempView("t")
+                table.createOrReplaceTempView("t_delta")
+                self.loaded = block.values()
+            try:
+                self.answers[key] = answer()
+            except (PySparkException, Py4JJavaError) as error:
+                self.answers[key] = Failed(str(error)[:300].partition("\n")[0])
+        if isinstance(known := self.answers[key], Failed):
+            raise known
+        return known
+
+    def type_of(self, block: Block, expression: str) -> types.DataType:
+        query = block.select([expression])
+        return self.ask(block, f"type of {query}", lambda: self.session.sql(query).schema[1].dataType)
+
+    def run(self, block: Block, query: str) -> Result:
+        def answer() -> Result:
+            frame = self.session.sql(query)
+            return Result([tuple(row) for row in frame.collect()], [field.dataType for field in frame.schema])
+
+        return self.ask(block, query, answer)
+
+    def arrow(self, block: Block) -> Any:
+        return self.ask(block, "as Arrow", lambda: self.session.table("t").toArrow())
+
+
+class DuckDB:
+    def __init__(self, spark: Spark) -> None:
+        self.spark = spark
+
+    def run(self, block: Block, query: str) -> Result:
+        with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
+            connection.execute("SET TimeZone = 'UTC'")
+            connection.from_arrow(self.spark.arrow(block)).to_table("t_delta")
+            try:
+                return Result(connection.execute(query).fetchall(), [])
+            except duckdb.Error as error:
+                raise Failed(str(error).partition("\n")[0]) from error
+
+
+class Atoll:
+    def __init__(self, project: Path) -> None:
+        self.project = project
+        (project / "atoll.toml").touch()
+
+    def call(self, *arguments: str) -> Any:
+        command = [os.environ["ATOLL"], *arguments, "--json", "--project", str(self.project)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode not in (0, 1, 2) or "panicked" in done.stderr or "nternal error" in done.stderr:
+            raise RuntimeError(f"Atoll broke on {arguments}:\n{done.stderr}")
+        if done.returncode != 0:
+            raise Failed(done.stderr.strip().partition("\n")[0])
+        return json.loads(done.stdout)
+
+    def run(self, block: Block, query: str) -> Result:
+        answer = self.call("sql", f"WITH t AS ({block.values()}) {query}")
+        return Result(answer["rows"], [column["type"] for column in answer["columns"]])
+
+    def translate(self, block: Block, query: str, dialect: str) -> str:
+        """The delta query for appended rows, which is the query itself over `t_delta`."""
+        schema = self.project / "schema.sql"
+        schema.write_text(f"CREATE TABLE t ({block.schema()})")
+        return self.call("rewrite", query, "--schema", str(schema), "--to", dialect)["incremental_maintenance_sql"]
