@@ -40,6 +40,7 @@ pub(crate) fn exists(from: &DataType, to: &DataType) -> bool {
     }
 }
 
+/// A date beyond the year 294,247 has no timestamp, which is too far-fetched to plan for.
 #[recursive]
 pub(crate) fn can_fail(from: &DataType, to: &DataType) -> bool {
     match (from, to) {

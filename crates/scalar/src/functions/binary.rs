@@ -95,8 +95,9 @@ fn unbase64(row: &Row) -> Outcome<Value<'static>> {
 }
 
 fn hashable(args: &[Scalar], result: DataType) -> Result<DataType> {
-    if args.iter().any(|arg| types::contains(&arg.data_type(), types::is_map)) {
-        return Err(SqlError::new("a map cannot be hashed, since its entries have no order"));
+    let is_refused = |part: &DataType| types::is_map(part) || types::is_interval(part);
+    if args.iter().any(|arg| types::contains(&arg.data_type(), is_refused)) {
+        return Err(SqlError::new("maps and intervals cannot be hashed"));
     }
     Ok(result)
 }

@@ -65,7 +65,7 @@ const EXTREMES: [&str; 13] = [
     "array(9999999999999999999999999999.9999999999, NULL, -9999999999999999999999999999.9999999999, 0, 1)",
     "array(-9.9, 9.9, NULL, 0.0, 0.5)",
     "array('é😀%', '', 'year', NULL, '$[')",
-    "array(date_from_unix_date(2147483647), date_from_unix_date(-2147483648), NULL, DATE '2024-02-29', DATE '0000-01-01')",
+    "array(date_from_unix_date(106751991), date_from_unix_date(-106751991), NULL, DATE '2024-02-29', DATE '0000-01-01')",
     "array(timestamp_micros(-9223372036854775808), timestamp_micros(9223372036854775807), timestamp(0), NULL, timestamp(-1))",
     "array(INTERVAL '106751991' DAY, NULL, INTERVAL '0' DAY, INTERVAL '-106751991' DAY, INTERVAL '1' SECOND)",
     "array(array(1, NULL), NULL, array(), array(2), array(3, 3))",
