@@ -16,6 +16,7 @@ class Block:
     columns: list[tuple[str, str]] = field(default_factory=list)
     rows: list[list[str]] = field(default_factory=list)
     grouped: bool = False
+    dialect: str = "spark"
     expressions: list[str] = field(default_factory=list)
     queries: list[str] = field(default_factory=list)
 
@@ -31,7 +32,8 @@ class Block:
         kinds = [kind for _, kind in self.columns]
         rows = (", ".join(f"CAST({v} AS {kind})" for v, kind in zip(row, kinds, strict=True)) for row in self.rows)
         names = ", ".join(name for name, _ in self.columns)
-        return f"SELECT * FROM VALUES {', '.join(f'({row})' for row in rows)} AS v({names})"
+        values = f"VALUES {', '.join(f'({row})' for row in rows)}"
+        return f"SELECT * FROM {values if self.dialect == 'spark' else f'({values})'} AS v({names})"
 
     def select(self, expressions: Sequence[str], ids: Sequence[int] | None = None) -> str:
         items = ", ".join(f"{expression} AS c{n}" for n, expression in enumerate(expressions))
@@ -39,7 +41,7 @@ class Block:
         return f"SELECT id, {items} FROM t{where}{' GROUP BY id' if self.grouped else ''}"
 
 
-def split(text: str, separator: str, brackets: str = "()") -> list[str]:
+def split(text: str, separator: str, brackets: str = "()[]") -> list[str]:
     """Splits outside quotes and brackets."""
     parts, depth = [""], 0
     for token in re.findall(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|.""", text):
@@ -72,6 +74,8 @@ def add(block: Block, line: str) -> None:
             block.columns = [column.partition(" ")[::2] for column in split(text, ",", "()<>")]
         case ("row", _, text):
             block.rows.append(split(text, ","))
+        case ("dialect", _, text):
+            block.dialect = text
         case ("query", _, text):
             block.queries.append(text)
         case ("grouped", "", ""):

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ import cases
 from cases import Block
 from engines import Atoll, DuckDB, Failed, Result, Spark
 from pyspark.sql import types
+from trino import Trino
 from values import agree, canonical
 
 #: What has no delta query for appended rows, so that its translation cannot be asked for.
@@ -25,20 +27,20 @@ NOT_APPENDABLE = re.compile(r" OVER |\b(rand\w*|uuid|now|cur\w*date|current_time
 
 @dataclass
 class Expected:
-    """Spark's answer for one expression. It has no type if Spark refuses it, and no value for a row that fails."""
+    """The right answer for one expression. It has no type if it is invalid, and no value for a row that fails."""
 
     expression: str
     kind: types.DataType | None
     values: dict[int, Any]
 
 
-def ask_spark(spark: Spark, block: Block, expression: str) -> Expected:
+def ask(oracle: Spark | Trino, block: Block, expression: str) -> Expected:
     def values(ids: list[int] | None) -> dict[int, Any]:
-        result = spark.run(block, block.select([expression], ids))
+        result = oracle.run(block, block.select([expression], ids))
         return {row[0]: canonical(row[1], result.types[1]) for row in result.rows}
 
     try:
-        kind = spark.type_of(block, expression)
+        kind = oracle.type_of(block, expression)
     except Failed:
         return Expected(expression, None, {})
     try:
@@ -58,9 +60,11 @@ def spelling(kind: str) -> str:
 
 
 class Comparison:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, trino: Trino | None) -> None:
         self.spark, self.atoll = Spark(scratch), Atoll(scratch)
-        self.targets = {"spark": self.spark, "duckdb": DuckDB(self.spark)}
+        self.targets: dict[str, Any] = {"spark": self.spark, "duckdb": DuckDB(self.spark)}
+        if trino:
+            self.targets["trino"] = trino
         self.counts: Counter[str] = Counter()
 
     def report(self, block: Block, what: str, problem: str) -> None:
@@ -70,7 +74,7 @@ class Comparison:
     def check(self, block: Block) -> None:
         by_rows: dict[tuple[int, ...], list[Expected]] = defaultdict(list)
         for expression in block.expressions:
-            expected = ask_spark(self.spark, block, expression)
+            expected = ask(self.targets[block.dialect], block, expression)
             self.counts["expressions"] += 1
             self.check_errors(block, expected)
             if expected.values:
@@ -78,13 +82,16 @@ class Comparison:
         for group in by_rows.values():
             self.check_values(block, group, "Atoll", lambda query: self.atoll.run(block, query))
             group = [one for one in group if not block.grouped and not NOT_APPENDABLE.search(one.expression)]
-            for dialect in self.targets:
+            for dialect in self.targets if block.dialect == "spark" else []:
                 self.check_values(block, group, dialect, lambda query, to=dialect: self.run_in(to, block, query))
         for query in block.queries:
             self.check_query(block, query)
 
     def run_in(self, dialect: str, block: Block, query: str) -> Result:
-        return self.targets[dialect].run(block, self.atoll.translate(block, query, dialect))
+        translated = self.atoll.translate(block, query, dialect)
+        if dialect == "trino":
+            return self.targets[dialect].run_over(self.spark.run(block, "SELECT * FROM t"), block, translated)
+        return self.targets[dialect].run(block, translated)
 
     def check_errors(self, block: Block, expected: Expected) -> None:
         failing = [[id] for id in block.ids if id not in expected.values] if expected.values else [block.ids]
@@ -94,7 +101,7 @@ class Comparison:
                 result = self.atoll.run(block, block.select([expected.expression], ids))
             except Failed:
                 continue
-            self.report(block, expected.expression, f"Spark raises an error, but Atoll gives {result.rows}")
+            self.report(block, expected.expression, f"{block.dialect} raises an error, but Atoll gives {result.rows}")
 
     def check_values(self, block: Block, group: list[Expected], who: str, run: Callable[[str], Result]) -> None:
         """Runs expressions that have values on the same rows in one query, and halves them if that fails."""
@@ -114,7 +121,7 @@ class Comparison:
             return
         for position, expected in enumerate(group, 1):
             self.counts[f"run in {who}"] += 1
-            if result.types:
+            if who in ("Atoll", "spark") and block.dialect == "spark":
                 self.check_type(block, expected.expression, who, expected.kind, result.types[position])
             values = {row[0]: canonical(row[position], expected.kind) for row in result.rows}
             wrong = [id for id in ids if id not in values or not agree(values[id], expected.values[id])]
@@ -144,19 +151,26 @@ class Comparison:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", dest="words", default="", help="only the cases whose title or text has these words")
-    words = parser.parse_args().words
+    parser.add_argument("--trino", type=Path, metavar="DIR", help="also compare with the Trino server installed there")
+    arguments = parser.parse_args()
+    words = arguments.words
     blocks = list(cases.blocks())
-    text = " ".join(line for block in blocks for line in block.expressions + block.queries)
+    text = " ".join(line for block in blocks if block.dialect == "spark" for line in block.expressions + block.queries)
     offered = cases.offered()
     untested = sorted(name for name in offered if not cases.is_used(name, text))
-    with tempfile.TemporaryDirectory() as scratch:
-        comparison = Comparison(Path(scratch))
-        with comparison.spark.answers:
-            for block in blocks:
-                if words not in block.title:
-                    block.expressions = [expression for expression in block.expressions if words in expression]
-                    block.queries = [query for query in block.queries if words in query]
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        trino = arguments.trino and stack.enter_context(Trino.start(arguments.trino, scratch / "trino"))
+        comparison = Comparison(scratch, trino)
+        stack.enter_context(comparison.spark.answers)
+        for block in blocks:
+            if words not in block.title:
+                block.expressions = [expression for expression in block.expressions if words in expression]
+                block.queries = [query for query in block.queries if words in query]
+            if block.dialect in comparison.targets:
                 comparison.check(block)
+            else:
+                comparison.counts["not run without --trino"] += len(block.expressions)
     counts = comparison.counts
     differences = counts.pop("differences", 0)
     functions = sum(name[0].isalpha() for name in offered)

@@ -105,7 +105,6 @@ class DuckDB:
 class Atoll:
     def __init__(self, project: Path) -> None:
         self.project = project
-        (project / "atoll.toml").touch()
 
     def call(self, *arguments: str) -> Any:
         command = [os.environ["ATOLL"], *arguments, "--json", "--project", str(self.project)]
@@ -117,6 +116,7 @@ class Atoll:
         return json.loads(done.stdout)
 
     def run(self, block: Block, query: str) -> Result:
+        (self.project / "atoll.toml").write_text(f'dialect = "{block.dialect}"')
         answer = self.call("sql", f"WITH t AS ({block.values()}) {query}")
         return Result(answer["rows"], [column["type"] for column in answer["columns"]])
 
@@ -124,4 +124,5 @@ class Atoll:
         """The delta query for appended rows, which is the query itself over `t_delta`."""
         schema = self.project / "schema.sql"
         schema.write_text(f"CREATE TABLE t ({block.schema()})")
-        return self.call("rewrite", query, "--schema", str(schema), "--to", dialect)["incremental_maintenance_sql"]
+        answer = self.call("rewrite", query, "--schema", str(schema), "--dialect", block.dialect, "--to", dialect)
+        return answer["incremental_maintenance_sql"]

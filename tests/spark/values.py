@@ -23,6 +23,9 @@ def canonical(value: Any, kind: types.DataType) -> Any:
         case types.StructType():
             parts = value.values() if isinstance(value, dict) else value
             return [canonical(part, field.dataType) for part, field in zip(parts, kind.fields, strict=True)]
+        case types.ByteType() | types.ShortType() | types.IntegerType() | types.LongType() if isinstance(value, str):
+            # JSON's keys are strings.
+            return int(value)
         case types.DecimalType():
             return Decimal(value)
         case types.FloatType():
@@ -34,7 +37,7 @@ def canonical(value: Any, kind: types.DataType) -> Any:
         case types.DateType() if isinstance(value, str):
             return date.fromisoformat(value)
         case types.TimestampType() | types.TimestampNTZType() if isinstance(value, str | datetime):
-            instant = datetime.fromisoformat(value) if isinstance(value, str) else value
+            instant = datetime.fromisoformat(value.removesuffix(" UTC")) if isinstance(value, str) else value
             return instant.astimezone(UTC).replace(tzinfo=None) if instant.tzinfo else instant
     return value
 

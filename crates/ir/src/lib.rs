@@ -36,3 +36,6 @@ pub use name::TableName;
 pub use normalize::prune;
 pub use rel::{Aggregate, Join, JoinKind, Node, Recursive, Rel, Scan, Source, TopK, Unnest, View, Window};
 pub use syntax::{NESTING_LIMIT, Schemas, parse_query, parse_query_from, parse_schema, parser, syntax_error};
+
+#[cfg(test)]
+mod manual;

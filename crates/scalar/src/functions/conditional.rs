@@ -14,7 +14,7 @@ pub(super) fn entries() -> Vec<Entry> {
         }),
         def("nvl|ifnull(T, T) -> T").means("coalesce($1, $2)"),
         def("nvl2(any, T, T) -> T").means("CASE WHEN $1 IS NOT NULL THEN $2 ELSE $3 END"),
-        def("if|iff(boolean, T, T) -> T").means("CASE WHEN $1 THEN $2 ELSE $3 END"),
+        def("if(boolean, T, T) -> T").means("CASE WHEN $1 THEN $2 ELSE $3 END"),
         def("nullif(any, any) -> same").means("CASE WHEN $1 = $2 THEN NULL ELSE $1 END"),
         def("nullifzero(any) -> same").means("nullif($1, 0)"),
         def("zeroifnull(any)").means("coalesce($1, 0)"),

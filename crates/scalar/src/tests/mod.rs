@@ -3,12 +3,8 @@
 mod kernels;
 mod shapes;
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, RecordBatch};
-
 use crate::bind::{bind_definition, parse_schema};
-use crate::{Column, Result, Scalar, compile, schema_of};
+use crate::{Column, Result, Scalar};
 
 /// Columns from text such as `a INT, b STRING`.
 fn columns(schema: &str) -> Vec<Column> {
@@ -19,9 +15,4 @@ fn columns(schema: &str) -> Vec<Column> {
 /// Binds SQL in which `$1` is the first column.
 fn bound(sql: &str, columns: &[Column]) -> Result<Scalar> {
     Ok(bind_definition(sql, &columns.iter().map(Column::scalar).collect::<Vec<_>>())?.fold())
-}
-
-fn evaluate(scalar: &Scalar, columns: &[Column], arrays: &[ArrayRef]) -> datafusion::error::Result<ArrayRef> {
-    let batch = RecordBatch::try_new(schema_of(columns), arrays.iter().map(Arc::clone).collect())?;
-    compile(scalar, columns)?.evaluate(&batch)?.into_array(batch.num_rows())
 }

@@ -1,7 +1,7 @@
-use arrow::array::new_empty_array;
+use arrow::array::RecordBatch;
 
-use super::{bound, columns, evaluate};
-use crate::{Dialect, Scalar, quote_identifier, render};
+use super::{bound, columns};
+use crate::{Dialect, Scalar, compile, quote_identifier, render, schema_of};
 
 const SCHEMA: &str = "i INT, l BIGINT, m DECIMAL(15,2), d DATE, s STRING, x DOUBLE";
 
@@ -51,9 +51,8 @@ fn folds_what_is_constant_and_leaves_what_fails() {
 
 #[test]
 fn a_constant_that_fails_needs_a_row() {
-    let columns = columns("i INT");
-    let empty = new_empty_array(columns[0].data_type());
-    assert!(evaluate(&bound("1 / 0", &columns).unwrap(), &columns, &[empty]).unwrap().is_empty());
+    let compiled = compile(&bound("1 / 0", &[]).unwrap(), &[]).unwrap();
+    assert!(compiled.evaluate(&RecordBatch::new_empty(schema_of(&[]))).is_ok());
 }
 
 #[test]
