@@ -1,0 +1,40 @@
+//! The `atoll` binary: it reads arguments, calls `atoll_pipeline` or `atoll_service`, and prints.
+//!
+//! `args` holds what all commands share, `commands` has a file for each, `output` lays out what they print, and
+//! `bench` times one strategy against the other.
+
+mod args;
+mod bench;
+mod commands;
+mod exit;
+mod output;
+mod progress;
+mod scaffold;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use crate::args::Cli;
+use crate::exit::{Exit, Failure};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() {
+    let cli = Cli::parse();
+    if let Ok(filter) = EnvFilter::try_from_env("ATOLL_LOG") {
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    }
+    let json = cli.shared.json;
+    let runtime = atoll_engine::runtime(cli.shared.threads().get());
+    let ended = match &runtime {
+        // Spawned, since only the runtime's own threads have stacks deep enough for any query.
+        Ok(runtime) => runtime
+            .block_on(runtime.spawn(commands::run(cli.command, cli.shared)))
+            .unwrap_or_else(|error| Err(Failure::of(format!("internal error: {error}")))),
+        Err(error) => Err(Failure::of(format!("cannot start threads: {error}"))),
+    };
+    let exit: Exit = ended.unwrap_or_else(|failure| failure.report(json));
+    // Leaves at once: joining threads and freeing memory would only add to the time of a small refresh.
+    std::process::exit(exit as i32)
+}

@@ -1,0 +1,22 @@
+//! Writes the files of a new project.
+
+use std::path::Path;
+
+use atoll_pipeline::Problem;
+
+use crate::exit::{Failure, Result};
+
+/// `files` are paths within the folder, with their text. The folder must be new or empty.
+pub(crate) fn write(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
+    let is_visible = |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+    if folder.read_dir().map_or(folder.exists(), |entries| entries.flatten().any(is_visible)) {
+        let problem = Problem::new(format!("{} is not an empty folder", folder.display()));
+        return Err(Failure::usage(problem.with_help("name a new one")));
+    }
+    files.iter().try_for_each(|(path, text)| {
+        let path = folder.join(path);
+        let written =
+            std::fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| std::fs::write(&path, text));
+        written.map_err(|error| Failure::of(format!("cannot write {}: {error}", path.display())))
+    })
+}

@@ -1,0 +1,110 @@
+//! `atoll.toml`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::Path;
+
+use atoll_ir::{Dialect, SqlError, TableName};
+use atoll_lake::Location;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::file::read_text;
+use super::template::Vars;
+use crate::Problem;
+
+const FILE: &str = "atoll.toml";
+const KEYS: [&str; 4] = ["warehouse", "dialect", "tables", "vars"];
+
+#[derive(Clone)]
+pub(crate) struct Config {
+    pub(crate) warehouse: Location,
+    pub(crate) dialect: Dialect,
+    /// Sources that live outside the warehouse.
+    pub(crate) tables: HashMap<TableName, Location>,
+    pub(crate) vars: Vars,
+}
+
+#[derive(Deserialize)]
+struct Written {
+    warehouse: Option<Spanned<String>>,
+    dialect: Option<Spanned<String>>,
+    #[serde(default)]
+    tables: toml::Table,
+    #[serde(default)]
+    vars: toml::Table,
+}
+
+impl Config {
+    pub(crate) fn read(root: &Path) -> Result<Self, Problem> {
+        let path = root.join(FILE);
+        let text = match std::fs::symlink_metadata(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            _ => read_text(&path, FILE)?,
+        };
+        Self::parse(&text, root).map_err(|(error, range)| Problem::in_bytes(error, FILE, &text, range))
+    }
+
+    fn parse(text: &str, root: &Path) -> Result<Self, (SqlError, Range<usize>)> {
+        let malformed = |error: toml::de::Error| (SqlError::new(error.message()), error.span().unwrap_or_default());
+        let keys: BTreeMap<Spanned<String>, toml::Value> = toml::from_str(text).map_err(malformed)?;
+        if let Some(key) = keys.keys().find(|key| !KEYS.contains(&key.get_ref().as_str())) {
+            let error = SqlError::new(format!("`{}` is not a setting", key.get_ref()))
+                .with_help(format!("the settings are {}", KEYS.join(", ")));
+            return Err((error.suggesting(key.get_ref(), KEYS), key.span()));
+        }
+        let written: Written = toml::from_str(text).map_err(malformed)?;
+
+        let locate = |place: &str| Location::parse(place, root).map_err(|error| SqlError::new(error.to_string()));
+        let warehouse = written.warehouse.unwrap_or_else(|| Spanned::new(0..0, "lake".into()));
+        let dialect = written.dialect.map(|name| name.get_ref().parse().map_err(|error| (error, name.span())));
+
+        let mut tables = HashMap::new();
+        for (name, value) in flatten(written.tables) {
+            let wrong = |error| (error, find_key(text, &name));
+            let place = value.as_str().ok_or_else(|| {
+                wrong(SqlError::new(format!("the table `{name}` needs a path or URL, not a {}", value.type_str())))
+            })?;
+            if tables.insert(TableName::dotted(&name), locate(place).map_err(wrong)?).is_some() {
+                return Err(wrong(SqlError::new(format!("the table `{name}` is listed twice"))));
+            }
+        }
+        Ok(Self {
+            warehouse: locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?,
+            dialect: dialect.transpose()?.unwrap_or_default(),
+            tables,
+            vars: variables(written.vars),
+        })
+    }
+}
+
+/// TOML reads `db.t = …` as a table within a table, and people mean a dotted name.
+fn flatten(table: toml::Table) -> Vec<(String, toml::Value)> {
+    let entries = table.into_iter().flat_map(|(key, value)| match value {
+        toml::Value::Table(inner) => flatten(inner).into_iter().map(|(rest, v)| (format!("{key}.{rest}"), v)).collect(),
+        value => vec![(key, value)],
+    });
+    entries.collect()
+}
+
+/// Where a key of `[tables]` stands. The parser keeps no places for dotted keys.
+fn find_key(text: &str, name: &str) -> Range<usize> {
+    let section = text.find("tables").unwrap_or(0);
+    let start = text[section..].find(name).map_or(section, |offset| section + offset);
+    start..start + name.len()
+}
+
+/// A nested table is there both whole, for loops, and under its dotted names, for `${a.b}`.
+fn variables(table: toml::Table) -> Vars {
+    flatten(table.clone()).into_iter().chain(table).map(|(name, value)| (name, template_value(value))).collect()
+}
+
+fn template_value(value: toml::Value) -> minijinja::Value {
+    match value {
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(template_value).collect::<Vec<_>>().into(),
+        toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, template_value(value))).collect(),
+        value => minijinja::Value::from_serialize(value),
+    }
+}

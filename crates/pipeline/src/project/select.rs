@@ -1,0 +1,91 @@
+//! `--select`: `name`, `+name` with all that it reads, and `name+` with all that reads it.
+
+use std::collections::BTreeSet;
+
+use atoll_ir::{SqlError, TableName};
+
+use super::{Definition, MODELS, Project};
+use crate::Problem;
+use crate::statement::plain;
+
+/// Some of a project's models, each after those that it reads.
+#[derive(Clone)]
+pub struct Selection {
+    pub(crate) project: Project,
+    positions: Vec<usize>,
+}
+
+impl Project {
+    /// The models that any of the terms picks; with no terms, all. Commas and spaces part terms too.
+    pub fn select(&self, terms: &[String]) -> Result<Selection, Problem> {
+        let mut picked = BTreeSet::new();
+        if terms.is_empty() {
+            picked.extend(0..self.definitions().len());
+        }
+        for term in terms.iter().flat_map(|terms| terms.split([',', ' '])).filter(|term| !term.is_empty()) {
+            picked.extend(self.pick(term)?);
+        }
+        picked.retain(|&position| !self.definitions()[position].is_view());
+        match (picked.is_empty(), terms.is_empty()) {
+            (true, true) => Err(Problem::new("the project has no models")
+                .with_help(format!("put a SELECT in {MODELS}/name.sql, or name another project with --project"))),
+            (true, false) => Err(Problem::new(format!("`{}` selects no model", terms.join(" ")))
+                .with_help("a temporary view is not stored; `name+` selects the models that read it")),
+            _ => Ok(Selection { project: self.clone(), positions: picked.into_iter().collect() }),
+        }
+    }
+
+    fn pick(&self, term: &str) -> Result<BTreeSet<usize>, Problem> {
+        let name = plain(&TableName::dotted(term.trim_matches('+')));
+        let mut starts: Vec<usize> = self.definitions().get_index_of(&name).into_iter().collect();
+        if starts.is_empty() && term.ends_with('+') {
+            // A source has no definition, but what reads it does.
+            let reads_it = |position: &usize| self.definitions()[*position].references.iter().any(|(n, _)| *n == name);
+            starts.extend((0..self.definitions().len()).filter(reads_it));
+        }
+        if starts.is_empty() {
+            return Err(self.no_such_model(&name));
+        }
+        let mut picked = BTreeSet::new();
+        for start in starts {
+            picked.insert(start);
+            picked.extend(term.starts_with('+').then(|| self.above([start])).unwrap_or_default());
+            picked.extend(term.ends_with('+').then(|| self.below(start)).unwrap_or_default());
+        }
+        Ok(picked)
+    }
+
+    fn no_such_model(&self, name: &TableName) -> Problem {
+        let mut error = SqlError::new(format!("there is no model `{name}`"));
+        if let Some(broken) = self.definitions().values().find(|definition| definition.body.is_err()) {
+            error = error.with_help(format!("{} has a mistake that may hide it", broken.file.path));
+        }
+        error.suggesting(&name.to_string(), self.definitions().keys().map(TableName::to_string)).into()
+    }
+}
+
+impl Selection {
+    pub(crate) fn models(&self) -> impl Iterator<Item = &Definition> {
+        self.positions.iter().map(|&position| &self.project.definitions()[position])
+    }
+
+    pub(crate) fn model(&self, index: usize) -> &Definition {
+        &self.project.definitions()[self.positions[index]]
+    }
+
+    /// Where a model stands among the selected ones.
+    pub(crate) fn index_of(&self, name: &TableName) -> Option<usize> {
+        self.positions.binary_search(&self.project.definitions().get_index_of(name)?).ok()
+    }
+
+    /// These models, and all that they read.
+    pub fn with_ancestors(&self) -> Self {
+        let mut picked = self.project.above(self.positions.iter().copied());
+        picked.retain(|&position| !self.project.definitions()[position].is_view());
+        Self { project: self.project.clone(), positions: picked.into_iter().collect() }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.models().map(|model| model.name.to_string()).collect()
+    }
+}

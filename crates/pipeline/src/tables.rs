@@ -1,0 +1,154 @@
+//! The tables of a run, each opened once and so pinned to one version, and the catalog that they make.
+
+use std::collections::HashMap;
+
+use arrow::datatypes::SchemaRef;
+use atoll_engine::Inputs;
+use atoll_ir::{Catalog, Entry, SqlError, TableName, referenced_tables};
+use atoll_lake::Snapshot;
+use chrono::{DateTime, Utc};
+use futures::{StreamExt, stream};
+use sqlparser::ast;
+
+use crate::Project;
+use crate::project::Definition;
+use crate::statement::{Body, plain};
+use crate::warehouse::Warehouse;
+
+/// Logs that are read at once. On an object store most of that time is waiting.
+pub(crate) const OPENED_AT_ONCE: usize = 32;
+
+#[derive(Clone)]
+pub(crate) struct Table {
+    pub(crate) name: TableName,
+    pub(crate) schema: SchemaRef,
+    /// Absent for a model that is only planned: it is not built, or not yet with these columns.
+    pub(crate) snapshot: Option<Snapshot>,
+}
+
+impl Table {
+    pub(crate) fn pinned(name: TableName, snapshot: Snapshot) -> Self {
+        Self { name, schema: snapshot.schema(), snapshot: Some(snapshot) }
+    }
+}
+
+/// A table that cannot be opened is kept as its error, which the binder then reports where the table is named.
+pub(crate) struct Tables {
+    project: Project,
+    found: HashMap<TableName, Result<Table, SqlError>>,
+}
+
+impl Project {
+    /// Opens the tables that a query names, and no others, so that it can be bound.
+    pub async fn catalog(&self, query: &ast::Query) -> impl Catalog + Send + Sync + use<> {
+        Tables::for_query(self, query).await
+    }
+}
+
+impl Tables {
+    pub(crate) async fn for_query(project: &Project, query: &ast::Query) -> Self {
+        let names = project.reads(referenced_tables(query).iter().map(|(name, _)| plain(name))).tables;
+        Self::open(project, &Warehouse::new(project.warehouse().clone()).into(), names.into_iter().collect()).await
+    }
+
+    pub(crate) async fn open(project: &Project, warehouse: &std::sync::Arc<Warehouse>, names: Vec<TableName>) -> Self {
+        let opening = names.into_iter().map(|name| {
+            let (project, warehouse) = (project.clone(), warehouse.clone());
+            async move {
+                let key = name.clone();
+                let opened = tokio::spawn(async move { open(&project, &warehouse, &name).await }).await;
+                (key, opened.unwrap_or_else(|error| Err(SqlError::new(format!("internal error: {error}")))))
+            }
+        });
+        let found = stream::iter(opening).buffer_unordered(OPENED_AT_ONCE).collect().await;
+        Self { project: project.clone(), found }
+    }
+
+    pub(crate) fn project(&self) -> &Project {
+        &self.project
+    }
+
+    pub(crate) fn get(&self, name: &TableName) -> Option<&Result<Table, SqlError>> {
+        self.found.get(name)
+    }
+
+    pub(crate) fn insert(&mut self, table: Table) {
+        self.found.insert(table.name.clone(), Ok(table));
+    }
+
+    /// Just those that a model reads.
+    pub(crate) fn read_by(&self, model: &Definition) -> Self {
+        let names = self.project.inputs(model).tables.into_iter();
+        let found = names.filter_map(|name| self.found.get(&name).map(|table| (name, table.clone()))).collect();
+        Self { project: self.project.clone(), found }
+    }
+
+    /// A model among them that has no table to read yet.
+    pub(crate) fn unbuilt(&self) -> Option<&TableName> {
+        self.found.values().flatten().find(|table| table.snapshot.is_none()).map(|table| &table.name)
+    }
+
+    pub(crate) fn inputs(&self, now: DateTime<Utc>) -> Inputs {
+        let pinned = self.found.values().flatten().filter_map(|t| Some((t.name.clone(), t.snapshot.clone()?)));
+        Inputs { tables: pinned.collect(), now }
+    }
+}
+
+impl Catalog for Tables {
+    fn lookup(&self, name: &TableName) -> Result<Option<Entry>, SqlError> {
+        let name = plain(name);
+        if let Some(Definition { body: Ok(Body::View { columns, query }), .. }) = self.project.definitions().get(&name)
+        {
+            let dialect = self.project.dialect();
+            return Ok(Some(Entry::View { query: query.clone(), columns: columns.clone(), dialect }));
+        }
+        let table = self.found.get(&name).cloned().transpose()?;
+        Ok(table.map(|Table { name, schema, .. }| Entry::Table { name, schema }))
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.project.definitions().keys().chain(self.found.keys()).map(TableName::to_string).collect()
+    }
+}
+
+async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Result<Table, SqlError> {
+    let unreadable = |error: atoll_lake::Error| SqlError::new(format!("cannot read `{name}`: {error}"));
+    if let Some((name, location)) = project.listed_tables().get_key_value(name) {
+        let snapshot = Snapshot::open(location).await.map_err(unreadable)?;
+        return snapshot.map(|snapshot| Table::pinned(name.clone(), snapshot)).ok_or_else(|| {
+            SqlError::new(format!("no table `{name}`: {location} holds no Delta table"))
+                .with_help("check its entry under [tables] in atoll.toml")
+        });
+    }
+    let folder = warehouse.find(name).await?;
+    if folder.exists
+        && let Some(snapshot) = Snapshot::open(&folder.location).await.map_err(unreadable)?
+    {
+        return Ok(Table::pinned(folder.name, snapshot));
+    }
+    Err(match project.definitions().get(name) {
+        Some(Definition { body: Err(problem), file, .. }) => {
+            SqlError::new(format!("`{name}` has a mistake in {}: {}", file.path, problem.message))
+        }
+        Some(_) => SqlError::new(format!("the model `{name}` has not been built"))
+            .with_help(format!("run `atoll refresh --select +{name}` first")),
+        None => {
+            let mut known = warehouse.names().await;
+            known.extend(project.definitions().keys().chain(project.listed_tables().keys()).map(TableName::to_string));
+            missing(name, &folder.location.to_string(), known)
+        }
+    })
+}
+
+fn missing(name: &TableName, location: &str, mut known: Vec<String>) -> SqlError {
+    known.retain(|known| TableName::dotted(known) != *name);
+    let error = SqlError::new(format!("no table `{name}`"));
+    let in_another_schema = known.iter().find(|known| {
+        let last = |name: &TableName| name.parts().last().map(|part| part.to_lowercase());
+        last(&TableName::dotted(known)) == last(name)
+    });
+    match in_another_schema {
+        Some(known) => error.with_help(format!("did you mean `{known}`?")),
+        None => error.with_help(format!("{location} holds no Delta table")).suggesting(&name.to_string(), known),
+    }
+}

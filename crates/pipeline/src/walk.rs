@@ -1,0 +1,170 @@
+//! Takes each selected model once those that it reads are done, independent ones side by side.
+//!
+//! Refreshing, explaining and verifying are all this walk, with another step for each model.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use atoll_engine::{Engine, Model};
+use atoll_ir::TableName;
+use atoll_lake::{Metrics, Snapshot};
+use itertools::Itertools;
+use tokio::task::JoinSet;
+
+use crate::project::Definition;
+use crate::tables::{Table, Tables};
+use crate::warehouse::Warehouse;
+use crate::{Options, Problem, Selection, plan};
+
+/// All that the step for one model needs.
+pub(crate) struct Task {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) options: Options,
+    /// What the model reads.
+    pub(crate) tables: Tables,
+    pub(crate) metrics: Arc<Metrics>,
+    warehouse: Arc<Warehouse>,
+    selection: Selection,
+    /// The model's place in the selection.
+    pub(crate) index: usize,
+}
+
+impl Task {
+    pub(crate) fn definition(&self) -> &Definition {
+        self.selection.model(self.index)
+    }
+
+    pub(crate) async fn model(&self) -> Result<Model, Problem> {
+        let definition = self.definition();
+        definition.body.as_ref().map_err(Problem::clone)?;
+        let location = self.warehouse.home(&definition.name).await.map_err(|error| definition.problem(error))?;
+        plan::model(definition, &self.tables, location)
+    }
+
+    /// An error that arose in running the model, and so has no line.
+    pub(crate) fn problem(&self, error: impl ToString) -> Problem {
+        Problem::new(error).in_file(&self.definition().file.path)
+    }
+}
+
+pub(crate) enum Ending<T, E> {
+    Done(T),
+    Failed(E),
+    /// Not tried, because this model above it failed.
+    Skipped(TableName),
+}
+
+/// Pins the sources, then runs `step` for each model. A step gives the table that the model's dependants are to read.
+pub(crate) async fn walk<T, E, F>(
+    selection: &Selection,
+    options: &Options,
+    step: impl Fn(Task) -> F,
+) -> Result<Vec<Ending<T, E>>, Problem>
+where
+    F: Future<Output = Result<(T, Table), E>> + Send + 'static,
+    T: Send + 'static,
+    E: From<Problem> + Send + 'static,
+{
+    let project = &selection.project;
+    let (engine, at_once) = options.engine(None)?;
+    let engine = Arc::new(engine);
+    let warehouse = Arc::new(Warehouse::new(project.warehouse().clone()));
+    let (mut order, sources) = Order::of(selection);
+    let mut tables = Tables::open(project, &warehouse, sources).await;
+
+    let mut endings: Vec<Option<Ending<T, E>>> = selection.models().map(|_| None).collect();
+    let (mut running, mut indexes) = (JoinSet::new(), HashMap::new());
+    loop {
+        while running.len() < at_once
+            && let Some(index) = order.ready.pop_first()
+        {
+            let model = selection.model(index);
+            let task = Task {
+                engine: engine.clone(),
+                options: options.clone(),
+                tables: tables.read_by(model),
+                metrics: Arc::default(),
+                warehouse: warehouse.clone(),
+                selection: selection.clone(),
+                index,
+            };
+            options.observer.started(&model.name.to_string(), &task.metrics);
+            indexes.insert(running.spawn(step(task)).id(), index);
+        }
+        let (index, result) = match running.join_next_with_id().await {
+            Some(Ok((id, result))) => (indexes[&id], result),
+            Some(Err(error)) => (indexes[&error.id()], Err(Problem::new(format!("internal error: {error}")).into())),
+            None => return Ok(endings.into_iter().flatten().collect()),
+        };
+        let name = &selection.model(index).name;
+        options.observer.finished(&name.to_string());
+        endings[index] = Some(match result {
+            Ok((value, table)) => {
+                if order.release(index) {
+                    tables.insert(table);
+                }
+                Ending::Done(value)
+            }
+            Err(error) => {
+                let mut below = order.readers[index].clone();
+                while let Some(reader) = below.pop() {
+                    if endings[reader].is_none() {
+                        endings[reader] = Some(Ending::Skipped(name.clone()));
+                        below.extend(&order.readers[reader]);
+                    }
+                }
+                Ending::Failed(error)
+            }
+        });
+    }
+}
+
+impl Selection {
+    /// The latest version of each table that these models read and that is not among them.
+    pub async fn sources(&self) -> Result<Vec<(TableName, Snapshot)>, Problem> {
+        let (_, names) = Order::of(self);
+        let warehouse = Arc::new(Warehouse::new(self.project.warehouse().clone()));
+        let tables = Tables::open(&self.project, &warehouse, names.clone()).await;
+        let opened = names.iter().filter_map(|name| tables.get(name).cloned());
+        opened.filter_map_ok(|table| Some((table.name, table.snapshot?))).map(|table| Ok(table?)).collect()
+    }
+}
+
+/// The edges among the selected models, by their indexes.
+struct Order {
+    readers: Vec<Vec<usize>>,
+    awaited: Vec<usize>,
+    ready: BTreeSet<usize>,
+}
+
+impl Order {
+    /// Also gives the sources: all that the models read and that is not among them.
+    fn of(selection: &Selection) -> (Self, Vec<TableName>) {
+        let count = selection.models().count();
+        let (mut readers, mut awaited, mut sources) = (vec![Vec::new(); count], vec![0; count], Vec::new());
+        for (index, model) in selection.models().enumerate() {
+            for name in selection.project.inputs(model).tables {
+                match selection.index_of(&name) {
+                    Some(parent) => {
+                        readers[parent].push(index);
+                        awaited[index] += 1;
+                    }
+                    None => sources.push(name),
+                }
+            }
+        }
+        let ready = awaited.iter().positions(|&count| count == 0).collect();
+        (Self { readers, awaited, ready }, sources.into_iter().unique().collect())
+    }
+
+    /// Marks a model as done, and says whether any other reads it.
+    fn release(&mut self, done: usize) -> bool {
+        for &reader in &self.readers[done] {
+            self.awaited[reader] -= 1;
+            if self.awaited[reader] == 0 {
+                self.ready.insert(reader);
+            }
+        }
+        !self.readers[done].is_empty()
+    }
+}

@@ -1,0 +1,122 @@
+//! From names to folders: `db.t` is `db/t` in the warehouse, in whatever letter case that folder has.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use atoll_ir::{SqlError, TableName};
+use atoll_lake::Location;
+use tokio::sync::OnceCell;
+
+const LOG: &str = "_delta_log";
+
+/// Folders whose contents are offered as suggestions, at most. Each costs a listing.
+const FOLDERS_TO_SUGGEST_FROM: usize = 200;
+
+type Listing = Result<Arc<[String]>, SqlError>;
+
+/// Lists each folder once, so it shows the warehouse as it was when first asked.
+pub(crate) struct Warehouse {
+    root: Location,
+    listings: Mutex<HashMap<Vec<String>, Arc<OnceCell<Listing>>>>,
+}
+
+pub(crate) struct Folder {
+    /// Spelled as the folders are, as far as they exist.
+    pub(crate) name: TableName,
+    pub(crate) location: Location,
+    pub(crate) exists: bool,
+}
+
+impl Warehouse {
+    pub(crate) fn new(root: Location) -> Self {
+        Self { root, listings: Mutex::default() }
+    }
+
+    pub(crate) async fn find(&self, name: &TableName) -> Result<Folder, SqlError> {
+        if let Some(part) = name.parts().iter().find(|part| !can_name_a_folder(part)) {
+            return Err(SqlError::new(format!("`{part}` cannot be part of a table's name"))
+                .with_help("give a table outside the warehouse a name under [tables] in atoll.toml"));
+        }
+        let mut paths = vec![Vec::new()];
+        for part in name.parts() {
+            let mut deeper = Vec::new();
+            for path in &paths {
+                let children = self.children(path).await?;
+                let matching = children.iter().filter(|child| child.to_lowercase() == part.to_lowercase());
+                deeper.extend(matching.map(|child| [path, std::slice::from_ref(child)].concat()));
+            }
+            if deeper.is_empty() {
+                let path = [&paths[0], &name.parts()[paths[0].len()..]].concat();
+                return Ok(self.folder(path, false));
+            }
+            paths = deeper;
+        }
+        if let [one, other, ..] = &paths[..] {
+            let (one, other) = (self.location(one), self.location(other));
+            return Err(SqlError::new(format!("`{name}` could be {one} or {other}, since names ignore letter case"))
+                .with_help("rename one of the folders"));
+        }
+        Ok(self.folder(paths.remove(0), true))
+    }
+
+    /// Where a table is or may be made. Tables never nest: the outer one's VACUUM would take the inner one's files.
+    pub(crate) async fn home(&self, name: &TableName) -> Result<Location, SqlError> {
+        let folder = self.find(name).await?;
+        let path = folder.name.parts();
+        for length in 1..path.len() {
+            if self.is_table(&path[..length]).await? {
+                let outer = TableName::new(&path[..length]);
+                return Err(SqlError::new(format!("`{name}` would lie inside the folder of the table `{outer}`")));
+            }
+        }
+        if folder.exists && !self.is_table(path).await? {
+            for child in self.children(path).await?.iter() {
+                if self.is_table(&[path, std::slice::from_ref(child)].concat()).await? {
+                    return Err(SqlError::new(format!("`{name}` is the schema that holds the table `{name}.{child}`"))
+                        .with_help("choose another name"));
+                }
+            }
+        }
+        Ok(folder.location)
+    }
+
+    /// The names of tables, two folders deep. What cannot be listed is left out.
+    pub(crate) async fn names(&self) -> Vec<String> {
+        let top = self.children(&[]).await.unwrap_or_default();
+        let within = top.iter().take(FOLDERS_TO_SUGGEST_FROM).map(|folder| async move {
+            let children = self.children(std::slice::from_ref(folder)).await.unwrap_or_default();
+            if children.iter().any(|child| child == LOG) {
+                vec![folder.clone()]
+            } else {
+                children.iter().map(|child| format!("{folder}.{child}")).collect()
+            }
+        });
+        let mut names = futures::future::join_all(within).await.concat();
+        names.extend(top.iter().skip(FOLDERS_TO_SUGGEST_FROM).cloned());
+        names
+    }
+
+    async fn is_table(&self, path: &[String]) -> Result<bool, SqlError> {
+        Ok(self.children(path).await?.iter().any(|child| child == LOG))
+    }
+
+    async fn children(&self, path: &[String]) -> Listing {
+        let cell = self.listings.lock().unwrap_or_else(PoisonError::into_inner).entry(path.into()).or_default().clone();
+        let list = async || self.location(path).children().await.map(Arc::from);
+        cell.get_or_init(async || list().await.map_err(|error| SqlError::new(error.to_string()))).await.clone()
+    }
+
+    fn folder(&self, path: Vec<String>, exists: bool) -> Folder {
+        Folder { location: self.location(&path), name: TableName::new(path), exists }
+    }
+
+    fn location(&self, path: &[String]) -> Location {
+        path.iter().fold(self.root.clone(), |location, part| location.join(part))
+    }
+}
+
+/// A part of a name stays one folder below its parent, and is never one of a table's own.
+fn can_name_a_folder(part: &str) -> bool {
+    !["", LOG, "_atoll"].iter().any(|reserved| part.eq_ignore_ascii_case(reserved))
+        && !part.contains(|letter: char| matches!(letter, '/' | '\\' | '.') || letter.is_control())
+}
