@@ -1,5 +1,6 @@
 import pytest
 
+from harness.callers import DuckDb, Spark
 from harness.project import Project
 from harness.service import Service
 
@@ -7,6 +8,7 @@ from harness.service import Service
 def pytest_addoption(parser):
     parser.addoption("--queries", type=int, default=150, help="how many random queries the property test refreshes")
     parser.addoption("--seed", type=int, default=1, help="the seed of its first batch; each next batch takes the next")
+    parser.addoption("--on-spark", action="store_true", help="run delta queries on real Spark instead of DuckDB")
     parser.addoption("--update-plans", action="store_true", help="rewrite the expected text in fixtures/plans")
 
 
@@ -20,3 +22,8 @@ def service(tmp_path_factory):
     """A service in an empty folder, for requests that bring their own schema."""
     with Service(tmp_path_factory.mktemp("service")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def caller(request, tmp_path_factory):
+    return Spark(tmp_path_factory.mktemp("spark")) if request.config.getoption("on_spark") else DuckDb()

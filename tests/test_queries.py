@@ -26,13 +26,13 @@ def test_refreshes(path, project):
 
 
 @each_file
-def test_weighted_rewrites(path, project, service):
-    check_rewrites(service, project.warehouse, queries(path, "appendable", "query"), "weighted", seed=8, rounds=5)
+def test_weighted_rewrites(path, project, service, caller):
+    check_rewrites(service, caller, project.warehouse, queries(path, "appendable", "query"), "weighted", seed=8)
 
 
 @each_file
-def test_append_rewrites(path, project, service):
-    check_rewrites(service, project.warehouse, queries(path, "appendable"), "append", seed=9)
+def test_append_rewrites(path, project, service, caller):
+    check_rewrites(service, caller, project.warehouse, queries(path, "appendable"), "append", seed=9)
     for query in queries(path, "query"):
         status, answer = service.rewrite(query=query.spark, schema=SCHEMA)
         assert status == 422 and "weighted" in answer["error"]["message"], query.spark

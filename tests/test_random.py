@@ -19,6 +19,6 @@ def test_refreshes(seed, project):
     check_refreshes(project, random_queries(seed, BATCH, chained=True), seed)
 
 
-def test_weighted_rewrites(seed, project, service):
+def test_weighted_rewrites(seed, project, service, caller):
     queries = random_queries(seed, REWRITTEN_IN_BATCH, chained=False)
-    check_rewrites(service, project.warehouse, queries, "weighted", seed)
+    check_rewrites(service, caller, project.warehouse, queries, "weighted", seed)

@@ -6,6 +6,7 @@ warehouse.py  source tables, kept alike in Delta and in DuckDB
 rows.py       comparing results
 script.py     the steps of fixtures/scripts
 service.py    the HTTP service
+callers.py    the engines that run its SQL
 churn.py      many queries under random changes, refreshed or rewritten
 generate.py   random queries, with the scalars of expressions.py
 """

@@ -7,14 +7,15 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+
 
 import pyarrow as pa
 
+from .callers import Caller
 from .project import Project
 from .rows import Bag, bag, difference
 from .service import Service
-from .warehouse import Warehouse, connect
+from .warehouse import Warehouse
 
 TABLES = ["a", "b", "c"]
 # Name, type in DuckDB, and values.
@@ -108,32 +109,6 @@ def check_refreshes(project: Project, queries: list[Query], seed: int, rounds: i
     assert not problems, _summary(problems, seed)
 
 
-class Caller(Protocol):
-    """An engine that runs delta queries."""
-
-    language: str
-
-    def bind(self, name: str, rows: pa.Table) -> None: ...
-
-    def run(self, sql: str) -> pa.Table: ...
-
-
-class DuckDbCaller:
-    """It has DuckDB's own defaults, unlike the oracle."""
-
-    language = "duckdb"
-
-    def __init__(self) -> None:
-        self._db = connect()
-
-    def bind(self, name: str, rows: pa.Table) -> None:
-        self._db.register("given", rows)
-        self._db.execute(f"CREATE OR REPLACE TABLE {name} AS FROM given")
-
-    def run(self, sql: str) -> pa.Table:
-        return self._db.sql(sql).to_arrow_table()
-
-
 def _change_since(old: pa.Table, warehouse: Warehouse, table: str, weighted: bool) -> pa.Table:
     warehouse.db.register("old_rows", old)
     added, removed = f"FROM {table} EXCEPT ALL FROM old_rows", f"FROM old_rows EXCEPT ALL FROM {table}"
@@ -144,9 +119,9 @@ def _change_since(old: pa.Table, warehouse: Warehouse, table: str, weighted: boo
     return warehouse.query(signed if weighted else added)
 
 
-def _applied(old: Bag, change: pa.Table, weighted: bool) -> Bag:
+def _applied(old: Bag, change: Bag, weighted: bool) -> Bag:
     result = Counter(old)
-    for row, copies in bag(change).items():
+    for row, copies in change.items():
         weight = row[-1] if weighted else 1
         assert isinstance(weight, int), f"the weight is {weight!r}"
         result[row[:-1] if weighted else row] += copies * weight
@@ -154,10 +129,10 @@ def _applied(old: Bag, change: pa.Table, weighted: bool) -> Bag:
 
 
 def check_rewrites(
-    service: Service, warehouse: Warehouse, queries: list[Query], mode: str, seed: int, rounds: int = 4, caller: Caller | None = None
+    service: Service, caller: Caller, warehouse: Warehouse, queries: list[Query], mode: str, seed: int
 ) -> None:
     """In each round, a query's old result and the rows of its delta query must add up to its new result."""
-    weighted, caller = mode == "weighted", caller or DuckDbCaller()
+    weighted = mode == "weighted"
     problems: dict[Query, str] = {}
     rewritten: dict[Query, str] = {}
     for query in queries:
@@ -168,7 +143,7 @@ def check_rewrites(
             problems[query] = f"HTTP {status}: {answer}"
     old_tables: dict[str, pa.Table] = {}
     old_results: dict[Query, Bag] = {}
-    for state in states(seed, warehouse, 1 + rounds, only_inserts=not weighted):
+    for state in states(seed, warehouse, 1 + caller.rounds, only_inserts=not weighted):
         tables = {table: warehouse.query(f"FROM {table}") for table in TABLES}
         results = {query: _recompute(warehouse, query) for query in rewritten}
         for table, old in old_tables.items():
