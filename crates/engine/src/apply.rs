@@ -18,7 +18,7 @@ use crate::exec::{Context, FileScan, Wanted};
 use crate::{Error, Result};
 
 /// A result smaller than this goes into one file.
-const SMALL_BYTES: usize = 4 << 20;
+pub(crate) const SMALL_BYTES: usize = 4 << 20;
 
 /// So many columns of the rows to delete are enough to find them by.
 const LOOKUP_COLUMNS: usize = 4;

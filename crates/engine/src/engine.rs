@@ -76,6 +76,7 @@ impl Engine {
         Context {
             machine: self.machine.clone(),
             sources: sources.collect(),
+            supplies: Default::default(),
             changes: self.changes.clone(),
             metrics: self.progress.clone(),
             clock: [inputs.now; 2],

@@ -10,6 +10,7 @@
 //! | `cost` | the estimates by which `auto` chooses |
 //! | `refresh`, `apply` | running a stage, and writing its change |
 //! | `explain`, `verify` | the same questions, answered without writing |
+//! | `supply`, `ledger` | rows and progress for tables that the caller writes: streaming tables, and `atoll sql` |
 //! | `exec` | running plans, with keys passed from one side of a join to the other |
 
 mod apply;
@@ -18,19 +19,23 @@ mod engine;
 mod error;
 mod exec;
 mod explain;
+mod ledger;
 mod model;
 mod progress;
 mod reason;
 mod refresh;
 mod source;
 mod stored;
+mod supply;
 mod verify;
 
 pub use engine::{Engine, Settings, runtime};
 pub use error::{Error, Result};
 pub use explain::{Explanation, StageExplanation};
+pub use ledger::{Kind, Ledger, hidden, mark_own, open_own};
 pub use model::{Inputs, Model, Policy, Strategy, result_schema};
 pub use progress::{Status, status};
 pub use reason::Reason;
 pub use refresh::Outcome;
+pub use supply::{Batches, Opener, Supply};
 pub use verify::Verdict;

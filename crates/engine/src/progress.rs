@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::cost::Experience;
-use crate::{Error, Result, Strategy};
+use crate::{Error, Kind, Ledger, Result, Strategy};
 
 pub(crate) const FORMAT: u64 = 1;
 pub(crate) const APP_ID: &str = "atoll";
@@ -44,6 +44,9 @@ pub(crate) struct Record {
     pub(crate) properties: BTreeMap<String, String>,
     #[serde(default)]
     pub(crate) experience: Experience,
+    /// What a [`Ledger`] keeps for its caller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) state: Option<Box<serde_json::value::RawValue>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,11 +69,15 @@ fn file_name(number: i64) -> String {
 impl Record {
     /// The record that the table's latest refresh committed, unless it is missing or damaged.
     pub(crate) async fn of(table: &Snapshot) -> Result<Option<Self>> {
+        Self::named_by(table, APP_ID).await
+    }
+
+    pub(crate) async fn named_by(table: &Snapshot, app_id: &str) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Header {
             format: u64,
         }
-        let Some(number) = table.transaction(APP_ID) else { return Ok(None) };
+        let Some(number) = table.transaction(app_id) else { return Ok(None) };
         let (folder, name) = (folder(table.location()), file_name(number));
         let Some(content) = folder.read(&name).await? else { return Ok(None) };
         match serde_json::from_slice::<Header>(&content) {
@@ -119,7 +126,8 @@ pub struct Status {
 /// None if the model's table was never built, or its record is lost.
 pub async fn status(location: &Location) -> Result<Option<Status>> {
     let Some(table) = Snapshot::open(location).await? else { return Ok(None) };
-    Ok(Record::of(&table).await?.map(|record| Status {
+    let app_id = if Kind::of(&table) == Some(Kind::Streaming) { Ledger::Stream.app_id() } else { APP_ID };
+    Ok(Record::named_by(&table, app_id).await?.map(|record| Status {
         version: table.version(),
         refreshed_at: record.refreshed_at,
         strategy: record.strategy,

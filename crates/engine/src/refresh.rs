@@ -17,7 +17,7 @@ use uuid::Uuid;
 use crate::apply::{Written, append, apply};
 use crate::cost::{Experience, Work};
 use crate::exec::{Context, FileScan};
-use crate::progress::{self, APP_ID, FORMAT, HIDDEN, Record};
+use crate::progress::{self, APP_ID, FORMAT, Record};
 use crate::source::Bound;
 use crate::stored::{Pinned, Standing, Stored, stages_folder};
 use crate::{Engine, Error, Inputs, Model, Policy, Reason, Result, Strategy};
@@ -94,8 +94,7 @@ impl Run<'_> {
         let last = stored.len() - 1;
         let is_new = stored[last].table.is_none() || stored[last].is_edited();
         if stored[last].table.is_none() {
-            // Marks the folder as ours, in case we die between the first file and the first commit.
-            self.model.location.join(HIDDEN).create("format", FORMAT.to_string().into()).await?;
+            crate::mark_own(&self.model.location).await?;
         }
         self.reason = is_new.then(|| if stored[last].table.is_none() { Reason::FirstBuild } else { Reason::Edited });
         let mut counts = None;
@@ -264,6 +263,7 @@ impl Run<'_> {
             stages: pinned.stages.clone(),
             properties: stored.definition.properties.clone(),
             experience,
+            state: None,
         };
         let last = stored.table.as_ref().and_then(|table| table.transaction(APP_ID)).unwrap_or(0);
         let number = record.claim(&stored.location, last).await?;
@@ -308,7 +308,14 @@ impl Engine {
         let sources = pinned.sources.iter().map(|(source, table)| (source.clone(), Bound::still(table))).chain(own);
         let clock = [stored.record.as_ref().map_or(pinned.now, |record| record.clock), pinned.now];
         let (machine, changes) = (self.machine.clone(), self.changes.clone());
-        Context { machine, sources: sources.collect(), changes, metrics: metrics.clone(), clock }
+        Context {
+            machine,
+            sources: sources.collect(),
+            supplies: HashMap::new(),
+            changes,
+            metrics: metrics.clone(),
+            clock,
+        }
     }
 }
 
@@ -328,7 +335,7 @@ async fn netted_sizes(context: &Context, delta: &Rel) -> Result<HashMap<Source, 
 }
 
 /// The refresh is committed by now, and the next one will try again.
-fn upkeep<E: std::fmt::Display>(result: Result<(), E>) {
+pub(crate) fn upkeep<E: std::fmt::Display>(result: Result<(), E>) {
     if let Err(error) = result {
         tracing::warn!(%error, "upkeep was left unfinished");
     }

@@ -8,9 +8,9 @@ use atoll_lake::{Definition, Layout, Location, Snapshot};
 use chrono::{DateTime, Utc};
 
 use crate::model::named_schema;
-use crate::progress::{APP_ID, HIDDEN, Pin, Record};
+use crate::progress::{HIDDEN, Pin, Record};
 use crate::source::Bound;
-use crate::{Error, Inputs, Model, Reason, Result};
+use crate::{Error, Inputs, Kind, Model, Reason, Result};
 
 pub(crate) struct Stored<'m> {
     pub(crate) stage: &'m Stage,
@@ -63,23 +63,19 @@ impl<'m> Stored<'m> {
             let properties = [("delta.enableDeletionVectors".into(), "true".into())].into();
             (stages_folder(model).join(&stage.fingerprint), Definition { schema, layout, properties })
         };
-        let table = match Snapshot::open(&location).await {
-            // Hidden state that is damaged is as good as lost.
-            Err(atoll_lake::Error::Corrupt { .. } | atoll_lake::Error::HistoryUnavailable { .. }) if !is_visible => {
-                None
+        let table = if is_visible {
+            crate::open_own(&location).await?
+        } else {
+            match Snapshot::open(&location).await {
+                // Hidden state that is damaged is as good as lost.
+                Err(atoll_lake::Error::Corrupt { .. } | atoll_lake::Error::HistoryUnavailable { .. }) => None,
+                opened => opened?,
             }
-            opened => opened?,
         };
-        let is_ours = match &table {
-            Some(table) => table.transaction(APP_ID).is_some(),
-            None if is_visible => {
-                let children = location.children().await?;
-                children.is_empty() || children.iter().any(|name| name == HIDDEN)
-            }
-            None => true,
-        };
-        if !is_ours {
-            return Err(Error::NotOurs(location.to_string()));
+        if table.as_ref().and_then(Kind::of) == Some(Kind::Streaming) {
+            return Err(Error::Definition(
+                "it is a streaming table, whose input may be gone; to replace it, refresh with --full-refresh".into(),
+            ));
         }
         let record = if let Some(table) = &table { Record::of(table).await? } else { None };
         Ok(Self { stage, is_visible, location, definition, table, record })

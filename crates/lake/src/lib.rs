@@ -8,6 +8,7 @@
 //! A table format implements `snapshot::Table` and `files::DataFile`; everything else is shared. `docs/storage.md`
 //! says what is written, and `docs/sources.md` what can be read.
 
+mod appended;
 mod catalog;
 mod change;
 mod column;
@@ -23,6 +24,7 @@ mod storage;
 mod write;
 mod zone;
 
+pub use appended::Appended;
 pub use catalog::Catalog;
 pub use change::Change;
 pub use column::conform;

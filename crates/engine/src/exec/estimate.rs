@@ -105,6 +105,10 @@ impl Executor<'_> {
     }
 
     fn of_scan(&self, scan: &Scan, conditions: &[Scalar], wanted: &[Wanted]) -> Estimate {
+        if let Some(supply) = self.context.supplies.get(&scan.source) {
+            let share = if conditions.is_empty() { 1.0 } else { UNKNOWN };
+            return Estimate::exactly(supply.estimated_rows() as usize).times(share);
+        }
         let (Ok(all), Ok(files)) =
             (self.files(&scan.source, &View::At(atoll_ir::Moment::After)), self.files(&scan.source, &scan.view))
         else {

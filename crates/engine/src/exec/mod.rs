@@ -46,6 +46,8 @@ const MOST_ROUNDS: usize = 10_000;
 pub(crate) struct Context {
     pub(crate) machine: Machine,
     pub(crate) sources: HashMap<Source, Bound>,
+    /// What is read in place of a source.
+    pub(crate) supplies: HashMap<Source, crate::Supply>,
     pub(crate) changes: Arc<Changes>,
     pub(crate) metrics: Arc<Metrics>,
     /// The clock at the last refresh, and now.

@@ -47,6 +47,9 @@ impl Executor<'_> {
                 Rows { columns: scan.columns.iter().map(|(column, _)| column.clone()).collect(), ..round.clone() }
                     .flow(threads)
             }
+            (source, _) if let Some(supply) = context.supplies.get(source) => {
+                return supply.scan(context, scan, needed, conditions, wanted).await;
+            }
             (source, View::Change(weight)) => context.source(source)?.change(context, &scan.columns, weight).await?,
             (source, view) => {
                 let scan = FileScan { files: self.files(source, view)?, columns: &scan.columns, conditions, wanted };

@@ -42,7 +42,7 @@ impl Wanted {
 }
 
 impl Flow {
-    pub(super) fn keep(self, wanted: &[Wanted]) -> Result<Self> {
+    pub(crate) fn keep(self, wanted: &[Wanted]) -> Result<Self> {
         wanted.iter().try_fold(self, |flow, wanted| {
             let (value, keys) = (compile(&wanted.value, &flow.columns)?, wanted.keys.clone());
             Ok(flow.retain(move |batch| Ok(Arc::new(keys.contains(&evaluate(&value, batch)?).map_err(external)?))))

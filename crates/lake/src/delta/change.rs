@@ -11,7 +11,7 @@ use super::state::Commit;
 use crate::change::Tally;
 use crate::files::{DataFile, Part, Rows};
 use crate::snapshot::Table;
-use crate::{Change, Error, Metrics, Result, Version};
+use crate::{Appended, Change, Error, Metrics, Result, Version};
 
 const ADDED: &[&str] = &["insert", "update_postimage"];
 const REMOVED: &[&str] = &["delete", "update_preimage"];
@@ -101,5 +101,20 @@ fn rows_by_metrics(info: &CommitInfo) -> Option<u64> {
             .checked_add(metric("num_target_rows_inserted")?)?
             .checked_add(metric("num_target_rows_deleted")?),
         _ => None,
+    }
+}
+
+impl Delta {
+    pub(crate) async fn appended_since(&self, version: Version) -> Result<Appended> {
+        let missing = || Error::no_history(&self.description.location, version);
+        let (mut files, mut first_change) = (Vec::new(), None);
+        for commit in self.commits_after(version).await?.ok_or_else(missing)? {
+            if commit.removes.iter().any(|(_, remove)| remove.data_change) {
+                first_change.get_or_insert(Version(commit.version));
+            } else {
+                files.extend(commit.adds.iter().filter(|file| file.add.data_change).cloned());
+            }
+        }
+        Ok(Appended { files: self.files_of(&files), first_change })
     }
 }

@@ -134,7 +134,7 @@ pub(crate) fn to_json(fields: &Fields) -> Result<Value> {
     }
     let fields = fields.iter().map(|field| {
         let of = type_to_json(field.name(), field.data_type())?;
-        Ok(json!({"name": field.name(), "type": of, "nullable": true, "metadata": {}}))
+        Ok(json!({"name": field.name(), "type": of, "nullable": field.is_nullable(), "metadata": {}}))
     });
     Ok(json!({"type": "struct", "fields": fields.collect::<Result<Vec<_>>>()?}))
 }

@@ -81,6 +81,13 @@ impl Metrics {
         self.rows.load(Ordering::Relaxed)
     }
 
+    /// For those who read files that are no table's.
+    pub fn count(&self, file: &Location, bytes: u64, rows: u64) {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner).insert(file.clone());
+        self.bytes.fetch_add(bytes, Ordering::Relaxed);
+        self.rows.fetch_add(rows, Ordering::Relaxed);
+    }
+
     fn count_bytes(&self, bytes: usize) {
         self.bytes.fetch_add(bytes as u64, Ordering::Relaxed);
     }

@@ -50,6 +50,22 @@ impl Snapshot {
         expire_log(&table.log(), &latest, retention).await
     }
 
+    /// Every few versions, writes a checkpoint. Unlike [`Self::tidy`] it removes nothing, so it suits anyone's table.
+    pub async fn checkpoint(&self) -> Result<()> {
+        let table = self.writable()?;
+        if is_due(&table, Retention::TableProperties)
+            && let Some(segment) = table.log().latest(true).await?
+        {
+            let latest = Delta::replay(self.location(), segment)?;
+            protocol::check_writable(self.location(), &latest.protocol, &latest.metadata)?;
+            let tombstones = latest.state.tombstones.iter().flat_map(|all| all.values().cloned()).collect();
+            if latest.segment.base.version < latest.state.version {
+                checkpoint::write(&table.log(), &latest.state, tombstones).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Removes orphans, and the files that left the table more than `retain` ago (by default, the table's own
     /// retention). Returns their paths. A dry run only returns them.
     pub async fn vacuum(&self, retain: Option<TimeDelta>, dry_run: bool) -> Result<Vec<String>> {
