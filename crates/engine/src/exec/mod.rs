@@ -185,9 +185,9 @@ impl<'c> Executor<'c> {
                 machine.window(self.flow(&window.input, window.input.columns(), &below).await?, window)?
             }
             Node::TopK(top) => machine.top_k(self.flow(&top.input, rel.columns(), &below).await?, top).await?,
+            // Rows that differ only in a column that is not needed must not cancel: their group did change.
             Node::Net { input, weight } => {
-                let read = among(rel.columns(), needed, [&weight.scalar()]);
-                machine.net(self.gather(input, &read, &below).await?, weight).await?
+                machine.net(self.gather(input, rel.columns(), &below).await?, weight).await?
             }
             Node::Recursive(recursive) => self.recursive(recursive).boxed().await?,
         };

@@ -81,10 +81,8 @@ impl Pruner {
                 let read = among(&top.input, &and_keys(&top.partition, &top.order));
                 rel.with_inputs(&[self.exactly(&top.input, &read)])
             }
-            Node::Net { input, weight } => {
-                let read = among(input, &[needed, std::slice::from_ref(weight)].concat());
-                self.exactly(input, &read).net(weight)
-            }
+            // Every column decides which rows cancel.
+            Node::Net { input, weight } => self.exactly(input, input.columns()).net(weight),
             Node::Join(join) => {
                 let read = and_read(needed, &join.conditions);
                 // Inner joins stay one tree, to be reordered. The rule of any other nets its inputs, so they are bare.
