@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use arrow::datatypes::DataType;
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Spanned};
 
 use super::{Binder, literal, unsupported};
@@ -123,27 +124,34 @@ impl Binder<'_> {
     }
 
     /// Binds a lambda that takes at least the first `least` of these types.
-    fn lambda(
-        &mut self,
-        lambda: &ast::LambdaFunction,
-        types: &[arrow::datatypes::DataType],
-        least: usize,
-    ) -> Result<Scalar> {
+    fn lambda(&mut self, lambda: &ast::LambdaFunction, types: &[DataType], least: usize) -> Result<Scalar> {
         if !(least..=types.len()).contains(&lambda.params.len()) {
             return Err(SqlError::new(format!(
                 "this lambda must have {least} parameter(s), not {}",
                 lambda.params.len()
             )));
         }
-        let outer = self.parameters.len();
-        for (parameter, data_type) in lambda.params.iter().zip(types) {
-            let value = Scalar::call(Op::Parameter(self.parameters.len()), Vec::new(), data_type.clone());
-            self.parameters.push((parameter.name.value.to_lowercase(), value));
+        let names = lambda.params.iter().map(|parameter| parameter.name.value.to_lowercase());
+        self.with_parameters(names.zip(types.iter().cloned()), |binder, _| binder.bind(&lambda.body))
+    }
+
+    /// A lambda with these parameters.
+    pub(super) fn with_parameters(
+        &mut self,
+        parameters: impl IntoIterator<Item = (String, DataType)>,
+        body: impl FnOnce(&mut Self, &[Scalar]) -> Result<Scalar>,
+    ) -> Result<Scalar> {
+        let (outer, mut args) = (self.parameters.len(), Vec::new());
+        for (name, data_type) in parameters {
+            let value = Scalar::call(Op::Parameter(self.parameters.len()), Vec::new(), data_type);
+            args.push(value.clone());
+            self.parameters.push((name, value));
         }
-        let body = self.bind(&lambda.body)?;
+        let body = body(self, &args)?;
+        self.parameters.truncate(outer);
         let data_type = body.data_type();
-        let parameters = self.parameters.drain(outer..).map(|(_, value)| value);
-        Ok(Scalar::call(Op::Lambda, parameters.chain([body]).collect(), data_type))
+        args.push(body);
+        Ok(Scalar::call(Op::Lambda, args, data_type))
     }
 
     fn find_parameter(&self, name: &Ident) -> Option<&Scalar> {

@@ -128,11 +128,7 @@ impl<'a> Binder<'a> {
             Expr::IsNotFalse(value) => self.is(value, false)?.negated(),
             Expr::IsNotDistinctFrom(left, right) => self.call("<=>", [&**left, right])?,
             Expr::IsDistinctFrom(left, right) => self.call("<=>", [&**left, right])?.negated(),
-            Expr::Between { expr, negated, low, high } => {
-                let value = self.bind(expr)?;
-                let low = typing::compare(Op::GtEq, value.clone(), self.bind(low)?)?;
-                negate_if(*negated, Scalar::all([low, typing::compare(Op::LtEq, value, self.bind(high)?)?]))
-            }
+            Expr::Between { expr, negated, low, high } => negate_if(*negated, self.between(expr, low, high)?),
             Expr::InList { expr, list, negated } => {
                 negate_if(*negated, typing::in_list(self.bind(expr)?, self.bind_all(list)?)?)
             }
@@ -184,6 +180,21 @@ impl<'a> Binder<'a> {
             }
         }
         functions::resolve(self.dialect, &op.to_string().to_lowercase(), args)
+    }
+
+    fn between(&mut self, value: &Expr, low: &Expr, high: &Expr) -> Result<Scalar> {
+        let test = |binder: &mut Self, value: Scalar| {
+            let above = typing::compare(Op::GtEq, value.clone(), binder.bind(low)?)?;
+            Ok(Scalar::all([above, typing::compare(Op::LtEq, value, binder.bind(high)?)?]))
+        };
+        let value = self.bind(value)?;
+        if value.volatile().is_none() {
+            return test(self, value);
+        }
+        // Both comparisons must see the same `rand()`, so it is passed to them as a lambda's parameter.
+        let lambda =
+            self.with_parameters([(String::new(), value.data_type())], |binder, own| test(binder, own[0].clone()))?;
+        functions::apply("exists", vec![functions::apply("array", vec![value])?, lambda])
     }
 
     fn is(&mut self, value: &Expr, truth: bool) -> Result<Scalar> {

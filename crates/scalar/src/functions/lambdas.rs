@@ -30,12 +30,12 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(|args| tested(args, DataType::Boolean))
             .higher(|args, lambda| each(args, lambda, |_, tests, _| Ok(decided_by(true, &tests))))
             .safe()
-            .trino("any_match($*)"),
+            .duckdb("CASE WHEN len(list_filter($*)) > 0 THEN TRUE WHEN list_count(list_transform($*)) = len($1) THEN FALSE END").trino("any_match($*)"),
         def("forall(array<E>, lambda) -> boolean")
             .typed(|args| tested(args, DataType::Boolean))
             .higher(|args, lambda| each(args, lambda, |_, tests, _| Ok(decided_by(false, &tests))))
             .safe()
-            .trino("all_match($*)"),
+            .duckdb("CASE WHEN list_contains(list_transform($*), FALSE) THEN FALSE WHEN list_count(list_transform($*)) = len($1) THEN TRUE END").trino("all_match($*)"),
         def("zip_with(array<K>, array<V>, lambda)")
             .typed(|args| Ok(list_type(args[2].data_type())))
             .higher(zip_with)

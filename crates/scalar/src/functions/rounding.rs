@@ -1,11 +1,12 @@
 //! Rounding. A float is rounded as the shortest decimal that denotes it, so `round(2.675D, 2)` is 2.68.
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, i256};
 
 use super::{Entry, at_least, constant_int, def};
 use crate::eval::arithmetic::overflow;
-use crate::eval::cast::from_exact;
-use crate::eval::{Outcome, Row, Value};
+use crate::eval::cast::{self, from_exact};
+use crate::eval::{Args, Outcome, Row, Value};
 use crate::text::number::{self, Rounding};
 use crate::types::{MAX_PRECISION, decimal, digits, scale_of};
 use crate::{Result, Scalar, apply};
@@ -15,6 +16,7 @@ pub(super) fn entries() -> Vec<Entry> {
         def("round(numeric, int?)")
             .typed(rounded_type)
             .partial(|row| round(row, Rounding::HalfUp))
+            .shortcut(round_decimals)
             .safe_when(|args| at_least(args, 1, 0))
             .both_with(round_in_target),
         def("bround(numeric, int?)")
@@ -74,6 +76,12 @@ fn whole(row: &Row, rounding: Rounding) -> Outcome<Value<'static>> {
         }
         _ => round(row, rounding),
     }
+}
+
+/// Unless it rounds to tens or more, this is just the cast to the result's type.
+fn round_decimals(args: &Args) -> Option<ArrayRef> {
+    let places = if args.args.len() == 1 { 0 } else { args.constant(1)?.int() };
+    (places >= 0 && args.result.is_decimal()).then(|| cast::shortcut(args))?
 }
 
 fn round(row: &Row, rounding: Rounding) -> Outcome<Value<'static>> {

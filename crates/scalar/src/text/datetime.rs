@@ -135,7 +135,8 @@ impl Zone {
         match self {
             Self::Fixed(ahead) => Some(ahead),
             Self::Region(region) => {
-                let offset = region.offset_from_utc_datetime(&DateTime::from_timestamp_micros(utc)?.naive_utc());
+                let offset =
+                    region.offset_from_utc_datetime(&DateTime::from_timestamp_micros(within_tables(utc)?)?.naive_utc());
                 Some(i64::from(offset.fix().local_minus_utc()) * SECOND)
             }
         }
@@ -150,6 +151,17 @@ impl Zone {
         let [before, after] = [-DAY, DAY].map(|shift| local.checked_sub(self.offset(local.saturating_add(shift))?));
         [before, after].into_iter().flatten().find(|utc| self.to_local(*utc) == Some(local)).or(before)
     }
+}
+
+/// The tables of daylight saving time end with the century. A later year follows one that has the same calendar.
+fn within_tables(utc: i64) -> Option<i64> {
+    let year = Civil::of(utc.div_euclid(DAY)).year;
+    if year < 2099 {
+        return Some(utc);
+    }
+    let march = |year| Civil { year, month: 3, day: 1 }.days();
+    let earlier = (2070..2098).map(|twin| march(year) - march(twin)).find(|days| days % 7 == 0)?;
+    calendar::at(-earlier, utc)
 }
 
 /// The region behind one of Java's three-letter names.
