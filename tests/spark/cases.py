@@ -19,6 +19,10 @@ class Block:
     dialect: str = "spark"
     expressions: list[str] = field(default_factory=list)
     queries: list[str] = field(default_factory=list)
+    #: The expressions whose doubles may differ in their last digits.
+    approximate: set[str] = field(default_factory=set)
+    #: For a target, the expressions whose translation is known to differ on one of these rows.
+    exempt: dict[str, set[str]] = field(default_factory=dict)
 
     @property
     def ids(self) -> list[int]:
@@ -78,6 +82,13 @@ def add(block: Block, line: str) -> None:
             block.dialect = text
         case ("query", _, text):
             block.queries.append(text)
+        case ("approximately", _, text):
+            block.expressions += split(text, ";")
+            block.approximate.update(split(text, ";"))
+        case (label, _, text) if label.startswith("differs in "):
+            block.expressions += split(text, ";")
+            for target in label.removeprefix("differs in ").split(" and "):
+                block.exempt.setdefault(target, set()).update(split(text, ";"))
         case ("grouped", "", ""):
             block.grouped = True
         case _:

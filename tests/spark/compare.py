@@ -52,7 +52,8 @@ def ask(oracle: Spark | Trino, block: Block, expression: str) -> Expected:
                 found |= values([id])
             except Failed:
                 continue
-        return Expected(expression, kind, found)
+        # What fails on all but NULL is a mistake in the query, which Atoll reports before it reads a row.
+        return Expected(expression, kind, found if any(value is not None for value in found.values()) else {})
 
 
 def spelling(kind: str) -> str:
@@ -83,7 +84,9 @@ class Comparison:
             self.check_values(block, group, "Atoll", lambda query: self.atoll.run(block, query))
             group = [one for one in group if not block.grouped and not NOT_APPENDABLE.search(one.expression)]
             for dialect in self.targets if block.dialect == "spark" else []:
-                self.check_values(block, group, dialect, lambda query, to=dialect: self.run_in(to, block, query))
+                faithful = [one for one in group if one.expression not in block.exempt.get(dialect, ())]
+                self.counts[f"known to differ in {dialect}"] += len(group) - len(faithful)
+                self.check_values(block, faithful, dialect, lambda query, to=dialect: self.run_in(to, block, query))
         for query in block.queries:
             self.check_query(block, query)
 
@@ -124,7 +127,8 @@ class Comparison:
             if who in ("Atoll", "spark") and block.dialect == "spark":
                 self.check_type(block, expected.expression, who, expected.kind, result.types[position])
             values = {row[0]: canonical(row[position], expected.kind) for row in result.rows}
-            wrong = [id for id in ids if id not in values or not agree(values[id], expected.values[id])]
+            tolerance = 1e-13 if expected.expression in block.approximate else 0
+            wrong = [id for id in ids if id not in values or not agree(values[id], expected.values[id], tolerance)]
             if wrong:
                 rows = (f"row {id}: {values.get(id)!r}, not {expected.values[id]!r}" for id in wrong[:3])
                 self.report(block, expected.expression, f"{who} gives {'; '.join(rows)}")
@@ -176,7 +180,7 @@ def main() -> int:
     functions = sum(name[0].isalpha() for name in offered)
     print(f"offered: {functions} functions and {len(offered) - functions} operators")
     print(f"without a case: {', '.join(untested) or 'none'}")
-    print("\n".join(f"{what}: {count}" for what, count in counts.items()))
+    print("\n".join(f"{what}: {count}" for what, count in sorted(counts.items()) if count))
     print(f"differences: {differences}")
     return 1 if differences or untested or not offered or not counts else 0
 

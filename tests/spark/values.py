@@ -42,10 +42,9 @@ def canonical(value: Any, kind: types.DataType) -> Any:
     return value
 
 
-def agree(left: Any, right: Any) -> bool:
-    """Doubles may differ in their last bits, as one mathematical library does from another."""
+def agree(left: Any, right: Any, tolerance: float = 0) -> bool:
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(agree, left, right))
+        return len(left) == len(right) and all(agree(x, y, tolerance) for x, y in zip(left, right))
     if isinstance(left, float) and isinstance(right, float):
-        return math.isclose(left, right, rel_tol=1e-14) or (math.isnan(left) and math.isnan(right))
+        return math.isclose(left, right, rel_tol=tolerance) or (math.isnan(left) and math.isnan(right))
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)

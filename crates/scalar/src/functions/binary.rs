@@ -6,6 +6,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, ge
 use datafusion_spark::function::hash;
 use itertools::Itertools;
 use recursive::recursive;
+use twox_hash::XxHash64;
 
 use super::strings::{length, span};
 use super::{Entry, SAME, constant_str, def, joined, only_if};
@@ -61,17 +62,14 @@ pub(super) fn entries() -> Vec<Entry> {
                     .map(|bits| format!("lower(to_hex(sha{bits}($1)))"))
             }),
         def("crc32(binary) -> bigint").library(hash::crc32).safe().trino(SAME),
+        def("hash(any, any...) -> int")
+            .typed(|args| hashable(args, DataType::Int32))
+            .sees_nulls()
+            .total(|row| hash_row(row, murmur)),
         def("xxhash64(any, any...) -> bigint")
             .typed(|args| hashable(args, DataType::Int64))
-            .library(hash::xxhash64)
-            .safe(),
-        def("hash(any, any...) -> int").typed(|args| hashable(args, DataType::Int32)).sees_nulls().total(|row| {
-            let hash = row
-                .values()
-                .enumerate()
-                .fold(42, |seed, (position, value)| murmur(value, row.data_type(position), seed));
-            i64::from(hash as i32).into()
-        }),
+            .sees_nulls()
+            .total(|row| hash_row(row, XxHash64::oneshot)),
     ]
 }
 
@@ -102,22 +100,31 @@ fn hashable(args: &[Scalar], result: DataType) -> Result<DataType> {
     Ok(result)
 }
 
+type Hash = fn(u64, &[u8]) -> u64;
+
 /// Spark's Murmur3, which treats the last few bytes unlike the published algorithm.
+fn murmur(seed: u64, bytes: &[u8]) -> u64 {
+    let (words, tail) = bytes.as_chunks::<4>();
+    let words = words.iter().map(|word| u32::from_le_bytes(*word)).chain(tail.iter().map(|byte| *byte as i8 as u32));
+    let mixed = words.fold(seed as u32, |hash, word| {
+        let word = word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
+        (hash ^ word).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
+    });
+    let hash = mixed ^ bytes.len() as u32;
+    let hash = (hash ^ (hash >> 16)).wrapping_mul(0x85eb_ca6b);
+    let hash = (hash ^ (hash >> 13)).wrapping_mul(0xc2b2_ae35);
+    (hash ^ (hash >> 16)).into()
+}
+
+/// Each value's hash is the seed of the next.
+fn hash_row(row: &Row, hash: Hash) -> Value<'static> {
+    let values = row.values().enumerate();
+    Value::Int(values.fold(42, |seed, (position, value)| hash_value(value, row.data_type(position), seed, hash)) as i64)
+}
+
 #[recursive]
-fn murmur(value: &Value, data_type: &DataType, seed: u32) -> u32 {
-    let of_bytes = |bytes: &[u8]| {
-        let (words, tail) = bytes.as_chunks::<4>();
-        let words =
-            words.iter().map(|word| u32::from_le_bytes(*word)).chain(tail.iter().map(|byte| *byte as i8 as u32));
-        let mixed = words.fold(seed, |hash, word| {
-            let word = word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
-            (hash ^ word).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
-        });
-        let hash = mixed ^ bytes.len() as u32;
-        let hash = (hash ^ (hash >> 16)).wrapping_mul(0x85eb_ca6b);
-        let hash = (hash ^ (hash >> 13)).wrapping_mul(0xc2b2_ae35);
-        hash ^ (hash >> 16)
-    };
+fn hash_value(value: &Value, data_type: &DataType, seed: u64, hash: Hash) -> u64 {
+    let of_bytes = |bytes: &[u8]| hash(seed, bytes);
     match (value, data_type) {
         (Value::Null | Value::Map(_), _) => seed,
         (Value::Bool(value), _) => of_bytes(&i32::from(*value).to_le_bytes()),
@@ -134,6 +141,6 @@ fn murmur(value: &Value, data_type: &DataType, seed: u32) -> u32 {
         (Value::List(items), _) => items
             .iter()
             .zip(parts_of(data_type).into_iter().cycle())
-            .fold(seed, |seed, (item, of)| murmur(item, of, seed)),
+            .fold(seed, |seed, (item, of)| hash_value(item, of, seed, hash)),
     }
 }

@@ -53,7 +53,7 @@ pub(super) fn entries() -> Vec<Entry> {
             .trino("CAST(format_datetime($1, 'ss') || date_format($1, '.%f') AS $T)"),
         def("_length(day_time) -> bigint")
             .total(|row| row.int(0).into())
-            .spark("CAST(CAST($1 AS DECIMAL(19,6)) * 1000000 AS BIGINT)")
+            .spark("CAST(CAST(CAST($1 AS INTERVAL SECOND) AS DECIMAL(19,6)) * 1000000 AS BIGINT)")
             .duckdb("epoch_us($1)")
             .trino("to_milliseconds($1) * 1000"),
         def("_length(year_month) -> int")
@@ -62,11 +62,11 @@ pub(super) fn entries() -> Vec<Entry> {
             .both("year($1) * 12 + month($1)"),
         def("date_add|dateadd(date, int) -> date")
             .partial(|row| date(row, Some(row.int(0) + row.int(1))))
-            .duckdb("$1 + $2")
+            .duckdb_with(|args| shift_in_duckdb(args, '+'))
             .trino("date_add('day', $2, $1)"),
         def("date_sub(date, int) -> date")
             .partial(|row| date(row, Some(row.int(0) - row.int(1))))
-            .duckdb("$1 - $2")
+            .duckdb_with(|args| shift_in_duckdb(args, '-'))
             .trino("date_add('day', -$2, $1)"),
         def("datediff|date_diff(date, date) -> int")
             .total(|row| (row.int(0) - row.int(1)).into())
@@ -110,6 +110,12 @@ fn part(args: &Args, of: fn(i64) -> i64) -> Outcome<ArrayRef> {
 fn date(row: &Row, days: Option<i64>) -> Outcome<Value<'static>> {
     let moved = || overflow(&format!("{} moved by {}", row.show(0), row.show(1)), &DataType::Date32);
     days.and_then(|days| fit(days.into(), &DataType::Date32)).ok_or_else(moved)
+}
+
+/// Many functions that give an INT in Spark give a BIGINT in DuckDB, which cannot be added to a date.
+fn shift_in_duckdb(args: &[Scalar], sign: char) -> Option<String> {
+    let days = if args[1].op().is_some() { "CAST($2 AS INTEGER)" } else { "$2" };
+    Some(format!("$1 {sign} {days}"))
 }
 
 /// The date whose year, month and day are the first three arguments.
@@ -161,8 +167,8 @@ fn extract(args: Vec<Scalar>) -> Result<Scalar> {
         (&YEAR_MONTH, "YEAR") => "CAST(_length($2) DIV 12 AS INT)",
         (&YEAR_MONTH, "MONTH") => "CAST(_length($2) % 12 AS TINYINT)",
         (&DAY_TIME, "DAY") => "CAST(_length($2) DIV 86400000000 AS INT)",
-        (&DAY_TIME, "HOUR") => "CAST(_length($2) DIV 3600000000 % 24 AS TINYINT)",
-        (&DAY_TIME, "MINUTE") => "CAST(_length($2) DIV 60000000 % 60 AS TINYINT)",
+        (&DAY_TIME, "HOUR") => "CAST((_length($2) DIV 3600000000) % 24 AS TINYINT)",
+        (&DAY_TIME, "MINUTE") => "CAST((_length($2) DIV 60000000) % 60 AS TINYINT)",
         (&DAY_TIME, "SECOND") => "CAST(_length($2) % 60000000 * 0.000001 AS DECIMAL(8,6))",
         (_, "YEAR") => "year($2)",
         (_, "YEAROFWEEK") => "_yearofweek($2)",

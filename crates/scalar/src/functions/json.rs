@@ -12,7 +12,7 @@ use crate::eval::cast::{parse, to_text};
 use crate::eval::{Outcome, Row, Value, fail};
 use crate::text::calendar::{DAY, SECOND};
 use crate::text::datetime::{format_date, format_time};
-use crate::text::json::{Json, quote};
+use crate::text::json::{Json, NOT_FINITE, quote};
 use crate::types::{self, STRING, parts_of};
 use crate::{Result, Scalar, SqlError};
 
@@ -25,7 +25,14 @@ pub(super) fn entries() -> Vec<Entry> {
                 let is_plain = |c: char| c.is_ascii_alphanumeric() || "$._[]".contains(c);
                 let is_valid =
                     args[1].constant_str().is_some_and(|path| path.chars().all(is_plain) && steps(&path).is_some());
-                super::only_if(is_valid, "CASE WHEN json_valid($1) THEN json_extract_string($1, $2) END")
+                // A null is text in an array, but NULL in an object.
+                let is_element = args[1].constant_str()?.ends_with(']');
+                let value = if is_element {
+                    "coalesce(json_extract_string($*), CAST(json_extract($*) AS VARCHAR))"
+                } else {
+                    "json_extract_string($*)"
+                };
+                super::only_if(is_valid, &format!("CASE WHEN json_valid($1) THEN {value} END"))
             }),
         def("json_array_length(string) -> int").total(|row| match Json::parse(row.str(0)) {
             Some(Json::Array(items)) => items.len().into(),
@@ -118,7 +125,7 @@ fn schema(args: &[Scalar]) -> Result<DataType> {
 
 /// A struct that cannot be read has NULL in every field.
 fn from_json<'a>(row: &Row<'a>) -> Value<'a> {
-    let value = match (Json::parse(row.str(0)), row.result) {
+    let value = match (Json::parse_with_nan(row.str(0)), row.result) {
         _ if row.str(0).trim().is_empty() => return Value::Null,
         (Some(object @ Json::Object(_)), List(element)) if matches!(element.data_type(), Struct(_)) => {
             read(&Json::Array(vec![object]), row.result)
@@ -141,11 +148,7 @@ fn read(json: &Json, to: &DataType) -> Option<Value<'static>> {
         (Json::Bool(value), Boolean) => Some((*value).into()),
         (Json::Number(text), Timestamp(_, Some(_))) => text.parse::<i64>().ok()?.checked_mul(SECOND).map(Value::Int),
         (Json::Number(text), _) if to.is_numeric() => parsed(text),
-        (Json::Str(text), Float32 | Float64)
-            if ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"].contains(&&**text) =>
-        {
-            parsed(text)
-        }
+        (Json::Str(text), Float32 | Float64) if NOT_FINITE.contains(&&**text) => parsed(text),
         (Json::Str(text), Decimal128(..)) => parse(&text.replace(',', ""), to).map(Value::into_owned),
         (Json::Str(text), Date32 | Timestamp(..)) => parsed(text),
         (Json::Str(text), Binary) => STANDARD.decode(&**text).ok().map(Value::from),

@@ -21,12 +21,14 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(|row| Ok(compiled(row.str(1))?.on(row.str(0))?.is_match(row.str(0)).into()))
             .safe_when(is_safe)
             .spark("$1 RLIKE $2")
-            .duckdb("regexp_matches($*)")
+            .duckdb_with(|args| only_if(suits_duckdb(&args[1])?, "regexp_matches($*)"))
             .trino("regexp_like($*)"),
         def("regexp_extract(string, string, int?) -> string")
             .typed(|args| checked(args, STRING))
             .partial(|row| Ok(groups(row, 1)?.pop().unwrap_or_default().into()))
-            .duckdb_with(|args| Some(format!("regexp_extract($1, $2, {})", group_of(args)?)))
+            .duckdb_with(|args| {
+                only_if(suits_duckdb(&args[1])?, &format!("regexp_extract($1, $2, {})", group_of(args)?))
+            })
             .trino_with(|args| {
                 Some(format!(
                     "CASE WHEN $1 || $2 IS NOT NULL THEN coalesce(regexp_extract($1, $2, {}), '') END",
@@ -37,10 +39,8 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(|args| checked(args, list_type(STRING)))
             .partial(|row| Ok(groups(row, usize::MAX)?.into_iter().collect()))
             .duckdb_with(|args| {
-                Some(format!(
-                    "list_transform(regexp_extract_all($1, $2, {}), lambda _v: coalesce(_v, ''))",
-                    group_of(args)?
-                ))
+                let all = format!("regexp_extract_all($1, $2, {})", group_of(args)?);
+                only_if(suits_duckdb(&args[1])?, &format!("list_transform({all}, lambda _v: coalesce(_v, ''))"))
             })
             .trino_with(|args| {
                 Some(format!("transform(regexp_extract_all($1, $2, {}), _v -> coalesce(_v, ''))", group_of(args)?))
@@ -58,14 +58,22 @@ pub(super) fn entries() -> Vec<Entry> {
             .duckdb_with(|args| {
                 let replacement = args[2].constant_str().filter(|text| !text.contains('\\') && !text.contains("${"))?;
                 let replacement = quote_string(&replacement.replace('$', "\\"), Dialect::DuckDb);
-                only_if(!matches_nothing(&args[1])?, &format!("regexp_replace($1, $2, {replacement}, 'g')"))
+                only_if(
+                    suits_duckdb(&args[1])? && !matches_nothing(&args[1])?,
+                    &format!("regexp_replace($1, $2, {replacement}, 'g')"),
+                )
             })
             .trino(SAME),
         def("split(string, string, int?) -> array<string>")
             .typed(|args| checked(args, list_type(STRING)))
             .partial(|row| Ok(split(row.str(0), row.str(1), row.int(2))?.into_iter().collect()))
             .safe_when(is_safe)
-            .duckdb_with(|args| only_if(args.len() == 2 && !matches_nothing(&args[1])?, "regexp_split_to_array($*)"))
+            .duckdb_with(|args| {
+                only_if(
+                    args.len() == 2 && suits_duckdb(&args[1])? && !matches_nothing(&args[1])?,
+                    "regexp_split_to_array($*)",
+                )
+            })
             .trino_with(|args| only_if(args.len() == 2 && !matches_nothing(&args[1])?, "regexp_split($*)")),
         def("str_to_map(string, string?, string?) -> map<string,string>").partial(|row| {
             let (between_pairs, within_pair) =
@@ -96,6 +104,16 @@ fn is_safe(args: &[Scalar]) -> bool {
 /// Whether a constant pattern matches the empty string. Engines differ on where such matches lie.
 fn matches_nothing(pattern: &Scalar) -> Option<bool> {
     Some(compiled(&pattern.constant_str()?).ok()?.on("").ok()?.is_match(""))
+}
+
+/// Whether a constant pattern keeps to the syntax that Java and RE2 share.
+fn suits_duckdb(pattern: &Scalar) -> Option<bool> {
+    let pattern = pattern.constant_str()?;
+    Some(
+        ![r"\p", r"\P", r"\h", r"\H", r"\v", r"\V", r"\Z", r"\u", "&&", "[[", "(?x"]
+            .iter()
+            .any(|own| pattern.contains(own)),
+    )
 }
 
 fn group_of(args: &[Scalar]) -> Option<i64> {

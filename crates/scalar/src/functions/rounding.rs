@@ -49,7 +49,8 @@ fn as_decimal(mut args: Vec<Scalar>) -> Vec<Scalar> {
 }
 
 fn rounded_type(args: &[Scalar]) -> Result<DataType> {
-    let places = args.get(1).map_or(Ok(0), |places| constant_int(places, "the number of decimal places"))?;
+    let places = args.get(1).filter(|places| !places.fold().is_null_literal());
+    let places = places.map_or(Ok(0), |places| constant_int(places, "the number of decimal places"))?;
     let places = places.clamp(-1000, 1000) as i32;
     let data_type = args[0].data_type();
     let Some((precision, scale)) = digits(&data_type).filter(|_| data_type.is_decimal()) else { return Ok(data_type) };

@@ -19,6 +19,11 @@ impl Renderer<'_> {
             (Utf8View, Int8 | Int16 | Int32 | Int64) => {
                 self.pick("", r"CASE WHEN regexp_full_match($1, '\s*[+-]?\d+\s*') THEN $1 END", "trim($1)")
             }
+            (Float32 | Float64, Decimal128(..)) => self.pick(
+                "",
+                "CASE WHEN isfinite($1) THEN CAST(CAST($1 AS DOUBLE) AS VARCHAR) END",
+                "CASE WHEN is_finite($1) THEN CAST($1 AS DOUBLE) END",
+            ),
             (Utf8View, Binary) => self.pick("", "encode($1)", "to_utf8($1)"),
             (Binary, Utf8View) => self.pick("", "decode($1)", "from_utf8($1)"),
             (Utf8View, Boolean) => {
@@ -68,6 +73,7 @@ fn is_plain(from: &DataType, to: &DataType, target: Dialect) -> bool {
         (Decimal128(precision, scale), Utf8View) => i32::from(*precision) > i32::from(*scale),
         (_, Utf8View) => from.is_integer() || matches!(from, Boolean | Date32),
         (Utf8View, _) => !to.is_integer() && !matches!(to, Binary | Boolean),
+        (Float32 | Float64, Decimal128(..)) => false,
         (Float32 | Float64 | Decimal128(..), _) if to.is_integer() => from.is_decimal() && scale_of(from) == 0,
         _ => types::is_datetime(from) == types::is_datetime(to) && !types::is_interval(from),
     }

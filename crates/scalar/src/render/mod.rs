@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod cast;
+mod compare;
 mod literal;
 mod template;
 
@@ -111,16 +112,10 @@ impl Renderer<'_> {
             Op::Or => Ok(Sql::new(Precedence::Or, self.list(args, " OR ", Precedence::Not)?)),
             Op::Not => match args[0].op() {
                 Some(Op::In) => self.in_list("NOT IN", args[0].args()),
-                Some(Op::NullSafeEq) => self.compare("IS DISTINCT FROM", args[0].args()),
+                Some(Op::NullSafeEq) => self.infix_test("IS DISTINCT FROM", args[0].args()),
                 _ => Ok(Sql::new(Precedence::Not, format!("NOT {}", self.render(&args[0])?.within(Precedence::Atom)))),
             },
-            Op::Eq => self.compare("=", args),
-            Op::NotEq => self.compare("<>", args),
-            Op::Lt => self.compare("<", args),
-            Op::LtEq => self.compare("<=", args),
-            Op::Gt => self.compare(">", args),
-            Op::GtEq => self.compare(">=", args),
-            Op::NullSafeEq => self.compare(self.pick("<=>", "IS NOT DISTINCT FROM", "IS NOT DISTINCT FROM"), args),
+            Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::NullSafeEq => self.compare(call),
             Op::IsNull => self.template("$1 IS NULL", call),
             Op::IsNotNull => self.template("$1 IS NOT NULL", call),
             Op::In => self.in_list("IN", args),
@@ -158,18 +153,6 @@ impl Renderer<'_> {
                 }
             },
         }
-    }
-
-    fn compare(&mut self, operator: &str, args: &[Scalar]) -> Result<Sql> {
-        let (left, right) =
-            (self.loosely(&args[0])?.within(Precedence::Sum), self.loosely(&args[1])?.within(Precedence::Sum));
-        Ok(Sql::new(Precedence::Comparison, format!("{left} {operator} {right}")))
-    }
-
-    fn in_list(&mut self, operator: &str, args: &[Scalar]) -> Result<Sql> {
-        let value = self.render(&args[0])?.within(Precedence::Sum);
-        let list: Vec<_> = args[1..].iter().map(|item| Ok(self.loosely(item)?.text)).collect::<Result<_>>()?;
-        Ok(Sql::new(Precedence::Comparison, format!("{value} {operator} ({})", list.join(", "))))
     }
 
     fn case(&mut self, args: &[Scalar]) -> Result<Sql> {

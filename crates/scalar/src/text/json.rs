@@ -11,6 +11,7 @@ use super::datetime::Cursor;
 use super::number::format_float;
 
 const MOST_NESTING: usize = 1000;
+pub(crate) const NOT_FINITE: [&str; 6] = ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"];
 
 pub(crate) enum Json<'a> {
     Null,
@@ -23,7 +24,12 @@ pub(crate) enum Json<'a> {
 
 impl<'a> Json<'a> {
     pub(crate) fn parse(text: &'a str) -> Option<Self> {
-        value(&mut Cursor(text), 0)
+        value(&mut Cursor(text), 0, &[])
+    }
+
+    /// With the words for numbers that are not finite.
+    pub(crate) fn parse_with_nan(text: &'a str) -> Option<Self> {
+        value(&mut Cursor(text), 0, &NOT_FINITE)
     }
 
     /// A string's own text, or any other value as JSON.
@@ -42,6 +48,7 @@ impl fmt::Display for Json<'_> {
         match self {
             Self::Null => f.write_str("null"),
             Self::Bool(value) => write!(f, "{value}"),
+            Self::Number(text) if NOT_FINITE.contains(text) => f.write_str(&quote(text)),
             Self::Number(text) if text.contains(['.', 'e', 'E']) => {
                 f.write_str(&format_float(text.parse().unwrap_or(f64::NAN), false))
             }
@@ -61,13 +68,13 @@ fn token(text: &mut Cursor, expected: &str) -> bool {
 }
 
 #[recursive]
-fn value<'a>(text: &mut Cursor<'a>, depth: usize) -> Option<Json<'a>> {
+fn value<'a>(text: &mut Cursor<'a>, depth: usize, numbers: &[&str]) -> Option<Json<'a>> {
     if depth > MOST_NESTING {
         None
     } else if token(text, "[") {
-        items(text, "]", |text| value(text, depth + 1)).map(Json::Array)
+        items(text, "]", |text| value(text, depth + 1, numbers)).map(Json::Array)
     } else if text.eat("{") {
-        items(text, "}", |text| Some((string(text)?, token(text, ":").then(|| value(text, depth + 1))??)))
+        items(text, "}", |text| Some((string(text)?, token(text, ":").then(|| value(text, depth + 1, numbers))??)))
             .map(Json::Object)
     } else if text.0.starts_with(['"', '\'']) {
         string(text).map(Json::Str)
@@ -77,6 +84,7 @@ fn value<'a>(text: &mut Cursor<'a>, depth: usize) -> Option<Json<'a>> {
         match word {
             "null" => Some(Json::Null),
             "true" | "false" => Some(Json::Bool(word == "true")),
+            _ if numbers.contains(&word) => Some(Json::Number(word)),
             _ => serde_json::from_str::<serde::de::IgnoredAny>(word).ok().map(|_| Json::Number(word)),
         }
     }

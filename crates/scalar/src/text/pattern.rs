@@ -184,7 +184,7 @@ fn read_number(text: &mut Cursor, letter: char, count: usize, following: &[Part]
     // A field of any width leaves the digits that the fields right after it need.
     let width = |part: &Part| match part {
         Part::Field('d' | 'M' | 'H' | 'h' | 'K' | 'k' | 'm' | 's' | 'y', 2) => Some(2),
-        Part::Field('y', count @ 4..) | Part::Field('D', count @ 3) => Some(*count),
+        Part::Field('D', 3) => Some(3),
         _ => None,
     };
     let reserved: usize = following.iter().map_while(width).sum();
