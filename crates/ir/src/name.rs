@@ -15,9 +15,18 @@ impl TableName {
         Self(parts.into_iter().map(Into::into).collect())
     }
 
-    /// Splits `db.t` at its dots.
+    /// Splits `db.t` at its dots, but not a path at its own.
     pub fn dotted(text: &str) -> Self {
-        Self::new(text.split('.'))
+        Some(Self::new(text.splitn(2, '.')))
+            .filter(|name| name.path().is_some())
+            .unwrap_or_else(|| Self::new(text.split('.')))
+    }
+
+    /// The path or URL in ``delta.`./path` `` or ``iceberg.`./path` ``. Its letter case counts.
+    pub fn path(&self) -> Option<&str> {
+        let [format, path] = self.parts() else { return None };
+        (["delta", "iceberg"].iter().any(|known| format.eq_ignore_ascii_case(known)) && path.contains('/'))
+            .then_some(path)
     }
 
     pub fn from_ast(name: &ObjectName) -> Result<Self> {
@@ -31,7 +40,10 @@ impl TableName {
 
     /// The form that is compared, and stored in records.
     pub fn key(&self) -> String {
-        self.to_string().to_lowercase()
+        match self.path() {
+            Some(path) => format!("{}.{path}", self.0[0].to_lowercase()),
+            None => self.to_string().to_lowercase(),
+        }
     }
 }
 

@@ -33,6 +33,6 @@ pub use files::Files;
 pub use keys::KeySet;
 pub use predicate::Predicate;
 pub use scan::{Metrics, RowFilter, Scan, Split};
-pub use snapshot::{HistoryEntry, Layout, Snapshot, Version};
+pub use snapshot::{Backlog, HistoryEntry, Layout, Snapshot, Version};
 pub use storage::{FileEntry, Location};
 pub use write::{Definition, Retention, Transaction};

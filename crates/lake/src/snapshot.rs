@@ -42,6 +42,15 @@ pub struct HistoryEntry {
     pub parameters: BTreeMap<String, String>,
 }
 
+/// The commits that a reader of an older version has yet to see.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Backlog {
+    /// The time of the first.
+    pub since: Option<DateTime<Utc>>,
+    /// From when the table's retention settings let its owner remove what [`Snapshot::change_since`] needs.
+    pub expires: Option<DateTime<Utc>>,
+}
+
 /// What every format knows about a version.
 pub(crate) struct Description {
     pub location: Location,
@@ -62,7 +71,7 @@ pub(crate) trait Table: Send + Sync {
     async fn follows(&self, version: Version) -> Result<bool>;
     async fn change_since(&self, version: Version) -> Result<Change>;
     async fn history(&self) -> Result<Vec<HistoryEntry>>;
-    async fn history_deadline(&self, version: Version) -> Result<Option<DateTime<Utc>>>;
+    async fn backlog(&self, version: Version) -> Result<Backlog>;
 
     fn as_delta(self: Arc<Self>) -> Option<Arc<Delta>> {
         None
@@ -172,10 +181,9 @@ impl Snapshot {
         }
     }
 
-    /// From when the table's retention settings let its owner remove what [`Self::change_since`] needs for `version`.
-    /// `None` if nothing is at risk.
-    pub async fn history_deadline(&self, version: Version) -> Result<Option<DateTime<Utc>>> {
-        if version == self.version() { Ok(None) } else { self.table.history_deadline(version).await }
+    /// How old the commits after `version` are, and how long they are safe.
+    pub async fn backlog(&self, version: Version) -> Result<Backlog> {
+        if version == self.version() { Ok(Backlog::default()) } else { self.table.backlog(version).await }
     }
 
     pub(crate) fn writable(&self) -> Result<Arc<Delta>> {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use atoll_engine::Strategy;
 use atoll_ir::TableName;
-use atoll_lake::{Snapshot, Version};
-use chrono::{DateTime, Utc};
+use atoll_lake::{Backlog, Snapshot, Version};
+use chrono::{DateTime, TimeDelta, Utc};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use serde::Serialize;
@@ -14,6 +14,9 @@ use crate::project::Definition;
 use crate::tables::{OPENED_AT_ONCE, Tables};
 use crate::warehouse::Warehouse;
 use crate::{Problem, Selection};
+
+/// Long enough to outlast a weekend.
+const RETENTION_NOTICE: TimeDelta = TimeDelta::days(3);
 
 #[derive(Debug, Serialize)]
 pub struct Standing {
@@ -49,6 +52,9 @@ pub struct SourceStanding {
     /// Why the two cannot be compared: the table is gone, unreadable, or another by the same name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+    /// Says that the source's retention settings are about to let go of what the next refresh needs, or have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     #[serde(skip)]
     unseen_since: Option<DateTime<Utc>>,
 }
@@ -58,8 +64,11 @@ impl Selection {
         let warehouse = Arc::new(Warehouse::new(self.project.warehouse().clone()));
         let reading: Vec<_> = self.models().map(|model| recorded(model, &warehouse)).collect();
         let records: Vec<_> = stream::iter(reading).buffered(OPENED_AT_ONCE).collect().await;
-        let names = records.iter().flatten().flatten().flat_map(|record| record.sources.keys()).unique();
-        let tables = Tables::open(&self.project, &warehouse, names.map(|name| TableName::dotted(name)).collect()).await;
+        // Records hold names in lower case, which a catalog may not know, so the models' own spelling comes first.
+        let written = self.models().flat_map(|model| self.project.inputs(model).tables);
+        let recorded = records.iter().flatten().flatten().flat_map(|record| record.sources.keys());
+        let names = written.chain(recorded.map(|name| TableName::dotted(name))).unique().collect();
+        let tables = Tables::open(&self.project, &warehouse, names).await;
 
         let mut standings: Vec<Standing> = Vec::new();
         for (model, record) in self.models().zip(records) {
@@ -111,7 +120,7 @@ impl Standing {
                 None => None,
             };
             self.sources.push(match latest {
-                Some(latest) => SourceStanding::compare(name, version, latest).await,
+                Some(latest) => SourceStanding::compare(name, version, latest, now).await,
                 None => SourceStanding::lost(name, version, "it was dropped and made again".into()),
             });
         }
@@ -131,13 +140,36 @@ impl Standing {
 
 impl SourceStanding {
     fn lost(name: String, version: Version, problem: String) -> Self {
-        Self { name, version: version.0, latest_version: None, problem: Some(problem), unseen_since: None }
+        Self {
+            name,
+            version: version.0,
+            latest_version: None,
+            problem: Some(problem),
+            warning: None,
+            unseen_since: None,
+        }
     }
 
-    async fn compare(name: String, version: Version, latest: &Snapshot) -> Self {
-        // The log may no longer reach back that far, and then the lag is unknown.
-        let first_unseen = if latest.version() > version { latest.at(Version(version.0 + 1)).await.ok() } else { None };
-        let unseen_since = first_unseen.and_then(|snapshot| snapshot.committed_at());
-        Self { name, version: version.0, latest_version: Some(latest.version().0), problem: None, unseen_since }
+    async fn compare(name: String, version: Version, latest: &Snapshot, now: DateTime<Utc>) -> Self {
+        let (unseen_since, warning) = match latest.backlog(version).await {
+            Ok(Backlog { since, expires }) => {
+                let soon = expires.filter(|&time| time - now < RETENTION_NOTICE).map(|time| time.format("%F %TZ"));
+                let warning =
+                    |time| format!("the changes of `{name}` may be removed from {time}; refresh before they are");
+                (since, soon.map(warning))
+            }
+            Err(atoll_lake::Error::HistoryUnavailable { .. }) => {
+                (None, Some(format!("the history of `{name}` no longer reaches back to the last refresh")))
+            }
+            Err(error) => return Self::lost(name, version, error.to_string()),
+        };
+        Self {
+            name,
+            version: version.0,
+            latest_version: Some(latest.version().0),
+            problem: None,
+            warning,
+            unseen_since,
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use arrow::datatypes::SchemaRef;
 use atoll_engine::Inputs;
 use atoll_ir::{Catalog, Entry, SqlError, TableName, referenced_tables};
-use atoll_lake::Snapshot;
+use atoll_lake::{Location, Snapshot};
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 use sqlparser::ast;
@@ -116,9 +116,24 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
     if let Some((name, location)) = project.listed_tables().get_key_value(name) {
         let snapshot = Snapshot::open(location).await.map_err(unreadable)?;
         return snapshot.map(|snapshot| Table::pinned(name.clone(), snapshot)).ok_or_else(|| {
-            SqlError::new(format!("no table `{name}`: {location} holds no Delta table"))
+            SqlError::new(format!("no table `{name}`: {location} holds no Delta or Iceberg table"))
                 .with_help("check its entry under [tables] in atoll.toml")
         });
+    }
+    if let Some(path) = name.path() {
+        let location = Location::parse(path, project.root()).map_err(|error| SqlError::new(error.to_string()))?;
+        let snapshot = Snapshot::open(&location).await.map_err(unreadable)?;
+        let snapshot = snapshot.ok_or_else(|| SqlError::new(format!("no table at {location}")))?;
+        return Ok(Table::pinned(name.clone(), snapshot));
+    }
+    if let [first, namespace @ .., table] = name.parts()
+        && !namespace.is_empty()
+        && !project.definitions().contains_key(name)
+        && let Some((first, catalog)) = project.catalog_named(first)
+    {
+        let snapshot = catalog.open(first, namespace, table, project.root()).await.map_err(unreadable)?;
+        let snapshot = snapshot.ok_or_else(|| SqlError::new(format!("no table `{name}` in the catalog `{first}`")))?;
+        return Ok(Table::pinned(name.clone(), snapshot));
     }
     let folder = warehouse.find(name).await?;
     if folder.exists

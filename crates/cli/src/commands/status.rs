@@ -10,6 +10,8 @@ use crate::output::{self, Table, units};
 pub(super) async fn run(select: Select, shared: &Shared) -> Result {
     let standings = shared.select(&select.terms)?.status(shared.options().now).await;
     if shared.json { output::json_models(&standings) } else { output::line(table(&standings)) }?;
+    let warnings = standings.iter().flat_map(|standing| &standing.sources).filter_map(|source| source.warning.as_ref());
+    warnings.unique().for_each(|warning| output::note(format_args!("warning: {warning}")));
     output::problems(standings.iter().filter_map(|standing| standing.error.as_ref()));
     Ok(Exit::done_if(standings.iter().all(|standing| standing.error.is_none())))
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::Delta;
 use super::log::commit_name;
 use super::state::Commit;
-use crate::{Error, HistoryEntry, Result, Version};
+use crate::{Backlog, Error, HistoryEntry, Result, Version};
 
 impl Delta {
     /// How long a removed data file is kept.
@@ -70,18 +70,18 @@ pub(super) async fn entries(table: &Delta) -> Result<Vec<HistoryEntry>> {
     Ok(entries)
 }
 
-pub(super) async fn deadline(table: &Delta, version: Version) -> Result<Option<DateTime<Utc>>> {
+pub(super) async fn backlog(table: &Delta, version: Version) -> Result<Backlog> {
     table.segment_of(version).await?;
     let commits =
         table.commits_after(version).await?.ok_or_else(|| Error::no_history(&table.description.location, version))?;
     // Files that are removed before any data changes are not needed: a compaction holds the same rows.
     let first_removal =
         commits.iter().skip_while(|commit| !commit.changes_data()).find(|commit| !commit.removes.is_empty());
-    let mut deadlines = Vec::new();
-    for (commit, retention) in [(commits.first(), table.log_retention()), (first_removal, table.file_retention())] {
-        if let Some(commit) = commit {
-            deadlines.extend(time_of(table, commit).await?.checked_add_signed(retention));
-        }
+    let Some(first) = commits.first() else { return Ok(Backlog::default()) };
+    let since = time_of(table, first).await?;
+    let mut deadlines = vec![since.checked_add_signed(table.log_retention())];
+    if let Some(commit) = first_removal {
+        deadlines.push(time_of(table, commit).await?.checked_add_signed(table.file_retention()));
     }
-    Ok(deadlines.into_iter().min())
+    Ok(Backlog { since: Some(since), expires: deadlines.into_iter().flatten().min() })
 }

@@ -21,7 +21,6 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use chrono::{DateTime, Utc};
 
 use self::actions::{Metadata, Protocol};
 use self::file::File;
@@ -29,7 +28,7 @@ use self::log::{Log, Segment};
 use self::state::{Commit, State};
 use crate::files::Part;
 use crate::snapshot::{Description, Table};
-use crate::{Change, Error, Files, HistoryEntry, Location, Result, Snapshot, Version};
+use crate::{Backlog, Change, Error, Files, HistoryEntry, Location, Result, Snapshot, Version};
 
 /// One version of a Delta table.
 pub(crate) struct Delta {
@@ -161,8 +160,8 @@ impl Table for Delta {
         history::entries(self).await
     }
 
-    async fn history_deadline(&self, version: Version) -> Result<Option<DateTime<Utc>>> {
-        history::deadline(self, version).await
+    async fn backlog(&self, version: Version) -> Result<Backlog> {
+        history::backlog(self, version).await
     }
 
     fn as_delta(self: Arc<Self>) -> Option<Arc<Delta>> {

@@ -14,7 +14,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta};
 use itertools::Itertools;
 use serde_json::Value as Json;
 
@@ -26,7 +26,7 @@ use crate::change::Tally;
 use crate::column::{Column, Columns};
 use crate::files::Part;
 use crate::snapshot::{Description, Table};
-use crate::{Change, Error, Files, HistoryEntry, Layout, Location, Result, Snapshot, Version};
+use crate::{Backlog, Change, Error, Files, HistoryEntry, Layout, Location, Result, Snapshot, Version};
 
 /// The version of a table that has no snapshot yet.
 const EMPTY: i64 = -1;
@@ -210,20 +210,22 @@ impl Table for Iceberg {
         Ok(log.filter_map(entry).collect())
     }
 
-    async fn history_deadline(&self, version: Version) -> Result<Option<DateTime<Utc>>> {
-        if version.0 == EMPTY {
-            return Ok(None);
-        }
+    async fn backlog(&self, version: Version) -> Result<Backlog> {
         let metadata = &self.source.metadata;
-        let heir = self
-            .descent(version)
-            .map(|descent| descent[0])
-            .filter(|child| matches!(child.operation(), "append" | "replace"));
+        let next = metadata.snapshot_log.iter().rev().take_while(|entry| entry.snapshot_id != version.0).last();
+        let since = next.and_then(|entry| DateTime::from_timestamp_millis(entry.timestamp_ms));
+        if version.0 == EMPTY {
+            return Ok(Backlog { since, expires: None });
+        }
+        let child = self.descent(version).map(|descent| descent[0]);
         let needed =
-            heir.or(metadata.snapshot(version.0)).ok_or_else(|| Error::no_history(&self.source.location, version))?;
+            child.filter(|child| matches!(child.operation(), "append" | "replace")).or(metadata.snapshot(version.0));
+        let needed = needed.ok_or_else(|| Error::no_history(&self.source.location, version))?;
         let age = metadata.properties.get("history.expire.max-snapshot-age-ms");
         let age =
             age.and_then(|millis| TimeDelta::try_milliseconds(millis.parse().ok()?)).unwrap_or(DEFAULT_SNAPSHOT_AGE);
-        Ok(DateTime::from_timestamp_millis(needed.timestamp_ms).and_then(|time| time.checked_add_signed(age)))
+        let expires =
+            DateTime::from_timestamp_millis(needed.timestamp_ms).and_then(|time| time.checked_add_signed(age));
+        Ok(Backlog { since, expires })
     }
 }

@@ -127,15 +127,15 @@ async fn step(location: &Location) -> Result<()> {
 async fn whichever_call_fails_the_table_is_the_old_one_or_the_new_one() {
     let old = (0..8).map(|k| (k, 0)).collect_vec();
     let new = [&old[1..], &[(100, 0)]].concat();
+    let prepared = FaultyStore::default();
+    let mut table = create(&prepared.location(), &old[..2], &[("delta.checkpointInterval", "2")]).await;
+    for row in &old[2..] {
+        table = append(&table, &[*row]).await;
+    }
     for fault in FaultyStore::FAULTS {
         for call in 0.. {
-            let store = FaultyStore::default();
-            let location = Location::with_store(Arc::new(store.clone()), "memory://store/t".parse().unwrap());
-            let mut table = create(&location, &old[..2], &[("delta.checkpointInterval", "2")]).await;
-            for row in &old[2..] {
-                table = append(&table, &[*row]).await;
-            }
-
+            let store = prepared.fork();
+            let location = store.location();
             store.arm(call, fault);
             let outcome = step(&location).await;
             let was_reached = store.disarm();
@@ -157,8 +157,7 @@ async fn whichever_call_fails_the_table_is_the_old_one_or_the_new_one() {
 #[tokio::test]
 async fn a_commit_whose_answer_is_lost_is_recognised() {
     let store = FaultyStore::default();
-    let location = Location::with_store(Arc::new(store.clone()), "memory://store/t".parse().unwrap());
-    let transaction = edit(&create(&location, &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
+    let transaction = edit(&create(&store.location(), &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
     // The first call looks at the previous commit, and the second creates this one.
     store.arm(1, Fault::After);
     assert_eq!(commit(transaction).await.unwrap().version(), Version(1));

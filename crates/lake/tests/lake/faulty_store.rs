@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use atoll_lake::Location;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use object_store::memory::InMemory;
@@ -33,6 +34,15 @@ type Plan = (usize, Option<(usize, Fault)>);
 
 impl FaultyStore {
     pub(crate) const FAULTS: [Fault; 3] = [Fault::Before, Fault::After, Fault::Fatal];
+
+    /// A store of its own with the same files.
+    pub(crate) fn fork(&self) -> Self {
+        Self { inner: Arc::new(self.inner.fork()), plan: Arc::default() }
+    }
+
+    pub(crate) fn location(&self) -> Location {
+        Location::with_store(Arc::new(self.clone()), "memory://store/t".parse().unwrap())
+    }
 
     /// Fails call number `call`, counting from 0 and from now.
     pub(crate) fn arm(&self, call: usize, fault: Fault) {

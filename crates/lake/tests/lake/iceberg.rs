@@ -99,7 +99,8 @@ async fn an_expired_snapshot_is_unavailable_unless_only_rows_were_added_next() {
         |count: usize| move |metadata: &mut Value| drop(metadata["snapshots"].as_array_mut().unwrap().drain(..count));
     let table = open(&edited(expire(1)).await).await;
     check_change(&table, &snapshots[1], &rows(&table.files()).await).await;
-    assert!(table.history_deadline(snapshots[1].0).await.unwrap().is_some());
+    let expires = table.at(snapshots[2].0).await.unwrap().committed_at().map(|time| time + chrono::TimeDelta::days(5));
+    assert_eq!(table.backlog(snapshots[1].0).await.unwrap().expires, expires);
 
     let table = open(&edited(expire(2)).await).await;
     assert!(matches!(table.change_since(snapshots[2].0).await, Err(Error::HistoryUnavailable { .. })));

@@ -109,7 +109,8 @@ async fn history_tells_when_a_change_is_at_risk() {
     let deleted = change(&appended, |(k, _)| k == 1, &[]).await;
     for (table, days) in [(&appended, 30), (&deleted, 7)] {
         let expected = table.committed_at().unwrap() + TimeDelta::days(days);
-        assert_eq!(table.history_deadline(Version(0)).await.unwrap(), Some(expected));
+        let backlog = table.backlog(Version(0)).await.unwrap();
+        assert_eq!((backlog.since, backlog.expires), (appended.committed_at(), Some(expected)));
     }
 
     let history = deleted.history().await.unwrap();

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use atoll_ir::{Dialect, SqlError, TableName};
-use atoll_lake::Location;
+use atoll_lake::{Catalog, Location};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -15,14 +15,17 @@ use super::template::Vars;
 use crate::Problem;
 
 const FILE: &str = "atoll.toml";
-const KEYS: [&str; 4] = ["warehouse", "dialect", "tables", "vars"];
+const KEYS: [&str; 5] = ["warehouse", "dialect", "tables", "catalogs", "vars"];
 
 #[derive(Clone)]
 pub(crate) struct Config {
+    /// The project's folder, where relative paths start.
+    pub(crate) root: PathBuf,
     pub(crate) warehouse: Location,
     pub(crate) dialect: Dialect,
     /// Sources that live outside the warehouse.
     pub(crate) tables: HashMap<TableName, Location>,
+    pub(crate) catalogs: BTreeMap<String, Catalog>,
     pub(crate) vars: Vars,
 }
 
@@ -32,6 +35,8 @@ struct Written {
     dialect: Option<Spanned<String>>,
     #[serde(default)]
     tables: toml::Table,
+    #[serde(default)]
+    catalogs: BTreeMap<String, Catalog>,
     #[serde(default)]
     vars: toml::Table,
 }
@@ -71,9 +76,11 @@ impl Config {
             }
         }
         Ok(Self {
+            root: root.into(),
             warehouse: locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?,
             dialect: dialect.transpose()?.unwrap_or_default(),
             tables,
+            catalogs: written.catalogs,
             vars: variables(written.vars),
         })
     }

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use atoll_ir::{Dialect, SqlError, TableName, referenced_tables};
-use atoll_lake::Location;
+use atoll_lake::{Catalog, Location};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
@@ -90,6 +90,15 @@ impl Project {
     /// The sources that `atoll.toml` places outside the warehouse.
     pub(crate) fn listed_tables(&self) -> &HashMap<TableName, Location> {
         &self.config.tables
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.config.root
+    }
+
+    /// The configured catalog of this name, with the name as it is spelled there.
+    pub(crate) fn catalog_named(&self, name: &str) -> Option<(&String, &Catalog)> {
+        self.config.catalogs.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))
     }
 
     pub(crate) fn definitions(&self) -> &IndexMap<TableName, Definition> {
