@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from harness.churn import Query, check_rewrites
 from harness.rows import bag
 from harness.service import REWRITE, Service
 from harness.warehouse import connect
@@ -157,3 +158,11 @@ def test_a_stop_lets_a_request_in_progress_end(project):
         client.sendall(body)
         assert b"t_delta" in replies.read()
         assert service.process.wait(60) == 0
+
+
+def test_a_recursive_query_is_recomputed(project, service, caller):
+    sql = """WITH RECURSIVE chain(k, steps) AS (
+        SELECT k, 0 FROM a WHERE n > 1
+        UNION ALL SELECT b.k, steps + 1 FROM chain JOIN b ON b.k = chain.k + 1 WHERE b.n IN (SELECT n FROM c))
+        SELECT steps, count(*) AS paths FROM chain GROUP BY steps"""
+    check_rewrites(service, caller, project.warehouse, [Query("paths", sql, sql)], "weighted", seed=1)

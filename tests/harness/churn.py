@@ -7,6 +7,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 
 import pyarrow as pa
@@ -61,14 +62,20 @@ def _change(rng: random.Random, warehouse: Warehouse, table: str) -> None:
         warehouse.delete(table, some_rows if action == "delete" else "")
 
 
-def states(seed: int, warehouse: Warehouse, count: int, only_inserts: bool = False) -> Iterator[int]:
-    """Takes the tables through `count` states, and yields the number of each."""
+def _set_clock(rng: random.Random, warehouse: Warehouse) -> datetime:
+    day = rng.choice(["2023-12-31", "2024-01-01", "2024-01-01", "2024-01-02", "2024-03-01"])
+    warehouse.db.execute(f"SET VARIABLE today = DATE '{day}'")
+    return datetime.fromisoformat(f"{day}T12:00:00Z")
+
+
+def states(seed: int, warehouse: Warehouse, count: int, only_inserts: bool = False) -> Iterator[tuple[int, datetime]]:
+    """Takes the tables through `count` states, and yields the number and the time of each."""
     rng = random.Random(seed)
     for table in TABLES:
         warehouse.create(table, DEFINITION, feed=rng.random() < 0.3)
         if rng.random() < 0.95:
             _insert(rng, warehouse, table, rng.randint(6, 10))
-    yield 0
+    yield 0, _set_clock(rng, warehouse)
     for state in range(1, count):
         # A change that only inserts takes other paths through the rules.
         appends = only_inserts or rng.random() < 0.2
@@ -78,7 +85,7 @@ def states(seed: int, warehouse: Warehouse, count: int, only_inserts: bool = Fal
                     _insert(rng, warehouse, table, rng.randint(1, 2))
                 else:
                     _change(rng, warehouse, table)
-        yield state
+        yield state, _set_clock(rng, warehouse)
 
 
 def _recompute(warehouse: Warehouse, query: Query) -> Bag:
@@ -98,8 +105,8 @@ def check_refreshes(project: Project, queries: list[Query], seed: int, rounds: i
     problems: dict[Query, str] = {}
     for query in queries:
         project.model(query.name, query.spark)
-    for state in states(seed, project.warehouse, 1 + rounds):
-        reports = project.refresh("--strategy", "incremental")
+    for state, now in states(seed, project.warehouse, 1 + rounds):
+        reports = project.refresh("--strategy", "incremental", "--now", now.isoformat(), "--threads", str(1 + seed % 3))
         for query in queries:
             report, expected = reports[query.name], _recompute(project.warehouse, query)
             if report["status"] in ("failed", "skipped") or (state > 0 and report["strategy"] == "full"):
@@ -143,12 +150,15 @@ def check_rewrites(
             problems[query] = f"HTTP {status}: {answer}"
     old_tables: dict[str, pa.Table] = {}
     old_results: dict[Query, Bag] = {}
-    for state in states(seed, warehouse, 1 + caller.rounds, only_inserts=not weighted):
+    then = datetime.fromisoformat("2024-01-01T00:00:00Z")
+    for state, now in states(seed, warehouse, 1 + caller.rounds, only_inserts=not weighted):
         tables = {table: warehouse.query(f"FROM {table}") for table in TABLES}
         results = {query: _recompute(warehouse, query) for query in rewritten}
         for table, old in old_tables.items():
             caller.bind(table, old)
             caller.bind(f"{table}_delta", _change_since(old, warehouse, table, weighted))
+        caller.bind("atoll_clock", pa.table({"now": [then]}))
+        caller.bind("atoll_clock_delta", pa.table({"now": [then, now], "_weight": [-1, 1]}))
         for query, old_result in old_results.items():
             try:
                 change = caller.run(rewritten[query])
@@ -157,5 +167,5 @@ def check_rewrites(
                 problem = str(error)[:500]
             if problem:
                 problems.setdefault(query, f"in state {state}, {problem}")
-        old_tables, old_results = tables, results
+        old_tables, old_results, then = tables, results, now
     assert not problems, _summary(problems, seed)

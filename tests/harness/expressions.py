@@ -35,6 +35,14 @@ def for_duckdb(sql: str) -> str:
     return re.sub("«.*?¦(.*?)»", r"\1", sql)
 
 
+TODAY = spelt("current_date", "getvariable('today')")
+
+
+def guarded_division(x: str, y: str) -> str:
+    """A condition that fails if its second half ever sees a row that the first removes."""
+    return f"({x} <> {y} AND 12 % {spelt(f'({x} - {y})', f'nullif({x} - {y}, 0)')} = 0)"
+
+
 def rounded(sql: str) -> str:
     """An inexact number as an integer. The odd offset keeps round results clear of a boundary."""
     return f"CAST(floor({sql} * 100 + 4321e-4) AS BIGINT)"
@@ -69,6 +77,10 @@ class Expressions:
         return self.rng.choice(forms)
 
     def test(self) -> str:
+        if self.rng.random() < 0.08:
+            return f"{self.column(DATE)} {self.rng.choice(['<', '>=', '='])} {TODAY} - {self.rng.choice('01')}"
+        if self.rng.random() < 0.08:
+            return guarded_division(self.column(INT), self.column(INT))
         kind = self.kind()
         x, other = self.column(kind), self.rng.choice([self.column(kind), *LITERALS[kind]])
         return self.rng.choice(
@@ -94,7 +106,8 @@ class Expressions:
             return f"({left} {self.rng.choice(operators)} {other.column(kind)})"
 
         equal, unequal = compare("=", "=", "=", "IS NOT DISTINCT FROM"), compare("<", ">=", "<>")
-        extra = self.rng.choice([compare("="), unequal, f"({self.test()})", f"({other.test()})"])
+        divides = guarded_division(self.column(INT), other.column(INT))
+        extra = self.rng.choice([compare("="), unequal, divides, f"({self.test()})", f"({other.test()})"])
         return self.rng.choices([equal, f"{equal} AND {extra}", unequal, f"({equal} OR {extra})"], [5, 4, 1, 1])[0]
 
     def aggregate(self, kind: str, over: str = "") -> str:

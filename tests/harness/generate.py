@@ -115,7 +115,8 @@ class Generator:
         return " WHERE " + " AND ".join(conditions) if conditions else ""
 
     def finish(self, place: Place, kinds: list[str], tables: str, scope: Expressions, *conditions: str) -> str:
-        return f"{select([scope.value(kind) for kind in kinds])} FROM {tables}{self.where(place, scope, *conditions)}"
+        visible = Expressions(self.rng, [*scope.columns, *(place.outer if self.rng.random() < 0.3 else ())])
+        return f"{select([visible.value(kind) for kind in kinds])} FROM {tables}{self.where(place, scope, *conditions)}"
 
     def plain(self, place: Place, kinds: list[str]) -> str:
         sql = self.finish(place, kinds, *self.source(place))

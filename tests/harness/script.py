@@ -80,8 +80,8 @@ class Script:
         else:
             target.unlink()
 
-    def now(self, time: str) -> None:
-        self._flags = ["--now", time]
+    def flags(self, flags: str) -> None:
+        self._flags = flags.split()
 
     def refresh(self, _: str, outcome: str = "auto") -> None:
         forced = ["--strategy", outcome] if outcome in ("incremental", "full") else []

@@ -38,7 +38,11 @@ impl Machine {
             None => unbounded.clone(),
             Some(limit) => {
                 let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit / 2)));
-                Arc::new(TaskContext::default().with_runtime(runtime.build_arc()?))
+                // Each thread's sort sets memory aside before it starts, which must leave most of the pool free.
+                let config = datafusion::prelude::SessionConfig::new();
+                let reserve = config.options().execution.sort_spill_reservation_bytes.min(limit / 16 / threads.max(1));
+                let config = config.with_sort_spill_reservation_bytes(reserve);
+                Arc::new(TaskContext::default().with_session_config(config).with_runtime(runtime.build_arc()?))
             }
         };
         Ok(Self {

@@ -132,6 +132,10 @@ impl<'s> ExprScope<'s, '_> {
         let bound = match (&function.over, self.clause) {
             (Some(_), Clause::Row(clause) | Clause::Group(clause)) => Err(misplaced("window function", clause)),
             (Some(over), Clause::Result) => Call::new(function).and_then(|call| self.window(&call, over)),
+            (None, _) if name == "window" => match &self.pending.time_window {
+                Some((call, column)) if same_name(&call.to_string(), &function.to_string()) => Ok(column.scalar()),
+                _ => Err(SqlError::new("`window` must be a key of GROUP BY, and a query can have one")),
+            },
             (None, _) if super::window::is_window_function(&name) => {
                 Err(SqlError::new(format!("`{name}` needs an OVER clause")))
             }

@@ -20,6 +20,7 @@ mod select;
 mod set_operation;
 mod statistics;
 mod subquery;
+mod time_window;
 mod window;
 
 use std::sync::Arc;

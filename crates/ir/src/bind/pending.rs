@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use arrow::datatypes::DataType;
 use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, comparable};
 use itertools::Itertools;
-use sqlparser::ast::{OrderByOptions, WindowSpec};
+use sqlparser::ast::{Function, OrderByOptions, WindowSpec};
 use sqlparser::tokenizer::Span;
 
 use super::grouping::Aggregates;
@@ -63,6 +63,8 @@ pub(super) struct Pending {
     pub(super) aggregates: Aggregates,
     /// The windows that the WINDOW clause names.
     pub(super) named_windows: Vec<(String, WindowSpec)>,
+    /// The call of `window` in GROUP BY, and the column of the input that holds its value.
+    pub(super) time_window: Option<(Function, Column)>,
     mentions: HashMap<Column, Span>,
 }
 

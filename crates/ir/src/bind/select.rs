@@ -29,15 +29,16 @@ struct Clauses {
 
 impl Binder<'_> {
     pub(super) fn select(&mut self, select: &ast::Select, order_by: Option<&OrderBy>) -> Result<Relation> {
-        let input = self.from(&select.from)?;
-        let (mut rel, fields) = (input.rel, input.fields.as_slice());
+        let mut input = self.from(&select.from)?;
         if let Some(condition) = &select.selection {
             let mut pending = Pending::default();
-            let condition = self.scope(fields, &mut pending, Clause::Row("WHERE")).condition(condition)?;
-            rel = pending.filter(&rel, condition.conjuncts())?;
+            let condition = self.scope(&input.fields, &mut pending, Clause::Row("WHERE")).condition(condition)?;
+            input.rel = pending.filter(&input.rel, condition.conjuncts())?;
         }
 
         let mut pending = Pending::default();
+        pending.time_window = self.time_window(&mut input, &select.group_by)?;
+        let (mut rel, fields) = (input.rel, input.fields.as_slice());
         pending.aggregates.input_order = input.order.iter().map(Ordering::from).collect();
         self.scope(fields, &mut pending, Clause::Result).name_windows(&select.named_window)?;
         let mut clauses = Clauses::default();
@@ -270,6 +271,7 @@ pub(super) fn default_name(expr: &Expr) -> String {
         }
         Expr::Subquery(_) => "scalarsubquery()".into(),
         Expr::BinaryOp { .. } => format!("({expr})"),
+        Expr::Function(function) if same_name(&function.name.to_string(), "window") => "window".into(),
         Expr::Function(function) => {
             let name = function.name.to_string();
             let text = format!("{}{}", name.to_lowercase(), &expr.to_string()[name.len()..]);

@@ -1,10 +1,10 @@
-//! Folds a join into the SELECT of its left input. Semi, anti and mark joins become EXISTS.
+//! Folds a join into the SELECT of its left input. Semi and anti joins become EXISTS.
 
 use arrow::datatypes::DataType;
 use atoll_scalar::{Result, Scalar};
 
 use super::Emitter;
-use super::select::{Atom, Joining, Select, Stage};
+use super::select::{Atom, FromSource, Joining, Select, Stage};
 use crate::{Join, JoinKind};
 
 fn is_open(select: &Select) -> bool {
@@ -40,13 +40,15 @@ impl Emitter<'_> {
 
     fn exists(&mut self, join: &Join) -> Result<Select> {
         let mut outer = self.single(&join.left, is_open)?;
-        let mut inner = self.single(&join.right, |s| is_open(s) && s.subqueries.is_empty())?;
+        let mut inner = self.single(&join.right, |s| is_open(s) && s.subqueries.is_empty() && !s.has_test())?;
         let conditions: Vec<Scalar> = join.conditions.iter().map(|c| inner.resolve(&outer.resolve(c))).collect();
         inner.conditions.extend(conditions);
         if let JoinKind::Mark(mark) = &join.kind {
-            let exists = self.atom(Atom::Exists(Box::new(inner)), &DataType::Boolean);
-            outer.values.insert(mark.clone(), exists);
-            return Ok(Select { stage: Stage::Listed, label: "marked", ..outer });
+            // Spark fails on a correlated EXISTS in the select list over a union.
+            let source = self.add_source(&mut outer, FromSource::Test(Box::new(inner)));
+            let found = self.atom(Atom::Field { source, name: "found".to_owned() }, &DataType::Boolean);
+            outer.values.insert(mark.clone(), found);
+            return Ok(Select { label: "marked", ..outer });
         }
         let is_semi = join.kind == JoinKind::Semi;
         outer.subqueries.push((is_semi, inner));

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use arrow::datatypes::DataType;
 use atoll_scalar::{Column, Op, Result, Scalar, quote_identifier};
-use itertools::Itertools;
 
 use super::Emitter;
 use super::names::Namespace;
@@ -38,7 +37,7 @@ pub(super) enum Stage {
     #[default]
     Rows,
     Grouped,
-    /// It has values that may stand only in the select list: windows, subqueries.
+    /// It has values that may stand only in the select list, such as windows.
     Listed,
     Ordered,
 }
@@ -61,6 +60,8 @@ pub(super) enum Joining {
 #[derive(Clone)]
 pub(super) enum FromSource {
     Relation(Relation),
+    /// Has one row, whose column `found` tells whether this SELECT has any.
+    Test(Box<Select>),
     /// Has the columns `element` and, if asked for, `position`.
     Unnest {
         array: Scalar,
@@ -98,7 +99,6 @@ pub(super) enum Atom {
     AnyValue(Scalar),
     Aggregate(AggregateFunction, Vec<Scalar>),
     Window(Box<WindowAtom>),
-    Exists(Box<Select>),
 }
 
 #[derive(Clone)]
@@ -128,6 +128,19 @@ impl Select {
             nulls_first: key.nulls_first,
         };
         keys.iter().map(order).filter(|key| !key.value.columns().is_empty() || key.value.volatile().is_some()).collect()
+    }
+
+    fn reads_round(&self) -> bool {
+        let in_source = |item: &FromItem| match &item.source {
+            FromSource::Relation(relation) => relation.reads_round,
+            FromSource::Test(inner) => inner.reads_round(),
+            FromSource::Unnest { .. } => false,
+        };
+        self.from.iter().any(in_source) || self.subqueries.iter().any(|(_, inner)| inner.reads_round())
+    }
+
+    pub(super) fn has_test(&self) -> bool {
+        self.from.iter().any(|item| matches!(item.source, FromSource::Test(_)))
     }
 
     pub(super) fn computes(&self) -> bool {
@@ -171,7 +184,7 @@ impl Emitter<'_> {
         let outputs = named(columns);
         let lines = self.write_union(selects, &outputs)?;
         let alias = self.relations.claim(label);
-        let reads_round = selects.iter().any(|select| self.reads_round(select));
+        let reads_round = selects.iter().any(Select::reads_round);
         let sql = if reads_round {
             format!("({})", super::write::one_line(&lines))
         } else {
@@ -195,15 +208,6 @@ impl Emitter<'_> {
             [only] if fits(only) && !only.is_volatile() => Ok(selects.remove(0)),
             _ => self.reopen(&selects, rel.columns()),
         }
-    }
-
-    fn reads_round(&self, select: &Select) -> bool {
-        let in_value =
-            |column: Column| matches!(self.atoms.get(&column), Some(Atom::Exists(inner)) if self.reads_round(inner));
-        !self.rounds.is_empty()
-            && (select.from.iter().any(|item| matches!(&item.source, FromSource::Relation(r) if r.reads_round))
-                || select.subqueries.iter().any(|(_, inner)| self.reads_round(inner))
-                || select.values.values().flat_map(Scalar::columns).unique().any(in_value))
     }
 }
 

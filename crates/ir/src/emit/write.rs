@@ -20,6 +20,10 @@ pub(super) fn indented(lines: &[String]) -> impl Iterator<Item = String> {
     lines.iter().map(|line| format!("  {line}"))
 }
 
+fn enclosed(opening: &str, lines: &[String], closing: &str) -> Lines {
+    [opening.to_owned()].into_iter().chain(indented(lines)).chain([closing.to_owned()]).collect()
+}
+
 pub(super) fn one_line(lines: &[String]) -> String {
     lines.iter().map(|line| line.trim_start()).join(" ")
 }
@@ -58,7 +62,7 @@ impl Emitter<'_> {
             let outside = Writer { emitter: self, aliases: HashMap::new(), names: Namespace::default() };
             let term = outside.select(select, outputs)?;
             if selects.len() > 1 && select.stage == Stage::Ordered {
-                lines.extend(["(".to_owned()].into_iter().chain(indented(&term)).chain([")".to_owned()]));
+                lines.extend(enclosed("(", &term, ")"));
             } else {
                 lines.extend(term);
             }
@@ -88,7 +92,11 @@ impl Writer<'_> {
     fn select(&self, select: &Select, outputs: &[(String, Column)]) -> Result<Lines> {
         let mut inside = self.clone();
         for item in &select.from {
-            let wanted = if let FromSource::Relation(relation) = &item.source { &relation.alias } else { "item" };
+            let wanted = match &item.source {
+                FromSource::Relation(relation) => &relation.alias,
+                FromSource::Test(_) => "test",
+                FromSource::Unnest { .. } => "item",
+            };
             let alias = inside.names.claim(wanted);
             inside.aliases.insert(item.id, self.quote(&alias));
         }
@@ -107,8 +115,7 @@ impl Writer<'_> {
         let mut conditions = self.conditions(&select.conditions, select.subqueries.len())?;
         for (exists, inner) in &select.subqueries {
             let opening = if *exists { "EXISTS (" } else { "NOT EXISTS (" };
-            let inner = self.select(inner, &[])?;
-            conditions.push([opening.to_owned()].into_iter().chain(indented(&inner)).chain([")".to_owned()]).collect());
+            conditions.push(enclosed(opening, &self.select(inner, &[])?, ")"));
         }
         lines.extend(conjunction("WHERE", conditions));
 
@@ -150,6 +157,11 @@ impl Writer<'_> {
         let table = match &item.source {
             FromSource::Unnest { array, with_position, outer } => {
                 return Ok(vec![self.unnest(array, *with_position, *outer, alias)?]);
+            }
+            FromSource::Test(inner) => {
+                let mut lines = self.select(inner, &[])?;
+                lines[0] = "SELECT count(*) > 0 AS found".to_owned();
+                return Ok(enclosed("CROSS JOIN LATERAL (", &lines, &format!(") AS {alias}")));
             }
             FromSource::Relation(relation) if relation.sql == *alias => alias.clone(),
             FromSource::Relation(relation) => format!("{} AS {alias}", relation.sql),
@@ -205,7 +217,6 @@ impl Writer<'_> {
             Atom::AnyValue(value) => Ok(format!("any_value({})", self.scalar(value)?)),
             Atom::Aggregate(function, args) => self.aggregate(*function, args, &leaf.data_type(), ""),
             Atom::Window(window) => self.window(window, &leaf.data_type()),
-            Atom::Exists(inner) => Ok(format!("EXISTS ({})", one_line(&self.select(inner, &[])?))),
         }
     }
 

@@ -31,6 +31,9 @@ pub(super) fn primary(parser: &mut Parser) -> Parsed<Expr> {
         if !access_chain.is_empty() {
             expr = Expr::CompoundFieldAccess { root: Box::new(expr), access_chain };
         }
+        if token_is(parser, 0, &Token::Colon) {
+            return expected(parser, "`get_json_object(json, '$.path')` in place of a path after a colon");
+        }
         if !parser.consume_token(&Token::DoubleColon) {
             return Ok(expr);
         }
