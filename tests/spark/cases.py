@@ -37,7 +37,7 @@ class Block:
         rows = (", ".join(f"CAST({v} AS {kind})" for v, kind in zip(row, kinds, strict=True)) for row in self.rows)
         names = ", ".join(name for name, _ in self.columns)
         values = f"VALUES {', '.join(f'({row})' for row in rows)}"
-        return f"SELECT * FROM {values if self.dialect == 'spark' else f'({values})'} AS v({names})"
+        return f"SELECT * FROM {f'({values})' if self.dialect == 'trino' else values} AS v({names})"
 
     def select(self, expressions: Sequence[str], ids: Sequence[int] | None = None) -> str:
         items = ", ".join(f"{expression} AS c{n}" for n, expression in enumerate(expressions))

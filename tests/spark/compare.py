@@ -5,6 +5,7 @@ The SQL that Atoll writes for Spark and for DuckDB must give the same values the
 
 import argparse
 import re
+import shelve
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import cases
+import pyspark
 from cases import Block
 from engines import Atoll, DuckDB, Failed, Result, Spark
 from pyspark.sql import types
@@ -61,10 +63,12 @@ def spelling(kind: str) -> str:
 
 
 class Comparison:
-    def __init__(self, scratch: Path, trino: Trino | None) -> None:
-        self.spark, self.atoll = Spark(scratch), Atoll(scratch)
+    def __init__(self, atoll: Atoll, spark: Spark, trino: Trino | None) -> None:
+        self.atoll, self.spark = atoll, spark
         self.targets: dict[str, Any] = {"spark": self.spark, "duckdb": DuckDB(self.spark)}
+        self.oracles: dict[str, Any] = {"spark": self.spark, "hive": self.spark}
         if trino:
+            self.oracles["trino"] = trino
             self.targets["trino"] = trino
         self.counts: Counter[str] = Counter()
 
@@ -75,7 +79,7 @@ class Comparison:
     def check(self, block: Block) -> None:
         by_rows: dict[tuple[int, ...], list[Expected]] = defaultdict(list)
         for expression in block.expressions:
-            expected = ask(self.targets[block.dialect], block, expression)
+            expected = ask(self.oracles[block.dialect], block, expression)
             self.counts["expressions"] += 1
             self.check_errors(block, expected)
             if expected.values:
@@ -147,7 +151,9 @@ class Comparison:
             return self.report(block, query, f"Atoll fails: {error}")
         for expected_type, actual_type in zip(expected.types, actual.types, strict=True):
             self.check_type(block, query, "Atoll", expected_type, actual_type)
-        want, got = (sorted((list(map(canonical, row, expected.types)) for row in r.rows), key=repr) for r in (expected, actual))
+        want, got = (
+            sorted((list(map(canonical, row, expected.types)) for row in r.rows), key=repr) for r in (expected, actual)
+        )
         if not agree(want, got):
             self.report(block, query, f"Atoll gives {got}, not {want}")
 
@@ -165,13 +171,14 @@ def main() -> int:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         trino = arguments.trino and stack.enter_context(Trino.start(arguments.trino, scratch / "trino"))
-        comparison = Comparison(scratch, trino)
-        stack.enter_context(comparison.spark.answers)
+        # Within the virtual environment, so that another version of Spark starts afresh.
+        answers = stack.enter_context(shelve.open(f"{sys.prefix}/answers-{pyspark.__version__}"))
+        comparison = Comparison(Atoll(scratch), Spark(scratch, answers), trino)
         for block in blocks:
             if words not in block.title:
                 block.expressions = [expression for expression in block.expressions if words in expression]
                 block.queries = [query for query in block.queries if words in query]
-            if block.dialect in comparison.targets:
+            if block.dialect in comparison.oracles:
                 comparison.check(block)
             else:
                 comparison.counts["not run without --trino"] += len(block.expressions)

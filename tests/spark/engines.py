@@ -3,21 +3,18 @@
 import json
 import logging
 import os
-import shelve
 import subprocess
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyspark
 from cases import Block
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession, types
-from py4j.protocol import Py4JJavaError
 
 
 class Failed(Exception):
@@ -32,11 +29,10 @@ class Result:
 
 
 class Spark:
-    """Answers are kept in the virtual environment, so Spark starts only for a question that is new."""
+    """Its answers are kept, so it starts only for a question that is new."""
 
-    def __init__(self, scratch: Path) -> None:
-        self.scratch = scratch
-        self.answers = shelve.open(str(Path(sys.prefix) / f"answers-{pyspark.__version__}"))
+    def __init__(self, scratch: Path, answers: MutableMapping[str, Any]) -> None:
+        self.scratch, self.answers = scratch, answers
         self.loaded = ""
 
     @cached_property
@@ -61,6 +57,8 @@ class Spark:
         key = f"{block.values()}\n{question}"
         if key not in self.answers:
             if self.loaded != block.values():
+                # Without ANSI mode, Spark follows Hive.
+                self.session.conf.set("spark.sql.ansi.enabled", block.dialect != "hive")
                 table = self.session.sql(block.values())
                 table.createOrReplaceTempView("t")
                 table.createOrReplaceTempView("t_delta")

@@ -59,7 +59,7 @@ def literal(value: Any, kind: types.DataType) -> str:
             keys, values = types.ArrayType(kind.keyType), types.ArrayType(kind.valueType)
             text = f"map({literal(value.keys(), keys)}, {literal(value.values(), values)})"
         case types.StructType():
-            text = f"ROW({', '.join(literal(part, field.dataType) for part, field in zip(value, kind.fields))})"
+            text = f"ROW({', '.join(map(literal, value, (field.dataType for field in kind.fields)))})"
         case types.DoubleType() | types.FloatType():
             text = f"'{json.dumps(value)}'"
         case types.DecimalType():
@@ -92,9 +92,18 @@ class Trino:
             "query.min-expire-age": "1s",
         }
         (scratch / "config").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        options = ["-Xmx2G", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=1", "-Djdk.attach.allowAttachSelf=true", "-Dconfig=config"]
+        options = [
+            "-Xmx2G",
+            "-XX:+UseG1GC",
+            "-XX:TieredStopAtLevel=1",
+            "-Djdk.attach.allowAttachSelf=true",
+            "-Dconfig=config",
+        ]
         command = ["java", *options, "-cp", f"{home.resolve()}/lib/*", "io.trino.server.TrinoServer"]
-        with (scratch / "log").open("w") as log, subprocess.Popen(command, cwd=scratch, stdout=log, stderr=log) as server:
+        with (
+            (scratch / "log").open("w") as log,
+            subprocess.Popen(command, cwd=scratch, stdout=log, stderr=log) as server,
+        ):
             try:
                 while "SERVER STARTED" not in (text := (scratch / "log").read_text()):
                     if server.poll() is not None:
@@ -105,7 +114,11 @@ class Trino:
                 server.kill()
 
     def query(self, sql: str) -> Result:
-        headers = {"X-Trino-User": "atoll", "X-Trino-Time-Zone": "UTC", "X-Trino-Client-Capabilities": "PARAMETRIC_DATETIME"}
+        headers = {
+            "X-Trino-User": "atoll",
+            "X-Trino-Time-Zone": "UTC",
+            "X-Trino-Client-Capabilities": "PARAMETRIC_DATETIME",
+        }
         page, result = {"nextUri": f"{self.url}/v1/statement"}, Result([], [])
         body: bytes | None = sql.encode()
         while "nextUri" in page:

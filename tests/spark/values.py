@@ -44,7 +44,7 @@ def canonical(value: Any, kind: types.DataType) -> Any:
 
 def agree(left: Any, right: Any, tolerance: float = 0) -> bool:
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(agree(x, y, tolerance) for x, y in zip(left, right))
+        return len(left) == len(right) and all(agree(x, y, tolerance) for x, y in zip(left, right, strict=False))
     if isinstance(left, float) and isinstance(right, float):
         return math.isclose(left, right, rel_tol=tolerance) or (math.isnan(left) and math.isnan(right))
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)

@@ -16,6 +16,7 @@ mod query;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod trino;
 
 use atoll_scalar::{Dialect, Result, SqlError};
 use sqlparser::ast::Query;
@@ -29,7 +30,10 @@ type Parsed<T> = std::result::Result<T, ParserError>;
 
 /// A parser at the start of `text`. Read queries from it with [`parse_query_from`], not with its own method.
 pub fn parser(text: &str, dialect: Dialect) -> Result<Parser<'static>> {
-    let tokens = lexer::tokenize(text.strip_prefix('\u{feff}').unwrap_or(text), dialect)?;
+    let mut tokens = lexer::tokenize(text.strip_prefix('\u{feff}').unwrap_or(text), dialect)?;
+    if dialect == Dialect::Trino {
+        trino::respell(&mut tokens);
+    }
     nesting::check_tokens(&tokens)?;
     Ok(Parser::new(&grammar::Grammar).with_recursion_limit(usize::MAX).with_tokens_with_locations(tokens))
 }

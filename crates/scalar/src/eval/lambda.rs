@@ -13,10 +13,14 @@ pub(crate) fn substitute(lambda: &Scalar, values: &[Scalar]) -> Scalar {
     let Some((body, parameters)) = lambda.args().split_last() else { return lambda.clone() };
     body.replace(&mut |part| match part.op()? {
         Op::Parameter(_) => values.get(parameters.iter().position(|parameter| parameter == part)?).cloned(),
-        // One that counts from zero again was put here in place of a column, and its parameters are its own.
-        Op::Lambda if part.args()[0].op() == Some(Op::Parameter(0)) => Some(part.clone()),
+        // One that does not number on from ours was bound elsewhere and put here, so its parameters are its own.
+        Op::Lambda if number(part.args().first()) <= number(parameters.last()) => Some(part.clone()),
         _ => None,
     })
+}
+
+fn number(parameter: Option<&Scalar>) -> Option<usize> {
+    if let Op::Parameter(number) = parameter?.op()? { Some(number) } else { None }
 }
 
 #[derive(Clone, Debug, Eq)]

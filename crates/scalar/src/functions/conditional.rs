@@ -16,6 +16,7 @@ pub(super) fn entries() -> Vec<Entry> {
         def("nvl2(any, T, T) -> T").means("CASE WHEN $1 IS NOT NULL THEN $2 ELSE $3 END"),
         def("if(boolean, T, T) -> T").means("CASE WHEN $1 THEN $2 ELSE $3 END"),
         def("nullif(any, any) -> same").means("CASE WHEN $1 = $2 THEN NULL ELSE $1 END"),
+        def("decode(any, any, any, any...)").builds(decode),
         def("nullifzero(any) -> same").means("nullif($1, 0)"),
         def("zeroifnull(any)").means("coalesce($1, 0)"),
         def("isnull(any) -> boolean").means("$1 IS NULL"),
@@ -59,6 +60,16 @@ pub(super) fn entries() -> Vec<Entry> {
         def("date(any) -> date").means("CAST($1 AS DATE)"),
         def("timestamp(any) -> timestamp").means("CAST($1 AS TIMESTAMP)"),
     ]
+}
+
+/// A CASE in which NULL matches NULL.
+fn decode(args: Vec<Scalar>) -> Result<Scalar> {
+    let (pairs, otherwise) = args[1..].as_chunks();
+    let branch = |[search, result]: &[Scalar; 2]| {
+        Ok((typing::compare(Op::NullSafeEq, args[0].clone(), search.clone())?, result.clone()))
+    };
+    let otherwise = otherwise.first().cloned().unwrap_or_else(|| Scalar::null(&types::STRING));
+    typing::case(pairs.iter().map(branch).collect::<Result<_>>()?, otherwise)
 }
 
 /// The first argument's type, whose values must be comparable.

@@ -50,7 +50,7 @@ pub(super) fn entries() -> Vec<Entry> {
             .total(|row| Value::Decimal(row.int(0).rem_euclid(MINUTE).into()))
             .spark("extract(SECOND FROM $1)")
             .duckdb("CAST(microsecond($1) * 0.000001 AS $T)")
-            .trino("CAST(format_datetime($1, 'ss') || date_format($1, '.%f') AS $T)"),
+            .trino("CAST(substring(CAST(CAST($1 AS TIMESTAMP(6)) AS VARCHAR), -9) AS $T)"),
         def("_length(day_time) -> bigint")
             .total(|row| row.int(0).into())
             .spark("CAST(CAST(CAST($1 AS INTERVAL SECOND) AS DECIMAL(19,6)) * 1000000 AS BIGINT)")
@@ -92,7 +92,7 @@ pub(super) fn entries() -> Vec<Entry> {
         def("make_date(int, int, int) -> date")
             .partial(|row| civil(row).map(Value::Int))
             .duckdb(SAME)
-            .trino("CAST(format('%04d-%02d-%02d', $*) AS DATE)"),
+            .trino("date_add('day', $3 - 1, date_add('month', ($1 - 1970) * 12 + $2 - 1, DATE '1970-01-01'))"),
         def("unix_date(date) -> int").total(|row| row.int(0).into()).both("date_diff('day', DATE '1970-01-01', $1)"),
         def("date_from_unix_date(int) -> date").means("date_add(DATE '1970-01-01', $1)"),
         def("dayname(date) -> string").means("date_format($1, 'E')"),

@@ -17,6 +17,7 @@ use crate::{Dialect, Op, Result, Scalar, SqlError};
 /// The template of a target that has the function under the same name, with the same meaning.
 pub(super) const SAME: &str = "$0($*)";
 
+type Typing = fn(&[Scalar]) -> Result<DataType>;
 type Total = for<'a> fn(&Row<'a>) -> Value<'a>;
 type Partial = for<'a> fn(&Row<'a>) -> Outcome<Value<'a>>;
 
@@ -52,7 +53,7 @@ pub(crate) struct Entry {
 
 pub(super) struct Kernel {
     body: Body,
-    typing: Option<fn(&[Scalar]) -> Result<DataType>>,
+    typing: Option<Typing>,
     shortcut: fn(&Args) -> Option<ArrayRef>,
     is_safe: fn(&[Scalar]) -> bool,
     sees_nulls: bool,
@@ -136,7 +137,7 @@ impl Entry {
     }
 
     /// Checks the arguments further, and gives the result type.
-    pub(super) fn typed(self, typing: fn(&[Scalar]) -> Result<DataType>) -> Self {
+    pub(super) fn typed(self, typing: Typing) -> Self {
         self.with(|entry| entry.kernel.typing = Some(typing))
     }
 

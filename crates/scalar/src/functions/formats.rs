@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use arrow::datatypes::{DataType, i256};
-use itertools::Itertools;
 
 use super::{Entry, def};
 use crate::dialect::quote_string;
@@ -21,7 +20,10 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(|row| Ok(writer(row.str(1))?.write(row.int(0)).into()))
             .safe_when(|args| args[1].constant_str().is_some())
             .duckdb_with(|args| Some(format!("strftime($1, {})", translate(&args[1], Dialect::DuckDb)?)))
-            .trino_with(|args| Some(format!("date_format($1, {})", translate(&args[1], Dialect::Trino)?))),
+            .trino_with(|args| {
+                Some(format!("date_format(date_trunc('second', $1), {})", translate(&args[1], Dialect::Trino)?))
+            }),
+        def("to_char|to_varchar(timestamp, string) -> string").means("date_format($1, $2)"),
         def("from_unixtime(bigint) -> string").means("from_unixtime($1, 'yyyy-MM-dd HH:mm:ss')"),
         def("from_unixtime(bigint, string) -> string").means("date_format(timestamp_seconds($1), $2)"),
         def("to_timestamp|to_timestamp_ltz(any) -> timestamp").means("CAST($1 AS TIMESTAMP)"),
@@ -84,7 +86,7 @@ fn read(row: &Row) -> Outcome<Value<'static>> {
 }
 
 /// A field of Java's, and its letter after `%` in DuckDB and in Trino.
-pub(super) const FIELDS: [(&str, &str, &str); 18] = [
+pub(super) const FIELDS: [(&str, &str, &str); 17] = [
     ("yyyy", "Y", "Y"),
     ("yy", "y", "y"),
     ("MMMM", "B", "M"),
@@ -101,7 +103,6 @@ pub(super) const FIELDS: [(&str, &str, &str); 18] = [
     ("hh", "I", "h"),
     ("mm", "M", "i"),
     ("ss", "S", "s"),
-    ("SSSSSS", "f", "f"),
     ("a", "p", "p"),
 ];
 
@@ -112,6 +113,7 @@ fn translate(pattern: &Scalar, to: Dialect) -> Option<String> {
         Part::Text('%') => Some("%%".into()),
         Part::Text(c) => Some(c.to_string()),
         Part::Field('S', 3) if to == Dialect::DuckDb => Some("%g".into()),
+        Part::Field('S', 6) if to == Dialect::DuckDb => Some("%f".into()),
         Part::Field(letter, count) => {
             let field = letter.to_string().repeat(if letter == 'E' && count < 4 { 1 } else { count });
             let (_, duckdb, trino) = FIELDS.iter().find(|(java, ..)| *java == field)?;
@@ -159,6 +161,6 @@ fn format_number(row: &Row) -> Option<String> {
     };
     let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let groups = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",");
+    let groups = number::group_thousands(whole);
     Some(if places == 0 { format!("{sign}{groups}") } else { format!("{sign}{groups}.{fraction:0<places$}") })
 }

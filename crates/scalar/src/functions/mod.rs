@@ -15,6 +15,7 @@ mod like;
 mod maps;
 mod math;
 mod operators;
+mod printf;
 mod reference;
 mod regex;
 mod rounding;
@@ -56,6 +57,7 @@ const FAMILIES: &[Family] = &[
     ("Dates", dates::entries),
     ("Timestamps and intervals", timestamps::entries),
     ("Formatting and parsing", formats::entries),
+    ("Format strings", printf::entries),
     ("Arrays", arrays::entries),
     ("Sequences", sequence::entries),
     ("Maps and structs", maps::entries),

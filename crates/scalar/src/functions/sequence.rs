@@ -36,7 +36,7 @@ pub(super) fn entries() -> Vec<Entry> {
                 // DuckDB adds each month to the last, so it drifts from the 31st.
                 super::only_if(args[2].data_type() != YEAR_MONTH, "CAST(generate_series($*) AS $T)")
             })
-            .trino(SAME),
+            .trino_with(|args| super::only_if(args[0].data_type() != types::timestamp(), SAME)),
     ]
 }
 
@@ -61,7 +61,7 @@ fn sequence(row: &Row) -> Outcome<Value<'static>> {
     let (start, stop) = (start.saturating_mul(unit), stop.saturating_mul(unit));
     let instants: Vec<i64> = match step {
         Some(step) if *row.data_type(2) == YEAR_MONTH => {
-            if start != stop && (start < stop) != (step > 0) || (start != stop && step == 0) {
+            if start != stop && stop.cmp(&start) != step.cmp(&0) {
                 fail!("a sequence from {} by {} never reaches {}", row.show(0), row.show(2), row.show(1));
             }
             let month = |micros: i64| Civil::of(micros.div_euclid(DAY)).months();

@@ -111,7 +111,7 @@ fn building() -> Vec<Entry> {
         def("repeat(string, int) -> string")
             .partial(|row| repeat(row.str(0), row.int(1)))
             .duckdb(SAME)
-            .trino("array_join(repeat($1, greatest($2, 0)), '')"),
+            .trino("CASE WHEN $1 IS NOT NULL THEN array_join(repeat($1, greatest($2, 0)), '') END"),
         def("space(int) -> string").means("repeat(' ', $1)"),
         def("reverse(string) -> string").total(|row| row.str(0).chars().rev().collect::<String>().into()).both(SAME),
         def("replace(string, string, string?) -> string")

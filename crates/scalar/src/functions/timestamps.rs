@@ -48,10 +48,10 @@ pub(super) fn entries() -> Vec<Entry> {
         def("from_utc_timestamp(timestamp, string) -> timestamp")
             .partial(|row| instant(zone(row, 1)?.to_local(row.int(0))))
             .duckdb_with(|args| region(&args[1], "CAST(timezone($2, $1) AS $T)"))
-            .trino("with_timezone(CAST(at_timezone($1, $2) AS TIMESTAMP(6)), 'UTC')"),
+            .trino_with(|args| region(&args[1], "with_timezone(CAST(at_timezone($1, $2) AS TIMESTAMP(6)), 'UTC')")),
         def("to_utc_timestamp(timestamp, string) -> timestamp")
             .partial(|row| instant(zone(row, 1)?.to_utc(row.int(0))))
-            .trino("at_timezone(with_timezone(CAST($1 AS TIMESTAMP(6)), $2), 'UTC')"),
+            .trino_with(|args| region(&args[1], "at_timezone(with_timezone(CAST($1 AS TIMESTAMP(6)), $2), 'UTC')")),
         def("convert_timezone(string, timestamp_ntz) -> timestamp_ntz")
             .means("CAST(from_utc_timestamp($2, $1) AS TIMESTAMP_NTZ)"),
         def("convert_timezone(string, string, timestamp_ntz) -> timestamp_ntz")

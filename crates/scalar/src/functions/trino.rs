@@ -213,7 +213,11 @@ fn pattern(pattern: &Scalar, is_for_reading: bool) -> Result<Scalar> {
     let text = constant_str(pattern, "the pattern")?.replace("%T", "%H:%i:%s").replace("%S", "%s");
     let (mut java, mut chars) = (String::new(), text.chars().peekable());
     while let Some(c) = chars.next() {
-        let Some(letter) = chars.next_if(|_| c == '%').filter(|letter| *letter != '%') else {
+        if c == '%' && chars.next_if_eq(&'%').is_some() {
+            java.push(c);
+            continue;
+        }
+        let Some(letter) = chars.next_if(|_| c == '%') else {
             let rest = std::iter::from_fn(|| chars.next_if(|next| *next != '%'));
             let literal = std::iter::once(c).chain(rest).collect::<String>().replace('\'', "''");
             let is_plain = literal.chars().all(|c| " -/:.,'".contains(c));

@@ -58,7 +58,8 @@ impl Renderer<'_> {
             (Op::Divide, Dialect::DuckDb) => return self.exact_quotient(left, right, result),
             (Op::Divide, _) => {
                 let widened = left.clone().cast(&decimal(precision(&left_type) - s1 + scale.max(s1), scale.max(s1)));
-                return Ok(self.cast_to_quotient(&widened, right, result)?);
+                let quotient = infix(op, &self.render(&widened)?, &self.render(right)?);
+                return Ok(self.cast_to(&quotient.text, result));
             }
             // DuckDB multiplies two decimals of up to 18 digits within 18 digits.
             (Op::Multiply, Dialect::DuckDb)
@@ -91,11 +92,6 @@ impl Renderer<'_> {
             candidates.into_iter().filter(|(x, y)| x.data_type().is_integer() || y.data_type().is_integer());
         let (left, right) = shorter.find(is_restored).unwrap_or_else(|| (left.clone(), right.clone()));
         Ok((self.render(&left)?, self.render(&right)?))
-    }
-
-    fn cast_to_quotient(&mut self, left: &Scalar, right: &Scalar, result: &DataType) -> Result<Sql> {
-        let quotient = infix(Op::Divide, &self.render(left)?, &self.render(right)?);
-        Ok(self.cast_to(&quotient.text, result))
     }
 
     /// DuckDB divides decimals as doubles. So divide their units, with one digit to spare for rounding.

@@ -11,6 +11,11 @@ impl Renderer<'_> {
         let (from, to) = (call.args[0].data_type(), &call.data_type);
         let keyword = if call.op == Op::TryCast { "TRY_CAST" } else { "CAST" };
         let operand = match (&from, to) {
+            _ if self.to == Dialect::Trino && call.op == Op::TryCast && from.is_nested() => {
+                return Err(self.untranslatable("TRY_CAST of an array, map or struct"));
+            }
+            (Utf8View, Date32) if self.to == Dialect::Trino => "substring(trim($1), 1, 10)",
+            (Utf8View, Decimal128(..)) if self.to == Dialect::Trino => "trim($1)",
             _ if self.to.is_spark_like() || is_plain(&from, to, self.to) => "$1",
             (Float32 | Float64 | Decimal128(..), Int8 | Int16 | Int32 | Int64) => {
                 self.pick("", "trunc($1)", "truncate($1)")
@@ -36,7 +41,7 @@ impl Renderer<'_> {
             (Timestamp(..), Utf8View) => self.pick(
                 "",
                 "CAST($1 AS TIMESTAMP)",
-                r"regexp_replace(date_format($1, '%Y-%m-%d %H:%i:%s.%f'), '\.?0{0,6}$')",
+                r"regexp_replace(CAST(CAST($1 AS TIMESTAMP(6)) AS VARCHAR), '\.?0{0,6}$')",
             ),
             (Timestamp(..), Float64) => self.pick("", "epoch($1)", "to_unixtime($1)"),
             (Timestamp(..), _) if to.is_integer() => self.pick("", "floor(epoch($1))", "floor(to_unixtime($1))"),

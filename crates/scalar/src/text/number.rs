@@ -1,6 +1,7 @@
 //! Numbers in the text that casts read and write. A decimal is an integer of units and a scale.
 
 use arrow::datatypes::i256;
+use itertools::Itertools;
 
 /// 10ⁿ, for n from 0 to 38.
 pub(crate) fn power_of_ten(n: i32) -> i128 {
@@ -95,6 +96,12 @@ pub(crate) fn format_decimal(units: i128, scale: i32) -> String {
     let digits = format!("{:0width$}", units.unsigned_abs(), width = scale + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale);
     format!("{}{whole}{}{fraction}", if units < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" })
+}
+
+/// Puts commas into the whole part of a number that has no sign.
+pub(crate) fn group_thousands(number: &str) -> String {
+    let (whole, rest) = number.split_at(number.find('.').unwrap_or(number.len()));
+    whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",") + rest
 }
 
 /// As Java's `toString`: plain from 10⁻³ up to 10⁷, with an exponent otherwise, and always with a fraction.
