@@ -46,9 +46,10 @@ impl Experience {
         [work.full * full, work.incremental * incremental]
     }
 
-    pub(crate) fn favours_full(&self, work: &Work) -> bool {
+    /// `below` is the seconds that recomputing the stages below would take. Beside that, a small gain is none.
+    pub(crate) fn favours_full(&self, work: &Work, below: f64) -> bool {
         let [full, incremental] = self.seconds(work);
-        full + NOISE < incremental
+        full + NOISE.max(0.03 * below) < incremental
     }
 
     pub(crate) fn learn(&mut self, work: &Work, was_full: bool, seconds: f64) {

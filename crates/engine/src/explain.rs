@@ -67,7 +67,8 @@ impl Engine {
                         (experience.seconds(&work), seconds.unwrap_or([0.0; 2]));
                     seconds = Some([all_full + full, all_incremental + incremental]);
                     reason = reason
-                        .or((policy == Policy::Auto && experience.favours_full(&work)).then_some(Reason::Cheaper));
+                        .or((policy == Policy::Auto && experience.favours_full(&work, all_full))
+                            .then_some(Reason::Cheaper));
                 }
             }
             let sources = stage.query.sources();

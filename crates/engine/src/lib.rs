@@ -8,7 +8,7 @@
 //! | `progress` | the record of what a table was made from, committed with its rows |
 //! | `source` | a pinned table and its change, read once for all who need it |
 //! | `cost` | the estimates by which `auto` chooses |
-//! | `refresh`, `apply` | running a stage, and writing its change |
+//! | `refresh`, `recompute`, `apply` | running a stage either way, and writing its change |
 //! | `explain`, `verify` | the same questions, answered without writing |
 //! | `supply`, `ledger` | rows and progress for tables that the caller writes: streaming tables, and `atoll sql` |
 //! | `exec` | running plans, with keys passed from one side of a join to the other |
@@ -23,6 +23,7 @@ mod ledger;
 mod model;
 mod progress;
 mod reason;
+mod recompute;
 mod refresh;
 mod source;
 mod stored;

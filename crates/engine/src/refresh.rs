@@ -6,27 +6,21 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::datatypes::DataType;
 use atoll_incremental::{Movement, split};
-use atoll_ir::{Column, Node, Rel, Source, View};
+use atoll_ir::{Node, Rel, Source, View};
 use atoll_lake::{Metrics, Retention, Snapshot, Transaction};
 use chrono::Utc;
 use futures::FutureExt;
 use uuid::Uuid;
 
-use crate::apply::{Written, append, apply};
+use crate::apply::{Written, apply};
 use crate::cost::{Experience, Work};
-use crate::exec::{Context, FileScan};
+use crate::exec::Context;
 use crate::progress::{self, APP_ID, FORMAT, Record};
+use crate::recompute::recompute;
 use crate::source::Bound;
 use crate::stored::{Pinned, Standing, Stored, stages_folder};
 use crate::{Engine, Error, Inputs, Model, Policy, Reason, Result, Strategy};
-
-/// A recompute of a table up to this size writes just the difference, even if no model is known to read it.
-const ALWAYS_COMPARED_ROWS: u64 = 20_000;
-
-/// The largest table whose dependants gain more from a small change than finding it costs.
-const MOST_COMPARED_ROWS: u64 = 5_000_000;
 
 pub struct Outcome {
     /// The model's table now. Pin this for the models that read it.
@@ -47,6 +41,8 @@ struct Run<'r> {
     metrics: Arc<Metrics>,
     /// The first reason to recompute that was met.
     reason: Option<Reason>,
+    /// What recomputing the stages that were refreshed incrementally would have taken.
+    seconds_below: f64,
 }
 
 impl Engine {
@@ -65,7 +61,7 @@ impl Engine {
             return Err(Error::NotIncremental(Reason::Operator(obstacle)));
         }
         let mut stored = Stored::open_all(model, &stages).await?;
-        let mut run = Run { engine: self, model, strategy, metrics, reason: None };
+        let mut run = Run { engine: self, model, strategy, metrics, reason: None, seconds_below: 0.0 };
         match run.all_stages(&mut stored, inputs).boxed().await {
             // Another refresh removes the hidden files and records that it has no more use for.
             Err(Error::NotIncremental(_) | Error::Lake(atoll_lake::Error::FileMissing { .. }))
@@ -154,7 +150,7 @@ impl Run<'_> {
             Err(reason) => {
                 tracing::debug!(model = %self.model.name, stage = stored.stage.index, %reason, "recomputing");
                 self.reason.get_or_insert(reason);
-                self.recompute(stored, &context, &mut experience).boxed().await?
+                recompute(stored, &context, self.model.has_dependants, &mut experience).boxed().await?
             }
         };
         let counts = (written.inserted, written.deleted);
@@ -164,7 +160,7 @@ impl Run<'_> {
 
     /// The stage's change, written, or the reason to recompute instead.
     async fn incrementally(
-        &self,
+        &mut self,
         stored: &Stored<'_>,
         context: &Context,
         movement: &Movement,
@@ -180,12 +176,13 @@ impl Run<'_> {
         };
         let chooses = self.model.policy_under(self.strategy) == Policy::Auto;
         let mut work = Work::of(stored, context, table.files().rows(), &HashMap::new());
-        if chooses && !experience.favours_full(&work) && work.hides_change() {
+        if chooses && !experience.favours_full(&work, self.seconds_below) && work.hides_change() {
             work = Work::of(stored, context, table.files().rows(), &netted_sizes(context, &delta).await?);
         }
-        if chooses && experience.favours_full(&work) {
+        if chooses && experience.favours_full(&work, self.seconds_below) {
             return Ok(Err(Reason::Cheaper));
         }
+        self.seconds_below += experience.seconds(&work)[0];
         let start = Instant::now();
         let change = context.run(&delta).await?;
         tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), "change planned");
@@ -193,54 +190,6 @@ impl Run<'_> {
         tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), ?work, "change applied");
         experience.learn(&work, false, start.elapsed().as_secs_f64());
         Ok(written.ok_or(Reason::Tampered))
-    }
-
-    async fn recompute(&self, stored: &Stored<'_>, context: &Context, experience: &mut Experience) -> Result<Written> {
-        let (start, machine) = (Instant::now(), &context.machine);
-        let mut rows = context.run(&stored.stage.rows()).await?;
-        let old_rows = stored.table.as_ref().map_or(0, |table| table.files().rows());
-        let most =
-            if stored.is_visible && self.model.has_dependants { MOST_COMPARED_ROWS } else { ALWAYS_COMPARED_ROWS };
-        let same_shape = |table: &&Snapshot| {
-            stored.record.is_some()
-                && !stored.is_edited()
-                && table.schema().fields() == stored.definition.schema.fields()
-        };
-        let mut written = None;
-        if let Some(table) = stored.table.as_ref().filter(same_shape).filter(|_| old_rows <= most) {
-            let new = rows.gather(machine.hold).await?;
-            if let Some(held) = new.held() {
-                let (files, columns) = (table.files(), &stored.stage.columns);
-                let compared = async {
-                    let scan = FileScan { files: &files, columns, conditions: &[], wanted: &[] };
-                    let old = scan
-                        .start(&held.columns, None, machine.threads, &context.metrics)
-                        .await?
-                        .gather(machine.hold)
-                        .await?;
-                    let new = crate::exec::flow::Gathered::Held(held.clone());
-                    apply(context, table, machine.difference(old, new, &Column::new("_weight", DataType::Int64)).await?)
-                        .await
-                };
-                // If the old rows cannot be read, replacing them mends the table.
-                written = compared.await.inspect_err(|error| tracing::debug!(%error, "not compared")).ok().flatten();
-            }
-            rows = new.flow(machine.threads);
-        }
-        let written = match written {
-            Some(written) => written,
-            None => {
-                let mut transaction =
-                    Transaction::replace(&stored.location, stored.table.as_ref(), stored.definition.clone())?;
-                let inserted = append(context, &mut transaction, rows).await?;
-                Written { transaction, inserted, deleted: old_rows, change: None }
-            }
-        };
-        let work =
-            Work::of(stored, context, (old_rows + written.inserted).saturating_sub(written.deleted), &HashMap::new());
-        tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), ?work, "recomputed");
-        experience.learn(&work, true, start.elapsed().as_secs_f64());
-        Ok(written)
     }
 
     async fn commit(

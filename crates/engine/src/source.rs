@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use atoll_incremental::Motion;
-use atoll_ir::{Column, Scalar, passed};
+use atoll_ir::Column;
 use atoll_lake::{Change, Files, Snapshot, Version};
 use datafusion::common::Result;
+use datafusion::common::runtime::SpawnedTask;
 use futures::future::try_join;
 use itertools::Itertools;
 use tokio::sync::OnceCell;
 
-use crate::exec::flow::{Flow, Gathered, Rows};
+use crate::exec::flow::{Flow, Gathered, Rows, joined};
 use crate::exec::{Context, FileScan};
 
 #[derive(Clone)]
@@ -122,27 +123,10 @@ impl Bound {
         let (machine, own) = (&context.machine, columns.iter().map(|(column, _)| column.clone()).collect_vec());
         let side = async |files: &Files| {
             let scan = FileScan { files, columns, conditions: &[], wanted: &[] };
-            scan.start(&own, None, machine.threads, &context.metrics).await?.gather(machine.hold).await
+            let rows = scan.start(&own, None, machine.threads, &context.metrics).await?;
+            joined(SpawnedTask::spawn(rows.gather(machine.hold))).await
         };
         let (removed, added) = try_join(side(&self.change.removed), side(&self.change.added)).await?;
         machine.difference(removed, added, weight).await
-    }
-}
-
-impl crate::exec::Machine {
-    /// The netted change from one bag of rows to another with the same columns.
-    pub(crate) async fn difference(&self, old: Gathered, new: Gathered, weight: &Column) -> Result<Flow> {
-        let (sides, fits) = match (old, new) {
-            (Gathered::Held(old), Gathered::Held(new)) => (self.cancel([old, new]).await?.map(Gathered::Held), true),
-            (old, new) => ([old, new], false),
-        };
-        let columns = sides[1].columns().to_vec();
-        let mut both = Flow::empty(&[columns.as_slice(), std::slice::from_ref(weight)].concat());
-        for (side, sign) in sides.into_iter().zip([-1, 1]) {
-            let weighted = passed(&columns).chain([(weight.clone(), Scalar::bigint(sign))]);
-            both.streams.extend(side.flow(self.threads).project(weighted)?.streams);
-        }
-        let both = both.at_most(self.threads);
-        self.net(if fits { both.gather(usize::MAX).await? } else { Gathered::Streaming(both) }, weight).await
     }
 }

@@ -1,11 +1,11 @@
-//! Runs aggregates, and nets changes.
+//! Runs aggregates.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
-use arrow::datatypes::{Float64Type, Int64Type};
+use arrow::datatypes::Float64Type;
 use atoll_ir::AggregateFunction::{self, *};
-use atoll_ir::{AggregateCall, Column, Op, Scalar, SortKey};
+use atoll_ir::{AggregateCall, Column, Scalar, SortKey};
 use atoll_scalar::{apply, compile, field_name, list_type, schema_of};
 use datafusion::common::{DataFusionError, Result, ScalarValue};
 use datafusion::functions_aggregate as library;
@@ -16,7 +16,7 @@ use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use itertools::Itertools;
 
 use super::accumulators::{checked_sum, first_in_order};
-use super::flow::{Flow, Gathered, Rows, batch_of};
+use super::flow::{Flow, Rows, batch_of};
 use super::machine::{Machine, Plan};
 
 /// An aggregate call as DataFusion runs it, and the step that makes the call's value of what that yields.
@@ -167,28 +167,4 @@ impl Machine {
             batch_of(&schema, keys.iter().cloned().map(Ok).chain(values).try_collect()?, batch.num_rows())
         }))
     }
-
-    /// Adds up the weights of equal rows, unless all have one sign.
-    pub(crate) async fn net(&self, change: Gathered, weight: &Column) -> Result<Flow> {
-        if let Some(rows) = change.held() {
-            let weights = rows.values(&weight.scalar())?;
-            let signs = weights
-                .iter()
-                .flat_map(|array| array.as_primitive::<Int64Type>().values())
-                .map(|weight| weight.signum());
-            if { signs }.all_equal() {
-                return rows.flow(self.threads).filter(&[is_not_zero(weight)]);
-            }
-        }
-        let (all, total) = (change.columns().to_vec(), weight.twin());
-        let keys = all.iter().filter(|column| *column != weight).cloned().collect_vec();
-        let sums =
-            self.aggregate(change.flow(self.threads), &keys, &[(total.clone(), Sum.of([weight.scalar()]))]).await?;
-        let value = |column: &Column| if column == weight { total.scalar() } else { column.scalar() };
-        sums.filter(&[is_not_zero(&total)])?.project(all.iter().map(|column| (column.clone(), value(column))))
-    }
-}
-
-fn is_not_zero(weight: &Column) -> Scalar {
-    weight.scalar().compare(Op::NotEq, Scalar::bigint(0))
 }

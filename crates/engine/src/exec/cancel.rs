@@ -29,7 +29,7 @@ struct Hashed {
 
 impl Machine {
     /// Both sides, less equal rows from each.
-    pub(crate) async fn cancel(&self, sides: [Rows; 2]) -> Result<[Rows; 2]> {
+    pub(super) async fn cancel(&self, sides: [Rows; 2]) -> Result<[Rows; 2]> {
         if sides[0].columns.is_empty() || sides.iter().any(|rows| rows.len() < 1000) {
             return Ok(sides);
         }

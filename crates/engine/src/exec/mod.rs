@@ -14,6 +14,7 @@ mod hash_join;
 mod inner_joins;
 mod join;
 mod machine;
+mod net;
 mod scan;
 mod sort;
 mod unnest;

@@ -8,7 +8,8 @@
 //! If one side loses a row while the other gains one, two terms pair those rows and cancel. A condition that could
 //! fail on such a pair waits until they have.
 
-use atoll_ir::{Column, JoinKind, Op, Rel, Scalar, passed};
+use atoll_ir::{Column, Equality, JoinKind, Op, Rel, Scalar, passed};
+use itertools::Itertools;
 
 use crate::delta::{Delta, Signs};
 use crate::derive::Versions;
@@ -25,8 +26,13 @@ pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Sca
         delta: if reads_after { part.delta.netted() } else { part.delta.safe_for(conditions).merged() },
         ..part.clone()
     };
-    let mut joined = prepared(&parts[0]);
-    for right in parts[1..].iter().map(prepared) {
+    let pair = changed_pair(parts, &waiting).filter(|_| reads_after);
+    let order = pair.into_iter().flatten().chain(0..parts.len()).unique().collect_vec();
+    let mut joined = prepared(&parts[order[0]]);
+    for right in order[1..].iter().map(|&at| prepared(&parts[at])) {
+        if pair.is_some() && joined.delta.terms.len() > 1 {
+            joined.delta = joined.delta.merged();
+        }
         let both = joined.after.join(JoinKind::Inner, &right.after, []);
         let on: Vec<_> = waiting.extract_if(.., |condition| both.covers(condition)).collect();
         let join = |left: &Rel, right: &Rel| left.join(JoinKind::Inner, right, on.clone());
@@ -46,7 +52,17 @@ pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Sca
     if !late.is_empty() {
         joined.delta = joined.delta.netted().map(columns, |change| change.filter(late.clone()));
     }
-    Versions { before: joined.before.filter(late.clone()), after: joined.after.filter(late), delta: joined.delta }
+    let [before, after] = [joined.before, joined.after].map(|rel| rel.filter(late.clone()).select(columns));
+    Versions { before, after, delta: joined.delta }
+}
+
+/// The changed tables, if they are just two that join on a key, as orders and their items do. Their terms are added
+/// up first, so that each other table is read once. With more, each term is better off finding its own order.
+fn changed_pair(parts: &[Versions], conditions: &[Scalar]) -> Option<[usize; 2]> {
+    let pair @ [a, b] = parts.iter().positions(|part| !part.delta.is_empty()).collect_array()?;
+    let equates =
+        |condition| Equality::between(condition, parts[a].after.columns(), parts[b].after.columns()).is_some();
+    conditions.iter().any(equates).then_some(pair)
 }
 
 /// The join of two changes, in which weights multiply.

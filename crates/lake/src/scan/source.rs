@@ -45,17 +45,10 @@ impl Source {
         match self {
             Self::File(file, metrics) => {
                 let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-                let mut content = vec![0; length];
+                // Reading to the end of a `Take` fills spare capacity, which need not be zeroed first.
+                let mut content = Vec::with_capacity(length);
                 file.seek(SeekFrom::Start(start))?;
-                let mut filled = 0;
-                while filled < length {
-                    match file.read(&mut content[filled..])? {
-                        0 => break,
-                        count => filled += count,
-                    }
-                }
-                content.truncate(filled);
-                metrics.count_bytes(filled);
+                metrics.count_bytes(Read::take(&*file, length as u64).read_to_end(&mut content)?);
                 Ok(content.into())
             }
             Self::Memory(pieces) => {
