@@ -33,8 +33,6 @@ pub(crate) struct Experience {
 pub(crate) struct Work {
     pub(crate) full: f64,
     pub(crate) incremental: f64,
-    /// The part of `incremental` that is spent on reading the change.
-    reading: f64,
 }
 
 impl Experience {
@@ -91,12 +89,7 @@ impl Work {
         let merges = !stored.stage.keys().is_empty();
         let applying =
             result * (WRITING + PASSING_THROUGH) * (share * if removes || merges { 3.0 } else { 1.0 }).min(2.0);
-        Self { full: scanning + result * WRITING, incremental: reading + computing + applying, reading }
-    }
-
-    /// Whether reading the change could turn out to make recomputing cheaper.
-    pub(crate) fn hides_change(&self) -> bool {
-        self.reading > 1e5
+        Self { full: scanning + result * WRITING, incremental: reading + computing + applying }
     }
 }
 

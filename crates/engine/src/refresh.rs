@@ -175,9 +175,13 @@ impl Run<'_> {
             Err(obstacle) => return Ok(Err(Reason::Operator(obstacle))),
         };
         let chooses = self.model.policy_under(self.strategy) == Policy::Auto;
-        let mut work = Work::of(stored, context, table.files().rows(), &HashMap::new());
-        if chooses && !experience.favours_full(&work, self.seconds_below) && work.hides_change() {
-            work = Work::of(stored, context, table.files().rows(), &netted_sizes(context, &delta).await?);
+        let estimate = |sizes: &HashMap<Source, usize>| Work::of(stored, context, table.files().rows(), sizes);
+        let mut work = estimate(&HashMap::new());
+        // The logs show which files were rewritten, but not how many of their rows differ. Where that decides, look.
+        let at_most = context.sources.iter().map(|(name, source)| (name.clone(), source.rows_in_change())).collect();
+        let [least, most] = [work, estimate(&at_most)].map(|work| experience.favours_full(&work, self.seconds_below));
+        if chooses && !least && most {
+            work = estimate(&netted_sizes(context, &delta).await?);
         }
         if chooses && experience.favours_full(&work, self.seconds_below) {
             return Ok(Err(Reason::Cheaper));
@@ -275,7 +279,7 @@ async fn netted_sizes(context: &Context, delta: &Rel) -> Result<HashMap<Source, 
         if let Node::Scan(scan) = rel.node()
             && let View::Change(weight) = &scan.view
         {
-            let change = context.sources[&scan.source].change(context, &scan.columns, weight).await?;
+            let change = context.sources[&scan.source].change(context, &scan.columns, &[], weight).await?;
             let rows = change.gather(context.machine.hold).await?.held().map_or(usize::MAX, |rows| rows.len());
             sizes.entry(scan.source.clone()).and_modify(|most: &mut usize| *most = rows.max(*most)).or_insert(rows);
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use atoll_incremental::Motion;
-use atoll_ir::Column;
+use atoll_ir::{Column, Scalar};
 use atoll_lake::{Change, Files, Snapshot, Version};
 use datafusion::common::Result;
 use datafusion::common::runtime::SpawnedTask;
@@ -26,7 +26,7 @@ pub(crate) struct Bound {
 /// A table's id, and two of its versions.
 type Span = (String, Version, Version);
 
-/// The netted changes that a run has at hand. Each is the named columns, then the weight.
+/// The changes that a run has at hand. Each is the named columns, then the weight.
 #[derive(Default)]
 pub(crate) struct Changes {
     read: Mutex<HashMap<(Span, Vec<String>), Arc<OnceCell<Option<Rows>>>>>,
@@ -73,18 +73,29 @@ impl Bound {
         })
     }
 
+    pub(crate) fn rows_in_change(&self) -> usize {
+        (self.change.added.rows() + self.change.removed.rows()) as usize
+    }
+
     /// The number of rows that changed, if this run wrote them.
     pub(crate) fn handed_over(&self, changes: &Changes) -> Option<usize> {
         changes.written(&self.span).map(|(_, rows)| rows.len())
     }
 
-    /// The change in these columns. Only then are equal rows cancelled, so an update of another column vanishes.
+    /// The change in these columns, of the rows that meet the conditions, none of which may fail. Only then are equal
+    /// rows cancelled, so an update of another column vanishes.
     pub(crate) async fn change(
         &self,
         context: &Context,
         columns: &[(Column, String)],
+        conditions: &[Scalar],
         weight: &Column,
     ) -> Result<Flow> {
+        let rows = self.signed(context, columns, weight).await?.filter(conditions)?;
+        context.machine.net(rows.gather(context.machine.hold).await?, weight).await
+    }
+
+    async fn signed(&self, context: &Context, columns: &[(Column, String)], weight: &Column) -> Result<Flow> {
         let (machine, changes) = (&context.machine, &context.changes);
         let (own, names): (Vec<_>, Vec<_>) = columns.iter().cloned().unzip();
         let all = [own.as_slice(), std::slice::from_ref(weight)].concat();
@@ -95,7 +106,7 @@ impl Bound {
                 .chain([written.len()])
                 .collect_vec();
             let batches = rows.batches.iter().map(|batch| batch.project(&places)).try_collect()?;
-            return machine.net(Gathered::Held(Rows { columns: all, batches }), weight).await;
+            return Ok(Rows { columns: all, batches }.flow(machine.threads));
         }
         let cell = changes
             .read
@@ -127,6 +138,6 @@ impl Bound {
             joined(SpawnedTask::spawn(rows.gather(machine.hold))).await
         };
         let (removed, added) = try_join(side(&self.change.removed), side(&self.change.added)).await?;
-        machine.difference(removed, added, weight).await
+        machine.signed(removed, added, weight).await
     }
 }

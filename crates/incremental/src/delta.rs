@@ -81,6 +81,10 @@ impl Delta {
         Self::new(columns, &self.weight, (!self.is_empty()).then(|| operator(&self.rel())), signs)
     }
 
+    pub(crate) fn filter(&self, conditions: &[Scalar]) -> Self {
+        Self::new(&self.columns, &self.weight, [self.rel().filter(conditions.to_vec())], self.signs)
+    }
+
     pub(crate) fn padded(&self, columns: &[Column]) -> Self {
         self.map(columns, |rel| rel.padded(&[columns, std::slice::from_ref(&self.weight)].concat()))
     }

@@ -94,7 +94,8 @@ impl<'m> Deriver<'m> {
                 let items = items.iter().cloned().chain([(weight.clone(), weight.scalar())]);
                 input.delta.safe_for(rel.scalars()).map(columns, |change| change.project(items))
             }
-            (Node::Filter { .. } | Node::Unnest(_), [input]) => {
+            (Node::Filter { conditions, .. }, [input]) => input.delta.safe_for(conditions).filter(conditions),
+            (Node::Unnest(_), [input]) => {
                 input.delta.safe_for(rel.scalars()).map(columns, |change| rel.with_inputs(std::slice::from_ref(change)))
             }
             (Node::Union { .. }, [first, rest @ ..]) => {

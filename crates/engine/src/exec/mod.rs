@@ -24,7 +24,7 @@ mod window;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use atoll_ir::{Column, JoinKind, Moment, Node, Recursive, Rel, Scalar, Scan, Source, View};
+use atoll_ir::{Column, JoinKind, Moment, Node, Recursive, Rel, Scalar, Source, View};
 use atoll_lake::Metrics;
 use atoll_scalar::schema_of;
 use chrono::{DateTime, Utc};
@@ -117,6 +117,10 @@ impl<'c> Executor<'c> {
         &self.context.machine
     }
 
+    fn is_shared(&self, rel: &Rel) -> bool {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner).contains_key(rel)
+    }
+
     /// The `needed` columns of the rows of `rel` that are `wanted`.
     fn flow<'a>(&'a self, rel: &'a Rel, needed: &'a [Column], wanted: &'a [Wanted]) -> BoxFuture<'a, Result<Flow>> {
         async move {
@@ -151,9 +155,7 @@ impl<'c> Executor<'c> {
         let flow = match rel.node() {
             Node::Scan(scan) => self.scan(scan, needed, &[], &below).await?,
             Node::Filter { input, conditions } => match input.node() {
-                Node::Scan(scan @ Scan { view: View::At(_), .. }) => {
-                    self.scan(scan, needed, conditions, &below).await?
-                }
+                Node::Scan(scan) if !self.is_shared(input) => self.scan(scan, needed, conditions, &below).await?,
                 _ => self.flow(input, &among(input.columns(), needed, conditions), &below).await?.filter(conditions)?,
             },
             Node::Values { columns, rows } => values(columns, rows)?,

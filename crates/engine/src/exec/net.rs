@@ -21,9 +21,16 @@ const MOST_ROWS_IN_PLACE: usize = 500_000;
 impl Machine {
     /// The netted change from one bag of rows to another with the same columns.
     pub(crate) async fn difference(&self, old: Gathered, new: Gathered, weight: &Column) -> Result<Flow> {
-        let (sides, fits) = match (old, new) {
-            (Gathered::Held(old), Gathered::Held(new)) => (self.cancel([old, new]).await?.map(Gathered::Held), true),
-            (old, new) => ([old, new], false),
+        let fits = old.held().is_some() && new.held().is_some();
+        let both = self.signed(old, new, weight).await?;
+        self.net(if fits { both.gather(usize::MAX).await? } else { Gathered::Streaming(both) }, weight).await
+    }
+
+    /// That change before it is netted, though mostly without the rows that are on both sides.
+    pub(crate) async fn signed(&self, old: Gathered, new: Gathered, weight: &Column) -> Result<Flow> {
+        let sides = match (old, new) {
+            (Gathered::Held(old), Gathered::Held(new)) => self.cancel([old, new]).await?.map(Gathered::Held),
+            (old, new) => [old, new],
         };
         let columns = sides[1].columns().to_vec();
         let mut both = Flow::empty(&[columns.as_slice(), std::slice::from_ref(weight)].concat());
@@ -31,8 +38,7 @@ impl Machine {
             let weighted = passed(&columns).chain([(weight.clone(), Scalar::bigint(sign))]);
             both.streams.extend(side.flow(self.threads).project(weighted)?.streams);
         }
-        let both = both.at_most(self.threads);
-        self.net(if fits { both.gather(usize::MAX).await? } else { Gathered::Streaming(both) }, weight).await
+        Ok(both.at_most(self.threads))
     }
 
     pub(crate) async fn net(&self, change: Gathered, weight: &Column) -> Result<Flow> {

@@ -50,7 +50,17 @@ impl Executor<'_> {
             (source, _) if let Some(supply) = context.supplies.get(source) => {
                 return supply.scan(context, scan, needed, conditions, wanted).await;
             }
-            (source, View::Change(weight)) => context.source(source)?.change(context, &scan.columns, weight).await?,
+            (source, View::Change(weight)) => {
+                // A row that came and went again never was in the table, and must not make a condition fail.
+                let is_safe = |c: &&Scalar| !c.can_fail() && c.volatile().is_none() && !c.columns().contains(weight);
+                let (safe, rest) = conditions.split_at(conditions.iter().take_while(is_safe).count());
+                return context
+                    .source(source)?
+                    .change(context, &scan.columns, safe, weight)
+                    .await?
+                    .keep(wanted)?
+                    .filter(rest);
+            }
             (source, view) => {
                 let scan = FileScan { files: self.files(source, view)?, columns: &scan.columns, conditions, wanted };
                 return scan.start(needed, None, threads, &context.metrics).await;

@@ -18,7 +18,7 @@ pub(crate) fn filter(conditions: &[Scalar], input: &Versions) -> Delta {
         input.after.filter(holds.iter().cloned().chain([Scalar::either(flips)]))
     };
     let aged = Delta::replacing(&only(&then, &now), &only(&now, &then), &input.delta.weight);
-    let changed = input.delta.safe_for(conditions).map(input.after.columns(), |change| change.filter(then.clone()));
+    let changed = input.delta.safe_for(conditions).filter(&then);
     let signs = if changed.is_empty() { Signs::Real } else { Signs::Phantom };
     Delta { signs, ..aged.plus(changed) }
 }

@@ -50,7 +50,7 @@ pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Sca
             Versions { before: join(&joined.before, &right.before), after: join(&joined.after, &right.after), delta };
     }
     if !late.is_empty() {
-        joined.delta = joined.delta.netted().map(columns, |change| change.filter(late.clone()));
+        joined.delta = joined.delta.netted().filter(&late);
     }
     let [before, after] = [joined.before, joined.after].map(|rel| rel.filter(late.clone()).select(columns));
     Versions { before, after, delta: joined.delta }
