@@ -100,7 +100,7 @@ impl Supply {
         }
     }
 
-    pub(crate) fn estimated_rows(&self) -> u64 {
+    pub fn estimated_rows(&self) -> u64 {
         match self {
             Self::Files(files) => files.rows(),
             Self::Streams { estimated_rows, .. } => *estimated_rows,

@@ -30,6 +30,12 @@ impl Replacement {
 }
 
 impl Transaction {
+    /// Deletes every row that the table had, and leaves its definition as it is.
+    pub fn delete_all(&mut self) {
+        let files = self.base.as_ref().map_or(0, |base| base.state.files.len());
+        self.replaced.extend((0..files).map(|number| (number, Replacement::nothing())));
+    }
+
     /// Deletes the rows at `positions`, which a scan of the transaction's snapshot gave.
     pub async fn delete(&mut self, mut positions: Vec<u64>, metrics: Arc<Metrics>) -> Result<()> {
         let stray = || Error::Invalid("a position to delete does not come from this version of the table".into());

@@ -56,8 +56,7 @@ impl Transaction {
     /// Creates the table, or overwrites `current` and keeps its id and history.
     pub fn replace(location: &Location, current: Option<&Snapshot>, definition: Definition) -> Result<Self> {
         let mut transaction = Self::define(location, current.map(Snapshot::writable).transpose()?, definition)?;
-        let files = transaction.base.as_ref().map_or(0, |base| base.state.files.len());
-        transaction.replaced.extend((0..files).map(|number| (number, Replacement::nothing())));
+        transaction.delete_all();
         Ok(transaction)
     }
 

@@ -1,0 +1,214 @@
+//! Works out columns from files. A column gets the narrowest type that loses nothing of any value, or else STRING.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+
+use arrow::datatypes::{DataType, Field, Fields};
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+use crate::columns::{Column, Columns, Depth, Origin, same_name, timestamp};
+use crate::error::Fault;
+use crate::json::Json;
+use crate::parse;
+use crate::records::{Cell, Sink, Slot};
+
+const SAMPLED_ROWS: usize = 1000;
+
+/// JSON that nests deeper is kept as text.
+const DEEPEST: usize = 24;
+
+/// Past this, keys are surely data, and would make a table that nothing can read.
+const MOST_COLUMNS: usize = 4096;
+
+/// Digits that survive in a DOUBLE.
+pub(crate) const DOUBLE_DIGITS: usize = 17;
+
+/// What one file shows.
+pub(crate) struct Inference<'a> {
+    known: &'a Columns,
+    infer_types: bool,
+    slots: HashMap<String, Slot>,
+    /// By lower-case name. The type is absent where it is of no interest.
+    found: IndexMap<String, (String, Option<DataType>)>,
+    rows: usize,
+}
+
+impl<'a> Inference<'a> {
+    pub(crate) fn new(known: &'a Columns, infer_types: bool) -> Self {
+        Self { known, infer_types, slots: HashMap::new(), found: IndexMap::new(), rows: 0 }
+    }
+
+    /// A header alone shows nothing: its columns would be strings for ever.
+    pub(crate) fn finish(self) -> Vec<(String, DataType)> {
+        let found = self.found.into_values().filter(|_| self.rows > 0);
+        found.map(|(name, data_type)| (name, data_type.unwrap_or(DataType::Null))).collect()
+    }
+}
+
+impl Sink for Inference<'_> {
+    fn slot(&mut self, name: &str) -> Result<Slot, Fault> {
+        if let Some(&slot) = self.slots.get(name) {
+            return Ok(slot);
+        }
+        if self.found.len() == MOST_COLUMNS {
+            return Err(Fault::new(format!("it has more than {MOST_COLUMNS} columns; name those to take in `schema`")));
+        }
+        let may_change = self.known.position(name).map(|position| &self.known.all[position]).is_none_or(|column| {
+            column.origin == Origin::Fresh || (column.origin == Origin::Settled && column.data_type.is_nested())
+        });
+        let entry = self.found.entry(name.to_lowercase());
+        self.slots.insert(name.into(), entry.index());
+        entry.or_insert((name.into(), may_change.then_some(DataType::Null)));
+        Ok(self.slots[name])
+    }
+
+    fn cell(&mut self, slot: Slot, cell: Cell) -> Result<(), Fault> {
+        if let Some(so_far) = self.found[slot].1.as_mut().filter(|so_far| **so_far != DataType::Utf8View) {
+            let of_cell = match cell {
+                _ if !self.infer_types => DataType::Utf8View,
+                Cell::Text(text) => of_text(text.trim()),
+                Cell::Json(raw) => of_json(raw, 0),
+            };
+            *so_far = widen(so_far, &of_cell);
+        }
+        Ok(())
+    }
+
+    fn surplus(&mut self, _: String, _: &str) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn end_row(&mut self, _: &dyn Fn() -> u64) -> Result<ControlFlow<()>, Fault> {
+        self.rows += 1;
+        let enough = self.known.depth == Depth::Sample && self.rows >= SAMPLED_ROWS;
+        Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+}
+
+impl Columns {
+    /// Takes in what a file showed.
+    pub(crate) fn absorb(&mut self, found: Vec<(String, DataType)>) {
+        for (name, data_type) in found {
+            let awaited = self.all.iter().position(|column| column.origin == Origin::Awaited).unwrap_or(self.all.len());
+            let is_reserved = self.is_reserved(&name);
+            match self.position(&name).map(|position| (position, &mut self.all[position])) {
+                Some((position, column)) => match column.origin {
+                    Origin::Fresh => column.data_type = widen(&column.data_type, &data_type),
+                    Origin::Settled => column.data_type = with_new_fields(&column.data_type, &data_type),
+                    // A hinted column takes the place that it has in the file.
+                    Origin::Awaited => {
+                        column.origin = Origin::Hinted;
+                        self.all[awaited..=position].rotate_right(1);
+                    }
+                    Origin::Declared | Origin::Hinted => {}
+                },
+                None if is_reserved => {}
+                None => self.all.insert(awaited, Column { name, data_type, origin: Origin::Fresh }),
+            }
+        }
+    }
+
+    /// Ends inference.
+    pub(crate) fn settle(&mut self) {
+        self.all.iter_mut().for_each(|column| column.data_type = storable(&column.data_type));
+    }
+}
+
+/// Whether text reads as something other than a string.
+pub(crate) fn is_typed(text: &str) -> bool {
+    !matches!(of_text(text), DataType::Utf8View | DataType::Null)
+}
+
+pub(crate) fn of_text(text: &str) -> DataType {
+    match text.as_bytes().first() {
+        None => DataType::Null,
+        Some(b'0'..=b'9' | b'-' | b'.') if text.parse::<f64>().is_ok() => of_number(text),
+        _ if parse::date(text).is_some() => DataType::Date32,
+        _ if parse::timestamp(text).is_some() => timestamp(),
+        _ if parse::boolean(text).is_some() => DataType::Boolean,
+        _ if matches!(text, "NaN" | "Infinity") => DataType::Float64,
+        _ => DataType::Utf8View,
+    }
+}
+
+fn of_number(text: &str) -> DataType {
+    if text.parse::<i64>().is_ok() && !parse::is_more_than_a_number(text, usize::MAX) {
+        DataType::Int64
+    } else if parse::float::<f64>(text).is_some() && !parse::is_more_than_a_number(text, DOUBLE_DIGITS) {
+        DataType::Float64
+    } else {
+        DataType::Utf8View
+    }
+}
+
+fn of_json(raw: &RawValue, depth: usize) -> DataType {
+    match Json::open(raw) {
+        Some(Json::Null) => DataType::Null,
+        Some(Json::Bare(text)) => of_text(text),
+        Some(Json::Array(items)) if depth < DEEPEST => {
+            list(items.iter().fold(DataType::Null, |so_far, item| widen(&so_far, &of_json(item, depth + 1))))
+        }
+        Some(Json::Object(members)) if depth < DEEPEST && members.0.len() <= MOST_COLUMNS => {
+            let fields = members.0.iter().map(|(name, value)| Field::new(&**name, of_json(value, depth + 1), true));
+            merge_fields(&Fields::empty(), &fields.collect(), widen)
+        }
+        _ => DataType::Utf8View,
+    }
+}
+
+pub(crate) fn list(element: DataType) -> DataType {
+    DataType::List(Field::new("element", element, true).into())
+}
+
+/// The narrowest type that holds the values of both.
+fn widen(one: &DataType, other: &DataType) -> DataType {
+    use DataType::{Date32, Decimal128, Float64, Int64, List, Null, Struct, Timestamp, Utf8View};
+    match (one, other) {
+        _ if one == other => one.clone(),
+        (Null, only) | (only, Null) => only.clone(),
+        (List(one), List(other)) => list(widen(one.data_type(), other.data_type())),
+        (Struct(one), Struct(other)) => merge_fields(one, other, widen),
+        (Date32 | Timestamp(..), Date32 | Timestamp(..)) => timestamp(),
+        (&Decimal128(p1, s1), &Decimal128(p2, s2)) if (p1 as i8 - s1).max(p2 as i8 - s2) + s1.max(s2) <= 38 => {
+            Decimal128(((p1 as i8 - s1).max(p2 as i8 - s2) + s1.max(s2)) as u8, s1.max(s2))
+        }
+        _ if one.is_integer() && other.is_integer() => Int64,
+        _ if [one, other].iter().all(|number| number.is_integer() || number.is_floating()) => Float64,
+        _ => Utf8View,
+    }
+}
+
+/// The settled type, with the nested fields that only the other has.
+fn with_new_fields(settled: &DataType, found: &DataType) -> DataType {
+    match (settled, found) {
+        (DataType::Null, _) => found.clone(),
+        (DataType::List(one), DataType::List(other)) => list(with_new_fields(one.data_type(), other.data_type())),
+        (DataType::Struct(one), DataType::Struct(other)) => merge_fields(one, other, with_new_fields),
+        _ => settled.clone(),
+    }
+}
+
+fn merge_fields(one: &Fields, other: &Fields, merge: fn(&DataType, &DataType) -> DataType) -> DataType {
+    let mut fields: Vec<Field> = one.iter().map(|field| Field::clone(field)).collect();
+    for field in other {
+        match fields.iter_mut().find(|known| same_name(known.name(), field.name())) {
+            Some(known) => known.set_data_type(merge(known.data_type(), field.data_type())),
+            None => fields.push(Field::clone(field)),
+        }
+    }
+    if fields.len() > MOST_COLUMNS { DataType::Utf8View } else { DataType::Struct(fields.into()) }
+}
+
+/// What showed no value, or only empty objects, is a string.
+fn storable(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Null => DataType::Utf8View,
+        DataType::Struct(fields) if fields.is_empty() => DataType::Utf8View,
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|f| Field::new(f.name(), storable(f.data_type()), true)).collect())
+        }
+        DataType::List(element) => list(storable(element.data_type())),
+        other => other.clone(),
+    }
+}
