@@ -31,11 +31,11 @@ struct State {
 impl Progress {
     /// Follows the run that `options` are then given to, which has this many models.
     pub(crate) fn follow(options: &mut Options, models: usize) -> Self {
+        let board = Arc::new(Board::default());
+        options.observer = board.clone();
         if !std::io::stderr().is_terminal() {
             return Self(None);
         }
-        let board = Arc::new(Board::default());
-        options.observer = board.clone();
         let (stop, stopped) = mpsc::channel();
         // A thread of its own, since the runtime's are all busy just when there is progress to show.
         let painter = thread::Builder::new().spawn(move || paint(&board, models as u64, &stopped));
@@ -83,6 +83,10 @@ impl Board {
 impl Observer for Board {
     fn started(&self, model: &str, metrics: &Arc<Metrics>) {
         self.state().running.push((model.into(), metrics.clone()));
+    }
+
+    fn warned(&self, warning: &str) {
+        crate::output::note(format_args!("warning: {warning}"));
     }
 
     fn finished(&self, model: &str) {

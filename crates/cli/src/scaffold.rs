@@ -13,10 +13,10 @@ pub(crate) fn write(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
         let problem = Problem::new(format!("{} is not an empty folder", folder.display()));
         return Err(Failure::usage(problem.with_help("name a new one")));
     }
-    files.iter().try_for_each(|(path, text)| {
-        let path = folder.join(path);
-        let written =
-            std::fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| std::fs::write(&path, text));
-        written.map_err(|error| Failure::of(format!("cannot write {}: {error}", path.display())))
-    })
+    files.iter().try_for_each(|(path, text)| write_file(&folder.join(path), text))
+}
+
+pub(crate) fn write_file(path: &Path, text: &str) -> Result<()> {
+    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
+    written.map_err(|error| Failure::of(format!("cannot write {}: {error}", path.display())))
 }

@@ -1,8 +1,11 @@
-//! `explain` and `verify`: walks that write nothing.
+//! `explain`, `verify` and `validate`: walks that write nothing.
 
-use atoll_engine::{Explanation, Model, Verdict, result_schema};
+use atoll_engine::{Explanation, Strategy, Verdict};
 use atoll_lake::Snapshot;
 
+use crate::failure::Result;
+use crate::lineage::{self, Lineage};
+use crate::model::{Maintained, Planned, PlannedFlow};
 use crate::tables::Table;
 use crate::walk::{Ending, Task, walk};
 use crate::{Options, Problem, Selection};
@@ -20,21 +23,33 @@ pub enum Stopped {
 }
 
 pub struct Explained {
-    /// What a refresh of this model alone would do now.
-    pub explanation: Explanation,
+    /// What a refresh of this model alone would do now; nothing, if no source has moved.
+    pub strategy: Option<Strategy>,
+    pub reason: Option<String>,
     /// The models that it reads and that a refresh would change first.
     pub after: Vec<String>,
+    pub flows: Vec<PlannedFlow>,
+    /// Absent for a table that is only appended to.
+    pub maintenance: Option<Explanation>,
 }
 
 impl Selection {
     /// Says how each model would refresh. It works before any is built.
     pub async fn explain(&self, options: &Options) -> Result<Vec<Finding<Explained>>, Problem> {
         let step = |task: Task| async move {
-            let model = task.model().await?;
-            let inputs = task.tables.inputs(task.options.now);
-            let explained = task.engine.explain(&model, &inputs, task.options.strategy).await;
-            let explanation = explained.map_err(|error| task.problem(error))?;
-            Ok((Explained { explanation, after: Vec::new() }, as_planned(&task, &model).await?))
+            let (planned, table) = plan(&task).await?;
+            let maintenance = match &planned.view {
+                Some(Maintained { model, inputs, .. }) => {
+                    Some(task.runner.engine.explain(model, inputs, task.runner.options.strategy).await?)
+                }
+                None => None,
+            };
+            let (strategy, reason) = match &maintenance {
+                Some(view) if view.strategy.is_some() => (view.strategy, view.reason.clone()),
+                _ if planned.starts_over => (Some(Strategy::Full), Some("first build".into())),
+                _ => (planned.is_due.then_some(Strategy::Incremental), None),
+            };
+            Ok((Explained { strategy, reason, after: Vec::new(), flows: planned.flows, maintenance }, table))
         };
         let mut findings = self.findings(walk(self, options, step).await?);
         for (index, model) in self.models().enumerate() {
@@ -52,16 +67,18 @@ impl Selection {
     /// Compares each model's table with its query, at the source versions that its last refresh recorded.
     pub async fn verify(&self, options: &Options) -> Result<Vec<Finding<Verdict>>, Problem> {
         let step = |task: Task| async move {
-            let model = task.model().await?;
-            let verdict = match task.tables.unbuilt() {
-                Some(input) => Err(format!("`{input}` is not built as it is now defined")),
-                None => {
-                    let verified = task.engine.verify(&model, &task.tables.inputs(task.options.now)).await;
-                    let mut verdict = verified.map_err(|error| task.problem(error))?;
+            let (planned, table) = plan(&task).await?;
+            let verdict = match &planned.view {
+                None => Err("a streaming table cannot be recomputed".into()),
+                Some(Maintained { is_ready: false, .. }) => {
+                    Err("what it reads is not built as it is now defined".into())
+                }
+                Some(Maintained { model, inputs, .. }) => {
+                    let mut verdict = task.runner.engine.verify(model, inputs).await?;
                     verdict.skipped.take().map_or(Ok(verdict), Err)
                 }
             };
-            Ok((verdict, as_planned(&task, &model).await?))
+            Ok((verdict, table))
         };
         let findings = self.findings(walk(self, options, step).await?).into_iter();
         let flatten = |Finding { name, result }: Finding<Result<Verdict, String>>| Finding {
@@ -71,10 +88,20 @@ impl Selection {
         Ok(findings.map(flatten).collect())
     }
 
-    fn findings<T>(&self, endings: Vec<Ending<T, Problem>>) -> Vec<Finding<T>> {
+    /// Binds each model, which finds every mistake that does not lie in the rows, and gives its columns and lineage.
+    pub async fn validate(&self, options: &Options) -> Result<Vec<Finding<Lineage>>, Problem> {
+        let step = |task: Task| async move {
+            let (planned, table) = plan(&task).await?;
+            atoll_engine::open_own(&planned.location).await?;
+            Ok((lineage::of(&planned, &task.tables.project().inputs(task.definition()).feeds), table))
+        };
+        Ok(self.findings(walk(self, options, step).await?))
+    }
+
+    fn findings<T>(&self, endings: Vec<Ending<T>>) -> Vec<Finding<T>> {
         let results = endings.into_iter().map(|ending| match ending {
             Ending::Done(value) => Ok(value),
-            Ending::Failed(problem) => Err(Stopped::Failed(problem)),
+            Ending::Failed(failure) => Err(Stopped::Failed(failure.problem)),
             Ending::Skipped(input) => Err(Stopped::Skipped(format!("`{input}` failed"))),
         });
         self.names().into_iter().zip(results).map(|(name, result)| Finding { name, result }).collect()
@@ -83,17 +110,17 @@ impl Selection {
 
 impl Explained {
     fn would_change(&self) -> bool {
-        self.explanation.strategy.is_some() || !self.after.is_empty()
+        self.strategy.is_some() || !self.after.is_empty()
     }
 }
 
-/// The table as dependants are to see it: with the columns that it will have, and its rows if it has those already.
-async fn as_planned(task: &Task, model: &Model) -> Result<Table, Problem> {
-    let schema = result_schema(&model.query).map_err(|error| task.problem(error))?;
-    let snapshot = match model.has_dependants {
-        true => Snapshot::open(&model.location).await.map_err(|error| task.problem(error))?,
-        false => None,
-    };
-    let snapshot = snapshot.filter(|snapshot| snapshot.schema().fields() == schema.fields());
-    Ok(Table { name: model.name.clone(), schema, snapshot })
+/// Also gives the table as dependants are to see it: with the columns that it will have, and its rows if it has those
+/// already.
+async fn plan(task: &Task) -> Result<(Planned, Table)> {
+    let (planned, definition) = (task.plan().await?, task.definition());
+    let is_read = task.tables.project().has_dependants(definition);
+    let snapshot = if is_read { Snapshot::open(&planned.location).await? } else { None };
+    let snapshot = snapshot.filter(|snapshot| snapshot.schema().fields() == planned.schema.fields());
+    let table = Table { name: definition.name.clone(), schema: planned.schema.clone(), snapshot };
+    Ok((planned, table))
 }

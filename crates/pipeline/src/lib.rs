@@ -7,20 +7,31 @@
 //! | Module | Job |
 //! |---|---|
 //! | `project` | `atoll.toml`, templates, definitions, their graph, `--select` |
-//! | `statement` | the grammar of model files |
+//! | `statement` | the grammar of model files and of `atoll sql` |
 //! | `warehouse`, `tables` | from names to folders, and to pinned tables |
-//! | `plan` | from a definition to the engine's model |
+//! | `plan`, `expectation` | binding a query, and fitting its result to a table |
+//! | `model` | materialized views, streaming tables and `APPLY CHANGES` |
+//! | `load` | appending what is new in streams and files, exactly once |
 //! | `walk` | runs a step for each model, in order and side by side |
-//! | `refresh`, `inspect`, `standing`, `sql` | the commands |
+//! | `refresh`, `inspect`, `standing`, `lineage`, `prune`, `events`, `sql` | the commands |
 //!
 //! Parsing and binding recurse, so call this crate on a runtime made by [`atoll_engine::runtime`].
 
+mod events;
+mod expectation;
+mod failure;
 mod inspect;
+mod lineage;
+mod load;
+mod model;
 mod options;
 mod plan;
 mod problem;
 mod project;
+mod prune;
+mod records;
 mod refresh;
+mod runner;
 mod sql;
 mod standing;
 mod statement;
@@ -28,10 +39,15 @@ mod tables;
 mod walk;
 mod warehouse;
 
+pub use expectation::Tally;
 pub use inspect::{Explained, Finding, Stopped};
+pub use lineage::{ColumnLineage, Lineage, Origin};
+pub use model::PlannedFlow;
 pub use options::{Observer, Options};
 pub use problem::Problem;
 pub use project::{Project, Selection};
+pub use prune::Leftover;
 pub use refresh::{Refreshed, Status};
 pub use sql::Rows;
 pub use standing::{Freshness, SourceStanding, Standing};
+pub use statement::Violation;

@@ -22,6 +22,8 @@ pub struct Options {
     /// In bytes. By default a share of the machine's, or its container's.
     pub memory_limit: Option<usize>,
     pub strategy: Strategy,
+    /// Recomputes materialized views, and empties streaming tables so that they read their streams from the start.
+    pub full_refresh: bool,
     /// How many models run side by side. By default, as many as the threads and the memory leave room for.
     pub jobs: Option<NonZero<usize>>,
     /// The clock, for the whole run.
@@ -34,6 +36,8 @@ pub trait Observer: Send + Sync {
     /// `metrics` go on rising until the model is finished.
     fn started(&self, _model: &str, _metrics: &Arc<Metrics>) {}
     fn finished(&self, _model: &str) {}
+    /// A statement has succeeded, but not without cause for a look.
+    fn warned(&self, _warning: &str) {}
 }
 
 impl Observer for () {}
@@ -44,6 +48,7 @@ impl Default for Options {
             threads: std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
             memory_limit: None,
             strategy: Strategy::Auto,
+            full_refresh: false,
             jobs: None,
             now: Utc::now(),
             observer: Arc::new(()),
@@ -53,9 +58,9 @@ impl Default for Options {
 
 impl Options {
     /// An engine, and how many models it should be given at once.
-    pub(crate) fn engine(&self, progress: Option<Arc<Metrics>>) -> Result<(Engine, usize), Problem> {
+    pub(crate) fn engine(&self) -> Result<(Engine, usize), Problem> {
         let memory_limit = self.memory_limit.or_else(share_of_memory);
-        let settings = Settings { threads: self.threads.get(), memory_limit, progress };
+        let settings = Settings { threads: self.threads.get(), memory_limit, progress: None };
         let fit = memory_limit.map_or(usize::MAX, |bytes| bytes / MEMORY_FOR_A_MODEL);
         // Small refreshes mostly wait on storage, so there is room for more of them than there are threads.
         let jobs = self.jobs.map_or(fit.clamp(1, 2 * self.threads.get()), NonZero::get);

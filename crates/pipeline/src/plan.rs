@@ -1,48 +1,29 @@
-//! Binds a definition into the model that the engine refreshes.
+//! Binding, and the steps that fit a query's result to the table that is to hold it.
 
-use atoll_engine::{Model, result_schema};
-use atoll_ir::{Column, Node, Query, Scalar, SqlError};
-use atoll_lake::{Layout, Location};
-use atoll_scalar::Op;
-use sqlparser::ast::{self, Ident};
+use arrow::datatypes::{DataType, Fields, Schema};
+use atoll_ir::{Column, Dialect, Op, Query, Scalar, SqlError};
+use atoll_lake::Layout;
+use atoll_scalar::Scope;
+use sqlparser::ast::{self, Expr, Ident, Spanned};
 
 use crate::Problem;
-use crate::project::{Definition, Reads};
+use crate::project::Reads;
 use crate::statement::{Body, Clauses, ColumnSpec};
 use crate::tables::Tables;
 
-pub(crate) fn model(definition: &Definition, tables: &Tables, location: Location) -> Result<Model, Problem> {
-    let project = tables.project();
-    let (table, query) = match definition.body.as_ref().map_err(Problem::clone)? {
-        Body::Materialized { table, query } => (table, query),
-        Body::View { .. } => return Err(definition.problem(SqlError::new("a temporary view has no table"))),
-    };
-    let placed = |error| definition.problem(error);
-    let query = bind(query, tables, || project.inputs(definition), placed)?;
-    let query = declare(query, &table.columns).map_err(placed)?;
-    result_schema(&query).map_err(|error| placed(SqlError::new(error.to_string())))?;
-    Ok(Model {
-        name: definition.name.clone(),
-        location,
-        layout: layout(table, &query).map_err(placed)?,
-        query,
-        properties: table.properties.clone(),
-        policy: table.policy.unwrap_or_default(),
-        has_dependants: project.has_dependants(definition),
-    })
-}
+type Result<T> = std::result::Result<T, SqlError>;
 
 /// Binds a query. An error's span does not say which file it is in, so on failure the views that the query reads are
 /// bound alone, and the first that fails takes the blame.
-pub(crate) fn bind<'a>(
+pub(crate) fn bind(
     query: &ast::Query,
     tables: &Tables,
-    reads: impl FnOnce() -> Reads<'a>,
+    reads: &Reads,
     placed: impl FnOnce(SqlError) -> Problem,
-) -> Result<Query, Problem> {
+) -> std::result::Result<Query, Problem> {
     let bind = |query| atoll_ir::bind(query, tables.project().dialect(), tables);
     bind(query).map_err(|error| {
-        let in_view = reads().views.into_iter().find_map(|view| {
+        let in_view = reads.views.iter().find_map(|view| {
             let Ok(Body::View { columns, query }) = &view.body else { return None };
             let bound =
                 bind(query).and_then(|query| if columns.is_empty() { Ok(query) } else { query.renamed(columns) });
@@ -52,43 +33,157 @@ pub(crate) fn bind<'a>(
     })
 }
 
-/// Gives the result the names and types of a column list, and refuses NULLs where that says so.
-fn declare(query: Query, columns: &[ColumnSpec]) -> Result<Query, SqlError> {
+/// Binds an expression over the columns of a query's result.
+pub(crate) fn bind_over(query: &Query, expression: &Expr, dialect: Dialect) -> Result<Scalar> {
+    atoll_scalar::bind(expression, &mut Outputs { query, dialect })
+}
+
+/// Binds a condition over a query's result, as one that is never NULL.
+pub(crate) fn holds_over(query: &Query, condition: &Expr, dialect: Dialect) -> Result<Scalar> {
+    let bound =
+        atoll_scalar::condition(bind_over(query, condition, dialect)?).map_err(|error| error.at(condition.span()));
+    Ok(bound?.or_else(Scalar::boolean(false)))
+}
+
+struct Outputs<'a> {
+    query: &'a Query,
+    dialect: Dialect,
+}
+
+impl Scope for Outputs<'_> {
+    fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    fn intercept(&mut self, expression: &Expr) -> Result<Option<Scalar>> {
+        let parts = match expression {
+            Expr::Identifier(name) => std::slice::from_ref(name),
+            Expr::CompoundIdentifier(parts) => parts,
+            Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => {
+                return Err(SqlError::new("a subquery cannot stand here").at(expression.span()));
+            }
+            _ => return Ok(None),
+        };
+        // There is only one table, so whatever comes before a column's name can only be that table's.
+        let Some(start) = parts.iter().position(|part| output(self.query, &part.value).is_some()) else {
+            let is_clock = ["current_date", "current_timestamp"].iter().any(|name| same_name(name, &parts[0].value));
+            return if is_clock { Ok(None) } else { require_output(self.query, &parts[parts.len() - 1]).map(|_| None) };
+        };
+        let (_, column) = require_output(self.query, &parts[start])?;
+        let field = |value, part: &Ident| atoll_scalar::field(value, &part.value).map_err(|error| error.at(part.span));
+        parts[start + 1..].iter().try_fold(column.scalar(), field).map(Some)
+    }
+
+    fn expand(&mut self, _: Option<&ast::ObjectName>) -> Result<Vec<(String, Scalar)>> {
+        Ok(values(self.query).collect())
+    }
+}
+
+pub(crate) fn same_name(one: &str, other: &str) -> bool {
+    one.to_lowercase() == other.to_lowercase()
+}
+
+pub(crate) fn output<'a>(query: &'a Query, name: &str) -> Option<&'a (String, Column)> {
+    query.outputs.iter().find(|(own, _)| same_name(own, name))
+}
+
+pub(crate) fn require_output<'a>(query: &'a Query, name: &Ident) -> Result<&'a (String, Column)> {
+    output(query, &name.value).ok_or_else(|| no_column(name, query.outputs.iter().map(|(name, _)| name)))
+}
+
+/// The position of a column in a table.
+pub(crate) fn require_field(schema: &Schema, name: &Ident) -> Result<usize> {
+    let names = || schema.fields().iter().map(|field| field.name());
+    names().position(|own| same_name(own, &name.value)).ok_or_else(|| no_column(name, names()))
+}
+
+fn no_column<'a>(name: &Ident, known: impl Iterator<Item = &'a String>) -> SqlError {
+    SqlError::new(format!("there is no column `{}`", name.value)).at(name.span).suggesting(&name.value, known)
+}
+
+/// The columns of a query's result, as named expressions.
+pub(crate) fn values(query: &Query) -> impl Iterator<Item = (String, Scalar)> {
+    query.outputs.iter().map(|(name, column)| (name.clone(), column.scalar()))
+}
+
+/// These named expressions over a query's rows.
+pub(crate) fn select(query: &Query, items: impl IntoIterator<Item = (String, Scalar)>) -> Query {
+    let (mut outputs, mut projection) = (Vec::<(String, Column)>::new(), Vec::new());
+    for (name, value) in items {
+        let passed = value.as_column().filter(|&column| outputs.iter().all(|(_, taken)| taken != column));
+        let column = passed.cloned().unwrap_or_else(|| Column::new(&name, value.data_type()));
+        projection.push((column.clone(), value));
+        outputs.push((name, column));
+    }
+    Query { rel: query.rel.project(projection), outputs, order: Vec::new() }
+}
+
+/// An expression of any type that fails with this message.
+pub(crate) fn raise(message: Scalar, data_type: DataType) -> Scalar {
+    Scalar::call(Op::Raise, vec![message], data_type)
+}
+
+/// Gives the result the names and types of a column list, by position, and refuses NULLs where that says so.
+pub(crate) fn declare(query: Query, columns: &[ColumnSpec]) -> Result<Query> {
     let Some(first) = columns.first() else { return Ok(query) };
     let names: Vec<String> = columns.iter().map(|column| column.name.value.clone()).collect();
     let query = query.renamed(&names).map_err(|error| error.at(first.name.span))?;
-    if columns.iter().all(|column| column.data_type.is_none() && !column.not_null) {
-        return Ok(query);
-    }
-    let mut items = Vec::new();
-    for (declared, (name, column)) in columns.iter().zip(&query.outputs) {
-        let data_type = declared.data_type.as_ref().unwrap_or(column.data_type());
-        let mut value =
-            atoll_scalar::cast(Op::Cast, column.scalar(), data_type).map_err(|error| error.at(declared.name.span))?;
-        if declared.not_null {
-            let message = Scalar::string(format!("the column `{name}` is declared NOT NULL, and a row has NULL in it"));
-            value = value.or_else(Scalar::call(Op::Raise, vec![message], data_type.clone()));
-        }
-        items.push((
-            if value == column.scalar() { column.clone() } else { Column::new(name, data_type.clone()) },
-            value,
-        ));
-    }
-    let outputs = names.into_iter().zip(items.iter().map(|(column, _)| column.clone())).collect();
-    Ok(Query { rel: Node::Project { input: query.rel, items }.into(), outputs, order: Vec::new() })
+    declare_by_name(&query, columns)
 }
 
-fn layout(table: &Clauses, query: &Query) -> Result<Layout, SqlError> {
-    let names = || query.outputs.iter().map(|(name, _)| name);
-    let resolve = |wanted: &Ident| {
-        names().find(|name| name.to_lowercase() == wanted.value.to_lowercase()).cloned().ok_or_else(|| {
-            SqlError::new(format!("the result has no column `{}`", wanted.value))
-                .at(wanted.span)
-                .suggesting(&wanted.value, names())
-        })
+/// The columns of a list, each from the result's column of its name, or else NULL.
+pub(crate) fn declare_by_name(query: &Query, columns: &[ColumnSpec]) -> Result<Query> {
+    let item = |ColumnSpec { name, data_type, not_null }: &ColumnSpec| {
+        let mut value = match (output(query, &name.value), data_type) {
+            (None, Some(data_type)) => Scalar::null(data_type),
+            _ => require_output(query, name)?.1.scalar(),
+        };
+        if let Some(data_type) = data_type {
+            value = atoll_scalar::cast(Op::Cast, value, data_type).map_err(|error| error.at(name.span))?;
+        }
+        if *not_null {
+            let message = format!("the column `{}` is declared NOT NULL, and a row has NULL in it", name.value);
+            value = value.clone().or_else(raise(Scalar::string(message), value.data_type()));
+        }
+        Ok((name.value.clone(), value))
     };
+    Ok(select(query, columns.iter().map(item).collect::<Result<Vec<_>>>()?))
+}
+
+/// A table's columns, each from the result's column of its name, or else NULL. The result may have no others.
+pub(crate) fn assign(
+    query: &Query,
+    fields: &Fields,
+    convert: impl Fn(Scalar, &DataType) -> Result<Scalar>,
+) -> Result<Query> {
+    let names = || fields.iter().map(|field| field.name());
+    if let Some((stray, _)) = query.outputs.iter().find(|(name, _)| !names().any(|known| same_name(known, name))) {
+        return Err(SqlError::new(format!("the table has no column `{stray}`")).suggesting(stray, names()));
+    }
+    let item = |field: &arrow::datatypes::FieldRef| {
+        let value = match output(query, field.name()) {
+            Some((name, column)) => convert(column.scalar(), field.data_type())
+                .map_err(|error| SqlError { message: format!("in the column `{name}`: {error}"), ..error })?,
+            None => Scalar::null(field.data_type()),
+        };
+        Ok((field.name().clone(), value))
+    };
+    Ok(select(query, fields.iter().map(item).collect::<Result<Vec<_>>>()?))
+}
+
+pub(crate) fn cast(value: Scalar, to: &DataType) -> Result<Scalar> {
+    atoll_scalar::cast(Op::Cast, value, to)
+}
+
+pub(crate) fn layout(table: &Clauses, schema: &Schema) -> Result<Layout> {
+    let resolve = |name| require_field(schema, name).map(|position| schema.field(position).name().clone());
     Ok(Layout {
-        partition_by: table.partition_by.iter().map(resolve).collect::<Result<_, _>>()?,
-        cluster_by: table.cluster_by.iter().map(resolve).collect::<Result<_, _>>()?,
+        partition_by: table.partition_by.iter().map(resolve).collect::<Result<_>>()?,
+        cluster_by: table.cluster_by.iter().map(resolve).collect::<Result<_>>()?,
     })
+}
+
+/// The columns of the table that holds a query's result.
+pub(crate) fn schema(query: &Query) -> Result<arrow::datatypes::SchemaRef> {
+    atoll_engine::result_schema(query).map_err(|error| SqlError::new(error.to_string()))
 }

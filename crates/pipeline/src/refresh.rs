@@ -2,17 +2,17 @@
 
 use std::num::NonZero;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use atoll_engine::Strategy;
+use itertools::Itertools;
 use serde::Serialize;
 
+use crate::failure::{Failure, ROUNDS, Remedy, back_off};
+use crate::model::Demand;
 use crate::tables::Table;
 use crate::walk::{Ending, Task, walk};
-use crate::{Options, Problem, Selection};
-
-/// How often a run starts over because another got ahead of it.
-const ROUNDS: u32 = 12;
+use crate::{Options, Problem, Selection, Tally};
 
 /// What a refresh did to one model.
 #[derive(Clone, Debug, Serialize)]
@@ -27,6 +27,10 @@ pub struct Refreshed {
     pub files_read: u64,
     pub bytes_read: u64,
     pub seconds: f64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expectations: Vec<Tally>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Problem>,
 }
@@ -42,24 +46,6 @@ pub enum Status {
     Skipped,
 }
 
-struct Failure {
-    problem: Problem,
-    remedy: Option<Remedy>,
-}
-
-/// What may let a model that failed succeed in another round.
-#[derive(Clone, Copy, PartialEq)]
-enum Remedy {
-    NewPins,
-    RunningAlone,
-}
-
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        Self { problem, remedy: None }
-    }
-}
-
 impl Selection {
     /// Refreshes each model, from sources that are pinned once for all of them.
     ///
@@ -72,16 +58,19 @@ impl Selection {
         for round in 1..=ROUNDS {
             let earlier: Arc<[Refreshed]> = reports.clone().into();
             let endings = walk(self, &options, |task| step(task, earlier.clone())).await?;
-            let wanted = |remedy| endings.iter().any(|e| matches!(e, Ending::Failed(f) if f.remedy == Some(remedy)));
-            let was_crowded = wanted(Remedy::RunningAlone) && options.jobs.is_none() && reports.len() > 1;
-            let again = round < ROUNDS && (wanted(Remedy::NewPins) || was_crowded);
+            let wanted =
+                |remedy| endings.iter().any(|e| matches!(e, Ending::Failed(f) if f.remedy.as_ref() == Some(remedy)));
+            let was_crowded = wanted(&Remedy::RunningAlone) && options.jobs.is_none() && reports.len() > 1;
+            let again = round < ROUNDS && (wanted(&Remedy::NewPins) || was_crowded);
             if was_crowded {
                 options.jobs = Some(NonZero::<usize>::MIN);
             }
             for (report, ending) in reports.iter_mut().zip(endings) {
                 match ending {
                     Ending::Done(done) => report.add(done),
-                    Ending::Failed(Failure { remedy: Some(_), .. }) | Ending::Skipped(_) if again => {}
+                    Ending::Failed(Failure { remedy: Some(Remedy::NewPins | Remedy::RunningAlone), .. })
+                    | Ending::Skipped(_)
+                        if again => {}
                     Ending::Failed(Failure { problem, .. }) => {
                         report.stop(Status::Failed, problem.message.clone());
                         report.error = Some(problem);
@@ -93,7 +82,7 @@ impl Selection {
                 break;
             }
             tracing::info!(round, "pinning the sources again");
-            tokio::time::sleep(Duration::from_millis(rand::random_range(0..10 << round.min(7)))).await;
+            back_off(round).await;
         }
         Ok(reports)
     }
@@ -106,32 +95,23 @@ async fn step(task: Task, earlier: Arc<[Refreshed]>) -> Result<(Refreshed, Table
         return Err(problem.clone().into());
     }
     // A recompute that was asked for is owed once, not once a round.
-    let strategy = match task.options.strategy {
-        Strategy::Full if earlier.status == Status::Refreshed => Strategy::Auto,
-        strategy => strategy,
-    };
-    let model = task.model().await?;
-    let inputs = task.tables.inputs(task.options.now);
-    let outcome = task.engine.refresh(&model, &inputs, strategy, task.metrics.clone()).await.map_err(|error| {
-        let remedy = match error {
-            atoll_engine::Error::Raced => Some(Remedy::NewPins),
-            atoll_engine::Error::OutOfMemory(_) => Some(Remedy::RunningAlone),
-            _ => None,
-        };
-        Failure { problem: task.problem(error), remedy }
-    })?;
+    let (options, is_owed) = (&task.runner.options, earlier.status != Status::Refreshed);
+    let strategy = if options.strategy == Strategy::Full && !is_owed { Strategy::Auto } else { options.strategy };
+    let done = task.refresh(Demand { strategy, full_refresh: options.full_refresh && is_owed }).await?;
     let report = Refreshed {
-        status: if outcome.strategy.is_some() { Status::Refreshed } else { Status::Unchanged },
-        strategy: outcome.strategy,
-        reason: outcome.reason.map(|reason| reason.to_string()),
-        rows_inserted: outcome.rows_inserted,
-        rows_deleted: outcome.rows_deleted,
-        files_read: task.metrics.files_read(),
-        bytes_read: task.metrics.bytes_read(),
+        status: if done.strategy.is_some() { Status::Refreshed } else { Status::Unchanged },
+        strategy: done.strategy,
+        reason: done.reason,
+        rows_inserted: done.rows_inserted,
+        rows_deleted: done.rows_deleted,
+        files_read: task.runner.metrics.files_read(),
+        bytes_read: task.runner.metrics.bytes_read(),
         seconds: start.elapsed().as_secs_f64(),
+        expectations: done.expectations,
+        warnings: done.warnings,
         ..Refreshed::unchanged(earlier.name.clone())
     };
-    Ok((report, Table::pinned(model.name, outcome.snapshot)))
+    Ok((report, Table::pinned(task.definition().name.clone(), done.snapshot)))
 }
 
 impl Refreshed {
@@ -146,6 +126,8 @@ impl Refreshed {
             files_read: 0,
             bytes_read: 0,
             seconds: 0.0,
+            expectations: Vec::new(),
+            warnings: Vec::new(),
             error: None,
         }
     }
@@ -164,6 +146,10 @@ impl Refreshed {
         self.files_read += later.files_read;
         self.bytes_read += later.bytes_read;
         self.seconds += later.seconds;
+        if !later.expectations.is_empty() {
+            self.expectations = later.expectations;
+        }
+        self.warnings = self.warnings.drain(..).chain(later.warnings).unique().collect();
     }
 
     fn stop(&mut self, status: Status, reason: String) {

@@ -11,9 +11,13 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::project::Definition;
-use crate::tables::{OPENED_AT_ONCE, Tables};
+use crate::runner::Runner;
+use crate::tables::Tables;
+use crate::walk::Task;
 use crate::warehouse::Warehouse;
-use crate::{Problem, Selection};
+use crate::{Options, Problem, Selection};
+
+const READ_AT_ONCE: usize = 32;
 
 /// Long enough to outlast a weekend.
 const RETENTION_NOTICE: TimeDelta = TimeDelta::days(3);
@@ -29,6 +33,8 @@ pub struct Standing {
     /// The age of the oldest commit that the model has not seen.
     pub lag_seconds: Option<f64>,
     pub sources: Vec<SourceStanding>,
+    /// Files that have landed and are not taken yet.
+    pub files_waiting: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Problem>,
 }
@@ -60,13 +66,20 @@ pub struct SourceStanding {
 }
 
 impl Selection {
-    pub async fn status(&self, now: DateTime<Utc>) -> Vec<Standing> {
-        let warehouse = Arc::new(Warehouse::new(self.project.warehouse().clone()));
-        let reading: Vec<_> = self.models().map(|model| recorded(model, &warehouse)).collect();
-        let records: Vec<_> = stream::iter(reading).buffered(OPENED_AT_ONCE).collect().await;
+    pub async fn status(&self, options: &Options) -> Result<Vec<Standing>, Problem> {
+        let (warehouse, now) = (Arc::new(Warehouse::new(self.project.warehouse().clone())), options.now);
+        let (engine, tables) =
+            (Arc::new(options.engine()?.0), Tables::open(&self.project, &warehouse, Vec::new()).await);
+        let reading = self.models().enumerate().map(|(index, model)| {
+            let runner = Runner { engine: engine.clone(), options: options.clone(), metrics: Arc::default() };
+            let task =
+                Task { runner, tables: tables.clone(), warehouse: warehouse.clone(), selection: self.clone(), index };
+            async move { task.standing().await.map_err(|failure| failure.problem.in_file(&model.file.path)) }
+        });
+        let records: Vec<_> = stream::iter(reading.collect_vec()).buffered(READ_AT_ONCE).collect().await;
         // Records hold names in lower case, which a catalog may not know, so the models' own spelling comes first.
         let written = self.models().flat_map(|model| self.project.inputs(model).tables);
-        let recorded = records.iter().flatten().flatten().flat_map(|record| record.sources.keys());
+        let recorded = records.iter().flatten().flatten().flat_map(|(record, _)| record.sources.keys());
         let names = written.chain(recorded.map(|name| TableName::dotted(name))).unique().collect();
         let tables = Tables::open(&self.project, &warehouse, names).await;
 
@@ -75,7 +88,10 @@ impl Selection {
             let mut standing = Standing::unbuilt(model);
             match record {
                 Ok(None) => {}
-                Ok(Some(record)) => standing.fill(record, &tables, now).await,
+                Ok(Some((record, files_waiting))) => {
+                    standing.files_waiting = files_waiting;
+                    standing.fill(record, &tables, now).await;
+                }
                 Err(problem) => (standing.status, standing.error) = (Freshness::Failed, Some(problem)),
             }
             for parent in self.project.inputs(model).tables.iter().filter_map(|name| self.index_of(name)) {
@@ -83,14 +99,8 @@ impl Selection {
             }
             standings.push(standing);
         }
-        standings
+        Ok(standings)
     }
-}
-
-async fn recorded(model: &Definition, warehouse: &Warehouse) -> Result<Option<atoll_engine::Status>, Problem> {
-    model.body.as_ref().map_err(Problem::clone)?;
-    let folder = warehouse.find(&model.name).await.map_err(|error| model.problem(error))?;
-    atoll_engine::status(&folder.location).await.map_err(|error| Problem::new(error).in_file(&model.file.path))
 }
 
 impl Standing {
@@ -103,6 +113,7 @@ impl Standing {
             strategy: None,
             lag_seconds: None,
             sources: Vec::new(),
+            files_waiting: 0,
             error: None,
         }
     }
@@ -124,7 +135,8 @@ impl Standing {
                 None => SourceStanding::lost(name, version, "it was dropped and made again".into()),
             });
         }
-        let current = self.sources.iter().all(|source| source.latest_version == Some(source.version));
+        let current =
+            self.files_waiting == 0 && self.sources.iter().all(|source| source.latest_version == Some(source.version));
         let oldest = self.sources.iter().filter_map(|source| source.unseen_since).min();
         self.status = if current { Freshness::Current } else { Freshness::Behind };
         self.lag_seconds = if current { Some(0.0) } else { oldest.map(|time| (now - time).as_seconds_f64().max(0.0)) };

@@ -4,19 +4,19 @@ use std::collections::HashMap;
 
 use arrow::datatypes::SchemaRef;
 use atoll_engine::Inputs;
-use atoll_ir::{Catalog, Entry, SqlError, TableName, referenced_tables};
+use atoll_ir::{Catalog, Entry, SqlError, TableName};
 use atoll_lake::{Location, Snapshot};
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 use sqlparser::ast;
 
-use crate::Project;
 use crate::project::Definition;
-use crate::statement::{Body, plain};
+use crate::statement::{Body, Feed, plain};
 use crate::warehouse::Warehouse;
+use crate::{Project, events};
 
 /// Logs that are read at once. On an object store most of that time is waiting.
-pub(crate) const OPENED_AT_ONCE: usize = 32;
+const OPENED_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 pub(crate) struct Table {
@@ -33,6 +33,7 @@ impl Table {
 }
 
 /// A table that cannot be opened is kept as its error, which the binder then reports where the table is named.
+#[derive(Clone)]
 pub(crate) struct Tables {
     project: Project,
     found: HashMap<TableName, Result<Table, SqlError>>,
@@ -41,14 +42,14 @@ pub(crate) struct Tables {
 impl Project {
     /// Opens the tables that a query names, and no others, so that it can be bound.
     pub async fn catalog(&self, query: &ast::Query) -> impl Catalog + Send + Sync + use<> {
-        Tables::for_query(self, query).await
+        Tables::open_now(self, self.reads_of(query, &[]).tables.into_iter().collect()).await
     }
 }
 
 impl Tables {
-    pub(crate) async fn for_query(project: &Project, query: &ast::Query) -> Self {
-        let names = project.reads(referenced_tables(query).iter().map(|(name, _)| plain(name))).tables;
-        Self::open(project, &Warehouse::new(project.warehouse().clone()).into(), names.into_iter().collect()).await
+    /// Opens tables outside a run.
+    pub(crate) async fn open_now(project: &Project, names: Vec<TableName>) -> Self {
+        Self::open(project, &Warehouse::new(project.warehouse().clone()).into(), names).await
     }
 
     pub(crate) async fn open(project: &Project, warehouse: &std::sync::Arc<Warehouse>, names: Vec<TableName>) -> Self {
@@ -83,9 +84,23 @@ impl Tables {
         Self { project: self.project.clone(), found }
     }
 
-    /// A model among them that has no table to read yet.
-    pub(crate) fn unbuilt(&self) -> Option<&TableName> {
-        self.found.values().flatten().find(|table| table.snapshot.is_none()).map(|table| &table.name)
+    /// Makes a feed stand for the columns of a table, or for the error in opening it.
+    pub(crate) fn alias(&mut self, feed: &Feed, table: &TableName) {
+        let a_view = || {
+            Err(SqlError::new(format!("`{table}` is a temporary view, and has no history of its own"))
+                .with_help("put the STREAM or AS OF on the table that the view reads"))
+        };
+        let found = self.found.get(table).cloned().unwrap_or_else(a_view);
+        self.found.insert(feed.name.clone(), found.map(|table| Table { name: feed.name.clone(), ..table }));
+    }
+
+    pub(crate) fn refuse(&mut self, feed: &Feed, error: SqlError) {
+        self.found.insert(feed.name.clone(), Err(error));
+    }
+
+    /// Whether none is a model that has no table to read yet.
+    pub(crate) fn are_built(&self) -> bool {
+        self.found.values().flatten().all(|table| table.snapshot.is_some())
     }
 
     pub(crate) fn inputs(&self, now: DateTime<Utc>) -> Inputs {
@@ -119,6 +134,11 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
             SqlError::new(format!("no table `{name}`: {location} holds no Delta or Iceberg table"))
                 .with_help("check its entry under [tables] in atoll.toml")
         });
+    }
+    if *name == TableName::dotted(events::EVENT_LOG) {
+        let log = Snapshot::open(&events::location(project.warehouse())).await.map_err(unreadable)?;
+        let empty = || SqlError::new("there is no event log yet").with_help("the first refresh starts it");
+        return log.map(|log| Table::pinned(name.clone(), log)).ok_or_else(empty);
     }
     if let Some(path) = name.path() {
         let location = Location::parse(path, project.root()).map_err(|error| SqlError::new(error.to_string()))?;

@@ -5,26 +5,25 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use atoll_engine::{Engine, Model};
 use atoll_ir::TableName;
-use atoll_lake::{Metrics, Snapshot};
+use atoll_lake::Snapshot;
 use itertools::Itertools;
 use tokio::task::JoinSet;
 
+use crate::failure::{Failure, Result};
 use crate::project::Definition;
+use crate::runner::Runner;
 use crate::tables::{Table, Tables};
 use crate::warehouse::Warehouse;
-use crate::{Options, Problem, Selection, plan};
+use crate::{Options, Problem, Selection};
 
 /// All that the step for one model needs.
 pub(crate) struct Task {
-    pub(crate) engine: Arc<Engine>,
-    pub(crate) options: Options,
+    pub(crate) runner: Runner,
     /// What the model reads.
     pub(crate) tables: Tables,
-    pub(crate) metrics: Arc<Metrics>,
-    warehouse: Arc<Warehouse>,
-    selection: Selection,
+    pub(crate) warehouse: Arc<Warehouse>,
+    pub(crate) selection: Selection,
     /// The model's place in the selection.
     pub(crate) index: usize,
 }
@@ -33,46 +32,33 @@ impl Task {
     pub(crate) fn definition(&self) -> &Definition {
         self.selection.model(self.index)
     }
-
-    pub(crate) async fn model(&self) -> Result<Model, Problem> {
-        let definition = self.definition();
-        definition.body.as_ref().map_err(Problem::clone)?;
-        let location = self.warehouse.home(&definition.name).await.map_err(|error| definition.problem(error))?;
-        plan::model(definition, &self.tables, location)
-    }
-
-    /// An error that arose in running the model, and so has no line.
-    pub(crate) fn problem(&self, error: impl ToString) -> Problem {
-        Problem::new(error).in_file(&self.definition().file.path)
-    }
 }
 
-pub(crate) enum Ending<T, E> {
+pub(crate) enum Ending<T> {
     Done(T),
-    Failed(E),
+    Failed(Failure),
     /// Not tried, because this model above it failed.
     Skipped(TableName),
 }
 
 /// Pins the sources, then runs `step` for each model. A step gives the table that the model's dependants are to read.
-pub(crate) async fn walk<T, E, F>(
+pub(crate) async fn walk<T, F>(
     selection: &Selection,
     options: &Options,
     step: impl Fn(Task) -> F,
-) -> Result<Vec<Ending<T, E>>, Problem>
+) -> Result<Vec<Ending<T>>, Problem>
 where
-    F: Future<Output = Result<(T, Table), E>> + Send + 'static,
+    F: Future<Output = Result<(T, Table)>> + Send + 'static,
     T: Send + 'static,
-    E: From<Problem> + Send + 'static,
 {
     let project = &selection.project;
-    let (engine, at_once) = options.engine(None)?;
+    let (engine, at_once) = options.engine()?;
     let engine = Arc::new(engine);
     let warehouse = Arc::new(Warehouse::new(project.warehouse().clone()));
     let (mut order, sources) = Order::of(selection);
     let mut tables = Tables::open(project, &warehouse, sources).await;
 
-    let mut endings: Vec<Option<Ending<T, E>>> = selection.models().map(|_| None).collect();
+    let mut endings: Vec<Option<Ending<T>>> = selection.models().map(|_| None).collect();
     let (mut running, mut indexes) = (JoinSet::new(), HashMap::new());
     loop {
         while running.len() < at_once
@@ -80,15 +66,13 @@ where
         {
             let model = selection.model(index);
             let task = Task {
-                engine: engine.clone(),
-                options: options.clone(),
+                runner: Runner { engine: engine.clone(), options: options.clone(), metrics: Arc::default() },
                 tables: tables.read_by(model),
-                metrics: Arc::default(),
                 warehouse: warehouse.clone(),
                 selection: selection.clone(),
                 index,
             };
-            options.observer.started(&model.name.to_string(), &task.metrics);
+            options.observer.started(&model.name.to_string(), &task.runner.metrics);
             indexes.insert(running.spawn(step(task)).id(), index);
         }
         let (index, result) = match running.join_next_with_id().await {
@@ -113,7 +97,7 @@ where
                         below.extend(&order.readers[reader]);
                     }
                 }
-                Ending::Failed(error)
+                Ending::Failed(Failure { problem: error.problem.in_file(&selection.model(index).file.path), ..error })
             }
         });
     }
@@ -123,8 +107,7 @@ impl Selection {
     /// The latest version of each table that these models read and that is not among them.
     pub async fn sources(&self) -> Result<Vec<(TableName, Snapshot)>, Problem> {
         let (_, names) = Order::of(self);
-        let warehouse = Arc::new(Warehouse::new(self.project.warehouse().clone()));
-        let tables = Tables::open(&self.project, &warehouse, names.clone()).await;
+        let tables = Tables::open_now(&self.project, names.clone()).await;
         let opened = names.iter().filter_map(|name| tables.get(name).cloned());
         opened.filter_map_ok(|table| Some((table.name, table.snapshot?))).map(|table| Ok(table?)).collect()
     }

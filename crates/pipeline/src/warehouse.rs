@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use atoll_ir::{SqlError, TableName};
 use atoll_lake::Location;
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
 const LOG: &str = "_delta_log";
 
-/// Folders whose contents are offered as suggestions, at most. Each costs a listing.
-const FOLDERS_TO_SUGGEST_FROM: usize = 200;
+/// A listing looks for tables with names of up to this many parts, as in `catalog.schema.table`.
+const DEEPEST: usize = 3;
+const LISTED_AT_ONCE: usize = 32;
 
 type Listing = Result<Arc<[String]>, SqlError>;
 
@@ -80,20 +82,30 @@ impl Warehouse {
         Ok(folder.location)
     }
 
-    /// The names of tables, two folders deep. What cannot be listed is left out.
-    pub(crate) async fn names(&self) -> Vec<String> {
-        let top = self.children(&[]).await.unwrap_or_default();
-        let within = top.iter().take(FOLDERS_TO_SUGGEST_FROM).map(|folder| async move {
-            let children = self.children(std::slice::from_ref(folder)).await.unwrap_or_default();
-            if children.iter().any(|child| child == LOG) {
-                vec![folder.clone()]
-            } else {
-                children.iter().map(|child| format!("{folder}.{child}")).collect()
+    /// The Delta tables, in order of name.
+    pub(crate) async fn tables(&self) -> Result<Vec<Folder>, SqlError> {
+        let (mut tables, mut level) = (Vec::new(), vec![Vec::new()]);
+        for _ in 0..=DEEPEST {
+            let listing: Vec<_> = level.iter().map(|path| self.children(path)).collect();
+            let listings: Vec<_> = stream::iter(listing).buffered(LISTED_AT_ONCE).try_collect().await?;
+            let mut deeper = Vec::new();
+            for (path, children) in level.into_iter().zip(listings) {
+                if !path.is_empty() && children.iter().any(|child| child == LOG) {
+                    tables.push(self.folder(path, true));
+                } else {
+                    let folders = children.iter().filter(|child| can_name_a_folder(child));
+                    deeper.extend(folders.map(|child| [&path, std::slice::from_ref(child)].concat()));
+                }
             }
-        });
-        let mut names = futures::future::join_all(within).await.concat();
-        names.extend(top.iter().skip(FOLDERS_TO_SUGGEST_FROM).cloned());
-        names
+            level = deeper;
+        }
+        tables.sort_by_key(|table| table.name.key());
+        Ok(tables)
+    }
+
+    /// For suggestions. If the warehouse cannot be listed there are none.
+    pub(crate) async fn names(&self) -> Vec<String> {
+        self.tables().await.unwrap_or_default().iter().map(|table| table.name.to_string()).collect()
     }
 
     async fn is_table(&self, path: &[String]) -> Result<bool, SqlError> {

@@ -90,8 +90,7 @@ pub(crate) async fn run(args: Args, shared: &Shared) -> Result {
     let results = Results { title, cases };
     if shared.json { output::json(&results.json()) } else { output::line(results.text()) }?;
     if let Some(path) = &args.svg {
-        let unwritten = |error| Failure::of(format!("cannot write {}: {error}", path.display()));
-        std::fs::write(path, plot::svg(&results)).map_err(unwritten)?;
+        scaffold::write_file(path, &plot::svg(&results))?;
     }
     Ok(Exit::Done)
 }
@@ -109,7 +108,7 @@ async fn workload(args: &Args, shared: &Shared, scratch: &Path) -> Result<Worklo
     let mut changing = args.tables.clone();
     let mut workload = if let Some(root) = &shared.project {
         let project = shared.open()?;
-        let selection = project.select(&args.select.terms).map_err(Failure::usage)?;
+        let selection = project.select(&args.select.terms).map_err(Failure::usage)?.without_streaming_tables();
         let mut sources = Vec::new();
         for (name, table) in selection.sources().await? {
             sources.push(Source::copy_of(name, &table).await.map_err(Failure::of)?);

@@ -1,71 +1,70 @@
 //! `atoll explain`: a line for each model of a project, or the plans of the models that are named.
 
 use atoll_engine::Explanation;
-use atoll_pipeline::{Explained, Finding, Options, Stopped};
+use atoll_pipeline::{Explained, Finding, Options, PlannedFlow};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{report_failures, stopped, stopped_json};
-use crate::args::{Select, Shared, StrategyName};
-use crate::exit::{Exit, Failure, Result};
+use super::{Named, narrow, report_failures, stopped, stopped_json};
+use crate::args::{Shared, StrategyName};
+use crate::exit::{Exit, Result};
 use crate::output::{self, Table, units};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Show the stages and delta plans of these models
-    #[arg(value_name = "MODEL", conflicts_with = "terms")]
-    models: Vec<String>,
     #[command(flatten)]
-    select: Select,
+    named: Named,
     /// Explain a refresh with this strategy
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     strategy: StrategyName,
 }
 
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
-    let project = shared.open()?;
-    let terms = [args.models.clone(), args.select.terms].concat();
-    let shown = project.select(&terms).map_err(Failure::usage)?;
-    // The models above are planned too, since their columns are needed and they may not be built.
-    let options = Options { strategy: args.strategy.into(), ..shared.options() };
-    let (mut findings, names) = (shown.with_ancestors().explain(&options).await?, shown.names());
-    let has_failed = |finding: &Finding<_>| matches!(finding.result, Err(Stopped::Failed(_)));
-    findings.retain(|finding| names.contains(&finding.name) || has_failed(finding));
-
+    let (shown, options) =
+        (shared.select(&args.named.terms())?, Options { strategy: args.strategy.into(), ..shared.options() });
+    let findings = narrow(shown.with_ancestors().explain(&options).await?, &shown);
     if shared.json {
         output::json_models(findings.iter().map(entry))?;
-    } else if args.models.is_empty() {
+    } else if args.named.models.is_empty() {
         output::line(triage(&findings))?;
     } else {
-        output::line(findings.iter().map(in_full).collect::<Vec<_>>().join("\n\n"))?;
+        output::line(findings.iter().map(in_full).join("\n\n"))?;
     }
     Ok(Exit::done_if(report_failures(&findings)))
 }
 
 fn entry(Finding { name, result }: &Finding<Explained>) -> Value {
-    match result {
-        Ok(Explained { explanation, after }) => {
-            let mut entry = json!({ "name": name, "status": "explained", "after": after });
-            if let (Some(entry), Value::Object(fields)) = (entry.as_object_mut(), json!(explanation)) {
-                entry.extend(fields);
-            }
-            entry
-        }
-        Err(how) => stopped_json(name, how),
+    let Explained { strategy, reason, after, flows, maintenance } = match result {
+        Ok(explained) => explained,
+        Err(how) => return stopped_json(name, how),
+    };
+    let mut entry = json!({ "name": name, "status": "explained", "after": after, "incremental": true, "flows": flows });
+    if let (Some(entry), Value::Object(fields)) = (entry.as_object_mut(), json!(maintenance)) {
+        entry.extend(fields);
     }
+    (entry["strategy"], entry["reason"]) = (json!(strategy), json!(reason));
+    entry
 }
 
 /// What the next refresh would do, and why.
-fn next_refresh(Explained { explanation, after }: &Explained) -> (&'static str, String) {
-    let follows = format!("`{}` would change first", after.join("`, `"));
-    match (explanation.strategy, &explanation.reason) {
-        (None, _) if !after.is_empty() => ("pending", follows),
-        (strategy, reason) => (units::strategy(strategy), reason.clone().unwrap_or_default()),
+fn next_refresh(Explained { strategy, reason, after, .. }: &Explained) -> (&'static str, String) {
+    match strategy {
+        None if !after.is_empty() => ("pending", format!("`{}` would change first", after.join("`, `"))),
+        _ => (units::strategy(*strategy), reason.clone().unwrap_or_default()),
     }
 }
 
 fn in_full(Finding { name, result }: &Finding<Explained>) -> String {
+    let flow = |PlannedFlow { name, new_files, new_rows, query, .. }: &PlannedFlow| {
+        let (files, rows) = (units::counted(*new_files as u64, "new file"), units::counted(*new_rows, "appended row"));
+        format!("flow {name}: {files}, {rows}\n    {}\n", query.rel.to_string().lines().join("\n    "))
+    };
     let ((next, why), plans) = match result {
-        Ok(explained) => (next_refresh(explained), format!("\n\n{}", explained.explanation)),
+        Ok(explained) => {
+            let plans =
+                explained.flows.iter().map(flow).chain(explained.maintenance.as_ref().map(Explanation::to_string));
+            (next_refresh(explained), format!("\n\n{}", plans.format("")))
+        }
         Err(how) => ((stopped(how).0, stopped(how).1.into()), String::new()),
     };
     format!("{name}: {next}{}{}", if why.is_empty() { why } else { format!(" ({why})") }, plans.trim_end())
@@ -75,13 +74,13 @@ fn triage(findings: &[Finding<Explained>]) -> String {
     let mut table = Table::new(["model", "incremental", "state", "next refresh", "estimates", "why"]);
     let mut notes = String::new();
     for Finding { name, result } in findings {
-        match result {
-            Ok(explained @ Explained { explanation, .. }) => {
-                let (next, why) = next_refresh(explained);
+        match result.as_ref().map(|explained| (&explained.maintenance, next_refresh(explained))) {
+            Ok((Some(explanation), (next, why))) => {
                 let incremental = if explanation.incremental { "yes" } else { "no" };
                 table.row([name, incremental, &state(explanation), next, &estimates(explanation), &why]);
                 notes += &details(name, explanation);
             }
+            Ok((None, (next, why))) => table.row([name, "yes", "streaming", next, "", &why]),
             Err(how) => table.row([name, "", "", stopped(how).0, "", stopped(how).1]),
         }
     }

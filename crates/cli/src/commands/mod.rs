@@ -1,6 +1,10 @@
 //! The commands, a file each.
 
+mod demo;
 mod explain;
+mod init;
+mod lineage;
+mod prune;
 mod refresh;
 mod rewrite;
 mod serve;
@@ -8,7 +12,9 @@ mod sql;
 mod status;
 mod verify;
 
-use atoll_pipeline::{Finding, Stopped};
+use std::collections::HashSet;
+
+use atoll_pipeline::{Finding, Selection, Stopped};
 use clap::Subcommand;
 use serde_json::{Value, json};
 
@@ -18,12 +24,24 @@ use crate::{bench, output};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Make a sample project, change its sources, and show what an incremental refresh saves
+    #[command(after_help = "Example:\n  atoll demo shop")]
+    Demo(demo::Args),
+    /// Start a project
+    #[command(after_help = "Example:\n  atoll init shop")]
+    Init(init::Args),
     /// Bring models up to date
     #[command(after_help = "Example:\n  atoll refresh --select +daily_sales --var region=emea")]
     Refresh(refresh::Args),
     /// Say how each model would refresh and why, without writing anything
     #[command(after_help = "Example:\n  atoll explain daily_sales")]
     Explain(explain::Args),
+    /// Check a project for mistakes, without writing anything
+    #[command(after_help = "Example:\n  atoll validate")]
+    Validate(Select),
+    /// Show what each model reads or, for the models that are named, where each column comes from
+    #[command(after_help = "Example:\n  atoll lineage +daily_sales")]
+    Lineage(Named),
     /// Recompute each model at the source versions that it recorded, and show rows that differ
     #[command(after_help = "Example:\n  atoll verify --select daily_sales")]
     Verify(Select),
@@ -33,6 +51,9 @@ pub(crate) enum Command {
     /// Run a statement against the warehouse
     #[command(after_help = "Example:\n  atoll sql --format csv 'SELECT * FROM daily_sales ORDER BY day'")]
     Sql(sql::Args),
+    /// List the tables of models that were removed, and drop them if told to
+    #[command(after_help = "Example:\n  atoll prune --drop")]
+    Prune(prune::Args),
     /// Print the query that computes a query's change from its tables' changes
     #[command(after_help = "Example:\n  atoll rewrite --mode weighted 'SELECT k, sum(v) FROM t GROUP BY k'")]
     Rewrite(rewrite::Args),
@@ -46,6 +67,11 @@ pub(crate) enum Command {
 
 pub(crate) async fn run(command: Command, shared: Shared) -> Result {
     match command {
+        Command::Demo(args) => demo::run(args, &shared).await,
+        Command::Init(args) => init::run(args, &shared),
+        Command::Validate(select) => lineage::validate(select, &shared).await,
+        Command::Lineage(args) => lineage::lineage(args, &shared).await,
+        Command::Prune(args) => prune::run(args, &shared).await,
         Command::Refresh(args) => refresh::run(args, &shared).await,
         Command::Explain(args) => explain::run(args, &shared).await,
         Command::Verify(select) => verify::run(select, &shared).await,
@@ -55,6 +81,29 @@ pub(crate) async fn run(command: Command, shared: Shared) -> Result {
         Command::Bench(args) => bench::run(args, &shared).await,
         Command::Serve(args) => serve::run(args, &shared).await,
     }
+}
+
+/// Models to show in detail, or else some to show a line each of.
+#[derive(clap::Args)]
+pub(crate) struct Named {
+    /// Show these models in detail
+    #[arg(value_name = "MODEL", conflicts_with = "terms")]
+    models: Vec<String>,
+    #[command(flatten)]
+    select: Select,
+}
+
+impl Named {
+    fn terms(&self) -> Vec<String> {
+        [&self.models[..], &self.select.terms].concat()
+    }
+}
+
+/// The models above those asked for are planned too, since they may not be built. Only their failures are shown.
+fn narrow<T>(mut findings: Vec<Finding<T>>, shown: &Selection) -> Vec<Finding<T>> {
+    let names: HashSet<_> = shown.names().into_iter().collect();
+    findings.retain(|finding| names.contains(&finding.name) || matches!(finding.result, Err(Stopped::Failed(_))));
+    findings
 }
 
 /// The status of a model that was not looked at, and the reason.

@@ -1,9 +1,13 @@
 //! `atoll refresh`
 
-use atoll_pipeline::{Options, Refreshed, Selection, Status};
+use std::collections::HashSet;
+use std::time::Duration;
+
+use atoll_pipeline::{Options, Refreshed, Selection, Status, Violation};
+use chrono::Utc;
 
 use crate::args::{Select, Shared, StrategyName};
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Failure, Result};
 use crate::output::{self, Table, units};
 use crate::progress::Progress;
 
@@ -14,14 +18,96 @@ pub(crate) struct Args {
     /// How to bring each model up to date
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     strategy: StrategyName,
+    /// Recompute materialized views, and empty streaming tables so that they read their streams from the start
+    #[arg(long, conflicts_with_all = ["strategy", "watch"])]
+    full_refresh: bool,
+    /// Go on refreshing as sources and model files change, until Ctrl-C
+    #[arg(long)]
+    watch: bool,
+    /// How long --watch waits between two looks
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds, requires = "watch")]
+    interval: Duration,
+}
+
+fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number of seconds above 0")
+}
+
+impl Args {
+    fn options(&self, shared: &Shared) -> Options {
+        Options { strategy: self.strategy.into(), full_refresh: self.full_refresh, ..shared.options() }
+    }
 }
 
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let selection = shared.select(&args.select.terms)?;
-    let reports = refresh(&selection, Options { strategy: args.strategy.into(), ..shared.options() }).await?;
-    if shared.json { output::json_models(&reports) } else { output::line(table(&reports)) }?;
-    output::problems(reports.iter().filter_map(|report| report.error.as_ref()));
+    if args.watch {
+        // A commit is atomic, so a refresh can be dropped wherever it has got to.
+        return tokio::select! {
+            biased;
+            stopped = stop_signal() => stopped.map(|()| Exit::Done).map_err(Failure::of),
+            ended = watch(&args, shared) => ended,
+        };
+    }
+    let reports = refresh(&selection, args.options(shared)).await?;
+    log(&selection, &reports).await;
+    if shared.json { output::json_models(&reports) } else { output::line(text(&reports)) }?;
+    tell(&reports);
     Ok(Exit::done_if(reports.iter().all(Refreshed::succeeded)))
+}
+
+/// Reads the project anew for each look, and tells only of what is news.
+async fn watch(args: &Args, shared: &Shared) -> Result {
+    let (mut told, mut last_mistake) = (HashSet::new(), None);
+    output::note("Watching for changes. Ctrl-C stops.");
+    loop {
+        let look = async {
+            let selection = shared.select(&args.select.terms)?;
+            Ok((refresh(&selection, args.options(shared)).await?, selection))
+        };
+        match look.await {
+            Ok((mut reports, selection)) => {
+                let gist = |report: &Refreshed| (report.name.clone(), report.reason.clone(), report.warnings.clone());
+                let earlier = std::mem::replace(&mut told, reports.iter().map(gist).collect());
+                let is_quiet = |report: &Refreshed| report.status == Status::Unchanged && report.warnings.is_empty();
+                reports.retain(|r| r.status == Status::Refreshed || !(is_quiet(r) || earlier.contains(&gist(r))));
+                last_mistake = None;
+                if !reports.is_empty() {
+                    log(&selection, &reports).await;
+                    let news = match shared.json {
+                        true => serde_json::json!({ "models": reports }).to_string(),
+                        false => format!("\n{}\n{}", Utc::now().format("%F %TZ"), text(&reports)),
+                    };
+                    if !output::write(&format!("{news}\n"))? {
+                        return Ok(Exit::Done);
+                    }
+                    tell(&reports);
+                }
+            }
+            Err(failure) => {
+                let mistake = Some(Failure::to_string(&failure));
+                if std::mem::replace(&mut last_mistake, mistake) != last_mistake {
+                    output::note(failure);
+                }
+            }
+        }
+        tokio::time::sleep(args.interval).await;
+    }
+}
+
+async fn stop_signal() -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let mut terminate = signal(SignalKind::terminate())?;
+        tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            interrupted = tokio::signal::ctrl_c() => interrupted,
+        }
+    }
+    #[cfg(not(unix))]
+    tokio::signal::ctrl_c().await
 }
 
 pub(super) async fn refresh(selection: &Selection, mut options: Options) -> Result<Vec<Refreshed>> {
@@ -29,13 +115,28 @@ pub(super) async fn refresh(selection: &Selection, mut options: Options) -> Resu
     Ok(selection.refresh(&options).await?)
 }
 
-pub(super) fn table(reports: &[Refreshed]) -> Table {
+/// The tables are committed by now, so a log that cannot be written fails nothing.
+pub(super) async fn log(selection: &Selection, reports: &[Refreshed]) {
+    if let Err(problem) = selection.project().log_events(reports).await {
+        output::note(format_args!("warning: {}", problem.message));
+    }
+}
+
+fn tell(reports: &[Refreshed]) {
+    for report in reports {
+        report.warnings.iter().for_each(|warning| output::note(format_args!("warning: {}: {warning}", report.name)));
+    }
+    output::problems(reports.iter().filter_map(|report| report.error.as_ref()));
+}
+
+pub(super) fn text(reports: &[Refreshed]) -> String {
     let mut table = Table::new(["model", "strategy", "rows", "read", "time", "why"]);
+    let mut expectations = Table::new(["model", "expectation", "passed", "failed", ""]).numeric([2, 3]);
     for report in reports {
         let (name, why) = (report.name.as_str(), report.reason.as_deref().unwrap_or_default());
         match report.status {
             Status::Unchanged => table.row([name, "unchanged"]),
-            Status::Failed => table.row([name, "failed", "", "", "", why.lines().next().unwrap_or_default()]),
+            Status::Failed => table.row([name, "failed"]),
             Status::Skipped => table.row([name, "skipped", "", "", "", why]),
             Status::Refreshed => {
                 let read =
@@ -44,8 +145,23 @@ pub(super) fn table(reports: &[Refreshed]) -> Table {
                 table.row([name, units::strategy(report.strategy), &rows(report), &read, &time, why]);
             }
         }
+        for tally in &report.expectations {
+            let fate = match tally.action {
+                _ if tally.failed_rows == 0 => "",
+                Violation::Drop => "dropped",
+                _ => "kept",
+            };
+            expectations.row([
+                name,
+                &tally.name,
+                &units::count(tally.passed_rows),
+                &units::count(tally.failed_rows),
+                fate,
+            ]);
+        }
     }
-    table
+    let has_expectations = reports.iter().any(|report| !report.expectations.is_empty());
+    if has_expectations { format!("{table}\n\n{expectations}") } else { table.to_string() }
 }
 
 fn rows(report: &Refreshed) -> String {

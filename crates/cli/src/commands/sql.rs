@@ -7,7 +7,7 @@ use crate::progress::Progress;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The statement, or `-` to read it from standard input
+    /// The statement, or several parted by `;`, or `-` to read from standard input
     statement: String,
     /// How to print the result
     #[arg(short, long, value_enum, ignore_case = true, default_value = "table", conflicts_with = "json")]

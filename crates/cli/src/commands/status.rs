@@ -8,7 +8,7 @@ use crate::exit::{Exit, Result};
 use crate::output::{self, Table, units};
 
 pub(super) async fn run(select: Select, shared: &Shared) -> Result {
-    let standings = shared.select(&select.terms)?.status(shared.options().now).await;
+    let standings = shared.select(&select.terms)?.status(&shared.options()).await?;
     if shared.json { output::json_models(&standings) } else { output::line(table(&standings)) }?;
     let warnings = standings.iter().flat_map(|standing| &standing.sources).filter_map(|source| source.warning.as_ref());
     warnings.unique().for_each(|warning| output::note(format_args!("warning: {warning}")));
@@ -27,7 +27,8 @@ fn table(standings: &[Standing]) -> Table {
         };
         let refreshed = standing.refreshed_at.map(|time| time.format("%F %TZ").to_string()).unwrap_or_default();
         let strategy = standing.strategy.map_or("", |strategy| units::strategy(Some(strategy)));
-        let sources = standing.sources.iter().map(source).join(", ");
+        let files = (standing.files_waiting > 0).then(|| units::counted(standing.files_waiting as u64, "new file"));
+        let sources = standing.sources.iter().map(source).chain(files).join(", ");
         table.row([standing.name.as_str(), status, &lag, &refreshed, strategy, &sources]);
     }
     table

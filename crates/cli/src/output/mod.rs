@@ -29,7 +29,7 @@ pub(crate) fn json_models(models: impl IntoIterator<Item = impl Serialize>) -> R
 }
 
 /// Says whether anyone is still reading.
-fn write(text: &str) -> Result<bool> {
+pub(crate) fn write(text: &str) -> Result<bool> {
     let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Ok(()) => Ok(true),

@@ -15,7 +15,7 @@ use super::template::Vars;
 use crate::Problem;
 
 const FILE: &str = "atoll.toml";
-const KEYS: [&str; 5] = ["warehouse", "dialect", "tables", "catalogs", "vars"];
+const KEYS: [&str; 6] = ["warehouse", "dialect", "event_log", "tables", "catalogs", "vars"];
 
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -23,6 +23,7 @@ pub(crate) struct Config {
     pub(crate) root: PathBuf,
     pub(crate) warehouse: Location,
     pub(crate) dialect: Dialect,
+    pub(crate) event_log: bool,
     /// Sources that live outside the warehouse.
     pub(crate) tables: HashMap<TableName, Location>,
     pub(crate) catalogs: BTreeMap<String, Catalog>,
@@ -33,6 +34,7 @@ pub(crate) struct Config {
 struct Written {
     warehouse: Option<Spanned<String>>,
     dialect: Option<Spanned<String>>,
+    event_log: Option<bool>,
     #[serde(default)]
     tables: toml::Table,
     #[serde(default)]
@@ -79,6 +81,7 @@ impl Config {
             root: root.into(),
             warehouse: locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?,
             dialect: dialect.transpose()?.unwrap_or_default(),
+            event_log: written.event_log.unwrap_or(true),
             tables,
             catalogs: written.catalogs,
             vars: variables(written.vars),
@@ -98,7 +101,10 @@ fn flatten(table: toml::Table) -> Vec<(String, toml::Value)> {
 /// Where a key of `[tables]` stands. The parser keeps no places for dotted keys.
 fn find_key(text: &str, name: &str) -> Range<usize> {
     let section = text.find("tables").unwrap_or(0);
-    let start = text[section..].find(name).map_or(section, |offset| section + offset);
+    let is_key = |&(offset, _): &(usize, &str)| {
+        text[section + offset + name.len()..].trim_start_matches(['"', '\'', ' ']).starts_with('=')
+    };
+    let start = text[section..].match_indices(name).find(is_key).map_or(section, |(offset, _)| section + offset);
     start..start + name.len()
 }
 

@@ -33,6 +33,10 @@ impl File {
         (Self { path: label, sql, template }, problem)
     }
 
+    pub(crate) fn of_text(label: &str, sql: &str) -> Self {
+        Self { path: label.into(), sql: sql.into(), template: None }
+    }
+
     /// The name of the model that a bare SELECT in this file makes.
     pub(crate) fn stem(&self) -> TableName {
         TableName::dotted(&Path::new(&self.path).file_stem().unwrap_or_default().to_string_lossy())

@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use atoll_ir::{SqlError, TableName};
+use atoll_ir::{SqlError, TableName, referenced_tables};
 use indexmap::IndexSet;
 use itertools::Itertools;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::DfsPostOrder;
 
+use sqlparser::ast;
+
 use super::{Definition, Definitions, Project};
+use crate::statement::{Feed, plain};
 
 /// Puts each definition after those that it reads, and otherwise keeps the order of the files. Definitions that
 /// cannot have a place fail: those on a cycle, and those whose folder would lie in another's.
@@ -101,10 +104,22 @@ pub(crate) struct Reads<'a> {
     pub(crate) tables: IndexSet<TableName>,
     /// Each after the views that it reads.
     pub(crate) views: Vec<&'a Definition>,
+    pub(crate) feeds: Vec<&'a Feed>,
 }
 
 impl Project {
-    pub(crate) fn reads(&self, names: impl IntoIterator<Item = TableName>) -> Reads<'_> {
+    /// What a query reads. `feeds` are those of its statement.
+    pub(crate) fn reads_of<'a>(&'a self, query: &ast::Query, feeds: &'a [Feed]) -> Reads<'a> {
+        let (mut names, mut own) = (Vec::new(), Vec::new());
+        for (name, _) in referenced_tables(query) {
+            let feed = feeds.iter().find(|feed| feed.name == name);
+            names.extend(feed.map_or_else(|| Some(plain(&name)), |feed| feed.table().cloned()));
+            own.extend(feed);
+        }
+        self.reads(names, own)
+    }
+
+    fn reads<'a>(&'a self, names: impl IntoIterator<Item = TableName>, feeds: Vec<&'a Feed>) -> Reads<'a> {
         let mut pending: VecDeque<TableName> = names.into_iter().collect();
         let (mut tables, mut views) = (IndexSet::new(), BTreeSet::new());
         while let Some(name) = pending.pop_front() {
@@ -117,12 +132,17 @@ impl Project {
                 _ => drop(tables.insert(name)),
             }
         }
-        Reads { tables, views: views.into_iter().map(|position| &self.definitions()[position]).collect() }
+        let views = views.into_iter().map(|position| &self.definitions()[position]).collect_vec();
+        let feeds = feeds.into_iter().chain(views.iter().flat_map(|view| &view.feeds));
+        Reads { tables, feeds: feeds.unique_by(|feed| &feed.name).collect(), views }
     }
 
     /// What a model reads; nothing, if it is wrong.
-    pub(crate) fn inputs(&self, model: &Definition) -> Reads<'_> {
-        self.reads(model.references.iter().filter(|_| model.body.is_ok()).map(|(name, _)| name.clone()))
+    pub(crate) fn inputs<'a>(&'a self, model: &'a Definition) -> Reads<'a> {
+        if model.body.is_err() {
+            return Reads::default();
+        }
+        self.reads(model.references.iter().map(|(name, _)| name.clone()), model.feeds.iter().collect())
     }
 
     pub(crate) fn has_dependants(&self, model: &Definition) -> bool {

@@ -1,6 +1,7 @@
 //! A project as it is written: its settings, and what its files define. Nothing here opens a table.
 
 mod config;
+mod definition;
 mod file;
 mod graph;
 mod select;
@@ -8,21 +9,19 @@ mod template;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use atoll_ir::{Dialect, SqlError, TableName, referenced_tables};
+use atoll_ir::{Dialect, TableName};
 use atoll_lake::{Catalog, Location};
 use indexmap::IndexMap;
-use itertools::Itertools;
-use regex::Regex;
-use sqlparser::tokenizer::Span;
 
 use self::config::Config;
-use self::file::File;
+pub(crate) use self::definition::Definition;
+use self::definition::{Definitions, add, define, finish};
+pub(crate) use self::file::File;
 pub(crate) use self::graph::Reads;
 pub use self::select::Selection;
 use crate::Problem;
-use crate::statement::{self, Body, Statement, plain};
 
 const MODELS: &str = "models";
 
@@ -34,18 +33,6 @@ pub struct Project {
     definitions: Arc<Definitions>,
     /// For each definition, the positions of those that name it.
     readers: Arc<[Vec<usize>]>,
-}
-
-type Definitions = IndexMap<TableName, Definition>;
-
-/// A model or a temporary view. One that is wrong counts as a model that fails.
-pub(crate) struct Definition {
-    pub(crate) name: TableName,
-    pub(crate) body: Result<Body, Problem>,
-    pub(crate) file: Arc<File>,
-    pub(crate) span: Span,
-    /// The tables and views that it names.
-    pub(crate) references: Vec<(TableName, Span)>,
 }
 
 impl Project {
@@ -69,7 +56,7 @@ impl Project {
                 add(&mut definitions, definition, &config);
             }
         }
-        let definitions = graph::sorted(definitions);
+        let definitions = graph::sorted(finish(definitions));
         let readers = graph::readers(&definitions);
         Ok(Self { config: config.into(), definitions: definitions.into(), readers: readers.into() })
     }
@@ -81,6 +68,10 @@ impl Project {
 
     pub fn dialect(&self) -> Dialect {
         self.config.dialect
+    }
+
+    pub(crate) fn keeps_event_log(&self) -> bool {
+        self.config.event_log
     }
 
     pub(crate) fn warehouse(&self) -> &Location {
@@ -103,85 +94,5 @@ impl Project {
 
     pub(crate) fn definitions(&self) -> &IndexMap<TableName, Definition> {
         &self.definitions
-    }
-}
-
-impl Definition {
-    fn new(name: TableName, file: &Arc<File>, span: Span, body: Result<Body, Problem>) -> Self {
-        let named = match &body {
-            Ok(Body::View { query, .. } | Body::Materialized { query, .. }) => referenced_tables(query),
-            Err(_) => Vec::new(),
-        };
-        let references = named.into_iter().map(|(name, span)| (plain(&name), span));
-        let references = references.unique_by(|(name, _)| name.clone()).collect();
-        Self { name, body, file: file.clone(), span, references }
-    }
-
-    pub(crate) fn is_view(&self) -> bool {
-        matches!(self.body, Ok(Body::View { .. }))
-    }
-
-    /// Places an error in this definition's file: at its name, unless the error knows better.
-    pub(crate) fn problem(&self, error: SqlError) -> Problem {
-        self.file.problem(error.at(self.span))
-    }
-
-    fn fail(&mut self, error: SqlError) {
-        self.body = Err(self.problem(error));
-    }
-}
-
-/// What a file defines.
-fn define(file: Arc<File>, unreadable: Option<Problem>, dialect: Dialect) -> Vec<Definition> {
-    let parsed = match unreadable {
-        Some(problem) => Err(problem),
-        None => statement::parse(&file.sql, dialect).map_err(|error| file.problem(error)),
-    };
-    match parsed {
-        Ok(statements) => {
-            let definition = |Statement { name, span, body }| {
-                let body = body.map_err(|error| file.problem(error));
-                Definition::new(name.unwrap_or_else(|| file.stem()), &file, span, body)
-            };
-            statements.into_iter().map(definition).collect()
-        }
-        Err(problem) => {
-            let failed = |name| Definition::new(name, &file, Span::empty(), Err(problem.clone()));
-            apparent_names(&file).into_iter().map(failed).collect()
-        }
-    }
-}
-
-/// What a file that cannot be parsed seems to define, so that its dependants wait rather than read stale tables.
-fn apparent_names(file: &File) -> Vec<TableName> {
-    static CREATE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?im-u)^\s*create\s[a-z\s]*?\b(?:view|table)\s+(?:if\s+not\s+exists\s+)?([\w.`]+)[\s(;]";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    let names = CREATE.captures_iter(&file.sql).map(|found| plain(&TableName::dotted(&found[1].replace('`', ""))));
-    let names: Vec<_> = names.unique().collect();
-    if names.is_empty() { vec![file.stem()] } else { names }
-}
-
-fn add(definitions: &mut Definitions, mut definition: Definition, config: &Config) {
-    let name = definition.name.clone();
-    if config.tables.contains_key(&name) {
-        let error = SqlError::new(format!("`{name}` is a source in atoll.toml, so it cannot be defined here"));
-        definition.fail(error.with_help("rename one of them"));
-    }
-    match definitions.get_mut(&name) {
-        None => drop(definitions.insert(name, definition)),
-        Some(first) if first.body.is_err() => {}
-        Some(first) => {
-            if definition.body.is_ok() {
-                let help = if Arc::ptr_eq(&first.file, &definition.file) {
-                    "give each query of this file a name of its own: CREATE MATERIALIZED VIEW name AS …".into()
-                } else {
-                    format!("it is also defined in {}", first.file.path)
-                };
-                definition.fail(SqlError::new(format!("`{name}` is defined twice")).with_help(help));
-            }
-            first.body = definition.body;
-        }
     }
 }

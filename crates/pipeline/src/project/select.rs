@@ -6,7 +6,7 @@ use atoll_ir::{SqlError, TableName};
 
 use super::{Definition, MODELS, Project};
 use crate::Problem;
-use crate::statement::plain;
+use crate::statement::{Body, plain};
 
 /// Some of a project's models, each after those that it reads.
 #[derive(Clone)]
@@ -83,6 +83,17 @@ impl Selection {
         let mut picked = self.project.above(self.positions.iter().copied());
         picked.retain(|&position| !self.project.definitions()[position].is_view());
         Self { project: self.project.clone(), positions: picked.into_iter().collect() }
+    }
+
+    /// Without the streaming tables, which are then sources to the others.
+    pub fn without_streaming_tables(&self) -> Self {
+        let is_kept =
+            |position: &usize| !matches!(self.project.definitions()[*position].body, Ok(Body::Streaming { .. }));
+        Self { project: self.project.clone(), positions: self.positions.iter().copied().filter(is_kept).collect() }
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
     }
 
     pub fn names(&self) -> Vec<String> {

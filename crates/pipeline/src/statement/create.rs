@@ -1,32 +1,48 @@
-//! `CREATE MATERIALIZED VIEW` and `CREATE TEMPORARY VIEW`, with their older spellings.
+//! `CREATE` in a model file: materialized views, streaming tables and temporary views, with their older spellings.
 
 use atoll_engine::Policy;
 use atoll_ir::SqlError;
+use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Token;
 
-use super::{Body, Clauses, ColumnSpec, Result, Statement, Words};
+use super::{Body, Clauses, ColumnSpec, Expectation, Flow, Heading, Result, Violation, Words, flow};
 
 const CLAUSES: [&str; 6] = ["COMMENT", "PARTITIONED BY", "CLUSTER BY", "TBLPROPERTIES", "REFRESH POLICY", "AS"];
 
-/// Parses what follows `CREATE`. The name goes into `statement` as soon as it is known.
-pub(super) fn parse(words: &mut Words, statement: &mut Statement) -> Result<Body> {
+/// Parses what follows `CREATE`. The name goes into `heading` as soon as it is known.
+pub(super) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     let _ = words.take("OR REFRESH") || words.take("OR REPLACE");
+    if words.take("FLOW") {
+        return flow::create(words, heading);
+    }
     let _ = words.take("TEMPORARY") || words.take("TEMP") || words.take("PRIVATE");
-    let stored = words.take("MATERIALIZED VIEW") || words.take("LIVE TABLE");
-    if !(stored || words.take("VIEW") || words.take("LIVE VIEW")) {
-        return Err(words.expected_one_of(&["MATERIALIZED VIEW", "TEMPORARY VIEW"]));
+    let mut any = |phrases: &[&str]| phrases.iter().any(|phrase| words.take(phrase));
+    let streaming = any(&["STREAMING TABLE", "STREAMING LIVE TABLE", "INCREMENTAL LIVE TABLE"]);
+    let stored = streaming || any(&["MATERIALIZED VIEW", "LIVE TABLE"]);
+    if !(stored || any(&["VIEW", "LIVE VIEW", "STREAMING VIEW", "STREAMING LIVE VIEW"])) {
+        return Err(words.expected_one_of(&["MATERIALIZED VIEW", "STREAMING TABLE", "TEMPORARY VIEW", "FLOW"]));
     }
     words.take("IF NOT EXISTS");
-    let (name, span) = words.table_name()?;
-    (statement.name, statement.span) = (Some(name), span);
+    let name = heading.read_name(words)?;
 
     let table = clauses(words)?;
+    if streaming && words.at_end() {
+        return Ok(Body::Streaming { table: Some(table), flows: Vec::new() });
+    }
     if !words.take("AS") {
         return Err(words.expected_one_of(&CLAUSES));
     }
     let query = words.query()?;
+    if streaming {
+        let flow = Flow { name, span: heading.span, once: false, query, changes: None, is_own: true };
+        return Ok(Body::Streaming { table: Some(table), flows: vec![flow] });
+    }
     if stored {
         return Ok(Body::Materialized { table, query });
+    }
+    if let Some(expectation) = table.expectations.first() {
+        let error = SqlError::new("a temporary view is never refreshed, so it cannot have expectations");
+        return Err(error.at(expectation.name.span).with_help("put them on the table that reads it"));
     }
     let typed = table.columns.iter().filter(|column| column.data_type.is_some() || column.not_null);
     if let Some(name) = typed.map(|column| &column.name).chain(&table.partition_by).chain(&table.cluster_by).next() {
@@ -36,7 +52,7 @@ pub(super) fn parse(words: &mut Words, statement: &mut Statement) -> Result<Body
     Ok(Body::View { columns: table.columns.into_iter().map(|column| column.name.value).collect(), query })
 }
 
-fn clauses(words: &mut Words) -> Result<Clauses> {
+pub(super) fn clauses(words: &mut Words) -> Result<Clauses> {
     let mut table = Clauses::default();
     if words.sees_symbol(Token::LParen) {
         words.list(|words| element(words, &mut table))?;
@@ -66,8 +82,15 @@ fn clauses(words: &mut Words) -> Result<Clauses> {
 /// A column or a constraint.
 fn element(words: &mut Words, table: &mut Clauses) -> Result<()> {
     if words.take("CONSTRAINT") {
-        words.identifier()?;
-        return if key(words)? { Ok(()) } else { Err(words.expected_one_of(&["PRIMARY KEY", "FOREIGN KEY"])) };
+        let name = words.identifier()?;
+        if words.take("EXPECT") {
+            return expectation(words, name, &mut table.expectations);
+        }
+        return if key(words)? {
+            Ok(())
+        } else {
+            Err(words.expected_one_of(&["EXPECT", "PRIMARY KEY", "FOREIGN KEY"]))
+        };
     }
     if key(words)? {
         return Ok(());
@@ -86,6 +109,26 @@ fn element(words: &mut Words, table: &mut Clauses) -> Result<()> {
             return Ok(());
         }
     }
+}
+
+fn expectation(words: &mut Words, name: Ident, all: &mut Vec<Expectation>) -> Result<()> {
+    if all.iter().any(|other| other.name.value.eq_ignore_ascii_case(&name.value)) {
+        return Err(SqlError::new(format!("there are two expectations called `{}`", name.value)).at(name.span));
+    }
+    words.require_symbol(Token::LParen)?;
+    let condition = words.expression()?;
+    words.require_symbol(Token::RParen)?;
+    let on_violation = if !words.take("ON VIOLATION") {
+        Violation::Warn
+    } else if words.take("DROP ROW") {
+        Violation::Drop
+    } else if words.take("FAIL UPDATE") {
+        Violation::Fail
+    } else {
+        return Err(words.expected_one_of(&["DROP ROW", "FAIL UPDATE"]));
+    };
+    all.push(Expectation { name, condition, on_violation });
+    Ok(())
 }
 
 /// Passes over a primary or foreign key, if one is next. As in Databricks, keys inform readers and are not checked.

@@ -1,26 +1,42 @@
-//! The statements of a model file. Queries and expressions within them are left to `atoll_ir`.
+//! The statements of model files and of `atoll sql`. Queries and expressions within them are left to `atoll_ir`.
 
+mod command;
 mod create;
+mod feeds;
+mod flow;
+mod select;
 mod words;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use atoll_engine::Policy;
 use atoll_ir::{Dialect, SqlError, TableName};
+use serde::Serialize;
 use sqlparser::ast::{self, Ident};
-use sqlparser::tokenizer::{Span, Token};
+use sqlparser::tokenizer::Span;
 
+pub(crate) use self::command::{Action, Change, Command, Edit, Merge, Target, When, parse_script};
+pub(crate) use self::feeds::{Feed, FeedKind, FileFeed, Past, columns};
+pub(crate) use self::flow::{Changes, Flow, Picked};
+pub(crate) use self::select::Select;
 use self::words::Words;
 
 type Result<T> = std::result::Result<T, SqlError>;
 
-/// One statement. One that is wrong is kept too, so that only what depends on it need stop.
+/// One statement of a model file. One that is wrong is kept too, so that only what depends on it need stop.
 pub(crate) struct Statement {
+    pub(crate) heading: Heading,
+    pub(crate) body: Result<Body>,
+    pub(crate) feeds: Vec<Feed>,
+}
+
+/// What a statement defines or, if it is a flow, writes to.
+pub(crate) struct Heading {
     /// Absent for a bare SELECT, and where the mistake comes before the name.
     pub(crate) name: Option<TableName>,
     pub(crate) span: Span,
-    pub(crate) body: Result<Body>,
 }
 
 pub(crate) enum Body {
@@ -33,12 +49,18 @@ pub(crate) enum Body {
         table: Clauses,
         query: Arc<ast::Query>,
     },
+    /// `table` is absent in a statement that only adds a flow.
+    Streaming {
+        table: Option<Clauses>,
+        flows: Vec<Flow>,
+    },
 }
 
 /// What a statement says of its table, apart from the rows.
 #[derive(Default)]
 pub(crate) struct Clauses {
     pub(crate) columns: Vec<ColumnSpec>,
+    pub(crate) expectations: Vec<Expectation>,
     pub(crate) partition_by: Vec<Ident>,
     pub(crate) cluster_by: Vec<Ident>,
     pub(crate) properties: BTreeMap<String, String>,
@@ -47,37 +69,65 @@ pub(crate) struct Clauses {
 
 pub(crate) struct ColumnSpec {
     pub(crate) name: Ident,
-    pub(crate) data_type: Option<arrow::datatypes::DataType>,
+    pub(crate) data_type: Option<DataType>,
     pub(crate) not_null: bool,
 }
 
-/// Parses a file. It fails as a whole only if it cannot be cut into tokens.
-pub(crate) fn parse(sql: &str, dialect: Dialect) -> Result<Vec<Statement>> {
-    let mut words = Words::new(sql, dialect)?;
-    let mut statements = Vec::new();
-    loop {
-        while words.symbol(Token::SemiColon) {}
-        if words.at_end() {
-            return Ok(statements);
-        }
-        let start = words.position();
-        let mut statement = Statement { name: None, span: words.span(), body: Err(SqlError::new("")) };
-        statement.body = body(&mut words, &mut statement).and_then(|body| words.end_of_statement().map(|()| body));
-        if statement.body.is_err() {
-            words.skip_statement_at(start);
-        }
-        statements.push(statement);
-    }
+pub(crate) struct Expectation {
+    pub(crate) name: Ident,
+    pub(crate) condition: ast::Expr,
+    pub(crate) on_violation: Violation,
 }
 
-fn body(words: &mut Words, statement: &mut Statement) -> Result<Body> {
+/// What becomes of a row that does not meet an expectation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Violation {
+    /// It is kept, and counted.
+    Warn,
+    Drop,
+    /// The refresh fails.
+    Fail,
+}
+
+/// Parses a model file. It fails as a whole only if it cannot be cut into tokens.
+pub(crate) fn parse(sql: &str, dialect: Dialect) -> Result<Vec<Statement>> {
+    let statement = |mut words: Words| {
+        let mut heading = Heading { name: None, span: words.span() };
+        let body = words.whole(|words| body(words, &mut heading));
+        Statement { heading, body, feeds: words.feeds }
+    };
+    Ok(Words::of_statements(sql, dialect)?.into_iter().map(statement).collect())
+}
+
+fn body(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     if words.take("CREATE") {
-        return create::parse(words, statement);
+        return create::parse(words, heading);
+    }
+    if let Some(flow) = flow::changes(words, heading, None)? {
+        return Ok(Body::Streaming { table: None, flows: vec![flow] });
     }
     if ["INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "ALTER", "SET", "USE"].iter().any(|verb| words.sees(verb)) {
         return Err(words.expected("a SELECT or a CREATE statement"));
     }
     Ok(Body::Materialized { table: Clauses::default(), query: words.query()? })
+}
+
+impl Heading {
+    fn read_name(&mut self, words: &mut Words) -> Result<TableName> {
+        let (name, span) = words.table_name()?;
+        *self = Self { name: Some(name.clone()), span };
+        Ok(name)
+    }
+}
+
+impl Body {
+    pub(crate) fn queries(&self) -> Vec<&ast::Query> {
+        match self {
+            Self::View { query, .. } | Self::Materialized { query, .. } => vec![query],
+            Self::Streaming { flows, .. } => flows.iter().map(|flow| &*flow.query).collect(),
+        }
+    }
 }
 
 /// The name without the `live.` that older pipelines put before their own tables.

@@ -4,32 +4,81 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use atoll_ir::{Dialect, SqlError, TableName, syntax_error};
-use sqlparser::ast::{self, Ident, Spanned};
+use sqlparser::ast::{self, Ident, Spanned, TableAlias, TableAliasColumnDef, TableFactor};
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Span, Token};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
-use super::{Result, plain};
+use super::feeds::{self, Feed};
+use super::{Result, Select, plain};
 
-pub(super) struct Words(Parser<'static>);
+/// The tokens of one statement.
+pub(super) struct Words {
+    parser: Parser<'static>,
+    dialect: Dialect,
+    pub(super) feeds: Vec<Feed>,
+    /// A mistake in a feed. It is the statement's, whatever else the parser then trips over.
+    pub(super) mistake: Option<SqlError>,
+}
 
 impl Words {
-    pub(super) fn new(sql: &str, dialect: Dialect) -> Result<Self> {
-        atoll_ir::parser(sql, dialect).map(Self)
+    pub(super) fn of_text(text: &str, dialect: Dialect) -> Result<Self> {
+        Ok(Self { parser: atoll_ir::parser(text, dialect)?, dialect, feeds: Vec::new(), mistake: None })
+    }
+
+    /// Cuts a text at its semicolons, and takes the feeds out of each statement.
+    pub(super) fn of_statements(text: &str, dialect: Dialect) -> Result<Vec<Self>> {
+        let of_tokens = |tokens| -> Result<Self> {
+            let words = Self::of_text("", dialect)?;
+            Ok(Self { parser: words.parser.with_tokens_with_locations(tokens), ..words })
+        };
+        let tokens = atoll_ir::parser(text, dialect)?.into_tokens();
+        let statements = tokens.split(|token| matches!(token.token, Token::SemiColon | Token::EOF));
+        let statement = |tokens: &[TokenWithSpan]| {
+            let end = tokens.last().map_or(Location::empty(), |last| last.span.end);
+            let ended = |tokens: Vec<_>| of_tokens([tokens, vec![TokenWithSpan::at(Token::EOF, end, end)]].concat());
+            let (tokens, feeds, mistake) = feeds::extract(ended(tokens.to_vec())?);
+            Ok(Self { feeds, mistake, ..ended(tokens)? })
+        };
+        statements.filter(|tokens| !tokens.is_empty()).map(statement).collect()
+    }
+
+    pub(super) fn dialect(&self) -> Dialect {
+        self.dialect
     }
 
     pub(super) fn position(&self) -> usize {
-        self.0.index()
+        self.parser.index()
     }
 
-    /// The place of the next token or, at the end of the text, of the last.
-    pub(super) fn span(&self) -> Span {
-        if !self.at_end() {
-            return self.0.peek_token_ref().span;
+    pub(super) fn rewind(&mut self, position: usize) {
+        while self.position() > position {
+            self.parser.prev_token();
         }
-        let mut earlier = (0..self.position()).rev().map(|index| self.0.token_at(index));
-        earlier
-            .find(|token| !matches!(token.token, Token::EOF | Token::Whitespace(_)))
-            .map_or(Span::empty(), |t| t.span)
+    }
+
+    /// The tokens that were taken from a position on.
+    pub(super) fn since(&self, position: usize) -> impl Iterator<Item = &TokenWithSpan> {
+        (position..self.position()).map(|index| self.parser.token_at(index))
+    }
+
+    pub(super) fn next_token(&mut self) -> TokenWithSpan {
+        self.parser.next_token()
+    }
+
+    /// The place of the next token.
+    pub(super) fn span(&self) -> Span {
+        self.parser.peek_token_ref().span
+    }
+
+    /// Whether a name stands anywhere from here on.
+    pub(super) fn mentions(&self, name: &str) -> bool {
+        let rest = (self.position()..).map(|index| &self.parser.token_at(index).token);
+        rest.take_while(|token| **token != Token::EOF)
+            .any(|token| matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case(name)))
+    }
+
+    pub(super) fn sees_name(&self) -> bool {
+        matches!(self.parser.peek_token_ref().token, Token::Word(_))
     }
 
     pub(super) fn at_end(&self) -> bool {
@@ -39,7 +88,7 @@ impl Words {
     /// Whether these words come next, unquoted and in any letter case.
     pub(super) fn sees(&self, phrase: &str) -> bool {
         phrase.split(' ').enumerate().all(|(ahead, wanted)| {
-            matches!(&self.0.peek_nth_token_ref(ahead).token,
+            matches!(&self.parser.peek_nth_token_ref(ahead).token,
                 Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
         })
     }
@@ -47,7 +96,7 @@ impl Words {
     pub(super) fn take(&mut self, phrase: &str) -> bool {
         let seen = self.sees(phrase);
         if seen {
-            phrase.split(' ').for_each(|_| self.0.advance_token());
+            phrase.split(' ').for_each(|_| self.parser.advance_token());
         }
         seen
     }
@@ -57,20 +106,24 @@ impl Words {
     }
 
     pub(super) fn sees_symbol(&self, symbol: Token) -> bool {
-        self.0.peek_token_ref().token == symbol
+        self.parser.peek_token_ref().token == symbol
     }
 
     pub(super) fn symbol(&mut self, symbol: Token) -> bool {
-        self.0.consume_token(&symbol)
+        self.parser.consume_token(&symbol)
     }
 
-    fn require_symbol(&mut self, symbol: Token) -> Result<()> {
+    pub(super) fn require_symbol(&mut self, symbol: Token) -> Result<()> {
         let wanted = format!("`{symbol}`");
         if self.symbol(symbol) { Ok(()) } else { Err(self.expected(&wanted)) }
     }
 
     pub(super) fn expected(&self, wanted: &str) -> SqlError {
-        let found = if self.at_end() { "the end of the text".into() } else { format!("`{}`", self.0.peek_token_ref()) };
+        let found = if self.at_end() {
+            "the end of the statement".into()
+        } else {
+            format!("`{}`", self.parser.peek_token_ref())
+        };
         SqlError::new(format!("expected {wanted}, found {found}")).at(self.span())
     }
 
@@ -79,41 +132,42 @@ impl Words {
         let (last, others) = phrases.split_last().unwrap_or((&"", &[]));
         let first_words = phrases.iter().filter_map(|phrase| phrase.split(' ').next()).filter(|word| !self.sees(word));
         self.expected(&format!("{} or {last}", others.join(", ")))
-            .suggesting(&self.0.peek_token_ref().to_string(), first_words)
+            .suggesting(&self.parser.peek_token_ref().to_string(), first_words)
     }
 
-    pub(super) fn end_of_statement(&mut self) -> Result<()> {
-        if self.at_end() || self.sees_symbol(Token::SemiColon) { Ok(()) } else { Err(self.expected("`;`")) }
+    pub(super) fn end(&self) -> Result<()> {
+        if self.at_end() { Ok(()) } else { Err(self.expected("the end of the statement")) }
     }
 
-    /// Moves to the end of the statement that began at `start`, wherever a failed parse has stopped.
-    pub(super) fn skip_statement_at(&mut self, start: usize) {
-        while self.position() > start {
-            self.0.prev_token();
-        }
-        while !self.at_end() && !self.sees_symbol(Token::SemiColon) {
-            self.0.advance_token();
-        }
+    /// Parses the whole statement.
+    pub(super) fn whole<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let parsed = parse(self).and_then(|parsed| self.end().map(|()| parsed));
+        self.mistake.take().map_or(parsed, Err)
     }
 
-    /// `(item, item, …)`
-    pub(super) fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        self.require_symbol(Token::LParen)?;
+    /// `item, item, …`
+    pub(super) fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
-        while !self.symbol(Token::RParen) {
-            if !self.symbol(Token::Comma) {
-                return Err(self.expected("`,` or `)`"));
-            }
+        while self.symbol(Token::Comma) {
             items.push(item(self)?);
         }
         Ok(items)
     }
 
+    /// `(item, item, …)`
+    pub(super) fn list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.require_symbol(Token::LParen)?;
+        let items = self.separated(item)?;
+        if self.symbol(Token::RParen) { Ok(items) } else { Err(self.expected("`,` or `)`")) }
+    }
+
+    /// Names, in parentheses or not.
+    pub(super) fn names(&mut self) -> Result<Vec<Ident>> {
+        if self.sees_symbol(Token::LParen) { self.list(Self::identifier) } else { self.separated(Self::identifier) }
+    }
+
     pub(super) fn identifier(&mut self) -> Result<Ident> {
-        match self.0.peek_token_ref().token {
-            Token::Word(_) => self.parsed(Parser::parse_identifier),
-            _ => Err(self.expected("a name")),
-        }
+        if self.sees_name() { self.parsed(Parser::parse_identifier) } else { Err(self.expected("a name")) }
     }
 
     pub(super) fn table_name(&mut self) -> Result<(TableName, Span)> {
@@ -122,16 +176,18 @@ impl Words {
     }
 
     pub(super) fn string(&mut self) -> Result<String> {
-        let Token::SingleQuotedString(text) = self.0.peek_token().token else { return Err(self.expected("a string")) };
-        self.0.advance_token();
+        let Token::SingleQuotedString(text) = self.parser.peek_token().token else {
+            return Err(self.expected("a string"));
+        };
+        self.parser.advance_token();
         Ok(text)
     }
 
     /// A key or a value of a property: a string, a number, or words with dots between them.
     pub(super) fn setting(&mut self) -> Result<String> {
-        match self.0.peek_token().token {
+        match self.parser.peek_token().token {
             Token::Number(digits, _) => {
-                self.0.advance_token();
+                self.parser.advance_token();
                 Ok(digits)
             }
             Token::Word(_) => {
@@ -151,13 +207,39 @@ impl Words {
     }
 
     pub(super) fn query(&mut self) -> Result<Arc<ast::Query>> {
-        atoll_ir::parse_query_from(&mut self.0).map(Arc::new).map_err(|error| error.at(self.span()))
+        let mut query = atoll_ir::parse_query_from(&mut self.parser).map_err(|error| error.at(self.span()))?;
+        feeds::name_feeds(&mut query, &self.feeds);
+        Ok(query.into())
+    }
+
+    /// A table or a query in parentheses, with any alias. `next` are the words that may follow it.
+    pub(super) fn relation(&mut self, next: &[&str]) -> Result<TableFactor> {
+        if !self.symbol(Token::LParen) {
+            let (name, span) = self.table_name()?;
+            return Ok(Select::table(&name, span, self.alias(next)?));
+        }
+        let subquery = Arc::unwrap_or_clone(self.query()?).into();
+        self.require_symbol(Token::RParen)?;
+        let name = self.alias(next)?;
+        let columns = if self.sees_symbol(Token::LParen) { self.list(Self::identifier)? } else { Vec::new() };
+        let columns = columns.into_iter().map(|name| TableAliasColumnDef { name, data_type: None }).collect();
+        let alias = name.map(|name| TableAlias { explicit: true, name, columns, at: None });
+        Ok(TableFactor::Derived { lateral: false, subquery, alias, sample: None })
+    }
+
+    pub(super) fn alias(&mut self, next: &[&str]) -> Result<Option<Ident>> {
+        let is_next = self.take("AS") || (self.sees_name() && !next.iter().any(|word| self.sees(word)));
+        is_next.then(|| self.identifier()).transpose()
+    }
+
+    pub(super) fn expression(&mut self) -> Result<ast::Expr> {
+        self.parsed(Parser::parse_expr)
     }
 
     fn parsed<T>(
         &mut self,
         parse: impl FnOnce(&mut Parser<'static>) -> std::result::Result<T, sqlparser::parser::ParserError>,
     ) -> Result<T> {
-        parse(&mut self.0).map_err(|error| syntax_error(error).at(self.span()))
+        parse(&mut self.parser).map_err(|error| syntax_error(error).at(self.span()))
     }
 }

@@ -1,0 +1,82 @@
+"""What the measuring scripts share: the binary, run as a whole process in a scratch project."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parent.parent / "target"))
+BINARY = Path(os.environ.get("ATOLL", TARGET / "release" / "atoll")).resolve()
+
+# Past the largest order key of any scale that fits on one machine.
+KEY_GAP = 10**11
+ORDERS_IN_A_CHANGE = 1500
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    if not BINARY.exists():
+        sys.exit(f"{BINARY} is missing: run `cargo build --release`, or set ATOLL")
+    return argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_bytes: int
+    output: str
+
+    @property
+    def models(self) -> list[dict[str, Any]]:
+        return list(json.loads(self.output)["models"])
+
+
+@dataclass
+class Project:
+    root: Path
+
+    def write(self, path: str, text: str) -> None:
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
+
+    def run(self, *words: str) -> Run:
+        """Runs a command, which must succeed."""
+        start = time.perf_counter()
+        with subprocess.Popen([BINARY, *words], cwd=self.root, stdout=subprocess.PIPE, text=True) as process:
+            assert process.stdout
+            output = process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            sys.exit(f"atoll {words[0]} failed\n{output}")
+        return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output)
+
+    def refresh(self, *flags: str) -> Run:
+        return self.run("refresh", "--json", *flags)
+
+    def generate_tpch(self, scale: float) -> None:
+        self.run("bench", "--scale", str(scale), "--generate", ".")
+
+    def place_orders(self, batch: int, orders: int = ORDERS_IN_A_CHANGE) -> None:
+        """Appends the first orders of TPC-H again, with their items, under new keys. Batches count from 1."""
+        for table, key in (("orders", "o_orderkey"), ("lineitem", "l_orderkey")):
+            # TPC-H uses one order key in four.
+            rows = f"SELECT {key} + {batch * KEY_GAP} AS {key}, * EXCEPT ({key}) FROM {table} WHERE {key} <= {4 * orders}"
+            self.run("sql", f"INSERT INTO {table} {rows}")
+
+
+@contextmanager
+def scratch() -> Iterator[Project]:
+    with tempfile.TemporaryDirectory(prefix="atoll-bench-") as folder:
+        yield Project(Path(folder))
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 2**20:,.1f} MB"

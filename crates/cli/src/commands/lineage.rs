@@ -1,0 +1,66 @@
+//! `atoll lineage` and `atoll validate`, which both bind the models and run nothing.
+
+use atoll_pipeline::{Finding, Lineage};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{Named, narrow, report_failures, stopped, stopped_json};
+use crate::args::{Select, Shared};
+use crate::exit::{Exit, Result};
+use crate::output::{self, Table, units};
+
+pub(super) async fn validate(select: Select, shared: &Shared) -> Result {
+    run(&select.terms, shared, |findings| {
+        let mut table = Table::new(["model", "result", ""]);
+        for Finding { name, result } in findings {
+            match result {
+                Ok(lineage) => table.row([name, "valid", &units::counted(lineage.columns.len() as u64, "column")]),
+                Err(how) => table.row([name, stopped(how).0, stopped(how).1]),
+            }
+        }
+        table.to_string()
+    })
+    .await
+}
+
+pub(super) async fn lineage(args: Named, shared: &Shared) -> Result {
+    run(&args.terms(), shared, if args.models.is_empty() { tables } else { columns }).await
+}
+
+async fn run(terms: &[String], shared: &Shared, text: fn(&[Finding<Lineage>]) -> String) -> Result {
+    let shown = shared.select(terms)?;
+    let findings = narrow(shown.with_ancestors().validate(&shared.options()).await?, &shown);
+    if shared.json { output::json_models(findings.iter().map(entry)) } else { output::line(text(&findings)) }?;
+    Ok(Exit::done_if(report_failures(&findings)))
+}
+
+fn entry(Finding { name, result }: &Finding<Lineage>) -> Value {
+    match result {
+        Ok(Lineage { inputs, columns }) => {
+            json!({ "name": name, "status": "valid", "inputs": inputs, "columns": columns })
+        }
+        Err(how) => stopped_json(name, how),
+    }
+}
+
+fn tables(findings: &[Finding<Lineage>]) -> String {
+    let mut table = Table::new(["model", "reads"]);
+    for Finding { name, result } in findings {
+        table.row([
+            name,
+            &result.as_ref().map_or_else(|how| format!("({})", stopped(how).0), |found| found.inputs.join(", ")),
+        ]);
+    }
+    table.to_string()
+}
+
+fn columns(findings: &[Finding<Lineage>]) -> String {
+    let mut table = Table::new(["column", "type", "from"]);
+    for Finding { name, result } in findings {
+        for column in result.iter().flat_map(|lineage| &lineage.columns) {
+            let origins = column.origins.iter().map(|origin| format!("{}.{}", origin.table, origin.column)).join(", ");
+            table.row([&format!("{name}.{}", column.name), &column.data_type, &origins]);
+        }
+    }
+    table.to_string()
+}

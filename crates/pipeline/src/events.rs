@@ -1,0 +1,57 @@
+//! The event log: a Delta table with a row for each model that a run refreshed, or failed to.
+
+use atoll_lake::{Definition, Location, Retention, Snapshot, Transaction};
+use chrono::{SubsecRound, Utc};
+use futures::{StreamExt, stream};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::failure::{Result, persist};
+use crate::{Problem, Project, Refreshed, Status, records};
+
+/// Its name in SQL.
+pub(crate) const EVENT_LOG: &str = "atoll.event_log";
+
+const COLUMNS: &str = "timestamp TIMESTAMP, run_id STRING, model STRING, status STRING, strategy STRING, reason STRING,
+    rows_inserted BIGINT, rows_deleted BIGINT, files_read BIGINT, bytes_read BIGINT, seconds DOUBLE,
+    expectations ARRAY<STRUCT<name: STRING, action: STRING, passed_rows: BIGINT, failed_rows: BIGINT>>,
+    warnings ARRAY<STRING>";
+
+pub(crate) fn location(warehouse: &Location) -> Location {
+    atoll_engine::hidden(warehouse, "event_log")
+}
+
+impl Project {
+    /// Adds a run's reports to the event log, unless that is turned off. Models that were unchanged are left out.
+    pub async fn log_events(&self, reports: &[Refreshed]) -> Result<(), Problem> {
+        let (timestamp, run_id) = (Utc::now().trunc_subsecs(6), Uuid::new_v4());
+        let event = |report: &Refreshed| {
+            let mut event = json!(report);
+            (event["timestamp"], event["run_id"], event["model"]) =
+                (json!(timestamp), json!(run_id), json!(report.name));
+            event
+        };
+        let events: Vec<_> = reports.iter().filter(|report| report.status != Status::Unchanged).map(event).collect();
+        if events.is_empty() || !self.keeps_event_log() {
+            return Ok(());
+        }
+        let location = location(self.warehouse());
+        let logged = persist(|| append(&location, &events)).await;
+        logged.map_err(|failure| Problem::new(format!("the event log was not written: {}", failure.problem.message)))
+    }
+}
+
+async fn append(location: &Location, events: &[serde_json::Value]) -> Result<()> {
+    let batch = records::batch(COLUMNS, events)?;
+    let definition = Definition { schema: batch.schema(), layout: Default::default(), properties: Default::default() };
+    let mut transaction = match Snapshot::open(location).await? {
+        Some(table) => Transaction::update(&table)?,
+        None => Transaction::replace(location, None, definition)?,
+    };
+    transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await?;
+    let table = transaction.commit("WRITE", Default::default()).await?;
+    if let Err(error) = async { table.compact().await?.tidy(Retention::TableProperties).await }.await {
+        tracing::warn!(%error, "the event log's upkeep was left unfinished");
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Why work on a model or a statement stopped, and whether trying again could help.
+
+use atoll_ir::SqlError;
+
+use crate::Problem;
+
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
+pub(crate) struct Failure {
+    pub(crate) problem: Problem,
+    pub(crate) remedy: Option<Remedy>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Remedy {
+    /// Another writer got ahead.
+    NewPins,
+    /// Memory ran out.
+    RunningAlone,
+    /// A sample of some files did not show all their columns.
+    WholeFiles,
+    /// This file is at fault.
+    LeavingOut(String),
+}
+
+impl Failure {
+    pub(crate) fn new(message: impl ToString) -> Self {
+        Problem::new(message).into()
+    }
+
+    pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
+        Self { problem: self.problem.with_help(help), ..self }
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self { problem, remedy: None }
+    }
+}
+
+impl From<SqlError> for Failure {
+    fn from(error: SqlError) -> Self {
+        Problem::from(error).into()
+    }
+}
+
+impl From<atoll_engine::Error> for Failure {
+    fn from(error: atoll_engine::Error) -> Self {
+        let remedy = match error {
+            atoll_engine::Error::Raced => Some(Remedy::NewPins),
+            atoll_engine::Error::OutOfMemory(_) => Some(Remedy::RunningAlone),
+            _ => None,
+        };
+        Self { problem: Problem::new(error), remedy }
+    }
+}
+
+impl From<atoll_lake::Error> for Failure {
+    fn from(error: atoll_lake::Error) -> Self {
+        atoll_engine::Error::from(error).into()
+    }
+}
+
+impl From<atoll_ingest::Error> for Failure {
+    fn from(error: atoll_ingest::Error) -> Self {
+        let remedy = match &error {
+            atoll_ingest::Error::Unforeseen { .. } => Some(Remedy::WholeFiles),
+            atoll_ingest::Error::File { path, .. } => Some(Remedy::LeavingOut(path.clone())),
+            atoll_ingest::Error::Listing(_) => None,
+        };
+        Self { problem: Problem::new(error), remedy }
+    }
+}
+
+/// How often work starts over because another writer got ahead of it.
+pub(crate) const ROUNDS: u32 = 12;
+
+/// Waits a random while, longer each round, so that racing writers fall out of step.
+pub(crate) async fn back_off(round: u32) {
+    tokio::time::sleep(std::time::Duration::from_millis(rand::random_range(0..10 << round.min(7)))).await;
+}
+
+/// Repeats work for as long as it loses races.
+pub(crate) async fn persist<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) -> Result<T> {
+    for round in 1..ROUNDS {
+        match work().await {
+            Err(Failure { remedy: Some(Remedy::NewPins), .. }) => back_off(round).await,
+            ending => return ending,
+        }
+    }
+    work().await
+}

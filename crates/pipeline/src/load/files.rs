@@ -1,0 +1,79 @@
+//! Files as a source of a query.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::datatypes::{Fields, Schema};
+use atoll_engine::Supply;
+use atoll_ingest::{Columns, Depth, File, Landing, Readings};
+use futures::{StreamExt, TryStreamExt};
+
+use crate::Project;
+use crate::failure::{Failure, Result};
+use crate::runner::Runner;
+use crate::statement::{Feed, FileFeed};
+use crate::tables::Table;
+
+/// For choosing the side of a join to hold in memory.
+const BYTES_PER_ROW: u64 = 50;
+
+/// Some files of a path, with the columns that they are read into.
+pub(crate) struct FileInput {
+    pub(super) landing: Landing,
+    pub(super) files: Vec<File>,
+    pub(super) columns: Columns,
+    pub(super) readings: Readings,
+    /// The first error of a reader. The engine passes on only its words.
+    pub(super) error: Arc<OnceLock<atoll_ingest::Error>>,
+}
+
+impl FileFeed {
+    pub(crate) fn landing(&self, project: &Project) -> Landing {
+        Landing { path: self.path.clone(), root: project.root().into(), options: self.options.clone() }
+    }
+}
+
+impl FileInput {
+    pub(crate) async fn new(
+        landing: Landing,
+        files: Vec<File>,
+        settled: Option<&Fields>,
+        depth: Depth,
+    ) -> Result<Self> {
+        let columns = landing.columns(settled, &files, depth).await?;
+        Ok(Self { landing, files, columns, readings: Readings::default(), error: Arc::default() })
+    }
+
+    /// Fails if there is neither a file nor an option to say what the columns are.
+    pub(crate) fn require_columns(&self) -> Result<()> {
+        if self.columns.data().is_empty() {
+            let failure =
+                Failure::new(format!("no file at `{}` has any rows, so its columns are unknown", self.landing.path));
+            return Err(failure.with_help("check the path, which is relative to the project, or give a `schema`"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn table(&self, feed: &Feed, with_metadata: bool) -> Table {
+        let fields = self.columns.fields();
+        let shown = &fields[..fields.len() - usize::from(!with_metadata)];
+        Table { name: feed.name.clone(), schema: Arc::new(Schema::new(shown.to_vec())), snapshot: None }
+    }
+
+    pub(crate) fn supply(&self, runner: &Runner) -> Supply {
+        let estimated_rows = self.files.iter().map(|file| file.size / BYTES_PER_ROW + 1).sum();
+        let (landing, files, columns) = (self.landing.clone(), self.files.clone(), self.columns.clone());
+        let (readings, error) = (self.readings.clone(), self.error.clone());
+        let (threads, metrics) = (runner.options.threads.get(), runner.metrics.clone());
+        let open = move |names: &[&str]| {
+            let streams = landing.read(&files, &columns, names, threads, &readings, &metrics).into_iter();
+            let noting_errors = streams.map(|batches| {
+                let first = error.clone();
+                batches
+                    .map_err(move |error| atoll_lake::Error::External(first.get_or_init(|| error).clone().into()))
+                    .boxed()
+            });
+            noting_errors.collect()
+        };
+        Supply::Streams { estimated_rows, open: Arc::new(open) }
+    }
+}

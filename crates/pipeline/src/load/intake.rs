@@ -1,0 +1,201 @@
+//! Plans one flow: finds what is new in its streams, and binds its query over just that.
+
+use std::collections::{HashMap, HashSet};
+
+use atoll_engine::{Inputs, Supply};
+use atoll_ingest::{Depth, File, Landing};
+use atoll_ir::{JoinKind, Node, Query, Rel, Source, SqlError, TableName};
+use atoll_lake::{Change, Files, Snapshot};
+use sqlparser::ast;
+use sqlparser::tokenizer::Span;
+
+use super::progress::{Taken, stamp};
+use super::{Attempt, FileInput, Loader, provide};
+use crate::failure::{Failure, Remedy, Result};
+use crate::project::{self, Reads};
+use crate::runner::Supplies;
+use crate::statement::{Feed, FeedKind};
+use crate::tables::Table;
+use crate::{Problem, plan};
+
+const WAYS_OUT: &str = "refresh with --full-refresh, which empties the table and reads its streams from the start";
+
+/// A flow as it is written.
+pub(crate) struct Spec<'a> {
+    /// In lower case.
+    pub(crate) name: String,
+    pub(crate) once: bool,
+    pub(crate) query: &'a ast::Query,
+    pub(crate) reads: Reads<'a>,
+    pub(crate) file: &'a project::File,
+    pub(crate) span: Span,
+}
+
+impl Spec<'_> {
+    pub(crate) fn problem(&self, error: SqlError) -> Problem {
+        self.file.problem(error.at(self.span))
+    }
+}
+
+/// A flow that is ready to run.
+pub(crate) struct Intake {
+    /// Its place among the specs.
+    pub(crate) index: usize,
+    pub(crate) query: Query,
+    /// Whether it has anything to read, or any progress to record.
+    pub(crate) is_due: bool,
+    pub(crate) new_files: usize,
+    pub(crate) new_rows: u64,
+    pub(super) inputs: Inputs,
+    pub(super) supplies: Supplies,
+    pub(super) file_inputs: Vec<FileInput>,
+    /// Its progress once it has run, but for the files.
+    pub(super) next: Taken,
+}
+
+impl Loader<'_> {
+    pub(super) async fn intake(&self, index: usize, spec: &Spec<'_>, attempt: &mut Attempt) -> Result<Intake> {
+        let earlier = self.progress.flows.get(&spec.name);
+        let (mut tables, mut next) = (self.tables.clone(), earlier.cloned().unwrap_or_default());
+        let (mut supplies, mut file_inputs) = (Supplies::new(), Vec::new());
+        let (mut is_due, mut new_rows) = (earlier.is_none(), 0);
+        for feed in &spec.reads.feeds {
+            match &feed.kind {
+                FeedKind::Appended { table, skip_change_commits } => {
+                    tables.alias(feed, table);
+                    let Some(Ok(Table { snapshot: Some(source), .. })) = self.tables.get(table) else { continue };
+                    let taken = earlier.and_then(|taken| taken.tables.get(&table.key()));
+                    let files = appended(table, source, taken, *skip_change_commits).await?;
+                    let reached = (source.id().to_owned(), source.version());
+                    (is_due, new_rows) = (is_due || taken != Some(&reached), new_rows + files.rows());
+                    next.tables.insert(table.key(), reached);
+                    supplies.insert(feed.name.clone(), Supply::Files(files));
+                }
+                FeedKind::Files(files) if files.streaming => {
+                    let landing = files.landing(tables.project());
+                    let new = self.new_files(&spec.name, &landing, attempt).await?;
+                    let input =
+                        FileInput::new(landing, new, next.columns(&files.path)?.as_ref(), attempt.depth).await?;
+                    input.require_columns()?;
+                    is_due |= !input.files.is_empty();
+                    tables.insert(input.table(feed, files.with_metadata));
+                    supplies.insert(feed.name.clone(), input.supply(self.runner));
+                    file_inputs.push(input);
+                }
+                _ => provide(feed, self.runner, &mut tables, &mut supplies).await?,
+            }
+        }
+        let new_files = file_inputs.iter().map(|input| input.files.len()).sum();
+        let query = plan::bind(spec.query, &tables, &spec.reads, |error| spec.problem(error)).map_err(|problem| {
+            // The column that it lacks may be further on in the files.
+            Failure { problem, remedy: (new_files > 0).then_some(Remedy::WholeFiles) }
+        })?;
+        let streams = spec.reads.feeds.iter().copied().filter(|feed| feed.is_stream()).collect::<Vec<_>>();
+        if !spec.once {
+            require_row_by_row(&query.rel, &streams).map_err(|error| spec.problem(error))?;
+        }
+        let inputs = tables.inputs(self.runner.options.now);
+        let query = Query { order: Vec::new(), ..query };
+        Ok(Intake { index, query, is_due, new_files, new_rows, inputs, supplies, file_inputs, next })
+    }
+
+    /// The files that a flow has yet to take. None is opened.
+    pub(super) async fn new_files(&self, flow: &str, landing: &Landing, attempt: &mut Attempt) -> Result<Vec<File>> {
+        let mut files = landing.list().await?;
+        attempt.may_leave_out |= landing.options.ignores_corrupt_files();
+        let taken = self.progress.flows.get(flow).filter(|_| !self.retakes).map(|taken| &taken.files);
+        files.retain(|file| match taken.and_then(|taken| taken.get(&file.path)) {
+            None => !attempt.left_out.contains_key(&file.path),
+            Some(then) if landing.options.allows_overwrites() => *then != stamp(file),
+            Some(&(size, _)) => {
+                if size != file.size {
+                    attempt.altered.insert(file.path.clone());
+                }
+                false
+            }
+        });
+        Ok(files)
+    }
+
+    /// How many files these flows have yet to take.
+    pub(crate) async fn waiting_files(&self, specs: &[Spec<'_>]) -> Result<usize> {
+        let (mut attempt, mut count) = (Attempt::new(Depth::Sample), 0);
+        for spec in specs.iter().filter(|spec| !self.is_done(spec)) {
+            for feed in &spec.reads.feeds {
+                if let FeedKind::Files(files) = &feed.kind
+                    && files.streaming
+                {
+                    count +=
+                        self.new_files(&spec.name, &files.landing(self.tables.project()), &mut attempt).await?.len();
+                }
+            }
+        }
+        Ok(count)
+    }
+}
+
+/// The rows that a stream has yet to yield: at first all that the table holds, and then what is appended.
+async fn appended(
+    name: &TableName,
+    table: &Snapshot,
+    taken: Option<&(String, atoll_lake::Version)>,
+    skip_change_commits: bool,
+) -> Result<Files> {
+    let Some((id, version)) = taken else { return Ok(table.files()) };
+    let lost =
+        |what: &str| Err(Failure::new(format!("`{name}` {what}, so its stream cannot go on")).with_help(WAYS_OUT));
+    if id != table.id() || !table.follows(*version).await? {
+        let has_moved = |latest: Snapshot| (latest.id(), latest.version()) != (table.id(), table.version());
+        return match table.latest().await?.is_some_and(has_moved) {
+            true => Err(atoll_engine::Error::Raced.into()),
+            false if id != table.id() => lost("was dropped and made again"),
+            false => lost(&format!("no longer has version {version} in its history")),
+        };
+    }
+    if *version == table.version() {
+        return Ok(Change::none(table.files()).added);
+    }
+    match table.appended_since(*version).await {
+        Err(atoll_lake::Error::HistoryUnavailable { .. }) => lost(&format!("has no history back to version {version}")),
+        Ok(atoll_lake::Appended { first_change: Some(change), .. }) if !skip_change_commits => {
+            Err(Failure::new(format!(
+                "version {change} of `{name}` updates or deletes rows, and a stream takes only appends; make this a \
+             materialized view, or pass over such commits by reading STREAM {name} WITH (SKIPCHANGECOMMITS)"
+            )))
+        }
+        appended => Ok(appended?.files),
+    }
+}
+
+/// Requires that running a plan on each new part of its streams gives what running it on the whole would.
+fn require_row_by_row(plan: &Rel, streams: &[&Feed]) -> std::result::Result<(), SqlError> {
+    let refuse = |what: &str| {
+        Err(SqlError::new(format!("a streaming table only appends, so it cannot hold {what}"))
+            .with_help("stream the rows into one table, and put this in a materialized view over it"))
+    };
+    if streams.is_empty() {
+        return Err(SqlError::new("this flow reads no stream").with_help(
+            "read STREAM(table) or STREAM read_files(…), or make it a materialized view, or a flow with ONCE",
+        ));
+    }
+    let names: HashSet<_> = streams.iter().map(|feed| Source::Table(feed.name.clone())).collect();
+    let mut is_stream = HashMap::new();
+    for rel in plan.nodes() {
+        let inputs: Vec<bool> = rel.inputs().into_iter().map(|input| is_stream[input]).collect();
+        match (rel.node(), &inputs[..]) {
+            _ if !inputs.contains(&true) => {}
+            (Node::Filter { .. } | Node::Project { .. } | Node::Unnest(_), _) => {}
+            (Node::Union { .. }, _) if !inputs.contains(&false) => {}
+            (Node::Union { .. }, _) => return refuse("the union of a stream with a table"),
+            (Node::Join(_), [true, true]) => return refuse("a join of two streams"),
+            (Node::Join(join), [on_left, _])
+                if join.kind == JoinKind::Inner || (*on_left && join.kind != JoinKind::Full) => {}
+            (Node::Join(_), _) => return refuse("a join that keeps or drops a table's rows by what a stream holds"),
+            _ => return refuse("an aggregate, DISTINCT, window or LIMIT over a stream"),
+        }
+        let reads_stream = matches!(rel.node(), Node::Scan(scan) if names.contains(&scan.source));
+        is_stream.insert(rel, reads_stream || inputs.contains(&true));
+    }
+    // A plan that is known to be empty reads nothing at all.
+    if is_stream[plan] || plan.is_empty() { Ok(()) } else { refuse("rows that do not come from its stream") }
+}

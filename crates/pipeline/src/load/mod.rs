@@ -1,0 +1,172 @@
+//! Appends what is new in some streams to a table, exactly once: the rows and the progress are one commit.
+//!
+//! Streaming tables, the events of `APPLY CHANGES`, the files under a materialized view and `COPY INTO` are all
+//! loaded here. `intake` plans each flow, the caller's [`Shape`] fits their results to one table, and `write` runs it.
+
+mod feeds;
+mod files;
+mod intake;
+mod progress;
+pub(crate) mod schema;
+mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use arrow::datatypes::SchemaRef;
+use atoll_engine::Ledger;
+use atoll_ingest::{Depth, Landing};
+use atoll_ir::Query;
+use atoll_lake::{Definition, Location, Snapshot};
+
+pub(crate) use self::feeds::provide;
+pub(crate) use self::files::FileInput;
+pub(crate) use self::intake::{Intake, Spec};
+use self::progress::{Progress, stamp};
+pub(crate) use self::write::{Loaded, STORED};
+use crate::Problem;
+use crate::failure::{Failure, Remedy, Result};
+use crate::runner::Runner;
+use crate::statement::Expectation;
+use crate::tables::Tables;
+
+pub(crate) struct Loader<'a> {
+    runner: &'a Runner,
+    tables: &'a Tables,
+    location: Location,
+    ledger: Ledger,
+    pub(crate) current: Option<Snapshot>,
+    progress: Progress,
+    /// Whether the table's rows go, and its streams start over.
+    resets: bool,
+    /// Whether files that were taken are taken again.
+    pub(crate) retakes: bool,
+}
+
+/// Fits the flows to the table's columns, if it has any yet.
+pub(crate) type Shape<'a> = dyn Fn(&[Intake], Option<SchemaRef>) -> Result<Target<'a>, Problem> + Sync + 'a;
+
+pub(crate) struct Target<'a> {
+    pub(crate) definition: Definition,
+    /// For each intake, the table's columns and then a flag for each expectation.
+    pub(crate) queries: Vec<Query>,
+    pub(crate) expectations: &'a [Expectation],
+    /// A last step over the rows of all flows together, which reads them as `incoming` and the table as [`STORED`].
+    pub(crate) admit: Option<Query>,
+}
+
+/// What one try at reading files has learnt for the next.
+struct Attempt {
+    depth: Depth,
+    may_leave_out: bool,
+    /// Corrupt files, with what is wrong.
+    left_out: BTreeMap<String, String>,
+    /// Files whose size has changed since they were taken.
+    altered: BTreeSet<String>,
+}
+
+impl Attempt {
+    fn new(depth: Depth) -> Self {
+        Self { depth, may_leave_out: false, left_out: BTreeMap::new(), altered: BTreeSet::new() }
+    }
+
+    /// Gives the failure back, unless another try can do better.
+    fn learn(&mut self, failure: Failure) -> Result<()> {
+        match failure.remedy {
+            Some(Remedy::WholeFiles) if self.depth == Depth::Sample => self.depth = Depth::Whole,
+            Some(Remedy::LeavingOut(path)) if self.may_leave_out && !self.left_out.contains_key(&path) => {
+                self.left_out.insert(path, failure.problem.message);
+            }
+            _ => return Err(failure),
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Loader<'a> {
+    /// `current` is the table at `location`, if there is one. With `resets`, its progress does not matter.
+    pub(crate) async fn open(
+        runner: &'a Runner,
+        tables: &'a Tables,
+        location: Location,
+        ledger: Ledger,
+        current: Option<Snapshot>,
+        resets: bool,
+    ) -> Result<Self> {
+        let progress = match current.as_ref().filter(|_| !resets) {
+            Some(table) => ledger.read(table).await?.ok_or_else(|| {
+                Failure::new("the record of what this table has taken is lost, so going on could repeat or miss rows")
+                    .with_help("restore its _atoll folder, or start over with --full-refresh")
+            })?,
+            None => Progress::default(),
+        };
+        Ok(Self { runner, tables, location, ledger, current, progress, resets, retakes: false })
+    }
+
+    /// Starts over if a file that was taken has changed or gone, so that the table holds just what the files do.
+    pub(crate) async fn mirror(&mut self, landing: &Landing) -> Result<()> {
+        let present: BTreeMap<_, _> =
+            landing.list().await?.iter().map(|file| (file.path.clone(), stamp(file))).collect();
+        let mut taken = self.progress.flows.values().flat_map(|taken| &taken.files);
+        if taken.any(|(path, stamp)| present.get(path) != Some(stamp)) {
+            (self.resets, self.progress) = (true, Progress::default());
+        }
+        Ok(())
+    }
+
+    /// Whether the table starts from no rows.
+    pub(crate) fn is_fresh(&self) -> bool {
+        self.resets || self.current.is_none()
+    }
+
+    fn is_done(&self, spec: &Spec) -> bool {
+        spec.once && self.progress.flows.contains_key(&spec.name)
+    }
+
+    /// What a load would run. It writes nothing.
+    pub(crate) async fn plan<'s>(&self, specs: &[Spec<'_>], shape: &Shape<'s>) -> Result<(Vec<Intake>, Target<'s>)> {
+        let mut attempt = Attempt::new(Depth::Sample);
+        loop {
+            match self.try_plan(specs, shape, &mut attempt).await {
+                Err(failure) => attempt.learn(failure)?,
+                planned => return planned,
+            }
+        }
+    }
+
+    async fn try_plan<'s>(
+        &self,
+        specs: &[Spec<'_>],
+        shape: &Shape<'s>,
+        attempt: &mut Attempt,
+    ) -> Result<(Vec<Intake>, Target<'s>)> {
+        let mut intakes = Vec::new();
+        for (index, spec) in specs.iter().enumerate().filter(|(_, spec)| !self.is_done(spec)) {
+            intakes.push(self.intake(index, spec, attempt).await?);
+        }
+        let target = shape(&intakes, self.current.as_ref().filter(|_| !self.resets).map(Snapshot::schema))?;
+        Ok((intakes, target))
+    }
+
+    /// On any error the table's rows and progress are as they were.
+    pub(crate) async fn load(&mut self, specs: &[Spec<'_>], shape: &Shape<'_>) -> Result<Loaded> {
+        let mut attempt = Attempt::new(Depth::Sample);
+        loop {
+            let loaded = match self.try_plan(specs, shape, &mut attempt).await {
+                Ok((intakes, target)) => self.write(specs, intakes, target).await,
+                Err(failure) => Err(failure),
+            };
+            match loaded {
+                Err(failure) => attempt.learn(failure)?,
+                Ok(mut loaded) => {
+                    loaded.warnings.extend(attempt.left_out.into_values().map(|why| format!("left for later: {why}")));
+                    loaded.warnings.extend(attempt.altered.into_iter().map(|path| {
+                        format!(
+                            "{path} has changed since it was taken, and is not read again without `allowOverwrites`"
+                        )
+                    }));
+                    return Ok(loaded);
+                }
+            }
+        }
+    }
+}

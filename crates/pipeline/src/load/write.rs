@@ -1,0 +1,176 @@
+//! Runs the flows that are due, and commits their rows with their progress.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use atoll_engine::{Batches, Ledger, Strategy, Supply};
+use atoll_ir::{Query, TableName};
+use atoll_lake::{Definition, Snapshot, Transaction};
+use futures::StreamExt;
+use itertools::Itertools;
+
+use super::progress::{Progress, stamp};
+use super::{Intake, Loader, Spec, Target};
+use crate::expectation::{Sieve, Tally};
+use crate::failure::{Failure, Result};
+
+const INCOMING: &str = "incoming";
+pub(crate) const STORED: &str = "change_events";
+
+pub(crate) struct Loaded {
+    pub(crate) snapshot: Snapshot,
+    /// False if there was nothing to do.
+    pub(crate) committed: bool,
+    pub(crate) rows_inserted: u64,
+    pub(crate) rows_deleted: u64,
+    pub(crate) expectations: Vec<Tally>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Loader<'_> {
+    pub(super) async fn write(
+        &mut self,
+        specs: &[Spec<'_>],
+        intakes: Vec<Intake>,
+        target: Target<'_>,
+    ) -> Result<Loaded> {
+        let mut progress = Progress { properties: target.definition.properties.clone(), ..self.progress.clone() };
+        let altered = self.alteration(&target.definition);
+        let (mut transaction, rows_deleted) = match (self.current.clone(), altered.clone()) {
+            (Some(table), None) if !self.resets => (Transaction::update(&table)?, 0),
+            // The last step reads the table, which must have its new columns by then.
+            (Some(table), Some(definition)) if !self.resets && target.admit.is_some() => {
+                let table = Transaction::alter(&table, definition)?.commit("ADD COLUMNS", BTreeMap::new()).await?;
+                (Transaction::update(self.current.insert(table))?, 0)
+            }
+            (Some(table), Some(definition)) if !self.resets => (Transaction::alter(&table, definition)?, 0),
+            (table, _) => {
+                atoll_engine::mark_own(&self.location).await?;
+                let transaction = Transaction::replace(&self.location, table.as_ref(), target.definition.clone())?;
+                (transaction, table.map_or(0, |table| table.files().rows()))
+            }
+        };
+        let sieve = Sieve::new(target.expectations);
+        let rows_inserted = self.run(&intakes, &target, &sieve, &mut transaction).await.map_err(|failure| {
+            let cause = intakes.iter().flat_map(|intake| &intake.file_inputs).find_map(|input| input.error.get());
+            cause.map_or(failure, |error| Failure::from(error.clone()))
+        })?;
+
+        let mut warnings = Vec::new();
+        for intake in intakes {
+            let name = specs[intake.index].name.clone();
+            progress.flows.insert(name, intake.finish(&mut warnings));
+        }
+        let is_idle = !self.is_fresh() && altered.is_none() && rows_inserted == 0 && progress == self.progress;
+        let snapshot = match self.current.clone().filter(|_| is_idle) {
+            Some(table) => table,
+            None => {
+                let sources = progress.sources(specs.iter().filter(|spec| !spec.once).map(|spec| spec.name.as_str()));
+                let strategy = if self.is_fresh() { Strategy::Full } else { Strategy::Incremental };
+                self.ledger
+                    .commit(&self.location, self.current.as_ref(), transaction, &progress, sources, strategy)
+                    .await?
+            }
+        };
+        let expectations = if is_idle { Vec::new() } else { sieve.tallies(target.expectations) };
+        Ok(Loaded { snapshot, committed: !is_idle, rows_inserted, rows_deleted, expectations, warnings })
+    }
+
+    /// What the table is to become, if that differs from what it is. Properties that others have set stay.
+    fn alteration(&self, wanted: &Definition) -> Option<Definition> {
+        let table = self.current.as_ref()?;
+        let is_same = table.schema().fields() == wanted.schema.fields()
+            && table.layout() == wanted.layout
+            && (self.ledger == Ledger::Copy || self.progress.properties == wanted.properties);
+        let mut properties = table.properties().clone();
+        properties.retain(|name, _| !self.progress.properties.contains_key(name));
+        properties.extend(wanted.properties.clone());
+        (!is_same).then(|| Definition { properties, ..wanted.clone() })
+    }
+
+    async fn run(&self, intakes: &[Intake], target: &Target<'_>, sieve: &Sieve, into: &mut Transaction) -> Result<u64> {
+        let (mut held_back, mut rows) = (Vec::new(), 0);
+        for (intake, query) in intakes.iter().zip(&target.queries).filter(|(intake, _)| intake.is_due) {
+            let streams = self.runner.rows(query, &intake.inputs, &intake.supplies).await?.into_iter().map(|batches| {
+                let (sieve, schema) = (sieve.clone(), target.definition.schema.clone());
+                batches.map(move |batch| conform(&sieve.sift(&batch?)?, &schema)).boxed()
+            });
+            match target.admit {
+                Some(_) => held_back.extend(streams),
+                None => rows += into.write(streams.collect()).await?,
+            }
+        }
+        if let Some(admit) = target.admit.as_ref().filter(|_| !held_back.is_empty()) {
+            let estimate = intakes.iter().flat_map(|intake| intake.supplies.values()).map(Supply::estimated_rows).sum();
+            rows += into.write(self.admitted(admit, held_back, estimate, &target.definition.schema).await?).await?;
+        }
+        Ok(rows)
+    }
+
+    async fn admitted(
+        &self,
+        admit: &Query,
+        rows: Vec<Batches>,
+        estimate: u64,
+        schema: &SchemaRef,
+    ) -> Result<Vec<Batches>> {
+        let stored = match self.current.as_ref().filter(|_| !self.resets) {
+            Some(table) => Supply::Files(table.files()),
+            None => Supply::Streams { estimated_rows: 0, open: Arc::new(|_| Vec::new()) },
+        };
+        let supplies = [(INCOMING, once(rows, estimate, schema.clone())), (STORED, stored)];
+        let supplies = supplies.into_iter().map(|(name, supply)| (TableName::new([name]), supply)).collect();
+        self.runner.rows(admit, &self.runner.no_inputs(), &supplies).await
+    }
+}
+
+fn conform(batch: &RecordBatch, schema: &SchemaRef) -> atoll_lake::Result<RecordBatch> {
+    let pairs = batch.columns().iter().zip(schema.fields());
+    let columns = pairs.map(|(array, field)| atoll_lake::conform(array, field.data_type())).try_collect()?;
+    Ok(RecordBatch::try_new(schema.clone(), columns)?)
+}
+
+/// Streams that are already running, as a source that can be scanned once.
+fn once(streams: Vec<Batches>, estimated_rows: u64, schema: SchemaRef) -> Supply {
+    let streams = Mutex::new(Some(streams));
+    let open = move |names: &[&str]| {
+        let positions = names.iter().filter_map(|name| schema.index_of(name).ok()).collect_vec();
+        let again =
+            || futures::stream::iter([Err(atoll_lake::Error::Invalid("a stream was read twice".into()))]).boxed();
+        let streams = streams.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_else(|| vec![again()]);
+        let project = |batches: Batches| {
+            let positions = positions.clone();
+            batches.map(move |batch| Ok(batch?.project(&positions)?)).boxed()
+        };
+        streams.into_iter().map(project).collect()
+    };
+    Supply::Streams { estimated_rows, open: Arc::new(open) }
+}
+
+impl Intake {
+    /// Its progress after it has run. A file without rows is not taken: it may yet be filled.
+    fn finish(self, warnings: &mut Vec<String>) -> super::progress::Taken {
+        let mut taken = self.next;
+        for input in self.file_inputs {
+            let readings = input.readings.take();
+            let read = input.files.iter().filter_map(|file| Some((file, readings.get(&file.path)?)));
+            let read = read.filter(|(_, reading)| reading.rows > 0).collect_vec();
+            taken.files.extend(read.iter().map(|(file, _)| (file.path.clone(), stamp(file))));
+            if !read.is_empty() {
+                taken.settle(&input.landing.path, &input.columns.data());
+            }
+            let rescued: u64 = read.iter().map(|(_, reading)| reading.rescued_rows).sum();
+            let first = read.iter().find_map(|(file, reading)| Some((&file.path, reading.first_rescued.as_ref()?)));
+            if let (Some((path, (line, column))), Some(into)) = (first, input.landing.options.rescue_column()) {
+                let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+                let rows = if rescued == 1 { "1 row has".into() } else { format!("{rescued} rows have") };
+                warnings.push(format!(
+                    "{rows} values that fit no column, and are only in `{into}`; first `{column}` at {path}{line}"
+                ));
+            }
+        }
+        taken
+    }
+}

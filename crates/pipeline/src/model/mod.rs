@@ -1,0 +1,160 @@
+//! What each kind of model does in a walk: `view` for a materialized view, `streaming` for a streaming table.
+
+mod changes;
+mod streaming;
+mod view;
+
+use arrow::datatypes::SchemaRef;
+use atoll_engine::{Inputs, Kind, Model, Outcome, Strategy};
+use atoll_ir::{Query, SqlError, TableName};
+use atoll_lake::{Location, Snapshot};
+use serde::Serialize;
+
+use self::streaming::Streaming;
+use self::view::View;
+use crate::expectation::Tally;
+use crate::failure::Result;
+use crate::statement::{Body, Clauses};
+use crate::walk::Task;
+use crate::{Problem, plan};
+
+const RESET_ALLOWED: &str = "pipelines.reset.allowed";
+
+/// How much of a model a refresh is asked to do over.
+#[derive(Clone, Copy)]
+pub(crate) struct Demand {
+    pub(crate) strategy: Strategy,
+    /// Streaming tables are emptied too.
+    pub(crate) full_refresh: bool,
+}
+
+/// A model, bound but not run.
+pub(crate) struct Planned {
+    pub(crate) location: Location,
+    pub(crate) schema: SchemaRef,
+    /// What the delta rules maintain: a materialized view, or the target of change events.
+    pub(crate) view: Option<Maintained>,
+    pub(crate) flows: Vec<PlannedFlow>,
+    /// Whether its flows would start from no rows.
+    pub(crate) starts_over: bool,
+    /// Whether it has rows or files to take.
+    pub(crate) is_due: bool,
+}
+
+pub(crate) struct Maintained {
+    pub(crate) model: Model,
+    pub(crate) inputs: Inputs,
+    /// Whether `inputs` has all that it reads.
+    pub(crate) is_ready: bool,
+}
+
+/// A flow of a streaming table, and what it has yet to take.
+#[derive(Clone, Serialize)]
+pub struct PlannedFlow {
+    pub name: String,
+    pub is_due: bool,
+    pub new_files: usize,
+    pub new_rows: u64,
+    #[serde(rename = "plan", serialize_with = "plan_text")]
+    pub query: Query,
+}
+
+fn plan_text<S: serde::Serializer>(query: &Query, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&query.rel)
+}
+
+/// A model after a refresh.
+pub(crate) struct Done {
+    pub(crate) snapshot: Snapshot,
+    /// None if nothing was written.
+    pub(crate) strategy: Option<Strategy>,
+    pub(crate) reason: Option<String>,
+    pub(crate) rows_inserted: u64,
+    pub(crate) rows_deleted: u64,
+    pub(crate) expectations: Vec<Tally>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl From<Outcome> for Done {
+    fn from(Outcome { snapshot, strategy, reason, rows_inserted, rows_deleted, .. }: Outcome) -> Self {
+        let reason = reason.map(|reason| reason.to_string());
+        Self { snapshot, strategy, reason, rows_inserted, rows_deleted, expectations: Vec::new(), warnings: Vec::new() }
+    }
+}
+
+enum Sort<'a> {
+    View(View<'a>),
+    Streaming(Streaming<'a>),
+}
+
+impl Task {
+    pub(crate) async fn plan(&self) -> Result<Planned> {
+        match self.sort().await? {
+            Sort::View(view) => view.plan().await,
+            Sort::Streaming(table) => table.plan().await,
+        }
+    }
+
+    pub(crate) async fn refresh(&self, demand: Demand) -> Result<Done> {
+        match self.sort().await? {
+            Sort::View(view) => view.refresh(demand).await,
+            Sort::Streaming(table) => table.refresh(demand).await,
+        }
+    }
+
+    /// The record of its last refresh, with only the sources that are tables, and how many files it has yet to take.
+    pub(crate) async fn standing(&self) -> Result<Option<(atoll_engine::Status, usize)>> {
+        match self.sort().await? {
+            Sort::View(view) => view.standing().await,
+            Sort::Streaming(table) => table.standing().await,
+        }
+    }
+
+    async fn sort(&self) -> Result<Sort<'_>> {
+        let definition = self.definition();
+        let body = definition.body.as_ref().map_err(Problem::clone)?;
+        let location = self.warehouse.home(&definition.name).await.map_err(|error| definition.problem(error))?;
+        Ok(match body {
+            Body::Materialized { table, query } => Sort::View(View { task: self, table, query, location }),
+            Body::Streaming { table: Some(table), flows } => {
+                Sort::Streaming(Streaming { task: self, table, flows, location })
+            }
+            _ => return Err(definition.problem(SqlError::new("it has no table")).into()),
+        })
+    }
+
+    /// The engine's model for a query that fills this task's table.
+    fn model(&self, query: Query, table: &Clauses, location: &Location) -> Result<Model, Problem> {
+        let definition = self.definition();
+        let layout = plan::schema(&query).and_then(|schema| plan::layout(table, &schema));
+        Ok(Model {
+            name: definition.name.clone(),
+            location: location.clone(),
+            layout: layout.map_err(|error| definition.problem(error))?,
+            query,
+            properties: table.properties.clone(),
+            policy: table.policy.unwrap_or_default(),
+            has_dependants: self.tables.project().has_dependants(definition),
+        })
+    }
+}
+
+pub(crate) fn allows_reset(properties: &std::collections::BTreeMap<String, String>) -> bool {
+    !properties
+        .iter()
+        .any(|(name, value)| name.eq_ignore_ascii_case(RESET_ALLOWED) && value.eq_ignore_ascii_case("false"))
+}
+
+/// Drops a table of the other kind, which a model that was redefined cannot carry on from.
+async fn drop_unless(kind: Kind, location: &Location) -> Result<()> {
+    let table = atoll_engine::open_own(location).await?;
+    if table.is_some_and(|table| Kind::of(&table) != Some(kind) && allows_reset(table.properties())) {
+        location.remove_all().await?;
+    }
+    Ok(())
+}
+
+/// The table from which the target of change events is maintained, as its query names it.
+pub(crate) fn change_events() -> TableName {
+    changes::stored()
+}

@@ -1,0 +1,235 @@
+//! A streaming table: its flows append to it or, if they are flows of changes, to its hidden table of events.
+
+use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use atoll_engine::{Inputs, Kind, Ledger, Model, Status, Strategy, hidden, open_own};
+use atoll_ir::{Query, SqlError};
+use atoll_lake::{Definition, Location, Snapshot};
+
+use super::{Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, changes, drop_unless};
+use crate::Problem;
+use crate::expectation::Checked;
+use crate::failure::{Failure, Result};
+use crate::load::{Intake, Loader, Spec, Target, schema};
+use crate::plan::{self, same_name};
+use crate::statement::{Changes, Clauses, Flow};
+use crate::walk::Task;
+
+const START_OVER: &str = "refresh with --full-refresh, which empties the table and reads its streams from the start";
+
+pub(super) struct Streaming<'a> {
+    pub(super) task: &'a Task,
+    pub(super) table: &'a Clauses,
+    pub(super) flows: &'a [Flow],
+    pub(super) location: Location,
+}
+
+impl<'a> Streaming<'a> {
+    pub(super) async fn plan(&self) -> Result<Planned> {
+        let (loader, specs) = (self.open(false).await?, self.specs());
+        let (intakes, target) = loader.plan(&specs, &|intakes, stored| self.shape(&specs, intakes, stored)).await?;
+        let flow = |(intake, query): (Intake, Query)| {
+            let Intake { index, is_due, new_files, new_rows, .. } = intake;
+            PlannedFlow { name: self.flows[index].name.to_string(), is_due, new_files, new_rows, query }
+        };
+        let is_due = intakes.iter().any(|intake| intake.is_due);
+        let flows = intakes.into_iter().zip(target.queries).map(flow).collect();
+        let (location, starts_over) = (self.location.clone(), loader.is_fresh());
+        let mut planned =
+            Planned { location, schema: target.definition.schema, view: None, flows, starts_over, is_due };
+        if let Some(changes) = self.changes()? {
+            let events = loader.current.filter(|events| events.schema().fields() == planned.schema.fields());
+            let model = self.target_of(changes, &planned.schema)?;
+            planned.schema = plan::schema(&model.query)?;
+            planned.view = Some(Maintained { model, is_ready: events.is_some(), inputs: self.inputs(events) });
+        }
+        Ok(planned)
+    }
+
+    pub(super) async fn refresh(&self, demand: Demand) -> Result<Done> {
+        let resets = demand.full_refresh && allows_reset(&self.table.properties);
+        let (mut loader, specs) = (self.open(resets).await?, self.specs());
+        let reason = match &loader.current {
+            None => Some("first build"),
+            Some(_) => resets.then_some("a full refresh was asked for"),
+        };
+        let mut loaded = loader.load(&specs, &|intakes, stored| self.shape(&specs, intakes, stored)).await?;
+        if demand.full_refresh && !resets {
+            loaded.warnings.push(format!("it was not emptied, since {RESET_ALLOWED} is false"));
+        }
+        let (expectations, warnings) = (loaded.expectations, loaded.warnings);
+        let Some(changes) = self.changes()? else {
+            return Ok(Done {
+                snapshot: loaded.snapshot,
+                strategy: loaded.committed.then_some(if reason.is_some() {
+                    Strategy::Full
+                } else {
+                    Strategy::Incremental
+                }),
+                reason: reason.map(String::from),
+                rows_inserted: loaded.rows_inserted,
+                rows_deleted: loaded.rows_deleted,
+                expectations,
+                warnings,
+            });
+        };
+        let (runner, model) = (&self.task.runner, self.target_of(changes, &loaded.snapshot.schema())?);
+        let (inputs, strategy) =
+            (self.inputs(Some(loaded.snapshot)), if resets { Strategy::Full } else { demand.strategy });
+        let outcome = runner.engine.refresh(&model, &inputs, strategy, runner.metrics.clone()).await?;
+        Ok(Done { expectations, warnings, ..outcome.into() })
+    }
+
+    pub(super) async fn standing(&self) -> Result<Option<(Status, usize)>> {
+        let Some(mut status) = atoll_engine::status(&self.location).await? else { return Ok(None) };
+        if self.changes()?.is_some() {
+            status.sources =
+                atoll_engine::status(&self.events()).await?.map(|events| events.sources).unwrap_or_default();
+        }
+        Ok(Some((status, self.open(false).await?.waiting_files(&self.specs()).await?)))
+    }
+
+    fn events(&self) -> Location {
+        hidden(&self.location, "events")
+    }
+
+    /// How its flows apply changes, if they do.
+    fn changes(&self) -> Result<Option<&'a Changes>, Problem> {
+        let first = self.flows.first().and_then(|flow| flow.changes.as_ref());
+        let differs = |flow: &Flow| match (first, &flow.changes) {
+            (Some(first), Some(own)) => !first.agrees_with(own),
+            (first, own) => first.is_some() != own.is_some(),
+        };
+        let Some(index) = self.flows.iter().position(differs) else { return Ok(first) };
+        let error =
+            SqlError::new("the flows of a table must all append, or all apply changes with the same keys and options");
+        Err(self.task.definition().flow_files[index].problem(error.at(self.flows[index].span)))
+    }
+
+    /// The loader of the table that the flows append to.
+    async fn open(&self, resets: bool) -> Result<Loader<'a>> {
+        let (Task { runner, tables, .. }, changes) = (self.task, self.changes()?);
+        let kind = if changes.is_some() { Kind::View } else { Kind::Streaming };
+        if resets {
+            drop_unless(kind, &self.location).await?;
+        }
+        let visible = open_own(&self.location).await?;
+        if visible.as_ref().is_some_and(|table| Kind::of(table) != Some(kind)) {
+            return Err(Failure::new("its table was built as another kind of model").with_help(START_OVER));
+        }
+        let Some(changes) = changes else {
+            return Loader::open(runner, tables, self.location.clone(), Ledger::Stream, visible, resets).await;
+        };
+        let events = Snapshot::open(&self.events()).await?;
+        match events.as_ref().map(|events| events.properties().get(changes::KEYS)) {
+            _ if resets => {}
+            None if visible.is_some() => {
+                let message = "its table was not built from change events, or the events and their progress are lost";
+                return Err(Failure::new(message).with_help(START_OVER));
+            }
+            Some(Some(keys)) if *keys != changes.key_names() => {
+                return Err(
+                    Failure::new(format!("its events were taken with other KEYS: {keys}")).with_help(START_OVER)
+                );
+            }
+            _ => {}
+        }
+        Loader::open(runner, tables, self.events(), Ledger::Stream, events, resets).await
+    }
+
+    fn specs(&self) -> Vec<Spec<'a>> {
+        let (project, definition) = (self.task.tables.project(), self.task.definition());
+        let spec = |(flow, file): (&'a Flow, &'a std::sync::Arc<_>)| {
+            let reads = project.reads_of(&flow.query, &definition.feeds);
+            Spec { name: flow.name.key(), once: flow.once, query: &flow.query, reads, file: &**file, span: flow.span }
+        };
+        self.flows.iter().zip(&definition.flow_files).map(spec).collect()
+    }
+
+    fn shape(&self, specs: &[Spec], intakes: &[Intake], stored: Option<SchemaRef>) -> Result<Target<'a>, Problem> {
+        let (changes, placed) = (self.changes()?, |error| self.task.definition().problem(error));
+        let (settled, dialect) =
+            (stored.as_ref().map_or(0, |stored| stored.fields().len()), self.task.tables.project().dialect());
+        let mut schema = stored.unwrap_or_else(|| Schema::empty().into());
+        let mut results = Vec::new();
+        for intake in intakes {
+            let (flow, placed) = (&self.flows[intake.index], |error| specs[intake.index].problem(error));
+            let result = match &flow.changes {
+                Some(changes) => changes.events(&intake.query, dialect),
+                None => self.as_declared(flow, &intake.query),
+            };
+            let result = result.map_err(placed)?;
+            schema = schema::grow(&schema, settled, &result).map_err(placed)?;
+            results.push(result);
+        }
+        if schema.fields().is_empty() {
+            schema = self.declared().map_err(placed)?;
+        }
+        let flagged = |result: &Query| {
+            let aligned = schema::align(result, &schema)?;
+            let exempt = changes.and_then(|_| changes::adds_no_row(&aligned));
+            Checked::new(aligned, &self.table.expectations, exempt, dialect)?.flagged()
+        };
+        let queries = results.iter().map(flagged).collect::<Result<_, _>>().map_err(placed)?;
+        let (layout, properties) = match changes {
+            Some(changes) => {
+                // A mistake in the target is found before any event is taken.
+                self.target_of(changes, &schema)?;
+                changes.storage(&schema).map_err(placed)?
+            }
+            None => (plan::layout(self.table, &schema).map_err(placed)?, self.table.properties.clone()),
+        };
+        let admit = changes.map(|changes| changes.admit(&schema)).transpose().map_err(placed)?;
+        Ok(Target {
+            definition: Definition { schema, layout, properties },
+            queries,
+            expectations: &self.table.expectations,
+            admit,
+        })
+    }
+
+    /// A flow's result with the declared columns, if there are any. They match by name where that can be done.
+    fn as_declared(&self, flow: &Flow, result: &Query) -> Result<Query, SqlError> {
+        let declared = &self.table.columns;
+        let is_declared = |name: &str| declared.iter().any(|column| same_name(&column.name.value, name));
+        match result.outputs.iter().find(|(name, _)| !is_declared(name)) {
+            _ if declared.is_empty() => Ok(result.clone()),
+            None => plan::declare_by_name(result, declared),
+            Some(_) if flow.is_own && result.outputs.len() == declared.len() => plan::declare(result.clone(), declared),
+            Some((name, _)) => {
+                Err(SqlError::new(format!("the query yields `{name}`, which the table does not declare"))
+                    .with_help("add it to the column list, or leave it out of the query"))
+            }
+        }
+    }
+
+    /// The columns of a table that has no flow yet.
+    fn declared(&self) -> Result<SchemaRef, SqlError> {
+        let field = |column: &crate::statement::ColumnSpec| {
+            Some(Field::new(&column.name.value, column.data_type.clone()?, true))
+        };
+        let fields =
+            self.table.columns.iter().map(field).collect::<Option<Fields>>().filter(|fields| !fields.is_empty());
+        fields.map(|fields| Schema::new(fields).into()).ok_or_else(|| {
+            SqlError::new("nothing writes to this streaming table")
+                .with_help("give it a query, a CREATE FLOW or an APPLY CHANGES")
+        })
+    }
+
+    fn target_of(&self, changes: &Changes, events: &SchemaRef) -> Result<Model, Problem> {
+        let definition = self.task.definition();
+        let query =
+            changes.apply(events).map_err(|error| definition.flow_files[0].problem(error.at(self.flows[0].span)))?;
+        let query = match &self.table.columns[..] {
+            [] => query,
+            declared => plan::declare_by_name(&query, declared).map_err(|error| definition.problem(error))?,
+        };
+        self.task.model(query, self.table, &self.location)
+    }
+
+    fn inputs(&self, events: Option<Snapshot>) -> Inputs {
+        Inputs {
+            tables: events.map(|events| (changes::stored(), events)).into_iter().collect(),
+            ..self.task.runner.no_inputs()
+        }
+    }
+}

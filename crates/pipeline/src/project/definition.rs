@@ -1,0 +1,158 @@
+//! What the files define, with the statements that make up one table gathered together.
+
+use std::sync::{Arc, LazyLock};
+
+use atoll_ir::{Dialect, SqlError, TableName, referenced_tables};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use regex::Regex;
+use sqlparser::tokenizer::Span;
+
+use super::{Config, File};
+use crate::Problem;
+use crate::statement::{self, Body, Feed, Heading, Statement, plain};
+
+pub(super) type Definitions = IndexMap<TableName, Definition>;
+
+/// A model or a temporary view. One that is wrong counts as a model that fails.
+pub(crate) struct Definition {
+    pub(crate) name: TableName,
+    pub(crate) body: Result<Body, Problem>,
+    pub(crate) file: Arc<File>,
+    pub(crate) span: Span,
+    /// The tables and views that it names.
+    pub(crate) references: Vec<(TableName, Span)>,
+    pub(crate) feeds: Vec<Feed>,
+    /// The file of each flow, for a streaming table.
+    pub(crate) flow_files: Vec<Arc<File>>,
+}
+
+impl Definition {
+    fn new(name: TableName, file: &Arc<File>, span: Span, body: Result<Body, Problem>, feeds: Vec<Feed>) -> Self {
+        let named = body.iter().flat_map(Body::queries).flat_map(referenced_tables);
+        let references = named.filter_map(|(name, span)| match feeds.iter().find(|feed| feed.name == name) {
+            Some(feed) => feed.table().map(|table| (table.clone(), span)),
+            None => Some((plain(&name), span)),
+        });
+        let references = references.unique_by(|(name, _)| name.clone()).collect();
+        let flows = if let Ok(Body::Streaming { flows, .. }) = &body { flows.len() } else { 0 };
+        Self { name, body, file: file.clone(), span, references, feeds, flow_files: vec![file.clone(); flows] }
+    }
+
+    /// Whether it only adds flows to a table that another statement is to declare.
+    fn is_flow(&self) -> bool {
+        matches!(self.body, Ok(Body::Streaming { table: None, .. }))
+    }
+
+    fn is_completed_by(&self, other: &Self) -> bool {
+        let are_streaming = [self, other].iter().all(|both| matches!(both.body, Ok(Body::Streaming { .. })));
+        are_streaming && (self.is_flow() || other.is_flow())
+    }
+
+    /// Takes in another statement about the same streaming table. The one that declares it gives the place.
+    fn absorb(&mut self, mut other: Self) {
+        if !other.is_flow() {
+            std::mem::swap(self, &mut other);
+        }
+        let (Ok(Body::Streaming { flows, .. }), Ok(Body::Streaming { flows: more, .. })) = (&mut self.body, other.body)
+        else {
+            return;
+        };
+        if let Some(twin) = more.iter().find(|flow| flows.iter().any(|known| known.name == flow.name)) {
+            let error =
+                SqlError::new(format!("two flows into `{}` are called `{}`", self.name, twin.name)).at(twin.span);
+            self.body = Err(other.file.problem(error.with_help("name each with CREATE FLOW name AS …")));
+            return;
+        }
+        flows.extend(more);
+        // A span means nothing in another file.
+        let is_alongside = Arc::ptr_eq(&self.file, &other.file);
+        let placed = |(name, span)| (name, if is_alongside { span } else { Span::empty() });
+        self.references.extend(other.references.into_iter().map(placed));
+        self.feeds.extend(other.feeds);
+        self.flow_files.extend(other.flow_files);
+    }
+
+    pub(crate) fn is_view(&self) -> bool {
+        matches!(self.body, Ok(Body::View { .. }))
+    }
+
+    /// Places an error in this definition's file: at its name, unless the error knows better.
+    pub(crate) fn problem(&self, error: SqlError) -> Problem {
+        self.file.problem(error.at(self.span))
+    }
+
+    pub(super) fn fail(&mut self, error: SqlError) {
+        self.body = Err(self.problem(error));
+    }
+}
+
+/// What a file defines.
+pub(super) fn define(file: Arc<File>, unreadable: Option<Problem>, dialect: Dialect) -> Vec<Definition> {
+    let parsed = match unreadable {
+        Some(problem) => Err(problem),
+        None => statement::parse(&file.sql, dialect).map_err(|error| file.problem(error)),
+    };
+    match parsed {
+        Ok(statements) => {
+            let definition = |Statement { heading: Heading { name, span }, body, feeds }| {
+                let body = body.map_err(|error| file.problem(error));
+                Definition::new(name.unwrap_or_else(|| file.stem()), &file, span, body, feeds)
+            };
+            statements.into_iter().map(definition).collect()
+        }
+        Err(problem) => {
+            let failed = |name| Definition::new(name, &file, Span::empty(), Err(problem.clone()), Vec::new());
+            apparent_names(&file).into_iter().map(failed).collect()
+        }
+    }
+}
+
+/// What a file that cannot be parsed seems to define, so that its dependants wait rather than read stale tables.
+fn apparent_names(file: &File) -> Vec<TableName> {
+    static CREATE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?im-u)^\s*create\s[a-z\s]*?\b(?:view|table)\s+(?:if\s+not\s+exists\s+)?([\w.`]+)[\s(;]";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let names = CREATE.captures_iter(&file.sql).map(|found| plain(&TableName::dotted(&found[1].replace('`', ""))));
+    let names: Vec<_> = names.unique().collect();
+    if names.is_empty() { vec![file.stem()] } else { names }
+}
+
+pub(super) fn add(definitions: &mut Definitions, mut definition: Definition, config: &Config) {
+    let name = definition.name.clone();
+    if config.tables.contains_key(&name) {
+        let error = SqlError::new(format!("`{name}` is a source in atoll.toml, so it cannot be defined here"));
+        definition.fail(error.with_help("rename one of them"));
+    }
+    match definitions.get_mut(&name) {
+        None => drop(definitions.insert(name, definition)),
+        Some(first) if first.body.is_err() => {}
+        Some(first) if first.is_completed_by(&definition) => first.absorb(definition),
+        Some(first) => {
+            if definition.body.is_ok() && (first.is_flow() || definition.is_flow()) {
+                definition.fail(SqlError::new(format!("a flow writes to `{name}`, which is not a streaming table")));
+            } else if definition.body.is_ok() {
+                let help = if Arc::ptr_eq(&first.file, &definition.file) {
+                    "give each query of this file a name of its own: CREATE MATERIALIZED VIEW name AS …".into()
+                } else {
+                    format!("it is also defined in {}", first.file.path)
+                };
+                definition.fail(SqlError::new(format!("`{name}` is defined twice")).with_help(help));
+            }
+            first.body = definition.body;
+        }
+    }
+}
+
+/// Fails the flows whose table no statement has declared.
+pub(super) fn finish(mut definitions: Definitions) -> Definitions {
+    let declared =
+        definitions.values().filter(|definition| !definition.is_flow()).map(|d| d.name.to_string()).collect_vec();
+    for flow in definitions.values_mut().filter(|definition| definition.is_flow()) {
+        let error = SqlError::new(format!("there is no streaming table `{}`", flow.name))
+            .with_help(format!("declare it with CREATE STREAMING TABLE {};", flow.name));
+        flow.fail(error.suggesting(&flow.name.to_string(), &declared));
+    }
+    definitions
+}
