@@ -68,7 +68,9 @@ class Project:
         """Appends the first orders of TPC-H again, with their items, under new keys. Batches count from 1."""
         for table, key in (("orders", "o_orderkey"), ("lineitem", "l_orderkey")):
             # TPC-H uses one order key in four.
-            rows = f"SELECT {key} + {batch * KEY_GAP} AS {key}, * EXCEPT ({key}) FROM {table} WHERE {key} <= {4 * orders}"
+            rows = (
+                f"SELECT {key} + {batch * KEY_GAP} AS {key}, * EXCEPT ({key}) FROM {table} WHERE {key} <= {4 * orders}"
+            )
             self.run("sql", f"INSERT INTO {table} {rows}")
 
 

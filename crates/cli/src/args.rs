@@ -51,7 +51,7 @@ pub(crate) struct Shared {
 #[derive(Args)]
 pub(crate) struct Select {
     /// Only these models: `name`, `+name` with all that it reads, `name+` with all that reads it
-    #[arg(short, long = "select", value_name = "MODELS", num_args = 1..)]
+    #[arg(short = 's', long = "select", value_name = "MODELS", num_args = 1..)]
     pub(crate) terms: Vec<String>,
 }
 

@@ -51,25 +51,24 @@ impl<'a> Checked<'a> {
         self.expectations.iter().zip(&self.holds).filter(move |(expectation, _)| expectation.on_violation == action)
     }
 
-    /// All the rows, unless one violates an expectation that fails the refresh.
-    fn guarded(&self) -> Result<Query, SqlError> {
-        let guard = |(expectation, holds): (&Expectation, &Scalar)| {
+    /// The rows that meet `kept`, unless any row violates an expectation that fails the refresh. It is one condition,
+    /// since separate ones may be reordered, and a row that is dropped must fail the refresh all the same.
+    fn guarded(&self, kept: Scalar) -> Result<Query, SqlError> {
+        let guard = |kept, (expectation, holds): (&Expectation, &Scalar)| {
             let members = values(&self.query).flat_map(|(name, value)| [Scalar::string(name), value]);
             let row = atoll_scalar::apply("to_json", vec![atoll_scalar::apply("named_struct", members.collect())?])?;
             let opening = Scalar::string(format!("a row violates the expectation `{}`: ", expectation.name.value));
             let row = atoll_scalar::apply("substring", vec![row, Scalar::bigint(1), Scalar::bigint(400)])?;
             let message = atoll_scalar::apply("concat", vec![opening, row])?;
-            Ok(holds.clone().choose(Scalar::boolean(true), raise(message, DataType::Boolean)))
+            Ok::<_, SqlError>(holds.clone().choose(kept, raise(message, DataType::Boolean)))
         };
-        let guards = self.those_that(Violation::Fail).map(guard).collect::<Result<Vec<_>, SqlError>>()?;
-        Ok(Query { rel: self.query.rel.filter(guards), ..self.query.clone() })
+        let condition = self.those_that(Violation::Fail).try_fold(kept, guard)?;
+        Ok(Query { rel: self.query.rel.filter([condition]), ..self.query.clone() })
     }
 
     /// The rows that a materialized view holds.
     pub(crate) fn enforced(&self) -> Result<Query, SqlError> {
-        let guarded = self.guarded()?;
-        let kept = self.those_that(Violation::Drop).map(|(_, holds)| holds.clone().fold());
-        Ok(Query { rel: guarded.rel.filter(kept), ..guarded })
+        self.guarded(Scalar::all(self.those_that(Violation::Drop).map(|(_, holds)| holds.clone().fold())))
     }
 
     /// One row: the number of rows, then of those that violate each expectation. Nothing, if none can be violated.
@@ -90,7 +89,7 @@ impl<'a> Checked<'a> {
     /// The rows, each followed by whether it meets each expectation, for a [`Sieve`].
     pub(crate) fn flagged(&self) -> Result<Query, SqlError> {
         let flags = self.holds.iter().map(|holds| (String::new(), holds.clone()));
-        Ok(plan::select(&self.guarded()?, values(&self.query).chain(flags)))
+        Ok(plan::select(&self.guarded(Scalar::boolean(true))?, values(&self.query).chain(flags)))
     }
 }
 

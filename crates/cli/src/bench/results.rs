@@ -117,7 +117,7 @@ impl Results {
         }
         let share = |count: usize| format!("{count} ({}%)", 100 * count / self.cases.len().max(1));
         text += &format!(
-            "\n* auto chose to recompute. Below 1×, incremental lost; – is a model that cannot be incremental.\n\
+            "\n* auto chose to recompute. Below 1×, incremental lost; – is where it was refused.\n\
              Of {} cases, incremental lost {}.\n\
              auto ran within 20% of the better strategy in {}; the strategy that it chose did in {}.\n\
              Every deterministic result was checked against its query.",

@@ -10,6 +10,7 @@ use atoll_pipeline::{Options, Project, Refreshed, Stopped};
 
 use super::results::{Case, Change};
 use crate::exit::{Failure, Result};
+use crate::output;
 
 pub(super) struct Trial {
     incremental: Project,
@@ -45,7 +46,8 @@ impl Trial {
         for model in &self.models {
             let full = succeeded(self.refresh(&self.full, model, Strategy::Full).await?)?;
             let incremental = self.refresh(&self.incremental, model, Strategy::Incremental).await?;
-            if !incremental.succeeded() {
+            if let Some(problem) = &incremental.error {
+                output::note(format_args!("  {model}: {}", problem.message));
                 succeeded(self.refresh(&self.incremental, model, Strategy::Full).await?)?;
             }
             let auto = succeeded(self.refresh(&self.auto, model, Strategy::Auto).await?)?;

@@ -18,7 +18,8 @@ use crate::statement::{Feed, FeedKind};
 use crate::tables::Table;
 use crate::{Problem, plan};
 
-const WAYS_OUT: &str = "refresh with --full-refresh, which empties the table and reads its streams from the start";
+pub(crate) const START_OVER: &str =
+    "refresh with --full-refresh, which empties the table and reads its streams from the start";
 
 /// A flow as it is written.
 pub(crate) struct Spec<'a> {
@@ -143,7 +144,7 @@ async fn appended(
 ) -> Result<Files> {
     let Some((id, version)) = taken else { return Ok(table.files()) };
     let lost =
-        |what: &str| Err(Failure::new(format!("`{name}` {what}, so its stream cannot go on")).with_help(WAYS_OUT));
+        |what: &str| Err(Failure::new(format!("`{name}` {what}, so its stream cannot go on")).with_help(START_OVER));
     if id != table.id() || !table.follows(*version).await? {
         let has_moved = |latest: Snapshot| (latest.id(), latest.version()) != (table.id(), table.version());
         return match table.latest().await?.is_some_and(has_moved) {

@@ -20,7 +20,7 @@ use atoll_lake::{Definition, Location, Snapshot};
 
 pub(crate) use self::feeds::provide;
 pub(crate) use self::files::FileInput;
-pub(crate) use self::intake::{Intake, Spec};
+pub(crate) use self::intake::{Intake, START_OVER, Spec};
 use self::progress::{Progress, stamp};
 pub(crate) use self::write::{Loaded, STORED};
 use crate::Problem;

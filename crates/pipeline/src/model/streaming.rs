@@ -9,12 +9,10 @@ use super::{Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allow
 use crate::Problem;
 use crate::expectation::Checked;
 use crate::failure::{Failure, Result};
-use crate::load::{Intake, Loader, Spec, Target, schema};
+use crate::load::{Intake, Loader, START_OVER, Spec, Target, schema};
 use crate::plan::{self, same_name};
 use crate::statement::{Changes, Clauses, Flow};
 use crate::walk::Task;
-
-const START_OVER: &str = "refresh with --full-refresh, which empties the table and reads its streams from the start";
 
 pub(super) struct Streaming<'a> {
     pub(super) task: &'a Task,

@@ -1,0 +1,223 @@
+"""read_files, on files as people save them."""
+
+import csv
+import datetime
+import gzip
+import io
+import json
+from collections import Counter
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from harness.rows import bag
+
+HEADER = ["id", "name", "amount", "day"]
+ROWS = [(1, "Café Aurora", 19.5, "2025-01-06"), (2, 'Cedar, "Ltd"\nPorto', None, "2025-01-07"), (3, "x", 4.0, None)]
+OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+
+
+def as_csv(rows=(HEADER, *ROWS), **options):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **options}).writerows(rows)
+    return text.getvalue()
+
+
+CLEAN, LINES = as_csv(), "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in OBJECTS)
+SAVED = {
+    "clean.csv": CLEAN.encode(),
+    "marked.csv": CLEAN.encode("utf-8-sig"),
+    "crlf.csv": CLEAN.replace("\n", "\r\n").encode(),
+    "unended.csv": CLEAN.rstrip("\n").encode(),
+    "semicolons.csv": as_csv(delimiter=";").encode(),
+    "hinted.csv": ("sep=;\n" + as_csv(delimiter=";")).encode(),
+    "tabs.csv": as_csv(delimiter="\t").encode("utf-16"),
+    "unmarked.csv": CLEAN.encode("utf-16-be"),
+    "windows.csv": CLEAN.encode("cp1252"),
+    "quoted.csv": as_csv(quoting=csv.QUOTE_ALL).encode(),
+    "backslashes.csv": as_csv(doublequote=False, escapechar="\\").encode(),
+    "shouting.csv": as_csv([[f" {name.upper()}" for name in HEADER], *ROWS]).encode(),
+    "gaps.csv": as_csv([[], HEADER, ROWS[0], [], [None] * 4, *ROWS[1:], []]).encode(),
+    "titled.csv": ("Orders, January\n\n" + CLEAN).encode(),
+    "padded_title.csv": ("Orders,,,\n" + CLEAN).encode(),
+    "trailing.csv": as_csv([(*row, None) for row in (HEADER, *ROWS)]).encode(),
+    "joined.csv": as_csv([HEADER, ROWS[0], HEADER, *ROWS[1:]]).encode(),
+    "zipped.csv.gz": gzip.compress(CLEAN.encode()),
+    "lines.json": LINES.encode(),
+    "spaced.json": LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+    "array.json": json.dumps(OBJECTS, indent=2).encode("utf-16"),
+    "legacy.json": LINES.replace('"name"', '"Name"').encode("cp1252"),
+    "packed.json.gz": gzip.compress(LINES.encode()),
+}
+
+
+def land(project, path, content):
+    (project.root / path).parent.mkdir(parents=True, exist_ok=True)
+    (project.root / path).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def stream(project, options="", select="*", name="m", path="in"):
+    project.model(name, f"CREATE STREAMING TABLE {name} AS SELECT {select} FROM STREAM read_files('{path}'{options})")
+
+
+def found(project, table="m"):
+    return project.warehouse.read(table).to_pylist()
+
+
+def test_every_way_of_saving_gives_the_same_rows_alone_and_after_a_clean_file(project):
+    for file, content in SAVED.items():
+        name, extension = file.split(".", 1)
+        land(project, f"{name}/{file}", content)
+        land(project, f"after_{name}/0.{extension}", SAVED["clean.csv" if "csv" in file else "lines.json"])
+        for table in (name, f"after_{name}"):
+            stream(project, select="* EXCEPT (day), CAST(day AS STRING) AS day", name=table, path=table)
+    project.output("refresh")
+    for file, content in SAVED.items():
+        land(project, f"after_{file.split('.')[0]}/{file}", content)
+    project.output("refresh")
+    expected = Counter((*row[:3], None, row[3]) for row in ROWS)
+    for name in (file.split(".")[0] for file in SAVED):
+        assert bag(project.warehouse.read(name)) == expected, name
+        assert bag(project.warehouse.read(f"after_{name}")) == expected + expected, name
+
+
+def parquet(table):
+    content = io.BytesIO()
+    pq.write_table(table, content)
+    return content.getvalue()
+
+
+BROKEN = {
+    "cut_row.csv": ("id,name\n1,a\n2", ":3: expected 2 fields, found 1"),
+    "cut_quote.csv": ('id,name\n1,"a\n2,b\n', ":2: a quote is never closed"),
+    "long_row.csv": ("id,name\n1,a\n2,b,c\n3,d\n", ":3: expected 2 fields, found 3; check `sep`"),
+    "stray_quote.csv": ('id,name\n1,"a\n2,"b"\n', ":3: text follows a closing quote"),
+    "ambiguous.csv": ("a;b,c\nx;1,5\n", "`sep`"),
+    "headless.csv": ("1,2\n3,4\n", "`header`"),
+    "twice.csv": ("a,A\nx,y\n", "twice"),
+    "cyrillic.csv": ("id,name\n1,Москва\n".encode("cp1251"), ":2: this is not"),
+    "zeros.csv": (b"id,name\n1,a\n" + bytes(50), ":3: this is not"),
+    "cut_zip.csv.gz": (gzip.compress(b"id,name\n" + b"1,a\n" * 999)[:-9], "cannot read it to its end"),
+    "cut_object.json": ('{"id": 1}\n{"id": ', ":2: the JSON is not closed"),
+    "cut_array.json": ('[{"id": 1},', "not closed"),
+    "malformed.json": ('{"id": 1}\n\n{"id" 2}\n', ":3: malformed JSON"),
+    "cut_footer.parquet": (parquet(pa.table({"id": [1]}))[:-3], "not a whole Parquet file"),
+}
+
+
+def test_a_broken_or_ambiguous_file_is_named_with_its_line(project):
+    for file, (content, _) in BROKEN.items():
+        name = file.split(".")[0]
+        land(project, f"{name}/{file}", content)
+        stream(project, name=name, path=name)
+    reports = project.refresh()
+    for file, (_, words) in BROKEN.items():
+        reason = reports[file.split(".")[0]]["reason"]
+        assert file in reason and words in reason, reason
+
+
+@pytest.mark.parametrize("ignores", [False, True])
+def test_an_empty_or_half_written_file_is_taken_once_it_is_whole(project, ignores):
+    stream(project, f", ignoreCorruptFiles => {ignores}", "id")
+    land(project, "in/a.csv", "id,name\n1,a\n")
+    land(project, "in/b.csv", "")
+    land(project, "in/c.csv", "id,name\n")
+    land(project, "in/d.csv.tmp", "id,name\n9,z\n")
+    project.output("refresh")
+    land(project, "in/b.csv", "id,name\n2,b\n")
+    land(project, "in/c.csv", 'id,name\n3,c\n4,"')
+    report = project.refresh()["m"]
+    assert "in/c.csv:3" in (report["warnings"][0] if ignores else report["reason"])
+    assert len(found(project)) == (2 if ignores else 1)
+    land(project, "in/c.csv", 'id,name\n3,c\n4,"d"\n')
+    project.output("refresh")
+    assert sorted(row["id"] for row in found(project)) == [1, 2, 3, 4]
+
+
+def test_a_file_that_is_taken_is_never_opened_again(project):
+    stream(project)
+    land(project, "in/a.csv", "id\n1\n")
+    project.output("refresh")
+    land(project, "in/a.csv", bytes(99))
+    land(project, "in/b.csv", "id\n2\n")
+    report = project.refresh()["m"]
+    assert (report["rows_inserted"], report["files_read"]) == (1, 1) and "allowOverwrites" in report["warnings"][0]
+
+
+def test_types_are_inferred_from_every_row_and_lose_nothing(project):
+    stream(project)
+    first = "1,12345,9007199254740993,2025-01-01,true,1\n" * 3000
+    land(project, "in/a.csv", f"n,zip,big,at,ok,long\n{first}1.5,01234,1,2025-01-01 10:00:00,FALSE,{'9' * 25}\n")
+    project.output("refresh")
+    types = [field.type.type for field in project.warehouse.delta("m").schema().fields]
+    assert types == ["double", "string", "long", "timestamp", "boolean", "string", "string"]
+    assert all(row["_rescued_data"] is None for row in found(project))
+
+
+def test_records_span_the_reader_s_windows(project):
+    rows = [(n, "é,\n" * (n % 50), n / 8 - 99) for n in range(1, 6000)] + [(0, "long" * 200_000, 0.0)]
+    rows = [(n, text or None, x) for n, text, x in rows]
+    land(project, "a/1.csv", as_csv([("n", "text", "x"), *rows], lineterminator="\r\n"))
+    land(project, "b/1.json", json.dumps([dict(n=n, text=text, x=x) for n, text, x in rows], ensure_ascii=False))
+    for name in "ab":
+        stream(project, select="n, text, x", name=name, path=name)
+    project.output("refresh")
+    assert bag(project.warehouse.read("a")) == bag(project.warehouse.read("b")) == Counter(rows)
+
+
+def test_new_columns_and_misfits_in_each_mode(project):
+    for mode in ("addNewColumns", "rescue", "failOnNewColumns", "none"):
+        stream(project, f", schemaEvolutionMode => '{mode}'", name=mode)
+    land(project, "in/a.json", '{"id": 1, "at": {"x y": 1}}')
+    project.output("refresh")
+    land(project, "in/b.json", '{"id": 2, "at": {"x y": 2, "z": [3]}, "new": 0.10}')
+    assert "in/b.json:1" in project.refresh()["failOnNewColumns"]["reason"]
+    assert {"id": 2, "at": {"x y": 2, "z": [3]}, "_rescued_data": None, "new": 0.1} in found(project, "addNewColumns")
+    assert {"id": 2, "at": {"x y": 2}} in found(project, "none")
+    (rescued,) = (row["_rescued_data"] for row in found(project, "rescue") if row["id"] == 2)
+    assert '"new":0.10' in rescued and json.loads(rescued)["at"]["z"] == [3]
+
+    land(project, "in/c.json", '\n{"id": "three"}')
+    reports = project.refresh()
+    assert "`id` at in/c.json:2" in reports["addNewColumns"]["warnings"][0]
+    assert "in/c.json:2" in reports["none"]["reason"] and "three" in reports["none"]["reason"]
+
+
+def test_parquet_partition_folders_and_metadata(project):
+    stream(project, ", schemaHints => 'price DECIMAL(5, 2)'", "*, _metadata.file_name AS file", path="in/y=202[45]")
+    stream(project, name="whole")
+    day = datetime.date(2025, 1, 2)
+    land(project, "in/y=2025/at=a%2Fb/1.parquet", parquet(pa.table({"n": pa.array([1], pa.int32()), "price": [1.005]})))
+    project.output("refresh")
+    land(project, "in/y=2025/at=c/2.parquet", parquet(pa.table({"N": [2, 2**40], "day": [day, None]})))
+    project.output("refresh")
+    rows = sorted(found(project, "whole"), key=lambda row: row["n"] or 9)
+    assert [(row["n"], row["y"], row["at"], row["day"]) for row in rows[:2]] == [
+        (1, 2025, "a/b", None),
+        (2, 2025, "c", day),
+    ]
+    assert json.loads(rows[2]["_rescued_data"])["n"] == str(2**40)
+    (first,) = (row for row in found(project) if row["file"] == "1.parquet")
+    assert first["price"] == Decimal("1.01") and "_metadata" not in first
+
+
+def test_cloud_files_reads_strings_unless_told(project):
+    land(project, "in/a.csv", "1|2\n")
+    options = 'map("header", "false", "delimiter", "|", "cloudFiles.schemaHints", "_c1 INT")'
+    project.model("m", f'CREATE STREAMING LIVE TABLE m AS SELECT * FROM cloud_files("in", "csv", {options})')
+    project.output("refresh")
+    assert found(project) == [{"_c0": "1", "_c1": 2, "_rescued_data": None}]
+
+
+def test_a_materialized_view_follows_files_as_they_come_and_go(project):
+    project.model("m", "SELECT sum(n) AS n FROM read_files('in/*.csv')")
+    land(project, "in/a.csv", "n\n1\n")
+    project.output("refresh")
+    land(project, "in/b.csv", "n\n2\n")
+    assert project.refresh()["m"]["strategy"] == "incremental" and found(project) == [{"n": 3}]
+    (project.root / "in/a.csv").unlink()
+    project.output("refresh")
+    assert found(project) == [{"n": 2}] and "matches" in project.output("verify")
+    assert project.output("sql", "-f", "csv", "SELECT n FROM read_files('in/b.csv')") == "n\n2\n"
