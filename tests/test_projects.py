@@ -151,6 +151,7 @@ def test_a_cycle_is_a_path(shop):
 @pytest.mark.parametrize("name", ["`../outside`", "`a/b`", "sales._delta_log", "sales.inner", "db"])
 def test_a_model_never_leaves_the_warehouse_or_nests(shop, name):
     shop.warehouse.create("db.t", "k INT")
+    shop.write("atoll.toml", "event_log = false")
     before = set(shop.root.rglob("*.json"))
     shop.model("m", f"CREATE MATERIALIZED VIEW {name} AS SELECT 1 AS k")
     assert list(statuses(shop.refresh()).values()) == ["failed"]

@@ -1,5 +1,7 @@
 //! A streaming table: its flows append to it or, if they are flows of changes, to its hidden table of events.
 
+use std::sync::Arc;
+
 use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use atoll_engine::{Inputs, Kind, Ledger, Model, Status, Strategy, hidden, open_own};
 use atoll_ir::{Query, SqlError};
@@ -11,6 +13,7 @@ use crate::expectation::Checked;
 use crate::failure::{Failure, Result};
 use crate::load::{Intake, Loader, START_OVER, Spec, Target, schema};
 use crate::plan::{self, same_name};
+use crate::project::File;
 use crate::statement::{Changes, Clauses, Flow};
 use crate::walk::Task;
 
@@ -136,9 +139,9 @@ impl<'a> Streaming<'a> {
 
     fn specs(&self) -> Vec<Spec<'a>> {
         let (project, definition) = (self.task.tables.project(), self.task.definition());
-        let spec = |(flow, file): (&'a Flow, &'a std::sync::Arc<_>)| {
+        let spec = |(flow, file): (&'a Flow, &'a Arc<File>)| {
             let reads = project.reads_of(&flow.query, &definition.feeds);
-            Spec { name: flow.name.key(), once: flow.once, query: &flow.query, reads, file: &**file, span: flow.span }
+            Spec { name: flow.name.key(), once: flow.once, query: &flow.query, reads, file, span: flow.span }
         };
         self.flows.iter().zip(&definition.flow_files).map(spec).collect()
     }

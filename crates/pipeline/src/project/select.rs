@@ -49,8 +49,12 @@ impl Project {
         let mut picked = BTreeSet::new();
         for start in starts {
             picked.insert(start);
-            picked.extend(term.starts_with('+').then(|| self.above([start])).unwrap_or_default());
-            picked.extend(term.ends_with('+').then(|| self.below(start)).unwrap_or_default());
+            if term.starts_with('+') {
+                picked.extend(self.above([start]));
+            }
+            if term.ends_with('+') {
+                picked.extend(self.below(start));
+            }
         }
         Ok(picked)
     }

@@ -12,6 +12,7 @@ use super::{Clauses, Feed, FeedKind, FileFeed, Result, Select, Words, create, fe
 /// Statements, each with its feeds.
 pub(crate) type Script = Vec<(Command, Vec<Feed>)>;
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each statement")]
 pub(crate) enum Command {
     Query(Arc<ast::Query>),
     ShowTables,
@@ -33,6 +34,7 @@ pub(crate) struct Target {
     pub(crate) alias: Option<Ident>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each statement")]
 pub(crate) enum Change {
     Create {
         table: Clauses,
