@@ -235,11 +235,13 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Every stage has been read by those above it, so only its latest version is needed any more.
+    /// Every stage has been read by those above it, so it needs no more history than back to its own last refresh,
+    /// from which the next one must see that only a compaction has followed.
     async fn tidy(&self, stored: &[Stored<'_>], is_new: bool) -> Result<()> {
-        for (stage, table) in stored.iter().filter_map(|stage| Some((stage, stage.table.as_ref()?))) {
+        for stage in stored {
+            let (Some(table), Some(record)) = (&stage.table, &stage.record) else { continue };
             table
-                .tidy(if stage.is_visible { Retention::TableProperties } else { Retention::Since(table.version()) })
+                .tidy(if stage.is_visible { Retention::TableProperties } else { Retention::Since(record.version) })
                 .await?;
         }
         if is_new {
