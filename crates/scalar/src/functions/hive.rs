@@ -3,7 +3,6 @@
 use arrow::datatypes::DataType;
 
 use super::{Entry, def};
-use crate::bind::bind_definition;
 use crate::types::STRING;
 use crate::{Op, Result, Scalar, apply, typing};
 
@@ -30,7 +29,8 @@ fn unless_zero(operator: &str, mut args: Vec<Scalar>) -> Result<Scalar> {
 pub(super) fn cast(op: Op, value: Scalar, to: &DataType) -> Result<Scalar> {
     match value.data_type() {
         STRING if to.is_integer() => {
-            typing::cast(Op::TryCast, bind_definition(r"regexp_replace($1, '\\.\\d*\\z', '')", &[value])?, to)
+            let whole = apply("regexp_replace", vec![value, Scalar::string(r"\.\d*\s*\z"), Scalar::string("")])?;
+            typing::cast(Op::TryCast, whole, to)
         }
         STRING => typing::cast(Op::TryCast, value, to),
         _ => typing::cast(op, value, to),
