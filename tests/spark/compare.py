@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +91,7 @@ class Comparison:
             for dialect in self.targets if block.dialect == "spark" else []:
                 faithful = [one for one in group if one.expression not in block.exempt.get(dialect, ())]
                 self.counts[f"known to differ in {dialect}"] += len(group) - len(faithful)
-                self.check_values(block, faithful, dialect, lambda query, to=dialect: self.run_in(to, block, query))
+                self.check_values(block, faithful, dialect, partial(self.run_in, dialect, block))
         for query in block.queries:
             self.check_query(block, query)
 
