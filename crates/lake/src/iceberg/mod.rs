@@ -132,8 +132,11 @@ impl Source {
 
     /// Paths are absolute, but those inside the table's folder move with it.
     fn locate(&self, path: &str) -> Result<Location> {
-        let inside =
-            path.strip_prefix(self.metadata.location.trim_end_matches('/')).and_then(|rest| rest.strip_prefix('/'));
+        /// Writers spell one local path as `/a`, `file:/a` and `file:///a`.
+        fn plain(path: &str) -> &str {
+            path.trim_start_matches("file:").trim_matches('/')
+        }
+        let inside = plain(path).strip_prefix(plain(&self.metadata.location)).and_then(|rest| rest.strip_prefix('/'));
         self.location.resolve(inside.filter(|_| self.is_folder).map_or(path, |rest| rest.trim_start_matches('/')))
     }
 
