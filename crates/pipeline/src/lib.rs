@@ -20,6 +20,8 @@
 mod events;
 mod expectation;
 mod failure;
+#[cfg(test)]
+mod faults;
 mod inspect;
 mod lineage;
 mod load;
