@@ -2,15 +2,10 @@
 
 use std::sync::Arc;
 
-use atoll_ir::{Query, Source};
+use atoll_ir::Source;
 use atoll_lake::Metrics;
-use datafusion::execution::SendableRecordBatchStream;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use futures::{StreamExt, stream};
 
-use crate::exec::flow::batch_of;
 use crate::exec::{Context, Machine};
-use crate::model::named_schema;
 use crate::source::{Bound, Changes};
 use crate::{Inputs, Result};
 
@@ -31,7 +26,7 @@ pub struct Settings {
     pub threads: usize,
     /// In bytes. Past it, sorts, aggregates and joins spill to the temporary folder.
     pub memory_limit: Option<usize>,
-    /// Counts what `query` and `verify` read.
+    /// Counts what queries and `verify` read.
     pub progress: Option<Arc<Metrics>>,
 }
 
@@ -56,18 +51,6 @@ impl Engine {
     pub fn new(settings: Settings) -> Result<Self> {
         let machine = Machine::new(settings.threads, settings.memory_limit)?;
         Ok(Self { machine, changes: Arc::default(), progress: settings.progress.unwrap_or_default() })
-    }
-
-    /// The rows of a query, in its order.
-    pub async fn query(&self, query: &Query, inputs: &Inputs) -> Result<SendableRecordBatchStream> {
-        let rows = self.context(inputs).run(&query.rel).await?;
-        let rows = self.machine.sort(rows, &query.order, None)?.select(&query.output_columns())?;
-        let schema = named_schema(query.outputs.iter().map(|(name, column)| (column, name)));
-        let named = schema.clone();
-        let batches = stream::iter(rows.streams)
-            .flatten()
-            .map(move |batch| batch.and_then(|batch| batch_of(&named, batch.columns().to_vec(), batch.num_rows())));
-        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))
     }
 
     /// For plans that read the pinned tables as they are.

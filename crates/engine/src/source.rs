@@ -26,10 +26,13 @@ pub(crate) struct Bound {
 /// A table's id, and two of its versions.
 type Span = (String, Version, Version);
 
+/// A change that is read by the first to want it. None if it proved too large to keep.
+type Shared = Arc<OnceCell<Option<Rows>>>;
+
 /// The changes that a run has at hand. Each is the named columns, then the weight.
 #[derive(Default)]
 pub(crate) struct Changes {
-    read: Mutex<HashMap<(Span, Vec<String>), Arc<OnceCell<Option<Rows>>>>>,
+    read: Mutex<HashMap<(Span, Vec<String>), Shared>>,
     written: Mutex<HashMap<Span, (Vec<String>, Rows)>>,
     bytes: AtomicUsize,
 }

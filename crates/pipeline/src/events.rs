@@ -17,6 +17,9 @@ const COLUMNS: &str = "timestamp TIMESTAMP, run_id STRING, model STRING, status 
     expectations ARRAY<STRUCT<name: STRING, action: STRING, passed_rows: BIGINT, failed_rows: BIGINT>>,
     warnings ARRAY<STRING>";
 
+/// The table property that holds the log's format version, and that version.
+const FORMAT: (&str, &str) = ("atoll.format", "1");
+
 pub(crate) fn location(warehouse: &Location) -> Location {
     atoll_engine::hidden(warehouse, "event_log")
 }
@@ -43,8 +46,13 @@ impl Project {
 
 async fn append(location: &Location, events: &[serde_json::Value]) -> Result<()> {
     let batch = records::batch(COLUMNS, events)?;
-    let definition = Definition { schema: batch.schema(), layout: Default::default(), properties: Default::default() };
+    let properties = [(FORMAT.0.into(), FORMAT.1.into())].into();
+    let definition = Definition { schema: batch.schema(), layout: Default::default(), properties };
     let mut transaction = match Snapshot::open(location).await? {
+        Some(table) if let Some(found) = table.properties().get(FORMAT.0).filter(|found| *found != FORMAT.1) => {
+            let message = format!("it has format version {found}, and this Atoll writes {}; upgrade Atoll", FORMAT.1);
+            return Err(Problem::new(message).into());
+        }
         Some(table) => Transaction::update(&table)?,
         None => Transaction::replace(location, None, definition)?,
     };

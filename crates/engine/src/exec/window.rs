@@ -21,6 +21,9 @@ use super::flow::{Batches, Flow, batch_of, evaluate};
 use super::frames::{Layout, runs};
 use super::machine::Machine;
 
+/// Consecutive rows: a partition, a row's peers, or a frame.
+type Run = Range<usize>;
+
 impl Machine {
     pub(super) fn window(&self, input: Flow, window: &Window) -> Result<Flow> {
         let own = input.columns.clone();
@@ -50,7 +53,7 @@ impl Machine {
 /// Cuts sorted batches anew, so that no partition is split.
 fn whole_partitions(batches: Batches, schema: SchemaRef, keys: Vec<usize>) -> Batches {
     let mut open: Vec<RecordBatch> = Vec::new();
-    let recut = move |batch: Option<RecordBatch>| -> Result<Option<RecordBatch>> {
+    let mut recut = move |batch: Option<RecordBatch>| -> Result<Option<RecordBatch>> {
         let Some(batch) = batch else { return Ok(Some(concat_batches(&schema, &open)?)) };
         let last = runs(&keys.iter().map(|&key| batch.column(key).clone()).collect_vec(), batch.num_rows())?.pop();
         let Some(last) = last.filter(|last| last.start > 0) else {
@@ -61,7 +64,6 @@ fn whole_partitions(batches: Batches, schema: SchemaRef, keys: Vec<usize>) -> Ba
         let closed = std::mem::replace(&mut open, vec![batch.slice(last.start, last.len())]);
         Ok(Some(concat_batches(&schema, &closed)?))
     };
-    let mut recut = recut;
     let ended = batches.map_ok(Some).chain(stream::iter([Ok(None)]));
     ended
         .map(move |batch| recut(batch?))
@@ -74,12 +76,12 @@ fn compute(result: &Column, call: &WindowCall, layout: &Layout) -> Result<ArrayR
         Some(Scalar::Literal(ScalarValue::Int64(Some(count)))) => usize::try_from(*count).unwrap_or(0),
         _ => 0,
     };
-    let integers = |value: &dyn Fn(usize, &Range<usize>, &Range<usize>) -> usize| -> Result<ArrayRef> {
+    let integers = |value: &dyn Fn(usize, &Run, &Run) -> usize| -> Result<ArrayRef> {
         Ok(Arc::new(Int32Array::from_iter_values(
             layout.rows().map(|(row, part, peers)| value(row, part, peers) as i32),
         )))
     };
-    let fractions = |value: &dyn Fn(&Range<usize>, &Range<usize>) -> (usize, usize)| -> Result<ArrayRef> {
+    let fractions = |value: &dyn Fn(&Run, &Run) -> (usize, usize)| -> Result<ArrayRef> {
         let each = layout.rows().map(|(_, part, peers)| value(part, peers));
         Ok(Arc::new(Float64Array::from_iter_values(each.map(|(above, below)| above as f64 / below.max(1) as f64))))
     };
@@ -107,7 +109,7 @@ fn compute(result: &Column, call: &WindowCall, layout: &Layout) -> Result<ArrayR
                 _ => frames()?,
             };
             let skip = literal(1).saturating_sub(1);
-            let pick = |mut range: Range<usize>| {
+            let pick = |mut range: Run| {
                 if let Some(counted) = &counted {
                     range = counted.partition_point(|&row| row < range.start)
                         ..counted.partition_point(|&row| row < range.end);
@@ -129,7 +131,7 @@ fn bucket(row: usize, rows: usize, buckets: usize) -> usize {
     }
 }
 
-fn aggregate(aggregator: &Aggregator, batch: &RecordBatch, frames: &[Range<usize>]) -> Result<ArrayRef> {
+fn aggregate(aggregator: &Aggregator, batch: &RecordBatch, frames: &[Run]) -> Result<ArrayRef> {
     let args: Vec<_> = aggregator.expr.expressions().iter().map(|arg| evaluate(arg, batch)).try_collect()?;
     let (mut values, mut places) = (Vec::new(), Vec::with_capacity(frames.len()));
     let (mut accumulator, mut covered) = (aggregator.expr.create_accumulator()?, 0..0);

@@ -107,9 +107,7 @@ impl Renderer<'_> {
     fn call(&mut self, call: &Call) -> Result<Sql> {
         let args = call.args.as_slice();
         match call.op {
-            Op::And => Ok(Sql::new(Precedence::And, self.list(args, " AND ", Precedence::And)?)),
-            // An AND within an OR needs no parentheses, but readers expect them.
-            Op::Or => Ok(Sql::new(Precedence::Or, self.list(args, " OR ", Precedence::Not)?)),
+            Op::And | Op::Or => self.connective(call.op, args),
             Op::Not => match args[0].op() {
                 Some(Op::In) => self.in_list("NOT IN", args[0].args()),
                 Some(Op::NullSafeEq) => self.infix_test("IS DISTINCT FROM", args[0].args()),
@@ -153,6 +151,34 @@ impl Renderer<'_> {
                 }
             },
         }
+    }
+
+    /// Only Spark promises to evaluate from left to right. Elsewhere, a test that may guard a later one gets a CASE.
+    fn connective(&mut self, op: Op, args: &[Scalar]) -> Result<Sql> {
+        // An AND within an OR needs no parentheses, but readers expect them.
+        let plain = match op {
+            Op::And => Sql::new(Precedence::And, self.list(args, " AND ", Precedence::And)?),
+            _ => Sql::new(Precedence::Or, self.list(args, " OR ", Precedence::Not)?),
+        };
+        if matches!(self.to, Dialect::Spark | Dialect::Hive) {
+            return Ok(plain);
+        }
+        let at_risk: Vec<_> = args.iter().enumerate().filter(|(_, arg)| arg.can_fail()).collect();
+        let mut branches = String::new();
+        for (at, test) in args.iter().enumerate() {
+            let read = test.columns();
+            let guards =
+                |(later, arg): &(usize, &Scalar)| *later > at && arg.columns().iter().any(|c| read.contains(c));
+            if at_risk.iter().any(guards) && !test.can_fail() {
+                let test = self.render(test)?.within(Precedence::Atom);
+                branches += &if op == Op::And {
+                    format!(" WHEN NOT {test} THEN FALSE")
+                } else {
+                    format!(" WHEN {test} THEN TRUE")
+                };
+            }
+        }
+        Ok(if branches.is_empty() { plain } else { Sql::atom(format!("CASE{branches} ELSE {} END", plain.text)) })
     }
 
     fn case(&mut self, args: &[Scalar]) -> Result<Sql> {
