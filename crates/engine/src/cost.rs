@@ -31,8 +31,13 @@ pub(crate) struct Experience {
 /// The estimated work of both strategies.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Work {
-    pub(crate) full: f64,
-    pub(crate) incremental: f64,
+    full: f64,
+    /// Reading and netting rewritten files, which goes at the speed of any scan.
+    reading: f64,
+    /// The rest of an incremental refresh.
+    incremental: f64,
+    /// The share of the sources' rows that changed.
+    share: f64,
 }
 
 impl Experience {
@@ -41,7 +46,7 @@ impl Experience {
         let full = self.full.unwrap_or(ASSUMED_SECONDS_PER_VALUE);
         // One slow refresh must not rule out all later ones, which alone could correct it.
         let incremental = self.incremental.map_or(full, |rate| rate.clamp(full / 4.0, full * 4.0));
-        [work.full * full, work.incremental * incremental]
+        [work.full * full, work.reading * full + work.incremental * incremental]
     }
 
     /// `below` is the seconds that recomputing the stages below would take. Beside that, a small gain is none.
@@ -54,7 +59,7 @@ impl Experience {
         let (rate, values) =
             if was_full { (&mut self.full, work.full) } else { (&mut self.incremental, work.incremental) };
         // A tiny change says little about one near the break-even.
-        if seconds > 2.0 * NOISE && values > 0.05 * work.full && values > 1e4 {
+        if seconds > 2.0 * NOISE && values > 1e4 && (was_full || (work.share > 0.01 && work.reading < values)) {
             *rate = Some(rate.map_or(seconds / values, |old| (old * seconds / values).sqrt()));
         }
     }
@@ -89,7 +94,7 @@ impl Work {
         let merges = !stored.stage.keys().is_empty();
         let applying =
             result * (WRITING + PASSING_THROUGH) * (share * if removes || merges { 3.0 } else { 1.0 }).min(2.0);
-        Self { full: scanning + result * WRITING, incremental: reading + computing + applying }
+        Self { full: scanning + result * WRITING, reading, incremental: computing + applying, share }
     }
 }
 

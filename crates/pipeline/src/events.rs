@@ -49,11 +49,14 @@ async fn append(location: &Location, events: &[serde_json::Value]) -> Result<()>
     let properties = [(FORMAT.0.into(), FORMAT.1.into())].into();
     let definition = Definition { schema: batch.schema(), layout: Default::default(), properties };
     let mut transaction = match Snapshot::open(location).await? {
-        Some(table) if let Some(found) = table.properties().get(FORMAT.0).filter(|found| *found != FORMAT.1) => {
-            let message = format!("it has format version {found}, and this Atoll writes {}; upgrade Atoll", FORMAT.1);
-            return Err(Problem::new(message).into());
-        }
-        Some(table) => Transaction::update(&table)?,
+        Some(table) => match table.properties().get(FORMAT.0).filter(|found| *found != FORMAT.1) {
+            None => Transaction::update(&table)?,
+            Some(found) => {
+                let message =
+                    format!("it has format version {found}, and this Atoll writes {}; upgrade Atoll", FORMAT.1);
+                return Err(Problem::new(message).into());
+            }
+        },
         None => Transaction::replace(location, None, definition)?,
     };
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await?;
