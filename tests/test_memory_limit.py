@@ -32,7 +32,7 @@ def test_large_inputs_give_the_same_rows(name, project):
         if change:
             warehouse.insert("a", change, overwrite=True)
         report = project.refresh(*FLAGS)["m"]
-        assert report["status"] == "refreshed", report
+        assert report["status"] == "refreshed", report["reason"]
         warehouse.db.register("m", warehouse.read("m"))
         differing = f"(FROM m EXCEPT ALL {MODELS[name]}) UNION ALL ({MODELS[name]} EXCEPT ALL FROM m)"
         assert warehouse.query(differing).num_rows == 0

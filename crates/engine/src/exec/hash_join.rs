@@ -148,7 +148,7 @@ impl Machine {
             options,
             on.nulls,
         )?;
-        self.run(&(Arc::new(join) as Plan), &yielded)?.select(needed)
+        self.run_in_memory(&(Arc::new(join) as Plan), &yielded)?.select(needed)
     }
 }
 

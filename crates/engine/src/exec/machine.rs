@@ -13,10 +13,14 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning};
+use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
 use super::flow::{Batches, Flow};
+
+/// A sort needs room for a few batches of wide rows, however low the limit is.
+const LEAST_SHARE_OF_A_THREAD: usize = 32 << 20;
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 
@@ -25,39 +29,36 @@ pub(crate) struct Machine {
     pub(crate) threads: usize,
     /// The most bytes of one relation to hold in memory. A join of larger ones sorts them instead.
     pub(crate) hold: usize,
-    /// For sorts and aggregates, which spill when their share of the memory is used up.
-    spilling: Arc<TaskContext>,
-    /// For hash joins, which cannot spill, and whose inputs `hold` has bounded already.
+    /// The bytes past which one sort or aggregate spills.
+    share: Option<usize>,
     unbounded: Arc<TaskContext>,
 }
 
 impl Machine {
     pub(crate) fn new(threads: usize, memory_limit: Option<usize>) -> Result<Self> {
-        let unbounded = Arc::new(TaskContext::default());
-        let spilling = match memory_limit {
-            None => unbounded.clone(),
-            Some(limit) => {
-                let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit / 2)));
-                // Each thread's sort sets memory aside before it starts, which must leave most of the pool free.
-                let config = datafusion::prelude::SessionConfig::new();
-                let reserve = config.options().execution.sort_spill_reservation_bytes.min(limit / 16 / threads.max(1));
-                let config = config.with_sort_spill_reservation_bytes(reserve);
-                Arc::new(TaskContext::default().with_session_config(config).with_runtime(runtime.build_arc()?))
-            }
-        };
-        Ok(Self {
-            threads: threads.max(1),
-            hold: memory_limit.map_or(usize::MAX, |limit| limit / 6),
-            spilling,
-            unbounded,
-        })
+        let threads = threads.max(1);
+        let share = memory_limit.map(|limit| (limit / 3).max(LEAST_SHARE_OF_A_THREAD * threads));
+        // Each thread's sort sets memory aside before it starts, which must leave most of its share free.
+        let config = SessionConfig::new();
+        let reserve =
+            config.options().execution.sort_spill_reservation_bytes.min(share.unwrap_or(usize::MAX) / 8 / threads);
+        let unbounded =
+            Arc::new(TaskContext::default().with_session_config(config.with_sort_spill_reservation_bytes(reserve)));
+        Ok(Self { threads, hold: memory_limit.map_or(usize::MAX, |limit| limit / 6), share, unbounded })
     }
 
     /// Starts a plan whose results are these columns, by position.
+    ///
+    /// It gets a pool of its own: in a shared one, a sort that is yielding its rows starves the one that reads them.
     pub(crate) fn run(&self, plan: &Plan, columns: &[Column]) -> Result<Flow> {
-        start(plan, columns, &self.spilling)
+        let Some(share) = self.share else { return self.run_in_memory(plan, columns) };
+        let runtime = RuntimeEnvBuilder::from_runtime_env(&self.unbounded.runtime_env());
+        let runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(share))).build_arc()?;
+        let config = self.unbounded.session_config().clone();
+        start(plan, columns, &Arc::new(TaskContext::default().with_session_config(config).with_runtime(runtime)))
     }
 
+    /// For joins, which cannot spill, and whose inputs are bounded by `hold` or sorted already.
     pub(crate) fn run_in_memory(&self, plan: &Plan, columns: &[Column]) -> Result<Flow> {
         start(plan, columns, &self.unbounded)
     }
