@@ -18,8 +18,14 @@ pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Sca
     let changed = parts.iter().filter(|part| !part.delta.is_empty()).count();
     let phantoms = changed > 1 && parts.iter().any(|part| part.delta.removes());
     let sides: Vec<_> = parts.iter().map(|part| &part.after).collect();
-    let (late, mut waiting): (Vec<_>, Vec<_>) =
-        conditions.iter().cloned().partition(|condition| phantoms && fails_on_pairs(condition, &sides));
+    let is_late = |condition: &Scalar| phantoms && fails_on_pairs(condition, &sides);
+    let mut waiting = conditions.iter().filter(|condition| !is_late(condition)).cloned().collect_vec();
+    // A late condition repeats its guards, since an engine that runs this as SQL may move it back into the join.
+    let guards =
+        |guard: &Scalar, later: &Scalar| is_late(later) && guard.columns().iter().all(|c| later.columns().contains(c));
+    let late =
+        conditions.iter().enumerate().filter(|(at, guard)| conditions[*at..].iter().any(|later| guards(guard, later)));
+    let late = late.map(|(_, condition)| condition.clone()).collect_vec();
 
     // Netting each side first drops the updates that changed nothing that the join keeps.
     let prepared = |part: &Versions| Versions {
