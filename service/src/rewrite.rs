@@ -82,15 +82,10 @@ impl Settings {
 
 fn answer(request: &Request, settings: &Settings, text: &ast::Query, catalog: &dyn Catalog) -> Result<Answer, Failure> {
     let query = bind(text, settings.language, catalog).map_err(|error| Field::Query.blame(error))?;
-    let mut delta =
-        delta_query(&query, settings.mode).map_err(|refusal| Failure::new(FailureKind::Refused, refusal))?;
-
     let listed: Vec<TableName> = request.table_names.iter().map(|name| listed_table(name, catalog)).collect();
     let tables: IndexSet<TableName> = listed.iter().cloned().chain(tables_read(text, &query, catalog)).collect();
     let names = change_names(&tables, &query, catalog);
-    if let (Mode::Weighted, Some((name, _))) = (settings.mode, delta.outputs.last_mut()) {
-        *name = names.weight().to_owned();
-    }
+    let delta = delta(&query, settings.mode, &names)?;
     let sql = emit_delta(&delta, settings.target, &names).map_err(|error| Failure {
         kind: FailureKind::Refused,
         error,
@@ -112,6 +107,14 @@ fn answer(request: &Request, settings: &Settings, text: &ast::Query, catalog: &d
     })
 }
 
+pub(crate) fn delta(query: &Query, mode: Mode, names: &ChangeNames) -> Result<Query, Failure> {
+    let mut delta = delta_query(query, mode).map_err(|refusal| Failure::new(FailureKind::Refused, refusal))?;
+    if let (Mode::Weighted, Some((name, _))) = (mode, delta.outputs.last_mut()) {
+        *name = names.weight().to_owned();
+    }
+    Ok(delta)
+}
+
 fn canonical(name: &TableName, catalog: &dyn Catalog) -> Option<TableName> {
     match catalog.lookup(name) {
         Ok(Some(Entry::Table { name, .. })) => Some(name),
@@ -126,7 +129,7 @@ fn listed_table(name: &str, catalog: &dyn Catalog) -> TableName {
 }
 
 /// The tables that the text names, in its order, then those that it reads through views.
-fn tables_read(text: &ast::Query, query: &Query, catalog: &dyn Catalog) -> Vec<TableName> {
+pub(crate) fn tables_read(text: &ast::Query, query: &Query, catalog: &dyn Catalog) -> Vec<TableName> {
     let named = referenced_tables(text).into_iter().filter_map(|(name, _)| canonical(&name, catalog));
     let read = query.rel.sources().into_iter().filter_map(|source| match source {
         Source::Table(name) => Some(name),
@@ -135,7 +138,7 @@ fn tables_read(text: &ast::Query, query: &Query, catalog: &dyn Catalog) -> Vec<T
     named.chain(read).collect()
 }
 
-fn change_names(tables: &IndexSet<TableName>, query: &Query, catalog: &dyn Catalog) -> ChangeNames {
+pub(crate) fn change_names(tables: &IndexSet<TableName>, query: &Query, catalog: &dyn Catalog) -> ChangeNames {
     let mut columns: Vec<String> = query.outputs.iter().map(|(name, _)| name.clone()).collect();
     for table in tables {
         if let Ok(Some(Entry::Table { schema, .. })) = catalog.lookup(table) {

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::fmt;
 
 use atoll_incremental::{Advice, Motion, Movement, split};
+use atoll_ir::Rel;
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::cost::Work;
 use crate::stored::{Standing, Stored};
@@ -35,9 +36,19 @@ pub struct StageExplanation {
     pub keeps: String,
     pub rows: Option<u64>,
     pub bytes: Option<u64>,
-    pub plan: String,
+    #[serde(serialize_with = "as_text")]
+    pub plan: Rel,
     /// For the sources that have changed or, if none has, for all. None if the stage is always recomputed.
-    pub delta_plan: Option<String>,
+    #[serde(serialize_with = "as_optional_text")]
+    pub delta_plan: Option<Rel>,
+}
+
+fn as_text<S: Serializer>(plan: &Rel, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(plan)
+}
+
+fn as_optional_text<S: Serializer>(plan: &Option<Rel>, serializer: S) -> Result<S::Ok, S::Error> {
+    plan.as_ref().map(Rel::to_string).serialize(serializer)
 }
 
 impl Engine {
@@ -91,8 +102,8 @@ impl Engine {
                 keeps: stage.summary(),
                 rows: files.as_ref().map(|files| files.rows()),
                 bytes: files.as_ref().map(|files| files.bytes()),
-                plan: stage.rows().to_string(),
-                delta_plan: stage.delta(&movement).ok().map(|delta| delta.to_string()),
+                plan: stage.rows(),
+                delta_plan: stage.delta(&movement).ok(),
             });
         }
         let seconds = seconds.filter(|_| !behind.is_empty() && matches!(reason, None | Some(Reason::Cheaper)));
@@ -122,7 +133,7 @@ impl fmt::Display for Explanation {
             writeln!(f, "stage {} ({}): {}", at + 1, if stage.hidden { "hidden" } else { "the table" }, stage.keeps)?;
             for (title, plan) in [("plan", Some(&stage.plan)), ("delta plan", stage.delta_plan.as_ref())] {
                 plan.map_or(Ok(()), |plan| {
-                    writeln!(f, "  {title}\n{}", plan.lines().map(|line| format!("    {line}")).join("\n"))
+                    writeln!(f, "  {title}\n{}", plan.to_string().lines().map(|line| format!("    {line}")).join("\n"))
                 })?;
             }
         }

@@ -8,11 +8,11 @@ use itertools::Itertools;
 use recursive::recursive;
 use sha2::{Digest, Sha256};
 
-use crate::{Frame, FrameBound, JoinKind, Node, Rel, SortKey, Source, View};
+use crate::{Frame, FrameBound, JoinKind, Node, Rel, SortKey, Source, TopK, View, WindowCall, WindowFunction};
 
 impl fmt::Display for Rel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Printer::print(self, Style::Readable))
+        f.write_str(&Printer::print(self))
     }
 }
 
@@ -42,7 +42,7 @@ enum Style<'a> {
     Exact(&'a dyn Fn(usize) -> String),
 }
 
-struct Printer<'a> {
+pub(crate) struct Printer<'a> {
     style: Style<'a>,
     labels: HashMap<Column, String>,
     taken: HashMap<String, usize>,
@@ -57,14 +57,20 @@ impl<'a> Printer<'a> {
         Self { style, labels, taken, shared, numbers, text: String::new() }
     }
 
-    fn print(rel: &Rel, style: Style<'a>) -> String {
-        let mut printer = Self::new(style);
-        let nodes = rel.nodes();
-        let inputs = nodes.iter().flat_map(|node| node.inputs());
-        printer.shared = inputs.duplicates().filter(|input| !input.inputs().is_empty()).cloned().collect();
-        for node in &nodes {
+    /// Of columns with one label, that of the earliest of these nodes goes without a number.
+    pub(crate) fn readable(nodes: &[Rel]) -> Self {
+        let mut printer = Self::new(Style::Readable);
+        for node in nodes {
             printer.columns(node.columns());
         }
+        printer
+    }
+
+    fn print(rel: &Rel) -> String {
+        let nodes = rel.nodes();
+        let mut printer = Self::readable(&nodes);
+        let inputs = nodes.iter().flat_map(|node| node.inputs());
+        printer.shared = inputs.duplicates().filter(|input| !input.inputs().is_empty()).cloned().collect();
         printer.tree(rel, 0);
         printer.text
     }
@@ -119,13 +125,7 @@ impl<'a> Printer<'a> {
             }
             Node::Filter { conditions, .. } => format!("Filter {}", self.conditions(conditions)),
             Node::Project { items, .. } => {
-                let item = |(column, scalar): &(Column, Scalar)| match (self.style, self.scalar(scalar)) {
-                    (Style::Readable, value) if value != self.label(column) => {
-                        format!("{} := {value}", self.label(column))
-                    }
-                    (_, value) => value,
-                };
-                format!("Project {}", items.iter().map(item).join(", "))
+                format!("Project {}", items.iter().map(|(column, scalar)| self.item(column, scalar)).join(", "))
             }
             Node::Unnest(unnest) => {
                 let made = self.columns(&rel.columns()[unnest.input.columns().len()..]);
@@ -152,27 +152,38 @@ impl<'a> Printer<'a> {
                 format!("Aggregate {} {}", { calls }.join(", "), clause("by", self.columns(&aggregate.keys)))
             }
             Node::Window(window) => {
-                let mut calls = window.calls.iter().map(|(column, call)| {
-                    let text = match call.function {
-                        crate::WindowFunction::Aggregate(function) => self.call(column, &function, &call.args),
-                        function => self.call(column, &function, &call.args),
-                    };
-                    let nulls = if call.ignore_nulls { " ignoring nulls" } else { "" };
-                    format!("{text}{nulls}{}", call.frame.as_ref().map(|frame| self.frame(frame)).unwrap_or_default())
-                });
-                format!("Window {} {}", calls.join(", "), self.over(&window.partition, &window.order))
+                let calls = window.calls.iter().map(|(column, call)| self.window_call(column, call)).join(", ");
+                format!("Window {calls} {}", self.over(&window.partition, &window.order))
             }
-            Node::TopK(top) => {
-                let limit = top.limit.map_or("all".into(), |limit| limit.to_string());
-                let offset = if top.offset > 0 { format!(" after {}", top.offset) } else { String::new() };
-                format!("Top {limit}{offset} {}", self.over(&top.partition, &top.order))
-            }
+            Node::TopK(top) => format!("{} {}", Self::top(top), self.over(&top.partition, &top.order)),
             Node::Net { weight, .. } => format!("Net {}", self.label(weight)),
             Node::Recursive(_) => "Recursive".into(),
         }
     }
 
-    fn call(&mut self, column: &Column, function: &dyn fmt::Debug, args: &[Scalar]) -> String {
+    pub(crate) fn item(&mut self, column: &Column, scalar: &Scalar) -> String {
+        match (self.style, self.scalar(scalar)) {
+            (Style::Readable, value) if value != self.label(column) => format!("{} := {value}", self.label(column)),
+            (_, value) => value,
+        }
+    }
+
+    pub(crate) fn top(top: &TopK) -> String {
+        let limit = top.limit.map_or("all".into(), |limit| limit.to_string());
+        let offset = if top.offset > 0 { format!(" after {}", top.offset) } else { String::new() };
+        format!("Top {limit}{offset}")
+    }
+
+    pub(crate) fn window_call(&mut self, column: &Column, call: &WindowCall) -> String {
+        let text = match call.function {
+            WindowFunction::Aggregate(function) => self.call(column, &function, &call.args),
+            function => self.call(column, &function, &call.args),
+        };
+        let nulls = if call.ignore_nulls { " ignoring nulls" } else { "" };
+        format!("{text}{nulls}{}", call.frame.as_ref().map(|frame| self.frame(frame)).unwrap_or_default())
+    }
+
+    pub(crate) fn call(&mut self, column: &Column, function: &dyn fmt::Debug, args: &[Scalar]) -> String {
         format!("{} := {}({})", self.label(column), format!("{function:?}").to_lowercase(), self.scalars(args, ", "))
     }
 
@@ -186,7 +197,7 @@ impl<'a> Printer<'a> {
         format!(" {} {start}..{end}", if frame.by_rows { "rows" } else { "range" })
     }
 
-    fn over(&mut self, partition: &[Column], order: &[SortKey]) -> String {
+    pub(crate) fn over(&mut self, partition: &[Column], order: &[SortKey]) -> String {
         let partition = clause("per", self.columns(partition));
         let mut keys = order.iter().map(|key| {
             let direction = match (key.descending, key.nulls_first) {
@@ -208,7 +219,7 @@ impl<'a> Printer<'a> {
         scalars.iter().map(|scalar| self.scalar(scalar)).join(separator)
     }
 
-    fn scalar(&mut self, scalar: &Scalar) -> String {
+    pub(crate) fn scalar(&mut self, scalar: &Scalar) -> String {
         match self.style {
             Style::Readable => render(scalar, Dialect::Spark, &mut |leaf| self.spell_out(leaf))
                 .unwrap_or_else(|_| self.spell_out(scalar)),
@@ -239,7 +250,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn columns(&mut self, columns: &[Column]) -> String {
+    pub(crate) fn columns(&mut self, columns: &[Column]) -> String {
         columns.iter().map(|column| self.label(column)).join(", ")
     }
 

@@ -10,6 +10,7 @@
 //! | `decorrelate` | correlated subqueries as joins |
 //! | `normalize` | conditions moved down, unused columns dropped, ties broken |
 //! | `display` | plans as text, and their fingerprints |
+//! | `picture` | plans and syntax trees as graphs to draw |
 //! | `emit` | plans as SQL |
 
 mod bind;
@@ -21,6 +22,7 @@ mod emit;
 mod equality;
 mod name;
 mod normalize;
+mod picture;
 mod rel;
 mod syntax;
 
@@ -34,6 +36,7 @@ pub use emit::{ChangeNames, ChangedTable, emit, emit_delta};
 pub use equality::{Equality, same_values};
 pub use name::TableName;
 pub use normalize::prune;
+pub use picture::{plan_picture, syntax_picture};
 pub use rel::{Aggregate, Join, JoinKind, Node, Recursive, Rel, Scan, Source, TopK, Unnest, View, Window};
 pub use syntax::{NESTING_LIMIT, Schemas, parse_query, parse_query_from, parse_schema, parser, syntax_error};
 

@@ -5,6 +5,7 @@ use atoll_pipeline::{Explained, Finding, Options, PlannedFlow};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::pictures::Pictures;
 use super::{Named, narrow, report_failures, stopped, stopped_json};
 use crate::args::{Shared, StrategyName};
 use crate::exit::{Exit, Result};
@@ -17,13 +18,17 @@ pub(crate) struct Args {
     /// Explain a refresh with this strategy
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     strategy: StrategyName,
+    #[command(flatten)]
+    pictures: Pictures,
 }
 
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let (shown, options) =
         (shared.select(&args.named.terms())?, Options { strategy: args.strategy.into(), ..shared.options() });
     let findings = narrow(shown.with_ancestors().explain(&options).await?, &shown);
-    if shared.json {
+    if let Some(picture) = args.pictures.draw(&findings, shared).await? {
+        output::line(picture.trim_end())?;
+    } else if shared.json {
         output::json_models(findings.iter().map(entry))?;
     } else if args.named.models.is_empty() {
         output::line(triage(&findings))?;

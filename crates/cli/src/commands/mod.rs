@@ -4,12 +4,14 @@ mod demo;
 mod explain;
 mod init;
 mod lineage;
+mod pictures;
 mod prune;
 mod refresh;
 mod rewrite;
 mod serve;
 mod sql;
 mod status;
+mod translate;
 mod verify;
 
 use std::collections::HashSet;
@@ -57,6 +59,11 @@ pub(crate) enum Command {
     /// Print the query that computes a query's change from its tables' changes
     #[command(after_help = "Example:\n  atoll rewrite --mode weighted 'SELECT k, sum(v) FROM t GROUP BY k'")]
     Rewrite(rewrite::Args),
+    /// Print a query in another dialect, with the same meaning
+    #[command(
+        after_help = "Example:\n  atoll translate --dialect trino --to spark --schema tables.sql 'SELECT b[1] FROM t'"
+    )]
+    Translate(translate::Args),
     /// Time full against incremental refresh, on TPC-H or on a copy of the project given by --project
     #[command(after_help = "Examples:\n  atoll bench --scale 1 --svg sweep.svg\n  atoll bench --project . --sizes 0.1")]
     Bench(bench::Args),
@@ -78,6 +85,7 @@ pub(crate) async fn run(command: Command, shared: Shared) -> Result {
         Command::Status(select) => status::run(select, &shared).await,
         Command::Sql(args) => sql::run(args, &shared).await,
         Command::Rewrite(args) => rewrite::run(args, &shared).await,
+        Command::Translate(args) => translate::run(args, &shared).await,
         Command::Bench(args) => bench::run(args, &shared).await,
         Command::Serve(args) => serve::run(args, &shared).await,
     }

@@ -33,6 +33,8 @@ impl Namespace {
 pub struct ChangedTable {
     pub before: String,
     pub change: String,
+    /// What both names are within. It is empty unless they are [`ChangeNames::beside_tables`].
+    pub(super) database: Vec<String>,
 }
 
 /// The names in a delta query: `db_t` and `db_t_delta` for the table `db.t`, and `_weight`. Each gets a number if
@@ -56,12 +58,34 @@ impl ChangeNames {
         });
         let plain: Vec<String> = plain.collect();
         let clock = names.claim("atoll_clock");
-        let mut changed = |before: String| ChangedTable { change: names.claim(&format!("{before}_delta")), before };
+        let mut changed = |before: String| ChangedTable {
+            change: names.claim(&format!("{before}_delta")),
+            before,
+            database: Vec::new(),
+        };
         let tables = tables.iter().cloned().zip(plain.into_iter().map(&mut changed)).collect();
 
         let mut column_names = Namespace::default();
         columns.into_iter().for_each(|column| column_names.reserve(column));
         Self { tables, clock: changed(clock), weight: column_names.claim("_weight") }
+    }
+
+    /// Calls the table `db.t` by that name, and its change `db.t_delta`.
+    pub fn beside_tables(mut self) -> Self {
+        let mut taken: HashSet<TableName> = self.tables.keys().cloned().collect();
+        let mut tables: Vec<_> = self.tables.iter_mut().collect();
+        tables.sort_by_key(|(table, _)| table.key());
+        for (table, changed) in tables {
+            let Some((name, database @ [_, ..])) = table.parts().split_last() else { continue };
+            let mut candidates = std::iter::once(String::new()).chain((2..).map(|number| format!("_{number}")));
+            let change = candidates.find_map(|number| {
+                let change = format!("{name}_delta{number}");
+                taken.insert(TableName::new(database.iter().chain([&change]))).then_some(change)
+            });
+            *changed =
+                ChangedTable { before: name.clone(), change: change.unwrap_or_default(), database: database.to_vec() };
+        }
+        self
     }
 
     pub fn of(&self, table: &TableName) -> Option<&ChangedTable> {

@@ -74,8 +74,12 @@ impl Emitter<'_> {
         let mut names: Vec<String> = scan.columns.iter().map(|(_, name)| name.clone()).collect();
         let name = match (&scan.view, self.changes.and_then(|changes| changes.of(table))) {
             (View::At(Moment::After), _) => table.clone(),
-            (View::At(Moment::Before), Some(changed)) => TableName::new([&changed.before]),
-            (View::Change(_) | View::Appended, Some(changed)) => TableName::new([&changed.change]),
+            (View::At(Moment::Before), Some(changed)) => {
+                TableName::new(changed.database.iter().chain([&changed.before]))
+            }
+            (View::Change(_) | View::Appended, Some(changed)) => {
+                TableName::new(changed.database.iter().chain([&changed.change]))
+            }
             (_, None) => return Err(SqlError::new(format!("the change of `{table}` has no name"))),
         };
         if let (View::Change(_), Some(changes)) = (&scan.view, self.changes) {

@@ -92,6 +92,14 @@ impl Project {
         self.config.catalogs.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))
     }
 
+    /// The query of a materialized view, as it is written.
+    pub fn query_of(&self, name: &str) -> Option<&sqlparser::ast::Query> {
+        match &self.definitions.get(&TableName::dotted(name))?.body {
+            Ok(crate::statement::Body::Materialized { query, .. }) => Some(query),
+            _ => None,
+        }
+    }
+
     pub(crate) fn definitions(&self) -> &IndexMap<TableName, Definition> {
         &self.definitions
     }
