@@ -45,6 +45,15 @@ impl Readings {
 }
 
 impl Landing {
+    /// What is listed: the path, up to the part that has its first wildcard.
+    pub fn folder(&self) -> &str {
+        listing::split(&self.path).0
+    }
+
+    pub fn is_pattern(&self) -> bool {
+        !listing::split(&self.path).1.is_empty()
+    }
+
     /// The files that are there now, in order of name. Hidden, unfinished and empty ones are left out.
     pub async fn list(&self) -> Result<Vec<File>> {
         listing::list(&self.path, &self.root, &self.options).await

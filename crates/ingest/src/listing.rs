@@ -35,11 +35,7 @@ pub struct File {
 /// The files at a path, which is relative to `root` and may have wildcards, in order of name.
 pub(crate) async fn list(path: &str, root: &Path, options: &Options) -> Result<Vec<File>> {
     let failed = |error: atoll_lake::Error| Error::Listing(error.to_string());
-    let path = path.trim_end_matches('/');
-    let (folder, pattern) = match path.find(['*', '?', '[', '{']) {
-        Some(wildcard) => path.split_at(path[..wildcard].rfind('/').map_or(0, |slash| slash + 1)),
-        None => (path, ""),
-    };
+    let (folder, pattern) = split(path);
     let pattern = (!pattern.is_empty()).then(|| glob(pattern, "(/.*)?")).transpose();
     let pattern = pattern.map_err(|wanted| Error::Listing(format!("`{path}` is not {wanted}")))?;
 
@@ -72,6 +68,15 @@ pub(crate) async fn list(path: &str, root: &Path, options: &Options) -> Result<V
     }
     files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
     Ok(files)
+}
+
+/// The folder or file that is listed, and the pattern that what lies below it must match, if there is one.
+pub(crate) fn split(path: &str) -> (&str, &str) {
+    let path = path.trim_end_matches('/');
+    match path.find(['*', '?', '[', '{']) {
+        Some(wildcard) => path.split_at(path[..wildcard].rfind('/').map_or(0, |slash| slash + 1)),
+        None => (path, ""),
+    }
 }
 
 fn partition(below: &str, options: &Options) -> Vec<(String, Option<String>)> {
@@ -114,6 +119,10 @@ pub(crate) fn glob(pattern: &str, tail: &str) -> Result<Regex, String> {
 }
 
 impl File {
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
     pub(crate) fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }

@@ -1,5 +1,7 @@
 //! `explain`, `verify` and `validate`: walks that write nothing.
 
+use std::collections::HashSet;
+
 use atoll_engine::{Explanation, Strategy, Verdict};
 use atoll_lake::Snapshot;
 
@@ -96,6 +98,14 @@ impl Selection {
             Ok((lineage::of(&planned, &task.tables.project().inputs(task.definition()).feeds), table))
         };
         Ok(self.findings(walk(self, options, step).await?))
+    }
+
+    /// Of the findings on these models and [all that they read](Self::with_ancestors), which are planned too since
+    /// they may not be built, those on these models and the failures.
+    pub fn narrow<T>(&self, mut findings: Vec<Finding<T>>) -> Vec<Finding<T>> {
+        let names: HashSet<_> = self.names().into_iter().collect();
+        findings.retain(|finding| names.contains(&finding.name) || matches!(finding.result, Err(Stopped::Failed(_))));
+        findings
     }
 
     fn findings<T>(&self, endings: Vec<Ending<T>>) -> Vec<Finding<T>> {

@@ -6,7 +6,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `project` | `atoll.toml`, templates, definitions, their graph, `--select` |
+//! | `project` | `atoll.toml`, templates, definitions, their graph, `--select`, and where SQL may reach |
 //! | `statement` | the grammar of model files and of `atoll sql` |
 //! | `warehouse`, `tables` | from names to folders, and to pinned tables |
 //! | `plan`, `expectation` | binding a query, and fitting its result to a table |
@@ -14,6 +14,7 @@
 //! | `load` | appending what is new in streams and files, exactly once |
 //! | `walk` | runs a step for each model, in order and side by side |
 //! | `refresh`, `inspect`, `standing`, `lineage`, `prune`, `events`, `sql` | the commands |
+//! | [`json`] | their results, for `--json` and the service |
 //!
 //! Parsing and binding recurse, so call this crate on a runtime made by [`atoll_engine::runtime`].
 
@@ -23,6 +24,7 @@ mod failure;
 #[cfg(test)]
 mod faults;
 mod inspect;
+pub mod json;
 mod lineage;
 mod load;
 mod model;

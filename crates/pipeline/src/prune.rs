@@ -30,7 +30,7 @@ impl Project {
             return Err(problem);
         }
         let mut leftovers = Vec::new();
-        for folder in Warehouse::new(self.warehouse().clone()).tables().await? {
+        for folder in Warehouse::of(self).tables().await? {
             let (name, location) = (folder.name, folder.location);
             if self.definitions().get(&name).is_some_and(|definition| !definition.is_view()) {
                 continue;

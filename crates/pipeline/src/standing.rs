@@ -67,7 +67,7 @@ pub struct SourceStanding {
 
 impl Selection {
     pub async fn status(&self, options: &Options) -> Result<Vec<Standing>, Problem> {
-        let (warehouse, now) = (Arc::new(Warehouse::new(self.project.warehouse().clone())), options.now);
+        let (warehouse, now) = (Arc::new(Warehouse::of(&self.project)), options.now);
         let (engine, tables) =
             (Arc::new(options.engine()?.0), Tables::open(&self.project, &warehouse, Vec::new()).await);
         let reading = self.models().enumerate().map(|(index, model)| {

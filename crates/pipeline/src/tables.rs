@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use arrow::datatypes::SchemaRef;
 use atoll_engine::Inputs;
 use atoll_ir::{Catalog, Entry, SqlError, TableName};
-use atoll_lake::{Location, Snapshot};
+use atoll_lake::Snapshot;
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 use sqlparser::ast;
@@ -49,7 +49,7 @@ impl Project {
 impl Tables {
     /// Opens tables outside a run.
     pub(crate) async fn open_now(project: &Project, names: Vec<TableName>) -> Self {
-        Self::open(project, &Warehouse::new(project.warehouse().clone()).into(), names).await
+        Self::open(project, &Warehouse::of(project).into(), names).await
     }
 
     pub(crate) async fn open(project: &Project, warehouse: &std::sync::Arc<Warehouse>, names: Vec<TableName>) -> Self {
@@ -141,7 +141,7 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
         return log.map(|log| Table::pinned(name.clone(), log)).ok_or_else(empty);
     }
     if let Some(path) = name.path() {
-        let location = Location::parse(path, project.root()).map_err(|error| SqlError::new(error.to_string()))?;
+        let location = project.locate(path)?;
         let snapshot = Snapshot::open(&location).await.map_err(unreadable)?;
         let snapshot = snapshot.ok_or_else(|| SqlError::new(format!("no table at {location}")))?;
         return Ok(Table::pinned(name.clone(), snapshot));

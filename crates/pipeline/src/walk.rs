@@ -54,7 +54,7 @@ where
     let project = &selection.project;
     let (engine, at_once) = options.engine()?;
     let engine = Arc::new(engine);
-    let warehouse = Arc::new(Warehouse::new(project.warehouse().clone()));
+    let warehouse = Arc::new(Warehouse::of(project));
     let (mut order, sources) = Order::of(selection);
     let mut tables = Tables::open(project, &warehouse, sources).await;
 

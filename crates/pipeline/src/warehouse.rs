@@ -8,6 +8,8 @@ use atoll_lake::Location;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
+use crate::Project;
+
 const LOG: &str = "_delta_log";
 
 /// A listing looks for tables with names of up to this many parts, as in `catalog.schema.table`.
@@ -18,7 +20,7 @@ type Listing = Result<Arc<[String]>, SqlError>;
 
 /// Lists each folder once, so it shows the warehouse as it was when first asked.
 pub(crate) struct Warehouse {
-    root: Location,
+    project: Project,
     listings: Mutex<HashMap<Vec<String>, Arc<OnceCell<Listing>>>>,
 }
 
@@ -30,8 +32,8 @@ pub(crate) struct Folder {
 }
 
 impl Warehouse {
-    pub(crate) fn new(root: Location) -> Self {
-        Self { root, listings: Mutex::default() }
+    pub(crate) fn of(project: &Project) -> Self {
+        Self { project: project.clone(), listings: Mutex::default() }
     }
 
     pub(crate) async fn find(&self, name: &TableName) -> Result<Folder, SqlError> {
@@ -49,7 +51,7 @@ impl Warehouse {
             }
             if deeper.is_empty() {
                 let path = [&paths[0], &name.parts()[paths[0].len()..]].concat();
-                return Ok(self.folder(path, false));
+                return self.folder(path, false);
             }
             paths = deeper;
         }
@@ -58,7 +60,7 @@ impl Warehouse {
             return Err(SqlError::new(format!("`{name}` could be {one} or {other}, since names ignore letter case"))
                 .with_help("rename one of the folders"));
         }
-        Ok(self.folder(paths.remove(0), true))
+        self.folder(paths.remove(0), true)
     }
 
     /// Where a table is or may be made. Tables never nest: the outer one's VACUUM would take the inner one's files.
@@ -91,7 +93,7 @@ impl Warehouse {
             let mut deeper = Vec::new();
             for (path, children) in level.into_iter().zip(listings) {
                 if !path.is_empty() && children.iter().any(|child| child == LOG) {
-                    tables.push(self.folder(path, true));
+                    tables.extend(self.folder(path, true).ok());
                 } else {
                     let folders = children.iter().filter(|child| can_name_a_folder(child));
                     deeper.extend(folders.map(|child| [&path, std::slice::from_ref(child)].concat()));
@@ -118,12 +120,14 @@ impl Warehouse {
         cell.get_or_init(async || list().await.map_err(|error| SqlError::new(error.to_string()))).await.clone()
     }
 
-    fn folder(&self, path: Vec<String>, exists: bool) -> Folder {
-        Folder { location: self.location(&path), name: TableName::new(path), exists }
+    fn folder(&self, path: Vec<String>, exists: bool) -> Result<Folder, SqlError> {
+        let (location, name) = (self.location(&path), TableName::new(path));
+        self.project.admit(&name, &location)?;
+        Ok(Folder { name, location, exists })
     }
 
     fn location(&self, path: &[String]) -> Location {
-        path.iter().fold(self.root.clone(), |location, part| location.join(part))
+        path.iter().fold(self.project.warehouse().clone(), |location, part| location.join(part))
     }
 }
 

@@ -3,10 +3,9 @@
 use atoll_engine::Explanation;
 use atoll_pipeline::{Explained, Finding, Options, PlannedFlow};
 use itertools::Itertools;
-use serde_json::{Value, json};
 
 use super::pictures::Pictures;
-use super::{Named, narrow, report_failures, stopped, stopped_json};
+use super::{Named, report_failures};
 use crate::args::{Shared, StrategyName};
 use crate::exit::{Exit, Result};
 use crate::output::{self, Table, units};
@@ -25,30 +24,17 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let (shown, options) =
         (shared.select(&args.named.terms())?, Options { strategy: args.strategy.into(), ..shared.options() });
-    let findings = narrow(shown.with_ancestors().explain(&options).await?, &shown);
+    let findings = shown.narrow(shown.with_ancestors().explain(&options).await?);
     if let Some(picture) = args.pictures.draw(&findings, shared).await? {
         output::line(picture.trim_end())?;
     } else if shared.json {
-        output::json_models(findings.iter().map(entry))?;
+        output::json_models(&findings)?;
     } else if args.named.models.is_empty() {
         output::line(triage(&findings))?;
     } else {
         output::line(findings.iter().map(in_full).join("\n\n"))?;
     }
     Ok(Exit::done_if(report_failures(&findings)))
-}
-
-fn entry(Finding { name, result }: &Finding<Explained>) -> Value {
-    let Explained { strategy, reason, after, flows, maintenance } = match result {
-        Ok(explained) => explained,
-        Err(how) => return stopped_json(name, how),
-    };
-    let mut entry = json!({ "name": name, "status": "explained", "after": after, "incremental": true, "flows": flows });
-    if let (Some(entry), Value::Object(fields)) = (entry.as_object_mut(), json!(maintenance)) {
-        entry.extend(fields);
-    }
-    (entry["strategy"], entry["reason"]) = (json!(strategy), json!(reason));
-    entry
 }
 
 /// What the next refresh would do, and why.
@@ -70,7 +56,7 @@ fn in_full(Finding { name, result }: &Finding<Explained>) -> String {
                 explained.flows.iter().map(flow).chain(explained.maintenance.as_ref().map(Explanation::to_string));
             (next_refresh(explained), format!("\n\n{}", plans.format("")))
         }
-        Err(how) => ((stopped(how).0, stopped(how).1.into()), String::new()),
+        Err(how) => ((how.describe().0, how.describe().1.into()), String::new()),
     };
     format!("{name}: {next}{}{}", if why.is_empty() { why } else { format!(" ({why})") }, plans.trim_end())
 }
@@ -86,7 +72,7 @@ fn triage(findings: &[Finding<Explained>]) -> String {
                 notes += &details(name, explanation);
             }
             Ok((None, (next, why))) => table.row([name, "yes", "streaming", next, "", &why]),
-            Err(how) => table.row([name, "", "", stopped(how).0, "", stopped(how).1]),
+            Err(how) => table.row([name, "", "", how.describe().0, "", how.describe().1]),
         }
     }
     format!("{table}{notes}")

@@ -2,9 +2,8 @@
 
 use atoll_pipeline::{Finding, Lineage};
 use itertools::Itertools;
-use serde_json::{Value, json};
 
-use super::{Named, narrow, report_failures, stopped, stopped_json};
+use super::{Named, report_failures};
 use crate::args::{Select, Shared};
 use crate::exit::{Exit, Result};
 use crate::output::{self, Table, units};
@@ -15,7 +14,7 @@ pub(super) async fn validate(select: Select, shared: &Shared) -> Result {
         for Finding { name, result } in findings {
             match result {
                 Ok(lineage) => table.row([name, "valid", &units::counted(lineage.columns.len() as u64, "column")]),
-                Err(how) => table.row([name, stopped(how).0, stopped(how).1]),
+                Err(how) => table.row([name, how.describe().0, how.describe().1]),
             }
         }
         table.to_string()
@@ -29,18 +28,9 @@ pub(super) async fn lineage(args: Named, shared: &Shared) -> Result {
 
 async fn run(terms: &[String], shared: &Shared, text: fn(&[Finding<Lineage>]) -> String) -> Result {
     let shown = shared.select(terms)?;
-    let findings = narrow(shown.with_ancestors().validate(&shared.options()).await?, &shown);
-    if shared.json { output::json_models(findings.iter().map(entry)) } else { output::line(text(&findings)) }?;
+    let findings = shown.narrow(shown.with_ancestors().validate(&shared.options()).await?);
+    if shared.json { output::json_models(&findings) } else { output::line(text(&findings)) }?;
     Ok(Exit::done_if(report_failures(&findings)))
-}
-
-fn entry(Finding { name, result }: &Finding<Lineage>) -> Value {
-    match result {
-        Ok(Lineage { inputs, columns }) => {
-            json!({ "name": name, "status": "valid", "inputs": inputs, "columns": columns })
-        }
-        Err(how) => stopped_json(name, how),
-    }
 }
 
 fn tables(findings: &[Finding<Lineage>]) -> String {
@@ -48,7 +38,7 @@ fn tables(findings: &[Finding<Lineage>]) -> String {
     for Finding { name, result } in findings {
         table.row([
             name,
-            &result.as_ref().map_or_else(|how| format!("({})", stopped(how).0), |found| found.inputs.join(", ")),
+            &result.as_ref().map_or_else(|how| format!("({})", how.describe().0), |found| found.inputs.join(", ")),
         ]);
     }
     table.to_string()

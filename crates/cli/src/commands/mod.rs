@@ -14,11 +14,8 @@ mod status;
 mod translate;
 mod verify;
 
-use std::collections::HashSet;
-
-use atoll_pipeline::{Finding, Selection, Stopped};
+use atoll_pipeline::{Finding, Stopped};
 use clap::Subcommand;
-use serde_json::{Value, json};
 
 use crate::args::{Select, Shared};
 use crate::exit::Result;
@@ -105,30 +102,6 @@ impl Named {
     fn terms(&self) -> Vec<String> {
         [&self.models[..], &self.select.terms].concat()
     }
-}
-
-/// The models above those asked for are planned too, since they may not be built. Only their failures are shown.
-fn narrow<T>(mut findings: Vec<Finding<T>>, shown: &Selection) -> Vec<Finding<T>> {
-    let names: HashSet<_> = shown.names().into_iter().collect();
-    findings.retain(|finding| names.contains(&finding.name) || matches!(finding.result, Err(Stopped::Failed(_))));
-    findings
-}
-
-/// The status of a model that was not looked at, and the reason.
-fn stopped(stopped: &Stopped) -> (&'static str, &str) {
-    match stopped {
-        Stopped::Failed(problem) => ("failed", &problem.message),
-        Stopped::Skipped(reason) => ("skipped", reason),
-    }
-}
-
-fn stopped_json(name: &str, how: &Stopped) -> Value {
-    let (status, reason) = stopped(how);
-    let mut entry = json!({ "name": name, "status": status, "reason": reason });
-    if let Stopped::Failed(problem) = how {
-        entry["error"] = json!(problem);
-    }
-    entry
 }
 
 /// Tells of the models that failed, and says whether there were none.

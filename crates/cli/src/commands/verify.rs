@@ -1,10 +1,10 @@
 //! `atoll verify`
 
 use atoll_engine::Verdict;
-use atoll_pipeline::{Finding, Options, Selection};
+use atoll_pipeline::{Finding, Options, Selection, json};
 use serde_json::{Value, json};
 
-use super::{report_failures, stopped, stopped_json};
+use super::report_failures;
 use crate::args::{Select, Shared};
 use crate::exit::{Exit, Result};
 use crate::output::{self, Table, rows, units};
@@ -42,13 +42,13 @@ pub(super) fn text(findings: &[Finding<Verdict>]) -> Result<String> {
                 table.row([name, "differs", &units::count(verdict.rows), &counts]);
                 for (batch, what) in [(&verdict.missing, "lacks"), (&verdict.unexpected, "should not hold")] {
                     if batch.num_rows() > 0 {
-                        let sample = rows::table(&batch.schema(), &rows::rows(batch)?);
+                        let sample = rows::table(&batch.schema(), &json::rows(batch)?);
                         samples += &format!("\n\n`{name}` {what} rows such as:\n{sample}");
                     }
                 }
             }
             Err(how) => {
-                let (status, reason) = stopped(how);
+                let (status, reason) = how.describe();
                 table.row([name, status, "", reason]);
             }
         }
@@ -64,10 +64,10 @@ fn entry(Finding { name, result }: &Finding<Verdict>) -> Result<Value> {
             "rows": verdict.rows,
             "missing_rows": verdict.missing_rows,
             "unexpected_rows": verdict.unexpected_rows,
-            "columns": rows::columns(&verdict.missing.schema()),
-            "missing": rows::rows(&verdict.missing)?,
-            "unexpected": rows::rows(&verdict.unexpected)?,
+            "columns": json::columns(&verdict.missing.schema()),
+            "missing": json::rows(&verdict.missing)?,
+            "unexpected": json::rows(&verdict.unexpected)?,
         }),
-        Err(how) => stopped_json(name, how),
+        Err(how) => how.json(name),
     })
 }

@@ -2,7 +2,6 @@
 
 pub(crate) mod rows;
 pub(crate) mod units;
-mod values;
 
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind, Write};

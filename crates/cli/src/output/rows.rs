@@ -1,16 +1,15 @@
 //! A query's result as a table, CSV or JSON, printed as it arrives.
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use atoll_ir::Dialect;
 use atoll_pipeline::Rows;
+use atoll_pipeline::json::{columns, rows};
 use clap::ValueEnum;
 use futures::TryStreamExt;
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Table, values, write};
-use crate::exit::{Failure, Result};
+use super::{Table, write};
+use crate::exit::Result;
 
 /// Rows that are held back before any is printed. A table is aligned over them, and a query that fails within them
 /// prints nothing.
@@ -51,12 +50,6 @@ pub(crate) async fn print(Rows { schema, mut batches }: Rows, format: Format, wa
     Ok(())
 }
 
-pub(crate) fn rows(batch: &RecordBatch) -> Result<Vec<Row>> {
-    let columns = batch.columns().iter().map(|column| values::of(column));
-    let mut columns: Vec<_> = columns.try_collect().map_err(Failure::of)?;
-    Ok((0..batch.num_rows()).map(|row| columns.iter_mut().map(|column| column[row].take()).collect()).collect())
-}
-
 pub(crate) fn table(schema: &Schema, rows: &[Row]) -> Table {
     let numeric = schema.fields().iter().positions(|field| field.data_type().is_numeric());
     let mut table = Table::new(schema.fields().iter().map(|field| field.name())).numeric(numeric);
@@ -64,13 +57,6 @@ pub(crate) fn table(schema: &Schema, rows: &[Row]) -> Table {
         table.row(row.iter().map(|value| text(value).unwrap_or_else(|| "NULL".into())));
     }
     table
-}
-
-pub(crate) fn columns(schema: &Schema) -> Value {
-    let described = schema.fields().iter().map(
-        |field| json!({ "name": field.name(), "type": atoll_scalar::type_name(field.data_type(), Dialect::Spark) }),
-    );
-    described.collect()
 }
 
 fn text(value: &Value) -> Option<String> {

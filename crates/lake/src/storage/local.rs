@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -18,6 +18,20 @@ const TEMPORARY_PREFIX: &str = ".atoll-";
 
 pub(super) fn is_temporary(name: &str) -> bool {
     name.starts_with(TEMPORARY_PREFIX)
+}
+
+/// A `..` below the folder is refused wherever it leads, or the answer would tell which folders exist outside.
+pub(super) fn holds(folder: &Path, path: &Path) -> bool {
+    let Some(real) = followed(folder) else { return false };
+    let descends = |below: &Path| below.components().all(|part| matches!(part, Component::Normal(_)));
+    [folder, &real].iter().any(|spelling| path.strip_prefix(spelling).is_ok_and(descends))
+        && followed(path).is_some_and(|path| path.starts_with(&real))
+}
+
+/// A path without symbolic links, of which the end need not exist. None if a link leads nowhere.
+fn followed(path: &Path) -> Option<PathBuf> {
+    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
+    Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?))
 }
 
 pub(super) fn children(folder: &Path, wanted: fn(&str) -> bool) -> Result<Vec<String>> {

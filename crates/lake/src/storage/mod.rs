@@ -86,6 +86,15 @@ impl Location {
         })
     }
 
+    /// Whether `other` is this folder or lies in it, both as it is written and once symbolic links are followed.
+    pub fn holds(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Place::Local(folder), Place::Local(path)) => local::holds(folder, path),
+            (Place::Remote(folder), Place::Remote(remote)) => folder.holds(remote),
+            _ => false,
+        }
+    }
+
     /// The file that a table's metadata names, by a path from this folder or by a URL whose escapes are undone.
     pub(crate) fn resolve(&self, path: &str) -> Result<Self> {
         let (scheme, rest) = match split_scheme(path) {

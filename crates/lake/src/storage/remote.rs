@@ -51,6 +51,10 @@ impl Remote {
         self.root.split_once("://") == Some((canonical(scheme), host))
     }
 
+    pub(super) fn holds(&self, other: &Self) -> bool {
+        self.root == other.root && other.path.prefix_matches(&self.path)
+    }
+
     pub(super) fn top(&self) -> Self {
         Self { path: Path::default(), ..self.clone() }
     }

@@ -19,7 +19,7 @@ use crate::tables::{Table, Tables};
 pub(crate) async fn provide(feed: &Feed, runner: &Runner, tables: &mut Tables, supplies: &mut Supplies) -> Result<()> {
     match &feed.kind {
         FeedKind::Files(files) if !files.streaming => {
-            let landing = files.landing(tables.project());
+            let landing = tables.project().landing(files).await?;
             let input = FileInput::new(landing.clone(), landing.list().await?, None, Depth::Whole).await?;
             input.require_columns()?;
             tables.insert(input.table(feed, files.with_metadata));

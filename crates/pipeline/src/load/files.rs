@@ -7,10 +7,9 @@ use atoll_engine::Supply;
 use atoll_ingest::{Columns, Depth, File, Landing, Readings};
 use futures::{StreamExt, TryStreamExt};
 
-use crate::Project;
 use crate::failure::{Failure, Result};
 use crate::runner::Runner;
-use crate::statement::{Feed, FileFeed};
+use crate::statement::Feed;
 use crate::tables::Table;
 
 /// For choosing the side of a join to hold in memory.
@@ -24,12 +23,6 @@ pub(crate) struct FileInput {
     pub(super) readings: Readings,
     /// The first error of a reader. The engine passes on only its words.
     pub(super) error: Arc<OnceLock<atoll_ingest::Error>>,
-}
-
-impl FileFeed {
-    pub(crate) fn landing(&self, project: &Project) -> Landing {
-        Landing { path: self.path.clone(), root: project.root().into(), options: self.options.clone() }
-    }
 }
 
 impl FileInput {

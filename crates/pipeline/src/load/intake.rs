@@ -73,7 +73,7 @@ impl Loader<'_> {
                     supplies.insert(feed.name.clone(), Supply::Files(files));
                 }
                 FeedKind::Files(files) if files.streaming => {
-                    let landing = files.landing(tables.project());
+                    let landing = tables.project().landing(files).await?;
                     let new = self.new_files(&spec.name, &landing, attempt).await?;
                     let input =
                         FileInput::new(landing, new, next.columns(&files.path)?.as_ref(), attempt.depth).await?;
@@ -126,8 +126,8 @@ impl Loader<'_> {
                 if let FeedKind::Files(files) = &feed.kind
                     && files.streaming
                 {
-                    count +=
-                        self.new_files(&spec.name, &files.landing(self.tables.project()), &mut attempt).await?.len();
+                    let landing = self.tables.project().landing(files).await?;
+                    count += self.new_files(&spec.name, &landing, &mut attempt).await?.len();
                 }
             }
         }

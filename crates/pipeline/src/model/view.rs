@@ -182,7 +182,7 @@ impl<'a> Mirror<'a> {
             Ok(loader) => loader,
             Err(_) => open(true).await?,
         };
-        loader.mirror(&self.files.landing(tables.project())).await?;
+        loader.mirror(&tables.project().landing(self.files).await?).await?;
         Ok(loader)
     }
 

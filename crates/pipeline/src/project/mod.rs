@@ -1,5 +1,6 @@
 //! A project as it is written: its settings, and what its files define. Nothing here opens a table.
 
+mod bounds;
 mod config;
 mod definition;
 mod file;
@@ -15,6 +16,7 @@ use atoll_ir::{Dialect, TableName};
 use atoll_lake::{Catalog, Location};
 use indexmap::IndexMap;
 
+use self::bounds::Bounds;
 use self::config::Config;
 pub(crate) use self::definition::Definition;
 use self::definition::{Definitions, add, define, finish};
@@ -33,6 +35,8 @@ pub struct Project {
     definitions: Arc<Definitions>,
     /// For each definition, the positions of those that name it.
     readers: Arc<[Vec<usize>]>,
+    /// Set once it is [confined](Self::confined).
+    bounds: Option<Arc<Bounds>>,
 }
 
 impl Project {
@@ -58,7 +62,7 @@ impl Project {
         }
         let definitions = graph::sorted(finish(definitions));
         let readers = graph::readers(&definitions);
-        Ok(Self { config: config.into(), definitions: definitions.into(), readers: readers.into() })
+        Ok(Self { config: config.into(), definitions: definitions.into(), readers: readers.into(), bounds: None })
     }
 
     /// The same models, to be built in another warehouse from other sources.

@@ -74,7 +74,7 @@ impl Session<'_> {
             Command::Query(query) => return self.query(query).await,
             Command::Change(target, change) => self.change(target, change).await?,
             Command::ShowTables => {
-                let tables = Warehouse::new(self.project.warehouse().clone()).tables().await?;
+                let tables = Warehouse::of(self.project).tables().await?;
                 let names = tables.iter().map(|table| &table.name).chain(self.project.listed_tables().keys());
                 let row = |name: &atoll_ir::TableName| json!({ "name": name.to_string(), "is_model": self.project.definitions().contains_key(name) });
                 records::batch(

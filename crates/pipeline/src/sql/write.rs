@@ -108,10 +108,7 @@ impl Session<'_> {
         }
         let location = match self.project.listed_tables().get(name) {
             Some(location) => location.clone(),
-            None => Warehouse::new(self.project.warehouse().clone())
-                .home(name)
-                .await
-                .map_err(|error| self.problem(target, error))?,
+            None => Warehouse::of(self.project).home(name).await.map_err(|error| self.problem(target, error))?,
         };
         match Snapshot::open(&location).await? {
             Some(table) if Kind::of(&table).is_some() => {
