@@ -9,6 +9,7 @@ import pytest
 import servers
 import views
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from pyarrow.fs import FileSystem
 
 from harness.project import binary
 
@@ -17,6 +18,7 @@ class Bucket:
     def __init__(self, port):
         self.url = f"s3://lake/{uuid.uuid4()}"
         self.options = servers.credentials(port) | {"AWS_ALLOW_HTTP": "true"}
+        self.uri_options = f"scheme=http&endpoint_override=127.0.0.1:{port}&region=us-east-1"
 
     def table(self, name):
         return DeltaTable(f"{self.url}/{name}", storage_options=self.options)
@@ -76,3 +78,21 @@ def test_a_wrong_secret_is_an_error_that_does_not_repeat_it(project, bucket, mon
     done = project.run("refresh")
     assert done.returncode != 0 and "403" in done.stdout + done.stderr
     assert "not-the-secret" not in done.stdout + done.stderr
+
+
+def test_files_on_the_store_are_taken_once(project, bucket):
+    store, folder = FileSystem.from_uri(f"{bucket.url}/landing?{bucket.uri_options}")
+
+    def land(name, content):
+        with store.open_output_stream(f"{folder}/{name}") as file:
+            file.write(content)
+
+    files = f"read_files('{bucket.url}/landing', format => 'csv')"
+    project.model("landed", f"CREATE STREAMING TABLE landed AS SELECT * FROM STREAM {files}")
+    land("day=1/a b.csv", b"id,note\n1,x\n2,y\n")
+    assert project.refresh("--select", "landed")["landed"]["rows_inserted"] == 2
+    land("day=2/b.csv.gz", b"id,note\n3,z\n")
+    assert project.refresh("--select", "landed")["landed"]["files_read"] == 1
+    assert project.refresh("--select", "landed")["landed"]["status"] == "unchanged"
+    rows = bucket.read("landed").sort_by("id").select(["id", "note", "day"]).to_pydict()
+    assert rows == {"id": [1, 2, 3], "note": ["x", "y", "z"], "day": [1, 1, 2]}

@@ -10,6 +10,7 @@ mod exit;
 mod output;
 mod progress;
 mod scaffold;
+mod signal;
 
 use clap::Parser;
 use tracing_subscriber::EnvFilter;

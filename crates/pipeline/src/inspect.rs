@@ -9,7 +9,7 @@ use crate::failure::Result;
 use crate::lineage::{self, Lineage};
 use crate::model::{Maintained, Planned, PlannedFlow};
 use crate::tables::Table;
-use crate::walk::{Ending, Task, walk};
+use crate::walk::{Ending, Start, Task, walk};
 use crate::{Options, Problem, Selection};
 
 /// What was learnt of one model.
@@ -53,7 +53,7 @@ impl Selection {
             };
             Ok((Explained { strategy, reason, after: Vec::new(), flows: planned.flows, maintenance }, table))
         };
-        let mut findings = self.findings(walk(self, options, step).await?);
+        let mut findings = self.findings(walk(self, options, Start::new(options)?, step).await?);
         for (index, model) in self.models().enumerate() {
             let parents = self.project.inputs(model).tables;
             let changing = parents.iter().filter_map(|name| self.index_of(name)).map(|parent| &findings[parent]);
@@ -82,7 +82,7 @@ impl Selection {
             };
             Ok((verdict, table))
         };
-        let findings = self.findings(walk(self, options, step).await?).into_iter();
+        let findings = self.findings(walk(self, options, Start::new(options)?, step).await?).into_iter();
         let flatten = |Finding { name, result }: Finding<Result<Verdict, String>>| Finding {
             name,
             result: result.and_then(|verdict| verdict.map_err(Stopped::Skipped)),
@@ -97,7 +97,7 @@ impl Selection {
             atoll_engine::open_own(&planned.location).await?;
             Ok((lineage::of(&planned, &task.tables.project().inputs(task.definition()).feeds), table))
         };
-        Ok(self.findings(walk(self, options, step).await?))
+        Ok(self.findings(walk(self, options, Start::new(options)?, step).await?))
     }
 
     /// Of the findings on these models and [all that they read](Self::with_ancestors), which are planned too since

@@ -13,6 +13,7 @@
 //! | `model` | materialized views, streaming tables and `APPLY CHANGES` |
 //! | `load` | appending what is new in streams and files, exactly once |
 //! | `walk` | runs a step for each model, in order and side by side |
+//! | `workflow`, `paths` | models and jobs as one graph: `workflow.dag`, `atoll run` and `atoll graph` |
 //! | `refresh`, `inspect`, `standing`, `lineage`, `prune`, `events`, `sql` | the commands |
 //! | [`json`] | their results, for `--json` and the service |
 //!
@@ -29,6 +30,7 @@ mod lineage;
 mod load;
 mod model;
 mod options;
+mod paths;
 mod plan;
 mod problem;
 mod project;
@@ -42,6 +44,7 @@ mod statement;
 mod tables;
 mod walk;
 mod warehouse;
+mod workflow;
 
 pub use expectation::Tally;
 pub use inspect::{Explained, Finding, Stopped};
@@ -55,3 +58,4 @@ pub use refresh::{Refreshed, Status};
 pub use sql::Rows;
 pub use standing::{Freshness, SourceStanding, Standing};
 pub use statement::Violation;
+pub use workflow::{Node, NodeKind, NodeRun, NodeStatus, Orders, Patience, Run, Workflow};

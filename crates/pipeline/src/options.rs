@@ -8,7 +8,7 @@ use atoll_lake::Metrics;
 use chrono::{DateTime, Utc};
 use sysinfo::System;
 
-use crate::Problem;
+use crate::{NodeRun, Problem};
 
 /// The share of the machine's memory that plans may hold. The rest is for the buffers that they do not count.
 const MEMORY_SHARE: f64 = 0.6;
@@ -38,6 +38,10 @@ pub trait Observer: Send + Sync {
     fn finished(&self, _model: &str) {}
     /// A statement has succeeded, but not without cause for a look.
     fn warned(&self, _warning: &str) {}
+    /// A job of a workflow has written a line.
+    fn printed(&self, _job: &str, _line: &str) {}
+    /// A node of a workflow has succeeded or failed.
+    fn ran(&self, _node: &NodeRun) {}
 }
 
 impl Observer for () {}

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::failure::{Failure, ROUNDS, Remedy, back_off};
 use crate::model::Demand;
 use crate::tables::Table;
-use crate::walk::{Ending, Task, walk};
+use crate::walk::{Ending, Start, Task, walk};
 use crate::{Options, Problem, Selection, Tally};
 
 /// What a refresh did to one model.
@@ -53,11 +53,17 @@ impl Selection {
     /// two versions of a source. Models that are up to date cost little the second time. The same is done, one
     /// model at a time, if memory ran out.
     pub async fn refresh(&self, options: &Options) -> Result<Vec<Refreshed>, Problem> {
+        self.refresh_from(Start::new(options)?, options).await
+    }
+
+    pub(crate) async fn refresh_from(&self, start: Start, options: &Options) -> Result<Vec<Refreshed>, Problem> {
+        let mut first = Some(start);
         let mut reports: Vec<Refreshed> = self.names().into_iter().map(Refreshed::unchanged).collect();
         let mut options = options.clone();
         for round in 1..=ROUNDS {
             let earlier: Arc<[Refreshed]> = reports.clone().into();
-            let endings = walk(self, &options, |task| step(task, earlier.clone())).await?;
+            let start = first.take().map_or_else(|| Start::new(&options), Ok)?;
+            let endings = walk(self, &options, start, |task| step(task, earlier.clone())).await?;
             let wanted =
                 |remedy| endings.iter().any(|e| matches!(e, Ending::Failed(f) if f.remedy.as_ref() == Some(remedy)));
             let was_crowded = wanted(&Remedy::RunningAlone) && options.jobs.is_none() && reports.len() > 1;

@@ -5,6 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use atoll_engine::Engine;
 use atoll_ir::TableName;
 use atoll_lake::Snapshot;
 use itertools::Itertools;
@@ -41,10 +42,27 @@ pub(crate) enum Ending<T> {
     Skipped(TableName),
 }
 
+/// What a walk begins with. Walks that are parts of one run share the engine, and may share pins.
+#[derive(Clone)]
+pub(crate) struct Start {
+    engine: Arc<Engine>,
+    pub(crate) at_once: usize,
+    /// Sources that are not to be opened again.
+    pub(crate) pinned: Vec<Table>,
+}
+
+impl Start {
+    pub(crate) fn new(options: &Options) -> Result<Self, Problem> {
+        let (engine, at_once) = options.engine()?;
+        Ok(Self { engine: engine.into(), at_once, pinned: Vec::new() })
+    }
+}
+
 /// Pins the sources, then runs `step` for each model. A step gives the table that the model's dependants are to read.
 pub(crate) async fn walk<T, F>(
     selection: &Selection,
     options: &Options,
+    Start { engine, at_once, pinned }: Start,
     step: impl Fn(Task) -> F,
 ) -> Result<Vec<Ending<T>>, Problem>
 where
@@ -52,11 +70,11 @@ where
     T: Send + 'static,
 {
     let project = &selection.project;
-    let (engine, at_once) = options.engine()?;
-    let engine = Arc::new(engine);
     let warehouse = Arc::new(Warehouse::of(project));
-    let (mut order, sources) = Order::of(selection);
+    let (mut order, mut sources) = Order::of(selection);
+    sources.retain(|source| pinned.iter().all(|table| table.name != *source));
     let mut tables = Tables::open(project, &warehouse, sources).await;
+    pinned.into_iter().for_each(|table| tables.insert(table));
 
     let mut endings: Vec<Option<Ending<T>>> = selection.models().map(|_| None).collect();
     let (mut running, mut indexes) = (JoinSet::new(), HashMap::new());

@@ -5,11 +5,21 @@ use itertools::Itertools;
 
 use super::{Named, report_failures};
 use crate::args::{Select, Shared};
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Failure, Result};
 use crate::output::{self, Table, units};
 
 pub(super) async fn validate(select: Select, shared: &Shared) -> Result {
-    run(&select.terms, shared, |findings| {
+    let project = shared.open()?;
+    let workflow = project.workflow(&[]).map_err(Failure::usage)?;
+    let mistakes = workflow.job_problems();
+    output::problems(&mistakes);
+    let has_models = workflow.nodes().iter().any(|node| node.kind.is_model());
+    if !has_models && !workflow.nodes().is_empty() && select.terms.is_empty() {
+        let jobs = units::counted(workflow.nodes().len() as u64, "job");
+        if shared.json { output::json_models([(); 0]) } else { output::line(format!("{jobs} and no models")) }?;
+        return Ok(Exit::done_if(mistakes.is_empty()));
+    }
+    let exit = run(&select.terms, shared, |findings| {
         let mut table = Table::new(["model", "result", ""]);
         for Finding { name, result } in findings {
             match result {
@@ -18,8 +28,8 @@ pub(super) async fn validate(select: Select, shared: &Shared) -> Result {
             }
         }
         table.to_string()
-    })
-    .await
+    });
+    Ok(Exit::done_if(exit.await? == Exit::Done && mistakes.is_empty()))
 }
 
 pub(super) async fn lineage(args: Named, shared: &Shared) -> Result {

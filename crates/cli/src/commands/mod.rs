@@ -1,13 +1,16 @@
 //! The commands, a file each.
 
+mod completions;
 mod demo;
 mod explain;
+mod graph;
 mod init;
 mod lineage;
 mod pictures;
 mod prune;
 mod refresh;
 mod rewrite;
+mod run;
 mod serve;
 mod sql;
 mod status;
@@ -32,6 +35,12 @@ pub(crate) enum Command {
     /// Bring models up to date
     #[command(after_help = "Example:\n  atoll refresh --select +daily_sales --var region=emea")]
     Refresh(refresh::Args),
+    /// Run models and jobs, each as soon as its own dependencies have ended
+    #[command(after_help = "Examples:\n  atoll run --jobs 8 --retries 2\n  atoll run --resume")]
+    Run(run::Args),
+    /// Show or export the graph of models and jobs
+    #[command(after_help = "Example:\n  atoll graph --format svg > graph.svg")]
+    Graph(graph::Args),
     /// Say how each model would refresh and why, without writing anything
     #[command(after_help = "Example:\n  atoll explain daily_sales")]
     Explain(explain::Args),
@@ -67,6 +76,9 @@ pub(crate) enum Command {
     /// Run the HTTP service
     #[command(after_help = "Example:\n  atoll serve --port 8080")]
     Serve(serve::Args),
+    /// Print the script that completes Atoll's commands in a shell
+    #[command(after_help = "Example:\n  source <(atoll completions bash)")]
+    Completions(completions::Args),
 }
 
 pub(crate) async fn run(command: Command, shared: Shared) -> Result {
@@ -77,6 +89,9 @@ pub(crate) async fn run(command: Command, shared: Shared) -> Result {
         Command::Lineage(args) => lineage::lineage(args, &shared).await,
         Command::Prune(args) => prune::run(args, &shared).await,
         Command::Refresh(args) => refresh::run(args, &shared).await,
+        Command::Run(args) => run::run(args, &shared).await,
+        Command::Graph(args) => graph::run(args, &shared),
+        Command::Completions(args) => completions::run(args),
         Command::Explain(args) => explain::run(args, &shared).await,
         Command::Verify(select) => verify::run(select, &shared).await,
         Command::Status(select) => status::run(select, &shared).await,

@@ -3,30 +3,38 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use atoll_pipeline::{Options, Refreshed, Selection, Status, Violation};
+use atoll_pipeline::{Options, Project, Refreshed, Selection, Status, Violation};
 use chrono::Utc;
 
 use crate::args::{Select, Shared, StrategyName};
 use crate::exit::{Exit, Failure, Result};
 use crate::output::{self, Table, units};
 use crate::progress::Progress;
+use crate::signal;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     select: Select,
-    /// How to bring each model up to date
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    strategy: StrategyName,
-    /// Recompute materialized views, and empty streaming tables so that they read their streams from the start
-    #[arg(long, conflicts_with_all = ["strategy", "watch"])]
-    full_refresh: bool,
+    #[command(flatten)]
+    manner: Manner,
     /// Go on refreshing as sources and model files change, until Ctrl-C
-    #[arg(long)]
+    #[arg(long, conflicts_with = "full_refresh")]
     watch: bool,
     /// How long --watch waits between two looks
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds, requires = "watch")]
     interval: Duration,
+}
+
+/// How models are refreshed.
+#[derive(clap::Args)]
+pub(super) struct Manner {
+    /// How to bring each model up to date
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    strategy: StrategyName,
+    /// Recompute materialized views, and empty streaming tables so that they read their streams from the start
+    #[arg(long, conflicts_with = "strategy")]
+    full_refresh: bool,
 }
 
 fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
@@ -34,8 +42,8 @@ fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
     duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number of seconds above 0")
 }
 
-impl Args {
-    fn options(&self, shared: &Shared) -> Options {
+impl Manner {
+    pub(super) fn options(&self, shared: &Shared) -> Options {
         Options { strategy: self.strategy.into(), full_refresh: self.full_refresh, ..shared.options() }
     }
 }
@@ -46,12 +54,12 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
         // A commit is atomic, so a refresh can be dropped wherever it has got to.
         return tokio::select! {
             biased;
-            stopped = stop_signal() => stopped.map(|()| Exit::Done).map_err(Failure::of),
+            stopped = signal::stop() => stopped.map(|()| Exit::Done).map_err(Failure::of),
             ended = watch(&args, shared) => ended,
         };
     }
-    let reports = refresh(&selection, args.options(shared)).await?;
-    log(&selection, &reports).await;
+    let reports = refresh(&selection, args.manner.options(shared)).await?;
+    log(selection.project(), &reports).await;
     if shared.json { output::json_models(&reports) } else { output::line(text(&reports)) }?;
     tell(&reports);
     Ok(Exit::done_if(reports.iter().all(Refreshed::succeeded)))
@@ -64,7 +72,7 @@ async fn watch(args: &Args, shared: &Shared) -> Result {
     loop {
         let look = async {
             let selection = shared.select(&args.select.terms)?;
-            Ok((refresh(&selection, args.options(shared)).await?, selection))
+            Ok((refresh(&selection, args.manner.options(shared)).await?, selection))
         };
         match look.await {
             Ok((mut reports, selection)) => {
@@ -74,7 +82,7 @@ async fn watch(args: &Args, shared: &Shared) -> Result {
                 reports.retain(|r| r.status == Status::Refreshed || !(is_quiet(r) || earlier.contains(&gist(r))));
                 last_mistake = None;
                 if !reports.is_empty() {
-                    log(&selection, &reports).await;
+                    log(selection.project(), &reports).await;
                     let news = match shared.json {
                         true => serde_json::json!({ "models": reports }).to_string(),
                         false => format!("\n{}\n{}", Utc::now().format("%F %TZ"), text(&reports)),
@@ -96,33 +104,19 @@ async fn watch(args: &Args, shared: &Shared) -> Result {
     }
 }
 
-async fn stop_signal() -> std::io::Result<()> {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        let mut terminate = signal(SignalKind::terminate())?;
-        tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            interrupted = tokio::signal::ctrl_c() => interrupted,
-        }
-    }
-    #[cfg(not(unix))]
-    tokio::signal::ctrl_c().await
-}
-
 pub(super) async fn refresh(selection: &Selection, mut options: Options) -> Result<Vec<Refreshed>> {
     let _progress = Progress::follow(&mut options, selection.names().len());
     Ok(selection.refresh(&options).await?)
 }
 
 /// The tables are committed by now, so a log that cannot be written fails nothing.
-pub(super) async fn log(selection: &Selection, reports: &[Refreshed]) {
-    if let Err(problem) = selection.project().log_events(reports).await {
+pub(super) async fn log(project: &Project, reports: &[Refreshed]) {
+    if let Err(problem) = project.log_events(reports).await {
         output::note(format_args!("warning: {}", problem.message));
     }
 }
 
-fn tell(reports: &[Refreshed]) {
+pub(super) fn tell(reports: &[Refreshed]) {
     for report in reports {
         report.warnings.iter().for_each(|warning| output::note(format_args!("warning: {}: {warning}", report.name)));
     }
@@ -164,7 +158,7 @@ pub(super) fn text(reports: &[Refreshed]) -> String {
     if has_expectations { format!("{table}\n\n{expectations}") } else { table.to_string() }
 }
 
-fn rows(report: &Refreshed) -> String {
+pub(super) fn rows(report: &Refreshed) -> String {
     let (inserted, deleted) = (units::count(report.rows_inserted), units::count(report.rows_deleted));
     match (report.rows_inserted, report.rows_deleted) {
         (0, 0) => "0".into(),

@@ -1,15 +1,20 @@
 //! Iceberg's catalog in a database: one row a table, in `iceberg_tables`.
 
+use std::error::Error;
 use std::path::Path;
-use std::process::Stdio;
+use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
+use itertools::Itertools;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
-use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
-use url::Url;
+use rustls::{ClientConfig, RootCertStore};
+use tokio_postgres::Config;
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::Request;
+
+const QUERY: &str = "SELECT metadata_location FROM iceberg_tables \
+                     WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3";
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Understands both SQLAlchemy's and JDBC's spelling of `uri`.
 pub(super) async fn metadata_location(uri: &str, base: &Path, request: &Request<'_>) -> Result<Option<String>, String> {
@@ -21,53 +26,48 @@ pub(super) async fn metadata_location(uri: &str, base: &Path, request: &Request<
             let file = base.join(rest.strip_prefix("///").unwrap_or(rest));
             sqlite(&file, key).map_err(|error| format!("{}: {error}", file.display()))
         }
-        Some("postgresql" | "postgres") => postgres(rest, key).await,
+        Some("postgresql" | "postgres") => match tokio::time::timeout(PATIENCE, postgres(rest, key)).await {
+            Ok(found) => found.map_err(describe),
+            Err(_) => Err("PostgreSQL did not answer".into()),
+        },
         _ => Err("the catalog's `uri` must start with sqlite: or postgresql:".to_owned()),
     }
 }
 
 fn sqlite(file: &Path, key: [&str; 3]) -> rusqlite::Result<Option<String>> {
-    let query = "SELECT metadata_location FROM iceberg_tables \
-                 WHERE catalog_name = ?1 AND table_namespace = ?2 AND table_name = ?3";
     Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?
-        .query_row(query, key, |row| row.get(0))
+        .query_row(QUERY, key, |row| row.get(0))
         .optional()
 }
 
-/// Asks through `psql`, so that every way in which libpq finds credentials and certificates works here too.
-async fn postgres(address: &str, [catalog, namespace, table]: [&str; 3]) -> Result<Option<String>, String> {
-    let query = "SELECT metadata_location FROM iceberg_tables \
-                 WHERE catalog_name = :'catalog' AND table_namespace = :'namespace' AND table_name = :'table';";
-    let mut url =
-        Url::parse(&format!("postgresql:{address}")).map_err(|error| format!("the catalog's `uri`: {error}"))?;
-    let mut command = Command::new("psql");
-    // Other users can read a command's arguments, but not its environment.
-    let (passwords, settings): (Vec<_>, Vec<_>) =
-        url.query_pairs().into_owned().partition(|(name, _)| name == "password");
-    let password = url.password().map(|password| percent_decode_str(password).decode_utf8_lossy().into_owned());
-    command.envs(password.or(passwords.into_iter().next().map(|(_, value)| value)).map(|value| ("PGPASSWORD", value)));
-    let _ = url.set_password(None);
-    url.set_query(None);
-    if !settings.is_empty() {
-        url.query_pairs_mut().extend_pairs(settings);
+async fn postgres(address: &str, key: [&str; 3]) -> Result<Option<String>, tokio_postgres::Error> {
+    // A certificate is always checked in full, so the modes that ask for that mean no more than `require`.
+    let address =
+        address.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
+    let mut config: Config = format!("postgresql:{address}").parse()?;
+    if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
+        config.password(password);
     }
-    command.args(["--no-psqlrc", "--no-password", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1"]);
-    command.args([
-        format!("--set=catalog={catalog}"),
-        format!("--set=namespace={namespace}"),
-        format!("--set=table={table}"),
-    ]);
-    command.arg(format!("--dbname={url}")).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (client, connection) = config.connect(tls()).await?;
+    tokio::spawn(connection);
+    let row = client.query_opt(QUERY, &[&key[0], &key[1], &key[2]]).await?;
+    row.map_or(Ok(None), |row| row.try_get(0))
+}
 
-    let cannot_run = |error| format!("a PostgreSQL catalog needs the `psql` program: {error}");
-    let mut child = command.kill_on_drop(true).spawn().map_err(cannot_run)?;
-    if let Some(mut input) = child.stdin.take() {
-        // If it has already given up, its own message says why.
-        let _ = input.write_all(query.as_bytes()).await;
+#[expect(deprecated, reason = "`ring` is the provider that the object stores use, and one is enough")]
+fn tls() -> MakeRustlsConnect {
+    // It fails only if there is a provider already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let trusting_none = || ClientConfig::builder().with_root_certificates(RootCertStore::empty()).with_no_client_auth();
+    MakeRustlsConnect::with_native_certs().map_or_else(|_| MakeRustlsConnect::new(trusting_none()), |(tls, _)| tls)
+}
+
+fn describe(error: tokio_postgres::Error) -> String {
+    let reason = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).join(": ");
+    match reason.contains("certificate") {
+        true => {
+            format!("{reason}; name its authority's certificate in SSL_CERT_FILE, or add ?sslmode=disable to `uri`")
+        }
+        false => reason,
     }
-    let output = child.wait_with_output().await.map_err(cannot_run)?;
-    if !output.status.success() {
-        return Err(String::from_utf8_lossy(&output.stderr).trim().to_owned());
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).lines().next().map(str::to_owned))
 }

@@ -51,7 +51,7 @@ impl File {
                     Arc::new(Decimal128Array::from(vec![unscaled]).with_data_type(column.data_type.clone()))
                 }
                 (Datum::Bytes(bytes), _) => Arc::new(BinaryArray::from_iter_values([bytes])),
-                (Datum::List(_) | Datum::Record(_), _) => return None,
+                (Datum::List(_) | Datum::Record(_) | Datum::Other, _) => return None,
             };
         Some(column.conform(&stored).map_err(|error| {
             Error::corrupt(&self.entry.file.location, format!("its partition value for `{}`: {error}", column.name))

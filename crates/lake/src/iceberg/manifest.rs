@@ -125,7 +125,7 @@ pub(super) async fn entries(source: &Source, snapshot: &Snapshot) -> Result<Vec<
 }
 
 async fn records(file: &Location) -> Result<Vec<Datum>> {
-    avro::read(file.get().await?).map_err(|reason| Error::corrupt(file, reason))
+    avro::read(&file.get().await?).map_err(|reason| Error::corrupt(file, reason))
 }
 
 async fn read(source: &Source, manifest: &Datum) -> Result<Vec<Arc<Entry>>> {

@@ -13,9 +13,10 @@ use toml::Spanned;
 use super::file::read_text;
 use super::template::Vars;
 use crate::Problem;
+use crate::workflow::{Databricks, Jobs, WrittenJobs};
 
 const FILE: &str = "atoll.toml";
-const KEYS: [&str; 6] = ["warehouse", "dialect", "event_log", "tables", "catalogs", "vars"];
+const KEYS: &[&str] = &["warehouse", "dialect", "event_log", "tables", "catalogs", "vars", "jobs", "databricks"];
 
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -28,6 +29,7 @@ pub(crate) struct Config {
     pub(crate) tables: HashMap<TableName, Location>,
     pub(crate) catalogs: BTreeMap<String, Catalog>,
     pub(crate) vars: Vars,
+    pub(crate) jobs: Jobs,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +43,10 @@ struct Written {
     catalogs: BTreeMap<String, Catalog>,
     #[serde(default)]
     vars: toml::Table,
+    #[serde(default)]
+    jobs: WrittenJobs,
+    #[serde(default)]
+    databricks: Databricks,
 }
 
 impl Config {
@@ -85,6 +91,7 @@ impl Config {
             tables,
             catalogs: written.catalogs,
             vars: variables(written.vars),
+            jobs: Jobs::new(written.jobs, written.databricks)?,
         })
     }
 }

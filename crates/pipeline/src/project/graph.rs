@@ -5,40 +5,19 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use atoll_ir::{SqlError, TableName, referenced_tables};
 use indexmap::IndexSet;
 use itertools::Itertools;
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::DfsPostOrder;
-
 use sqlparser::ast;
 
 use super::{Definition, Definitions, Project};
+use crate::paths::{Sorted, Tangle, reach, sort};
 use crate::statement::{Feed, plain};
 
 /// Puts each definition after those that it reads, and otherwise keeps the order of the files. Definitions that
 /// cannot have a place fail: those on a cycle, and those whose folder would lie in another's.
 pub(super) fn sorted(mut definitions: Definitions) -> Definitions {
-    let mut graph = DiGraph::<(), ()>::new();
-    let nodes: Vec<NodeIndex> = definitions.keys().map(|_| graph.add_node(())).collect();
-    for &node in &nodes {
-        for parent in parents(&definitions, node.index()) {
-            graph.add_edge(node, nodes[parent], ());
-        }
-    }
-    for component in kosaraju_scc(&graph) {
-        if component.len() > 1 || graph.contains_edge(component[0], component[0]) {
-            fail_cycle(&mut definitions, &component.iter().map(|node| node.index()).collect());
-        }
-    }
+    let Sorted { order, tangles } = sort(definitions.len(), |position| parents(&definitions, position));
+    tangles.iter().for_each(|tangle| fail_cycle(&mut definitions, tangle));
     fail_nested(&mut definitions);
-
-    let mut rank = HashMap::new();
-    let mut search = DfsPostOrder::empty(&graph);
-    for &node in &nodes {
-        search.move_to(node);
-        while let Some(finished) = search.next(&graph) {
-            rank.insert(finished.index(), rank.len());
-        }
-    }
+    let rank: HashMap<usize, usize> = order.into_iter().zip(0..).collect();
     definitions.into_iter().enumerate().sorted_by_key(|(position, _)| rank[position]).map(|(_, entry)| entry).collect()
 }
 
@@ -54,26 +33,8 @@ fn parents(definitions: &Definitions, position: usize) -> impl Iterator<Item = u
     definitions[position].references.iter().filter_map(|(name, _)| definitions.get_index_of(name))
 }
 
-/// Fails every member of a strongly connected component with one of its cycles.
-fn fail_cycle(definitions: &mut Definitions, members: &BTreeSet<usize>) {
-    let Some(&start) = members.first() else { return };
-    let mut reached_from = HashMap::new();
-    let mut queue = VecDeque::from([start]);
-    while let Some(node) = queue.pop_front() {
-        for parent in parents(definitions, node).filter(|parent| members.contains(parent)) {
-            reached_from.entry(parent).or_insert_with(|| {
-                queue.push_back(parent);
-                node
-            });
-        }
-    }
-    let mut path = vec![start, reached_from[&start]];
-    while let Some(&last) = path.last().filter(|&&last| last != start) {
-        path.push(reached_from[&last]);
-    }
-    path.reverse();
-
-    let (first, second) = (&definitions[start], &definitions[path[1]].name);
+fn fail_cycle(definitions: &mut Definitions, Tangle { members, cycle: path }: &Tangle) {
+    let (first, second) = (&definitions[path[0]], &definitions[path[1]].name);
     let span = first.references.iter().find(|(name, _)| name == second).map_or(first.span, |(_, span)| *span);
     let names = path.iter().map(|&node| &definitions[node].name).join(" → ");
     let mut error = SqlError::new(format!("models read each other in a cycle: {names}")).at(span);
@@ -158,12 +119,4 @@ impl Project {
     pub(super) fn below(&self, position: usize) -> BTreeSet<usize> {
         reach(vec![position], |node| self.readers[node].iter().copied())
     }
-}
-
-fn reach<I: Iterator<Item = usize>>(mut pending: Vec<usize>, next: impl Fn(usize) -> I) -> BTreeSet<usize> {
-    let mut seen: BTreeSet<usize> = pending.iter().copied().collect();
-    while let Some(node) = pending.pop() {
-        pending.extend(next(node).filter(|&neighbour| seen.insert(neighbour)));
-    }
-    seen
 }

@@ -20,10 +20,12 @@ use self::bounds::Bounds;
 use self::config::Config;
 pub(crate) use self::definition::Definition;
 use self::definition::{Definitions, add, define, finish};
-pub(crate) use self::file::File;
+pub(crate) use self::file::{File, read_text};
 pub(crate) use self::graph::Reads;
 pub use self::select::Selection;
+pub(crate) use self::select::Term;
 use crate::Problem;
+use crate::workflow::Jobs;
 
 const MODELS: &str = "models";
 
@@ -85,6 +87,16 @@ impl Project {
     /// The sources that `atoll.toml` places outside the warehouse.
     pub(crate) fn listed_tables(&self) -> &HashMap<TableName, Location> {
         &self.config.tables
+    }
+
+    /// A file of SQL, which is a template as model files are.
+    pub(crate) fn rendered(&self, path: &str) -> Result<File, Problem> {
+        let (file, problem) = File::read(self.root(), &self.root().join(path), &Arc::new(self.config.vars.clone()));
+        problem.map_or(Ok(file), Err)
+    }
+
+    pub(crate) fn jobs(&self) -> &Jobs {
+        &self.config.jobs
     }
 
     pub(crate) fn root(&self) -> &Path {

@@ -15,14 +15,36 @@ pub struct Selection {
     positions: Vec<usize>,
 }
 
+pub(crate) struct Term {
+    pub(crate) name: TableName,
+    pub(crate) with_above: bool,
+    pub(crate) with_below: bool,
+}
+
+impl Term {
+    /// Commas and spaces part terms too.
+    pub(crate) fn all(terms: &[String]) -> impl Iterator<Item = Self> {
+        terms.iter().flat_map(|terms| terms.split([',', ' '])).filter(|term| !term.is_empty()).map(|term| Self {
+            name: plain(&TableName::dotted(term.trim_matches('+'))),
+            with_above: term.starts_with('+'),
+            with_below: term.ends_with('+'),
+        })
+    }
+}
+
 impl Project {
-    /// The models that any of the terms picks; with no terms, all. Commas and spaces part terms too.
+    /// The definition at this position, alone.
+    pub(crate) fn only(&self, position: usize) -> Selection {
+        Selection { project: self.clone(), positions: vec![position] }
+    }
+
+    /// The models that any of the terms picks; with no terms, all.
     pub fn select(&self, terms: &[String]) -> Result<Selection, Problem> {
         let mut picked = BTreeSet::new();
         if terms.is_empty() {
             picked.extend(0..self.definitions().len());
         }
-        for term in terms.iter().flat_map(|terms| terms.split([',', ' '])).filter(|term| !term.is_empty()) {
+        for term in Term::all(terms) {
             picked.extend(self.pick(term)?);
         }
         picked.retain(|&position| !self.definitions()[position].is_view());
@@ -35,10 +57,9 @@ impl Project {
         }
     }
 
-    fn pick(&self, term: &str) -> Result<BTreeSet<usize>, Problem> {
-        let name = plain(&TableName::dotted(term.trim_matches('+')));
+    fn pick(&self, Term { name, with_above, with_below }: Term) -> Result<BTreeSet<usize>, Problem> {
         let mut starts: Vec<usize> = self.definitions().get_index_of(&name).into_iter().collect();
-        if starts.is_empty() && term.ends_with('+') {
+        if starts.is_empty() && with_below {
             // A source has no definition, but what reads it does.
             let reads_it = |position: &usize| self.definitions()[*position].references.iter().any(|(n, _)| *n == name);
             starts.extend((0..self.definitions().len()).filter(reads_it));
@@ -49,10 +70,10 @@ impl Project {
         let mut picked = BTreeSet::new();
         for start in starts {
             picked.insert(start);
-            if term.starts_with('+') {
+            if with_above {
                 picked.extend(self.above([start]));
             }
-            if term.ends_with('+') {
+            if with_below {
                 picked.extend(self.below(start));
             }
         }

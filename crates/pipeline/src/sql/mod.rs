@@ -51,8 +51,11 @@ impl Project {
     /// Runs statements in turn, each in a commit of its own, and gives the result of the last. They see sources,
     /// models as they were last refreshed, and temporary views.
     pub async fn sql(&self, text: &str, options: &Options) -> Result<Rows, Problem> {
-        let file = File::of_text(LABEL, text);
-        let script = parse_script(text, self.dialect()).map_err(|error| file.problem(error))?;
+        self.script(&File::of_text(LABEL, text), options).await
+    }
+
+    pub(crate) async fn script(&self, file: &File, options: &Options) -> Result<Rows, Problem> {
+        let script = parse_script(&file.sql, self.dialect()).map_err(|error| file.problem(error))?;
         if script.iter().rev().skip(1).any(|(command, _)| matches!(command, Command::Query(_))) {
             return Err(Problem::new("only the last statement may be a query, since only its result is shown"));
         }
@@ -61,7 +64,7 @@ impl Project {
         let runner = Runner { engine: options.engine()?.0.into(), options: options.clone(), metrics };
         let mut result = Err(Problem::new("there is no statement to run"));
         for (command, feeds) in &script {
-            let session = Session { project: self, runner: &runner, file: &file, feeds };
+            let session = Session { project: self, runner: &runner, file, feeds };
             result = Ok(persist(|| session.run(command)).await.map_err(|failure| failure.problem)?);
         }
         result
