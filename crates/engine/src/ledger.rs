@@ -14,6 +14,9 @@ use crate::progress::{self, APP_ID, FORMAT, HIDDEN, Pin, Record};
 use crate::refresh::upkeep;
 use crate::{Error, Result, Strategy};
 
+/// A `txn` cannot be removed from a log, so a table that is no longer maintained has this number, which no record has.
+const RELEASED: i64 = 0;
+
 /// Whose progress it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ledger {
@@ -33,7 +36,7 @@ impl Kind {
     /// None for anyone else's table.
     pub fn of(table: &Snapshot) -> Option<Self> {
         let streaming = table.transaction(Ledger::Stream.app_id()).map(|_| Self::Streaming);
-        streaming.or(table.transaction(APP_ID).map(|_| Self::View))
+        streaming.or(table.transaction(APP_ID).filter(|&number| number != RELEASED).map(|_| Self::View))
     }
 }
 
@@ -54,6 +57,16 @@ pub async fn open_own(location: &Location) -> Result<Option<Snapshot>> {
 pub async fn mark_own(location: &Location) -> Result<()> {
     location.join(HIDDEN).create("format", FORMAT.to_string().into()).await?;
     Ok(())
+}
+
+/// Makes a materialized view's table a plain one, from this commit on.
+pub fn release(transaction: &mut Transaction) {
+    transaction.set_transaction(APP_ID, RELEASED);
+}
+
+/// Removes the stages and records of a table that was released.
+pub async fn remove_state(location: &Location) -> Result<()> {
+    Ok(location.join(HIDDEN).remove_all().await?)
 }
 
 /// A place in a folder for a table that is not to be seen, or vacuumed.

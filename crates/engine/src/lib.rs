@@ -10,7 +10,7 @@
 //! | `cost` | the estimates by which `auto` chooses |
 //! | `refresh`, `recompute`, `apply` | running a stage either way, and writing its change |
 //! | `explain`, `verify` | the same questions, answered without writing |
-//! | `supply`, `ledger` | rows and progress for tables that the caller writes: streaming tables, and `atoll sql` |
+//! | `supply`, `overwrite`, `ledger` | rows and progress for tables that the caller writes: streaming tables, and `atoll sql` |
 //! | `exec` | running plans, with keys passed from one side of a join to the other |
 
 mod apply;
@@ -21,6 +21,7 @@ mod exec;
 mod explain;
 mod ledger;
 mod model;
+mod overwrite;
 mod progress;
 mod reason;
 mod recompute;
@@ -33,7 +34,7 @@ mod verify;
 pub use engine::{Engine, Settings, runtime};
 pub use error::{Error, Result};
 pub use explain::{Explanation, StageExplanation};
-pub use ledger::{Kind, Ledger, hidden, mark_own, open_own};
+pub use ledger::{Kind, Ledger, hidden, mark_own, open_own, release, remove_state};
 pub use model::{Inputs, Model, Policy, Strategy, result_schema};
 pub use progress::{Status, status};
 pub use reason::Reason;

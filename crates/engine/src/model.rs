@@ -22,6 +22,8 @@ pub struct Model {
     pub policy: Policy,
     /// Then a recompute writes just the difference, where that fits in memory, so that they get a small change.
     pub has_dependants: bool,
+    /// Whether it may take the place of what its folder holds. A table there keeps its id and history.
+    pub takes_over: bool,
 }
 
 /// A model's `REFRESH POLICY`, which holds where the strategy is [`Strategy::Auto`].

@@ -18,7 +18,7 @@ use crate::stored::Stored;
 const ALWAYS_COMPARED_ROWS: u64 = 20_000;
 
 /// The largest table whose dependants gain more from a small change than finding it costs.
-const MOST_COMPARED_ROWS: u64 = 5_000_000;
+pub(crate) const MOST_COMPARED_ROWS: u64 = 5_000_000;
 
 pub(crate) async fn recompute(
     stored: &Stored<'_>,
@@ -44,7 +44,7 @@ async fn write(stored: &Stored<'_>, context: &Context, old_rows: u64, compares: 
     {
         let new = rows.gather(context.machine.hold).await?;
         if let Some(new) = new.held() {
-            match write_difference(stored, context, table, new).await {
+            match write_difference(&stored.stage.columns, context, table, new).await {
                 Ok(Some(written)) => return Ok(written),
                 // If the old rows cannot be read, replacing them mends the table.
                 outcome => tracing::debug!(error = ?outcome.err(), "not compared"),
@@ -57,14 +57,14 @@ async fn write(stored: &Stored<'_>, context: &Context, old_rows: u64, compares: 
     Ok(Written { transaction, inserted, deleted: old_rows, change: None })
 }
 
-async fn write_difference(
-    stored: &Stored<'_>,
+pub(crate) async fn write_difference(
+    columns: &[(Column, String)],
     context: &Context,
     table: &Snapshot,
     new: &Rows,
 ) -> Result<Option<Written>> {
     let (machine, files) = (&context.machine, table.files());
-    let scan = FileScan { files: &files, columns: &stored.stage.columns, conditions: &[], wanted: &[] };
+    let scan = FileScan { files: &files, columns, conditions: &[], wanted: &[] };
     let old = scan.start(&new.columns, None, machine.threads, &context.metrics).await?.gather(machine.hold).await?;
     let change = machine.difference(old, Gathered::Held(new.clone()), &Column::new("_weight", DataType::Int64)).await?;
     apply(context, table, change).await

@@ -63,7 +63,9 @@ impl<'m> Stored<'m> {
             let properties = [("delta.enableDeletionVectors".into(), "true".into())].into();
             (stages_folder(model).join(&stage.fingerprint), Definition { schema, layout, properties })
         };
-        let table = if is_visible {
+        let table = if is_visible && model.takes_over {
+            Snapshot::open(&location).await?
+        } else if is_visible {
             crate::open_own(&location).await?
         } else {
             match Snapshot::open(&location).await {
@@ -121,6 +123,9 @@ impl<'m> Stored<'m> {
         let Some(table) = &self.table else {
             return Ok(Some(if self.is_visible { Reason::FirstBuild } else { Reason::StateLost }));
         };
+        if self.is_visible && Kind::of(table).is_none() {
+            return Ok(Some(Reason::FirstBuild));
+        }
         let Some(record) = &self.record else {
             return Ok(Some(if self.is_visible { Reason::ProgressLost } else { Reason::StateLost }));
         };

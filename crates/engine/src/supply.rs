@@ -42,9 +42,7 @@ impl Engine {
         supplies: &HashMap<TableName, Supply>,
         metrics: Arc<Metrics>,
     ) -> Result<Vec<Batches>> {
-        let supplies = supplies.iter().map(|(name, supply)| (Source::Table(name.clone()), supply.clone())).collect();
-        let rows = Context { supplies, metrics, ..self.context(inputs) }.run(&query.rel).await?;
-        let rows = self.machine.sort(rows, &query.order, None)?.select(&query.output_columns())?;
+        let rows = self.ordered(&self.supplied(inputs, supplies, metrics), query).await?;
         let rows = rows.gather(SMALL_BYTES).await?.flow(1).at_most(self.machine.threads);
         let schema = named_schema(query.outputs.iter().map(|(name, column)| (column, name)));
         let named = rows.streams.into_iter().map(|batches| {
@@ -55,6 +53,21 @@ impl Engine {
                 .boxed()
         });
         Ok(named.collect())
+    }
+
+    pub(crate) fn supplied(
+        &self,
+        inputs: &Inputs,
+        supplies: &HashMap<TableName, Supply>,
+        metrics: Arc<Metrics>,
+    ) -> Context {
+        let supplies = supplies.iter().map(|(name, supply)| (Source::Table(name.clone()), supply.clone())).collect();
+        Context { supplies, metrics, ..self.context(inputs) }
+    }
+
+    pub(crate) async fn ordered(&self, context: &Context, query: &Query) -> Result<Flow> {
+        let rows = context.run(&query.rel).await?;
+        Ok(self.machine.sort(rows, &query.order, None)?.select(&query.output_columns())?)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -138,6 +138,12 @@ impl Snapshot {
 
     pub fn schema(&self) -> SchemaRef {
         self.table.description().columns.schema.clone()
+    }
+
+    /// The schema with each column's NOT NULL, and its comment under the metadata key `comment`.
+    pub fn declared_schema(&self) -> SchemaRef {
+        let Some(delta) = self.table.clone().as_delta() else { return self.schema() };
+        Schema::new(crate::delta::schema::declared(self.location(), &delta.metadata, self.schema().fields())).into()
     }
 
     pub fn layout(&self) -> Layout {

@@ -8,7 +8,7 @@
 //! |---|---|
 //! | `project` | `atoll.toml`, templates, definitions, their graph, `--select`, and where SQL may reach |
 //! | `statement` | the grammar of model files and of `atoll sql` |
-//! | `warehouse`, `tables` | from names to folders, and to pinned tables |
+//! | `warehouse`, `entry`, `tables` | from names to folders, and to stored views and pinned tables |
 //! | `plan`, `expectation` | binding a query, and fitting its result to a table |
 //! | `model` | materialized views, streaming tables and `APPLY CHANGES` |
 //! | `load` | appending what is new in streams and files, exactly once |
@@ -19,6 +19,7 @@
 //!
 //! Parsing and binding recurse, so call this crate on a runtime made by [`atoll_engine::runtime`].
 
+mod entry;
 mod events;
 mod expectation;
 mod failure;

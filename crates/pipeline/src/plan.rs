@@ -21,12 +21,12 @@ pub(crate) fn bind(
     reads: &Reads,
     placed: impl FnOnce(SqlError) -> Problem,
 ) -> std::result::Result<Query, Problem> {
-    let bind = |query| atoll_ir::bind(query, tables.project().dialect(), tables);
-    bind(query).map_err(|error| {
+    let bind = |query, dialect| atoll_ir::bind(query, dialect, tables);
+    bind(query, tables.project().dialect()).map_err(|error| {
         let in_view = reads.views.iter().find_map(|view| {
-            let Ok(Body::View { columns, query }) = &view.body else { return None };
-            let bound =
-                bind(query).and_then(|query| if columns.is_empty() { Ok(query) } else { query.renamed(columns) });
+            let Ok(Body::View { columns, query, dialect }) = &view.body else { return None };
+            let bound = bind(query, *dialect)
+                .and_then(|query| if columns.is_empty() { Ok(query) } else { query.renamed(columns) });
             bound.err().map(|error| view.problem(error))
         });
         in_view.unwrap_or_else(|| placed(error))
@@ -133,7 +133,7 @@ pub(crate) fn declare(query: Query, columns: &[ColumnSpec]) -> Result<Query> {
 
 /// The columns of a list, each from the result's column of its name, or else NULL.
 pub(crate) fn declare_by_name(query: &Query, columns: &[ColumnSpec]) -> Result<Query> {
-    let item = |ColumnSpec { name, data_type, not_null }: &ColumnSpec| {
+    let item = |ColumnSpec { name, data_type, not_null, .. }: &ColumnSpec| {
         let mut value = match (output(query, &name.value), data_type) {
             (None, Some(data_type)) => Scalar::null(data_type),
             _ => require_output(query, name)?.1.scalar(),

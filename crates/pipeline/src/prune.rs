@@ -6,6 +6,7 @@ use atoll_lake::{Location, Snapshot};
 use serde::Serialize;
 
 use crate::model::allows_reset;
+use crate::sql::is_by_statement;
 use crate::warehouse::Warehouse;
 use crate::{Problem, Project};
 
@@ -37,7 +38,7 @@ impl Project {
             }
             // A table that cannot be read is not known to be Atoll's.
             let Ok(Some(table)) = Snapshot::open(&location).await else { continue };
-            let Some(kind) = Kind::of(&table) else { continue };
+            let Some(kind) = Kind::of(&table).filter(|_| !is_by_statement(&table)) else { continue };
             let has_events =
                 !atoll_engine::hidden(&location, "events").children().await.map_err(Problem::new)?.is_empty();
             let protected = (!allows_reset(table.properties())).then(|| "pipelines.reset.allowed is false".into());

@@ -121,7 +121,7 @@ async fn step(task: Task, earlier: Arc<[Refreshed]>) -> Result<(Refreshed, Table
 }
 
 impl Refreshed {
-    fn unchanged(name: String) -> Self {
+    pub(crate) fn unchanged(name: String) -> Self {
         Self {
             name,
             status: Status::Unchanged,

@@ -1,6 +1,7 @@
 //! The tables of a run, each opened once and so pinned to one version, and the catalog that they make.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use atoll_engine::Inputs;
@@ -8,15 +9,17 @@ use atoll_ir::{Catalog, Entry, SqlError, TableName};
 use atoll_lake::Snapshot;
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 use sqlparser::ast;
 
+use crate::entry::{self, StoredView};
 use crate::project::Definition;
 use crate::statement::{Body, Feed, plain};
 use crate::warehouse::Warehouse;
 use crate::{Project, events};
 
 /// Logs that are read at once. On an object store most of that time is waiting.
-const OPENED_AT_ONCE: usize = 32;
+pub(crate) const OPENED_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 pub(crate) struct Table {
@@ -52,17 +55,35 @@ impl Tables {
         Self::open(project, &Warehouse::of(project).into(), names).await
     }
 
-    pub(crate) async fn open(project: &Project, warehouse: &std::sync::Arc<Warehouse>, names: Vec<TableName>) -> Self {
-        let opening = names.into_iter().map(|name| {
-            let (project, warehouse) = (project.clone(), warehouse.clone());
-            async move {
-                let key = name.clone();
-                let opened = tokio::spawn(async move { open(&project, &warehouse, &name).await }).await;
-                (key, opened.unwrap_or_else(|error| Err(SqlError::new(format!("internal error: {error}")))))
+    /// A name may turn out to be a stored view. It is then added to [`Self::project`], and what it reads is opened too.
+    pub(crate) async fn open(project: &Project, warehouse: &Arc<Warehouse>, mut names: Vec<TableName>) -> Self {
+        let (mut tables, mut views) = (Self { project: project.clone(), found: HashMap::new() }, Vec::new());
+        while !names.is_empty() {
+            let opening = names.into_iter().map(|name| {
+                let (project, warehouse) = (tables.project.clone(), warehouse.clone());
+                async move {
+                    let key = name.clone();
+                    let opened = tokio::spawn(async move { open(&project, &warehouse, &name).await }).await;
+                    (key, opened.unwrap_or_else(|error| Err(SqlError::new(format!("internal error: {error}")))))
+                }
+            });
+            let opened: Vec<_> = stream::iter(opening.collect_vec()).buffered(OPENED_AT_ONCE).collect().await;
+            let known = views.len();
+            for (name, opened) in opened {
+                match opened {
+                    Ok(Opened::View(view)) => views.push(Definition::stored(name, view)),
+                    Ok(Opened::Table(table)) => drop(tables.found.insert(name, Ok(table))),
+                    Err(error) => drop(tables.found.insert(name, Err(error))),
+                }
             }
-        });
-        let found = stream::iter(opening).buffer_unordered(OPENED_AT_ONCE).collect().await;
-        Self { project: project.clone(), found }
+            if views.len() == known {
+                break;
+            }
+            tables.project = project.with(views.iter().cloned());
+            let read = tables.project.reads(views.iter().map(|view| view.name.clone()), Vec::new()).tables;
+            names = read.into_iter().filter(|name| !tables.found.contains_key(name)).collect();
+        }
+        tables
     }
 
     pub(crate) fn project(&self) -> &Project {
@@ -87,7 +108,7 @@ impl Tables {
     /// Makes a feed stand for the columns of a table, or for the error in opening it.
     pub(crate) fn alias(&mut self, feed: &Feed, table: &TableName) {
         let a_view = || {
-            Err(SqlError::new(format!("`{table}` is a temporary view, and has no history of its own"))
+            Err(SqlError::new(format!("`{table}` is a view, and has no history of its own"))
                 .with_help("put the STREAM or AS OF on the table that the view reads"))
         };
         let found = self.found.get(table).cloned().unwrap_or_else(a_view);
@@ -112,10 +133,9 @@ impl Tables {
 impl Catalog for Tables {
     fn lookup(&self, name: &TableName) -> Result<Option<Entry>, SqlError> {
         let name = plain(name);
-        if let Some(Definition { body: Ok(Body::View { columns, query }), .. }) = self.project.definitions().get(&name)
+        if let Some(Ok(Body::View { columns, query, dialect })) = self.project.definitions().get(&name).map(|d| &d.body)
         {
-            let dialect = self.project.dialect();
-            return Ok(Some(Entry::View { query: query.clone(), columns: columns.clone(), dialect }));
+            return Ok(Some(Entry::View { query: query.clone(), columns: columns.clone(), dialect: *dialect }));
         }
         let table = self.found.get(&name).cloned().transpose()?;
         Ok(table.map(|Table { name, schema, .. }| Entry::Table { name, schema }))
@@ -126,11 +146,17 @@ impl Catalog for Tables {
     }
 }
 
-async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Result<Table, SqlError> {
+enum Opened {
+    Table(Table),
+    View(StoredView),
+}
+
+async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Result<Opened, SqlError> {
+    let pinned = |name: &TableName, snapshot| Opened::Table(Table::pinned(name.clone(), snapshot));
     let unreadable = |error: atoll_lake::Error| SqlError::new(format!("cannot read `{name}`: {error}"));
     if let Some((name, location)) = project.listed_tables().get_key_value(name) {
         let snapshot = Snapshot::open(location).await.map_err(unreadable)?;
-        return snapshot.map(|snapshot| Table::pinned(name.clone(), snapshot)).ok_or_else(|| {
+        return snapshot.map(|snapshot| pinned(name, snapshot)).ok_or_else(|| {
             SqlError::new(format!("no table `{name}`: {location} holds no Delta or Iceberg table"))
                 .with_help("check its entry under [tables] in atoll.toml")
         });
@@ -138,13 +164,13 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
     if *name == TableName::dotted(events::EVENT_LOG) {
         let log = Snapshot::open(&events::location(project.warehouse())).await.map_err(unreadable)?;
         let empty = || SqlError::new("there is no event log yet").with_help("the first refresh starts it");
-        return log.map(|log| Table::pinned(name.clone(), log)).ok_or_else(empty);
+        return log.map(|log| pinned(name, log)).ok_or_else(empty);
     }
     if let Some(path) = name.path() {
         let location = project.locate(path)?;
         let snapshot = Snapshot::open(&location).await.map_err(unreadable)?;
         let snapshot = snapshot.ok_or_else(|| SqlError::new(format!("no table at {location}")))?;
-        return Ok(Table::pinned(name.clone(), snapshot));
+        return Ok(pinned(name, snapshot));
     }
     if let [first, namespace @ .., table] = name.parts()
         && !namespace.is_empty()
@@ -153,13 +179,24 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
     {
         let snapshot = catalog.open(first, namespace, table, project.root()).await.map_err(unreadable)?;
         let snapshot = snapshot.ok_or_else(|| SqlError::new(format!("no table `{name}` in the catalog `{first}`")))?;
-        return Ok(Table::pinned(name.clone(), snapshot));
+        return Ok(pinned(name, snapshot));
     }
     let folder = warehouse.find(name).await?;
     if folder.exists
         && let Some(snapshot) = Snapshot::open(&folder.location).await.map_err(unreadable)?
     {
-        return Ok(Table::pinned(folder.name, snapshot));
+        return Ok(pinned(&folder.name, snapshot));
+    }
+    if folder.exists && !project.definitions().contains_key(name) {
+        match entry::Entry::read(&folder.location).await? {
+            Some(entry::Entry::View(view)) => return Ok(Opened::View(view)),
+            Some(entry::Entry::Link(path)) => {
+                let snapshot = Snapshot::open(&project.locate(&path)?).await.map_err(unreadable)?;
+                let gone = || SqlError::new(format!("no table `{name}`: its location, {path}, holds none"));
+                return Ok(pinned(&folder.name, snapshot.ok_or_else(gone)?));
+            }
+            None => {}
+        }
     }
     Err(match project.definitions().get(name) {
         Some(Definition { body: Err(problem), file, .. }) => {

@@ -71,10 +71,13 @@ where
 {
     let project = &selection.project;
     let warehouse = Arc::new(Warehouse::of(project));
-    let (mut order, mut sources) = Order::of(selection);
+    let (_, mut sources) = Order::of(selection);
     sources.retain(|source| pinned.iter().all(|table| table.name != *source));
     let mut tables = Tables::open(project, &warehouse, sources).await;
     pinned.into_iter().for_each(|table| tables.insert(table));
+    // Some of those may have turned out to be stored views, which may read other models.
+    let selection = &selection.within(tables.project());
+    let (mut order, _) = Order::of(selection);
 
     let mut endings: Vec<Option<Ending<T>>> = selection.models().map(|_| None).collect();
     let (mut running, mut indexes) = (JoinSet::new(), HashMap::new());
@@ -124,8 +127,8 @@ where
 impl Selection {
     /// The latest version of each table that these models read and that is not among them.
     pub async fn sources(&self) -> Result<Vec<(TableName, Snapshot)>, Problem> {
-        let (_, names) = Order::of(self);
-        let tables = Tables::open_now(&self.project, names.clone()).await;
+        let tables = Tables::open_now(&self.project, Order::of(self).1).await;
+        let (_, names) = Order::of(&self.within(tables.project()));
         let opened = names.iter().filter_map(|name| tables.get(name).cloned());
         opened.filter_map_ok(|table| Some((table.name, table.snapshot?))).map(|table| Ok(table?)).collect()
     }

@@ -9,8 +9,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
 use crate::Project;
+use crate::entry::{ENTRY, SCHEMA};
 
 const LOG: &str = "_delta_log";
+pub(crate) const HIDDEN: &str = "_atoll";
 
 /// A listing looks for tables with names of up to this many parts, as in `catalog.schema.table`.
 const DEEPEST: usize = 3;
@@ -67,13 +69,11 @@ impl Warehouse {
     pub(crate) async fn home(&self, name: &TableName) -> Result<Location, SqlError> {
         let folder = self.find(name).await?;
         let path = folder.name.parts();
-        for length in 1..path.len() {
-            if self.is_table(&path[..length]).await? {
-                let outer = TableName::new(&path[..length]);
-                return Err(SqlError::new(format!("`{name}` would lie inside the folder of the table `{outer}`")));
-            }
-        }
+        self.require_no_table_above(name, &path[..path.len() - 1]).await?;
         if folder.exists && !self.is_table(path).await? {
+            if self.children(path).await?.iter().any(|child| child == SCHEMA) {
+                return Err(SqlError::new(format!("`{name}` is a schema")).with_help("choose another name"));
+            }
             for child in self.children(path).await?.iter() {
                 if self.is_table(&[path, std::slice::from_ref(child)].concat()).await? {
                     return Err(SqlError::new(format!("`{name}` is the schema that holds the table `{name}.{child}`"))
@@ -84,15 +84,47 @@ impl Warehouse {
         Ok(folder.location)
     }
 
-    /// The Delta tables, in order of name.
+    /// Where a schema is or may be made.
+    pub(crate) async fn schema(&self, name: &TableName) -> Result<Folder, SqlError> {
+        let folder = self.find(name).await?;
+        let path = folder.name.parts();
+        self.require_no_table_above(name, &path[..path.len() - 1]).await?;
+        if self.is_table(path).await? {
+            return Err(SqlError::new(format!("`{name}` is a table or a view, not a schema")));
+        }
+        Ok(folder)
+    }
+
+    /// The names of the schemas in a catalog, or else at the top.
+    pub(crate) async fn schemas(&self, catalog: Option<&TableName>) -> Result<Vec<String>, SqlError> {
+        let within = match catalog {
+            Some(catalog) => self.schema(catalog).await?.name.parts().to_vec(),
+            None => Vec::new(),
+        };
+        let mut names = Vec::new();
+        for name in self.children(&within).await?.iter().filter(|name| can_name_a_folder(name)) {
+            let children = self.children(&[&within, std::slice::from_ref(name)].concat()).await?;
+            if !holds_a_table(&children) && children.iter().all(|child| child != HIDDEN) {
+                names.push(name.clone());
+            }
+        }
+        Ok(names)
+    }
+
+    /// The Delta tables and the entries, in order of name.
     pub(crate) async fn tables(&self) -> Result<Vec<Folder>, SqlError> {
-        let (mut tables, mut level) = (Vec::new(), vec![Vec::new()]);
+        self.tables_in(&[]).await
+    }
+
+    /// Those at any depth below a folder.
+    pub(crate) async fn tables_in(&self, folder: &[String]) -> Result<Vec<Folder>, SqlError> {
+        let (mut tables, mut level) = (Vec::new(), vec![folder.to_vec()]);
         for _ in 0..=DEEPEST {
             let listing: Vec<_> = level.iter().map(|path| self.children(path)).collect();
             let listings: Vec<_> = stream::iter(listing).buffered(LISTED_AT_ONCE).try_collect().await?;
             let mut deeper = Vec::new();
             for (path, children) in level.into_iter().zip(listings) {
-                if !path.is_empty() && children.iter().any(|child| child == LOG) {
+                if !path.is_empty() && holds_a_table(&children) {
                     tables.extend(self.folder(path, true).ok());
                 } else {
                     let folders = children.iter().filter(|child| can_name_a_folder(child));
@@ -111,7 +143,17 @@ impl Warehouse {
     }
 
     async fn is_table(&self, path: &[String]) -> Result<bool, SqlError> {
-        Ok(self.children(path).await?.iter().any(|child| child == LOG))
+        Ok(holds_a_table(&self.children(path).await?))
+    }
+
+    async fn require_no_table_above(&self, name: &TableName, parent: &[String]) -> Result<(), SqlError> {
+        for length in 1..=parent.len() {
+            if self.is_table(&parent[..length]).await? {
+                let outer = TableName::new(&parent[..length]);
+                return Err(SqlError::new(format!("`{name}` would lie inside the folder of the table `{outer}`")));
+            }
+        }
+        Ok(())
     }
 
     async fn children(&self, path: &[String]) -> Listing {
@@ -131,8 +173,13 @@ impl Warehouse {
     }
 }
 
+/// Or an entry that stands for one.
+fn holds_a_table(children: &[String]) -> bool {
+    children.iter().any(|child| child == LOG || child == ENTRY)
+}
+
 /// A part of a name stays one folder below its parent, and is never one of a table's own.
 fn can_name_a_folder(part: &str) -> bool {
-    !["", LOG, "_atoll"].iter().any(|reserved| part.eq_ignore_ascii_case(reserved))
+    !["", LOG, HIDDEN].iter().any(|reserved| part.eq_ignore_ascii_case(reserved))
         && !part.contains(|letter: char| matches!(letter, '/' | '\\' | '.') || letter.is_control())
 }

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Fields, IntervalUnit, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, IntervalUnit, TimeUnit};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::actions::Metadata;
 use crate::column::{Column, Columns, decimal_type};
 use crate::{Error, Location, Result};
+
+const COMMENT: &str = "comment";
 
 fn primitive_types() -> [(&'static str, DataType); 15] {
     [
@@ -111,17 +113,38 @@ pub(crate) fn required_columns(table: &Location, metadata: &Metadata) -> Result<
     Ok(fields.iter().positions(|field| field["nullable"] == false).collect())
 }
 
-/// Carries each column's comment, rules and NOT NULL over to a new schema.
-pub(crate) fn keep_annotations(table: &Location, old: &Metadata, new: &mut Metadata) -> Result<()> {
+/// The columns with their NOT NULL, and with any comment in their metadata.
+pub(crate) fn declared(table: &Location, metadata: &Metadata, columns: &Fields) -> Fields {
+    let stored = parse(table, metadata).unwrap_or_default();
+    let declare = |(position, column): (usize, &FieldRef)| {
+        let field = &stored["fields"][position];
+        let comment = field["metadata"][COMMENT].as_str().map(|text| (COMMENT.to_owned(), text.to_owned()));
+        Field::clone(column).with_nullable(field["nullable"] != false).with_metadata(comment.into_iter().collect())
+    };
+    columns.iter().enumerate().map(declare).collect()
+}
+
+/// Gives a stored field the comment that a column has in its metadata. An empty one removes it.
+fn comment(stored: &mut Value, column: &Field) {
+    match (column.metadata().get(COMMENT), stored["metadata"].as_object_mut()) {
+        (Some(text), Some(metadata)) if text.is_empty() => drop(metadata.remove(COMMENT)),
+        (Some(text), _) => stored["metadata"][COMMENT] = json!(text),
+        (None, _) => {}
+    }
+}
+
+/// Carries each column's rules and NOT NULL over to a new schema, and its comment unless `columns` has another.
+pub(crate) fn keep_annotations(table: &Location, old: &Metadata, new: &mut Metadata, columns: &Fields) -> Result<()> {
     let (old_schema, mut schema) = (parse(table, old)?, parse(table, new)?);
-    for field in schema["fields"].as_array_mut().into_iter().flatten() {
+    for (field, column) in schema["fields"].as_array_mut().into_iter().flatten().zip(columns) {
         if let Some(old) =
             old_schema["fields"].as_array().into_iter().flatten().find(|old| old["name"] == field["name"])
         {
             (field["nullable"], field["metadata"]) = (old["nullable"].clone(), old["metadata"].clone());
+            comment(field, column);
         }
     }
-    new.schema_string = schema.to_string();
+    new.schema_string = if schema == old_schema { old.schema_string.clone() } else { schema.to_string() };
     Ok(())
 }
 
@@ -134,7 +157,9 @@ pub(crate) fn to_json(fields: &Fields) -> Result<Value> {
     }
     let fields = fields.iter().map(|field| {
         let of = type_to_json(field.name(), field.data_type())?;
-        Ok(json!({"name": field.name(), "type": of, "nullable": field.is_nullable(), "metadata": {}}))
+        let mut stored = json!({"name": field.name(), "type": of, "nullable": field.is_nullable(), "metadata": {}});
+        comment(&mut stored, field);
+        Ok(stored)
     });
     Ok(json!({"type": "struct", "fields": fields.collect::<Result<Vec<_>>>()?}))
 }

@@ -29,7 +29,7 @@ pub(super) fn holds(folder: &Path, path: &Path) -> bool {
 }
 
 /// A path without symbolic links, of which the end need not exist. None if a link leads nowhere.
-fn followed(path: &Path) -> Option<PathBuf> {
+pub(super) fn followed(path: &Path) -> Option<PathBuf> {
     let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
     Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?))
 }
@@ -122,6 +122,10 @@ fn write_with_folders(path: &Path, content: &[u8]) -> io::Result<()> {
 
 pub(super) fn delete(path: &Path) -> Result<()> {
     unless_absent(fs::remove_file(path)).map_err(failed("remove", path))
+}
+
+pub(super) fn move_folder(from: &Path, to: &Path) -> Result<()> {
+    to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to)).map_err(failed("move to", to))
 }
 
 pub(super) fn remove_all(folder: &Path) -> Result<()> {

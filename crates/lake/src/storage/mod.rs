@@ -168,6 +168,24 @@ impl Location {
         }
     }
 
+    /// Makes the file `name` appear whole, in place of any that is there.
+    pub async fn write(&self, name: &str, content: Bytes) -> Result<()> {
+        self.join(name).put(content).await
+    }
+
+    /// Moves this folder in one step, to a place that holds nothing.
+    pub async fn move_to(&self, other: &Self) -> Result<()> {
+        match (&self.0, &other.0) {
+            (Place::Local(from), Place::Local(to)) => local::move_folder(from, to),
+            _ => Err(Error::Invalid(format!("cannot move {self}: an object store does not rename folders"))),
+        }
+    }
+
+    /// The same place, spelled without `..` or symbolic links as far as it exists.
+    pub fn resolved(&self) -> Self {
+        self.local_path().and_then(local::followed).map_or_else(|| self.clone(), |path| Self::local(&path))
+    }
+
     /// Removes the file `name`, if it is there.
     pub async fn remove(&self, name: &str) -> Result<()> {
         self.join(name).delete().await

@@ -60,10 +60,11 @@ impl Transaction {
         Ok(transaction)
     }
 
-    /// Like [`Self::update`], with other properties, another sort key, or more columns and nested fields.
+    /// Like [`Self::update`], with other properties or comments, another sort key, or more columns and nested fields.
     pub fn alter(current: &Snapshot, definition: Definition) -> Result<Self> {
         let (table, base) = (current.location(), current.writable()?);
         protocol::check_writable(table, &base.protocol, &base.metadata)?;
+        let fields = definition.schema.fields().clone();
         let mut transaction = Self::define(table, Some(base.clone()), definition)?;
         let columns = schema::columns(table, &transaction.metadata)?;
         let is_lost =
@@ -77,7 +78,7 @@ impl Transaction {
         if transaction.metadata.partition_columns != base.metadata.partition_columns {
             return Err(Error::Invalid(format!("the partition columns of {table} cannot be changed in place")));
         }
-        schema::keep_annotations(table, &base.metadata, &mut transaction.metadata)?;
+        schema::keep_annotations(table, &base.metadata, &mut transaction.metadata, &fields)?;
         Self::new(table, Some(base), transaction.metadata, transaction.protocol)
     }
 
@@ -134,6 +135,11 @@ impl Transaction {
     /// Stores a number under `app_id`, in the same commit as the rows. It outlives the clean-up of the log.
     pub fn set_transaction(&mut self, app_id: &str, version: i64) {
         self.transactions.insert(app_id.to_owned(), version);
+    }
+
+    /// Whether it makes the table, or changes its columns, layout or properties.
+    pub fn redefines(&self) -> bool {
+        self.base.as_ref().is_none_or(|base| *base.metadata != self.metadata)
     }
 
     /// The version that this will be, if it commits.

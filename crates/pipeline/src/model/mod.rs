@@ -113,7 +113,10 @@ impl Task {
     async fn sort(&self) -> Result<Sort<'_>> {
         let definition = self.definition();
         let body = definition.body.as_ref().map_err(Problem::clone)?;
-        let location = self.warehouse.home(&definition.name).await.map_err(|error| definition.problem(error))?;
+        let location = match &definition.location {
+            Some(location) => location.clone(),
+            None => self.warehouse.home(&definition.name).await.map_err(|error| definition.problem(error))?,
+        };
         Ok(match body {
             Body::Materialized { table, query } => Sort::View(View { task: self, table, query, location }),
             Body::Streaming { table: Some(table), flows } => {
@@ -134,7 +137,9 @@ impl Task {
             query,
             properties: table.properties.clone(),
             policy: table.policy.unwrap_or_default(),
-            has_dependants: self.tables.project().has_dependants(definition),
+            // Any later statement may read what a statement made.
+            has_dependants: definition.location.is_some() || self.tables.project().has_dependants(definition),
+            takes_over: definition.location.is_some(),
         })
     }
 }

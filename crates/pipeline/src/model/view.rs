@@ -50,7 +50,8 @@ impl View<'_> {
         if demand.full_refresh {
             drop_unless(Kind::View, &self.location).await?;
         }
-        if !mirrors.is_empty() || !self.table.expectations.is_empty() {
+        let keeps_more = !mirrors.is_empty() || !self.table.expectations.is_empty();
+        if keeps_more && self.task.definition().location.is_none() {
             atoll_engine::open_own(&self.location).await?;
         }
         for mirror in &mirrors {
@@ -114,7 +115,8 @@ impl View<'_> {
         let (runner, name) = (&self.task.runner, self.task.definition().name.clone());
         let query = Query { rel: atoll_ir::prune(&query.rel, &query.output_columns()), ..query };
         let (location, layout, properties) = (hidden(&self.location, COUNTS), Default::default(), brief_history());
-        let model = Model { name, location, query, layout, properties, policy: Policy::Auto, has_dependants: false };
+        let (policy, has_dependants, takes_over) = (Policy::Auto, false, false);
+        let model = Model { name, location, query, layout, properties, policy, has_dependants, takes_over };
         let table = runner.engine.refresh(&model, inputs, Strategy::Auto, runner.metrics.clone()).await?.snapshot;
 
         let columns = model.query.outputs.iter().map(|(name, column)| (column.clone(), name.clone())).collect();

@@ -55,6 +55,15 @@ impl Project {
         }
     }
 
+    /// The place where SQL asks for a table to be made. A stranger's may not be among the sources.
+    pub(crate) fn locate_for_writing(&self, path: &str) -> Result<Location, SqlError> {
+        let location = self.locate(path)?;
+        if self.bounds.is_some() && !self.warehouse().holds(&location) {
+            return Err(SqlError::new(format!("`{path}` is outside the warehouse, where the service makes no table")));
+        }
+        Ok(location)
+    }
+
     /// The files that SQL names by a path, a URL or a pattern.
     pub(crate) async fn landing(&self, files: &FileFeed) -> Result<Landing, SqlError> {
         let landing = self.landing_of(files);

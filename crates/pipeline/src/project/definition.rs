@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use atoll_ir::{Dialect, SqlError, TableName, referenced_tables};
+use atoll_lake::Location;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
@@ -10,11 +11,13 @@ use sqlparser::tokenizer::Span;
 
 use super::{Config, File};
 use crate::Problem;
+use crate::entry::StoredView;
 use crate::statement::{self, Body, Feed, Heading, Statement, plain};
 
 pub(super) type Definitions = IndexMap<TableName, Definition>;
 
-/// A model or a temporary view. One that is wrong counts as a model that fails.
+/// A model or a view. One that is wrong counts as a model that fails.
+#[derive(Clone)]
 pub(crate) struct Definition {
     pub(crate) name: TableName,
     pub(crate) body: Result<Body, Problem>,
@@ -25,10 +28,18 @@ pub(crate) struct Definition {
     pub(crate) feeds: Vec<Feed>,
     /// The file of each flow, for a streaming table.
     pub(crate) flow_files: Vec<Arc<File>>,
+    /// For a model of `atoll sql`: its folder, which the statement has found that it may take.
+    pub(crate) location: Option<Location>,
 }
 
 impl Definition {
-    fn new(name: TableName, file: &Arc<File>, span: Span, body: Result<Body, Problem>, feeds: Vec<Feed>) -> Self {
+    pub(crate) fn new(
+        name: TableName,
+        file: &Arc<File>,
+        span: Span,
+        body: Result<Body, Problem>,
+        feeds: Vec<Feed>,
+    ) -> Self {
         let named = body.iter().flat_map(Body::queries).flat_map(referenced_tables);
         let references = named.filter_map(|(name, span)| match feeds.iter().find(|feed| feed.name == name) {
             Some(feed) => feed.table().map(|table| (table.clone(), span)),
@@ -36,7 +47,17 @@ impl Definition {
         });
         let references = references.unique_by(|(name, _)| name.clone()).collect();
         let flows = if let Ok(Body::Streaming { flows, .. }) = &body { flows.len() } else { 0 };
-        Self { name, body, file: file.clone(), span, references, feeds, flow_files: vec![file.clone(); flows] }
+        let flow_files = vec![file.clone(); flows];
+        Self { name, body, file: file.clone(), span, references, feeds, flow_files, location: None }
+    }
+
+    /// A view of the warehouse. Its text stands in for a file.
+    pub(crate) fn stored(name: TableName, view: StoredView) -> Self {
+        let file = Arc::new(File::of_text(&format!("the view {name}"), &view.query));
+        match view.dialect.parse().and_then(|dialect| statement::parse_view(&view.query, view.columns, dialect)) {
+            Ok((body, feeds)) => Self::new(name, &file, Span::empty(), Ok(body), feeds),
+            Err(error) => Self::new(name, &file, Span::empty(), Err(file.problem(error)), Vec::new()),
+        }
     }
 
     /// Whether it only adds flows to a table that another statement is to declare.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use atoll_ir::{SqlError, TableName};
+use sqlparser::tokenizer::Span;
 use walkdir::WalkDir;
 
 use super::template::{self, Vars};
@@ -35,6 +36,16 @@ impl File {
 
     pub(crate) fn of_text(label: &str, sql: &str) -> Self {
         Self { path: label.into(), sql: sql.into(), template: None }
+    }
+
+    /// The SQL between two places.
+    pub(crate) fn text_at(&self, span: Span) -> &str {
+        let sql = self.sql.strip_prefix('\u{feff}').unwrap_or(&self.sql);
+        let [start, end] = [span.start, span.end].map(|place| {
+            let line: usize = sql.split_inclusive('\n').take(place.line as usize - 1).map(str::len).sum();
+            line + sql[line..].chars().take(place.column as usize - 1).map(char::len_utf8).sum::<usize>()
+        });
+        &sql[start..end]
     }
 
     /// The name of the model that a bare SELECT in this file makes.

@@ -59,7 +59,7 @@ fn fail_nested(definitions: &mut Definitions) {
     }
 }
 
-/// What a query reads, when temporary views are seen through.
+/// What a query reads, when views are seen through.
 #[derive(Default)]
 pub(crate) struct Reads<'a> {
     pub(crate) tables: IndexSet<TableName>,
@@ -80,7 +80,7 @@ impl Project {
         self.reads(names, own)
     }
 
-    fn reads<'a>(&'a self, names: impl IntoIterator<Item = TableName>, feeds: Vec<&'a Feed>) -> Reads<'a> {
+    pub(crate) fn reads<'a>(&'a self, names: impl IntoIterator<Item = TableName>, feeds: Vec<&'a Feed>) -> Reads<'a> {
         let mut pending: VecDeque<TableName> = names.into_iter().collect();
         let (mut tables, mut views) = (IndexSet::new(), BTreeSet::new());
         while let Some(name) = pending.pop_front() {

@@ -72,6 +72,16 @@ impl Project {
         Self { config: Arc::new(Config { warehouse, tables, ..Config::clone(&self.config) }), ..self.clone() }
     }
 
+    /// With more definitions, or others of the same names: the views of the warehouse, and what statements define.
+    /// Those that it had keep their positions, so that a selection stays what it was.
+    pub(crate) fn with(&self, more: impl IntoIterator<Item = Definition>) -> Self {
+        let mut definitions = Definitions::clone(&self.definitions);
+        definitions.extend(more.into_iter().map(|definition| (definition.name.clone(), definition)));
+        let mut definitions = graph::sorted(definitions);
+        definitions.sort_by_cached_key(|name, _| self.definitions.get_index_of(name).unwrap_or(usize::MAX));
+        Self { readers: graph::readers(&definitions).into(), definitions: definitions.into(), ..self.clone() }
+    }
+
     pub fn dialect(&self) -> Dialect {
         self.config.dialect
     }

@@ -57,6 +57,10 @@ impl Project {
         }
     }
 
+    pub(crate) fn only_named(&self, model: &TableName) -> Selection {
+        Selection { project: self.clone(), positions: self.definitions().get_index_of(model).into_iter().collect() }
+    }
+
     fn pick(&self, Term { name, with_above, with_below }: Term) -> Result<BTreeSet<usize>, Problem> {
         let mut starts: Vec<usize> = self.definitions().get_index_of(&name).into_iter().collect();
         if starts.is_empty() && with_below {
@@ -96,6 +100,11 @@ impl Selection {
 
     pub(crate) fn model(&self, index: usize) -> &Definition {
         &self.project.definitions()[self.positions[index]]
+    }
+
+    /// The same models, in a project that [`Project::with`] made of theirs.
+    pub(crate) fn within(&self, project: &Project) -> Self {
+        Self { project: project.clone(), positions: self.positions.clone() }
     }
 
     /// Where a model stands among the selected ones.

@@ -1,4 +1,5 @@
-//! UPDATE, DELETE and MERGE. Each clause is a query for the positions of the rows that go, and the rows that come.
+//! UPDATE, DELETE, MERGE and REPLACE WHERE. Each clause is a query for the positions of the rows that go, and the rows
+//! that come.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -12,10 +13,10 @@ use itertools::Itertools;
 use sqlparser::ast::{self, BinaryOperator, Expr, Ident, JoinConstraint, JoinOperator, TableFactor};
 
 use super::Session;
-use super::write::{Counts, commit};
+use super::write::{Counts, commit, fit};
 use crate::failure::{Failure, Result};
 use crate::plan::{self, same_name};
-use crate::statement::{Action, Edit, Merge, Select, Target, When};
+use crate::statement::{Action, Edit, Insert, Merge, Select, Target, When};
 use crate::tables::Table;
 
 /// The target, under a name of its own so that a subquery which names the table does not see positions.
@@ -77,7 +78,14 @@ impl Session<'_> {
         let rows = Select::from(target.relation()).filter(edit.condition.clone());
         let query = target.query(rows, &edit.action, None).map_err(|error| self.problem(target.target, error))?;
         let operation = if matches!(edit.action, Action::Delete) { "DELETE" } else { "UPDATE" };
-        self.apply(&target, &[(query, &edit.action)], operation).await
+        self.apply(&target, &[(query, &edit.action)], None, operation).await
+    }
+
+    pub(super) async fn replace_where(&self, target: &Target, table: &Snapshot, insert: &Insert) -> Result<Counts> {
+        let target = Positioned::new(target, table);
+        let rows = Select::from(target.relation()).filter(insert.replaces.clone());
+        let query = target.query(rows, &Action::Delete, None).map_err(|error| self.problem(target.target, error))?;
+        self.apply(&target, &[(query, &Action::Delete)], Some(insert), "WRITE").await
     }
 
     pub(super) async fn merge(&self, target: &Target, table: &Snapshot, merge: &Merge) -> Result<Counts> {
@@ -115,13 +123,14 @@ impl Session<'_> {
                 .map_err(|error| self.problem(target.target, error))?;
             queries.push((query, &edit.action));
         }
-        self.apply(&target, &queries, "MERGE").await
+        self.apply(&target, &queries, None, "MERGE").await
     }
 
     async fn apply(
         &self,
         target: &Positioned<'_>,
         clauses: &[(ast::Query, &Action)],
+        insert: Option<&Insert>,
         operation: &str,
     ) -> Result<Counts> {
         let schema = target.table.schema();
@@ -129,8 +138,8 @@ impl Session<'_> {
             schema.fields().iter().cloned().chain([Field::new(Supply::POSITION, DataType::Int64, true).into()]);
         let positioned =
             Table { name: Positioned::name(), schema: Schema::new(fields.collect::<Fields>()).into(), snapshot: None };
-        let (tables, mut supplies) =
-            self.open(&clauses.iter().map(|(query, _)| query).collect_vec(), Some(positioned)).await?;
+        let queries = clauses.iter().map(|(query, _)| query).chain(insert.map(|insert| &*insert.query));
+        let (tables, mut supplies) = self.open(&queries.collect_vec(), Some(positioned)).await?;
         supplies.insert(Positioned::name(), Supply::Files(target.table.files()));
         let inputs = tables.inputs(self.runner.options.now);
 
@@ -178,6 +187,11 @@ impl Session<'_> {
                 counts.deleted += positions.len() as u64;
             }
             gone.extend(positions);
+        }
+        if let Some(insert) = insert {
+            let rows = fit(self.bind_in(&insert.query, &tables)?, &schema, insert);
+            let rows = rows.map_err(|error| self.problem(target.target, error))?;
+            counts.inserted += self.fill(&mut transaction, &rows, &tables, &supplies).await?;
         }
         gone.sort_unstable();
         if gone.windows(2).any(|pair| pair[0] == pair[1]) {

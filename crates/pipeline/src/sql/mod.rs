@@ -1,6 +1,19 @@
-//! `atoll sql`: statements against the warehouse. Queries and upkeep are here, and `write` changes tables.
+//! `atoll sql`: statements against the warehouse. Queries and upkeep are here.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `place` | what a name stands for, and whether a statement may change it |
+//! | `create`, `views`, `alter`, `names` | making, altering and dropping |
+//! | `write`, `edit` | changing rows |
+//! | `show` | listings and descriptions |
 
+mod alter;
+mod create;
 mod edit;
+mod names;
+mod place;
+mod show;
+mod views;
 mod write;
 
 use std::sync::Arc;
@@ -10,18 +23,20 @@ use arrow::datatypes::SchemaRef;
 use atoll_ir::{Query, SqlError};
 use atoll_lake::{Metrics, Snapshot};
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::json;
 use sqlparser::ast;
 
+pub(crate) use self::place::is_by_statement;
+use self::write::Counts;
 use crate::failure::{Failure, Result, persist};
 use crate::load::provide;
 use crate::project::File;
 use crate::runner::{Runner, Supplies};
-use crate::statement::{Command, Feed, Target, parse_script};
+use crate::statement::{Command, Create, Feed, Made, Object, Target, parse_script};
 use crate::tables::{Table, Tables};
-use crate::warehouse::Warehouse;
 use crate::{Options, Problem, Project, plan, records};
 
 /// How the text is named in errors.
@@ -40,21 +55,22 @@ impl From<RecordBatch> for Rows {
 }
 
 /// One statement, being run.
+#[derive(Clone, Copy)]
 struct Session<'a> {
     project: &'a Project,
     runner: &'a Runner,
-    file: &'a File,
+    file: &'a Arc<File>,
     feeds: &'a [Feed],
 }
 
 impl Project {
     /// Runs statements in turn, each in a commit of its own, and gives the result of the last. They see sources,
-    /// models as they were last refreshed, and temporary views.
+    /// models as they were last refreshed, and views. A temporary view that one makes lasts until the last.
     pub async fn sql(&self, text: &str, options: &Options) -> Result<Rows, Problem> {
-        self.script(&File::of_text(LABEL, text), options).await
+        self.script(&Arc::new(File::of_text(LABEL, text)), options).await
     }
 
-    pub(crate) async fn script(&self, file: &File, options: &Options) -> Result<Rows, Problem> {
+    pub(crate) async fn script(&self, file: &Arc<File>, options: &Options) -> Result<Rows, Problem> {
         let script = parse_script(&file.sql, self.dialect()).map_err(|error| file.problem(error))?;
         if script.iter().rev().skip(1).any(|(command, _)| matches!(command, Command::Query(_))) {
             return Err(Problem::new("only the last statement may be a query, since only its result is shown"));
@@ -63,9 +79,25 @@ impl Project {
         options.observer.started(LABEL, &metrics);
         let runner = Runner { engine: options.engine()?.0.into(), options: options.clone(), metrics };
         let mut result = Err(Problem::new("there is no statement to run"));
+        let (mut project, mut temporary) = (self.clone(), IndexMap::new());
         for (command, feeds) in &script {
-            let session = Session { project: self, runner: &runner, file, feeds };
-            result = Ok(persist(|| session.run(command)).await.map_err(|failure| failure.problem)?);
+            let session = Session { project: &project, runner: &runner, file, feeds };
+            match command {
+                Command::Create(target, create @ Create { made: Made::TemporaryView(query), .. }) => {
+                    let view =
+                        session.temporary_view(target, create, query).await.map_err(|failure| failure.problem)?;
+                    temporary.extend(view.map(|view| (view.name.clone(), view)));
+                }
+                Command::Drop { target, object: Object::View, .. } if temporary.contains_key(&target.name) => {
+                    temporary.shift_remove(&target.name);
+                }
+                _ => {
+                    result = Ok(persist(|| session.run(command).boxed()).await.map_err(|failure| failure.problem)?);
+                    continue;
+                }
+            }
+            project = self.with(temporary.values().cloned());
+            result = Counts::default().batch().map(Rows::from).map_err(|failure| failure.problem);
         }
         result
     }
@@ -73,37 +105,29 @@ impl Project {
 
 impl Session<'_> {
     async fn run(&self, command: &Command) -> Result<Rows> {
+        let done = |()| Counts::default().batch();
         let batch = match command {
             Command::Query(query) => return self.query(query).await,
-            Command::Change(target, change) => self.change(target, change).await?,
-            Command::ShowTables => {
-                let tables = Warehouse::of(self.project).tables().await?;
-                let names = tables.iter().map(|table| &table.name).chain(self.project.listed_tables().keys());
-                let row = |name: &atoll_ir::TableName| json!({ "name": name.to_string(), "is_model": self.project.definitions().contains_key(name) });
-                records::batch(
-                    "name STRING, is_model BOOLEAN",
-                    &names.sorted_by_key(|name| name.key()).map(row).collect_vec(),
-                )?
+            Command::Show(show) => self.show(show).await?,
+            Command::Change(target, change) => self.change(target, change).await?.batch()?,
+            Command::Create(target, create) => match &create.made {
+                Made::Table(query) => self.create_table(target, create, query.as_deref()).await?.batch()?,
+                Made::Materialized(query) => self.materialize(target, create, query).await?,
+                Made::View { query, text } => {
+                    self.create_view(target, create, query, self.file.text_at(*text)).await.and_then(done)?
+                }
+                Made::TemporaryView(_) => unreachable!("the script keeps its temporary views"),
+            },
+            Command::Alter(target, alterations) => self.alter(target, alterations).await.and_then(done)?,
+            Command::Rename(from, to) => self.rename(from, to).await.and_then(done)?,
+            Command::Drop { target, object, if_exists } => {
+                self.drop_object(target, *object, *if_exists).await?.batch()?
             }
-            Command::Describe(target) => {
-                let schema = self.existing(target).await?.schema();
-                let type_name = |data_type| atoll_scalar::type_name(data_type, self.project.dialect());
-                let rows = schema
-                    .fields()
-                    .iter()
-                    .map(|f| json!({ "col_name": f.name(), "data_type": type_name(f.data_type()) }));
-                records::batch("col_name STRING, data_type STRING", &rows.collect_vec())?
+            Command::CreateSchema { schema, if_not_exists } => {
+                self.create_schema(schema, *if_not_exists).await.and_then(done)?
             }
-            Command::History(target, limit) => {
-                let history =
-                    self.existing(target).await?.history().await?.into_iter().take(limit.unwrap_or(usize::MAX));
-                let rows = history.map(|commit| {
-                    let atoll_lake::HistoryEntry { version, timestamp, operation, parameters } = commit;
-                    json!({ "version": version, "timestamp": timestamp, "operation": operation, "operationParameters": parameters })
-                });
-                let columns =
-                    "version BIGINT, timestamp TIMESTAMP, operation STRING, operationParameters MAP<STRING, STRING>";
-                records::batch(columns, &rows.collect_vec())?
+            Command::DropSchema { schema, if_exists, cascade } => {
+                self.drop_schema(schema, *if_exists, *cascade).await?.batch()?
             }
             Command::Optimize(target) => {
                 let table = self.existing(target).await?;
@@ -139,29 +163,34 @@ impl Session<'_> {
 
     /// `extra` is a table that is known already.
     async fn open(&self, queries: &[&ast::Query], extra: Option<Table>) -> Result<(Tables, Supplies)> {
-        let reads = queries.iter().map(|query| self.project.reads_of(query, self.feeds)).collect_vec();
         let is_known = |name: &atoll_ir::TableName| extra.as_ref().is_some_and(|table| table.name == *name);
-        let names =
-            reads.iter().flat_map(|reads| &reads.tables).filter(|name| !is_known(name)).unique().cloned().collect();
+        let names = queries.iter().flat_map(|query| self.project.reads_of(query, self.feeds).tables);
+        let names = names.filter(|name| !is_known(name)).unique().collect();
         let (mut tables, mut supplies) = (Tables::open_now(self.project, names).await, Supplies::new());
         extra.into_iter().for_each(|table| tables.insert(table));
-        for feed in reads.iter().flat_map(|reads| reads.feeds.clone()).unique_by(|feed| feed.name.clone()).collect_vec()
-        {
+        let project = tables.project().clone();
+        let feeds = queries.iter().flat_map(|query| project.reads_of(query, self.feeds).feeds);
+        for feed in feeds.unique_by(|feed| feed.name.clone()).collect_vec() {
             provide(feed, self.runner, &mut tables, &mut supplies).await?;
         }
         Ok((tables, supplies))
     }
 
     fn bind_in(&self, query: &ast::Query, tables: &Tables) -> Result<Query, Problem> {
-        plan::bind(query, tables, &self.project.reads_of(query, self.feeds), |error| self.file.problem(error))
+        plan::bind(query, tables, &tables.project().reads_of(query, self.feeds), |error| self.file.problem(error))
+    }
+
+    /// The table of this name, or None if it is a view.
+    async fn look_up(&self, target: &Target) -> Result<Option<Snapshot>> {
+        let is_stored = self.project.definitions().get(&target.name).is_none_or(|known| !known.is_view());
+        let tables = Tables::open_now(self.project, is_stored.then(|| target.name.clone()).into_iter().collect()).await;
+        let table = tables.get(&target.name).cloned().transpose().map_err(|error| self.problem(target, error))?;
+        Ok(table.and_then(|table| table.snapshot))
     }
 
     async fn existing(&self, target: &Target) -> Result<Snapshot> {
-        match Tables::open_now(self.project, vec![target.name.clone()]).await.get(&target.name) {
-            Some(Ok(Table { snapshot: Some(table), .. })) => Ok(table.clone()),
-            Some(Err(error)) => Err(self.problem(target, error.clone())),
-            _ => Err(self.problem(target, SqlError::new(format!("no table `{}`", target.name)))),
-        }
+        let a_view = || self.problem(target, SqlError::new(format!("`{}` is a view, not a table", target.name)));
+        self.look_up(target).await?.ok_or_else(a_view)
     }
 
     fn problem(&self, target: &Target, error: SqlError) -> Failure {

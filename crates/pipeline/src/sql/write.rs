@@ -1,24 +1,22 @@
-//! Statements that make, fill or drop a table. Each is one commit, and none may touch a model's table.
+//! Statements that change a table's rows. Each is one commit, and none may touch a table that Atoll maintains.
 
 use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
-use atoll_engine::{Kind, Ledger};
-use atoll_ir::{Query, SqlError, TableName};
-use atoll_lake::{Definition, Location, Snapshot, Transaction};
+use arrow::datatypes::{Schema, SchemaRef};
+use atoll_engine::Ledger;
+use atoll_ir::{Query, SqlError};
+use atoll_lake::{Definition, Snapshot, Transaction};
 use itertools::Itertools;
 use serde_json::json;
-use sqlparser::ast::{self, Ident};
+use sqlparser::ast;
 
 use super::Session;
-use crate::events::EVENT_LOG;
 use crate::failure::{Failure, Result};
 use crate::load::{self, Intake, Loader, Spec, schema};
 use crate::runner::Supplies;
-use crate::statement::{Change, Clauses, ColumnSpec, FeedKind, Target};
+use crate::statement::{Change, FeedKind, Insert, Target};
 use crate::tables::Tables;
-use crate::warehouse::Warehouse;
 use crate::{plan, records};
 
 /// What a statement did.
@@ -29,50 +27,9 @@ pub(super) struct Counts {
     pub(super) deleted: u64,
 }
 
-impl Session<'_> {
-    pub(super) async fn change(&self, target: &Target, change: &Change) -> Result<RecordBatch> {
-        let (location, current) = self.writable(target).await?;
-        let Counts { inserted, updated, deleted } = match (change, current) {
-            (Change::Create { if_not_exists: true, .. }, Some(_)) | (Change::Drop { if_exists: true }, None) => {
-                Counts::default()
-            }
-            (Change::Create { replace: false, .. }, Some(_)) => {
-                let error = SqlError::new(format!("the table `{}` exists", target.name));
-                return Err(self.problem(target, error.with_help("CREATE OR REPLACE TABLE replaces it")));
-            }
-            (Change::Create { table, query, .. }, current) => {
-                self.create(target, &location, current, table, query.as_deref()).await?
-            }
-            (_, None) => {
-                return Err(self.existing(target).await.err().unwrap_or_else(|| atoll_engine::Error::Raced.into()));
-            }
-            (Change::Drop { .. }, Some(_)) if self.project.listed_tables().contains_key(&target.name) => {
-                let error =
-                    SqlError::new(format!("`{}` lies outside the warehouse, so Atoll does not drop it", target.name));
-                return Err(self.problem(target, error));
-            }
-            (Change::Drop { .. }, Some(table)) => {
-                location.remove_all().await?;
-                Counts { deleted: table.files().rows(), ..Counts::default() }
-            }
-            (Change::Insert { query, columns, by_name, overwrite }, Some(table)) => {
-                let (query, tables, supplies) = self.bind(query).await?;
-                let query =
-                    fit(query, &table.schema(), columns, *by_name).map_err(|error| self.problem(target, error))?;
-                let mut transaction = Transaction::update(&table)?;
-                if *overwrite {
-                    transaction.delete_all();
-                }
-                let inserted = self.fill(&mut transaction, &query, &tables, &supplies).await?;
-                commit(transaction, "WRITE", [("mode", if *overwrite { "Overwrite" } else { "Append" })]).await?;
-                Counts { inserted, deleted: if *overwrite { table.files().rows() } else { 0 }, updated: 0 }
-            }
-            (Change::Edit(edit), Some(table)) => self.edit(target, &table, edit).await?,
-            (Change::Merge(merge), Some(table)) => self.merge(target, &table, merge).await?,
-            (Change::Copy { query, merge_schema, force }, Some(table)) => {
-                self.copy(target, table, query, *merge_schema, *force).await?
-            }
-        };
+impl Counts {
+    pub(super) fn batch(self) -> Result<RecordBatch> {
+        let Self { inserted, updated, deleted } = self;
         let row = json!({
             "num_affected_rows": inserted + updated + deleted,
             "num_inserted_rows": inserted,
@@ -84,80 +41,33 @@ impl Session<'_> {
             &[row],
         )
     }
+}
 
-    /// Where a table is or would be, and the table, provided that it is not one that Atoll maintains.
-    async fn writable(&self, target: &Target) -> Result<(Location, Option<Snapshot>)> {
-        let name = &target.name;
-        let refuse = |what: &str, help: &str| {
-            Err(self.problem(
-                target,
-                SqlError::new(format!("`{name}` is {what}, and is not changed by hand")).with_help(help),
-            ))
-        };
-        if *name == TableName::dotted(EVENT_LOG) {
-            return refuse("the event log", "set event_log = false in atoll.toml to stop it growing");
-        }
-        if let Some(definition) = self.project.definitions().get(name) {
-            return refuse("a model", &format!("change its sources or {}, and refresh", definition.file.path));
-        }
-        if matches!(name.parts(), [first, _, _, ..] if self.project.catalog_named(first).is_some()) {
-            return refuse(
-                "in a catalog that Atoll only reads",
-                "give its location a name under [tables] in atoll.toml",
-            );
-        }
-        let location = match self.project.listed_tables().get(name) {
-            Some(location) => location.clone(),
-            None => Warehouse::of(self.project).home(name).await.map_err(|error| self.problem(target, error))?,
-        };
-        match Snapshot::open(&location).await? {
-            Some(table) if Kind::of(&table).is_some() => {
-                refuse("the table of a model", "`atoll prune` drops those of removed models")
-            }
-            table => Ok((location, table)),
+impl Session<'_> {
+    pub(super) async fn change(&self, target: &Target, change: &Change) -> Result<Counts> {
+        let table = self.writable(target).await?;
+        match change {
+            Change::Insert(insert) if insert.replaces.is_some() => self.replace_where(target, &table, insert).await,
+            Change::Insert(insert) => self.insert(target, &table, insert).await,
+            Change::Edit(edit) => self.edit(target, &table, edit).await,
+            Change::Merge(merge) => self.merge(target, &table, merge).await,
+            Change::Copy { query, merge_schema, force } => self.copy(target, table, query, *merge_schema, *force).await,
         }
     }
 
-    async fn create(
-        &self,
-        target: &Target,
-        location: &Location,
-        current: Option<Snapshot>,
-        table: &Clauses,
-        query: Option<&ast::Query>,
-    ) -> Result<Counts> {
-        let placed = |error| self.problem(target, error);
-        let source = match query {
-            Some(query) => {
-                let (query, tables, supplies) = self.bind(query).await?;
-                Some((plan::declare(query, &table.columns).map_err(placed)?, tables, supplies))
-            }
-            None => None,
-        };
-        let typed = |column: &ColumnSpec| {
-            let untyped =
-                || SqlError::new(format!("the column `{}` needs a type", column.name.value)).at(column.name.span);
-            Ok(Field::new(&column.name.value, column.data_type.clone().ok_or_else(untyped)?, true))
-        };
-        let fields: Vec<Field> = match &source {
-            Some((query, ..)) => {
-                plan::schema(query).map_err(placed)?.fields().iter().map(|field| Field::clone(field)).collect()
-            }
-            None => table.columns.iter().map(typed).collect::<Result<_, SqlError>>().map_err(placed)?,
-        };
-        let is_required = |position| table.columns.get(position).is_some_and(|column: &ColumnSpec| column.not_null);
-        let fields =
-            fields.into_iter().enumerate().map(|(position, field)| field.with_nullable(!is_required(position)));
-        let schema = Schema::new(fields.collect::<Fields>());
-        let (layout, properties) = (plan::layout(table, &schema).map_err(placed)?, table.properties.clone());
-        let mut transaction =
-            Transaction::replace(location, current.as_ref(), Definition { schema: schema.into(), layout, properties })?;
-        let inserted = match &source {
-            Some((query, tables, supplies)) => self.fill(&mut transaction, query, tables, supplies).await?,
-            None => 0,
-        };
-        commit(transaction, if current.is_some() { "CREATE OR REPLACE TABLE" } else { "CREATE TABLE" }, []).await?;
-        Ok(Counts { inserted, deleted: current.map_or(0, |table| table.files().rows()), updated: 0 })
+    async fn insert(&self, target: &Target, table: &Snapshot, insert: &Insert) -> Result<Counts> {
+        let (query, tables, supplies) = self.bind(&insert.query).await?;
+        let query = fit(query, &table.schema(), insert).map_err(|error| self.problem(target, error))?;
+        let (mut transaction, mut counts) = (Transaction::update(table)?, Counts::default());
+        if insert.overwrite {
+            transaction.delete_all();
+            counts.deleted = table.files().rows();
+        }
+        counts.inserted = self.fill(&mut transaction, &query, &tables, &supplies).await?;
+        if insert.overwrite || counts.inserted > 0 {
+            commit(transaction, "WRITE", [("mode", if insert.overwrite { "Overwrite" } else { "Append" })]).await?;
+        }
+        Ok(counts)
     }
 
     pub(super) async fn fill(
@@ -187,8 +97,9 @@ impl Session<'_> {
             files.options.schema.get_or_insert_with(|| table.schema().fields().clone());
             files.options.set("schemaEvolutionMode", "addNewColumns");
         }
-        let reads = self.project.reads_of(query, &feeds);
-        let tables = Tables::open_now(self.project, reads.tables.iter().cloned().collect()).await;
+        let tables =
+            Tables::open_now(self.project, self.project.reads_of(query, &feeds).tables.into_iter().collect()).await;
+        let reads = tables.project().reads_of(query, &feeds);
         let specs = [Spec { name: "copy".into(), once: false, query, reads, file: self.file, span: target.span }];
         let (layout, location) = (table.layout(), table.location().clone());
         let shape = |intakes: &[Intake], stored: Option<SchemaRef>| {
@@ -214,10 +125,10 @@ impl Session<'_> {
 }
 
 /// The rows of an INSERT as the table's columns.
-fn fit(query: Query, table: &Schema, columns: &[Ident], by_name: bool) -> Result<Query, SqlError> {
+pub(super) fn fit(query: Query, table: &Schema, Insert { columns, by_name, .. }: &Insert) -> Result<Query, SqlError> {
     let all = || table.fields().iter().map(|field| field.name().clone()).collect_vec();
-    let names = match columns {
-        _ if by_name => query.outputs.iter().map(|(name, _)| name.clone()).collect(),
+    let names = match &columns[..] {
+        _ if *by_name => query.outputs.iter().map(|(name, _)| name.clone()).collect(),
         [] => all(),
         _ => columns.iter().map(|name| plan::require_field(table, name).map(|_| name.value.clone())).try_collect()?,
     };

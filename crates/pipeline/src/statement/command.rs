@@ -1,4 +1,4 @@
-//! The statements of `atoll sql`.
+//! The statements of `atoll sql`. Those that change rows are parsed here.
 
 use std::sync::Arc;
 
@@ -7,7 +7,9 @@ use chrono::TimeDelta;
 use sqlparser::ast::{self, Expr, Ident, TableFactor};
 use sqlparser::tokenizer::{Span, Token};
 
-use super::{Clauses, Feed, FeedKind, FileFeed, Result, Select, Words, create, feeds};
+use super::{
+    Alteration, Create, Feed, FeedKind, FileFeed, Object, Result, Select, Show, WAREHOUSE, Words, alter, define, feeds, show,
+};
 
 /// Statements, each with its feeds.
 pub(crate) type Script = Vec<(Command, Vec<Feed>)>;
@@ -15,9 +17,24 @@ pub(crate) type Script = Vec<(Command, Vec<Feed>)>;
 #[expect(clippy::large_enum_variant, reason = "there is one for each statement")]
 pub(crate) enum Command {
     Query(Arc<ast::Query>),
-    ShowTables,
-    Describe(Target),
-    History(Target, Option<usize>),
+    Show(Show),
+    CreateSchema {
+        schema: Target,
+        if_not_exists: bool,
+    },
+    DropSchema {
+        schema: Target,
+        if_exists: bool,
+        cascade: bool,
+    },
+    Create(Target, Create),
+    Drop {
+        target: Target,
+        object: Object,
+        if_exists: bool,
+    },
+    Rename(Target, Target),
+    Alter(Target, Vec<Alteration>),
     Optimize(Target),
     Vacuum {
         target: Target,
@@ -34,24 +51,15 @@ pub(crate) struct Target {
     pub(crate) alias: Option<Ident>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is one for each statement")]
+impl Target {
+    /// `SELECT *` of it.
+    pub(crate) fn all_rows(&self) -> ast::Query {
+        Select::from(Select::table(&self.name, self.span, None)).query()
+    }
+}
+
 pub(crate) enum Change {
-    Create {
-        table: Clauses,
-        query: Option<Arc<ast::Query>>,
-        replace: bool,
-        if_not_exists: bool,
-    },
-    Drop {
-        if_exists: bool,
-    },
-    /// With neither `columns` nor `by_name`, columns match by position.
-    Insert {
-        query: Arc<ast::Query>,
-        columns: Vec<Ident>,
-        by_name: bool,
-        overwrite: bool,
-    },
+    Insert(Insert),
     /// UPDATE or DELETE.
     Edit(Edit),
     Merge(Box<Merge>),
@@ -60,6 +68,16 @@ pub(crate) enum Change {
         merge_schema: bool,
         force: bool,
     },
+}
+
+/// With neither `columns` nor `by_name`, columns match by position.
+pub(crate) struct Insert {
+    pub(crate) query: Arc<ast::Query>,
+    pub(crate) columns: Vec<Ident>,
+    pub(crate) by_name: bool,
+    pub(crate) overwrite: bool,
+    /// `REPLACE WHERE`: the rows that go in the same commit.
+    pub(crate) replaces: Option<Expr>,
 }
 
 /// What is done to the rows that meet a condition.
@@ -95,10 +113,13 @@ pub(crate) fn parse_script(sql: &str, dialect: Dialect) -> Result<Script> {
 
 fn command(words: &mut Words) -> Result<Command> {
     Ok(if words.take("CREATE") {
-        create_table(words)?
-    } else if words.take("DROP TABLE") {
-        let if_exists = words.take("IF EXISTS");
-        Command::Change(target(words)?, Change::Drop { if_exists })
+        define::create(words)?
+    } else if words.take("DROP") {
+        define::drop(words)?
+    } else if words.take("ALTER") {
+        alter::alter(words)?
+    } else if words.take("COMMENT ON") {
+        alter::comment(words)?
     } else if words.take("INSERT") {
         insert(words)?
     } else if words.take("UPDATE") {
@@ -114,23 +135,35 @@ fn command(words: &mut Words) -> Result<Command> {
     } else if words.take("COPY INTO") {
         Command::Change(target(words)?, copy(words)?)
     } else if words.take("OPTIMIZE") {
-        Command::Optimize(target(words)?)
+        let target = target(words)?;
+        if words.sees("ZORDER") {
+            let error = SqlError::new("ZORDER BY is not supported").at(words.span());
+            return Err(error.with_help("a table's CLUSTER BY sorts its files"));
+        }
+        Command::Optimize(target)
     } else if words.take("VACUUM") {
         vacuum(words)?
-    } else if words.take("SHOW TABLES") {
-        Command::ShowTables
-    } else if words.take("DESCRIBE HISTORY") || words.take("DESC HISTORY") {
-        Command::History(target(words)?, words.take("LIMIT").then(|| number(words)).transpose()?)
-    } else if words.take("DESCRIBE") || words.take("DESC") {
-        words.take("TABLE");
-        Command::Describe(target(words)?)
+    } else if words.sees("REFRESH") {
+        let error = SqlError::new("a materialized view is refreshed from its query").at(words.span());
+        return Err(error.with_help("use CREATE OR REFRESH MATERIALIZED VIEW, or `atoll refresh` for a model"));
+    } else if let Some(show) = show::parse(words)? {
+        Command::Show(show)
     } else {
         Command::Query(words.query()?)
     })
 }
 
-fn target(words: &mut Words) -> Result<Target> {
+pub(super) fn target(words: &mut Words) -> Result<Target> {
     words.table_name().map(|(name, span)| Target { name, span, alias: None })
+}
+
+/// A schema, which may be named with the warehouse as its catalog.
+pub(super) fn schema(words: &mut Words) -> Result<Target> {
+    let named = target(words)?;
+    Ok(match named.name.parts() {
+        [catalog, own] if catalog.eq_ignore_ascii_case(WAREHOUSE) => Target { name: TableName::new([own]), ..named },
+        _ => named,
+    })
 }
 
 fn aliased(words: &mut Words, next: &[&str]) -> Result<Target> {
@@ -142,7 +175,7 @@ fn condition(words: &mut Words, opening: &str) -> Result<Option<Expr>> {
     words.take(opening).then(|| words.expression()).transpose()
 }
 
-fn number<T: std::str::FromStr>(words: &mut Words) -> Result<T> {
+pub(super) fn number<T: std::str::FromStr>(words: &mut Words) -> Result<T> {
     let wrong = words.expected("a whole number");
     words.setting().ok().and_then(|digits| digits.parse().ok()).ok_or(wrong)
 }
@@ -163,33 +196,26 @@ fn assignment(words: &mut Words) -> Result<(Ident, Expr)> {
     Ok((name, words.expression()?))
 }
 
-fn create_table(words: &mut Words) -> Result<Command> {
-    let replace = words.take("OR REPLACE");
-    if !words.take("TABLE") {
-        return Err(words.expected("TABLE").with_help("views, streaming tables and flows are defined in model files"));
-    }
-    let if_not_exists = words.take("IF NOT EXISTS");
-    let (target, table) = (target(words)?, create::clauses(words)?);
-    if let Some(expectation) = table.expectations.first() {
-        return Err(SqlError::new("only a model can have expectations").at(expectation.name.span));
-    }
-    let query = words.take("AS").then(|| words.query()).transpose()?;
-    Ok(Command::Change(target, Change::Create { table, query, replace, if_not_exists }))
-}
-
 fn insert(words: &mut Words) -> Result<Command> {
     let overwrite = words.take("OVERWRITE");
     if !(words.take("INTO") || overwrite) {
         return Err(words.expected_one_of(&["INTO", "OVERWRITE"]));
     }
     words.take("TABLE");
-    let (target, start) = (target(words)?, words.position());
+    let mut target = target(words)?;
+    target.alias = words.take("AS").then(|| words.identifier()).transpose()?;
+    if words.sees("PARTITION") {
+        let error = SqlError::new("a partition is not named in an INSERT").at(words.span());
+        return Err(error.with_help("select its columns with the others; INSERT INTO … REPLACE WHERE overwrites some"));
+    }
+    let start = words.position();
     let columns = words.list(Words::identifier).unwrap_or_else(|_| {
         words.rewind(start);
         Vec::new()
     });
     let by_name = columns.is_empty() && words.take("BY NAME");
-    Ok(Command::Change(target, Change::Insert { query: words.query()?, columns, by_name, overwrite }))
+    let replaces = if overwrite { None } else { condition(words, "REPLACE WHERE")? };
+    Ok(Command::Change(target, Change::Insert(Insert { query: words.query()?, columns, by_name, overwrite, replaces })))
 }
 
 fn merge(words: &mut Words) -> Result<Merge> {

@@ -3,9 +3,9 @@
 use atoll_engine::Policy;
 use atoll_ir::SqlError;
 use sqlparser::ast::Ident;
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Span, Token};
 
-use super::{Body, Clauses, ColumnSpec, Expectation, Flow, Heading, Result, Violation, Words, flow};
+use super::{Body, COMMENT, Clauses, ColumnSpec, Expectation, Flow, Heading, Result, Violation, Words, flow};
 
 const CLAUSES: [&str; 6] = ["COMMENT", "PARTITIONED BY", "CLUSTER BY", "TBLPROPERTIES", "REFRESH POLICY", "AS"];
 
@@ -25,7 +25,8 @@ pub(super) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     words.take("IF NOT EXISTS");
     let name = heading.read_name(words)?;
 
-    let table = clauses(words)?;
+    let mut table = columns(words)?;
+    while clause(words, &mut table)? {}
     if streaming && words.at_end() {
         return Ok(Body::Streaming { table: Some(table), flows: Vec::new() });
     }
@@ -40,43 +41,55 @@ pub(super) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     if stored {
         return Ok(Body::Materialized { table, query });
     }
-    if let Some(expectation) = table.expectations.first() {
-        let error = SqlError::new("a temporary view is never refreshed, so it cannot have expectations");
-        return Err(error.at(expectation.name.span).with_help("put them on the table that reads it"));
-    }
-    let typed = table.columns.iter().filter(|column| column.data_type.is_some() || column.not_null);
-    if let Some(name) = typed.map(|column| &column.name).chain(&table.partition_by).chain(&table.cluster_by).next() {
-        let error = SqlError::new("a temporary view stores nothing, so its columns have no types or layout to declare");
-        return Err(error.at(name.span).with_help("make it a MATERIALIZED VIEW, or give names alone"));
-    }
-    Ok(Body::View { columns: table.columns.into_iter().map(|column| column.name.value).collect(), query })
+    require_only_names(&table, heading.span)?;
+    Ok(Body::View { columns: table.column_names(), query, dialect: words.dialect() })
 }
 
-pub(super) fn clauses(words: &mut Words) -> Result<Clauses> {
+/// Refuses in a view what only a table can have.
+pub(super) fn require_only_names(view: &Clauses, name: Span) -> Result<()> {
+    if let Some(expectation) = view.expectations.first() {
+        let error = SqlError::new("a view is never refreshed, so it cannot have expectations");
+        return Err(error.at(expectation.name.span).with_help("put them on the table that reads it"));
+    }
+    let typed = view.columns.iter().filter(|column| column.data_type.is_some() || column.not_null);
+    let mut declared = typed.map(|column| &column.name).chain(&view.partition_by).chain(&view.cluster_by);
+    if let Some(span) = declared.next().map(|column| column.span).or(view.policy.map(|_| name)) {
+        let error = SqlError::new("a view stores nothing, so it has no types, layout or refresh policy to declare");
+        return Err(error.at(span).with_help("make it a MATERIALIZED VIEW, or give names alone"));
+    }
+    Ok(())
+}
+
+/// The list of columns and constraints, if there is one.
+pub(super) fn columns(words: &mut Words) -> Result<Clauses> {
     let mut table = Clauses::default();
     if words.sees_symbol(Token::LParen) {
         words.list(|words| element(words, &mut table))?;
     }
-    loop {
-        if words.take("COMMENT") {
-            table.properties.insert("comment".into(), words.string()?);
-        } else if words.take("PARTITIONED BY") {
-            table.partition_by.extend(words.list(Words::identifier)?);
-        } else if words.take("CLUSTER BY") {
-            // With AUTO, as with no clause, rows are sorted by the key that refreshes look them up by.
-            if !(words.take("AUTO") || words.take("NONE")) {
-                table.cluster_by.extend(words.list(Words::identifier)?);
-            }
-        } else if words.take("TBLPROPERTIES") {
-            table.properties.extend(words.list(property)?);
-        } else if words.take("REFRESH POLICY") {
-            table.policy = Some(policy(words)?);
-        } else if words.take("USING") {
-            words.require("DELTA")?;
-        } else {
-            return Ok(table);
+    Ok(table)
+}
+
+/// Takes one clause, and says whether there was one.
+pub(super) fn clause(words: &mut Words, table: &mut Clauses) -> Result<bool> {
+    if words.take("COMMENT") {
+        table.properties.insert(COMMENT.into(), words.string()?);
+    } else if words.take("PARTITIONED BY") {
+        table.partition_by.extend(words.list(Words::identifier)?);
+    } else if words.take("CLUSTER BY") {
+        // With AUTO, as with no clause, rows are sorted by the key that refreshes look them up by.
+        if !(words.take("AUTO") || words.take("NONE")) {
+            table.cluster_by.extend(words.list(Words::identifier)?);
         }
+    } else if words.take("TBLPROPERTIES") {
+        table.properties.extend(words.list(property)?);
+    } else if words.take("REFRESH POLICY") {
+        table.policy = Some(policy(words)?);
+    } else if words.take("USING") {
+        words.require("DELTA")?;
+    } else {
+        return Ok(false);
     }
+    Ok(true)
 }
 
 /// A column or a constraint.
@@ -92,21 +105,24 @@ fn element(words: &mut Words, table: &mut Clauses) -> Result<()> {
             Err(words.expected_one_of(&["EXPECT", "PRIMARY KEY", "FOREIGN KEY"]))
         };
     }
-    if key(words)? {
-        return Ok(());
+    if !key(words)? {
+        table.columns.push(column(words)?);
     }
-    let mut column = ColumnSpec { name: words.identifier()?, data_type: None, not_null: false };
+    Ok(())
+}
+
+pub(super) fn column(words: &mut Words) -> Result<ColumnSpec> {
+    let mut column = ColumnSpec { name: words.identifier()?, data_type: None, not_null: false, comment: None };
     loop {
         if words.take("NOT NULL") {
             column.not_null = true;
         } else if words.take("COMMENT") {
-            words.string()?;
+            column.comment = Some(words.string()?);
         } else if key(words)? {
-        } else if column.data_type.is_none() && !words.sees_symbol(Token::Comma) && !words.sees_symbol(Token::RParen) {
+        } else if column.data_type.is_none() && words.sees_name() {
             column.data_type = Some(words.data_type()?);
         } else {
-            table.columns.push(column);
-            return Ok(());
+            return Ok(column);
         }
     }
 }
@@ -148,7 +164,7 @@ fn key(words: &mut Words) -> Result<bool> {
     }
 }
 
-fn property(words: &mut Words) -> Result<(String, String)> {
+pub(super) fn property(words: &mut Words) -> Result<(String, String)> {
     let key = words.setting()?;
     words.symbol(Token::Eq);
     Ok((key, words.setting()?))

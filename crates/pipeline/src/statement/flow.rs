@@ -20,6 +20,7 @@ const CLAUSES: [&str; 8] = [
 ];
 
 /// A query whose new rows go into a streaming table.
+#[derive(Clone)]
 pub(crate) struct Flow {
     /// Its progress is kept under this name.
     pub(crate) name: TableName,
@@ -32,6 +33,7 @@ pub(crate) struct Flow {
     pub(crate) changes: Option<Changes>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Changes {
     pub(crate) keys: Vec<Ident>,
     pub(crate) ignore_null_updates: bool,

@@ -1,10 +1,13 @@
 //! The statements of model files and of `atoll sql`. Queries and expressions within them are left to `atoll_ir`.
 
+mod alter;
 mod command;
 mod create;
+mod define;
 mod feeds;
 mod flow;
 mod select;
+mod show;
 mod words;
 
 use std::collections::BTreeMap;
@@ -17,11 +20,20 @@ use serde::Serialize;
 use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
-pub(crate) use self::command::{Action, Change, Command, Edit, Merge, Target, When, parse_script};
+pub(crate) use self::alter::{Alteration, ColumnChange};
+pub(crate) use self::command::{Action, Change, Command, Edit, Insert, Merge, Target, When, parse_script};
+pub(crate) use self::define::{Create, IfExists, Made, Object};
 pub(crate) use self::feeds::{Feed, FeedKind, FileFeed, Past, columns};
 pub(crate) use self::flow::{Changes, Flow, Picked};
 pub(crate) use self::select::Select;
+pub(crate) use self::show::Show;
 use self::words::Words;
+
+/// The key of a comment, among a table's properties and in a column's metadata.
+pub(crate) const COMMENT: &str = "comment";
+
+/// The warehouse's name as a catalog.
+const WAREHOUSE: &str = "atoll";
 
 type Result<T> = std::result::Result<T, SqlError>;
 
@@ -39,11 +51,13 @@ pub(crate) struct Heading {
     pub(crate) span: Span,
 }
 
+#[derive(Clone)]
 pub(crate) enum Body {
     /// Stores nothing, and stands for its query wherever it is named.
     View {
         columns: Vec<String>,
         query: Arc<ast::Query>,
+        dialect: Dialect,
     },
     Materialized {
         table: Clauses,
@@ -57,7 +71,7 @@ pub(crate) enum Body {
 }
 
 /// What a statement says of its table, apart from the rows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Clauses {
     pub(crate) columns: Vec<ColumnSpec>,
     pub(crate) expectations: Vec<Expectation>,
@@ -67,12 +81,15 @@ pub(crate) struct Clauses {
     pub(crate) policy: Option<Policy>,
 }
 
+#[derive(Clone)]
 pub(crate) struct ColumnSpec {
     pub(crate) name: Ident,
     pub(crate) data_type: Option<DataType>,
     pub(crate) not_null: bool,
+    pub(crate) comment: Option<String>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Expectation {
     pub(crate) name: Ident,
     pub(crate) condition: ast::Expr,
@@ -100,6 +117,12 @@ pub(crate) fn parse(sql: &str, dialect: Dialect) -> Result<Vec<Statement>> {
     Ok(Words::of_statements(sql, dialect)?.into_iter().map(statement).collect())
 }
 
+/// Parses the text of a stored view.
+pub(crate) fn parse_view(sql: &str, columns: Vec<String>, dialect: Dialect) -> Result<(Body, Vec<Feed>)> {
+    let [mut words] = Words::of_statements(sql, dialect)?.try_into().map_err(|_| SqlError::new("it is not a query"))?;
+    Ok((Body::View { columns, query: words.whole(Words::query)?, dialect }, words.feeds))
+}
+
 fn body(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     if words.take("CREATE") {
         return create::parse(words, heading);
@@ -121,6 +144,12 @@ impl Heading {
     }
 }
 
+impl Clauses {
+    pub(crate) fn column_names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.name.value.clone()).collect()
+    }
+}
+
 impl Body {
     pub(crate) fn queries(&self) -> Vec<&ast::Query> {
         match self {
@@ -130,10 +159,12 @@ impl Body {
     }
 }
 
-/// The name without the `live.` that older pipelines put before their own tables.
+/// The name without the `live.` that older pipelines put before their own tables, or the `atoll.` of a tool that puts
+/// a catalog before every schema.
 pub(crate) fn plain(name: &TableName) -> TableName {
     match name.parts() {
         [first, rest @ ..] if first.eq_ignore_ascii_case("live") && !rest.is_empty() => TableName::new(rest),
+        [first, rest @ ..] if first.eq_ignore_ascii_case(WAREHOUSE) && rest.len() == 2 => TableName::new(rest),
         _ => name.clone(),
     }
 }

@@ -1,0 +1,74 @@
+//! What a name's folder may hold in place of a Delta table: a view, or a link to a table that lies elsewhere.
+//!
+//! Either is one small file, which is replaced whole. A Delta table in the same folder comes first, so a table takes
+//! an entry's place with its first commit.
+
+use std::collections::BTreeMap;
+
+use atoll_ir::SqlError;
+use atoll_lake::Location;
+use serde::{Deserialize, Serialize};
+
+/// No part of a name holds a dot, so these are never taken for tables.
+pub(crate) const ENTRY: &str = "_atoll_entry.json";
+pub(crate) const SCHEMA: &str = "_atoll_schema.json";
+
+const FORMAT: u64 = 1;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Entry {
+    View(StoredView),
+    /// A path or a URL, as `LOCATION` gave it.
+    Link(String),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredView {
+    pub(crate) query: String,
+    pub(crate) dialect: String,
+    /// New names for the query's columns, if any.
+    pub(crate) columns: Vec<String>,
+    pub(crate) properties: BTreeMap<String, String>,
+    /// By the column's name in lower case.
+    pub(crate) comments: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u64,
+    #[serde(flatten)]
+    content: T,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Nothing {}
+
+impl Entry {
+    pub(crate) async fn read(folder: &Location) -> Result<Option<Self>, SqlError> {
+        let Some(json) = folder.read(ENTRY).await.map_err(|error| SqlError::new(error.to_string()))? else {
+            return Ok(None);
+        };
+        let path = folder.join(ENTRY);
+        let damaged = |error| SqlError::new(format!("{path} is damaged: {error}")).with_help("remove the file");
+        let found = serde_json::from_slice::<Versioned<Nothing>>(&json).map_err(damaged)?.format;
+        if found > FORMAT {
+            let message = format!("{path} has format version {found}, and this Atoll reads up to {FORMAT}");
+            return Err(SqlError::new(message).with_help("upgrade Atoll"));
+        }
+        Ok(Some(serde_json::from_slice::<Versioned<Self>>(&json).map_err(damaged)?.content))
+    }
+
+    pub(crate) async fn write(&self, folder: &Location) -> atoll_lake::Result<()> {
+        folder.write(ENTRY, versioned(self).into()).await
+    }
+}
+
+/// Keeps a schema that has no tables, since an object store has no empty folders.
+pub(crate) async fn mark_schema(folder: &Location) -> atoll_lake::Result<()> {
+    folder.create(SCHEMA, versioned(Nothing {}).into()).await.map(drop)
+}
+
+fn versioned(content: impl Serialize) -> Vec<u8> {
+    serde_json::to_vec_pretty(&Versioned { format: FORMAT, content }).expect("all keys are strings")
+}

@@ -1,0 +1,110 @@
+//! `CREATE TABLE`. A table that is replaced keeps its id, its history and its comments.
+
+use arrow::datatypes::{Field, Fields, Schema};
+use atoll_engine::Kind;
+use atoll_ir::{Query, SqlError};
+use atoll_lake::{Definition, Snapshot, Transaction};
+use sqlparser::ast;
+
+use super::Session;
+use super::place::Site;
+use super::write::{Counts, commit};
+use crate::failure::Result;
+use crate::plan::{self, same_name};
+use crate::statement::{COMMENT, Clauses, ColumnSpec, Create, IfExists, Object, Target};
+
+impl Session<'_> {
+    pub(super) async fn create_table(
+        &self,
+        target: &Target,
+        create: &Create,
+        query: Option<&ast::Query>,
+    ) -> Result<Counts> {
+        let place = self.place(target).await?;
+        if !self.may_create(target, Object::Table, create.if_exists, place.object())? {
+            return Ok(Counts::default());
+        }
+        let site = self.site(target, &place, create.location.as_ref()).await?;
+        let is_bare = query.is_none() && create.table.columns.is_empty() && create.location.is_some();
+        let counts = match (&site.current, create.if_exists) {
+            // These only give the table there a name.
+            (Some(_), IfExists::Keep) => Counts::default(),
+            (Some(_), _) if is_bare => Counts::default(),
+            (None, _) if is_bare => {
+                return Err(self.problem(target, SqlError::new(format!("no table at {}", site.location))));
+            }
+            (Some(_), IfExists::Fail) => {
+                let error = SqlError::new(format!("there is a table at {}", site.location));
+                return Err(self.problem(target, error.with_help("CREATE OR REPLACE TABLE replaces it")));
+            }
+            _ => self.build(target, &site, &create.table, query).await?,
+        };
+        place.settle(&site).await?;
+        Ok(counts)
+    }
+
+    async fn build(&self, target: &Target, site: &Site, table: &Clauses, query: Option<&ast::Query>) -> Result<Counts> {
+        let (placed, current) = (|error| self.problem(target, error), site.current.as_ref());
+        let source = match query {
+            Some(query) => {
+                let (query, tables, supplies) = self.bind(query).await?;
+                Some((plan::declare(query, &table.columns).map_err(placed)?, tables, supplies))
+            }
+            None => None,
+        };
+        let definition = define(table, source.as_ref().map(|(query, ..)| query), current).map_err(placed)?;
+        let mut transaction = Transaction::replace(&site.location, current, definition)?;
+        let mut counts = Counts { deleted: current.map_or(0, |table| table.files().rows()), ..Counts::default() };
+        match (&source, current) {
+            // Only the difference is written, so that the views that read the table meet a small change, or none.
+            (Some((query, tables, supplies)), Some(current)) if !transaction.redefines() => {
+                let (inputs, metrics) = (tables.inputs(self.runner.options.now), self.runner.metrics.clone());
+                (transaction, counts.inserted, counts.deleted) =
+                    self.runner.engine.overwrite(current, query, &inputs, supplies, metrics).await?;
+                if counts.inserted + counts.deleted == 0 {
+                    return Ok(counts);
+                }
+            }
+            (Some((query, tables, supplies)), _) => {
+                counts.inserted = self.fill(&mut transaction, query, tables, supplies).await?;
+            }
+            (None, _) => {}
+        }
+        let was_maintained = current.is_some_and(|table| Kind::of(table).is_some());
+        if was_maintained {
+            atoll_engine::release(&mut transaction);
+        }
+        commit(transaction, if current.is_some() { "CREATE OR REPLACE TABLE" } else { "CREATE TABLE" }, []).await?;
+        if was_maintained && let Err(error) = atoll_engine::remove_state(&site.location).await {
+            tracing::warn!(%error, "the hidden state of a former materialized view was left behind");
+        }
+        Ok(counts)
+    }
+}
+
+fn define(table: &Clauses, query: Option<&Query>, current: Option<&Snapshot>) -> Result<Definition, SqlError> {
+    let mut fields: Vec<Field> = match query {
+        Some(query) => plan::schema(query)?.fields().iter().map(|field| Field::clone(field)).collect(),
+        None => table.columns.iter().map(field).collect::<Result<_, _>>()?,
+    };
+    let old = current.map_or_else(|| Schema::empty().into(), Snapshot::declared_schema);
+    for (position, field) in fields.iter_mut().enumerate() {
+        let (column, old) =
+            (table.columns.get(position), old.fields().iter().find(|old| same_name(old.name(), field.name())));
+        field.set_nullable(column.is_none_or(|column| !column.not_null));
+        let comment = column.and_then(|column| column.comment.as_ref()).or_else(|| old?.metadata().get(COMMENT));
+        field.set_metadata(comment.map(|comment| (COMMENT.into(), comment.clone())).into_iter().collect());
+    }
+    let mut properties = table.properties.clone();
+    if let Some(comment) = current.and_then(|table| table.properties().get(COMMENT)) {
+        properties.entry(COMMENT.into()).or_insert_with(|| comment.clone());
+    }
+    let schema = Schema::new(Fields::from(fields));
+    Ok(Definition { layout: plan::layout(table, &schema)?, schema: schema.into(), properties })
+}
+
+pub(super) fn field(ColumnSpec { name, data_type, not_null, comment }: &ColumnSpec) -> Result<Field, SqlError> {
+    let untyped = || SqlError::new(format!("the column `{}` needs a type", name.value)).at(name.span);
+    let metadata = comment.iter().map(|comment| (COMMENT.into(), comment.clone())).collect();
+    Ok(Field::new(&name.value, data_type.clone().ok_or_else(untyped)?, !not_null).with_metadata(metadata))
+}

@@ -1,0 +1,90 @@
+//! Statements about names alone: schemas, `DROP` and `RENAME TO`.
+
+use atoll_ir::SqlError;
+
+use super::Session;
+use super::place::Place;
+use super::write::Counts;
+use crate::entry::{self, SCHEMA};
+use crate::failure::Result;
+use crate::statement::{Object, Target};
+use crate::warehouse::{HIDDEN, Warehouse};
+
+impl Session<'_> {
+    pub(super) async fn create_schema(&self, schema: &Target, if_not_exists: bool) -> Result<()> {
+        let folder = Warehouse::of(self.project).schema(&schema.name).await;
+        let folder = folder.map_err(|error| self.problem(schema, error))?;
+        if !folder.exists {
+            entry::mark_schema(&folder.location).await?;
+        } else if !if_not_exists {
+            return Err(self.problem(schema, SqlError::new(format!("the schema `{}` exists", schema.name))));
+        }
+        Ok(())
+    }
+
+    /// Files that belong to no table stay where they are.
+    pub(super) async fn drop_schema(&self, schema: &Target, if_exists: bool, cascade: bool) -> Result<Counts> {
+        let warehouse = Warehouse::of(self.project);
+        let folder = warehouse.schema(&schema.name).await.map_err(|error| self.problem(schema, error))?;
+        if !folder.exists && !if_exists {
+            return Err(self.problem(schema, SqlError::new(format!("no schema `{}`", schema.name))));
+        }
+        // All are looked at first, so that none goes if one may not.
+        let mut places = Vec::new();
+        for table in warehouse.tables_in(folder.name.parts()).await? {
+            if !cascade {
+                let error = SqlError::new(format!("the schema `{}` holds `{}`", schema.name, table.name));
+                return Err(self.problem(schema, error.with_help("CASCADE drops what it holds too")));
+            }
+            let target = Target { name: table.name, span: schema.span, alias: None };
+            self.require_in_warehouse(&target)?;
+            places.push(self.place(&target).await?);
+        }
+        let mut counts = Counts::default();
+        for place in &places {
+            counts.deleted += remove(place).await?;
+        }
+        folder.location.remove(SCHEMA).await?;
+        let is_leftover = |path: &str| path.split('/').any(|name| [SCHEMA, HIDDEN].contains(&name));
+        if folder.location.files().await?.iter().all(|file| is_leftover(&file.path)) {
+            folder.location.remove_all().await?;
+        }
+        Ok(counts)
+    }
+
+    pub(super) async fn drop_object(&self, target: &Target, object: Object, if_exists: bool) -> Result<Counts> {
+        let place = self.place(target).await?;
+        match place.object() {
+            None if if_exists => Ok(Counts::default()),
+            None => Err(self.missing(target).await),
+            Some(held) if held == object || (held, object) == (Object::Materialized, Object::Table) => {
+                self.require_in_warehouse(target)?;
+                Ok(Counts { deleted: remove(&place).await?, ..Counts::default() })
+            }
+            Some(held) => {
+                let error = SqlError::new(format!("`{}` is a {held}", target.name));
+                Err(self.problem(target, error.with_help(format!("use DROP {}", held.keywords()))))
+            }
+        }
+    }
+
+    pub(super) async fn rename(&self, from: &Target, to: &Target) -> Result<()> {
+        let (old, new) = (self.place(from).await?, self.place(to).await?);
+        [from, to].into_iter().try_for_each(|target| self.require_in_warehouse(target))?;
+        if old.object().is_none() {
+            return Err(self.missing(from).await);
+        }
+        if let Some(held) = new.object() {
+            return Err(self.problem(to, SqlError::new(format!("the {held} `{}` exists", to.name))));
+        }
+        let Some(entry) = &old.entry else { return Ok(old.home.move_to(&new.home).await?) };
+        entry.write(&new.home).await?;
+        Ok(old.home.remove_all().await?)
+    }
+}
+
+/// Gives the number of rows that went. Of a table that lies elsewhere, only the link goes.
+async fn remove(place: &Place) -> Result<u64> {
+    place.home.remove_all().await?;
+    Ok(place.table.as_ref().filter(|_| place.entry.is_none()).map_or(0, |table| table.files().rows()))
+}

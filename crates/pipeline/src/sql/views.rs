@@ -1,0 +1,135 @@
+//! Views of each kind. All become definitions like those of model files, and so are bound and refreshed as those are.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use atoll_engine::Strategy;
+use atoll_ir::SqlError;
+use sqlparser::ast;
+
+use super::Session;
+use super::place::BY_STATEMENT;
+use crate::entry::{Entry, StoredView};
+use crate::failure::Result;
+use crate::project::Definition;
+use crate::statement::{Body, COMMENT, Create, IfExists, Object, Target};
+use crate::{Options, Refreshed, plan, records};
+
+const REPORT: &str = "name STRING, status STRING, strategy STRING, reason STRING, rows_inserted BIGINT,
+    rows_deleted BIGINT, files_read BIGINT, bytes_read BIGINT, seconds DOUBLE";
+
+impl Session<'_> {
+    pub(super) async fn create_view(
+        &self,
+        target: &Target,
+        create: &Create,
+        query: &Arc<ast::Query>,
+        text: &str,
+    ) -> Result<()> {
+        let place = self.place(target).await?;
+        self.require_in_warehouse(target)?;
+        if !self.may_create(target, Object::View, create.if_exists, place.object())? {
+            return Ok(());
+        }
+        if let Some(fleeting) = self.project.reads_of(query, self.feeds).views.iter().find(|view| self.defines(view)) {
+            let error = SqlError::new(format!("a stored view cannot read the temporary view `{}`", fleeting.name));
+            return Err(self.problem(target, error));
+        }
+        self.view(target, create, query).await?;
+
+        let (old, table) = (place.view(), &create.table);
+        let mut view = StoredView {
+            query: text.into(),
+            dialect: self.project.dialect().to_string(),
+            columns: table.column_names(),
+            properties: table.properties.clone(),
+            comments: old.map(|old| old.comments.clone()).unwrap_or_default(),
+        };
+        let commented = table.columns.iter().filter_map(|c| Some((c.name.value.to_lowercase(), c.comment.clone()?)));
+        view.comments.extend(commented);
+        if let Some(comment) = old.and_then(|old| old.properties.get(COMMENT)) {
+            view.properties.entry(COMMENT.into()).or_insert_with(|| comment.clone());
+        }
+        if old != Some(&view) {
+            Entry::View(view).write(&place.home).await?;
+        }
+        Ok(())
+    }
+
+    /// The view that is to last for the rest of the script, unless one of its name is kept.
+    pub(super) async fn temporary_view(
+        &self,
+        target: &Target,
+        create: &Create,
+        query: &Arc<ast::Query>,
+    ) -> Result<Option<Definition>> {
+        if self.project.definitions().get(&target.name).is_some_and(|view| self.defines(view)) {
+            if !self.may_create(target, Object::View, create.if_exists, Some(Object::View))? {
+                return Ok(None);
+            }
+        } else if let Some(held) = self.place(target).await?.object() {
+            // A stored view that names the table would read this view in its place.
+            let error = SqlError::new(format!("a temporary view cannot have the name of the {held} `{}`", target.name));
+            return Err(self.problem(target, error));
+        }
+        self.view(target, create, query).await.map(Some)
+    }
+
+    /// A view's definition, once its query is known to bind.
+    async fn view(&self, target: &Target, create: &Create, query: &Arc<ast::Query>) -> Result<Definition> {
+        let columns = create.table.column_names();
+        let body = Body::View { columns: columns.clone(), query: query.clone(), dialect: self.project.dialect() };
+        let view = self.definition(target, body);
+        let project = self.project.with([view.clone()]);
+        let (bound, ..) = Session { project: &project, ..*self }.bind(query).await?;
+        let named = if columns.is_empty() { Ok(bound) } else { bound.renamed(&columns) };
+        named.and_then(|query| plan::schema(&query)).map_err(|error| self.problem(target, error))?;
+        Ok(view)
+    }
+
+    pub(super) async fn materialize(
+        &self,
+        target: &Target,
+        create: &Create,
+        query: &Arc<ast::Query>,
+    ) -> Result<RecordBatch> {
+        let place = self.place(target).await?;
+        self.require_in_warehouse(target)?;
+        if !self.may_create(target, Object::Materialized, create.if_exists, place.object())? {
+            return records::batch(REPORT, &[Refreshed::unchanged(target.name.to_string())]);
+        }
+        let site = self.site(target, &place, create.location.as_ref()).await?;
+        let replaces = create.if_exists == IfExists::Replace;
+        if !replaces && site.current.as_ref().is_some_and(|table| atoll_engine::Kind::of(table).is_none()) {
+            let error = SqlError::new(format!("there is a table at {}", site.location));
+            return Err(self.problem(target, error.with_help("CREATE OR REPLACE MATERIALIZED VIEW replaces it")));
+        }
+
+        let mut table = create.table.clone();
+        table.properties.insert(BY_STATEMENT.0.into(), BY_STATEMENT.1.into());
+        let mut model = self.definition(target, Body::Materialized { table, query: query.clone() });
+        model.location = Some(site.location.clone());
+        let is_rebuilt = replaces && place.object() == Some(Object::Materialized);
+        let strategy = if is_rebuilt { Strategy::Full } else { self.runner.options.strategy };
+        let options = Options { strategy, ..self.runner.options.clone() };
+        let reports = self.project.with([model]).only(&target.name).refresh(&options).await?;
+
+        let unlogged = self.project.log_events(&reports).await.err().map(|problem| problem.message);
+        let warnings = reports.iter().flat_map(|report| &report.warnings).chain(&unlogged);
+        warnings.for_each(|warning| options.observer.warned(warning));
+        if let Some(problem) = reports.iter().find_map(|report| report.error.clone()) {
+            return Err(problem.into());
+        }
+        place.settle(&site).await?;
+        records::batch(REPORT, &reports)
+    }
+
+    fn definition(&self, target: &Target, body: Body) -> Definition {
+        Definition::new(target.name.clone(), self.file, target.span, Ok(body), self.feeds.to_vec())
+    }
+
+    /// Whether a definition is one of this script's.
+    pub(super) fn defines(&self, definition: &Definition) -> bool {
+        Arc::ptr_eq(&definition.file, self.file)
+    }
+}

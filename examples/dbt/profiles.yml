@@ -1,0 +1,7 @@
+shop:
+  target: dev
+  outputs:
+    dev:
+      type: atoll
+      path: warehouse
+      schema: main

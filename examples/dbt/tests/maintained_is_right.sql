@@ -1,0 +1,1 @@
+select * from {{ ref('comparison') }} where maintained is distinct from recomputed
