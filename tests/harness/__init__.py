@@ -7,6 +7,7 @@ rows.py       comparing results
 script.py     the steps of fixtures/scripts
 service.py    the HTTP service
 callers.py    the engines that run its SQL
+dialects.py   the queries of fixtures/dialects, and their recorded answers
 churn.py      many queries under random changes, refreshed or rewritten
 generate.py   random queries, with the scalars of expressions.py
 """

@@ -1,9 +1,10 @@
 """The engines on which a caller runs a delta query."""
 
+import logging
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -39,27 +40,36 @@ class DuckDb:
         return bag(self._db.sql(sql).to_arrow_table())
 
 
+def local_spark(scratch: Path) -> Any:
+    """A session on one thread, set to start quickly."""
+    # Installed only for the suites that need it.
+    from pyspark.sql import SparkSession
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "3g",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.log.level": "OFF",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.sql.warehouse.dir": str(scratch / "warehouse"),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    logging.disable()
+    return SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+
+
 class Spark:
     language = "spark"
     rounds = 1
 
     def __init__(self, scratch: Path) -> None:
-        # Installed only for `--on-spark`.
-        from pyspark.sql import SparkSession
-
-        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-        settings = {
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.memory": "3g",
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-            "spark.log.level": "OFF",
-            "spark.sql.adaptive.enabled": "false",
-            "spark.sql.codegen.wholeStage": "false",
-            "spark.sql.shuffle.partitions": "1",
-            "spark.sql.warehouse.dir": str(scratch / "warehouse"),
-            "spark.ui.enabled": "false",
-        }
-        self._session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+        self._session = local_spark(scratch)
         self._scratch = scratch
         self._files = 0
 

@@ -162,7 +162,7 @@ class Comparison:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", dest="words", default="", help="only the cases whose title or text has these words")
-    parser.add_argument("--trino", type=Path, metavar="DIR", help="also compare with the Trino server installed there")
+    parser.add_argument("--no-trino", action="store_true", help="leave Trino out")
     arguments = parser.parse_args()
     words = arguments.words
     blocks = list(cases.blocks())
@@ -171,7 +171,7 @@ def main() -> int:
     untested = sorted(name for name in offered if not cases.is_used(name, text))
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        trino = arguments.trino and stack.enter_context(Trino.start(arguments.trino, scratch / "trino"))
+        trino = None if arguments.no_trino else stack.enter_context(Trino.start(scratch / "trino"))
         # Within the virtual environment, so that another version of Spark starts afresh.
         answers = stack.enter_context(shelve.open(f"{sys.prefix}/answers-{pyspark.__version__}"))
         comparison = Comparison(Atoll(scratch), Spark(scratch, answers), trino)
@@ -182,7 +182,7 @@ def main() -> int:
             if block.dialect in comparison.oracles:
                 comparison.check(block)
             else:
-                comparison.counts["not run without --trino"] += len(block.expressions)
+                comparison.counts["not run without Trino"] += len(block.expressions)
     counts = comparison.counts
     differences = counts.pop("differences", 0)
     functions = sum(name[0].isalpha() for name in offered)

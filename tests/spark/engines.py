@@ -1,11 +1,10 @@
 """The systems that are compared. Each runs a query over a block's table, and raises `Failed` for an error in it."""
 
 import json
-import logging
 import os
 import subprocess
 from collections.abc import Callable, MutableMapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,9 @@ from cases import Block
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession, types
+
+from harness.callers import local_spark
+from harness.warehouse import connect
 
 
 class Failed(Exception):
@@ -26,6 +28,7 @@ class Result:
     rows: list[Any]
     #: Spark's own types, or Atoll's names for them.
     types: list[Any]
+    names: list[str] = field(default_factory=list)
 
 
 class Spark:
@@ -37,21 +40,7 @@ class Spark:
 
     @cached_property
     def session(self) -> SparkSession:
-        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-        settings = {
-            "spark.ui.enabled": "false",
-            "spark.ui.showConsoleProgress": "false",
-            "spark.log.level": "OFF",
-            "spark.driver.bindAddress": "127.0.0.1",
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-            "spark.sql.adaptive.enabled": "false",
-            "spark.sql.session.timeZone": "UTC",
-            "spark.sql.shuffle.partitions": "1",
-            "spark.sql.warehouse.dir": str(self.scratch / "warehouse"),
-        }
-        logging.disable()
-        return SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+        return local_spark(self.scratch)
 
     def ask(self, block: Block, question: str, answer: Callable[[], Any]) -> Any:
         key = f"{block.values()}\n{question}"
@@ -78,7 +67,7 @@ class Spark:
     def run(self, block: Block, query: str) -> Result:
         def answer() -> Result:
             frame = self.session.sql(query)
-            return Result([tuple(row) for row in frame.collect()], [field.dataType for field in frame.schema])
+            return Result([tuple(row) for row in frame.collect()], [column.dataType for column in frame.schema])
 
         return self.ask(block, query, answer)
 
@@ -91,8 +80,7 @@ class DuckDB:
         self.spark = spark
 
     def run(self, block: Block, query: str) -> Result:
-        with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
-            connection.execute("SET TimeZone = 'UTC'")
+        with connect() as connection:
             connection.from_arrow(self.spark.arrow(block)).to_table("t_delta")
             try:
                 return Result(connection.execute(query).fetchall(), [])

@@ -1,6 +1,7 @@
 """A Trino server on this machine, started for one run."""
 
 import json
+import os
 import socket
 import subprocess
 import time
@@ -13,6 +14,9 @@ from typing import Any
 from cases import Block
 from engines import Failed, Result
 from pyspark.sql import types
+from pyspark.sql.pandas.types import from_arrow_type
+
+from harness.dialects import Tables, declaration
 
 #: Spark's types that have no parts, by Trino's names.
 PLAIN: dict[str, types.DataType] = {
@@ -30,6 +34,12 @@ PLAIN: dict[str, types.DataType] = {
     "timestamp(6) with time zone": types.TimestampType(),
 }
 
+CATALOGS = {
+    "main": "connector.name=memory",
+    "earlier": "connector.name=memory",
+    "tpch": "connector.name=tpch\ntpch.column-naming=STANDARD\ntpch.double-type-mapping=DECIMAL\ntpch.splits-per-node=1",
+}
+
 
 def type_name(kind: types.DataType) -> str:
     match kind:
@@ -42,11 +52,17 @@ def type_name(kind: types.DataType) -> str:
     return next((name for name, plain in PLAIN.items() if plain == kind), kind.simpleString())
 
 
-def spark_type(name: str) -> types.DataType:
-    if name.startswith("array("):
-        return types.ArrayType(spark_type(name[6:-1]))
+def spark_type(signature: dict[str, Any]) -> types.DataType:
+    parts = [argument["value"] for argument in signature["arguments"]]
+    match name := signature["rawType"]:
+        case "array":
+            return types.ArrayType(spark_type(parts[0]))
+        case "map":
+            return types.MapType(spark_type(parts[0]), spark_type(parts[1]))
+        case "row":
+            return types.StructType([types.StructField("", spark_type(part["typeSignature"])) for part in parts])
     by_family = {"decimal": types.DecimalType(), "timestamp": types.TimestampType()}
-    return (PLAIN | by_family).get(name.partition("(")[0].partition(" ")[0], types.StringType())
+    return (PLAIN | by_family).get(name.partition(" ")[0], types.StringType())
 
 
 def literal(value: Any, kind: types.DataType) -> str:
@@ -57,9 +73,10 @@ def literal(value: Any, kind: types.DataType) -> str:
             text = f"ARRAY[{', '.join(literal(item, kind.elementType) for item in value)}]"
         case types.MapType():
             keys, values = types.ArrayType(kind.keyType), types.ArrayType(kind.valueType)
-            text = f"map({literal(value.keys(), keys)}, {literal(value.values(), values)})"
+            text = f"map({literal(dict(value).keys(), keys)}, {literal(dict(value).values(), values)})"
         case types.StructType():
-            text = f"ROW({', '.join(map(literal, value, (field.dataType for field in kind.fields)))})"
+            parts = value.values() if isinstance(value, dict) else value
+            text = f"ROW({', '.join(map(literal, parts, (field.dataType for field in kind.fields)))})"
         case types.DoubleType() | types.FloatType():
             text = f"'{json.dumps(value)}'"
         case types.DecimalType():
@@ -76,11 +93,17 @@ class Trino:
 
     @classmethod
     @contextmanager
-    def start(cls, home: Path, scratch: Path) -> Iterator["Trino"]:
+    def start(cls, scratch: Path) -> Iterator["Trino"]:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         trino = cls(port)
+        home = Path(os.environ["TRINO_HOME"]).resolve()
         (scratch / "plugin").mkdir(parents=True)
+        for plugin in ("memory", "tpch"):
+            (scratch / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
+        (scratch / "etc/catalog").mkdir(parents=True)
+        for name, properties in CATALOGS.items():
+            (scratch / f"etc/catalog/{name}.properties").write_text(properties)
         settings = {
             "node.environment": "test",
             "node.bind-ip": "127.0.0.1",
@@ -90,6 +113,8 @@ class Trino:
             "discovery.uri": trino.url,
             "web-ui.enabled": "false",
             "query.min-expire-age": "1s",
+            "task.concurrency": 1,
+            "query.max-stage-count": 1000,
         }
         (scratch / "config").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         options = [
@@ -99,7 +124,7 @@ class Trino:
             "-Djdk.attach.allowAttachSelf=true",
             "-Dconfig=config",
         ]
-        command = ["java", *options, "-cp", f"{home.resolve()}/lib/*", "io.trino.server.TrinoServer"]
+        command = ["java", *options, "-cp", f"{home}/lib/*", "io.trino.server.TrinoServer"]
         with (
             (scratch / "log").open("w") as log,
             subprocess.Popen(command, cwd=scratch, stdout=log, stderr=log) as server,
@@ -113,8 +138,18 @@ class Trino:
             finally:
                 server.kill()
 
-    def query(self, sql: str) -> Result:
+    def load(self, catalog: str, tables: Tables) -> None:
+        self.query("CREATE SCHEMA IF NOT EXISTS test", catalog)
+        for name, table in tables.items():
+            kinds = [from_arrow_type(kind) for kind in table.schema.types]
+            rows = (f"({', '.join(map(literal, row.values(), kinds))})" for row in table.to_pylist())
+            self.query(declaration(name, table, "trino"), catalog)
+            self.query(f"INSERT INTO {name} VALUES {', '.join(rows)}", catalog)
+
+    def query(self, sql: str, catalog: str = "main", schema: str = "default") -> Result:
         headers = {
+            "X-Trino-Catalog": catalog,
+            "X-Trino-Schema": schema,
             "X-Trino-User": "atoll",
             "X-Trino-Time-Zone": "UTC",
             "X-Trino-Client-Capabilities": "PARAMETRIC_DATETIME",
@@ -127,7 +162,9 @@ class Trino:
             if "error" in page:
                 raise Failed(page["error"].get("message"))
             result.rows += page.get("data", [])
-            result.types = [spark_type(column["type"]) for column in page.get("columns", [])] or result.types
+            if columns := page.get("columns"):
+                result.types = [spark_type(column["typeSignature"]) for column in columns]
+                result.names = [column["name"] for column in columns]
         return result
 
     def run(self, block: Block, query: str) -> Result:

@@ -19,7 +19,7 @@ def canonical(value: Any, kind: types.DataType) -> Any:
         case types.MapType():
             # Spark's client does not keep the order of entries.
             pairs = value.items() if isinstance(value, dict) else value
-            return sorted(([canonical(k, kind.keyType), canonical(v, kind.valueType)] for k, v in pairs), key=repr)
+            return sorted(((canonical(k, kind.keyType), canonical(v, kind.valueType)) for k, v in pairs), key=repr)
         case types.StructType():
             parts = value.values() if isinstance(value, dict) else value
             return [canonical(part, field.dataType) for part, field in zip(parts, kind.fields, strict=True)]
@@ -43,7 +43,7 @@ def canonical(value: Any, kind: types.DataType) -> Any:
 
 
 def agree(left: Any, right: Any, tolerance: float = 0) -> bool:
-    if isinstance(left, list) and isinstance(right, list):
+    if isinstance(left, list | tuple) and isinstance(right, list | tuple):
         return len(left) == len(right) and all(agree(x, y, tolerance) for x, y in zip(left, right, strict=False))
     if isinstance(left, float) and isinstance(right, float):
         return math.isclose(left, right, rel_tol=tolerance) or (math.isnan(left) and math.isnan(right))
