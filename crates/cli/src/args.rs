@@ -4,9 +4,10 @@ use std::io::Read;
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use atoll_engine::Strategy;
-use atoll_pipeline::{Options, Problem, Project, Selection};
+use atoll_engine::{Remote, Strategy};
+use atoll_pipeline::{EngineKind, Options, Problem, Project, Selection};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, Utc};
+use clap::builder::TypedValueParser;
 use clap::{Args, Parser, ValueEnum};
 
 use crate::commands::Command;
@@ -46,6 +47,12 @@ pub(crate) struct Shared {
     /// Memory past which work spills to disk, as 512MB or 2GB [default: 60% of the machine's]
     #[arg(long, global = true, env = "ATOLL_MEMORY_LIMIT", value_name = "SIZE", value_parser = size)]
     memory_limit: Option<usize>,
+    /// What refreshes materialized views [default: as atoll.toml says, or embedded]
+    #[arg(long, global = true, value_enum, ignore_case = true)]
+    engine: Option<EngineName>,
+    /// The Spark Connect server to refresh on, as sc://host:port
+    #[arg(long, global = true, value_name = "ADDRESS", value_parser = RemoteParser)]
+    remote: Option<Remote>,
 }
 
 #[derive(Args)]
@@ -64,6 +71,32 @@ pub(crate) enum StrategyName {
     Incremental,
     /// Recompute
     Full,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum EngineName {
+    /// This process
+    Embedded,
+    /// Spark, over Spark Connect
+    Spark,
+}
+
+/// Unlike clap's own parsers, it does not repeat a wrong value, which may hold a token.
+#[derive(Clone)]
+struct RemoteParser;
+
+impl TypedValueParser for RemoteParser {
+    type Value = Remote;
+
+    fn parse_ref(
+        &self,
+        _: &clap::Command,
+        _: Option<&clap::Arg>,
+        text: &std::ffi::OsStr,
+    ) -> clap::error::Result<Remote> {
+        let wrong = |error| clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("--remote: {error}\n"));
+        text.to_string_lossy().parse().map_err(wrong)
+    }
 }
 
 impl From<StrategyName> for Strategy {
@@ -98,6 +131,11 @@ impl Shared {
         Options {
             threads: self.threads.unwrap_or(defaults.threads),
             memory_limit: self.memory_limit,
+            engine: self.engine.map(|name| match name {
+                EngineName::Embedded => EngineKind::Embedded,
+                EngineName::Spark => EngineKind::Spark,
+            }),
+            remote: self.remote.clone(),
             now: self.now.unwrap_or(defaults.now).trunc_subsecs(6),
             ..defaults
         }

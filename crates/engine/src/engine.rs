@@ -7,7 +7,7 @@ use atoll_lake::Metrics;
 
 use crate::exec::{Context, Machine};
 use crate::source::{Bound, Changes};
-use crate::{Inputs, Result};
+use crate::{Cluster, Inputs, Result};
 
 /// Plans may nest a thousand deep. The memory is only reserved, until a plan that deep comes.
 const STACK_BYTES: usize = 256 << 20;
@@ -28,6 +28,8 @@ pub struct Settings {
     pub memory_limit: Option<usize>,
     /// Counts what queries and `verify` read.
     pub progress: Option<Arc<Metrics>>,
+    /// Where [`Engine::refresh`] runs, if not in this process.
+    pub spark: Option<Cluster>,
 }
 
 impl Default for Settings {
@@ -36,6 +38,7 @@ impl Default for Settings {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             memory_limit: None,
             progress: None,
+            spark: None,
         }
     }
 }
@@ -45,12 +48,18 @@ pub struct Engine {
     pub(crate) machine: Machine,
     pub(crate) changes: Arc<Changes>,
     progress: Arc<Metrics>,
+    pub(crate) spark: Option<Cluster>,
 }
 
 impl Engine {
     pub fn new(settings: Settings) -> Result<Self> {
         let machine = Machine::new(settings.threads, settings.memory_limit)?;
-        Ok(Self { machine, changes: Arc::default(), progress: settings.progress.unwrap_or_default() })
+        Ok(Self {
+            machine,
+            changes: Arc::default(),
+            progress: settings.progress.unwrap_or_default(),
+            spark: settings.spark,
+        })
     }
 
     /// For plans that read the pinned tables as they are.

@@ -36,6 +36,10 @@ pub enum Error {
     #[error("not enough memory; raise --memory-limit ({0})")]
     OutOfMemory(String),
 
+    /// Spark could not be reached, or a job failed for another reason than its data.
+    #[error("{0}")]
+    Spark(String),
+
     #[error(transparent)]
     Lake(atoll_lake::Error),
 

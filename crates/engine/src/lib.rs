@@ -11,6 +11,7 @@
 //! | `refresh`, `recompute`, `apply` | running a stage either way, and writing its change |
 //! | `explain`, `verify` | the same questions, answered without writing |
 //! | `supply`, `overwrite`, `ledger` | rows and progress for tables that the caller writes: streaming tables, and `atoll sql` |
+//! | `worker`, `spark` | the same work, done here or handed to Spark |
 //! | `exec` | running plans, with keys passed from one side of a join to the other |
 
 mod apply;
@@ -27,10 +28,13 @@ mod reason;
 mod recompute;
 mod refresh;
 mod source;
+mod spark;
 mod stored;
 mod supply;
 mod verify;
+mod worker;
 
+pub use atoll_connect::Remote;
 pub use engine::{Engine, Settings, runtime};
 pub use error::{Error, Result};
 pub use explain::{Explanation, StageExplanation};
@@ -39,5 +43,6 @@ pub use model::{Inputs, Model, Policy, Strategy, result_schema};
 pub use progress::{Status, status};
 pub use reason::Reason;
 pub use refresh::Outcome;
+pub use spark::Cluster;
 pub use supply::{Batches, Opener, Supply};
 pub use verify::Verdict;

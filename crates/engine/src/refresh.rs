@@ -7,19 +7,20 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use atoll_incremental::{Movement, split};
-use atoll_ir::{Node, Rel, Source, View};
+use atoll_ir::Source;
 use atoll_lake::{Metrics, Retention, Snapshot, Transaction};
 use chrono::Utc;
 use futures::FutureExt;
 use uuid::Uuid;
 
-use crate::apply::{Written, apply};
+use crate::apply::Written;
 use crate::cost::{Experience, Work};
 use crate::exec::Context;
 use crate::progress::{self, APP_ID, FORMAT, Record};
-use crate::recompute::recompute;
 use crate::source::Bound;
+use crate::spark::Spark;
 use crate::stored::{Pinned, Standing, Stored, stages_folder};
+use crate::worker::Worker;
 use crate::{Engine, Error, Inputs, Model, Policy, Reason, Result, Strategy};
 
 pub struct Outcome {
@@ -36,6 +37,7 @@ pub struct Outcome {
 /// One refresh of one model.
 struct Run<'r> {
     engine: &'r Engine,
+    worker: Worker,
     model: &'r Model,
     strategy: Strategy,
     metrics: Arc<Metrics>,
@@ -61,10 +63,16 @@ impl Engine {
             return Err(Error::NotIncremental(Reason::Operator(obstacle)));
         }
         let mut stored = Stored::open_all(model, &stages).await?;
-        let mut run = Run { engine: self, model, strategy, metrics, reason: None, seconds_below: 0.0 };
-        match run.all_stages(&mut stored, inputs).boxed().await {
+        let worker = match &self.spark {
+            Some(cluster) => Worker::Spark(Spark::new(cluster, metrics.clone())?.into()),
+            None => Worker::Embedded,
+        };
+        let mut run = Run { engine: self, worker, model, strategy, metrics, reason: None, seconds_below: 0.0 };
+        let outcome = run.all_stages(&mut stored, inputs).boxed().await;
+        upkeep(run.worker.finish().await);
+        match outcome {
             // Another refresh removes the hidden files and records that it has no more use for.
-            Err(Error::NotIncremental(_) | Error::Lake(atoll_lake::Error::FileMissing { .. }))
+            Err(Error::NotIncremental(_) | Error::Spark(_) | Error::Lake(atoll_lake::Error::FileMissing { .. }))
                 if has_moved(&stored).await? =>
             {
                 Err(Error::Raced)
@@ -150,7 +158,7 @@ impl Run<'_> {
             Err(reason) => {
                 tracing::debug!(model = %self.model.name, stage = stored.stage.index, %reason, "recomputing");
                 self.reason.get_or_insert(reason);
-                recompute(stored, &context, self.model.has_dependants, &mut experience).boxed().await?
+                self.worker.recompute(stored, &context, self.model.has_dependants, &mut experience).await?
             }
         };
         let counts = (written.inserted, written.deleted);
@@ -181,23 +189,23 @@ impl Run<'_> {
         let at_most = context.sources.iter().map(|(name, source)| (name.clone(), source.rows_in_change())).collect();
         let [least, most] = [work, estimate(&at_most)].map(|work| experience.favours_full(&work, self.seconds_below));
         if chooses && !least && most {
-            work = estimate(&netted_sizes(context, &delta).await?);
+            work = estimate(&self.worker.netted_sizes(context, table, &delta).await?);
         }
         if chooses && experience.favours_full(&work, self.seconds_below) {
             return Ok(Err(Reason::Cheaper));
         }
         self.seconds_below += experience.seconds(&work)[0];
         let start = Instant::now();
-        let change = context.run(&delta).await?;
-        tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), "change planned");
-        let written = apply(context, table, change).await?;
+        let written = self.worker.apply(context, table, &delta).await?;
         tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), ?work, "change applied");
-        experience.learn(&work, false, start.elapsed().as_secs_f64());
+        if self.worker.is_timed() {
+            experience.learn(&work, false, start.elapsed().as_secs_f64());
+        }
         Ok(written.ok_or(Reason::Tampered))
     }
 
     async fn commit(
-        &self,
+        &mut self,
         stored: &mut Stored<'_>,
         pinned: &Pinned,
         written: Written,
@@ -225,7 +233,7 @@ impl Run<'_> {
         let mut table = transaction.commit("REFRESH", BTreeMap::from([("strategy".into(), strategy.into())])).await?;
 
         upkeep(progress::tidy(&stored.location, last, number).await);
-        upkeep(table.compact().await.map(|compacted| table = compacted));
+        upkeep(self.worker.compact(&table).await.map(|compacted| table = compacted));
         if let (Some(change), Some(old), true) =
             (change, &stored.table, !stored.is_visible || self.model.has_dependants)
         {
@@ -272,21 +280,6 @@ impl Engine {
             clock,
         }
     }
-}
-
-/// Reads the changes that a delta plan needs, which are then at hand for it, and counts their rows.
-async fn netted_sizes(context: &Context, delta: &Rel) -> Result<HashMap<Source, usize>> {
-    let mut sizes = HashMap::new();
-    for rel in delta.nodes() {
-        if let Node::Scan(scan) = rel.node()
-            && let View::Change(weight) = &scan.view
-        {
-            let change = context.sources[&scan.source].change(context, &scan.columns, &[], weight).await?;
-            let rows = change.gather(context.machine.hold).await?.held().map_or(usize::MAX, |rows| rows.len());
-            sizes.entry(scan.source.clone()).and_modify(|most: &mut usize| *most = rows.max(*most)).or_insert(rows);
-        }
-    }
-    Ok(sizes)
 }
 
 /// The refresh is committed by now, and the next one will try again.

@@ -24,7 +24,7 @@ pub(crate) struct Bound {
 }
 
 /// A table's id, and two of its versions.
-type Span = (String, Version, Version);
+pub(crate) type Span = (String, Version, Version);
 
 /// A change that is read by the first to want it. None if it proved too large to keep.
 type Shared = Arc<OnceCell<Option<Rows>>>;
@@ -66,6 +66,10 @@ impl Bound {
 
     pub(crate) fn new(table: &Snapshot, since: Version, change: Change) -> Self {
         Self { after: table.files(), change, span: (table.id().into(), since, table.version()) }
+    }
+
+    pub(crate) fn span(&self) -> &Span {
+        &self.span
     }
 
     pub(crate) fn motion(&self) -> Option<Motion> {

@@ -69,7 +69,7 @@ impl Column {
         Self { children: vec![key, value], ..Self::new(name, data_type) }
     }
 
-    fn of(name: &str, data_type: &DataType) -> Self {
+    pub(crate) fn of(name: &str, data_type: &DataType) -> Self {
         let of = |field: &FieldRef| Self::of(field.name(), field.data_type());
         match data_type {
             DataType::Struct(fields) => Self::structure(name, fields.iter().map(of).collect()),

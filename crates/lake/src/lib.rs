@@ -3,6 +3,7 @@
 //! - A [`Location`] is a folder on a local disk or an object store. A [`Catalog`] finds one by name.
 //! - A [`Snapshot`] is one version of the Delta or Iceberg table there. A [`Change`] is what separates two.
 //! - Both give [`Files`], which a [`Predicate`] prunes and a [`Scan`] reads as [`Split`]s.
+//! - A [`Handout`] tells Spark how to read one of them, and [`Transaction::adopt`] takes the files that it wrote.
 //! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and [`Snapshot::tidy`] keep a table cheap.
 //!
 //! A table format implements `snapshot::Table` and `files::DataFile`; everything else is shared. `docs/storage.md`
@@ -15,6 +16,7 @@ mod column;
 mod delta;
 mod error;
 mod files;
+mod handout;
 mod iceberg;
 mod keys;
 mod predicate;
@@ -30,6 +32,7 @@ pub use change::Change;
 pub use column::conform;
 pub use error::{Error, Result};
 pub use files::Files;
+pub use handout::{Choice, Extent, Handout, Origin};
 pub use keys::KeySet;
 pub use predicate::Predicate;
 pub use scan::{Metrics, RowFilter, Scan, Split};

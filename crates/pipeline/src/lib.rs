@@ -51,7 +51,7 @@ pub use expectation::Tally;
 pub use inspect::{Explained, Finding, Stopped};
 pub use lineage::{ColumnLineage, Lineage, Origin};
 pub use model::PlannedFlow;
-pub use options::{Observer, Options};
+pub use options::{EngineKind, Observer, Options};
 pub use problem::Problem;
 pub use project::{Project, Selection};
 pub use prune::Leftover;

@@ -3,18 +3,32 @@
 use std::num::NonZero;
 use std::sync::Arc;
 
-use atoll_engine::{Engine, Settings, Strategy};
+use atoll_engine::{Cluster, Engine, Remote, Settings, Strategy};
 use atoll_lake::Metrics;
 use chrono::{DateTime, Utc};
+use serde::Deserialize;
 use sysinfo::System;
 
-use crate::{NodeRun, Problem};
+use crate::{NodeRun, Problem, Project};
 
 /// The share of the machine's memory that plans may hold. The rest is for the buffers that they do not count.
 const MEMORY_SHARE: f64 = 0.6;
 
 /// Models run side by side only while each can count on this much. A join's hash table cannot spill.
 const MEMORY_FOR_A_MODEL: usize = 1536 << 20;
+
+/// Where Spark's own clients look for the server's address.
+const REMOTE_VARIABLE: &str = "SPARK_REMOTE";
+
+/// What refreshes materialized views.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EngineKind {
+    /// This process.
+    #[default]
+    Embedded,
+    Spark,
+}
 
 #[derive(Clone)]
 pub struct Options {
@@ -26,6 +40,10 @@ pub struct Options {
     pub full_refresh: bool,
     /// How many models run side by side. By default, as many as the threads and the memory leave room for.
     pub jobs: Option<NonZero<usize>>,
+    /// By default Spark if `remote` is given, and else what the project says.
+    pub engine: Option<EngineKind>,
+    /// Spark Connect's address. By default the project's, or `SPARK_REMOTE`.
+    pub remote: Option<Remote>,
     /// The clock, for the whole run.
     pub now: DateTime<Utc>,
     pub observer: Arc<dyn Observer>,
@@ -54,6 +72,8 @@ impl Default for Options {
             strategy: Strategy::Auto,
             full_refresh: false,
             jobs: None,
+            engine: None,
+            remote: None,
             now: Utc::now(),
             observer: Arc::new(()),
         }
@@ -61,11 +81,32 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The Spark that the project's models are to be refreshed on, if any.
+    pub(crate) fn cluster(&self, project: &Project) -> Result<Option<Cluster>, Problem> {
+        let own = project.engine_config();
+        if self.engine.or(self.remote.as_ref().map(|_| EngineKind::Spark)).unwrap_or(own.kind) != EngineKind::Spark {
+            return Ok(None);
+        }
+        let remote = match (self.remote.as_ref().or(own.remote.as_ref()), std::env::var(REMOTE_VARIABLE)) {
+            (Some(remote), _) => remote.clone(),
+            (None, Ok(text)) => text.parse().map_err(|error| Problem::new(format!("{REMOTE_VARIABLE}: {error}")))?,
+            (None, Err(_)) => {
+                let help = format!("give --remote sc://host:port, `remote` in atoll.toml, or {REMOTE_VARIABLE}");
+                return Err(Problem::new("the engine is Spark, but its address is not known").with_help(help));
+            }
+        };
+        Ok(Some(Cluster { remote, settings: own.settings.clone() }))
+    }
+
     /// An engine, and how many models it should be given at once.
     pub(crate) fn engine(&self) -> Result<(Engine, usize), Problem> {
+        self.engine_on(None)
+    }
+
+    pub(crate) fn engine_on(&self, spark: Option<Cluster>) -> Result<(Engine, usize), Problem> {
         let memory_limit = self.memory_limit.or_else(share_of_memory);
-        let settings = Settings { threads: self.threads.get(), memory_limit, progress: None };
-        let fit = memory_limit.map_or(usize::MAX, |bytes| bytes / MEMORY_FOR_A_MODEL);
+        let fit = memory_limit.filter(|_| spark.is_none()).map_or(usize::MAX, |bytes| bytes / MEMORY_FOR_A_MODEL);
+        let settings = Settings { threads: self.threads.get(), memory_limit, progress: None, spark };
         // Small refreshes mostly wait on storage, so there is room for more of them than there are threads.
         let jobs = self.jobs.map_or(fit.clamp(1, 2 * self.threads.get()), NonZero::get);
         Ok((Engine::new(settings).map_err(Problem::new)?, jobs))

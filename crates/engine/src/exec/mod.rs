@@ -37,7 +37,7 @@ use self::estimate::Estimate;
 use self::flow::{Flow, Gathered, Rows};
 pub(crate) use self::machine::Machine;
 pub(crate) use self::scan::{FileScan, external};
-pub(crate) use self::wanted::Wanted;
+pub(crate) use self::wanted::{Wanted, passes_down};
 use crate::source::{Bound, Changes};
 
 const MOST_ROUNDS: usize = 10_000;
@@ -62,7 +62,7 @@ impl Context {
         Executor::new(self, &rel, None).flow(&rel, rel.columns(), &[]).await
     }
 
-    fn with_clock_set(&self, rel: &Rel) -> Rel {
+    pub(crate) fn with_clock_set(&self, rel: &Rel) -> Rel {
         let mut time = |part: &Scalar| {
             let Scalar::Clock(moment) = part else { return None };
             let micros = self.clock[usize::from(*moment == Moment::After)].timestamp_micros();
@@ -94,22 +94,8 @@ struct Executor<'c> {
 
 impl<'c> Executor<'c> {
     fn new(context: &'c Context, root: &Rel, last_round: Option<Rows>) -> Self {
-        let (nodes, mut driven) = (root.nodes(), HashSet::new());
-        for rel in &nodes {
-            let inputs: Vec<bool> = rel.inputs().into_iter().map(|input| driven.contains(input)).collect();
-            let is_driven = match rel.node() {
-                Node::Scan(scan) => !matches!(scan.view, View::At(_)) || scan.source == Source::LastRound,
-                Node::Values { .. } | Node::Recursive(_) => false,
-                Node::Join(join) if matches!(join.kind, JoinKind::Inner | JoinKind::Semi) => inputs.contains(&true),
-                Node::Join(join) if join.kind != JoinKind::Full => inputs[0],
-                _ => !inputs.contains(&false),
-            };
-            driven.extend(is_driven.then(|| rel.clone()));
-        }
-        // A whole table is not shared: each reader wants other keys of it.
-        let repeated = nodes.iter().flat_map(|rel| rel.inputs()).duplicates();
-        let shared =
-            repeated.filter(|rel| driven.contains(rel) || rel.is_volatile()).map(|rel| (rel.clone(), None)).collect();
+        let (driven, shared) = driven_and_shared(root);
+        let shared = shared.into_iter().map(|rel| (rel, None)).collect();
         Self { context, driven, shared: Mutex::new(shared), estimates: Mutex::default(), last_round }
     }
 
@@ -215,6 +201,26 @@ impl<'c> Executor<'c> {
         }
         exec_err!("the recursive query `{name}` has not ended after {MOST_ROUNDS} rounds; its rows may form a cycle")
     }
+}
+
+/// The nodes whose size follows from a change, and the nodes to compute once for several readers.
+pub(crate) fn driven_and_shared(root: &Rel) -> (HashSet<Rel>, HashSet<Rel>) {
+    let (nodes, mut driven) = (root.nodes(), HashSet::new());
+    for rel in &nodes {
+        let inputs: Vec<bool> = rel.inputs().into_iter().map(|input| driven.contains(input)).collect();
+        let is_driven = match rel.node() {
+            Node::Scan(scan) => !matches!(scan.view, View::At(_)) || scan.source == Source::LastRound,
+            Node::Values { .. } | Node::Recursive(_) => false,
+            Node::Join(join) if matches!(join.kind, JoinKind::Inner | JoinKind::Semi) => inputs.contains(&true),
+            Node::Join(join) if join.kind != JoinKind::Full => inputs[0],
+            _ => !inputs.contains(&false),
+        };
+        driven.extend(is_driven.then(|| rel.clone()));
+    }
+    // A whole table is not shared: each reader wants other keys of it.
+    let repeated = nodes.iter().flat_map(|rel| rel.inputs()).duplicates();
+    let shared = repeated.filter(|rel| driven.contains(rel) || rel.is_volatile()).cloned().collect();
+    (driven, shared)
 }
 
 fn values(columns: &[Column], rows: &[Vec<Scalar>]) -> Result<Flow> {

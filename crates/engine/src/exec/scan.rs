@@ -123,7 +123,7 @@ impl FileScan<'_> {
         columns.iter().filter_map(|column| self.name(&column.scalar())).collect()
     }
 
-    pub(super) fn predicate(&self) -> Predicate {
+    pub(crate) fn predicate(&self) -> Predicate {
         let keys = self
             .wanted
             .iter()

@@ -54,28 +54,36 @@ impl Flow {
 pub(super) fn split(rel: &Rel, wanted: &[Wanted]) -> (Vec<Wanted>, Vec<Wanted>) {
     let (mut below, mut here) = (Vec::new(), Vec::new());
     for wanted in wanted {
-        let value = match rel.node() {
-            Node::Project { items, .. } => inline(&wanted.value, items),
-            _ => wanted.value.clone(),
-        };
-        let passes = match rel.node() {
-            // Further down, an expression would meet rows that a filter or a join was to remove.
-            _ if value.can_fail() || rel.is_volatile() => false,
-            Node::Scan(_) | Node::Filter { .. } | Node::Project { .. } | Node::Union { .. } => true,
-            Node::Values { .. } | Node::Recursive(_) => false,
-            Node::Unnest(unnest) => unnest.input.covers(&value),
-            Node::Join(join) if join.kind == JoinKind::Inner => {
-                rel.inner_join_parts().0.iter().any(|part| part.covers(&value))
-            }
-            Node::Join(join) => join.kind != JoinKind::Full && join.left.covers(&value),
-            Node::Aggregate(aggregate) => !aggregate.keys.is_empty() && reads_only(&value, &aggregate.keys),
-            Node::Window(window) => reads_only(&value, &window.partition),
-            Node::TopK(top) => reads_only(&value, &top.partition),
-            Node::Net { weight, .. } => !value.columns().contains(weight),
-        };
-        if passes { below.push(Wanted { value, ..wanted.clone() }) } else { here.push(wanted.clone()) }
+        match passes_down(rel, &wanted.value) {
+            Some(value) => below.push(Wanted { value, ..wanted.clone() }),
+            None => here.push(wanted.clone()),
+        }
     }
     (below, here)
+}
+
+/// A value of an operator's result in terms of its inputs, if a test of it can be made there instead.
+pub(crate) fn passes_down(rel: &Rel, value: &Scalar) -> Option<Scalar> {
+    let value = match rel.node() {
+        Node::Project { items, .. } => inline(value, items),
+        _ => value.clone(),
+    };
+    let passes = match rel.node() {
+        // Further down, an expression would meet rows that a filter or a join was to remove.
+        _ if value.can_fail() || rel.is_volatile() => false,
+        Node::Scan(_) | Node::Filter { .. } | Node::Project { .. } | Node::Union { .. } => true,
+        Node::Values { .. } | Node::Recursive(_) => false,
+        Node::Unnest(unnest) => unnest.input.covers(&value),
+        Node::Join(join) if join.kind == JoinKind::Inner => {
+            rel.inner_join_parts().0.iter().any(|part| part.covers(&value))
+        }
+        Node::Join(join) => join.kind != JoinKind::Full && join.left.covers(&value),
+        Node::Aggregate(aggregate) => !aggregate.keys.is_empty() && reads_only(&value, &aggregate.keys),
+        Node::Window(window) => reads_only(&value, &window.partition),
+        Node::TopK(top) => reads_only(&value, &top.partition),
+        Node::Net { weight, .. } => !value.columns().contains(weight),
+    };
+    passes.then_some(value)
 }
 
 /// Those that concern this input.

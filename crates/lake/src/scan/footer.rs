@@ -95,11 +95,11 @@ impl ParquetFile {
 }
 
 impl Footer {
-    pub(super) fn parquet(&self) -> &ParquetMetaData {
+    pub(crate) fn parquet(&self) -> &ParquetMetaData {
         self.arrow.metadata()
     }
 
-    pub(super) fn fields(&self) -> &Fields {
+    pub(crate) fn fields(&self) -> &Fields {
         self.arrow.schema().fields()
     }
 

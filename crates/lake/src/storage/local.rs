@@ -120,6 +120,11 @@ fn write_with_folders(path: &Path, content: &[u8]) -> io::Result<()> {
     }
 }
 
+pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
+    to.parent().map_or(Ok(()), fs::create_dir_all).map_err(failed("write", to))?;
+    fs::rename(from, to).map_err(unreadable(from))
+}
+
 pub(super) fn delete(path: &Path) -> Result<()> {
     unless_absent(fs::remove_file(path)).map_err(failed("remove", path))
 }

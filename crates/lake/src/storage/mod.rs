@@ -234,6 +234,15 @@ impl Location {
         }
     }
 
+    /// Gives this file another name in the same store, without reading it.
+    pub(crate) async fn move_to(&self, other: &Self) -> Result<()> {
+        match (&self.0, &other.0) {
+            (Place::Local(from), Place::Local(to)) => local::rename(from, to),
+            (Place::Remote(from), Place::Remote(to)) if from.top() == to.top() => from.rename(to).await,
+            _ => Err(Error::Invalid(format!("cannot move {self} to {other}, which is in another store"))),
+        }
+    }
+
     pub(crate) async fn delete(&self) -> Result<()> {
         match &self.0 {
             Place::Local(path) => local::delete(path),

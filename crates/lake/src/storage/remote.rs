@@ -117,6 +117,13 @@ impl Remote {
         }
     }
 
+    pub(super) async fn rename(&self, to: &Self) -> Result<()> {
+        match self.store.rename(&self.path, &to.path).await {
+            Err(object_store::Error::NotFound { .. }) => Err(Error::missing(self)),
+            other => other.map_err(self.failed("move")),
+        }
+    }
+
     pub(super) async fn delete(&self) -> Result<()> {
         match self.store.delete(&self.path).await {
             Err(object_store::Error::NotFound { .. }) => Ok(()),

@@ -23,6 +23,9 @@ pub(super) struct Replacement {
     deleted: Option<RoaringTreemap>,
 }
 
+/// A file's number, its deleted rows, and the others.
+type Rewrite = (usize, RoaringTreemap, Part);
+
 impl Replacement {
     pub(super) fn nothing() -> Self {
         Self { files: Vec::new(), deleted: None }
@@ -37,12 +40,33 @@ impl Transaction {
     }
 
     /// Deletes the rows at `positions`, which a scan of the transaction's snapshot gave.
-    pub async fn delete(&mut self, mut positions: Vec<u64>, metrics: Arc<Metrics>) -> Result<()> {
+    pub async fn delete(&mut self, positions: Vec<u64>, metrics: Arc<Metrics>) -> Result<()> {
+        let to_rewrite = self.mark(positions, &metrics).await?;
+        let read = |(_, _, survivors): &Rewrite| {
+            read_all(Files::new(self.writer.columns.clone(), [survivors.clone()]), metrics.clone())
+        };
+        let written = self.rewrite(to_rewrite.iter().map(read).collect()).await?;
+        for ((number, deleted, _), files) in to_rewrite.into_iter().zip(written) {
+            self.replaced.insert(number, Replacement { files, deleted: Some(deleted) });
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::delete`], but drops the files that it would rewrite. Returns their other rows, which the caller
+    /// must add again.
+    pub async fn delete_for_rewrite(&mut self, positions: Vec<u64>, metrics: &Metrics) -> Result<Files> {
+        let to_rewrite = self.mark(positions, metrics).await?;
+        self.replaced.extend(to_rewrite.iter().map(|(number, ..)| (*number, Replacement::nothing())));
+        Ok(Files::new(self.writer.columns.clone(), to_rewrite.into_iter().map(|(.., survivors)| survivors)))
+    }
+
+    /// Deletes the rows that can go without rewriting a file, and returns the rest of the work.
+    async fn mark(&mut self, mut positions: Vec<u64>, metrics: &Metrics) -> Result<Vec<Rewrite>> {
         let stray = || Error::Invalid("a position to delete does not come from this version of the table".into());
         let has_vectors = self.metadata.enables("delta.enableDeletionVectors")
             && protocol::features(&self.protocol).contains("deletionVectors");
         let mut vectors = VectorFile::new(self.writer.staging.new_id());
-        let (mut done, mut to_rewrite, mut streams) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut done, mut to_rewrite) = (Vec::new(), Vec::new());
 
         positions.sort_unstable();
         for positions in positions.chunk_by(|a, b| a >> ROW_BITS == b >> ROW_BITS) {
@@ -57,7 +81,7 @@ impl Transaction {
             deleted.extend(positions.iter().map(|position| position & ((1 << ROW_BITS) - 1)));
             let rows = match file.rows() {
                 Some(rows) => rows,
-                None => file.parquet().footer(&metrics).await?.rows(),
+                None => file.parquet().footer(metrics).await?.rows(),
             };
             if deleted.max() >= Some(rows) {
                 return Err(stray());
@@ -73,8 +97,7 @@ impl Transaction {
                 let mut survivors = RoaringTreemap::new();
                 survivors.insert_range(0..rows);
                 let part = Part { file: file.clone(), rows: Rows::Only(Arc::new(survivors - &deleted)) };
-                streams.push(read_all(Files::new(base.description.columns.clone(), [part]), metrics.clone()));
-                to_rewrite.push((number, deleted));
+                to_rewrite.push((number, deleted, part));
             }
         }
 
@@ -82,11 +105,8 @@ impl Transaction {
             let staging = &self.writer.staging;
             staging.put(staging.table.join(&vector::file_name(vectors.id)), vectors.content.into()).await?;
         }
-        for ((number, deleted), written) in to_rewrite.into_iter().zip(self.rewrite(streams).await?) {
-            done.push((number, Replacement { files: written, deleted: Some(deleted) }));
-        }
         self.replaced.extend(done);
-        Ok(())
+        Ok(to_rewrite)
     }
 
     /// Writes each stream's rows to new files, on all cores.

@@ -160,7 +160,7 @@ fn repeats(batches: &[RecordBatch], index: usize) -> bool {
     sample.len() >= 64 && sample.iter().collect::<HashSet<_, ahash::RandomState>>().len() < sample.len() / 2
 }
 
-fn union(a: Option<(Value, Value)>, b: Option<(Value, Value)>) -> Option<(Value, Value)> {
+pub(super) fn union(a: Option<(Value, Value)>, b: Option<(Value, Value)>) -> Option<(Value, Value)> {
     let (a, b) = a.zip(b)?;
     Some((if a.0 < b.0 { a.0 } else { b.0 }, if a.1 > b.1 { a.1 } else { b.1 }))
 }

@@ -1,8 +1,9 @@
 //! Making the next version of a Delta table, and keeping the table cheap.
 //!
-//! A [`Transaction`] gathers new files (`writer`, `encode`) and deleted rows (`delete`), and makes them visible in one
+//! A [`Transaction`] gathers new files (`writer`, `encode`, `adopt`) and deleted rows (`delete`), and makes them visible in one
 //! step (`commit`). `compact` and `tidy` are the upkeep.
 
+mod adopt;
 mod commit;
 mod compact;
 mod delete;
@@ -21,6 +22,7 @@ use futures::stream::BoxStream;
 use serde_json::json;
 use uuid::Uuid;
 
+pub(crate) use self::adopt::describe;
 use self::delete::Replacement;
 use self::staging::Staging;
 pub use self::tidy::Retention;

@@ -37,6 +37,12 @@ impl Staging {
         file.put_fresh(content).await
     }
 
+    /// Moves a file that someone else wrote to `to`.
+    pub(super) async fn take(&self, file: Location, to: Location) -> Result<()> {
+        self.files().push(to.clone());
+        file.move_to(&to).await
+    }
+
     /// Takes the files out of the care of this, and so saves them from removal.
     pub(super) fn release(&self) -> Vec<Location> {
         std::mem::take(&mut self.files())

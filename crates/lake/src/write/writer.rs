@@ -30,9 +30,9 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 
 pub(super) struct Writer {
     pub staging: Staging,
-    columns: Arc<Columns>,
+    pub columns: Arc<Columns>,
     required: Vec<usize>,
-    partition_by: Vec<usize>,
+    pub partition_by: Vec<usize>,
     encoder: Encoder,
 }
 
@@ -149,18 +149,19 @@ impl Writer {
         }
         let keys = self.partition_by.iter().map(|&index| batch.column(index).clone()).collect_vec();
         let fields = keys.iter().map(|key| SortField::new(key.data_type().clone())).collect();
-        let keys = RowConverter::new(fields)?.convert_columns(&keys)?;
+        let encoded = RowConverter::new(fields)?.convert_columns(&keys)?;
         let partition = |rows: Vec<u32>| {
-            let values = self.partition_values(&batch, rows[0] as usize)?;
+            let values = self.partition_values(&keys, rows[0] as usize)?;
             Ok((values, take_record_batch(&batch, &UInt32Array::from(rows))?))
         };
-        keys.iter().zip(0..).into_group_map().into_values().map(partition).collect()
+        encoded.iter().zip(0..).into_group_map().into_values().map(partition).collect()
     }
 
-    fn partition_values(&self, batch: &RecordBatch, row: usize) -> Result<PartitionValues> {
-        let value = |&index: &usize| {
+    /// `keys` are the partition columns.
+    pub(super) fn partition_values(&self, keys: &[ArrayRef], row: usize) -> Result<PartitionValues> {
+        let value = |(&index, key): (&usize, &ArrayRef)| {
             let column = &self.columns.all[index];
-            match partition::format(batch.column(index), row)? {
+            match partition::format(key, row)? {
                 Some(text) if text.is_empty() => Err(Error::Invalid(format!(
                     "partition column `{0}` holds an empty string, which Delta would read back as NULL; \
                      use nullif({0}, '') or cluster by it instead",
@@ -169,11 +170,11 @@ impl Writer {
                 text => Ok((column.stored_name.clone(), text)),
             }
         };
-        self.partition_by.iter().map(value).collect()
+        self.partition_by.iter().zip(keys).map(value).collect()
     }
 
-    async fn write_file(&self, partition_values: PartitionValues, buffer: Buffer) -> Result<Add> {
-        let (content, stats) = self.encoder.encode(buffer.batches)?;
+    /// A path for a new file, from the table's folder.
+    pub(super) fn new_path(&self, partition_values: &PartitionValues) -> String {
         let mut path = String::new();
         for name in self.partition_by.iter().map(|&index| &self.columns.all[index].stored_name) {
             let value = partition_values[name].as_deref().unwrap_or("__HIVE_DEFAULT_PARTITION__");
@@ -181,7 +182,12 @@ impl Writer {
             let escape = |text: &str| utf8_percent_encode(text, ESCAPED).flat_map(str::chars).take(100).join("");
             path += &format!("{}={}/", escape(name), escape(value));
         }
-        path += &format!("part-{}.parquet", self.staging.new_id());
+        path + &format!("part-{}.parquet", self.staging.new_id())
+    }
+
+    async fn write_file(&self, partition_values: PartitionValues, buffer: Buffer) -> Result<Add> {
+        let (content, stats) = self.encoder.encode(buffer.batches)?;
+        let path = self.new_path(&partition_values);
         let size = content.len() as u64;
         self.staging.put(self.staging.table.resolve(&path)?, content.into()).await?;
         Ok(Add {

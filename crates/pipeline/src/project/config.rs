@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use atoll_engine::Remote;
 use atoll_ir::{Dialect, SqlError, TableName};
 use atoll_lake::{Catalog, Location};
 use serde::Deserialize;
@@ -12,11 +13,13 @@ use toml::Spanned;
 
 use super::file::read_text;
 use super::template::Vars;
-use crate::Problem;
 use crate::workflow::{Databricks, Jobs, WrittenJobs};
+use crate::{EngineKind, Problem};
 
 const FILE: &str = "atoll.toml";
-const KEYS: &[&str] = &["warehouse", "dialect", "event_log", "tables", "catalogs", "vars", "jobs", "databricks"];
+const KEYS: &[&str] = &[
+    "warehouse", "dialect", "event_log", "engine", "remote", "spark", "tables", "catalogs", "vars", "jobs", "databricks",
+];
 
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -25,6 +28,7 @@ pub(crate) struct Config {
     pub(crate) warehouse: Location,
     pub(crate) dialect: Dialect,
     pub(crate) event_log: bool,
+    pub(crate) engine: EngineConfig,
     /// Sources that live outside the warehouse.
     pub(crate) tables: HashMap<TableName, Location>,
     pub(crate) catalogs: BTreeMap<String, Catalog>,
@@ -32,11 +36,23 @@ pub(crate) struct Config {
     pub(crate) jobs: Jobs,
 }
 
+#[derive(Clone)]
+pub(crate) struct EngineConfig {
+    pub(crate) kind: EngineKind,
+    pub(crate) remote: Option<Remote>,
+    /// For Atoll's sessions on Spark.
+    pub(crate) settings: BTreeMap<String, String>,
+}
+
 #[derive(Deserialize)]
 struct Written {
     warehouse: Option<Spanned<String>>,
     dialect: Option<Spanned<String>>,
     event_log: Option<bool>,
+    engine: Option<EngineKind>,
+    remote: Option<Spanned<String>>,
+    #[serde(default)]
+    spark: toml::Table,
     #[serde(default)]
     tables: toml::Table,
     #[serde(default)]
@@ -56,7 +72,7 @@ impl Config {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             _ => read_text(&path, FILE)?,
         };
-        Self::parse(&text, root).map_err(|(error, range)| Problem::in_bytes(error, FILE, &text, range))
+        Self::parse(&text, root).map_err(|(error, range)| Problem::in_bytes(error, FILE, &hide_tokens(&text), range))
     }
 
     fn parse(text: &str, root: &Path) -> Result<Self, (SqlError, Range<usize>)> {
@@ -73,6 +89,17 @@ impl Config {
         let warehouse = written.warehouse.unwrap_or_else(|| Spanned::new(0..0, "lake".into()));
         let dialect = written.dialect.map(|name| name.get_ref().parse().map_err(|error| (error, name.span())));
 
+        let remote = written.remote.map(|text| {
+            text.get_ref().parse::<Remote>().map_err(|error| (SqlError::new(error.to_string()), text.span()))
+        });
+        let setting =
+            |(name, value): (String, toml::Value)| (name, value.as_str().map_or(value.to_string(), Into::into));
+        let engine = EngineConfig {
+            kind: written.engine.unwrap_or_default(),
+            remote: remote.transpose()?,
+            settings: flatten(written.spark).into_iter().map(setting).collect(),
+        };
+
         let mut tables = HashMap::new();
         for (name, value) in flatten(written.tables) {
             let wrong = |error| (error, find_key(text, &name));
@@ -88,12 +115,23 @@ impl Config {
             warehouse: locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?,
             dialect: dialect.transpose()?.unwrap_or_default(),
             event_log: written.event_log.unwrap_or(true),
+            engine,
             tables,
             catalogs: written.catalogs,
             vars: variables(written.vars),
             jobs: Jobs::new(written.jobs, written.databricks)?,
         })
     }
+}
+
+/// An error quotes its line, which may be an address with a token. Every byte keeps its place.
+fn hide_tokens(text: &str) -> String {
+    let hidden = |rest: &str| {
+        let end = rest.find([';', '"', '\'', '\n']).unwrap_or(rest.len());
+        format!("token={}{}", "*".repeat(end), &rest[end..])
+    };
+    let mut parts = text.split("token=");
+    parts.next().map(String::from).into_iter().chain(parts.map(hidden)).collect()
 }
 
 /// TOML reads `db.t = …` as a table within a table, and people mean a dotted name.

@@ -86,6 +86,10 @@ impl Project {
         self.config.dialect
     }
 
+    pub(crate) fn engine_config(&self) -> &config::EngineConfig {
+        &self.config.engine
+    }
+
     pub(crate) fn keeps_event_log(&self) -> bool {
         self.config.event_log
     }

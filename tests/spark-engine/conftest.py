@@ -1,0 +1,40 @@
+import cluster
+import pytest
+
+from harness.project import Project
+
+
+def pytest_addoption(parser):
+    parser.addoption("--remote", help="the address that `tests/spark-engine/run --serve` printed")
+    parser.addoption("--seed", type=int, default=1, help="the seed of the random queries")
+
+
+@pytest.fixture(scope="session")
+def remote(request):
+    if given := request.config.getoption("remote"):
+        yield given
+    else:
+        with cluster.server(cluster.SMALL | cluster.CONTRARY) as address:
+            yield address
+
+
+@pytest.fixture
+def project(tmp_path, remote):
+    """A project that refreshes on Spark. Its path is one that Spark could take for a pattern."""
+    project = Project(tmp_path / "a [project] {1}")
+    project.write("atoll.toml", f'engine = "spark"\nremote = "{remote}"\n')
+    return project
+
+
+@pytest.fixture
+def as_if_large(project):
+    """Treats tables of a few rows as it does large ones, whose reading is narrowed by the change's keys."""
+    with (project.root / "atoll.toml").open("a") as settings:
+        settings.write("[spark]\natoll.smallTableRows = 0\n")
+
+
+@pytest.fixture
+def session(remote, project):
+    """A session of the test's own, to write sources and read results."""
+    with cluster.client(remote, project.warehouse.root) as session:
+        yield session
