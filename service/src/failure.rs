@@ -1,4 +1,4 @@
-//! Why a request gets no answer.
+//! Why a query gets no rewrite or translation.
 
 use atoll_ir::SqlError;
 use serde::{Serialize, Serializer};
@@ -7,19 +7,11 @@ use serde::{Serialize, Serializer};
 #[derive(Debug, thiserror::Error)]
 #[error("{error}")]
 pub struct Failure {
-    pub kind: FailureKind,
+    /// The query has no mistake, but what was asked for cannot be made of it.
+    pub(crate) is_sound: bool,
     pub error: SqlError,
     /// The text that the error's span points into.
     pub field: Option<Field>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailureKind {
-    /// The request has a mistake.
-    Invalid,
-    /// The query is sound, but has no delta query in this mode and language.
-    Refused,
-    Internal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,18 +22,19 @@ pub enum Field {
 }
 
 impl Failure {
-    pub(crate) fn new(kind: FailureKind, message: impl ToString) -> Self {
-        Self { kind, error: SqlError::new(message.to_string()), field: None }
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        Self { is_sound: false, error: SqlError::new(message.to_string()), field: None }
     }
 
-    pub(crate) fn invalid(message: impl ToString) -> Self {
-        Self::new(FailureKind::Invalid, message)
+    /// A place in the error would be one in our own SQL.
+    pub(crate) fn refused(error: SqlError) -> Self {
+        Self { is_sound: true, error: SqlError { span: None, ..error }, field: None }
     }
 }
 
 impl Field {
     pub(crate) fn blame(self, error: SqlError) -> Failure {
-        Failure { kind: FailureKind::Invalid, error, field: Some(self) }
+        Failure { is_sound: false, error, field: Some(self) }
     }
 }
 

@@ -1,16 +1,33 @@
-//! The HTTP service. `docs/http.md` describes its API.
+//! The HTTP service and its page. `docs/http.md` describes both.
 //!
-//! - [`rewrite`] turns one query into its delta query. `atoll rewrite` calls it too.
-//! - [`translate`] writes one query in another dialect, and [`pictures`] draws it.
-//! - [`serve`] offers it over HTTP, within limits on size, time and concurrency.
+//! [`serve`] runs it. [`rewrite`] and [`translate`] work on one query, and the command line calls them too.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `server`, `guard` | connections, stopping, and who may ask |
+//! | `routes` | the endpoints, and the OpenAPI that is made of them |
+//! | `pool`, `recent` | the limits on work and on what is kept in memory |
+//! | `refreshes` | refreshes that outlive their request |
+//! | `rewrite`, `translate`, `known` | one query, and where its tables are declared |
+//! | `failure`, `refusal` | errors, and their statuses |
+//! | `telemetry` | metrics and the log |
 
 mod failure;
+mod guard;
+mod known;
+mod pool;
+mod recent;
+mod refreshes;
+mod refusal;
 mod rewrite;
 mod routes;
 mod server;
+mod service;
+mod telemetry;
 mod translate;
 
-pub use failure::{Failure, FailureKind, Field};
+pub use failure::{Failure, Field};
 pub use rewrite::{Answer, Request, rewrite};
 pub use server::serve;
-pub use translate::{Drawn, Pictures, Rewrite, pictures, translate};
+pub use service::Settings;
+pub use translate::{delta_sql, translate};

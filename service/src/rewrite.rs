@@ -2,24 +2,28 @@
 
 use atoll_incremental::{Mode, delta_query};
 use atoll_ir::{
-    Catalog, ChangeNames, Dialect, Entry, Query, Schemas, Source, TableName, bind, emit_delta, parse_query,
-    parse_schema, referenced_tables,
+    Catalog, ChangeNames, Dialect, Entry, Query, Source, SqlError, TableName, bind, emit_delta, parse_query,
+    referenced_tables,
 };
 use atoll_pipeline::Project;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use sqlparser::ast;
 
-use crate::{Failure, FailureKind, Field};
+use crate::known::{Declared, Known};
+use crate::{Failure, Field};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, utoipa::ToSchema)]
+#[schema(as = RewriteRequest)]
 #[serde(rename_all = "camelCase", expecting = "an object with a `query`")]
 pub struct Request {
     pub query: String,
     /// Fixes the order of the two lists in the answer. The query's other tables follow.
     #[serde(default, deserialize_with = "null_as_empty")]
     pub table_names: Vec<String>,
+    /// `spark`, which is the default, `databricks`, `hive` or `trino`.
     pub language: Option<String>,
+    /// The same, or `duckdb`. By default `language`.
     pub target_language: Option<String>,
     /// `append` or `weighted`.
     pub mode: Option<String>,
@@ -31,7 +35,9 @@ fn null_as_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Ve
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+#[schema(as = RewriteAnswer)]
+#[non_exhaustive]
 pub struct Answer {
     pub incremental_maintenance_sql: String,
     /// What the SQL calls each table as it was before the change.
@@ -43,19 +49,18 @@ pub struct Answer {
 
 /// Rewrites the request's query. Binding recurses as deeply as the query nests, so call this on a large stack.
 pub async fn rewrite(request: Request, project: Option<&Project>) -> Result<Answer, Failure> {
+    rewrite_among(request, None, project).await
+}
+
+pub(crate) async fn rewrite_among(
+    request: Request,
+    declared: Option<&Declared>,
+    project: Option<&Project>,
+) -> Result<Answer, Failure> {
     let settings = Settings::of(&request)?;
     let query = parse_query(&request.query, settings.language).map_err(|error| Field::Query.blame(error))?;
-    match (&request.schema, project) {
-        (Some(schema), _) => {
-            let schemas = parse_schema(schema, settings.language).map_err(|error| Field::Schema.blame(error))?;
-            answer(&request, &settings, &query, &schemas)
-        }
-        (None, Some(project)) => {
-            let catalog = project.catalog(&query).await;
-            answer(&request, &settings, &query, &catalog)
-        }
-        (None, None) => answer(&request, &settings, &query, &Schemas::default()),
-    }
+    let known = Known { schema: request.schema.as_deref(), declared, project };
+    answer(&request, &settings, &query, &known.catalog(&query, settings.language).await?)
 }
 
 struct Settings {
@@ -68,9 +73,6 @@ impl Settings {
     fn of(request: &Request) -> Result<Self, Failure> {
         let dialect = |name: &Option<String>| name.as_deref().map(str::parse).transpose().map_err(Failure::invalid);
         let language = dialect(&request.language)?.unwrap_or_default();
-        if language == Dialect::DuckDb {
-            return Err(Failure::invalid("duckdb can only be the target language"));
-        }
         let mode = match request.mode.as_deref().map(str::to_lowercase).as_deref() {
             None | Some("append") => Mode::Append,
             Some("weighted") => Mode::Weighted,
@@ -81,16 +83,12 @@ impl Settings {
 }
 
 fn answer(request: &Request, settings: &Settings, text: &ast::Query, catalog: &dyn Catalog) -> Result<Answer, Failure> {
-    let query = bind(text, settings.language, catalog).map_err(|error| Field::Query.blame(error))?;
+    let query = bound(text, settings.language, catalog)?;
     let listed: Vec<TableName> = request.table_names.iter().map(|name| listed_table(name, catalog)).collect();
     let tables: IndexSet<TableName> = listed.iter().cloned().chain(tables_read(text, &query, catalog)).collect();
     let names = change_names(&tables, &query, catalog);
     let delta = delta(&query, settings.mode, &names)?;
-    let sql = emit_delta(&delta, settings.target, &names).map_err(|error| Failure {
-        kind: FailureKind::Refused,
-        error,
-        field: None,
-    })?;
+    let sql = emit_delta(&delta, settings.target, &names).map_err(Failure::refused)?;
 
     let reads_clock = delta.rel.nodes().iter().any(|rel| rel.scalars().iter().any(|scalar| scalar.reads_clock()));
     let others = tables.iter().filter(|table| !listed.contains(table));
@@ -107,8 +105,15 @@ fn answer(request: &Request, settings: &Settings, text: &ast::Query, catalog: &d
     })
 }
 
+pub(crate) fn bound(text: &ast::Query, from: Dialect, catalog: &dyn Catalog) -> Result<Query, Failure> {
+    if from == Dialect::DuckDb {
+        return Err(Failure::invalid("duckdb can only be the target language"));
+    }
+    bind(text, from, catalog).map_err(|error| Field::Query.blame(error))
+}
+
 pub(crate) fn delta(query: &Query, mode: Mode, names: &ChangeNames) -> Result<Query, Failure> {
-    let mut delta = delta_query(query, mode).map_err(|refusal| Failure::new(FailureKind::Refused, refusal))?;
+    let mut delta = delta_query(query, mode).map_err(|refusal| Failure::refused(SqlError::new(refusal.to_string())))?;
     if let (Mode::Weighted, Some((name, _))) = (mode, delta.outputs.last_mut()) {
         *name = names.weight().to_owned();
     }

@@ -37,10 +37,10 @@ pub(crate) struct Shared {
     pub(crate) json: bool,
     /// Set a variable of the model files; may be repeated
     #[arg(long = "var", global = true, value_name = "NAME=VALUE", value_parser = variable)]
-    vars: Vec<(String, String)>,
+    pub(crate) vars: Vec<(String, String)>,
     /// Fix the clock, as 2024-03-25 or 2024-03-25T12:00:00Z
     #[arg(long, global = true, value_name = "TIME", value_parser = time)]
-    now: Option<DateTime<Utc>>,
+    pub(crate) now: Option<DateTime<Utc>>,
     /// Threads to compute on [default: one a core]
     #[arg(long, global = true, env = "ATOLL_THREADS", value_name = "N", value_parser = threads)]
     threads: Option<NonZero<usize>>,

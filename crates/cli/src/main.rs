@@ -7,13 +7,13 @@ mod args;
 mod bench;
 mod commands;
 mod exit;
+mod log;
 mod output;
 mod progress;
 mod scaffold;
 mod signal;
 
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
 
 use crate::args::Cli;
 use crate::exit::{Exit, Failure};
@@ -23,9 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     let cli = Cli::parse();
-    if let Ok(filter) = EnvFilter::try_from_env("ATOLL_LOG") {
-        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
-    }
+    log::start(&cli.command);
     let json = cli.shared.json;
     let runtime = atoll_engine::runtime(cli.shared.threads().get());
     let ended = match &runtime {

@@ -32,13 +32,16 @@ pub use build::{inline, passed};
 pub use calls::{
     AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction, total_order,
 };
-pub use emit::{ChangeNames, ChangedTable, emit, emit_delta};
+pub use emit::{ChangeNames, ChangedTable, emit, emit_delta, emit_line};
 pub use equality::{Equality, same_values};
 pub use name::TableName;
 pub use normalize::prune;
 pub use picture::{plan_picture, syntax_picture};
 pub use rel::{Aggregate, Join, JoinKind, Node, Recursive, Rel, Scan, Source, TopK, Unnest, View, Window};
-pub use syntax::{NESTING_LIMIT, Schemas, parse_query, parse_query_from, parse_schema, parser, syntax_error};
+pub use syntax::{
+    Declaration, NESTING_LIMIT, Schemas, parse_declarations, parse_query, parse_query_from, parse_schema, parser,
+    syntax_error,
+};
 
 #[cfg(test)]
 mod manual;

@@ -2,12 +2,12 @@
 
 use atoll_lake::{Definition, Location, Retention, Snapshot, Transaction};
 use chrono::{SubsecRound, Utc};
-use futures::{StreamExt, stream};
-use serde_json::json;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::failure::{Result, persist};
-use crate::{Problem, Project, Refreshed, Status, records};
+use crate::{Options, Problem, Project, Refreshed, Status, records};
 
 /// Its name in SQL.
 pub(crate) const EVENT_LOG: &str = "atoll.event_log";
@@ -42,9 +42,24 @@ impl Project {
         let logged = persist(|| append(&location, &events)).await;
         logged.map_err(|failure| Problem::new(format!("the event log was not written: {}", failure.problem.message)))
     }
+
+    /// A model's latest rows in the event log, the newest first.
+    pub async fn history(&self, model: &str, most: usize, options: &Options) -> Result<Vec<Value>, Problem> {
+        if Snapshot::open(&location(self.warehouse())).await.map_err(Problem::new)?.is_none() {
+            return Ok(Vec::new());
+        }
+        let model = atoll_scalar::quote_string(model, self.dialect());
+        let query = format!("SELECT * FROM {EVENT_LOG} WHERE lower(model) = lower({model}) ORDER BY 1 DESC LIMIT {most}");
+        let (mut result, mut events) = (self.sql(&query, options).await?, Vec::new());
+        while let Some(batch) = result.batches.try_next().await? {
+            let names = || result.schema.fields().iter().map(|field| field.name().clone());
+            events.extend(crate::json::rows(&batch)?.into_iter().map(|row| Value::Object(names().zip(row).collect())));
+        }
+        Ok(events)
+    }
 }
 
-async fn append(location: &Location, events: &[serde_json::Value]) -> Result<()> {
+async fn append(location: &Location, events: &[Value]) -> Result<()> {
     let batch = records::batch(COLUMNS, events)?;
     let properties = [(FORMAT.0.into(), FORMAT.1.into())].into();
     let definition = Definition { schema: batch.schema(), layout: Default::default(), properties };

@@ -16,7 +16,8 @@ use crate::statement::Expectation;
 
 /// How rows fared against one expectation: all the rows of a materialized view's query, or those that a streaming
 /// table has just taken.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
+#[non_exhaustive]
 pub struct Tally {
     pub name: String,
     pub action: Violation,

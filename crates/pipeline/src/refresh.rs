@@ -15,10 +15,13 @@ use crate::walk::{Ending, Start, Task, walk};
 use crate::{Options, Problem, Selection, Tally};
 
 /// What a refresh did to one model.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+#[non_exhaustive]
 pub struct Refreshed {
     pub name: String,
     pub status: Status,
+    /// `incremental` or `full`.
+    #[schema(value_type = Option<String>)]
     pub strategy: Option<Strategy>,
     /// Why it took that strategy, failed or was skipped.
     pub reason: Option<String>,
@@ -32,10 +35,11 @@ pub struct Refreshed {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
     pub error: Option<Problem>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Refreshed,
@@ -53,7 +57,7 @@ impl Selection {
     /// two versions of a source. Models that are up to date cost little the second time. The same is done, one
     /// model at a time, if memory ran out.
     pub async fn refresh(&self, options: &Options) -> Result<Vec<Refreshed>, Problem> {
-        self.refresh_from(Start::new(options)?, options).await
+        self.refresh_from(Start::refreshing(&self.project, options)?, options).await
     }
 
     pub(crate) async fn refresh_from(&self, start: Start, options: &Options) -> Result<Vec<Refreshed>, Problem> {
@@ -62,7 +66,7 @@ impl Selection {
         let mut options = options.clone();
         for round in 1..=ROUNDS {
             let earlier: Arc<[Refreshed]> = reports.clone().into();
-            let start = first.take().map_or_else(|| Start::new(&options), Ok)?;
+            let start = first.take().map_or_else(|| Start::refreshing(&self.project, &options), Ok)?;
             let endings = walk(self, &options, start, |task| step(task, earlier.clone())).await?;
             let wanted =
                 |remedy| endings.iter().any(|e| matches!(e, Ending::Failed(f) if f.remedy.as_ref() == Some(remedy)));

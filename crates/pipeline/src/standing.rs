@@ -22,13 +22,16 @@ const READ_AT_ONCE: usize = 32;
 /// Long enough to outlast a weekend.
 const RETENTION_NOTICE: TimeDelta = TimeDelta::days(3);
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[non_exhaustive]
 pub struct Standing {
     pub name: String,
     pub status: Freshness,
     /// Of the model's table.
     pub version: Option<i64>,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub refreshed_at: Option<DateTime<Utc>>,
+    #[schema(value_type = Option<String>)]
     pub strategy: Option<Strategy>,
     /// The age of the oldest commit that the model has not seen.
     pub lag_seconds: Option<f64>,
@@ -36,10 +39,11 @@ pub struct Standing {
     /// Files that have landed and are not taken yet.
     pub files_waiting: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
     pub error: Option<Problem>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Freshness {
     Current,
@@ -49,7 +53,8 @@ pub enum Freshness {
     Failed,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[non_exhaustive]
 pub struct SourceStanding {
     pub name: String,
     /// The version that the last refresh read.

@@ -10,7 +10,6 @@ use atoll_lake::Snapshot;
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
-use sqlparser::ast;
 
 use crate::entry::{self, StoredView};
 use crate::project::Definition;
@@ -43,9 +42,9 @@ pub(crate) struct Tables {
 }
 
 impl Project {
-    /// Opens the tables that a query names, and no others, so that it can be bound.
-    pub async fn catalog(&self, query: &ast::Query) -> impl Catalog + Send + Sync + use<> {
-        Tables::open_now(self, self.reads_of(query, &[]).tables.into_iter().collect()).await
+    /// Opens the tables and views of these names, and no others, so that a query over them can be bound.
+    pub async fn catalog(&self, names: Vec<TableName>) -> impl Catalog + Send + Sync + use<> {
+        Tables::open_now(self, self.reads(names.iter().map(plain), Vec::new()).tables.into_iter().collect()).await
     }
 }
 

@@ -16,7 +16,7 @@ use crate::project::Definition;
 use crate::runner::Runner;
 use crate::tables::{Table, Tables};
 use crate::warehouse::Warehouse;
-use crate::{Options, Problem, Selection};
+use crate::{Options, Problem, Project, Selection};
 
 /// All that the step for one model needs.
 pub(crate) struct Task {
@@ -53,8 +53,16 @@ pub(crate) struct Start {
 
 impl Start {
     pub(crate) fn new(options: &Options) -> Result<Self, Problem> {
-        let (engine, at_once) = options.engine()?;
-        Ok(Self { engine: engine.into(), at_once, pinned: Vec::new() })
+        options.engine().map(Self::with)
+    }
+
+    /// With the engine that the options or the project choose.
+    pub(crate) fn refreshing(project: &Project, options: &Options) -> Result<Self, Problem> {
+        options.engine_on(options.cluster(project)?).map(Self::with)
+    }
+
+    fn with((engine, at_once): (Engine, usize)) -> Self {
+        Self { engine: engine.into(), at_once, pinned: Vec::new() }
     }
 }
 

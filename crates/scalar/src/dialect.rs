@@ -87,7 +87,7 @@ pub fn quote_identifier(name: &str, dialect: Dialect) -> String {
 }
 
 /// The text as a string literal. It never spans lines, so that indenting a query cannot change it.
-pub(crate) fn quote_string(text: &str, dialect: Dialect) -> String {
+pub fn quote_string(text: &str, dialect: Dialect) -> String {
     if dialect.is_spark_like() {
         let mut quoted = String::from("'");
         let mut chars = text.chars().peekable();

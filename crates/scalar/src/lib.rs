@@ -25,7 +25,7 @@ mod types;
 mod typing;
 
 pub use bind::{Scope, bind, bind_type};
-pub use dialect::{Dialect, quote_identifier};
+pub use dialect::{Dialect, quote_identifier, quote_string};
 pub use error::{Result, SqlError};
 pub use eval::{compile, field_name, schema_of};
 pub use functions::{Function, apply, function_reference};

@@ -3,7 +3,6 @@
 use atoll_ir::{Dialect, parse_query, plan_picture, syntax_picture};
 use atoll_picture::Graph;
 use atoll_pipeline::{Explained, Finding, Problem, Project};
-use atoll_service::{Rewrite, translate};
 use clap::ValueEnum;
 
 use crate::args::Shared;
@@ -88,7 +87,7 @@ fn stages(name: &str, explained: &Explained, is_delta: bool) -> impl Iterator<It
 /// A query that has no delta query gets a panel that says why.
 async fn delta_syntax(name: &str, project: &Project) -> Option<Graph> {
     let query = project.query_of(name)?;
-    let sql = translate(query, project.dialect(), Dialect::Spark, Rewrite::Weighted, &project.catalog(query).await);
+    let sql = atoll_service::delta_sql(query, project).await;
     Some(match sql.map_err(|failure| failure.error).and_then(|sql| parse_query(&sql, Dialect::Spark)) {
         Ok(delta) => syntax_picture(&format!("{name}: syntax tree of the delta query"), &delta),
         Err(error) => Graph::new(&format!("{name}: {error}"), atoll_picture::Direction::TopDown),

@@ -1,10 +1,9 @@
 //! `atoll translate`
 
-use atoll_ir::{Dialect, parse_query, parse_schema};
-use atoll_service::{Failure, FailureKind, Field, Rewrite, translate};
+use atoll_ir::Dialect;
 use serde_json::json;
 
-use super::rewrite::{Texts, Written};
+use super::rewrite::Written;
 use crate::args::Shared;
 use crate::exit::{Exit, Result};
 use crate::output;
@@ -21,25 +20,9 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let project = shared.open()?;
     let texts = args.written.read(&project)?;
-    match translated(&texts, args.to, &project).await {
+    match atoll_service::translate(&texts.query, texts.dialect, args.to, texts.schema.as_deref(), &project).await {
         Ok(sql) if shared.json => output::json(&json!({ "sql": sql })).map(|()| Exit::Done),
         Ok(sql) => output::line(sql).map(|()| Exit::Done),
         Err(failure) => texts.report(failure, shared.json),
-    }
-}
-
-async fn translated(
-    texts: &Texts,
-    to: Dialect,
-    project: &atoll_pipeline::Project,
-) -> std::result::Result<String, Failure> {
-    let within = |field| move |error| Failure { kind: FailureKind::Invalid, error, field: Some(field) };
-    let (from, rewrite) = (texts.dialect, Rewrite::None);
-    let query = parse_query(&texts.query, from).map_err(within(Field::Query))?;
-    match &texts.schema {
-        Some(schema) => {
-            translate(&query, from, to, rewrite, &parse_schema(schema, from).map_err(within(Field::Schema))?)
-        }
-        None => translate(&query, from, to, rewrite, &project.catalog(&query).await),
     }
 }

@@ -27,12 +27,17 @@ use write::Lines;
 
 /// The query as SQL with the same rows, column names and types.
 pub fn emit(query: &Query, to: Dialect) -> Result<String> {
-    Emitter::new(query, to, None).statement(query)
+    Ok(Emitter::new(query, to, None).statement(query)?.join("\n"))
 }
 
 /// A delta query as SQL over the tables that `names` gives for each source and its change.
 pub fn emit_delta(query: &Query, to: Dialect, names: &ChangeNames) -> Result<String> {
-    Emitter::new(query, to, Some(names)).statement(query)
+    Ok(Emitter::new(query, to, Some(names)).statement(query)?.join("\n"))
+}
+
+/// The same on one line: a delta query if it has `names`.
+pub fn emit_line(query: &Query, to: Dialect, names: Option<&ChangeNames>) -> Result<String> {
+    Ok(write::one_line(&Emitter::new(query, to, names).statement(query)?))
 }
 
 struct Emitter<'a> {
@@ -70,10 +75,8 @@ impl<'a> Emitter<'a> {
         Self {
             dialect,
             changes,
-
             readers,
             written: HashMap::new(),
-
             atoms: HashMap::new(),
             relations,
             ctes: Vec::new(),
@@ -83,7 +86,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn statement(mut self, query: &Query) -> Result<String> {
+    fn statement(mut self, query: &Query) -> Result<Lines> {
         let selects = match query.order.is_empty() {
             true => self.selects(&query.rel)?,
             false => vec![self.ordered(&query.rel, &query.order)?],
@@ -101,6 +104,6 @@ impl<'a> Emitter<'a> {
         }
         lines.extend((!self.ctes.is_empty()).then(|| ")".to_owned()));
         lines.extend(body);
-        Ok(lines.join("\n"))
+        Ok(lines)
     }
 }

@@ -1,4 +1,4 @@
-//! Tables declared by `CREATE TABLE` statements.
+//! Tables and views that are declared by `CREATE` statements.
 
 use std::sync::Arc;
 
@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 use sqlparser::ast::{DataType, Ident, ObjectName, Spanned};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Span, Token};
 
-use super::{Parsed, expected, list, parser, syntax_error, token_is, word_is};
+use super::{Parsed, expected, list, parse_query_from, parser, syntax_error, token_is, word_is};
 use crate::{Catalog, Entry, TableName};
 
 const COLUMN_OPTIONS: &[&str] =
@@ -18,11 +18,24 @@ const COLUMN_OPTIONS: &[&str] =
 
 /// A catalog of tables that have columns and no rows.
 #[derive(Clone, Debug, Default)]
-pub struct Schemas(IndexMap<TableName, SchemaRef>);
+pub struct Schemas(IndexMap<TableName, Entry>);
+
+pub struct Declaration {
+    pub name: TableName,
+    pub entry: Entry,
+    pub if_not_exists: bool,
+    span: Span,
+}
+
+impl FromIterator<(TableName, Entry)> for Schemas {
+    fn from_iter<T: IntoIterator<Item = (TableName, Entry)>>(entries: T) -> Self {
+        Self(entries.into_iter().collect())
+    }
+}
 
 impl Catalog for Schemas {
     fn lookup(&self, name: &TableName) -> Result<Option<Entry>> {
-        Ok(self.0.get_key_value(name).map(|(name, schema)| Entry::Table { name: name.clone(), schema: schema.clone() }))
+        Ok(self.0.get(name).cloned())
     }
 
     fn names(&self) -> Vec<String> {
@@ -30,20 +43,46 @@ impl Catalog for Schemas {
     }
 }
 
-/// Reads the names and types in `CREATE TABLE` statements. Constraints, comments and storage clauses are passed over.
+/// The catalog that [`parse_declarations`] finds.
 pub fn parse_schema(text: &str, dialect: Dialect) -> Result<Schemas> {
+    let mut entries = IndexMap::new();
+    for Declaration { name, entry, if_not_exists, span } in parse_declarations(text, dialect)? {
+        if entries.contains_key(&name) && !if_not_exists {
+            return Err(SqlError::new(format!("the table `{name}` is declared twice")).at(span));
+        }
+        entries.entry(name).or_insert(entry);
+    }
+    Ok(Schemas(entries))
+}
+
+/// Reads `CREATE TABLE` and `CREATE VIEW` statements. Databases, constraints, comments and storage clauses are passed
+/// over.
+pub fn parse_declarations(text: &str, dialect: Dialect) -> Result<Vec<Declaration>> {
     let mut parser = parser(text, dialect)?;
-    let mut tables = IndexMap::new();
+    let mut declarations = Vec::new();
     loop {
         while parser.consume_token(&Token::SemiColon) {}
         if token_is(&parser, 0, &Token::EOF) {
-            return Ok(Schemas(tables));
+            return Ok(declarations);
         }
-        if let Some((name, columns)) = statement(&mut parser).map_err(syntax_error)?
-            && tables.insert(TableName::from_ast(&name)?, schema(&columns)?).is_some()
-        {
-            return Err(SqlError::new(format!("the table `{name}` is declared twice")).at(name.span()));
-        }
+        let (kind, if_not_exists, written) = head(&mut parser).map_err(syntax_error)?;
+        let name = TableName::from_ast(&written)?;
+        let entry = match kind {
+            Keyword::TABLE => {
+                Entry::Table { name: name.clone(), schema: schema(&table(&mut parser).map_err(syntax_error)?)? }
+            }
+            Keyword::VIEW => {
+                let columns = view_columns(&mut parser).map_err(syntax_error)?;
+                Entry::View { query: parse_query_from(&mut parser)?.into(), columns, dialect }
+            }
+            _ => {
+                while !ends_statement(&parser) {
+                    parser.advance_token();
+                }
+                continue;
+            }
+        };
+        declarations.push(Declaration { name, entry, if_not_exists, span: written.span() });
     }
 }
 
@@ -60,30 +99,48 @@ fn schema(columns: &Columns) -> Result<SchemaRef> {
     Ok(Arc::new(Schema::new(fields.into_values().collect::<Vec<_>>())))
 }
 
-/// A table, or nothing for a statement that only makes a database.
-fn statement(parser: &mut Parser) -> Parsed<Option<(ObjectName, Columns)>> {
+/// What a statement makes, whether it says `IF NOT EXISTS`, and the name.
+fn head(parser: &mut Parser) -> Parsed<(Keyword, bool, ObjectName)> {
+    const WANTED: &str = "CREATE TABLE, CREATE VIEW or CREATE DATABASE";
     if !parser.parse_keyword(Keyword::CREATE) {
-        return expected(parser, "CREATE TABLE");
+        return expected(parser, WANTED);
     }
     let _ = parser.parse_keywords(&[Keyword::OR, Keyword::REPLACE]);
     let _ = parser.parse_one_of_keywords(&[Keyword::EXTERNAL, Keyword::TEMPORARY]);
-    let mut table = None;
-    if parser.parse_one_of_keywords(&[Keyword::DATABASE, Keyword::SCHEMA]).is_none() {
-        parser.expect_keyword_is(Keyword::TABLE)?;
-        let _ = parser.parse_keywords(&[Keyword::IF, Keyword::NOT, Keyword::EXISTS]);
-        table = Some((parser.parse_object_name(false)?, columns(parser)?));
-    }
-    while !matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF) && !word_is(parser, 0, &["CREATE"]) {
-        match &mut table {
-            // In Hive's form, partition columns come with their types and are not in the first list.
-            Some((_, known)) if word_is(parser, 0, &["PARTITIONED"]) && is_word(parser, 3) && is_word(parser, 4) => {
-                parser.expect_keywords(&[Keyword::PARTITIONED, Keyword::BY])?;
-                known.extend(columns(parser)?);
-            }
-            _ => parser.advance_token(),
+    let Some(kind) = parser.parse_one_of_keywords(&[Keyword::TABLE, Keyword::VIEW, Keyword::DATABASE, Keyword::SCHEMA])
+    else {
+        return expected(parser, WANTED);
+    };
+    Ok((kind, parser.parse_keywords(&[Keyword::IF, Keyword::NOT, Keyword::EXISTS]), parser.parse_object_name(false)?))
+}
+
+fn table(parser: &mut Parser) -> Parsed<Columns> {
+    let mut known = columns(parser)?;
+    while !ends_statement(parser) {
+        // In Hive's form, partition columns come with their types and are not in the first list.
+        if word_is(parser, 0, &["PARTITIONED"]) && is_word(parser, 3) && is_word(parser, 4) {
+            parser.expect_keywords(&[Keyword::PARTITIONED, Keyword::BY])?;
+            known.extend(columns(parser)?);
+        } else {
+            parser.advance_token();
         }
     }
-    Ok(table)
+    Ok(known)
+}
+
+/// The names in a view's column list, if it has one. Leaves the parser at the query.
+fn view_columns(parser: &mut Parser) -> Parsed<Vec<String>> {
+    let name = |parser: &mut Parser| parser.parse_identifier().map(|name| name.value).inspect(|_| skip_item(parser));
+    let names = if token_is(parser, 0, &Token::LParen) { list(parser, name)? } else { Vec::new() };
+    while !ends_statement(parser) && !word_is(parser, 0, &["AS"]) {
+        parser.advance_token();
+    }
+    parser.expect_keyword_is(Keyword::AS)?;
+    Ok(names)
+}
+
+fn ends_statement(parser: &Parser) -> bool {
+    matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF) || word_is(parser, 0, &["CREATE"])
 }
 
 fn is_word(parser: &Parser, ahead: usize) -> bool {

@@ -122,6 +122,12 @@ impl Project {
         self.config.catalogs.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))
     }
 
+    /// The path and the rendered text of the file that defines a model.
+    pub fn file_of(&self, name: &str) -> Option<(&str, &str)> {
+        let file = &self.definitions.get(&TableName::dotted(name))?.file;
+        Some((&file.path, &file.sql))
+    }
+
     /// The query of a materialized view, as it is written.
     pub fn query_of(&self, name: &str) -> Option<&sqlparser::ast::Query> {
         match &self.definitions.get(&TableName::dotted(name))?.body {

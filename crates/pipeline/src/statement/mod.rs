@@ -97,7 +97,7 @@ pub(crate) struct Expectation {
 }
 
 /// What becomes of a row that does not meet an expectation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Violation {
     /// It is kept, and counted.

@@ -84,6 +84,7 @@ impl Workflow {
         }
         record.select = self.terms.clone();
 
+        let start = Start::refreshing(&self.project, options)?;
         let (records, changes) = watch::channel(Record::default());
         records.send_replace(record);
         let keeping = tokio::spawn(journal.keep(changes));
@@ -92,7 +93,7 @@ impl Workflow {
             options: options.clone(),
             patience: orders.patience,
             may_retry: !orders.once,
-            start: Start::new(options)?,
+            start,
             pins: Default::default(),
             began: Instant::now(),
             stop: orders.stop,

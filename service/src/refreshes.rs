@@ -1,0 +1,191 @@
+//! Refreshes that outlive the request which starts them. They run one at a time, in the order of their requests.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use atoll_engine::Strategy;
+use atoll_pipeline::{Options, Refreshed};
+use axum::http::StatusCode;
+use chrono::{DateTime, SubsecRound, Utc};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::pool::Ticket;
+use crate::refusal::{Cause, Refusal, Result};
+use crate::service::Service;
+
+/// Past this many the oldest is forgotten, and its key with it.
+const REMEMBERED: usize = 1000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields, expecting = "an object")]
+pub(crate) struct RefreshRequest {
+    /// `name`, `+name` or `name+`. By default, every model.
+    pub(crate) select: Vec<String>,
+    /// `auto`, `incremental` or `full`.
+    #[schema(value_type = String)]
+    strategy: Strategy,
+    /// Recomputes materialized views, and empties streaming tables.
+    full_refresh: bool,
+    /// Fixes the clock.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    now: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(crate) struct Refresh {
+    pub(crate) id: String,
+    pub(crate) status: RefreshStatus,
+    request: RefreshRequest,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: DateTime<Utc>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    started_at: Option<DateTime<Utc>>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    ended_at: Option<DateTime<Utc>>,
+    /// The report on each model, once all are done.
+    models: Vec<Refreshed>,
+    /// What stopped the refresh as a whole. A model's own error is in its report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Cause>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum RefreshStatus {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone)]
+pub(crate) struct Tracked {
+    key: Option<String>,
+    state: watch::Sender<Refresh>,
+    pub(crate) cancel: CancellationToken,
+}
+
+/// By id, the oldest first.
+#[derive(Default)]
+pub(crate) struct Refreshes(Mutex<IndexMap<String, Tracked>>);
+
+impl Tracked {
+    pub(crate) fn now(&self) -> Refresh {
+        self.state.borrow().clone()
+    }
+
+    pub(crate) async fn ended(&self) {
+        let _ = self.state.subscribe().wait_for(|refresh| refresh.ended_at.is_some()).await;
+    }
+}
+
+impl Refreshes {
+    pub(crate) fn get(&self, id: &str) -> Result<Tracked> {
+        let unknown = || format!("no such refresh: the service knows the last {REMEMBERED} since it was started");
+        self.all().get(id).cloned().ok_or_else(|| Refusal::not_found(unknown()))
+    }
+
+    /// The newest first.
+    pub(crate) fn latest(&self, most: usize) -> Vec<Refresh> {
+        self.all().values().rev().take(most).map(Tracked::now).collect()
+    }
+
+    /// The refresh that an earlier request with this key has started.
+    pub(crate) fn repeated(&self, key: Option<&str>, request: &RefreshRequest) -> Result<Option<Tracked>> {
+        repeated(&self.all(), key, request)
+    }
+
+    fn all(&self) -> MutexGuard<'_, IndexMap<String, Tracked>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn repeated(all: &IndexMap<String, Tracked>, key: Option<&str>, request: &RefreshRequest) -> Result<Option<Tracked>> {
+    match all.values().find(|tracked| key.is_some() && tracked.key.as_deref() == key) {
+        Some(tracked) if tracked.state.borrow().request != *request => {
+            Err(Refusal::new(StatusCode::CONFLICT, "this Idempotency-Key was used for another request"))
+        }
+        found => Ok(found.cloned()),
+    }
+}
+
+impl Service {
+    /// Also says whether the refresh is new. Of requests that race with one key, only one starts it.
+    pub(crate) fn start(self: &Arc<Self>, key: Option<String>, request: RefreshRequest) -> Result<(Tracked, bool)> {
+        let mut all = self.refreshes.all();
+        if let Some(tracked) = repeated(&all, key.as_deref(), &request)? {
+            return Ok((tracked, false));
+        }
+        let (ticket, id) = (self.refreshing.ticket()?, Uuid::new_v4().to_string());
+        let refresh = Refresh {
+            id: id.clone(),
+            status: RefreshStatus::Queued,
+            request,
+            created_at: time(),
+            started_at: None,
+            ended_at: None,
+            models: Vec::new(),
+            error: None,
+        };
+        let tracked = Tracked { key, state: watch::Sender::new(refresh), cancel: CancellationToken::new() };
+        if all.len() >= REMEMBERED
+            && let Some(oldest) = all.values().position(|tracked| tracked.state.borrow().ended_at.is_some())
+        {
+            all.shift_remove_index(oldest);
+        }
+        all.insert(id, tracked.clone());
+        self.telemetry.unfinished.inc();
+        self.tasks.spawn(self.clone().follow(tracked.clone(), ticket));
+        Ok((tracked, true))
+    }
+
+    async fn follow(self: Arc<Self>, tracked: Tracked, ticket: Ticket) {
+        let ending = tokio::select! {
+            biased;
+            ended = ticket.run(self.clone().refresh(tracked.clone())) => ended,
+            () = tracked.cancel.cancelled() => Ok(None),
+        };
+        let (status, models, error) = match ending {
+            Ok(Some(models)) if models.iter().all(Refreshed::succeeded) => (RefreshStatus::Succeeded, models, None),
+            Ok(Some(models)) => (RefreshStatus::Failed, models, None),
+            Ok(None) => (RefreshStatus::Cancelled, Vec::new(), None),
+            Err(refusal) => (RefreshStatus::Failed, Vec::new(), Some(*refusal.error)),
+        };
+        self.telemetry.refresh_ended(&tracked.now().id, status, &models);
+        self.telemetry.unfinished.dec();
+        tracked.state.send_modify(|refresh| {
+            (refresh.status, refresh.models, refresh.error, refresh.ended_at) = (status, models, error, Some(time()));
+        });
+    }
+
+    /// None if its turn came too late.
+    async fn refresh(self: Arc<Self>, tracked: Tracked) -> Result<Option<Vec<Refreshed>>> {
+        let begin = |refresh: &mut Refresh| {
+            let is_wanted = !tracked.cancel.is_cancelled() && !self.stopping.is_cancelled();
+            if is_wanted {
+                (refresh.status, refresh.started_at) = (RefreshStatus::Running, Some(time()));
+            }
+            is_wanted
+        };
+        if !tracked.state.send_if_modified(begin) {
+            return Ok(None);
+        }
+        let (RefreshRequest { select, strategy, full_refresh, now }, options) = (tracked.now().request, self.options());
+        let options = Options { strategy, full_refresh, now: now.unwrap_or(options.now).trunc_subsecs(6), ..options };
+        let project = self.project()?;
+        let reports = project.select(&select)?.refresh(&options).await?;
+        if let Err(problem) = project.log_events(&reports).await {
+            tracing::warn!("{}", problem.message);
+        }
+        Ok(Some(reports))
+    }
+}
+
+fn time() -> DateTime<Utc> {
+    Utc::now().trunc_subsecs(3)
+}

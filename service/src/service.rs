@@ -1,0 +1,84 @@
+//! What all requests share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use atoll_pipeline::{Options, Project};
+use chrono::{DateTime, SubsecRound, Utc};
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use uuid::Uuid;
+
+use crate::known::Declared;
+use crate::pool::Pool;
+use crate::recent::Recent;
+use crate::refreshes::Refreshes;
+use crate::refusal::Result;
+use crate::telemetry::Telemetry;
+
+const TIME_TO_PLAN: Duration = Duration::from_secs(60);
+const PICTURE_BYTES: usize = 64 << 20;
+
+pub struct Settings {
+    pub project: PathBuf,
+    /// They override those of `atoll.toml`.
+    pub vars: Vec<(String, String)>,
+    /// For refreshes and statements. Their clock is that of each request, unless `now` fixes it.
+    pub options: Options,
+    pub now: Option<DateTime<Utc>>,
+    /// What requests must bear. Without one, the service listens on loopback only.
+    pub token: Option<String>,
+    /// For a refresh or a statement.
+    pub time_limit: Duration,
+}
+
+pub(crate) struct Service {
+    pub(crate) settings: Settings,
+    /// For what reads no table's rows.
+    pub(crate) planning: Pool,
+    pub(crate) statements: Pool,
+    pub(crate) refreshing: Pool,
+    pub(crate) refreshes: Refreshes,
+    pub(crate) declared: Declared,
+    pub(crate) pictures: Recent<Uuid, Arc<str>>,
+    pub(crate) telemetry: Telemetry,
+    pub(crate) stopping: CancellationToken,
+    /// The connections and refreshes that a stop waits for.
+    pub(crate) tasks: TaskTracker,
+}
+
+impl Service {
+    /// Planning has threads of its own, so that it is not held up by those that compute.
+    pub(crate) fn new(settings: Settings, planning: &Handle, computing: &Handle) -> Self {
+        let (threads, time_limit) = (settings.options.threads.get(), settings.time_limit);
+        Self {
+            planning: Pool::new("requests", planning, 2 * threads, 256, TIME_TO_PLAN),
+            statements: Pool::new("statements", computing, threads.max(4), 32, time_limit),
+            refreshing: Pool::new("refreshes", computing, 1, 64, time_limit),
+            refreshes: Refreshes::default(),
+            declared: Declared::default(),
+            pictures: Recent::new(PICTURE_BYTES),
+            telemetry: Telemetry::default(),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            settings,
+        }
+    }
+
+    /// The project is read anew each time, so that edits are seen.
+    pub(crate) fn project(&self) -> Result<Project> {
+        Ok(Project::open(&self.settings.project, &self.settings.vars)?.confined())
+    }
+
+    /// A request that brings its own schema is answered even if the project cannot be read.
+    pub(crate) fn project_unless(&self, schema: Option<&str>) -> Result<Option<Project>> {
+        schema.is_none().then(|| self.project()).transpose()
+    }
+
+    pub(crate) fn options(&self) -> Options {
+        let now = self.settings.now.unwrap_or_else(Utc::now).trunc_subsecs(6);
+        Options { now, ..self.settings.options.clone() }
+    }
+}
