@@ -33,6 +33,7 @@ pub use column::conform;
 pub use error::{Error, Result};
 pub use files::Files;
 pub use handout::{Choice, Extent, Handout, Origin};
+pub use iceberg::publish::ICEBERG_PROPERTY;
 pub use keys::KeySet;
 pub use predicate::Predicate;
 pub use scan::{Metrics, RowFilter, Scan, Split};

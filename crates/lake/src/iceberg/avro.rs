@@ -1,9 +1,12 @@
 //! Avro container files, as far as manifests need them: fields are known by their Iceberg ids, not their names.
 
-use apache_avro::schema::{NamesRef, ResolvedSchema};
+use apache_avro::schema::{NamesRef, ResolvedSchema, UnionSchema};
 use apache_avro::types::Value;
-use apache_avro::{Reader, Schema};
+use apache_avro::{Reader, Schema, Writer};
 use bytes::Bytes;
+use serde_json::Value as Json;
+
+use crate::Error;
 
 /// A decoded value. Logical types keep their physical form, and strings are bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -61,6 +64,41 @@ pub(super) fn read(file: &[u8]) -> Result<Vec<Datum>, String> {
     let (body, marker) = file.split_at(file.len().saturating_sub(MARKER_LENGTH));
     let ends_well = records.is_empty() || body.windows(MARKER_LENGTH).any(|bytes| bytes == marker);
     if unread.is_empty() && ends_well { Ok(records) } else { Err("it is not a whole Avro file".into()) }
+}
+
+/// A file of records, which are given as JSON. Arrays in the schema are marked as maps, as Iceberg keeps those.
+pub(super) fn write(
+    schema: &Json,
+    about: &[(&str, String)],
+    records: impl IntoIterator<Item = Json>,
+) -> Result<Vec<u8>, Error> {
+    let encode = || {
+        let schema = with_maps(Schema::parse(schema.clone())?)?;
+        let mut writer = Writer::new(&schema, Vec::new())?;
+        about.iter().try_for_each(|(key, value)| writer.add_user_metadata((*key).into(), value))?;
+        for record in records {
+            writer.append_value(Value::try_from(record)?.resolve(&schema)?)?;
+        }
+        writer.into_inner()
+    };
+    encode().map_err(|error| Error::External(error.into()))
+}
+
+/// The parser drops a logical type that it does not know.
+fn with_maps(mut schema: Schema) -> Result<Schema, apache_avro::Error> {
+    match &mut schema {
+        Schema::Array(array) => drop(array.attributes.insert("logicalType".into(), "map".into())),
+        Schema::Union(union) => {
+            *union = UnionSchema::new(union.variants().iter().cloned().map(with_maps).collect::<Result<_, _>>()?)?;
+        }
+        Schema::Record(record) => {
+            for field in &mut record.fields {
+                field.schema = with_maps(field.schema.clone())?;
+            }
+        }
+        _ => {}
+    }
+    Ok(schema)
 }
 
 fn datum(value: Value, schema: &Schema, named: &NamesRef) -> Datum {

@@ -19,31 +19,31 @@ use crate::zone::{Value, Zone};
 use crate::{Error, Location, Result};
 
 /// The field ids that the specification gives to a manifest list's and a manifest's fields.
-mod id {
-    pub(super) const MANIFEST_PATH: i32 = 500;
-    pub(super) const SPEC_ID: i32 = 502;
-    pub(super) const ADDED_SNAPSHOT_ID: i32 = 503;
-    pub(super) const MANIFEST_SEQUENCE: i32 = 515;
+pub(super) mod id {
+    pub(crate) const MANIFEST_PATH: i32 = 500;
+    pub(crate) const SPEC_ID: i32 = 502;
+    pub(crate) const ADDED_SNAPSHOT_ID: i32 = 503;
+    pub(crate) const MANIFEST_SEQUENCE: i32 = 515;
 
-    pub(super) const STATUS: i32 = 0;
-    pub(super) const SNAPSHOT_ID: i32 = 1;
-    pub(super) const DATA_FILE: i32 = 2;
-    pub(super) const SEQUENCE: i32 = 3;
+    pub(crate) const STATUS: i32 = 0;
+    pub(crate) const SNAPSHOT_ID: i32 = 1;
+    pub(crate) const DATA_FILE: i32 = 2;
+    pub(crate) const SEQUENCE: i32 = 3;
 
-    pub(super) const PATH: i32 = 100;
-    pub(super) const FORMAT: i32 = 101;
-    pub(super) const PARTITION: i32 = 102;
-    pub(super) const RECORD_COUNT: i32 = 103;
-    pub(super) const SIZE: i32 = 104;
-    pub(super) const NULL_COUNTS: i32 = 110;
-    pub(super) const LOWER_BOUNDS: i32 = 125;
-    pub(super) const UPPER_BOUNDS: i32 = 128;
-    pub(super) const KEY_METADATA: i32 = 131;
-    pub(super) const CONTENT: i32 = 134;
-    pub(super) const EQUALITY_IDS: i32 = 135;
-    pub(super) const REFERENCED_FILE: i32 = 143;
-    pub(super) const CONTENT_OFFSET: i32 = 144;
-    pub(super) const CONTENT_SIZE: i32 = 145;
+    pub(crate) const PATH: i32 = 100;
+    pub(crate) const FORMAT: i32 = 101;
+    pub(crate) const PARTITION: i32 = 102;
+    pub(crate) const RECORD_COUNT: i32 = 103;
+    pub(crate) const SIZE: i32 = 104;
+    pub(crate) const NULL_COUNTS: i32 = 110;
+    pub(crate) const LOWER_BOUNDS: i32 = 125;
+    pub(crate) const UPPER_BOUNDS: i32 = 128;
+    pub(crate) const KEY_METADATA: i32 = 131;
+    pub(crate) const CONTENT: i32 = 134;
+    pub(crate) const EQUALITY_IDS: i32 = 135;
+    pub(crate) const REFERENCED_FILE: i32 = 143;
+    pub(crate) const CONTENT_OFFSET: i32 = 144;
+    pub(crate) const CONTENT_SIZE: i32 = 145;
 }
 
 const STATUS_DELETED: i64 = 2;

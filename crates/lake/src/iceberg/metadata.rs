@@ -118,13 +118,15 @@ pub(super) fn is_metadata_file(name: &str) -> bool {
     name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz")
 }
 
-/// The metadata file with the highest number in a table's folder.
-pub(super) async fn newest(table: &Location) -> Result<Option<Location>> {
+/// The number that a name starts with, as in `v7.metadata.json` and `00007-….metadata.json`.
+pub(super) fn number(name: &str) -> Option<u64> {
+    name.trim_start_matches('v').split(['-', '.']).next()?.parse().ok()
+}
+
+/// The metadata file with the highest number in a table's folder, and that number.
+pub(super) async fn newest(table: &Location) -> Result<Option<(u64, Location)>> {
     let folder = table.join("metadata");
-    let numbered = |name: String| {
-        let number = name.trim_start_matches('v').split(['-', '.']).next()?.parse::<u64>().ok()?;
-        is_metadata_file(&name).then_some((number, name))
-    };
+    let numbered = |name: String| number(&name).filter(|_| is_metadata_file(&name)).map(|number| (number, name));
     let files = folder.children().await?.into_iter().filter_map(numbered).into_group_map();
     let Some(newest) = files.keys().max() else { return Ok(None) };
     // Two first files are two tables, and two last ones are a race whose winner only the catalog knows.
@@ -133,5 +135,5 @@ pub(super) async fn newest(table: &Location) -> Result<Option<Location>> {
             "cannot tell which metadata file in {folder} is current; name the table through its catalog, or name the file"
         )));
     }
-    Ok(Some(folder.join(&files[newest][0])))
+    Ok(Some((*newest, folder.join(&files[newest][0]))))
 }

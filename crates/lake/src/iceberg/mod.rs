@@ -1,4 +1,4 @@
-//! Iceberg tables, for reading.
+//! Iceberg tables: reading them, and showing a Delta table as one (`publish`).
 //!
 //! A snapshot lists all its files (`manifest`), so a change is the difference between two lists. Taking it piecewise,
 //! around the snapshots that only compact, keeps compaction free.
@@ -8,6 +8,7 @@ mod deletes;
 mod file;
 mod manifest;
 mod metadata;
+pub(crate) mod publish;
 mod schema;
 
 use std::collections::{HashMap, HashSet};
@@ -59,9 +60,8 @@ impl Iceberg {
 
     pub(crate) async fn open(location: &Location) -> Result<Option<Snapshot>> {
         let is_folder = !Self::is_metadata_file(location);
-        let Some(file) = (if is_folder { metadata::newest(location).await? } else { Some(location.clone()) }) else {
-            return Ok(None);
-        };
+        let newest = if is_folder { metadata::newest(location).await? } else { Some((0, location.clone())) };
+        let Some((_, file)) = newest else { return Ok(None) };
         let metadata = match file.get().await {
             Err(Error::FileMissing { .. }) if !is_folder => return Ok(None),
             content => Metadata::parse(&file, &content?)?,

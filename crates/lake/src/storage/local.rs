@@ -122,15 +122,12 @@ fn write_with_folders(path: &Path, content: &[u8]) -> io::Result<()> {
 
 pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
     to.parent().map_or(Ok(()), fs::create_dir_all).map_err(failed("write", to))?;
-    fs::rename(from, to).map_err(unreadable(from))
+    let explain = |error| if is_absent(&error) { Error::missing(from.display()) } else { failed("move to", to)(error) };
+    fs::rename(from, to).map_err(explain)
 }
 
 pub(super) fn delete(path: &Path) -> Result<()> {
     unless_absent(fs::remove_file(path)).map_err(failed("remove", path))
-}
-
-pub(super) fn move_folder(from: &Path, to: &Path) -> Result<()> {
-    to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to)).map_err(failed("move to", to))
 }
 
 pub(super) fn remove_all(folder: &Path) -> Result<()> {

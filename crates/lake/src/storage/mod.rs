@@ -174,9 +174,9 @@ impl Location {
     }
 
     /// Moves this folder in one step, to a place that holds nothing.
-    pub async fn move_to(&self, other: &Self) -> Result<()> {
+    pub async fn move_all_to(&self, other: &Self) -> Result<()> {
         match (&self.0, &other.0) {
-            (Place::Local(from), Place::Local(to)) => local::move_folder(from, to),
+            (Place::Local(from), Place::Local(to)) => local::rename(from, to),
             _ => Err(Error::Invalid(format!("cannot move {self}: an object store does not rename folders"))),
         }
     }

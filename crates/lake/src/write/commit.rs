@@ -14,10 +14,10 @@ use uuid::Uuid;
 
 use super::Transaction;
 use crate::delta::Delta;
-use crate::delta::actions::{Action, Add, Txn};
+use crate::delta::actions::{Action, Add, Metadata, Txn};
 use crate::delta::log::{Log, Segment, commit_name};
 use crate::delta::state::{Commit, State};
-use crate::{Error, Location, Result, Snapshot};
+use crate::{Error, ICEBERG_PROPERTY, Location, Result, Snapshot};
 
 impl Transaction {
     /// Makes the next version, or fails with [`Error::Conflict`] if the table has moved on. `operation` and
@@ -63,7 +63,13 @@ impl Transaction {
             log.folder.remove(&name).await?;
             return Err(conflict());
         }
-        Ok(Snapshot::new(next))
+        let table = Snapshot::new(next);
+        let asks = |metadata: &Metadata| metadata.enables(ICEBERG_PROPERTY);
+        let has_stopped = self.base.as_ref().is_some_and(|base| asks(&base.metadata)) && !asks(&self.metadata);
+        if let Err(error) = if has_stopped { table.unpublish().await } else { table.publish().await } {
+            tracing::warn!(%error, "the commit is made, but the table's Iceberg metadata is behind");
+        }
+        Ok(table)
     }
 
     async fn base_is_in_place(&self, log: &Log) -> Result<bool> {

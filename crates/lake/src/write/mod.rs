@@ -121,6 +121,7 @@ impl Transaction {
         protocol::check_writable(table, &protocol, &metadata)?;
         let staging = Staging::new(table, base.as_ref().map_or(0, |base| base.state.version + 1));
         let writer = Arc::new(Writer::new(staging, &metadata)?);
+        crate::iceberg::publish::check(&metadata, &writer.columns)?;
         let (added, replaced, transactions) = Default::default();
         Ok(Self { base, metadata, protocol, writer, added, replaced, transactions, changes_data: true })
     }

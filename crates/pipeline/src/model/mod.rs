@@ -96,10 +96,13 @@ impl Task {
     }
 
     pub(crate) async fn refresh(&self, demand: Demand) -> Result<Done> {
-        match self.sort().await? {
-            Sort::View(view) => view.refresh(demand).await,
-            Sort::Streaming(table) => table.refresh(demand).await,
-        }
+        let done = match self.sort().await? {
+            Sort::View(view) => view.refresh(demand).await?,
+            Sort::Streaming(table) => table.refresh(demand).await?,
+        };
+        // Each commit does this too, unless it fails or is killed just then.
+        done.snapshot.publish().await?;
+        Ok(done)
     }
 
     /// The record of its last refresh, with only the sources that are tables, and how many files it has yet to take.

@@ -8,7 +8,8 @@ use sqlparser::ast::{self, Expr, Ident, TableFactor};
 use sqlparser::tokenizer::{Span, Token};
 
 use super::{
-    Alteration, Create, Feed, FeedKind, FileFeed, Object, Result, Select, Show, WAREHOUSE, Words, alter, define, feeds, show,
+    Alteration, Create, Feed, FeedKind, FileFeed, Object, Result, Select, Show, WAREHOUSE, Words, alter, define, feeds,
+    show,
 };
 
 /// Statements, each with its feeds.

@@ -85,7 +85,11 @@ pub(super) fn clause(words: &mut Words, table: &mut Clauses) -> Result<bool> {
     } else if words.take("REFRESH POLICY") {
         table.policy = Some(policy(words)?);
     } else if words.take("USING") {
-        words.require("DELTA")?;
+        if words.take("ICEBERG") {
+            table.properties.insert(atoll_lake::ICEBERG_PROPERTY.into(), "true".into());
+        } else if !words.take("DELTA") {
+            return Err(words.expected_one_of(&["DELTA", "ICEBERG"]));
+        }
     } else {
         return Ok(false);
     }
