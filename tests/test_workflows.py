@@ -163,7 +163,9 @@ def test_a_newer_record_is_refused_and_a_damaged_one_is_not(project):
 
 def test_retries(project):
     third_time = f"{note('x')}; [ $(wc -l < order) -ge 3 ]"
-    declare(project, flaky={"command": third_time, "retries": 5}, firm={"command": "false", "retries": 0}, plain="false")
+    declare(
+        project, flaky={"command": third_time, "retries": 5}, firm={"command": "false", "retries": 0}, plain="false"
+    )
     nodes = run(project, "--retries", "1", "--retry-delay", "0")
     assert {name: node["attempts"] for name, node in nodes.items()} == {"flaky": 3, "firm": 1, "plain": 2}
     assert nodes["flaky"]["status"] == "succeeded"

@@ -44,7 +44,10 @@ impl Pool {
 
 impl Ticket {
     /// The time limit counts from when its turn comes. Dropping this stops the work.
-    pub(crate) async fn run<T: Send + 'static>(self, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    pub(crate) async fn run<T: Send + 'static>(
+        self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
         let turn = self.running.acquire_owned().await.map_err(Refusal::internal)?;
         // Work that does not yield goes on after it is given up, and must keep its place until it ends.
         let held = (turn, self.place);

@@ -38,7 +38,9 @@ class DbtProject:
         self.write("dbt_project.yml", json.dumps({"name": "shop", "profile": "shop"} | settings))
 
     def profile(self, **settings: object) -> None:
-        self.write("profiles.yml", json.dumps({"shop": {"target": "t", "outputs": {"t": {"type": "atoll"} | settings}}}))
+        self.write(
+            "profiles.yml", json.dumps({"shop": {"target": "t", "outputs": {"t": {"type": "atoll"} | settings}}})
+        )
 
     def model(self, name: str, sql: str, materialized: str, **config: object) -> None:
         self.write(f"models/{name}.sql", f"{{{{ config({ {'materialized': materialized} | config }) }}}}\n{sql}")
@@ -47,7 +49,9 @@ class DbtProject:
         lines: list[str] = []
         runner = dbtRunner(callbacks=[lambda event: lines.extend([event.info.msg] * (event.info.level != "debug"))])
         done = runner.invoke([*arguments, "--project-dir", str(self.root), "--profiles-dir", str(self.root)])
-        results = {result.node.name: result for result in getattr(done.result, "results", []) if hasattr(result, "node")}
+        results = {
+            result.node.name: result for result in getattr(done.result, "results", []) if hasattr(result, "node")
+        }
         return Run(done.success, results, "\n".join([*lines, str(done.exception or "")]))
 
     def run(self, *arguments: str) -> Run:

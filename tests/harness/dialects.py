@@ -58,7 +58,9 @@ class Answer:
 
     @classmethod
     def of(cls, table: pa.Table) -> "Answer":
-        return cls(table.column_names, [plain(row) for row in zip(*(c.to_pylist() for c in table.columns), strict=True)])
+        return cls(
+            table.column_names, [plain(row) for row in zip(*(c.to_pylist() for c in table.columns), strict=True)]
+        )
 
     def bag(self) -> Counter[str]:
         return Counter(json.dumps(row, ensure_ascii=False) for row in self.rows)

@@ -50,7 +50,14 @@ def server(settings: dict[str, str]) -> Iterator[str]:
             "sql.warehouse.dir": folder,
         }
         home = Path(pyspark.__file__).parent
-        command = ["env", "-C", folder, f"SPARK_HOME={home}", "SPARK_LOCAL_IP=127.0.0.1", str(home / "bin/spark-submit")]
+        command = [
+            "env",
+            "-C",
+            folder,
+            f"SPARK_HOME={home}",
+            "SPARK_LOCAL_IP=127.0.0.1",
+            str(home / "bin/spark-submit"),
+        ]
         command += ["--master", f"local[{min(os.cpu_count() or 1, 4)}]"]
         command += [word for name, value in settings.items() for word in ("--conf", f"spark.{name}={value}")]
         command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]

@@ -60,5 +60,7 @@ def queries() -> list[Query]:
 def tables(folder: Path) -> dict[str, pa.Table]:
     """The rows that Trino's own connector generates too."""
     generator = Path(sys.executable).with_name("tpcgen-cli")
-    subprocess.run([generator, "tpch", "parquet", "-s", "0.01", "--output-dir", folder], check=True, capture_output=True)
+    subprocess.run(
+        [generator, "tpch", "parquet", "-s", "0.01", "--output-dir", folder], check=True, capture_output=True
+    )
     return {path.stem: pq.read_table(path) for path in sorted(folder.glob("*.parquet"))}

@@ -157,7 +157,11 @@ def main(argv: list[str]) -> int:
     expected, done = dialects.recorded(), list[Trial]()
     with tempfile.TemporaryDirectory() as folder:
         scratch, tables = Path(folder), dialects.tables()
-        sets: Sets = {"main": tables, "earlier": dialects.before_a_change(tables), "tpch": tpch.tables(scratch / "tpch")}
+        sets: Sets = {
+            "main": tables,
+            "earlier": dialects.before_a_change(tables),
+            "tpch": tpch.tables(scratch / "tpch"),
+        }
         translator = Translator(scratch / "schemas", {**tables, **sets["tpch"]})
         for engine in arguments.on:
             with ENGINES[engine](sets, scratch) as run:

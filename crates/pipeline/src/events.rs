@@ -49,7 +49,8 @@ impl Project {
             return Ok(Vec::new());
         }
         let model = atoll_scalar::quote_string(model, self.dialect());
-        let query = format!("SELECT * FROM {EVENT_LOG} WHERE lower(model) = lower({model}) ORDER BY 1 DESC LIMIT {most}");
+        let query =
+            format!("SELECT * FROM {EVENT_LOG} WHERE lower(model) = lower({model}) ORDER BY 1 DESC LIMIT {most}");
         let (mut result, mut events) = (self.sql(&query, options).await?, Vec::new());
         while let Some(batch) = result.batches.try_next().await? {
             let names = || result.schema.fields().iter().map(|field| field.name().clone());

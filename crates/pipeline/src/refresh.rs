@@ -16,7 +16,6 @@ use crate::{Options, Problem, Selection, Tally};
 
 /// What a refresh did to one model.
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct Refreshed {
     pub name: String,
     pub status: Status,

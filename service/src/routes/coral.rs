@@ -64,7 +64,9 @@ impl QueryRequest {
             None | Some("none") => Ok(Rewrite::None),
             Some("incremental") => Ok(Rewrite::Incremental),
             Some("weighted") => Ok(Rewrite::Weighted),
-            Some(other) => Err(Refusal::invalid(format!("unknown rewriteType `{other}`: use none, incremental or weighted"))),
+            Some(other) => {
+                Err(Refusal::invalid(format!("unknown rewriteType `{other}`: use none, incremental or weighted")))
+            }
         }
     }
 

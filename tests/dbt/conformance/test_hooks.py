@@ -1,4 +1,17 @@
-from dbt.tests.adapter.hooks.test_model_hooks import BasePrePostModelHooks, BaseHookRefs, BasePrePostModelHooksOnSeeds, BaseHooksRefsOnSeeds, BasePrePostModelHooksOnSeedsPlusPrefixed, BasePrePostModelHooksOnSeedsPlusPrefixedWhitespace, BasePrePostModelHooksOnSnapshots, BasePrePostModelHooksInConfig, BasePrePostModelHooksInConfigWithCount, BasePrePostModelHooksInConfigKwargs, BasePrePostSnapshotHooksInConfigKwargs, BaseDuplicateHooksInConfigs
+from dbt.tests.adapter.hooks.test_model_hooks import (
+    BasePrePostModelHooks,
+    BaseHookRefs,
+    BasePrePostModelHooksOnSeeds,
+    BaseHooksRefsOnSeeds,
+    BasePrePostModelHooksOnSeedsPlusPrefixed,
+    BasePrePostModelHooksOnSeedsPlusPrefixedWhitespace,
+    BasePrePostModelHooksOnSnapshots,
+    BasePrePostModelHooksInConfig,
+    BasePrePostModelHooksInConfigWithCount,
+    BasePrePostModelHooksInConfigKwargs,
+    BasePrePostSnapshotHooksInConfigKwargs,
+    BaseDuplicateHooksInConfigs,
+)
 from dbt.tests.adapter.hooks.test_run_hooks import BasePrePostRunHooks, BaseAfterRunHooks
 
 

@@ -1,4 +1,17 @@
-from dbt.tests.adapter.simple_seed.test_seed import BaseBasicSeedTests, BaseSeedConfigFullRefreshOn, BaseSeedConfigFullRefreshOff, BaseSeedCustomSchema, BaseSeedWithUniqueDelimiter, BaseSeedWithWrongDelimiter, BaseSeedWithEmptyDelimiter, BaseSimpleSeedEnabledViaConfig, BaseSeedParsing, BaseSimpleSeedWithBOM, BaseSeedSpecificFormats, BaseTestEmptySeed
+from dbt.tests.adapter.simple_seed.test_seed import (
+    BaseBasicSeedTests,
+    BaseSeedConfigFullRefreshOn,
+    BaseSeedConfigFullRefreshOff,
+    BaseSeedCustomSchema,
+    BaseSeedWithUniqueDelimiter,
+    BaseSeedWithWrongDelimiter,
+    BaseSeedWithEmptyDelimiter,
+    BaseSimpleSeedEnabledViaConfig,
+    BaseSeedParsing,
+    BaseSimpleSeedWithBOM,
+    BaseSeedSpecificFormats,
+    BaseTestEmptySeed,
+)
 from dbt.tests.adapter.simple_seed.test_seed_type_override import BaseSimpleSeedColumnOverride
 
 

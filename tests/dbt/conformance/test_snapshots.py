@@ -1,9 +1,20 @@
 from dbt.tests.adapter.simple_snapshot.new_record_check_mode import BaseSnapshotNewRecordCheckMode
 from dbt.tests.adapter.simple_snapshot.new_record_dbt_valid_to_current import BaseSnapshotNewRecordDbtValidToCurrent
 from dbt.tests.adapter.simple_snapshot.new_record_timestamp_mode import BaseSnapshotNewRecordTimestampMode
-from dbt.tests.adapter.simple_snapshot.test_ephemeral_snapshot_hard_deletes import BaseSnapshotEphemeralHardDeletes, BaseSnapshotNewColumnTimestampStrategy, BaseSnapshotNewColumnSpecificCheckCols, BaseSnapshotNewColumnWithDeletes
+from dbt.tests.adapter.simple_snapshot.test_ephemeral_snapshot_hard_deletes import (
+    BaseSnapshotEphemeralHardDeletes,
+    BaseSnapshotNewColumnTimestampStrategy,
+    BaseSnapshotNewColumnSpecificCheckCols,
+    BaseSnapshotNewColumnWithDeletes,
+)
 from dbt.tests.adapter.simple_snapshot.test_snapshot import BaseSimpleSnapshot, BaseSnapshotCheck
-from dbt.tests.adapter.simple_snapshot.test_various_configs import BaseSnapshotColumnNames, BaseSnapshotColumnNamesFromDbtProject, BaseSnapshotInvalidColumnNames, BaseSnapshotDbtValidToCurrent, BaseSnapshotMultiUniqueKey
+from dbt.tests.adapter.simple_snapshot.test_various_configs import (
+    BaseSnapshotColumnNames,
+    BaseSnapshotColumnNamesFromDbtProject,
+    BaseSnapshotInvalidColumnNames,
+    BaseSnapshotDbtValidToCurrent,
+    BaseSnapshotMultiUniqueKey,
+)
 
 
 class TestSnapshotNewRecordCheckMode(BaseSnapshotNewRecordCheckMode):

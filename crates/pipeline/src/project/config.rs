@@ -18,7 +18,17 @@ use crate::{EngineKind, Problem};
 
 const FILE: &str = "atoll.toml";
 const KEYS: &[&str] = &[
-    "warehouse", "dialect", "event_log", "engine", "remote", "spark", "tables", "catalogs", "vars", "jobs", "databricks",
+    "warehouse",
+    "dialect",
+    "event_log",
+    "engine",
+    "remote",
+    "spark",
+    "tables",
+    "catalogs",
+    "vars",
+    "jobs",
+    "databricks",
 ];
 
 #[derive(Clone)]

@@ -77,7 +77,7 @@ impl Session<'_> {
         if let Some(held) = new.object() {
             return Err(self.problem(to, SqlError::new(format!("the {held} `{}` exists", to.name))));
         }
-        let Some(entry) = &old.entry else { return Ok(old.home.move_to(&new.home).await?) };
+        let Some(entry) = &old.entry else { return Ok(old.home.move_all_to(&new.home).await?) };
         entry.write(&new.home).await?;
         Ok(old.home.remove_all().await?)
     }

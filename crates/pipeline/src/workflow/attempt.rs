@@ -94,7 +94,7 @@ impl Context {
             }
             Some(Work::Sql(path)) => {
                 let script = async {
-                    let rows = project.script(&project.rendered(path)?, &self.options).await?;
+                    let rows = project.script(&project.rendered(path)?.into(), &self.options).await?;
                     rows.batches.try_for_each(async |_| Ok(())).await
                 };
                 stop.run_until_cancelled(script).await.unwrap_or(Ok(()))

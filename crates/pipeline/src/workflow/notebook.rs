@@ -71,8 +71,9 @@ impl Workspace {
                 (Some("TERMINATED"), Some("SUCCESS")) => return Ok(Ok(())),
                 (Some(state @ ("TERMINATED" | "SKIPPED" | "INTERNAL_ERROR")), result) => {
                     let why = [result.or(Some(state)), field("state_message")].into_iter().flatten().join(": ");
-                    let problem = Problem::new(format!("the notebook ended as {why}"));
-                    return Ok(Err(Problem { help: run["run_page_url"].as_str().map(str::to_owned), ..problem }));
+                    let mut problem = Problem::new(format!("the notebook ended as {why}"));
+                    problem.help = run["run_page_url"].as_str().map(str::to_owned);
+                    return Ok(Err(problem));
                 }
                 (None, _) => return Err(Problem::new(format!("Databricks gave no state for run {id}"))),
                 _ => tokio::time::sleep(pause).await,

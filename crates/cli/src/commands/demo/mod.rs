@@ -90,7 +90,7 @@ async fn timed(models: &Selection, options: Options) -> Result<(Vec<Refreshed>, 
     let start = Instant::now();
     let reports = refresh::refresh(models, options).await?;
     let seconds = start.elapsed().as_secs_f64();
-    refresh::log(models, &reports).await;
+    refresh::log(models.project(), &reports).await;
     match reports.iter().find_map(|report| report.error.clone()) {
         Some(problem) => Err(problem.into()),
         None => Ok((reports, seconds)),

@@ -104,7 +104,9 @@ class Binary(Client):
     def _call(self, *arguments: str, stdin: str = "") -> tuple[str, str]:
         pipe, environment = subprocess.PIPE, os.environ | {"NO_COLOR": "1"}
         try:
-            process = subprocess.Popen([self._binary, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+            process = subprocess.Popen(
+                [self._binary, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, env=environment
+            )
         except OSError as error:
             raise Unreachable(f"{self} cannot be run: {error}") from error
         self._process = process

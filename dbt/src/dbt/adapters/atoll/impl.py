@@ -120,7 +120,9 @@ class AtollAdapter(SQLAdapter):
                     continue
                 heading = [relation.database, schema, relation.identifier, table["type"], table["comment"], None]
                 sizes = [
-                    part for key, label in STATISTICS.items() for part in (label, table[key], "", table[key] is not None)
+                    part
+                    for key, label in STATISTICS.items()
+                    for part in (label, table[key], "", table[key] is not None)
                 ]
                 for index, column in enumerate(columns, 1):
                     described = [column["col_name"], index, type_name(column["data_type"]), column["comment"]]
