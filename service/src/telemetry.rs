@@ -68,7 +68,7 @@ impl Telemetry {
             let Refreshed { name, reason, rows_inserted, rows_deleted, seconds, .. } = report;
             let (status, strategy) = (word(report.status), word(report.strategy));
             tracing::info!(refresh = id, model = name, status, strategy, reason, rows_inserted, rows_deleted, seconds);
-            let model = || ("model", label(name));
+            let model = || ("model", name.clone());
             self.model_refreshes.get_or_create(&[model(), ("status", status), ("strategy", strategy)]).inc();
             self.model_seconds.get_or_create(&[model()]).observe(*seconds);
             for (change, rows) in [("inserted", rows_inserted), ("deleted", rows_deleted)] {
@@ -87,11 +87,6 @@ impl Telemetry {
 /// An enum's variant, as JSON spells it.
 fn word(value: impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().into()
-}
-
-/// The encoder writes a label's value as it is.
-fn label(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
 }
 
 /// Only the route is recorded. A path, a query string or a body may hold a secret, and would make labels without end.

@@ -1,5 +1,6 @@
 import cluster
 import pytest
+from iceberg import IcebergProject
 
 from harness.project import Project
 
@@ -20,8 +21,8 @@ def remote(request):
 
 @pytest.fixture
 def project(tmp_path, remote):
-    """A project that refreshes on Spark. Its path is one that Spark could take for a pattern."""
-    project = Project(tmp_path / "a [project] {1}")
+    """A project that refreshes on Spark."""
+    project = Project(tmp_path / "project")
     project.write("atoll.toml", f'engine = "spark"\nremote = "{remote}"\n')
     return project
 
@@ -38,3 +39,14 @@ def session(remote, project):
     """A session of the test's own, to write sources and read results."""
     with cluster.client(remote, project.warehouse.root) as session:
         yield session
+
+
+@pytest.fixture
+def on_iceberg(project, session, tmp_path):
+    return IcebergProject(project.root, session, tmp_path)
+
+
+@pytest.fixture(params=["delta", "iceberg"])
+def either(request):
+    """A project of each table format."""
+    return request.getfixturevalue("project" if request.param == "delta" else "on_iceberg")

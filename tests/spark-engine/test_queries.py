@@ -15,8 +15,8 @@ def queries(path):
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("queries/*.txt")), ids=lambda path: path.stem)
-def test_every_operator(path, project):
-    check_refreshes(project, queries(path), seed=7, rounds=2)
+def test_every_operator(path, either):
+    check_refreshes(either, queries(path), seed=7, rounds=2)
 
 
 def test_random_queries(project, as_if_large, request):

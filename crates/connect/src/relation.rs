@@ -34,7 +34,7 @@ impl Relation {
         Self(proto::Relation { with_relations, ..Default::default() })
     }
 
-    /// Exactly these files, with a schema that is a `STRUCT<…>`. A path is no pattern, and names no partition.
+    /// Exactly these files, with a schema such as `a INT, b STRING`. A path is no pattern, and names no partition.
     pub fn parquet(paths: Vec<String>, schema: String) -> Self {
         let options = [("__globPaths__", "false"), ("recursiveFileLookup", "true")];
         let options = options.map(|(name, value)| (name.into(), value.into())).into();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use atoll_engine::Strategy;
+use atoll_ingest::File;
 use atoll_ir::TableName;
 use atoll_lake::{Backlog, Snapshot, Version};
 use chrono::{DateTime, TimeDelta, Utc};
@@ -33,7 +34,7 @@ pub struct Standing {
     pub refreshed_at: Option<DateTime<Utc>>,
     #[schema(value_type = Option<String>)]
     pub strategy: Option<Strategy>,
-    /// The age of the oldest commit that the model has not seen.
+    /// The age of the oldest commit or file that the model has not seen.
     pub lag_seconds: Option<f64>,
     pub sources: Vec<SourceStanding>,
     /// Files that have landed and are not taken yet.
@@ -93,10 +94,7 @@ impl Selection {
             let mut standing = Standing::unbuilt(model);
             match record {
                 Ok(None) => {}
-                Ok(Some((record, files_waiting))) => {
-                    standing.files_waiting = files_waiting;
-                    standing.fill(record, &tables, now).await;
-                }
+                Ok(Some((record, waiting))) => standing.fill(record, &waiting, &tables, now).await,
                 Err(problem) => (standing.status, standing.error) = (Freshness::Failed, Some(problem)),
             }
             for parent in self.project.inputs(model).tables.iter().filter_map(|name| self.index_of(name)) {
@@ -123,7 +121,8 @@ impl Standing {
         }
     }
 
-    async fn fill(&mut self, record: atoll_engine::Status, tables: &Tables, now: DateTime<Utc>) {
+    async fn fill(&mut self, record: atoll_engine::Status, waiting: &[File], tables: &Tables, now: DateTime<Utc>) {
+        self.files_waiting = waiting.len();
         (self.version, self.strategy) = (Some(record.version.0), Some(record.strategy));
         self.refreshed_at = Some(record.refreshed_at);
         for (name, (id, version)) in record.sources {
@@ -142,7 +141,8 @@ impl Standing {
         }
         let current =
             self.files_waiting == 0 && self.sources.iter().all(|source| source.latest_version == Some(source.version));
-        let oldest = self.sources.iter().filter_map(|source| source.unseen_since).min();
+        let oldest = self.sources.iter().filter_map(|source| source.unseen_since);
+        let oldest = oldest.chain(waiting.iter().map(|file| file.modified)).min();
         self.status = if current { Freshness::Current } else { Freshness::Behind };
         self.lag_seconds = if current { Some(0.0) } else { oldest.map(|time| (now - time).as_seconds_f64().max(0.0)) };
     }

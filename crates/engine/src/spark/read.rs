@@ -188,7 +188,7 @@ impl Spark {
             .and_then(|mut writer| writer.write(&batch).and_then(|()| writer.into_inner()));
         let (folder, name) = (self.new_scratch()?, "positions.parquet");
         folder.create(name, encoded.map_err(|error| Error::Internal(error.to_string()))?.into()).await?;
-        let schema = type_name(&DataType::Struct(batch.schema().fields().clone()), Dialect::Spark);
+        let schema = declared(batch.schema().fields().iter().map(AsRef::as_ref));
         Ok(inputs.add(Relation::parquet(vec![url(&folder.join(name))], schema), &columns))
     }
 }
@@ -214,8 +214,13 @@ fn parquet(files: &[&Handout], stored: &[(Column, Field)], about_file: &[(&Colum
         fields.push(Field::new("_atoll_row", DataType::Boolean, true));
     }
     let paths = files.iter().map(|file| url(&file.location)).collect();
-    let relation = Relation::parquet(paths, type_name(&DataType::Struct(fields.into()), Dialect::Spark));
+    let relation = Relation::parquet(paths, declared(fields.iter()));
     inputs.add(if items.is_empty() { relation } else { relation.select(items) }, &columns)
+}
+
+fn declared<'f>(fields: impl Iterator<Item = &'f Field>) -> String {
+    let column = |f: &Field| [quote_identifier(f.name(), Dialect::Spark), type_name(f.data_type(), Dialect::Spark)];
+    fields.map(|field| column(field).join(" ")).join(", ")
 }
 
 fn batch_of(columns: Vec<(Column, ArrayRef)>) -> Result<(Vec<Column>, RecordBatch)> {

@@ -2,7 +2,7 @@
 
 use apache_avro::schema::{NamesRef, ResolvedSchema, UnionSchema};
 use apache_avro::types::Value;
-use apache_avro::{Reader, Schema, Writer};
+use apache_avro::{Codec, Reader, Schema, Writer};
 use bytes::Bytes;
 use serde_json::Value as Json;
 
@@ -74,7 +74,7 @@ pub(super) fn write(
 ) -> Result<Vec<u8>, Error> {
     let encode = || {
         let schema = with_maps(Schema::parse(schema.clone())?)?;
-        let mut writer = Writer::new(&schema, Vec::new())?;
+        let mut writer = Writer::with_codec(&schema, Vec::new(), Codec::Deflate(Default::default()))?;
         about.iter().try_for_each(|(key, value)| writer.add_user_metadata((*key).into(), value))?;
         for record in records {
             writer.append_value(Value::try_from(record)?.resolve(&schema)?)?;

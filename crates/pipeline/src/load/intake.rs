@@ -119,19 +119,19 @@ impl Loader<'_> {
     }
 
     /// How many files these flows have yet to take.
-    pub(crate) async fn waiting_files(&self, specs: &[Spec<'_>]) -> Result<usize> {
-        let (mut attempt, mut count) = (Attempt::new(Depth::Sample), 0);
+    pub(crate) async fn waiting_files(&self, specs: &[Spec<'_>]) -> Result<Vec<atoll_ingest::File>> {
+        let (mut attempt, mut waiting) = (Attempt::new(Depth::Sample), Vec::new());
         for spec in specs.iter().filter(|spec| !self.is_done(spec)) {
             for feed in &spec.reads.feeds {
                 if let FeedKind::Files(files) = &feed.kind
                     && files.streaming
                 {
                     let landing = self.tables.project().landing(files).await?;
-                    count += self.new_files(&spec.name, &landing, &mut attempt).await?.len();
+                    waiting.extend(self.new_files(&spec.name, &landing, &mut attempt).await?);
                 }
             }
         }
-        Ok(count)
+        Ok(waiting)
     }
 }
 

@@ -105,8 +105,8 @@ impl Task {
         Ok(done)
     }
 
-    /// The record of its last refresh, with only the sources that are tables, and how many files it has yet to take.
-    pub(crate) async fn standing(&self) -> Result<Option<(atoll_engine::Status, usize)>> {
+    /// The record of its last refresh, with only the sources that are tables, and the files that it has yet to take.
+    pub(crate) async fn standing(&self) -> Result<Option<(atoll_engine::Status, Vec<atoll_ingest::File>)>> {
         match self.sort().await? {
             Sort::View(view) => view.standing().await,
             Sort::Streaming(table) => table.standing().await,

@@ -80,7 +80,7 @@ impl<'a> Streaming<'a> {
         Ok(Done { expectations, warnings, ..outcome.into() })
     }
 
-    pub(super) async fn standing(&self) -> Result<Option<(Status, usize)>> {
+    pub(super) async fn standing(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
         let Some(mut status) = atoll_engine::status(&self.location).await? else { return Ok(None) };
         if self.changes()?.is_some() {
             status.sources =

@@ -76,12 +76,12 @@ impl View<'_> {
         Ok(Done { expectations, warnings, ..outcome.into() })
     }
 
-    pub(super) async fn standing(&self) -> Result<Option<(Status, usize)>> {
+    pub(super) async fn standing(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
         let Some(mut status) = atoll_engine::status(&self.location).await? else { return Ok(None) };
-        let mut waiting = 0;
+        let mut waiting = Vec::new();
         for mirror in self.mirrors(&self.task.tables.project().inputs(self.task.definition())) {
             status.sources.remove(&mirror.feed.name.key());
-            waiting += mirror.open(false).await?.waiting_files(&mirror.specs()).await?;
+            waiting.extend(mirror.open(false).await?.waiting_files(&mirror.specs()).await?);
         }
         Ok(Some((status, waiting)))
     }

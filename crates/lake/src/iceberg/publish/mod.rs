@@ -56,7 +56,7 @@ impl Snapshot {
         let folder = self.location().join(FOLDER);
         loop {
             let last = Last::read(self.location()).await?;
-            let shown = last.shown_version(self.id());
+            let shown = last.shown_version(self.id()).filter(|_| last.json["location"] == url(self.location()));
             if shown < Some(self.version()) {
                 self.publish_after(&delta, last, shown).await?;
             } else if folder.read(HINT).await?.is_none_or(|hint| hint != last.number.to_string()) {
@@ -82,7 +82,6 @@ impl Snapshot {
         // The files hold no field ids, so a table that was redefined or moved cannot keep its old snapshots.
         let mut shape = shape_from(&old["schemas"][0]["fields"][0]["id"])?;
         let goes_on = shown.is_some()
-            && old["location"] == url
             && old["schemas"] == json!([shape.schema])
             && old["partition-specs"][0]["fields"] == shape.partition_fields;
         let before = if goes_on { last.entries().await? } else { None };
