@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use atoll_ir::SqlError;
 use atoll_lake::Location;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// No part of a name holds a dot, so these are never taken for tables.
@@ -46,17 +47,7 @@ struct Nothing {}
 
 impl Entry {
     pub(crate) async fn read(folder: &Location) -> Result<Option<Self>, SqlError> {
-        let Some(json) = folder.read(ENTRY).await.map_err(|error| SqlError::new(error.to_string()))? else {
-            return Ok(None);
-        };
-        let path = folder.join(ENTRY);
-        let damaged = |error| SqlError::new(format!("{path} is damaged: {error}")).with_help("remove the file");
-        let found = serde_json::from_slice::<Versioned<Nothing>>(&json).map_err(damaged)?.format;
-        if found > FORMAT {
-            let message = format!("{path} has format version {found}, and this Atoll reads up to {FORMAT}");
-            return Err(SqlError::new(message).with_help("upgrade Atoll"));
-        }
-        Ok(Some(serde_json::from_slice::<Versioned<Self>>(&json).map_err(damaged)?.content))
+        read(folder, ENTRY).await
     }
 
     pub(crate) async fn write(&self, folder: &Location) -> atoll_lake::Result<()> {
@@ -67,6 +58,25 @@ impl Entry {
 /// Keeps a schema that has no tables, since an object store has no empty folders.
 pub(crate) async fn mark_schema(folder: &Location) -> atoll_lake::Result<()> {
     folder.create(SCHEMA, versioned(Nothing {}).into()).await.map(drop)
+}
+
+/// Fails if the schema's mark is one that this Atoll does not understand.
+pub(crate) async fn check_schema(folder: &Location) -> Result<(), SqlError> {
+    read::<Nothing>(folder, SCHEMA).await.map(drop)
+}
+
+async fn read<T: DeserializeOwned>(folder: &Location, name: &str) -> Result<Option<T>, SqlError> {
+    let Some(json) = folder.read(name).await.map_err(|error| SqlError::new(error.to_string()))? else {
+        return Ok(None);
+    };
+    let path = folder.join(name);
+    let damaged = |error| SqlError::new(format!("{path} is damaged: {error}")).with_help("remove the file");
+    let found = serde_json::from_slice::<Versioned<Nothing>>(&json).map_err(damaged)?.format;
+    if found > FORMAT {
+        let message = format!("{path} has format version {found}, and this Atoll reads up to {FORMAT}");
+        return Err(SqlError::new(message).with_help("upgrade Atoll"));
+    }
+    Ok(Some(serde_json::from_slice::<Versioned<T>>(&json).map_err(damaged)?.content))
 }
 
 fn versioned(content: impl Serialize) -> Vec<u8> {

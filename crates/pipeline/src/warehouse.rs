@@ -9,9 +9,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
 use crate::Project;
-use crate::entry::{ENTRY, SCHEMA};
+use crate::entry::{self, ENTRY, SCHEMA};
 
-const LOG: &str = "_delta_log";
+pub(crate) const LOG: &str = "_delta_log";
 pub(crate) const HIDDEN: &str = "_atoll";
 
 /// A listing looks for tables with names of up to this many parts, as in `catalog.schema.table`.
@@ -92,6 +92,7 @@ impl Warehouse {
         if self.is_table(path).await? {
             return Err(SqlError::new(format!("`{name}` is a table or a view, not a schema")));
         }
+        entry::check_schema(&folder.location).await?;
         Ok(folder)
     }
 

@@ -86,6 +86,14 @@ impl Location {
         })
     }
 
+    /// None at the top of a disk or a bucket.
+    pub fn parent(&self) -> Option<Self> {
+        match &self.0 {
+            Place::Local(path) => path.parent().map(Self::local),
+            Place::Remote(remote) => remote.parent().map(|parent| Self(Place::Remote(parent))),
+        }
+    }
+
     /// Whether `other` is this folder or lies in it, both as it is written and once symbolic links are followed.
     pub fn holds(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {

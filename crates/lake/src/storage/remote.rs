@@ -59,6 +59,11 @@ impl Remote {
         Self { path: Path::default(), ..self.clone() }
     }
 
+    pub(super) fn parent(&self) -> Option<Self> {
+        let kept = self.path.parts().count().checked_sub(1)?;
+        Some(Self { path: self.path.parts().take(kept).collect(), ..self.clone() })
+    }
+
     pub(super) fn join(&self, segment: &str) -> Self {
         let part = PathPart::parse(segment).unwrap_or_else(|_| PathPart::from(segment));
         Self { store: self.store.clone(), root: self.root.clone(), path: self.path.clone().join(part) }

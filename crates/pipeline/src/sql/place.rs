@@ -11,7 +11,7 @@ use crate::entry::{ENTRY, Entry, StoredView};
 use crate::events::EVENT_LOG;
 use crate::failure::{Failure, Result};
 use crate::statement::{IfExists, Object, Target};
-use crate::warehouse::Warehouse;
+use crate::warehouse::{LOG, Warehouse};
 
 /// The property, and its value, of a materialized view that a statement made and no model file defines.
 pub(crate) const BY_STATEMENT: (&str, &str) = ("atoll.definedBy", "statement");
@@ -156,7 +156,10 @@ impl Session<'_> {
             _ => return Err(wrong(SqlError::new(format!("{location} overlaps the folder of `{}`", target.name)))),
         }
         let current = match Snapshot::open(&location).await? {
-            None => atoll_engine::open_own(&location).await?,
+            None => {
+                require_no_table_around(&there).await.map_err(wrong)?;
+                atoll_engine::open_own(&location).await?
+            }
             table => table,
         };
         self.require_no_model(target, current.as_ref())?;
@@ -183,4 +186,16 @@ impl Session<'_> {
         let error = SqlError::new(format!("`{}` is {what}, and is not changed by hand", target.name));
         self.problem(target, error.with_help(help))
     }
+}
+
+/// The outer table's VACUUM would take the inner one's files. A folder that may not be read is taken to be no table.
+async fn require_no_table_around(location: &Location) -> Result<(), SqlError> {
+    let mut above = location.parent();
+    while let Some(folder) = above {
+        if folder.join(LOG).children().await.is_ok_and(|commits| !commits.is_empty()) {
+            return Err(SqlError::new(format!("{location} lies inside the folder of the table at {folder}")));
+        }
+        above = folder.parent();
+    }
+    Ok(())
 }
