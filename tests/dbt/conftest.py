@@ -1,8 +1,9 @@
 import os
 
 import pytest
-
+from dbt.adapters.factory import reset_adapters
 from dbt_project import DbtProject
+
 from harness.project import binary
 
 pytest_plugins = ["dbt.tests.fixtures.project"]
@@ -24,6 +25,8 @@ def atoll_on_the_path(tmp_path_factory):
 
 @pytest.fixture
 def dbt(tmp_path, monkeypatch):
-    # dbt moves into its project's folder, and this moves back.
+    # Not the project's folder, so that nothing works only from there.
     monkeypatch.chdir(tmp_path)
-    return DbtProject(tmp_path / "project")
+    yield DbtProject(tmp_path / "project")
+    # Or the next test of dbt's suite would set itself up in this warehouse.
+    reset_adapters()

@@ -48,7 +48,9 @@ class DbtProject:
     def attempt(self, *arguments: str) -> Run:
         lines: list[str] = []
         runner = dbtRunner(callbacks=[lambda event: lines.extend([event.info.msg] * (event.info.level != "debug"))])
-        done = runner.invoke([*arguments, "--project-dir", str(self.root), "--profiles-dir", str(self.root)])
+        done = runner.invoke(
+            ["--no-use-colors", *arguments, "--project-dir", str(self.root), "--profiles-dir", str(self.root)]
+        )
         results = {
             result.node.name: result for result in getattr(done.result, "results", []) if hasattr(result, "node")
         }
@@ -68,6 +70,10 @@ class DbtProject:
     def rows(self, name: str) -> list[tuple[Any, ...]]:
         """As delta-rs reads them, in order."""
         return sorted((tuple(row.values()) for row in self.atoll.warehouse.read(f"main.{name}").to_pylist()), key=repr)
+
+    def tables(self) -> list[str]:
+        """And views."""
+        return sorted(name.removeprefix("main.") for name, _ in self.sql("show tables in main"))
 
     def files(self) -> dict[Path, int]:
         return {path: path.stat().st_mtime_ns for path in (self.atoll.root / "lake").rglob("*") if path.is_file()}

@@ -3,6 +3,10 @@
 import re
 
 import pytest
+from dbt.adapters.atoll import AtollAdapter
+
+# Patterns of Postgres' SQL, with what Spark's has for them. A class may have more, in `respellings`.
+RESPELLINGS = {r'"(\w+)"': r"`\1`", " default null": ""}
 
 
 @pytest.fixture(scope="class")
@@ -11,18 +15,28 @@ def dbt_profile_target(tmp_path_factory):
 
 
 @pytest.fixture(scope="class")
+def logs_dir(tmp_path_factory):
+    folder = str(tmp_path_factory.mktemp("logs"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DBT_LOG_PATH", folder)
+        yield folder
+
+
+@pytest.fixture(scope="class")
 def profile_user():
     return None
 
 
 @pytest.fixture(scope="class", autouse=True)
-def setup_sql_in_spark(adapter):
+def setup_sql_in_spark(request):
     """The suite sets its tables up and reads them in Postgres' SQL. What dbt and the adapter run is not touched."""
-    run = adapter.run_sql_for_tests
+    run = AtollAdapter.run_sql_for_tests
 
-    def respelled(sql, fetch, connection):
-        sql = re.sub(r'"(\w+)"', r"`\1`", sql)
-        sql = re.sub(r"(?i) default null", "", sql)
-        return run(sql, fetch, connection)
+    def respelled(adapter, sql, fetch, connection):
+        for pattern, replacement in (RESPELLINGS | getattr(request.cls, "respellings", {})).items():
+            sql = re.sub(pattern, replacement, sql)
+        return run(adapter, sql, fetch, connection)
 
-    adapter.run_sql_for_tests = respelled
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(AtollAdapter, "run_sql_for_tests", respelled)
+        yield

@@ -1,3 +1,5 @@
+import pytest
+from dbt.tests.adapter.basic.expected_catalog import base_expected_catalog, expected_references_catalog, no_stats
 from dbt.tests.adapter.basic.test_adapter_methods import BaseAdapterMethod
 from dbt.tests.adapter.basic.test_base import BaseSimpleMaterializations
 from dbt.tests.adapter.basic.test_docs_generate import BaseDocsGenerate, BaseDocsGenReferences
@@ -6,8 +8,8 @@ from dbt.tests.adapter.basic.test_ephemeral import BaseEphemeral
 from dbt.tests.adapter.basic.test_generic_tests import BaseGenericTests
 from dbt.tests.adapter.basic.test_incremental import (
     BaseIncremental,
-    BaseIncrementalNotSchemaChange,
     BaseIncrementalBadStrategy,
+    BaseIncrementalNotSchemaChange,
 )
 from dbt.tests.adapter.basic.test_singular_tests import BaseSingularTests
 from dbt.tests.adapter.basic.test_singular_tests_ephemeral import BaseSingularTestsEphemeral
@@ -15,7 +17,19 @@ from dbt.tests.adapter.basic.test_snapshot_check_cols import BaseSnapshotCheckCo
 from dbt.tests.adapter.basic.test_snapshot_timestamp import BaseSnapshotTimestamp
 from dbt.tests.adapter.basic.test_table_materialization import BaseTableMaterialization
 from dbt.tests.adapter.basic.test_validate_connection import BaseValidateConnection
-from dbt.tests.adapter.basic.test_get_catalog_for_single_relation import BaseGetCatalogForSingleRelation
+from dbt.tests.util import AnyInteger
+
+NAMES = {
+    "id_type": "bigint",
+    "text_type": "string",
+    "time_type": "timestamp",
+    "view_type": "VIEW",
+    "table_type": "TABLE",
+}
+SIZES = {
+    key: {"id": key, "label": label, "value": AnyInteger(), "description": None, "include": True}
+    for key, label in [("num_rows", "Rows"), ("size_in_bytes", "Bytes")]
+} | {"has_stats": no_stats()["has_stats"] | {"value": True}}
 
 
 class TestAdapterMethod(BaseAdapterMethod):
@@ -27,11 +41,16 @@ class TestSimpleMaterializations(BaseSimpleMaterializations):
 
 
 class TestDocsGenerate(BaseDocsGenerate):
-    pass
+    @pytest.fixture(scope="class")
+    def expected_catalog(self, project):
+        return base_expected_catalog(project, role=None, model_stats=no_stats(), seed_stats=SIZES, **NAMES)
 
 
 class TestDocsGenReferences(BaseDocsGenReferences):
-    pass
+    @pytest.fixture(scope="class")
+    def expected_catalog(self, project):
+        stats = {"model_stats": SIZES, "view_summary_stats": no_stats()}
+        return expected_references_catalog(project, role=None, bigint_type="bigint", **stats, **NAMES)
 
 
 class TestEmpty(BaseEmpty):
@@ -79,8 +98,4 @@ class TestTableMaterialization(BaseTableMaterialization):
 
 
 class TestValidateConnection(BaseValidateConnection):
-    pass
-
-
-class TestGetCatalogForSingleRelation(BaseGetCatalogForSingleRelation):
     pass

@@ -1,25 +1,48 @@
+from pathlib import Path
+
+import pytest
+from dbt.tests.adapter.hooks import fixtures
 from dbt.tests.adapter.hooks.test_model_hooks import (
-    BasePrePostModelHooks,
+    BaseDuplicateHooksInConfigs,
     BaseHookRefs,
-    BasePrePostModelHooksOnSeeds,
     BaseHooksRefsOnSeeds,
+    BasePrePostModelHooks,
+    BasePrePostModelHooksInConfig,
+    BasePrePostModelHooksInConfigKwargs,
+    BasePrePostModelHooksInConfigWithCount,
+    BasePrePostModelHooksOnSeeds,
     BasePrePostModelHooksOnSeedsPlusPrefixed,
     BasePrePostModelHooksOnSeedsPlusPrefixedWhitespace,
     BasePrePostModelHooksOnSnapshots,
-    BasePrePostModelHooksInConfig,
-    BasePrePostModelHooksInConfigWithCount,
-    BasePrePostModelHooksInConfigKwargs,
     BasePrePostSnapshotHooksInConfigKwargs,
-    BaseDuplicateHooksInConfigs,
 )
-from dbt.tests.adapter.hooks.test_run_hooks import BasePrePostRunHooks, BaseAfterRunHooks
+from dbt.tests.adapter.hooks.test_run_hooks import BaseAfterRunHooks, BasePrePostRunHooks
 
 
-class TestPrePostModelHooks(BasePrePostModelHooks):
+@pytest.fixture(scope="module")
+def test_data_dir():
+    return Path(fixtures.__file__).with_name("data")
+
+
+def check_row(row, state, project):
+    """The suite's own check, which names Postgres' target, for Atoll's."""
+    assert (row["test_state"], row["target_name"], row["target_schema"]) == (state, "default", project.test_schema)
+    assert (row["target_type"], row["target_threads"]) == ("atoll", 4)
+    assert row["run_started_at"] and row["invocation_id"]
+
+
+class ModelHooks:
+    def check_hooks(self, state, project, host, count=1):
+        for row in self.get_ctx_vars(state, count=count, project=project):
+            check_row(row, state, project)
+            assert row["thread_id"].startswith("Thread-")
+
+
+class TestPrePostModelHooks(ModelHooks, BasePrePostModelHooks):
     pass
 
 
-class TestHookRefs(BaseHookRefs):
+class TestHookRefs(ModelHooks, BaseHookRefs):
     pass
 
 
@@ -43,15 +66,15 @@ class TestPrePostModelHooksOnSnapshots(BasePrePostModelHooksOnSnapshots):
     pass
 
 
-class TestPrePostModelHooksInConfig(BasePrePostModelHooksInConfig):
+class TestPrePostModelHooksInConfig(ModelHooks, BasePrePostModelHooksInConfig):
     pass
 
 
-class TestPrePostModelHooksInConfigWithCount(BasePrePostModelHooksInConfigWithCount):
+class TestPrePostModelHooksInConfigWithCount(ModelHooks, BasePrePostModelHooksInConfigWithCount):
     pass
 
 
-class TestPrePostModelHooksInConfigKwargs(BasePrePostModelHooksInConfigKwargs):
+class TestPrePostModelHooksInConfigKwargs(ModelHooks, BasePrePostModelHooksInConfigKwargs):
     pass
 
 
@@ -64,7 +87,8 @@ class TestDuplicateHooksInConfigs(BaseDuplicateHooksInConfigs):
 
 
 class TestPrePostRunHooks(BasePrePostRunHooks):
-    pass
+    def check_hooks(self, state, project, host):
+        check_row(self.get_ctx_vars(state, project), state, project)
 
 
 class TestAfterRunHooks(BaseAfterRunHooks):

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from dbt.flags import get_flags
+
 from .__version__ import version
 from .credentials import AtollCredentials
 
@@ -72,7 +74,9 @@ class Binary(Client):
                 "or give the profile the `url` of a running `atoll serve` in place of `path`."
             )
         self._binary = binary
-        self._project = Path(profile.path or ".").expanduser().absolute()
+        # From the dbt project, so that a run from another folder does not start an empty warehouse there.
+        base = Path(getattr(get_flags(), "PROJECT_DIR", None) or ".")
+        self._project = (base / Path(profile.path or ".").expanduser()).absolute()
         self._process: subprocess.Popen[bytes] | None = None
 
     def __str__(self) -> str:

@@ -31,6 +31,8 @@ class AtollCredentials(Credentials):
             raise ValidationError("`url` must start with http:// or https://")
         if data.get("token") and not data.get("url"):
             raise ValidationError("`token` is for a service: give it with `url`, or leave it out")
+        if data.get("engine") not in (None, "embedded", "spark"):
+            raise ValidationError("`engine` is `embedded` or `spark`")
         if data.get("engine") and data.get("url"):
             raise ValidationError("a service chooses its own engine: give `atoll serve` the option, not the profile")
         if data.get("remote") and data.get("engine") != "spark":

@@ -63,19 +63,23 @@ create or replace view {{ relation }} as
   {% do atoll_alter(relation, ['alter column ' ~ adapter.quote(column_name) ~ ' type ' ~ new_column_type]) %}
 {%- endmacro %}
 
+{# Not from dbt's own differences, to which a column whose letter case has changed is another column. #}
 {% macro atoll__sync_column_schemas(on_schema_change, target_relation, changes) %}
-  {% set alterations = [] %}
-  {% for column in changes.source_not_in_target %}
-    {% do alterations.append('add column ' ~ column.quoted ~ ' ' ~ column.data_type) %}
+  {% set alterations, unmatched, syncs = [], {}, on_schema_change == 'sync_all_columns' %}
+  {% for column in changes.target_columns %}
+    {% do unmatched.update({column.name | lower: column}) %}
   {% endfor %}
-  {% if on_schema_change == 'sync_all_columns' %}
-    {% for column in changes.target_not_in_source %}
-      {% do alterations.append('drop column ' ~ column.quoted) %}
-    {% endfor %}
-    {% for change in changes.new_target_types %}
-      {% do alterations.append('alter column ' ~ adapter.quote(change.column_name) ~ ' type ' ~ change.new_type) %}
-    {% endfor %}
-  {% endif %}
+  {% for column in changes.source_columns %}
+    {% set old = unmatched.pop(column.name | lower, none) %}
+    {% if old is none %}
+      {% do alterations.append('add column ' ~ column.quoted ~ ' ' ~ column.data_type) %}
+    {% elif syncs and old.data_type != column.data_type %}
+      {% do alterations.append('alter column ' ~ column.quoted ~ ' type ' ~ column.data_type) %}
+    {% endif %}
+  {% endfor %}
+  {% for column in unmatched.values() if syncs %}
+    {% do alterations.append('drop column ' ~ column.quoted) %}
+  {% endfor %}
   {% do atoll_alter(target_relation, alterations) %}
 {% endmacro %}
 

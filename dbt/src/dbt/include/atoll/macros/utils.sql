@@ -8,6 +8,11 @@
   cast('{{ adapter.escaped(timestamp) }}' as timestamp)
 {%- endmacro %}
 
+{# dbt's own is a CASE where NULL is to equal NULL, and a join on that compares every row with every other. #}
+{% macro atoll__equals(expr1, expr2) -%}
+  ({{ expr1 }} {{ '<=>' if adapter.behavior.enable_truthy_nulls_equals_macro.no_warn else '=' }} {{ expr2 }})
+{%- endmacro %}
+
 {% macro atoll__type_float() -%}
   double
 {%- endmacro %}

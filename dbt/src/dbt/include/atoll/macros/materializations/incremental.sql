@@ -36,9 +36,10 @@
 {% macro atoll_require_unique(staged, unique_key) %}
   {% set keys = adapter.key_expressions(unique_key) %}
   {% set twice %}
-    select concat_ws(', '{% for key in keys %}, cast({{ key }} as string){% endfor %}), count(*)
+    select concat_ws(', '{% for key in keys %}, coalesce(cast({{ key }} as string), 'NULL'){% endfor %}), count(*)
     from {{ staged }}
-    where {% for key in keys %}({{ key }}) is not null{{ ' and ' if not loop.last }}{% endfor %}
+    {#- A key that does not equal itself, for a NULL in it, matches no row. #}
+    where {% for key in keys %}{{ equals('(' ~ key ~ ')', '(' ~ key ~ ')') }}{{ ' and ' if not loop.last }}{% endfor %}
     group by {{ keys | join(', ') }}
     having count(*) > 1
     limit 1
