@@ -3,6 +3,8 @@
 import argparse
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -64,6 +66,11 @@ class Project:
     def generate_tpch(self, scale: float) -> None:
         self.run("bench", "--scale", str(scale), "--generate", ".")
 
+    def use_models(self, folder: Path | None) -> None:
+        if folder:
+            shutil.rmtree(self.root / "models")
+            shutil.copytree(folder, self.root / "models")
+
     def place_orders(self, batch: int, orders: int = ORDERS_IN_A_CHANGE) -> None:
         """Appends the first orders of TPC-H again, with their items, under new keys. Batches count from 1."""
         for table, key in (("orders", "o_orderkey"), ("lineitem", "l_orderkey")):
@@ -78,6 +85,15 @@ class Project:
 def scratch() -> Iterator[Project]:
     with tempfile.TemporaryDirectory(prefix="atoll-bench-") as folder:
         yield Project(Path(folder))
+
+
+def model_queries(folder: Path) -> dict[str, str]:
+    """From files that hold a bare query, or plain `CREATE MATERIALIZED VIEW name AS` statements."""
+    queries = {}
+    for path in sorted(folder.glob("*.sql")):
+        text = path.read_text()
+        queries |= dict(re.findall(r"MATERIALIZED VIEW (\w+) AS\s(.*?);", text, re.DOTALL)) or {path.stem: text}
+    return queries
 
 
 def megabytes(size: float) -> str:

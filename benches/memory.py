@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Shows the peak resident memory of a first build and of refreshes after small and large changes."""
 
-import shutil
 from pathlib import Path
 
 from common import arguments, megabytes, scratch
@@ -20,9 +19,7 @@ def main() -> None:
             print(f"{title:40}{run.seconds:8.2f}s{megabytes(run.peak_bytes):>14}", flush=True)
 
         project.generate_tpch(options.scale)
-        if options.models:
-            shutil.rmtree(project.root / "models")
-            shutil.copytree(options.models, project.root / "models")
+        project.use_models(options.models)
         print(f"{'all models, in one run':40}{'time':>9}{'peak':>14}")
         refresh("first build")
         project.place_orders(1, orders=round(1500 * options.scale))

@@ -36,8 +36,9 @@ impl Relation {
 
     /// Exactly these files, with a schema such as `a INT, b STRING`. A path is no pattern, and names no partition.
     pub fn parquet(paths: Vec<String>, schema: String) -> Self {
-        let options = [("__globPaths__", "false"), ("recursiveFileLookup", "true")];
-        let options = options.map(|(name, value)| (name.into(), value.into())).into();
+        let options = [("recursiveFileLookup".into(), "true".into())].into();
+        let escaped = |letter: char| r"[]{}*?\".contains(letter).then_some('\\').into_iter().chain([letter]);
+        let paths = paths.iter().map(|path| path.chars().flat_map(escaped).collect()).collect();
         let data_source = Some(proto::DataSource { format: "parquet".into(), schema, options, paths });
         Self(proto::Relation { read: Some(proto::Read { data_source }), ..Default::default() })
     }
