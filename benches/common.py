@@ -89,7 +89,7 @@ def scratch() -> Iterator[Project]:
 
 def model_queries(folder: Path) -> dict[str, str]:
     """From files that hold a bare query, or plain `CREATE MATERIALIZED VIEW name AS` statements."""
-    queries = {}
+    queries: dict[str, str] = {}
     for path in sorted(folder.glob("*.sql")):
         text = path.read_text()
         queries |= dict(re.findall(r"MATERIALIZED VIEW (\w+) AS\s(.*?);", text, re.DOTALL)) or {path.stem: text}

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Has many clients rewrite TPC-H queries on loopback while refreshes run, and watches `/health` and the service's memory."""
+"""Has many clients rewrite TPC-H queries on loopback while refreshes run, and watches `/health` and memory."""
 
 import http.client
 import itertools
@@ -27,7 +27,7 @@ class Client:
 
     def ask(self, path: str, body: object = None) -> Any:
         start = time.perf_counter()
-        self.connection.request("GET" if body is None else "POST", path, body and json.dumps(body).encode())
+        self.connection.request("POST" if body else "GET", path, json.dumps(body).encode() if body else None)
         response = self.connection.getresponse()
         answer = response.read()
         self.timings.append((response.status, time.perf_counter() - start))

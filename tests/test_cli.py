@@ -214,3 +214,18 @@ def test_bench_leaves_a_project_as_it_was(shop, tmp_path_factory):
     text = shop.output("bench", "--project", ".", "--sizes", "10", "--scratch", str(scratch))
     assert all(word in text for word in ["totals", "best", "lucky", "break-even", "within 20%"])
     assert files(shop.root) == before and not files(scratch)
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_completions_know_the_commands_and_their_options(project, shell):
+    script = project.output("completions", shell)
+    assert all(word in script for word in ("refresh", "translate", "full-refresh"))
+
+
+def test_explain_draws_plans_and_syntax_trees(project):
+    project.warehouse.create("t", "k INT, v INT")
+    project.model("m", "SELECT k, sum(v) AS v FROM t WHERE '<a>&\"' <> string(k) GROUP BY k")
+    picture = project.output("explain", "m", "--format", "svg", "--show", "syntax,plan,delta-syntax,delta")
+    text = "".join(ElementTree.fromstring(picture).itertext())
+    assert all(words in text for words in ("m: syntax tree of the delta query", "Change of t", "'<a>&\"'"))
+    assert project.output("explain", "m", "--format", "dot").startswith("digraph")

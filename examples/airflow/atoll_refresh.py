@@ -1,4 +1,4 @@
-"""An Airflow 3 DAG that has `atoll serve` refresh a project every hour. Set ATOLL_URL, and ATOLL_TOKEN if it has one."""
+"""An Airflow 3 DAG that has `atoll serve` refresh a project every hour. It reads ATOLL_URL and ATOLL_TOKEN."""
 
 import json
 import os

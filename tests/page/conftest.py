@@ -26,7 +26,7 @@ def browser():
 
 @pytest.fixture
 def page(browser, request):
-    """Its test fails if a script throws, if the page breaks its own policy, or if it asks another machine for anything."""
+    """Its test fails if a script throws, or the page breaks its own policy or asks another machine for anything."""
     page, faults = browser.new_page(viewport={"width": 1200, "height": 800}), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))

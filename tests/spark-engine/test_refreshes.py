@@ -110,7 +110,8 @@ def test_a_job_that_fails_halfway_gives_sparks_message(project):
 @pytest.mark.parametrize("engine", ["spark", "embedded"])
 @pytest.mark.parametrize("form", ["delta", "iceberg"])
 def test_spark_reads_partitions_and_every_type(project, session, engine, form):
-    query = """SELECT id % 2 AS k, nullif(concat('a/b =', id % 3), 'a/b =0') AS `p q`, DATE '2024-01-01' + int(id % 2) AS d,
+    query = """SELECT id % 2 AS k, nullif(concat('a/b =', id % 3), 'a/b =0') AS `p q`,
+        DATE '2024-01-01' + int(id % 2) AS d,
         id, tinyint(id) AS t, id / 4 AS f, id * 1.25 AS m, timestamp_seconds(id) AS at, id > 2 AS b, binary('x') AS raw,
         TIMESTAMP_NTZ '2024-01-01 01:02:03' AS local, array(id, NULL) AS xs, map('k', id) AS pairs,
         named_struct('a', id, 'b', array('x')) AS parts FROM {}"""
