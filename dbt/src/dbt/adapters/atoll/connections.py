@@ -93,7 +93,7 @@ class AtollConnectionManager(SQLConnectionManager):
         counts = {f"rows_{kind}": report.get(f"num_{kind}_rows") for kind in ("inserted", "updated", "deleted")}
         changes = " ".join(f"{sign}{count}" for sign, count in zip("+~-", counts.values(), strict=True) if count)
         message = f"OK {changes} rows" if changes else "OK"
-        return AtollResponse(message, rows_affected=report["num_affected_rows"], **counts)  # type: ignore[arg-type]
+        return AtollResponse(message, rows_affected=report["num_affected_rows"], **counts)
 
     @classmethod
     def data_type_code_to_name(cls, type_code: int | str) -> str:
