@@ -1,9 +1,11 @@
 """The queries of fixtures/dialects, their tables, and the answers that real Trino and real Spark gave."""
 
+import base64
 import hashlib
 import json
 import math
 import re
+import struct
 import subprocess
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -14,9 +16,10 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from deltalake import write_deltalake
 
 from .cases import FIXTURES, cases_in
-from .project import binary
+from .project import Project, binary
 from .warehouse import connect
 
 SOURCES = ("trino", "hive", "spark")
@@ -232,4 +235,51 @@ class DuckDb:
             self.db.execute(f"CREATE TABLE {name} AS FROM given")
 
     def run(self, sql: str) -> Answer:
-        return Answer.of(self.db.execute(sql).to_arrow_table())
+        return Answer.of(self.db.sql(sql).to_arrow_table())
+
+
+class Embedded:
+    """Atoll's own engine."""
+
+    def __init__(self, folder: Path, rows: Tables) -> None:
+        self.project = Project(folder)
+        for name, table in rows.items():
+            write_deltalake(self.project.warehouse.path(name), table)
+
+    def run(self, query: Query) -> Answer:
+        self.project.write("atoll.toml", f'dialect = "{query.dialect}"')
+        result = json.loads(self.project.output("sql", "--json", "-", stdin=query.sql))
+        kinds = [column["type"] for column in result["columns"]]
+        rows = [plain(list(map(from_json, row, kinds))) for row in result["rows"]]
+        return Answer([column["name"] for column in result["columns"]], rows)
+
+
+def from_json(value: Any, kind: str) -> Any:
+    name, _, inner = re.sub("`[^`]*`", "", kind).removesuffix(">").partition("<")
+    parts, depth = [""], 0
+    for character in inner:
+        depth += (character in "<(") - (character in ">)")
+        if character == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
+    match name.strip().partition("(")[0]:
+        case _ if value is None:
+            return None
+        case "ARRAY":
+            return [from_json(item, inner) for item in value]
+        case "MAP":
+            return [tuple(map(from_json, entry, parts)) for entry in value]
+        case "STRUCT":
+            return list(map(from_json, value.values(), (part.partition(":")[2] for part in parts)))
+        case "DECIMAL":
+            return Decimal(value)
+        case "DOUBLE":
+            return float(value)
+        case "FLOAT":
+            return struct.unpack("f", struct.pack("f", float(value)))[0]
+        case "BINARY":
+            return base64.b64decode(value)
+        case "TIMESTAMP" | "TIMESTAMP_NTZ":
+            return datetime.fromisoformat(value)
+    return value

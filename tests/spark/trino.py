@@ -37,7 +37,9 @@ PLAIN: dict[str, types.DataType] = {
 CATALOGS = {
     "main": "connector.name=memory",
     "earlier": "connector.name=memory",
-    "tpch": "connector.name=tpch\ntpch.column-naming=STANDARD\ntpch.double-type-mapping=DECIMAL\ntpch.splits-per-node=1",
+    "tpch": (
+        "connector.name=tpch\ntpch.column-naming=STANDARD\ntpch.double-type-mapping=DECIMAL\ntpch.splits-per-node=1"
+    ),
 }
 
 

@@ -28,7 +28,7 @@ pub use bind::{Scope, bind, bind_type};
 pub use dialect::{Dialect, quote_identifier, quote_string};
 pub use error::{Result, SqlError};
 pub use eval::{compile, field_name, schema_of};
-pub use functions::{Function, apply, function_reference};
+pub use functions::{Function, apply, cast_in, function_reference, harmonize_in, resolve as apply_in};
 pub use render::render;
 pub use tree::{Call, Column, Moment, Op, Scalar};
 pub use types::{list_type, map_type, struct_type, type_name};

@@ -3,9 +3,10 @@
 //! The same lowering serves GROUP BY and OVER, through [`Rows`].
 
 use arrow::datatypes::DataType::{self, Boolean, Decimal128, Float64, Int64, Utf8View};
-use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply, comparable, condition, field, list_type};
+use atoll_scalar::{
+    Column, Dialect, Op, Result, Scalar, SqlError, apply, cast_in, comparable, condition, field, list_type,
+};
 use datafusion::common::ScalarValue;
-use sqlparser::ast::{self, Spanned};
 
 use super::call::{Call, wrong_arguments};
 use super::expr::{field_at, tuple};
@@ -13,93 +14,6 @@ use super::pending::Ordering;
 use super::statistics::double;
 use crate::AggregateCall;
 use crate::AggregateFunction::{self, *};
-
-const AGGREGATES: [&str; 57] = [
-    "any",
-    "any_value",
-    "array_agg",
-    "avg",
-    "bit_and",
-    "bit_or",
-    "bit_xor",
-    "bool_and",
-    "bool_or",
-    "collect_list",
-    "collect_set",
-    "corr",
-    "count",
-    "count_if",
-    "covar_pop",
-    "covar_samp",
-    "every",
-    "first",
-    "first_value",
-    "grouping",
-    "grouping_id",
-    "kurtosis",
-    "last",
-    "last_value",
-    "listagg",
-    "max",
-    "max_by",
-    "mean",
-    "median",
-    "min",
-    "min_by",
-    "mode",
-    "percentile",
-    "percentile_cont",
-    "percentile_disc",
-    "regr_avgx",
-    "regr_avgy",
-    "regr_count",
-    "regr_intercept",
-    "regr_r2",
-    "regr_slope",
-    "regr_sxx",
-    "regr_sxy",
-    "regr_syy",
-    "skewness",
-    "some",
-    "std",
-    "stddev",
-    "stddev_pop",
-    "stddev_samp",
-    "string_agg",
-    "sum",
-    "try_avg",
-    "try_sum",
-    "var_pop",
-    "var_samp",
-    "variance",
-];
-
-pub(super) fn is_aggregate(name: &str) -> bool {
-    AGGREGATES.contains(&name)
-}
-
-/// The aggregate, window and table functions, as Markdown.
-pub fn aggregate_reference() -> String {
-    let section = |title: &str, names: &[&str]| format!("## {title}\n\n`{}`\n", names.join("`, `"));
-    let tables = [&super::generator::GENERATORS[..], &["range"]].concat();
-    [
-        section("Aggregate functions", &AGGREGATES),
-        section("Window functions", &super::window::WINDOW_FUNCTIONS),
-        section("Table functions", &tables),
-    ]
-    .join("\n")
-}
-
-/// An estimate would differ from Spark's, so these point to the exact function instead.
-pub(super) fn refuse_approximate(name: &str, function: &ast::Function) -> Result<()> {
-    let exact = match name {
-        "approx_count_distinct" => "count(DISTINCT x)",
-        "approx_percentile" | "percentile_approx" => "percentile_disc(p) WITHIN GROUP (ORDER BY x)",
-        _ => return Ok(()),
-    };
-    let error = SqlError::new(format!("the function `{name}` is not offered")).at(function.name.span());
-    Err(error.with_help(format!("`{exact}` is exact, and is maintained incrementally")))
-}
 
 /// The rows that an aggregate runs over: a group, or a window's frame.
 pub(super) trait Rows {
@@ -118,6 +32,7 @@ pub(super) trait Rows {
 
 /// One call, with its arguments bound.
 pub(super) struct Lowering<'l> {
+    pub(super) dialect: Dialect,
     pub(super) call: &'l Call<'l>,
     pub(super) args: Vec<Scalar>,
     pub(super) filter: Option<Scalar>,
@@ -128,6 +43,15 @@ pub(super) struct Lowering<'l> {
 impl Lowering<'_> {
     pub(super) fn lower(mut self) -> Result<Scalar> {
         let (name, args) = (self.call.name.as_str(), self.args.clone());
+        if self.dialect == Dialect::Trino
+            && let Some(own) = self.in_trino()?
+        {
+            return Ok(own);
+        }
+        if self.dialect == Dialect::Hive && matches!(name, "variance" | "stddev" | "std") {
+            return Err(SqlError::new(format!("`{name}` is of a population on Hive, but of a sample on Spark"))
+                .with_help("write `var_pop`, `var_samp`, `stddev_pop` or `stddev_samp`"));
+        }
         let ordered =
             ["percentile_cont", "percentile_disc", "mode", "listagg", "string_agg", "array_agg", "collect_list"];
         if !self.order.is_empty() && !ordered.contains(&name) {
@@ -173,7 +97,8 @@ impl Lowering<'_> {
             ("stddev_pop", [_]) => apply("sqrt", vec![self.statistic(VarPop, &args)?])?,
             ("covar_samp", [_, _]) => self.statistic(CovarSamp, &args)?,
             ("covar_pop", [_, _]) => self.statistic(CovarPop, &args)?,
-            (_, [y, x]) if name == "corr" || name.starts_with("regr_") => self.regression(y, x)?,
+            ("corr", [y, x]) => self.correlation(y, x, "/")?,
+            (_, [y, x]) if name.starts_with("regr_") => self.regression(y, x)?,
             ("skewness" | "kurtosis", [value]) if !self.call.distinct => self.shape(value)?,
             ("mode", _) if !self.call.distinct => self.mode()?,
             ("median", [value]) => self.percentile(value, &double(0.5))?,
@@ -224,6 +149,7 @@ impl Lowering<'_> {
 
     pub(super) fn number(&self, value: &Scalar) -> Result<Scalar> {
         match value.data_type() {
+            Utf8View if self.dialect == Dialect::Hive => cast_in(self.dialect, Op::Cast, value.clone(), &Float64),
             Utf8View | DataType::Null | DataType::Float32 => Ok(value.clone().cast(&Float64)),
             data_type if data_type.is_numeric() => Ok(value.clone()),
             _ => Err(self.wrong("a number")),

@@ -6,7 +6,7 @@ use sqlparser::ast::{self, Expr, Ident, ObjectName, Spanned};
 use super::call::Call;
 use super::pending::Pending;
 use super::relation::{descend, resolve, span, unknown_column};
-use super::{Binder, Field, aggregate, same_name};
+use super::{Binder, Field, aggregate_names, same_name};
 
 /// Where an expression stands, which decides what it may hold.
 #[derive(Clone, Copy, PartialEq)]
@@ -99,6 +99,11 @@ impl<'s> ExprScope<'s, '_> {
         let is_function = |name: &str| ["current_date", "current_timestamp"].iter().any(|f| same_name(f, name));
         match parts {
             [only] if only.quote_style.is_none() && is_function(&only.value) => Ok(None),
+            [only] if same_name(&only.value, "grouping__id") && !matches!(self.clause, Clause::Row(_)) => {
+                let name = "grouping_id".into();
+                let call = Call { name, args: &[], distinct: false, filter: None, ignore_nulls: false, order: &[] };
+                self.aggregate(&call).map(Some)
+            }
             _ => {
                 let outer = self.binder.outer.iter().flatten().filter(|_| parts.len() > 1 || self.fields.is_empty());
                 Err(unknown_column(&self.fields.iter().chain(outer).cloned().collect::<Vec<_>>(), parts))
@@ -142,8 +147,8 @@ impl<'s> ExprScope<'s, '_> {
             (None, _) if super::generator::is_generator(&name) => {
                 Err(SqlError::new(format!("`{name}` must be a whole item of the select list, or a LATERAL VIEW")))
             }
-            (None, _) if !aggregate::is_aggregate(&name) => {
-                return aggregate::refuse_approximate(&name, function).map(|()| None);
+            (None, _) if !aggregate_names::is_aggregate(&name, self.binder.dialect) => {
+                return aggregate_names::refuse_approximate(&name, function).map(|()| None);
             }
             (None, Clause::Row(clause)) => self.outer_aggregate(function).ok_or_else(|| misplaced("aggregate", clause)),
             (None, _) => Call::new(function).and_then(|call| self.aggregate(&call)),

@@ -1,6 +1,6 @@
 //! FROM: tables, derived tables, table functions and joins.
 
-use atoll_scalar::{Column, Result, Scalar, SqlError, apply, common_type};
+use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, apply_in, common_type};
 use recursive::recursive;
 use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, ObjectName, Spanned, TableFactor};
 
@@ -20,10 +20,16 @@ impl Binder<'_> {
         Ok(joined.unwrap_or_else(|| Relation::of(Rel::unit())))
     }
 
-    /// As in Spark, a comma binds no more loosely than JOIN.
+    /// In Spark a comma binds no more loosely than JOIN. In Trino it does, which shows where the left side is padded.
     #[recursive]
     fn joins(&mut self, before: Option<Relation>, item: &ast::TableWithJoins) -> Result<Relation> {
+        let pads_left =
+            |join: &ast::Join| matches!(join.join_operator, JoinOperator::RightOuter(_) | JoinOperator::FullOuter(_));
         let mut left = match before {
+            Some(before) if self.dialect == Dialect::Trino && item.joins.iter().any(pads_left) => {
+                let nested = TableFactor::NestedJoin { table_with_joins: Box::new(item.clone()), alias: None };
+                return self.join(before, &nested, &JoinOperator::CrossJoin(JoinConstraint::None));
+            }
             Some(before) => self.join(before, &item.relation, &JoinOperator::CrossJoin(JoinConstraint::None))?,
             None => self.factor(&item.relation, &[])?,
         };
@@ -43,6 +49,15 @@ impl Binder<'_> {
             LeftAnti(on) => (JoinKind::Anti, on),
             _ => return Err(unsupported("this kind of join").at(factor.span())),
         };
+        if let (LeftOuter(JoinConstraint::On(ast::Expr::Value(on))), Some((args, with_ordinality, alias))) =
+            (operator, self.as_unnest(factor))
+            && on.value == ast::Value::Boolean(true)
+        {
+            let right = self.within(&left.fields, |binder| binder.unnest(args, with_ordinality, true));
+            let right = right.map_err(|error| error.at(factor.span()))?.aliased(alias)?;
+            let rel = dependent_join(&left.rel, JoinKind::Inner, &right.rel, Vec::new())?;
+            return Ok(Relation { rel, fields: [left.fields, right.fields].concat(), order: Vec::new() });
+        }
         let swapped = matches!(operator, RightOuter(_));
         let mut right = self.factor(factor, &left.fields)?;
         let mut fields = [left.fields.as_slice(), &right.fields].concat();
@@ -58,8 +73,9 @@ impl Binder<'_> {
         };
         let pairs = shared.iter().map(|name| Ok((column_of(&left, name)?, column_of(&right, name)?)));
         let pairs = pairs.collect::<Result<Vec<_>>>()?;
-        let equal =
-            pairs.iter().map(|(a, b)| apply("=", vec![a.scalar(), b.scalar()]).map_err(|e| e.at(factor.span())));
+        let equal = pairs
+            .iter()
+            .map(|(a, b)| apply_in(self.dialect, "=", vec![a.scalar(), b.scalar()]).map_err(|e| e.at(factor.span())));
         let mut conditions = equal.collect::<Result<Vec<_>>>()?;
 
         let (mut left_rel, mut pending) = (left.rel, Pending::default());
@@ -117,7 +133,14 @@ impl Binder<'_> {
 
     /// `beside` is what a LATERAL item may read.
     fn factor(&mut self, factor: &TableFactor, beside: &[Field]) -> Result<Relation> {
+        if let Some((args, with_ordinality, alias)) = self.as_unnest(factor) {
+            let relation = self.within(beside, |binder| binder.unnest(args, with_ordinality, false));
+            return relation.map_err(|error| error.at(factor.span()))?.aliased(alias);
+        }
         let (relation, alias) = match factor {
+            TableFactor::Table { with_ordinality: true, .. } => {
+                return Err(unsupported("WITH ORDINALITY, except after Trino's UNNEST,").at(factor.span()));
+            }
             TableFactor::Table { name, alias, args: None, with_hints, .. } if with_hints.is_empty() => {
                 (self.table(name)?, alias)
             }

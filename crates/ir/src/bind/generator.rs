@@ -1,8 +1,8 @@
 //! Functions that yield rows: `explode` and its kin, `stack` and `range`.
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply};
-use sqlparser::ast::{Expr, FunctionArg, Ident, ObjectName, Spanned};
+use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, apply};
+use sqlparser::ast::{Expr, FunctionArg, Ident, ObjectName, Spanned, TableAlias, TableFactor};
 
 use super::call::{Call, wrong_arguments};
 use super::expr::{Clause, ExprScope, struct_fields, tuple};
@@ -118,6 +118,22 @@ impl ExprScope<'_, '_> {
 }
 
 impl Binder<'_> {
+    /// The arguments of Trino's UNNEST, whether it is WITH ORDINALITY, and its alias.
+    pub(super) fn as_unnest<'f>(
+        &self,
+        factor: &'f TableFactor,
+    ) -> Option<(&'f [FunctionArg], bool, Option<&'f TableAlias>)> {
+        let TableFactor::Table { name, args: Some(args), with_ordinality, alias, .. } = factor else { return None };
+        let is_unnest = self.dialect == Dialect::Trino && Call::name_of(name)? == "unnest";
+        is_unnest.then_some((&args.args, *with_ordinality, alias.as_ref()))
+    }
+
+    pub(super) fn unnest(&mut self, args: &[FunctionArg], with_ordinality: bool, outer: bool) -> Result<Relation> {
+        let mut pending = Pending::default();
+        let args = self.scope(&[], &mut pending, Clause::Row("UNNEST")).arguments("UNNEST", args)?;
+        Ok(super::trino::unnest(&args, with_ordinality, outer)?.relation(&pending.provide(&Rel::unit(), &args)?))
+    }
+
     pub(super) fn table_function(&mut self, written: &ObjectName, args: &[FunctionArg]) -> Result<Relation> {
         // LATERAL VIEW OUTER adds the suffix to any name.
         let name =

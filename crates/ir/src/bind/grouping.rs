@@ -4,7 +4,7 @@
 //! `f(DISTINCT x)` first groups by the keys and `x`; the results for different `x` are joined on the keys.
 
 use arrow::datatypes::DataType::{Int8, Int32, Int64};
-use atoll_scalar::{Column, Result, Scalar, Scope, SqlError, comparable};
+use atoll_scalar::{Column, Dialect, Result, Scalar, Scope, SqlError, comparable};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use sqlparser::ast::{Expr, GroupByWithModifier, Spanned};
@@ -12,9 +12,10 @@ use sqlparser::ast::{Expr, GroupByWithModifier, Spanned};
 use super::aggregate::{Lowering, Rows, only_if};
 use super::call::Call;
 use super::expr::{Clause, ExprScope, field_at, tuple};
+use super::grouping_sets::{expand, total_of_nothing};
 use super::pending::{Materialized, Ordering, Over, Pending, window};
 use super::unsupported;
-use crate::{AggregateCall, AggregateFunction, Frame, JoinKind, Node, Rel, WindowFunction, same_values};
+use crate::{AggregateCall, AggregateFunction, Frame, JoinKind, Rel, WindowFunction, same_values};
 
 const MOST_GROUPING_SETS: usize = 4096;
 
@@ -103,15 +104,17 @@ impl ExprScope<'_, '_> {
             }
             Ok((args, filter, scope.orderings(call.order)?))
         })?;
-        let rows = &mut self.pending.aggregates;
+        let (dialect, rows) = (self.binder.dialect, &mut self.pending.aggregates);
         let filter = rows.filter.clone().into_iter().chain(filter).reduce(|a, b| Scalar::all([a, b]));
         if !call.name.starts_with("grouping") {
-            return Lowering { call, args, filter, order, rows }.lower();
+            return Lowering { dialect, call, args, filter, order, rows }.lower();
         }
-        if call.name == "grouping" && args.len() != 1 {
+        // Trino's `grouping` is Spark's `grouping_id`.
+        let is_flag = call.name == "grouping" && dialect != Dialect::Trino;
+        if is_flag && args.len() != 1 {
             return Err(SqlError::new("`grouping` takes one key"));
         }
-        let column = Column::new(&call.name, if call.name == "grouping" { Int8 } else { Int64 });
+        let column = Column::new(&call.name, if is_flag { Int8 } else { Int64 });
         let known = rows.indicators.iter().find(|(other, same)| other.name() == column.name() && *same == args);
         Ok(known.map(|(known, _)| known.scalar()).unwrap_or_else(|| {
             rows.indicators.push((column.clone(), args));
@@ -125,6 +128,8 @@ pub(super) struct GroupBy {
     pub(super) keys: Vec<Scalar>,
     /// For each grouping set, the positions of its keys. None without ROLLUP, CUBE or GROUPING SETS.
     pub(super) sets: Option<Vec<Vec<usize>>>,
+    /// Whether a set without keys has its row even if there is no input, as in Trino.
+    pub(super) totals_nothing: bool,
 }
 
 impl GroupBy {
@@ -218,6 +223,7 @@ pub(super) fn group(rel: &Rel, by: &GroupBy, pending: &mut Pending) -> Result<(R
     let mut input = Materialized::over(&pending.provide(rel, read)?);
     let mut keys: Vec<_> = by.keys.iter().map(|key| input.key(key)).collect();
     let mut rel = input.finish();
+    let ungrouped = rel.clone();
 
     match &by.sets {
         Some(sets) => {
@@ -245,52 +251,15 @@ pub(super) fn group(rel: &Rel, by: &GroupBy, pending: &mut Pending) -> Result<(R
         let call = WindowFunction::Aggregate(call.function).of(call.args, Some(Frame::WHOLE_PARTITION));
         rel = window(&rel, &over, vec![(total, call)]);
     }
-    Ok((aggregate(&rel, &keys, aggregates.calls), meanings))
-}
-
-/// Repeats each row for each grouping set, and replaces `keys` by those of the result, with the set's number last.
-fn expand(
-    rel: &Rel,
-    by: &GroupBy,
-    sets: &[Vec<usize>],
-    keys: &mut Vec<Column>,
-    indicators: &[(Column, Vec<Scalar>)],
-) -> Result<(Rel, Vec<(Scalar, Scalar)>)> {
-    let number = Column::new("grouping_set", Int64);
-    let literal = |at: usize| Scalar::bigint(at as i64);
-    let numbers =
-        Node::Values { columns: vec![number.clone()], rows: (0..sets.len()).map(|at| vec![literal(at)]).collect() };
-    let has_key = |key: usize| {
-        let with_key = sets.iter().positions(|set| set.contains(&key)).map(literal).collect::<Vec<_>>();
-        match with_key.len() {
-            0 => Scalar::boolean(false),
-            all if all == sets.len() => Scalar::boolean(true),
-            _ => Scalar::call(
-                crate::Op::In,
-                [vec![number.scalar()], with_key].concat(),
-                arrow::datatypes::DataType::Boolean,
-            ),
-        }
-    };
-    let masked: Vec<_> =
-        keys.iter().enumerate().map(|(at, key)| (key.twin(), only_if(has_key(at), key.scalar()))).collect();
-    *keys = masked.iter().map(|(key, _)| key.clone()).chain([number.clone()]).collect();
-
-    let mut meanings = Vec::new();
-    for (column, args) in indicators {
-        let args = if args.is_empty() { &by.keys } else { args };
-        let mut bits = Vec::new();
-        for (place, arg) in args.iter().rev().enumerate() {
-            let key = by.keys.iter().position(|key| key == arg).filter(|_| place < 63);
-            let key = key.ok_or_else(|| {
-                SqlError::new(format!("the arguments of `{}` must be keys of GROUP BY", column.name()))
-            })?;
-            bits.push(has_key(key).choose(Scalar::bigint(0), Scalar::bigint(1 << place)));
-        }
-        let sum = bits.into_iter().reduce(|a, b| Scalar::call(crate::Op::Add, vec![a, b], Int64));
-        meanings.push((column.scalar(), sum.unwrap_or(Scalar::bigint(0)).cast(column.data_type())));
+    let grouped = aggregate(&rel, &keys, aggregates.calls.clone());
+    let totals = by.sets.iter().flatten().positions(Vec::is_empty).filter(|_| by.totals_nothing);
+    let totals =
+        totals.map(|set| total_of_nothing(&ungrouped, &keys, set, &aggregates.calls).padded(grouped.columns()));
+    let totals: Vec<_> = totals.collect();
+    if totals.is_empty() {
+        return Ok((grouped, meanings));
     }
-    Ok((rel.join(JoinKind::Inner, &numbers.into(), []).extend(masked), meanings))
+    Ok((Rel::union(grouped.columns(), totals.into_iter().chain([grouped.clone()])), meanings))
 }
 
 fn aggregate(rel: &Rel, keys: &[Column], calls: Vec<(Column, AggregateCall, bool)>) -> Rel {

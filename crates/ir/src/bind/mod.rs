@@ -5,11 +5,14 @@
 //! Those last four become placeholder columns, which `pending` computes at the step that first needs them.
 
 mod aggregate;
+mod aggregate_names;
 mod call;
 mod expr;
 mod from;
 mod generator;
 mod grouping;
+mod grouping_sets;
+mod naming;
 mod pending;
 mod pivot;
 mod query;
@@ -21,6 +24,7 @@ mod set_operation;
 mod statistics;
 mod subquery;
 mod time_window;
+mod trino;
 mod window;
 
 use std::sync::Arc;
@@ -29,7 +33,7 @@ use arrow::datatypes::SchemaRef;
 use atoll_scalar::{Column, Dialect, Result, SqlError};
 use sqlparser::ast;
 
-pub use aggregate::aggregate_reference;
+pub use aggregate_names::aggregate_reference;
 pub use references::referenced_tables;
 use relation::{Field, Relation};
 

@@ -9,8 +9,9 @@ use super::aggregate::only_if;
 use super::expr::{Clause, tuple};
 use super::generator::Generator;
 use super::grouping::GroupBy;
+use super::naming::default_name;
 use super::pending::Pending;
-use super::select::{default_name, grouped};
+use super::select::grouped;
 use super::{Binder, Field, Relation};
 
 /// The items of `(a, b)`, or the one expression.
@@ -82,7 +83,7 @@ impl Binder<'_> {
             .map(|(name, has_rows, value)| (name, if blanks { only_if(has_rows, value) } else { value }));
         let keys =
             unmentioned(&input, &pending).iter().map(|key| (key.name.clone(), key.column.scalar())).collect_vec();
-        let by = GroupBy { keys: keys.iter().map(|(_, key)| key.clone()).collect(), sets: None };
+        let by = GroupBy { keys: keys.iter().map(|(_, key)| key.clone()).collect(), ..GroupBy::default() };
         grouped(&input, &by, pending, keys.into_iter().chain(cells).collect())
     }
 

@@ -1,11 +1,12 @@
 //! The outline of a query: WITH, its body, ORDER BY and LIMIT.
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Column, Result, Scalar, SqlError, common_type};
+use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, common_type, harmonize_in};
 use datafusion::common::ScalarValue;
 use recursive::recursive;
 use sqlparser::ast::{self, Expr, LimitClause, SetExpr, Spanned};
 
+use super::expr::struct_fields;
 use super::{Binder, Relation, same_name};
 use crate::Node;
 
@@ -56,7 +57,8 @@ impl Binder<'_> {
             SetExpr::Values(values) => self.values(values),
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
                 let (left, bound) = (self.body(left)?, self.body(right)?);
-                super::set_operation::combine(left, *op, *set_quantifier, bound).map_err(|e| e.at(right.span()))
+                super::set_operation::combine(self.dialect, left, *op, *set_quantifier, bound)
+                    .map_err(|e| e.at(right.span()))
             }
             _ => Err(SqlError::new("expected a query").at(body.span())),
         }
@@ -65,7 +67,12 @@ impl Binder<'_> {
     fn values(&mut self, values: &ast::Values) -> Result<Relation> {
         let mut rows: Vec<Vec<Scalar>> = Vec::new();
         for row in &values.rows {
-            let bound = row.iter().map(|value| self.constant(value, "VALUES")).collect::<Result<Vec<_>>>()?;
+            let mut bound = row.iter().map(|value| self.constant(value, "VALUES")).collect::<Result<Vec<_>>>()?;
+            if let (Dialect::Trino, [only]) = (self.dialect, bound.as_slice())
+                && let Some(fields) = struct_fields(only)
+            {
+                bound = fields.into_iter().map(|(_, value)| value.fold()).collect();
+            }
             if let Some(first) = rows.first().filter(|first| first.len() != bound.len()) {
                 let message = format!("this row has {} values, but the first has {}", bound.len(), first.len());
                 return Err(SqlError::new(message).at(row.first().map_or_else(|| values.span(), Spanned::span)));
@@ -74,10 +81,12 @@ impl Binder<'_> {
         }
         let mut columns = Vec::new();
         for at in 0..rows.first().map_or(0, Vec::len) {
-            let types: Vec<_> = rows.iter().map(|row| row[at].data_type()).collect();
+            let cells = harmonize_in(self.dialect, rows.iter().map(|row| row[at].clone()).collect());
+            let types: Vec<_> = cells.iter().map(Scalar::data_type).collect();
             let data_type = common_type(&types).map_err(|error| error.at(values.span()))?;
-            rows.iter_mut().for_each(|row| row[at] = row[at].clone().cast(&data_type).fold());
-            columns.push(Column::new(format!("col{}", at + 1), data_type));
+            rows.iter_mut().zip(cells).for_each(|(row, value)| row[at] = value.cast(&data_type).fold());
+            let name = if self.dialect == Dialect::Trino { format!("_col{at}") } else { format!("col{}", at + 1) };
+            columns.push(Column::new(name, data_type));
         }
         Ok(Relation::of(Node::Values { columns, rows }.into()))
     }

@@ -1,7 +1,7 @@
 //! One SELECT. Its clauses are first read, over the columns of FROM, and then planned in the order in which SQL
 //! evaluates them: WHERE, GROUP BY, HAVING, windows, QUALIFY, the select list, DISTINCT, ORDER BY.
 
-use atoll_scalar::{Column, Result, Scalar, Scope, SqlError, comparable};
+use atoll_scalar::{Column, Dialect, Result, Scalar, Scope, SqlError, comparable};
 use itertools::Itertools;
 use sqlparser::ast::{
     self, Distinct, Expr, GroupByExpr, OrderBy, OrderByKind, SelectItem, SelectItemQualifiedWildcardKind, Spanned,
@@ -11,6 +11,7 @@ use sqlparser::ast::{
 use super::expr::{Clause, ExprScope, Prefer, struct_fields};
 use super::generator::Generator;
 use super::grouping::{GroupBy, group};
+use super::naming::{default_name, is_name};
 use super::pending::{Materialized, Ordering, Pending};
 use super::{Binder, Field, Relation, same_name, unsupported};
 use crate::Rel;
@@ -42,13 +43,19 @@ impl Binder<'_> {
         pending.aggregates.input_order = input.order.iter().map(Ordering::from).collect();
         self.scope(fields, &mut pending, Clause::Result).name_windows(&select.named_window)?;
         let mut clauses = Clauses::default();
+        let is_trino = self.dialect == Dialect::Trino;
         for item in &select.projection {
-            let scope = self.scope(fields, &mut pending, Clause::Result).with_aliases(&clauses.items, Prefer::Columns);
-            let (items, generator) = select_item(scope, item)?;
+            let earlier = if is_trino { &[] } else { clauses.items.as_slice() };
+            let scope = self.scope(fields, &mut pending, Clause::Result).with_aliases(earlier, Prefer::Columns);
+            let (mut items, generator) = select_item(scope, item)?;
+            if is_trino && matches!(item, SelectItem::UnnamedExpr(expr) if !is_name(expr)) {
+                items.iter_mut().for_each(|(name, _)| *name = format!("_col{}", clauses.items.len()));
+            }
             clauses.items.extend(items);
             clauses.generators.extend(generator);
         }
         let group_by = self.group_by(&select.group_by, fields, &mut pending, &clauses.items)?;
+        let group_by = GroupBy { totals_nothing: is_trino, ..group_by };
         if let Some(having) = &select.having {
             // A name means a key before it means an alias, and an alias before any other column.
             let is_key = |name: &str| {
@@ -253,33 +260,6 @@ fn except(mut items: Items, options: &WildcardAdditionalOptions) -> Result<Items
         }
     }
     Ok(items)
-}
-
-/// What Spark calls a column that has no alias.
-pub(super) fn default_name(expr: &Expr) -> String {
-    match expr {
-        Expr::Identifier(name) => name.value.clone(),
-        Expr::CompoundIdentifier(parts) => parts.last().map(|part| part.value.clone()).unwrap_or_default(),
-        Expr::Nested(inner) => default_name(inner),
-        Expr::Cast { expr: inner, .. } if matches!(**inner, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) => {
-            default_name(inner)
-        }
-        Expr::CompoundFieldAccess { access_chain, .. }
-            if let Some(ast::AccessExpr::Dot(field)) = access_chain.last() =>
-        {
-            default_name(field)
-        }
-        Expr::Subquery(_) => "scalarsubquery()".into(),
-        Expr::BinaryOp { .. } => format!("({expr})"),
-        Expr::Function(function) if same_name(&function.name.to_string(), "window") => "window".into(),
-        Expr::Function(function) => {
-            let name = function.name.to_string();
-            let text = format!("{}{}", name.to_lowercase(), &expr.to_string()[name.len()..]);
-            if text == "count(*)" { "count(1)".into() } else { text }
-        }
-        Expr::Value(value) => value.clone().into_string().unwrap_or_else(|| value.to_string()),
-        _ => expr.to_string(),
-    }
 }
 
 fn order(mut scope: ExprScope, order_by: &OrderBy) -> Result<Vec<Ordering>> {

@@ -4,13 +4,19 @@
 //! and then yield the row as often as the operation asks.
 
 use arrow::datatypes::DataType::Int64;
-use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply, common_type, comparable};
+use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, apply, common_type, comparable, harmonize_in};
 use sqlparser::ast::{SetOperator, SetQuantifier};
 
 use super::{Field, Relation, unsupported};
 use crate::{AggregateFunction, Rel};
 
-pub(super) fn combine(left: Relation, op: SetOperator, quantifier: SetQuantifier, right: Relation) -> Result<Relation> {
+pub(super) fn combine(
+    dialect: Dialect,
+    left: Relation,
+    op: SetOperator,
+    quantifier: SetQuantifier,
+    right: Relation,
+) -> Result<Relation> {
     let all = match quantifier {
         SetQuantifier::All => true,
         SetQuantifier::Distinct | SetQuantifier::None => false,
@@ -26,7 +32,8 @@ pub(super) fn combine(left: Relation, op: SetOperator, quantifier: SetQuantifier
     }
     let mut fields = Vec::new();
     for (field, other) in left.visible().zip(&theirs) {
-        let data_type = common_type(&[field.column.data_type().clone(), other.data_type().clone()])
+        let pair = harmonize_in(dialect, vec![field.column.scalar(), other.scalar()]);
+        let data_type = common_type(&[pair[0].data_type(), pair[1].data_type()])
             .map_err(|error| SqlError::new(format!("in the column `{}` of {op}: {error}", field.name)))?;
         // Keeping the left side's columns lets a long chain of unions stay one flat union.
         let unchanged = data_type == *field.column.data_type() && !data_type.is_floating();

@@ -15,15 +15,23 @@ impl Lowering<'_> {
         Ok(self.primitive(function, args, Float64))
     }
 
-    pub(super) fn regression(&mut self, y: &Scalar, x: &Scalar) -> Result<Scalar> {
+    /// The two values where neither is NULL, and their covariance.
+    fn paired(&mut self, y: &Scalar, x: &Scalar) -> Result<[Scalar; 3]> {
         let pair = [self.number(y)?.cast(&Float64), self.number(x)?.cast(&Float64)];
         let [y, x] = pair.clone().map(|value| only_if(none_null(&pair), value));
-        let covariance = self.statistic(CovarPop, &pair)?;
-        if self.call.name == "corr" {
-            let spreads = vec![self.statistic(VarPop, &[y])?, self.statistic(VarPop, std::slice::from_ref(&x))?];
-            let several = self.count(Some(x)).compare(Op::Gt, Scalar::bigint(1));
-            return Ok(only_if(several, apply("/", vec![covariance, apply("sqrt", vec![apply("*", spreads)?])?])?));
-        }
+        Ok([y, x, self.statistic(CovarPop, &pair)?])
+    }
+
+    /// `divide` decides what becomes of values that do not vary.
+    pub(super) fn correlation(&mut self, y: &Scalar, x: &Scalar, divide: &str) -> Result<Scalar> {
+        let [y, x, covariance] = self.paired(y, x)?;
+        let spreads = vec![self.statistic(VarPop, &[y])?, self.statistic(VarPop, std::slice::from_ref(&x))?];
+        let several = self.count(Some(x)).compare(Op::Gt, Scalar::bigint(1));
+        Ok(only_if(several, apply(divide, vec![covariance, apply("sqrt", vec![apply("*", spreads)?])?])?))
+    }
+
+    pub(super) fn regression(&mut self, y: &Scalar, x: &Scalar) -> Result<Scalar> {
+        let [y, x, covariance] = self.paired(y, x)?;
         let spread = self.statistic(VarPop, std::slice::from_ref(&x))?;
         let unless_flat = |spread: &Scalar| apply("nullif", vec![spread.clone(), double(0.0)]);
         let slope = apply("/", vec![covariance.clone(), unless_flat(&spread)?])?;

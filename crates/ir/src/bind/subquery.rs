@@ -3,7 +3,7 @@
 //!     x IN (q)  =  CASE WHEN a row of q equals x THEN true WHEN one might, for a NULL THEN NULL ELSE false END
 
 use arrow::datatypes::DataType::{Boolean, Int64};
-use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply};
+use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply_in};
 use sqlparser::ast::{self, Expr};
 
 use super::call::Call;
@@ -135,7 +135,8 @@ impl ExprScope<'_, '_> {
             return Err(SqlError::new(message));
         }
         let tests = values.iter().zip(rel.columns()).map(|(value, column)| {
-            apply(op, vec![value.clone(), column.scalar()]).map(|test| if fails { test.negated() } else { test })
+            apply_in(self.binder.dialect, op, vec![value.clone(), column.scalar()])
+                .map(|test| if fails { test.negated() } else { test })
         });
         let tests = tests.collect::<Result<Vec<_>>>()?;
         let certain = self.exists(&rel, tests.clone());

@@ -1,10 +1,11 @@
 //! Calls with an OVER clause.
 
 use arrow::datatypes::DataType::{self, Boolean, Float64, Int32, Int64};
-use atoll_scalar::{Column, Result, Scalar, SqlError, common_type};
+use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, common_type};
 use sqlparser::ast::{self, Expr, Ident, Spanned, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType};
 
-use super::aggregate::{Lowering, Rows, ignores_nulls, is_aggregate, only_if};
+use super::aggregate::{Lowering, Rows, ignores_nulls, only_if};
+use super::aggregate_names::is_aggregate;
 use super::call::{Call, wrong_arguments};
 use super::expr::{Clause, ExprScope, field_at, tuple};
 use super::pending::{Ordering, Over, Pending};
@@ -22,13 +23,16 @@ pub(super) fn is_window_function(name: &str) -> bool {
 
 impl ExprScope<'_, '_> {
     pub(super) fn window(&mut self, call: &Call, over: &WindowType) -> Result<Scalar> {
-        let name = call.name.as_str();
+        let (name, dialect) = (call.name.as_str(), self.binder.dialect);
+        let is_trino = dialect == Dialect::Trino;
         if call.distinct {
             return Err(
                 SqlError::new("DISTINCT cannot be used with OVER").with_help("try `size(collect_set(x) OVER (…))`")
             );
         }
-        if !(is_window_function(name) || is_aggregate(name)) || name.starts_with("grouping") {
+        if !(is_window_function(name) || is_aggregate(name, dialect) || matches!(name, "first_value" | "last_value"))
+            || name.starts_with("grouping")
+        {
             return Err(SqlError::new(format!("`{name}` is not an aggregate or window function"))
                 .suggesting(name, WINDOW_FUNCTIONS));
         }
@@ -40,7 +44,7 @@ impl ExprScope<'_, '_> {
             Ok((over, scope.arguments(name, call.args)?, filter, scope.orderings(call.order)?))
         })?;
         let frame = self.frame(spec.window_frame.as_ref(), &over)?;
-        if is_window_function(name) && (over.order.is_empty() || filter.is_some()) {
+        if is_window_function(name) && ((over.order.is_empty() && !is_trino) || filter.is_some()) {
             return Err(SqlError::new(format!("`{name}` needs an ORDER BY in its window, and takes no FILTER")));
         }
 
@@ -57,12 +61,13 @@ impl ExprScope<'_, '_> {
             ("nth_value", [value, nth]) if let Some(nth) = positive(nth) => {
                 rows.framed(NthValue, vec![value.clone(), nth], call.ignore_nulls)
             }
+            ("any_value", _) if is_trino => Lowering { dialect, call, args, filter, order, rows: &mut rows }.lower()?,
             ("first" | "first_value" | "any_value" | "last" | "last_value", [value, flag @ ..]) if filter.is_none() => {
                 let function = if name.starts_with("last") { LastValue } else { FirstValue };
                 rows.framed(function, vec![value.clone()], call.ignore_nulls || ignores_nulls(name, flag)?)
             }
             _ if is_window_function(name) => return Err(wrong_arguments(name, "other arguments", &args)),
-            _ => Lowering { call, args, filter, order, rows: &mut rows }.lower()?,
+            _ => Lowering { dialect, call, args, filter, order, rows: &mut rows }.lower()?,
         })
     }
 

@@ -1,9 +1,10 @@
 //! What differs between the targets above the level of scalars: aggregates, windows, unnesting and ordering.
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Dialect, Result, Scalar, SqlError, type_name};
+use atoll_scalar::{Dialect, Result, Scalar, quote_identifier, type_name};
 use itertools::Itertools;
 
+use super::nested;
 use super::select::WindowAtom;
 use super::write::Writer;
 use crate::{AggregateFunction, Frame, FrameBound, WindowCall, WindowFunction};
@@ -42,24 +43,6 @@ pub(super) fn holds_map(data_type: &DataType) -> bool {
     }
 }
 
-/// DuckDB sorts a NULL within a struct or a list last. This is a value that it sorts as Spark sorts `sql`.
-fn nulls_first_within(sql: &str, data_type: &DataType, depth: usize) -> String {
-    let flagged =
-        |sql: &str, data_type| format!("{sql} IS NOT NULL, {}", nulls_first_within(sql, data_type, depth + 1));
-    match data_type {
-        DataType::List(element) => {
-            let each = format!("_e{depth}");
-            format!("list_transform({sql}, lambda {each}: row({}))", flagged(&each, element.data_type()))
-        }
-        DataType::Struct(fields) => {
-            let field = |index: usize| format!("struct_extract_at({sql}, {})", index + 1);
-            let fields = fields.iter().enumerate().map(|(index, f)| flagged(&field(index), f.data_type())).join(", ");
-            format!("CASE WHEN ({sql}) IS NOT NULL THEN row({fields}) END")
-        }
-        _ => sql.to_owned(),
-    }
-}
-
 impl Writer<'_> {
     fn is_duckdb(&self) -> bool {
         self.dialect() == Dialect::DuckDb
@@ -67,10 +50,6 @@ impl Writer<'_> {
 
     fn is_spark(&self) -> bool {
         self.dialect() == Dialect::Spark
-    }
-
-    fn untranslatable(&self, what: &str) -> SqlError {
-        SqlError::new(format!("{what} has no faithful translation to {}", self.dialect()))
     }
 
     fn cast(&self, sql: &str, to: &DataType) -> String {
@@ -86,8 +65,8 @@ impl Writer<'_> {
     pub(super) fn sort_value(&self, value: &Scalar) -> Result<String> {
         let (sql, data_type) = (self.key(value)?, value.data_type());
         match self.dialect() {
-            Dialect::DuckDb => Ok(nulls_first_within(&sql, &data_type, 0)),
-            Dialect::Trino if data_type.is_nested() => Err(self.untranslatable("ordering by an array or a struct")),
+            Dialect::DuckDb => Ok(nested::in_duckdb(&sql, &data_type, 0)),
+            Dialect::Trino => Ok(nested::in_trino(&sql, &data_type, 0)),
             _ => Ok(sql),
         }
     }
@@ -150,7 +129,7 @@ impl Writer<'_> {
             F::CovarSamp => call("covar_samp"),
             F::CovarPop => call("covar_pop"),
             F::BitAnd | F::BitOr | F::BitXor | F::Collect | F::Percentile if self.dialect() == Dialect::Trino => {
-                return Err(self.untranslatable(&format!("the aggregate {function:?}")));
+                self.aggregate_in_trino(function, args, result, over)?
             }
             F::BitAnd => call("bit_and"),
             F::BitOr => call("bit_or"),
@@ -161,9 +140,51 @@ impl Writer<'_> {
                     if matches!(args[0], Scalar::Literal(_)) { String::new() } else { format!(" ORDER BY {key}") };
                 format!("coalesce(list({list}{order}) FILTER (WHERE {present}){over}, [])")
             }
-            F::Collect if holds_map(result) => call("collect_list"),
+            F::Collect if holds_map(result) => match args[0].data_type() {
+                // The first field is the row's position, if the order matters.
+                DataType::Struct(fields)
+                    if fields.first().is_some_and(|first| *first.data_type() == DataType::Int32) =>
+                {
+                    let first = quote_identifier(fields[0].name(), self.dialect());
+                    let order = format!(
+                        "CASE WHEN _a.{first} < _b.{first} THEN -1 WHEN _a.{first} > _b.{first} THEN 1 ELSE 0 END"
+                    );
+                    format!("array_sort({}, (_a, _b) -> {order})", call("collect_list"))
+                }
+                _ => call("collect_list"),
+            },
             F::Collect => format!("sort_array({})", call("collect_list")),
             F::Percentile => call(if self.is_duckdb() { "quantile_cont" } else { "percentile" }),
+        })
+    }
+
+    /// A window of Trino's takes neither ORDER BY nor FILTER in its call, so most of these work on the array of values.
+    fn aggregate_in_trino(
+        &self,
+        function: AggregateFunction,
+        args: &[Scalar],
+        result: &DataType,
+        over: &str,
+    ) -> Result<String> {
+        use AggregateFunction as F;
+        let value = self.scalar(&args[0])?;
+        let values = format!("filter(array_agg({value}){over}, _v -> _v IS NOT NULL)");
+        let sorted = nested::sorted_in_trino(&values, &args[0].data_type());
+        Ok(match function {
+            F::BitAnd => self.cast(&format!("bitwise_and_agg({value}){over}"), result),
+            F::BitOr => self.cast(&format!("bitwise_or_agg({value}){over}"), result),
+            F::BitXor => {
+                let step = "(_s, _v) -> bitwise_xor(coalesce(_s, 0), _v)";
+                self.cast(&format!("reduce({values}, CAST(NULL AS BIGINT), {step}, _s -> _s)"), result)
+            }
+            F::Percentile => {
+                let at = format!("{} * (cardinality(_a) - 1)", self.scalar(&args[1])?);
+                let [low, high] = ["floor", "ceil"].map(|round| format!("_a[CAST({round}({at}) AS BIGINT) + 1]"));
+                let between =
+                    format!("if({low} = {high}, {low}, (ceil({at}) - {at}) * {low} + ({at} - floor({at})) * {high})");
+                format!("transform(ARRAY[{sorted}], _a -> if(cardinality(_a) > 0, {between}))[1]")
+            }
+            _ => format!("coalesce({sorted}, ARRAY[])"),
         })
     }
 
@@ -228,7 +249,7 @@ impl Writer<'_> {
         let present = self.scalar(&call.args[0].clone().is_not_null())?;
         let kept = |sql: String| if call.ignore_nulls { format!("CASE WHEN {present} THEN {sql} END") } else { sql };
         Ok(match nth {
-            Some(_) if !self.is_spark() => return Err(self.untranslatable("`nth_value` over a RANGE frame")),
+            Some(nth) if !self.is_spark() => format!("element_at(min_by({value}, {}, {nth}){over}, {nth})", kept(rank)),
             Some(nth) => {
                 let pair = kept(format!("named_struct('n', {rank}, 'v', {value})"));
                 format!("get(array_sort(collect_list({pair}){over}, (a, b) -> a.n - b.n), {nth} - 1).v")

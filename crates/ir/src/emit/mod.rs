@@ -10,6 +10,7 @@
 mod calls;
 mod joins;
 mod names;
+mod nested;
 mod operators;
 mod select;
 mod write;

@@ -129,13 +129,14 @@ pub(super) fn table(parser: &mut Parser) -> Parsed<TableFactor> {
     if word_is(parser, 0, &["VERSION", "TIMESTAMP"]) && word_is(parser, 1, &["AS"]) {
         return expected(parser, "a table at its latest version (time travel is not supported)");
     }
+    let with_ordinality = args.is_some() && parser.parse_keywords(&[Keyword::WITH, Keyword::ORDINALITY]);
     Ok(TableFactor::Table {
         name,
         args: args.map(|args| TableFunctionArgs { args, settings: None }),
         alias: alias(parser)?,
         with_hints: Vec::new(),
         version: None,
-        with_ordinality: false,
+        with_ordinality,
         partitions: Vec::new(),
         json_path: None,
         sample: None,

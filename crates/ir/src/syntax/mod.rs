@@ -8,6 +8,7 @@ mod expr;
 mod from;
 mod grammar;
 mod grouping;
+mod hive;
 mod interval;
 mod lexer;
 mod nesting;
@@ -31,8 +32,10 @@ type Parsed<T> = std::result::Result<T, ParserError>;
 /// A parser at the start of `text`. Read queries from it with [`parse_query_from`], not with its own method.
 pub fn parser(text: &str, dialect: Dialect) -> Result<Parser<'static>> {
     let mut tokens = lexer::tokenize(text.strip_prefix('\u{feff}').unwrap_or(text), dialect)?;
-    if dialect == Dialect::Trino {
-        trino::respell(&mut tokens);
+    match dialect {
+        Dialect::Trino => trino::respell(&mut tokens),
+        Dialect::Hive => hive::respell(&mut tokens),
+        Dialect::Spark | Dialect::DuckDb => {}
     }
     nesting::check_tokens(&tokens)?;
     Ok(Parser::new(&grammar::Grammar).with_recursion_limit(usize::MAX).with_tokens_with_locations(tokens))

@@ -15,7 +15,18 @@ use super::{Parsed, expected, interval, list, query, token_is, word_is};
 /// Spark takes nearly any word as a name. Meeting one of these, it is far likelier that an operand is missing.
 const NOT_A_NAME: &[&str] =
     &["AND", "AS", "ELSE", "FROM", "HAVING", "JOIN", "ON", "OR", "SELECT", "THEN", "UNION", "WHEN", "WHERE"];
-const LITERAL_TYPES: &[&str] = &["DATE", "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ"];
+const LITERAL_TYPES: &[&str] = &[
+    "BIGINT",
+    "DATE",
+    "DECIMAL",
+    "DOUBLE",
+    "INTEGER",
+    "REAL",
+    "TIMESTAMP",
+    "TIMESTAMP_LTZ",
+    "TIMESTAMP_NTZ",
+    "VARCHAR",
+];
 
 /// What a pair of parentheses holds.
 pub(super) enum Group {
@@ -33,6 +44,9 @@ pub(super) fn primary(parser: &mut Parser) -> Parsed<Expr> {
         }
         if token_is(parser, 0, &Token::Colon) {
             return expected(parser, "`get_json_object(json, '$.path')` in place of a path after a colon");
+        }
+        if parser.parse_keywords(&[Keyword::AT, Keyword::TIME, Keyword::ZONE]) {
+            return Ok(Expr::AtTimeZone { timestamp: Box::new(expr), time_zone: Box::new(atom(parser)?) });
         }
         if !parser.consume_token(&Token::DoubleColon) {
             return Ok(expr);

@@ -4,7 +4,7 @@ use recursive::recursive;
 use sqlparser::ast::helpers::attached_token::AttachedToken;
 use sqlparser::ast::{
     Cte, Distinct, Expr, GroupByExpr, LimitClause, Parens, Query, Select, SelectFlavor, SelectItem, SetExpr,
-    SetOperator, SetQuantifier, TableAlias, TableWithJoins, Values, With,
+    SetOperator, SetQuantifier, TableAlias, TableWithJoins, Value, Values, With,
 };
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
@@ -19,6 +19,7 @@ pub(super) fn starts(parser: &Parser, ahead: usize) -> bool {
     match parser.peek_nth_token_ref(ahead + 1).token {
         Token::LParen | Token::Number(..) | Token::SingleQuotedString(_) if word_is(parser, ahead, &["VALUES"]) => true,
         Token::Word(_) if word_is(parser, ahead, &["TABLE"]) => true,
+        _ if word_is(parser, ahead, &["VALUES"]) && word_is(parser, ahead + 1, &["ROW", "ARRAY"]) => true,
         _ => word_is(parser, ahead, &["SELECT", "WITH", "FROM"]),
     }
 }
@@ -95,6 +96,10 @@ fn finish(parser: &mut Parser, with: Option<With>, first: Box<SetExpr>) -> Parse
             parser.parse_comma_separated(Parser::parse_order_by_expr)?;
         }
     }
+    // Hive's SORT BY has become ORDER BY by now.
+    if query.order_by.is_none() {
+        query.order_by = parser.parse_optional_order_by()?;
+    }
     query.limit_clause = limit(parser)?;
     Ok(query)
 }
@@ -122,7 +127,13 @@ fn limit(parser: &mut Parser) -> Parsed<Option<LimitClause>> {
             limit = Some(parser.parse_limit()?);
         } else if limit.is_none() && parser.parse_keyword(Keyword::FETCH) {
             parser.expect_one_of_keywords(&[Keyword::FIRST, Keyword::NEXT])?;
-            limit = Some(Some(parser.parse_offset()?.value));
+            limit = Some(Some(match parser.parse_one_of_keywords(&[Keyword::ROW, Keyword::ROWS]) {
+                Some(_) => Expr::Value(Value::Number("1".into(), false).with_span(parser.get_current_token().span)),
+                None => parser.parse_offset()?.value,
+            }));
+            if parser.peek_keyword(Keyword::WITH) {
+                return expected(parser, "ONLY (WITH TIES is not supported; filter on `rank()`)");
+            }
             parser.expect_keyword_is(Keyword::ONLY)?;
         } else if offset.is_none() && parser.parse_keyword(Keyword::OFFSET) {
             offset = Some(parser.parse_offset()?);
@@ -198,6 +209,9 @@ fn select(parser: &mut Parser) -> Parsed<Box<Select>> {
     select.select_token = parser.peek_token().into();
     from::clause(parser, &mut select)?;
     if parser.parse_keyword(Keyword::SELECT) {
+        if word_is(parser, 0, &["TRANSFORM"]) && is_script(parser) {
+            return expected(parser, "an expression (TRANSFORM with a script is not supported)");
+        }
         if !parser.parse_keyword(Keyword::ALL) {
             select.distinct = parser.parse_keyword(Keyword::DISTINCT).then_some(Distinct::Distinct);
         }
@@ -219,6 +233,17 @@ fn select(parser: &mut Parser) -> Parsed<Box<Select>> {
         select.qualify = condition(parser, Keyword::QUALIFY)?;
     }
     Ok(select)
+}
+
+/// Whether USING follows the parentheses after the next word.
+fn is_script(parser: &Parser) -> bool {
+    let mut depth = 0;
+    let closes = |ahead: &usize| {
+        let token = &parser.peek_nth_token_ref(*ahead).token;
+        depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
+        depth <= 0 || *token == Token::EOF
+    };
+    (1..).find(closes).is_some_and(|end| word_is(parser, end + 1, &["USING", "ROW"]))
 }
 
 fn condition(parser: &mut Parser, clause: Keyword) -> Parsed<Option<Expr>> {

@@ -1,17 +1,27 @@
 //! Trino's brackets as Spark's: `ARRAY[1]` becomes `ARRAY(1)`, and `ROW(a ARRAY(INT))` becomes `STRUCT<a ARRAY<INT>>`.
 
-use sqlparser::keywords::Keyword::{self, ARRAY, AS, MAP, ROW};
+use sqlparser::keywords::Keyword::{self, ARRAY, AS, CREATE, MAP, ROW};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 pub(super) fn respell(tokens: &mut [TokenWithSpan]) {
     // What each open bracket is to be closed with.
     let mut closers = Vec::new();
+    // From CREATE to the statement's AS or end, where a list holds columns with their types.
+    let mut is_declaring = false;
     for at in 0..tokens.len() {
+        match &tokens[at].token {
+            Token::Word(word) if closers.is_empty() && matches!(word.keyword, CREATE | AS) => {
+                is_declaring = word.keyword == CREATE;
+            }
+            Token::SemiColon => is_declaring = false,
+            _ => {}
+        }
         let before = |steps: usize| match at.checked_sub(steps).map(|at| &tokens[at].token) {
             Some(Token::Word(word)) => word.keyword,
             _ => Keyword::NoKeyword,
         };
-        let expects_type = before(2) == AS || closers.last() == Some(&Token::Gt);
+        let expects_type =
+            before(2) == AS || closers.last() == Some(&Token::Gt) || (is_declaring && closers.len() == 1);
         let (opener, closer) = match (&tokens[at].token, before(1)) {
             (Token::LBracket, ARRAY) => (Token::LParen, Token::RParen),
             (Token::LBracket, _) => (Token::LBracket, Token::RBracket),

@@ -49,6 +49,9 @@ impl Binder<'_> {
                         args.push((None, self.lambda(lambda, &types, least)?));
                     }
                 },
+                FunctionArgExpr::Expr(expr) if args.is_empty() && super::cast::reads_local_time(&name) => {
+                    args.push((None, self.local(expr)?));
+                }
                 FunctionArgExpr::Expr(expr) => args.push(self.named(expr)?),
                 FunctionArgExpr::QualifiedWildcard(table) => args.extend(self.star(Some(table))?),
                 FunctionArgExpr::Wildcard => args.extend(self.star(None)?),
@@ -70,7 +73,7 @@ impl Binder<'_> {
             Expr::Array(array) => self.call("array", &array.elem),
             Expr::Extract { field, expr, .. } => {
                 let field = Scalar::string(field.to_string().trim_matches(['\'', '"']));
-                functions::resolve(self.dialect, "extract", vec![field, self.bind(expr)?])
+                functions::resolve(self.dialect, "extract", vec![field, self.local(expr)?])
             }
             Expr::Ceil { expr: value, field } | Expr::Floor { expr: value, field } => {
                 let mut args = vec![self.bind(value)?];
@@ -100,6 +103,9 @@ impl Binder<'_> {
                 let args = self.bind_all(trim_what.as_deref().into_iter().chain([&**expr]))?;
                 functions::resolve(if trim_what.is_some() { Dialect::Spark } else { self.dialect }, name, args)
             }
+            Expr::AtTimeZone { .. } => Err(unsupported("AT TIME ZONE in this place").with_help(
+                "in Trino SQL, it can be the argument of `date`, `hour`, `date_format` and their kin, or be cast to DATE",
+            )),
             Expr::Lambda(_) => Err(SqlError::new("a lambda can only be an argument of a function such as `transform`")),
             Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => {
                 Err(unsupported("a subquery in this place"))

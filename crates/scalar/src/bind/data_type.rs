@@ -71,12 +71,6 @@ pub(super) fn bind_in(data_type: &Sql, dialect: Dialect) -> Result<DataType> {
     })
 }
 
-/// The `n` of `VARCHAR(n)`, at which Hive and Trino cut a string off.
-pub(super) fn length_limit(data_type: &Sql) -> Option<i32> {
-    let Sql::Varchar(Some(ast::CharacterLength::IntegerLength { length, .. })) = data_type else { return None };
-    (*length).try_into().ok()
-}
-
 fn decimal(precision: u64, scale: i64) -> Result<DataType> {
     if !(1..=MAX_PRECISION as u64).contains(&precision) || !(0..=precision as i64).contains(&scale) {
         return Err(SqlError::new(format!("DECIMAL({precision},{scale}) is not a valid type"))

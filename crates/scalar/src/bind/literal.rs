@@ -50,10 +50,12 @@ fn decimal(text: &str) -> Option<ScalarValue> {
 /// `DATE '2024-01-31'` and the like.
 pub(super) fn typed(typed: &ast::TypedString, dialect: Dialect) -> Result<Scalar> {
     let text = typed.value.clone().into_string().unwrap_or_default();
+    let zone = datetime::parse_local(&text).and_then(|(_, zone)| zone);
+    if dialect == Dialect::Trino && zone.is_some_and(|zone| zone.to_local(0) != Some(0) || text.contains('/')) {
+        return Err(unsupported(&format!("in Trino SQL, a time zone other than UTC, as in '{text}',")));
+    }
     let data_type = match data_type::bind_in(&typed.data_type, dialect)? {
-        TIMESTAMP_NTZ if !dialect.is_spark_like() && matches!(datetime::parse_local(&text), Some((_, Some(_)))) => {
-            types::timestamp()
-        }
+        TIMESTAMP_NTZ if !dialect.is_spark_like() && zone.is_some() => types::timestamp(),
         other => other,
     };
     let literal = match data_type {

@@ -1,6 +1,7 @@
 //! From sqlparser's AST to a typed [`Scalar`].
 
 mod call;
+mod cast;
 mod data_type;
 mod interval;
 mod literal;
@@ -130,7 +131,7 @@ impl<'a> Binder<'a> {
             Expr::IsDistinctFrom(left, right) => self.call("<=>", [&**left, right])?.negated(),
             Expr::Between { expr, negated, low, high } => negate_if(*negated, self.between(expr, low, high)?),
             Expr::InList { expr, list, negated } => {
-                negate_if(*negated, typing::in_list(self.bind(expr)?, self.bind_all(list)?)?)
+                negate_if(*negated, functions::in_list_in(self.dialect, self.bind(expr)?, self.bind_all(list)?)?)
             }
             Expr::Like { negated, any, expr, pattern, escape_char } => {
                 self.like("like", *negated, *any, expr, pattern, escape_char.as_ref())?
@@ -144,12 +145,7 @@ impl<'a> Binder<'a> {
             }
             Expr::Cast { kind, expr, data_type, array: false, format: None } => {
                 let is_try = matches!(kind, ast::CastKind::TryCast | ast::CastKind::SafeCast);
-                let (value, to) = (self.bind(expr)?, data_type::bind_in(data_type, self.dialect)?);
-                let cast = functions::cast_in(self.dialect, if is_try { Op::TryCast } else { Op::Cast }, value, &to)?;
-                match data_type::length_limit(data_type).filter(|_| self.dialect != Dialect::Spark) {
-                    Some(limit) => functions::apply("left", vec![cast, Scalar::int(limit)])?,
-                    None => cast,
-                }
+                self.cast(if is_try { Op::TryCast } else { Op::Cast }, expr, data_type)?
             }
             Expr::Function(function) => self.function(function)?,
             other => self.special_form(other)?,
@@ -184,8 +180,8 @@ impl<'a> Binder<'a> {
 
     fn between(&mut self, value: &Expr, low: &Expr, high: &Expr) -> Result<Scalar> {
         let test = |binder: &mut Self, value: Scalar| {
-            let above = typing::compare(Op::GtEq, value.clone(), binder.bind(low)?)?;
-            Ok(Scalar::all([above, typing::compare(Op::LtEq, value, binder.bind(high)?)?]))
+            let above = functions::compare_in(binder.dialect, Op::GtEq, value.clone(), binder.bind(low)?)?;
+            Ok(Scalar::all([above, functions::compare_in(binder.dialect, Op::LtEq, value, binder.bind(high)?)?]))
         };
         let value = self.bind(value)?;
         if value.volatile().is_none() {
@@ -203,16 +199,20 @@ impl<'a> Binder<'a> {
 
     fn case(&mut self, operand: Option<&Expr>, whens: &[ast::CaseWhen], otherwise: Option<&Expr>) -> Result<Scalar> {
         let operand = operand.map(|operand| self.bind(operand)).transpose()?;
-        let mut branches = Vec::new();
+        let (mut tests, mut results) = (Vec::new(), Vec::new());
         for when in whens {
             let test = self.bind(&when.condition)?;
             let test = match &operand {
-                Some(operand) => typing::compare(Op::Eq, operand.clone(), test)?,
+                Some(operand) => functions::compare_in(self.dialect, Op::Eq, operand.clone(), test)?,
                 None => test,
             };
-            branches.push((test, self.bind(&when.result)?));
+            tests.push(test);
+            results.push(self.bind(&when.result)?);
         }
-        typing::case(branches, otherwise.map_or(Ok(Scalar::Literal(ScalarValue::Null)), |value| self.bind(value))?)
+        results.push(otherwise.map_or(Ok(Scalar::Literal(ScalarValue::Null)), |value| self.bind(value))?);
+        let mut results = functions::harmonize_in(self.dialect, results);
+        let otherwise = results.remove(tests.len());
+        typing::case(tests.into_iter().zip(results).collect(), otherwise)
     }
 
     fn like(

@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::conditional::ordered;
-use super::{Entry, SAME, def, joined, only_if};
+use super::{Entry, SAME, def, joined, only_if, size};
 use crate::eval::{Args, Outcome, Row, Value, fail};
 use crate::types::element_of;
 use crate::{Result, Scalar, list_type, struct_type};
@@ -44,6 +44,7 @@ pub(super) fn entries() -> Vec<Entry> {
                 Value::Null => Value::Null,
                 count => Value::List(vec![row.value(0).clone(); count.int().max(0) as usize]),
             })
+            .sized(|row| size::times(size::ELEMENT + size::of(row.value(0)), row.int(1)))
             .duckdb("CASE WHEN $2 IS NOT NULL THEN repeat([$1], greatest($2, 0)) END")
             .trino("repeat($1, greatest($2, 0))"),
         def("sort_array(array<E>, boolean?) -> same")
@@ -113,11 +114,13 @@ pub(super) fn entries() -> Vec<Entry> {
             .total(|row| row.list(0).iter().filter(|item| *item != row.value(1)).cloned().collect())
             .duckdb("CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda _v: _v IS DISTINCT FROM $2) END")
             .trino(SAME),
-        def("array_union(array<E>, array<E>) -> same").typed(ordered).total(|row| distinct(row.values().flat_map(Value::list))).trino(SAME),
+        def("array_union(array<E>, array<E>) -> same").typed(ordered).total(|row| distinct(row.values().flat_map(Value::list)))
+            .duckdb("list_filter($1 || $2, lambda _v, _i: list_position($1 || $2, _v) = _i)").trino(SAME),
         def("array_intersect(array<E>, array<E>) -> same")
             .typed(ordered)
             .total(|row| distinct_among(row, true))
-            .duckdb("CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda _v, _i: list_position($1, _v) = _i AND list_position($2, _v) IS NOT NULL) END"),
+            .duckdb("CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda _v, _i: list_position($1, _v) = _i AND list_position($2, _v) IS NOT NULL) END")
+            .trino("CASE WHEN $2 IS NOT NULL THEN filter(array_distinct($1), _v -> any_match($2, _w -> _w IS NOT DISTINCT FROM _v)) END"),
         def("array_except(array<E>, array<E>) -> same")
             .typed(ordered)
             .total(|row| distinct_among(row, false))
@@ -155,7 +158,10 @@ pub(super) fn entries() -> Vec<Entry> {
         def("arrays_zip(array<any>, array<any>...)").typed(zipped_type).total(|row| {
             let length = row.values().map(|array| array.list().len()).max().unwrap_or(0);
             (0..length).map(|index| row.values().map(|array| array.list().get(index).cloned()).collect::<Value>()).collect()
-        }),
+        })
+        .spark("CAST(arrays_zip($*) AS $T)")
+        .duckdb_with(|args| Some(format!("CASE WHEN {} IS NOT NULL THEN CAST(list_zip($*) AS $T) END", joined(args, " IS NOT NULL AND ")?)))
+        .trino_with(|args| only_if((2..=5).contains(&args.len()), "CAST(zip($*) AS $T)")),
     ]
 }
 

@@ -30,11 +30,19 @@ pub(super) fn entries() -> Vec<Entry> {
         def("hex(bigint) -> string").total(|row| format!("{:X}", row.int(0)).into()).duckdb(SAME),
         def("hex(binary) -> string").total(|row| text::hex(row.bytes(0)).into()).duckdb(SAME).trino("to_hex($1)"),
         def("hex(string) -> string").means("hex(CAST($1 AS BINARY))"),
-        def("unhex(string) -> binary").total(|row| text::unhex(row.str(0)).into()).duckdb("TRY(unhex($1))"),
-        def("base64(binary) -> string").total(|row| {
-            let encoded = STANDARD.encode(row.bytes(0));
-            encoded.as_bytes().chunks(76).map(String::from_utf8_lossy).join("\r\n").into()
-        }),
+        def("unhex(string) -> binary")
+            .total(|row| text::unhex(row.str(0)).into())
+            .duckdb("TRY(unhex($1))")
+            .trino("TRY(from_hex(if(length($1) % 2 = 1, '0' || $1, $1)))"),
+        def("base64(binary) -> string")
+            .total(|row| {
+                let encoded = STANDARD.encode(row.bytes(0));
+                encoded.as_bytes().chunks(76).map(String::from_utf8_lossy).join("\r\n").into()
+            })
+            .duckdb(
+                r"rtrim(regexp_replace(to_base64($1), '(.{76})', '\1' || chr(13) || chr(10), 'g'), chr(13) || chr(10))",
+            )
+            .trino("rtrim(regexp_replace(to_base64($1), '(.{76})', '$1' || chr(13) || chr(10)))"),
         def("unbase64(string) -> binary").partial(unbase64).both("from_base64($1)"),
         def("encode(string, string) -> binary").builds(|args| in_utf8(args, &DataType::Binary)),
         def("decode(binary, string) -> string")

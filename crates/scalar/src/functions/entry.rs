@@ -9,6 +9,7 @@ use datafusion::logical_expr::{ColumnarValue, ReturnFieldArgs, ScalarFunctionArg
 
 use super::Function;
 use super::signature::Signature;
+use super::size::{self, Estimate};
 use crate::bind::bind_definition;
 use crate::eval::lambda::Closure;
 use crate::eval::{Args, Outcome, Row, Value, fail};
@@ -58,6 +59,7 @@ pub(super) struct Kernel {
     is_safe: fn(&[Scalar]) -> bool,
     sees_nulls: bool,
     may_be_huge: bool,
+    size: Option<Estimate>,
 }
 
 pub(super) struct Templates {
@@ -78,6 +80,7 @@ pub(super) fn def(signature: &'static str) -> Entry {
             is_safe: |_| false,
             sees_nulls: false,
             may_be_huge: false,
+            size: None,
         },
         templates: Templates { spark: Some(Template::Fixed(SAME)), duckdb: None, trino: None },
         is_volatile: false,
@@ -164,6 +167,11 @@ impl Entry {
         self.with(|entry| entry.kernel.may_be_huge = true)
     }
 
+    /// Its result grows with an argument's value, so it has a limit.
+    pub(super) fn sized(self, estimate: Estimate) -> Self {
+        self.with(|entry| entry.kernel.size = Some(estimate))
+    }
+
     pub(super) fn spark(self, sql: &'static str) -> Self {
         self.with(|entry| entry.templates.spark = Some(Template::Fixed(sql)))
     }
@@ -233,6 +241,9 @@ impl Entry {
     }
 
     pub(crate) fn run(&self, args: &Args, closure: Option<&Closure>) -> Outcome<ArrayRef> {
+        if let Some(estimate) = self.kernel.size {
+            size::check(self.name(), args, estimate)?;
+        }
         if let Some(result) = (self.kernel.shortcut)(args) {
             return Ok(result);
         }

@@ -19,9 +19,9 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(|args| checked(args, writer, STRING))
             .partial(|row| Ok(writer(row.str(1))?.write(row.int(0)).into()))
             .safe_when(|args| args[1].constant_str().is_some())
-            .duckdb_with(|args| Some(format!("strftime($1, {})", translate(&args[1], Dialect::DuckDb)?)))
+            .duckdb_with(|args| Some(format!("strftime($1, {})", translate(&args[1], Dialect::DuckDb, false)?)))
             .trino_with(|args| {
-                Some(format!("date_format(date_trunc('second', $1), {})", translate(&args[1], Dialect::Trino)?))
+                Some(format!("date_format(date_trunc('second', $1), {})", translate(&args[1], Dialect::Trino, false)?))
             }),
         def("to_char|to_varchar(timestamp, string) -> string").means("date_format($1, $2)"),
         def("from_unixtime(bigint) -> string").means("from_unixtime($1, 'yyyy-MM-dd HH:mm:ss')"),
@@ -37,6 +37,7 @@ pub(super) fn entries() -> Vec<Entry> {
         def("try_to_timestamp(string, string) -> timestamp")
             .typed(|args| checked(args, reader, types::timestamp()))
             .lenient(read)
+            .duckdb_with(|args| Some(read_in_duckdb(args)?.replacen("strptime", "try_strptime", 1)))
             .trino_with(|args| Some(format!("TRY({})", read_in_trino(args)?))),
         def("to_timestamp_ntz(any) -> timestamp_ntz").means("CAST($1 AS TIMESTAMP_NTZ)"),
         def("to_timestamp_ntz(string, string) -> timestamp_ntz")
@@ -107,26 +108,33 @@ pub(super) const FIELDS: [(&str, &str, &str); 17] = [
 ];
 
 /// A constant pattern as a literal in the target's notation.
-fn translate(pattern: &Scalar, to: Dialect) -> Option<String> {
+fn translate(pattern: &Scalar, to: Dialect, is_for_reading: bool) -> Option<String> {
     let parts = writer(&pattern.constant_str()?).ok()?;
     let parts = parts.0.iter().map(|part| match *part {
         Part::Text('%') => Some("%%".into()),
         Part::Text(c) => Some(c.to_string()),
         Part::Field('S', 3) if to == Dialect::DuckDb => Some("%g".into()),
         Part::Field('S', 6) if to == Dialect::DuckDb => Some("%f".into()),
+        Part::Field('S', 3) if !is_for_reading => Some("%f".into()),
         Part::Field(letter, count) => {
+            // The targets read one digit as well as two.
+            let count = if is_for_reading && "hms".contains(letter) { 2 } else { count };
             let field = letter.to_string().repeat(if letter == 'E' && count < 4 { 1 } else { count });
             let (_, duckdb, trino) = FIELDS.iter().find(|(java, ..)| *java == field)?;
             Some(format!("%{}", if to == Dialect::DuckDb { duckdb } else { trino }))
         }
         Part::Open | Part::Close => None,
     });
-    Some(quote_string(&parts.collect::<Option<String>>()?, to))
+    // Trino has no letter for milliseconds, so their digits are put into the pattern.
+    let parts = parts.collect::<Option<Vec<String>>>()?;
+    let pieces =
+        parts.split(|part| to == Dialect::Trino && part == "%f").map(|piece| quote_string(&piece.concat(), to));
+    Some(pieces.collect::<Vec<_>>().join(" || lpad(CAST(millisecond($1) AS VARCHAR), 3, '0') || "))
 }
 
 /// Without a whole year, the targets assume another century.
 fn translate_for_reading(pattern: &Scalar, to: Dialect) -> Option<String> {
-    translate(pattern, to).filter(|translated| translated.contains("%Y"))
+    translate(pattern, to, true).filter(|translated| translated.contains("%Y"))
 }
 
 fn read_in_duckdb(args: &[Scalar]) -> Option<String> {

@@ -22,22 +22,51 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(get_json_object)
             .safe_when(|args| args[1].constant_str().is_some_and(|path| !path.contains('*')))
             .duckdb_with(|args| {
-                let is_plain = |c: char| c.is_ascii_alphanumeric() || "$._[]".contains(c);
-                let is_valid =
-                    args[1].constant_str().is_some_and(|path| path.chars().all(is_plain) && steps(&path).is_some());
+                let path = plain_path(&args[1].constant_str()?)?;
                 // A null is text in an array, but NULL in an object.
-                let is_element = args[1].constant_str()?.ends_with(']');
+                let is_element = path.ends_with(']');
                 let value = if is_element {
                     "coalesce(json_extract_string($*), CAST(json_extract($*) AS VARCHAR))"
                 } else {
                     "json_extract_string($*)"
                 };
-                super::only_if(is_valid, &format!("CASE WHEN json_valid($1) THEN {value} END"))
+                Some(format!("CASE WHEN json_valid($1) THEN {value} END").replace("$*", &format!("$1, '{path}'")))
+            })
+            .trino_with(|args| {
+                let path = args[1].constant_str()?;
+                let whole = "json_format(json_extract($1, $2))";
+                let whole = if path.ends_with(']') && !path.ends_with("']") { whole.into() } else { format!("nullif({whole}, 'null')") };
+                let sql = format!("coalesce(json_extract_scalar($1, $2), {whole})");
+                Some(sql.replace("$2", &format!("'{}'", plain_path(&path)?)))
             }),
+        def("_json_scalar(string, string) -> string")
+            .typed(|args| match args[1].constant_str().as_deref().and_then(plain_path) {
+                Some(path) if Some(&path) == args[1].constant_str().as_ref() => Ok(STRING),
+                _ => Err(SqlError::new("the path of `json_extract_scalar` must be a constant such as '$.a.b[0]'")),
+            })
+            .total(|row| {
+                let (json, path) = (Json::parse(row.str(0)), steps(row.str(1)).unwrap_or_default());
+                match json.as_ref().and_then(|json| follow(json, &path)) {
+                    Some(Json::Number(text)) => (*text).into(),
+                    Some(value @ (Json::Bool(_) | Json::Str(_))) => value.unquoted().into(),
+                    _ => Value::Null,
+                }
+            })
+            .spark(
+                "CASE WHEN schema_of_variant(try_variant_get(try_parse_json($1), $2, 'VARIANT')) \
+                 NOT RLIKE '^(OBJECT|ARRAY|VOID)' THEN get_json_object($*) END",
+            )
+            .duckdb(
+                "CASE WHEN json_valid($1) THEN \
+                 CASE WHEN json_type($*) NOT IN ('OBJECT', 'ARRAY') THEN json_extract_string($*) END END",
+            )
+            .trino("json_extract_scalar($*)"),
         def("json_array_length(string) -> int").total(|row| match Json::parse(row.str(0)) {
             Some(Json::Array(items)) => items.len().into(),
             _ => Value::Null,
-        }),
+        })
+        .duckdb("CASE WHEN json_valid($1) THEN CASE WHEN json_type($1) = 'ARRAY' THEN CAST(json_array_length($1) AS INTEGER) END END")
+        .trino("TRY(json_array_length($1))"),
         def("json_object_keys(string) -> array<string>").total(|row| match Json::parse(row.str(0)) {
             Some(Json::Object(fields)) => fields.into_iter().map(|(key, _)| key).collect(),
             _ => Value::Null,
@@ -73,6 +102,16 @@ fn steps(path: &str) -> Option<Vec<Step<'_>>> {
         rest = after;
     }
     Some(steps)
+}
+
+/// The path as every target reads it, if its keys are words and it has no `[*]`.
+fn plain_path(path: &str) -> Option<String> {
+    let is_word = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    steps(path)?.iter().try_fold(String::from("$"), |so_far, step| match step {
+        Step::Key(key) if is_word(key) => Some(format!("{so_far}.{key}")),
+        Step::Index(index) => Some(format!("{so_far}[{index}]")),
+        _ => None,
+    })
 }
 
 #[recursive]

@@ -45,6 +45,15 @@ pub(super) fn entries() -> Vec<Entry> {
         def("map_concat(map<K,V>, map<K,V>...) -> same")
             .partial(|row| make_map(row.values().flat_map(Value::entries).cloned(), row.result))
             .trino(SAME),
+        def("_map_overlay(map<K,V>, map<K,V>) -> same")
+            .total(|row| {
+                let kept =
+                    row.entries(0).iter().filter(|(key, _)| row.entries(1).iter().all(|(other, _)| other != key));
+                Value::Map(kept.chain(row.entries(1)).cloned().collect())
+            })
+            .spark("map_concat(map_filter($1, (_k, _v) -> NOT map_contains_key($2, _k)), $2)")
+            .duckdb("CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN map_concat($*) END")
+            .trino("map_concat($*)"),
         def("map_entries(map<K,V>)")
             .typed(|args| {
                 let data_type = args[0].data_type();

@@ -5,6 +5,7 @@ mod arrays;
 mod binary;
 mod bits;
 mod conditional;
+mod conversions;
 mod dates;
 mod entry;
 mod formats;
@@ -21,6 +22,7 @@ mod regex;
 mod rounding;
 mod sequence;
 mod signature;
+mod size;
 mod strings;
 mod timestamps;
 mod trino;
@@ -30,16 +32,17 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-use arrow::datatypes::DataType;
 use itertools::Itertools;
 
+pub use conversions::{cast_in, harmonize_in};
+pub(crate) use conversions::{compare_in, in_list_in};
 pub(crate) use entry::Entry;
 use entry::{SAME, def};
 pub(crate) use lambdas::lambda_parameters;
 pub use reference::function_reference;
 use signature::Coercion;
 
-use crate::{Dialect, Op, Result, Scalar, SqlError, types, typing};
+use crate::{Dialect, Result, Scalar, SqlError, types};
 
 type Family = (&'static str, fn() -> Vec<Entry>);
 
@@ -121,10 +124,16 @@ pub fn apply(name: &str, args: Vec<Scalar>) -> Result<Scalar> {
 }
 
 /// Calls the first overload that the arguments fit as they are, or else the first that they can be cast to.
-pub(crate) fn resolve(dialect: Dialect, name: &str, args: Vec<Scalar>) -> Result<Scalar> {
+pub fn resolve(dialect: Dialect, name: &str, args: Vec<Scalar>) -> Result<Scalar> {
+    if let (Some(op), [left, right]) = (conversions::comparison(name), args.as_slice()) {
+        return compare_in(dialect, op, left.clone(), right.clone());
+    }
     let overloads = overloads(dialect, name)?;
     for (coercion, function) in [Coercion::Widen, Coercion::Convert].into_iter().cartesian_product(overloads) {
-        if let Some((args, result)) = function.entry().signature.accept(&args, coercion) {
+        let signature = function.entry().signature;
+        let given = signature.with_common(&args, |values| harmonize_in(dialect, values));
+        if let Some((accepted, result)) = signature.accept(&given, coercion) {
+            let args = conversions::implicit(dialect, given, accepted)?;
             return function.entry().call(*function, args, result);
         }
     }
@@ -160,15 +169,6 @@ fn unknown(dialect: Dialect, name: &str) -> SqlError {
     let known =
         public_names().filter(|name| name.starts_with(char::is_alphabetic) && TABLE.find(dialect, name).is_some());
     SqlError::new(format!("unknown function `{name}`")).suggesting(name, known)
-}
-
-/// CAST or TRY_CAST as a dialect means it.
-pub(crate) fn cast_in(dialect: Dialect, op: Op, value: Scalar, to: &DataType) -> Result<Scalar> {
-    match dialect {
-        Dialect::Hive => hive::cast(op, value, to),
-        Dialect::Trino => trino::cast(op, value, to),
-        Dialect::Spark | Dialect::DuckDb => typing::cast(op, value, to),
-    }
 }
 
 /// An argument that must be a constant integer.

@@ -63,6 +63,10 @@ pub(super) fn entries() -> Vec<Entry> {
             .spark("$1 DIV $2")
             .duckdb_with(|args| args[0].data_type().is_integer().then(|| "CAST($1 AS BIGINT) // $2".into()))
             .trino("CAST(($1 - $1 % $2) / $2 AS BIGINT)"),
+        def("_float_divide(double, double) -> double")
+            .total(|row| (row.float(0) / row.float(1)).into())
+            .spark("CASE WHEN $2 = 0 THEN $1 * power($2, -1) ELSE $1 / $2 END")
+            .both("($1 / $2)"),
         def("_try_add(any, any)")
             .typed(|args| type_of(Op::Add, args))
             .lenient(|row| exact(Op::Add, row))

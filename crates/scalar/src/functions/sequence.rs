@@ -6,14 +6,11 @@ use arrow::array::{Array, ArrayRef, Int64Array, ListArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 
-use super::{Entry, SAME, def};
+use super::{Entry, SAME, def, size};
 use crate::eval::{Args, Outcome, Row, Value, fail, to_values};
 use crate::text::calendar::{self, Civil, DAY};
 use crate::types::{self, YEAR_MONTH};
 use crate::{Result, Scalar, SqlError, list_type};
-
-/// Spark's limit on the elements of one array.
-const MOST_ELEMENTS: i64 = i32::MAX as i64 - 15;
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
@@ -22,6 +19,7 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(sequence)
             .shortcut(of_bigints)
             .huge()
+            .sized(estimate)
             .duckdb_with(|args| {
                 let step = if args.len() == 3 { "$3" } else { "CASE WHEN $1 <= $2 THEN 1 ELSE -1 END" };
                 let unit = if args[0].data_type().is_integer() { "" } else { " * INTERVAL 1 DAY" };
@@ -32,6 +30,7 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(checked)
             .partial(sequence)
             .huge()
+            .sized(estimate)
             .duckdb_with(|args| {
                 // DuckDB adds each month to the last, so it drifts from the 31st.
                 super::only_if(args[2].data_type() != YEAR_MONTH, "CAST(generate_series($*) AS $T)")
@@ -50,6 +49,27 @@ fn checked(args: &[Scalar]) -> Result<DataType> {
     is_valid.then(|| list_type(bound)).ok_or_else(|| {
         SqlError::new("`sequence` takes integers, or else dates or timestamps with an interval as the step")
     })
+}
+
+fn estimate(row: &Row) -> u64 {
+    if row.values().any(Value::is_null) {
+        return 0;
+    }
+    let unit = if *row.data_type(0) == DataType::Date32 { DAY } else { 1 };
+    let step = match row.optional(2).map(|step| i128::from(step.int())) {
+        Some(months) if *row.data_type(2) == YEAR_MONTH => months * i128::from(28 * DAY),
+        Some(step) => step,
+        None => {
+            if row.data_type(0).is_integer() {
+                1
+            } else {
+                DAY.into()
+            }
+        }
+    };
+    let distance = (i128::from(row.int(1)) - i128::from(row.int(0))) * i128::from(unit);
+    let count = distance.checked_div(step).map_or(0, |steps| steps.abs() + 1);
+    size::times(size::ELEMENT, count.try_into().unwrap_or(i64::MAX))
 }
 
 fn sequence(row: &Row) -> Outcome<Value<'static>> {
@@ -82,9 +102,6 @@ fn steps(start: i64, stop: i64, step: Option<i64>) -> Outcome<impl Iterator<Item
         fail!("a sequence from {start} by {step} never reaches {stop}");
     }
     let last = distance.checked_div(step.into()).unwrap_or(0);
-    if last >= MOST_ELEMENTS.into() {
-        fail!("a sequence from {start} to {stop} by {step} has more than {MOST_ELEMENTS} elements");
-    }
     Ok((0..=last as i64).map(move |index| start.wrapping_add(index.wrapping_mul(step))))
 }
 

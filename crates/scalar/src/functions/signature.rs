@@ -75,6 +75,17 @@ impl Signature {
         Some((cast, result))
     }
 
+    /// The arguments, with `change` applied to those marked `T`.
+    pub(super) fn with_common(self, args: &[Scalar], change: impl Fn(Vec<Scalar>) -> Vec<Scalar>) -> Vec<Scalar> {
+        let patterns = self.patterns(args.len()).unwrap_or_default();
+        let common: Vec<_> = (0..patterns.len()).filter(|at| patterns[*at] == "T").collect();
+        let mut changed = args.to_vec();
+        for (at, value) in common.iter().zip(change(common.iter().map(|at| args[*at].clone()).collect())) {
+            changed[*at] = value;
+        }
+        changed
+    }
+
     /// The pattern for each of so many arguments.
     fn patterns(self, count: usize) -> Option<Vec<&'static str>> {
         let parameters: Vec<_> = self.parameter_text().split(", ").filter(|text| !text.is_empty()).collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, StringViewArray};
 use itertools::Itertools;
 
-use super::{Entry, SAME, at_least, def, joined, only_if};
+use super::{Entry, SAME, at_least, def, joined, only_if, size};
 use crate::eval::{Args, Outcome, Row, Value, fail};
 use crate::types::STRING;
 use crate::{Op, Result, Scalar, apply, list_type, typing};
@@ -42,15 +42,22 @@ fn measuring() -> Vec<Entry> {
             .trino("starts_with(reverse($1), reverse($2))"),
         def("instr(string, string) -> int").total(|row| locate(row.str(1), row.str(0), 1).into()).both("strpos($*)"),
         def("locate|position(string, string) -> int").means("instr($2, $1)"),
-        def("locate|position(string, string, int) -> int").sees_nulls().total(|row| {
-            match row.values().map(Value::is_null).collect_vec()[..] {
+        def("locate|position(string, string, int) -> int")
+            .sees_nulls()
+            .total(|row| match row.values().map(Value::is_null).collect_vec()[..] {
                 [false, false, false] => locate(row.str(0), row.str(1), row.int(2)).into(),
                 [.., true] => Value::Int(0),
                 _ => Value::Null,
-            }
-        }),
+            })
+            .both_with(|args| {
+                let found = "strpos(substring($2, $3), $1)";
+                let sql = format!("CASE WHEN {found} = 0 THEN 0 ELSE {found} + $3 - 1 END");
+                only_if(at_least(args, 2, 1) && !args[0].constant_str()?.is_empty(), &sql)
+            }),
         def("find_in_set(string, string) -> int")
-            .total(|row| row.str(1).split(',').position(|item| item == row.str(0)).map_or(0, |index| index + 1).into()),
+            .total(|row| row.str(1).split(',').position(|item| item == row.str(0)).map_or(0, |index| index + 1).into())
+            .duckdb("CASE WHEN $1 || $2 IS NOT NULL THEN coalesce(list_position(string_split($2, ','), $1), 0) END")
+            .trino("array_position(split($2, ','), $1)"),
         def("levenshtein(string, string) -> int")
             .total(|row| strsim::levenshtein(row.str(0), row.str(1)).into())
             .trino("levenshtein_distance($*)"),
@@ -90,7 +97,17 @@ fn cutting() -> Vec<Entry> {
                 only_if(is_plain, "CASE WHEN $1 IS NOT NULL THEN coalesce(split_part($*), '') END")
             }),
         def("substring_index(string, string, int) -> string")
-            .total(|row| substring_index(row.str(0), row.str(1), row.int(2)).into()),
+            .total(|row| substring_index(row.str(0), row.str(1), row.int(2)).into())
+            .duckdb_with(|args| {
+                let range = if parts_kept(args)? > 0 { "[1:$3]" } else { "[$3:]" };
+                Some(format!("array_to_string(string_split($1, $2){range}, $2)"))
+            })
+            .trino_with(|args| {
+                let first = "slice(split($1, $2), 1, $3)";
+                let parts =
+                    if parts_kept(args)? > 0 { first } else { "reverse(slice(reverse(split($1, $2)), 1, -$3))" };
+                Some(format!("array_join({parts}, $2)"))
+            }),
     ]
 }
 
@@ -109,7 +126,8 @@ fn building() -> Vec<Entry> {
             .both_with(|args| only_if(args.len() > 1, SAME)),
         def("concat_ws(string, any...) -> string").builds(join_arrays),
         def("repeat(string, int) -> string")
-            .partial(|row| repeat(row.str(0), row.int(1)))
+            .partial(|row| Ok(row.str(0).repeat(row.int(1).max(0) as usize).into()))
+            .sized(|row| size::times(size::of(row.value(0)), row.int(1)))
             .duckdb(SAME)
             .trino("CASE WHEN $1 IS NOT NULL THEN array_join(repeat($1, greatest($2, 0)), '') END"),
         def("space(int) -> string").means("repeat(' ', $1)"),
@@ -143,18 +161,26 @@ fn building() -> Vec<Entry> {
         }),
         def("lpad(string, int, string?) -> string")
             .total(|row| (padding(row) + substring(row.str(0), 1, row.int(1))).into())
+            .sized(|row| size::times(1, row.int(1)))
             .both_with(pad_in_target),
         def("rpad(string, int, string?) -> string")
             .total(|row| (substring(row.str(0), 1, row.int(1)).to_owned() + &padding(row)).into())
+            .sized(|row| size::times(1, row.int(1)))
             .both_with(pad_in_target),
         def("chr|char(bigint) -> string")
             .total(|row| if row.int(0) < 0 { "".into() } else { char::from(row.int(0) as u8).to_string().into() })
             .both("CASE WHEN $1 < 0 THEN '' ELSE chr(CAST($1 % 256 AS INTEGER)) END"),
-        def("elt(int, string, string...) -> string").sees_nulls().partial(|row| match usize::try_from(row.int(0)) {
-            _ if row.value(0).is_null() => Ok(Value::Null),
-            Ok(position @ 1..) if row.optional(position).is_some() => Ok(row.value(position).clone()),
-            _ => fail!("the index {} is out of bounds for the arguments of `elt`", row.int(0)),
-        }),
+        def("elt(int, string, string...) -> string")
+            .sees_nulls()
+            .partial(|row| match usize::try_from(row.int(0)) {
+                _ if row.value(0).is_null() => Ok(Value::Null),
+                Ok(position @ 1..) if row.optional(position).is_some() => Ok(row.value(position).clone()),
+                _ => fail!("the index {} is out of bounds for the arguments of `elt`", row.int(0)),
+            })
+            .both_with(|args| {
+                let branches = (1..args.len()).map(|index| format!("WHEN {index} THEN ${}", index + 1)).join(" ");
+                Some(format!("CASE $1 {branches} END"))
+            }),
         def("uuid() -> string")
             .total(|_| uuid::Uuid::new_v4().to_string().into())
             .volatile()
@@ -222,6 +248,11 @@ fn split_part<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
     Ok(parts.get(row.int(2).unsigned_abs() as usize - 1).copied().unwrap_or_default().into())
 }
 
+/// The count of a call of `substring_index` that splitting can answer: one character cannot overlap itself.
+fn parts_kept(args: &[Scalar]) -> Option<i64> {
+    args[2].constant_int().filter(|count| *count != 0 && args[1].constant_str().is_some_and(|text| text.len() == 1))
+}
+
 /// Occurrences of the delimiter may overlap.
 fn substring_index<'a>(text: &'a str, delimiter: &str, count: i64) -> &'a str {
     let mut found =
@@ -257,13 +288,6 @@ fn join_arrays(args: Vec<Scalar>) -> Result<Scalar> {
         Ok(typing::cast(Op::Cast, array, &strings)?.or_else(apply("array", Vec::new())?.cast(&strings)))
     });
     apply("array_join", vec![apply("concat", arrays.collect::<Result<_>>()?)?, args[0].clone()])
-}
-
-fn repeat(text: &str, count: i64) -> Outcome<Value<'static>> {
-    if i32::try_from(text.len() as i64 * count.max(0)).is_err() {
-        fail!("a string repeated {count} times would be longer than {} bytes", i32::MAX);
-    }
-    Ok(text.repeat(count.max(0) as usize).into())
 }
 
 /// What brings the text up to the length.

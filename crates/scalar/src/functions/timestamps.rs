@@ -17,6 +17,14 @@ pub(super) fn entries() -> Vec<Entry> {
         def("date_trunc(string, timestamp) -> timestamp")
             .total(|row| truncate(row.int(1), row.str(0)).into())
             .both_with(|args| Some(format!("CAST(date_trunc('{}', $2) AS $T)", unit_name(&args[0].constant_str()?)?))),
+        def("_rounded_time(datetime, int) -> same")
+            .partial(|row| {
+                let unit = if row.int(1) == 0 { SECOND } else { 1000 };
+                instant(row.int(0).checked_add(unit / 2).map(|micros| micros - micros.rem_euclid(unit)))
+            })
+            .spark_with(rounded_time_in_target)
+            .duckdb_with(rounded_time_in_target)
+            .trino_with(|args| Some(format!("CAST(CAST($1 AS TIMESTAMP({})) AS $T)", args[1].constant_int()?))),
         def("timestampadd|dateadd|date_add(string, bigint, datetime)").builds(|args| with_unit("_timestampadd", args)),
         def("timestampdiff|datediff|date_diff|timediff(string, timestamp, timestamp) -> bigint")
             .builds(|args| with_unit("_timestampdiff", args)),
@@ -32,8 +40,13 @@ pub(super) fn entries() -> Vec<Entry> {
             // At the end of a month the targets count a whole one where Spark does not.
             .duckdb_with(|args| length_of(&args[0].constant_str()?).map(|_| "date_sub($*)".into()))
             .trino_with(|args| length_of(&args[0].constant_str()?).map(|_| "date_diff($*)".into())),
-        def("months_between(timestamp, timestamp, boolean?) -> double").total(|row| months_between(row).into()),
-        def("unix_micros(timestamp) -> bigint").total(|row| row.int(0).into()).duckdb("epoch_us($1)"),
+        def("months_between(timestamp, timestamp, boolean?) -> double")
+            .total(|row| months_between(row).into())
+            .both_with(months_between_in_target),
+        def("unix_micros(timestamp) -> bigint").total(|row| row.int(0).into()).duckdb("epoch_us($1)").trino(
+            "date_diff('second', TIMESTAMP '1970-01-01 00:00:00 UTC', date_trunc('second', $1)) * 1000000 \
+             + CAST(substring(CAST(CAST($1 AS TIMESTAMP(6)) AS VARCHAR), -6) AS BIGINT)",
+        ),
         def("unix_millis(timestamp) -> bigint")
             .total(|row| row.int(0).div_euclid(1000).into())
             .duckdb("epoch_ms(date_trunc('millisecond', $1))")
@@ -41,7 +54,8 @@ pub(super) fn entries() -> Vec<Entry> {
         def("unix_seconds(timestamp) -> bigint").means("CAST($1 AS BIGINT)"),
         def("timestamp_micros(integral) -> timestamp")
             .total(|row| row.int(0).into())
-            .duckdb("CAST(make_timestamp(CAST($1 AS BIGINT)) AS $T)"),
+            .duckdb("CAST(make_timestamp(CAST($1 AS BIGINT)) AS $T)")
+            .trino("CAST(from_unixtime_nanos(CAST($1 AS DECIMAL(19,0)) * 1000) AS $T)"),
         def("timestamp_millis(integral) -> timestamp").means("timestamp_micros(CAST($1 AS BIGINT) * 1000)"),
         def("timestamp_seconds(integral) -> timestamp").means("timestamp_micros(CAST($1 AS BIGINT) * 1000000)"),
         def("timestamp_seconds(numeric) -> timestamp").partial(from_seconds),
@@ -72,6 +86,11 @@ pub(super) fn entries() -> Vec<Entry> {
             interval(row, whole.sum::<i128>() + i128::from(seconds))
         }),
     ]
+}
+
+fn rounded_time_in_target(args: &[Scalar]) -> Option<String> {
+    let (unit, half) = if args[1].constant_int()? == 0 { ("second", 500_000) } else { ("millisecond", 500) };
+    Some(format!("CAST(date_trunc('{unit}', $1 + INTERVAL {half} MICROSECONDS) AS $T)"))
 }
 
 fn length_of(unit: &str) -> Option<i64> {
@@ -156,6 +175,15 @@ fn months_between(row: &Row) -> f64 {
     if row.optional(2).is_none_or(Value::is_true) { (months * 1e8 + 0.5).floor() / 1e8 } else { months }
 }
 
+fn months_between_in_target(args: &[Scalar]) -> Option<String> {
+    let months = "(year($1) - year($2)) * 12 + month($1) - month($2)";
+    let is_whole = "day($1) = day($2) OR (day($1 + INTERVAL '1' DAY) = 1 AND day($2 + INTERVAL '1' DAY) = 1)";
+    let [end, start] =
+        ["$1", "$2"].map(|at| format!("(day({at}) * 86400 + hour({at}) * 3600 + minute({at}) * 60 + second({at}))"));
+    let rounded = format!("floor(({months} + ({end} - {start}) / 2678400E0) * 1E8 + 5E-1) / 1E8");
+    super::only_if(args.len() == 2, &format!("CASE WHEN {is_whole} THEN CAST({months} AS DOUBLE) ELSE {rounded} END"))
+}
+
 fn from_seconds(row: &Row) -> Outcome<Value<'static>> {
     if let Value::Float(seconds) = row.value(0) {
         return Ok(seconds.is_finite().then_some((seconds * 1e6) as i64).into());
@@ -174,7 +202,7 @@ fn zone(row: &Row, position: usize) -> Outcome<Zone> {
 }
 
 fn region(zone: &Scalar, template: &str) -> Option<String> {
-    super::only_if(zone.constant_str()?.contains('/'), template)
+    super::only_if(zone.constant_str().is_some_and(|name| name.contains('/') || name == "UTC"), template)
 }
 
 /// An argument in seconds.

@@ -48,9 +48,11 @@ impl Renderer<'_> {
         let (left_type, right_type, scale) = (left.data_type(), right.data_type(), scale_of(result));
         let (s1, s2) = (scale_of(&left_type), scale_of(&right_type));
         if self.to.is_spark_like() {
-            let (left, right) = self.as_spark_would_promote(left, right)?;
-            let sql = infix(op, &left, &right);
             let is_natural = typing::result_type(op, &left_type, &right_type) == *result;
+            let (left, right) =
+                if is_natural { (left.clone(), right.clone()) } else { narrowed(op, left, right, scale) };
+            let (left, right) = self.as_spark_would_promote(&left, &right)?;
+            let sql = infix(op, &left, &right);
             return Ok(if is_natural { sql } else { self.cast_to(&sql.text, result) });
         }
         let precision = |data_type| digits(data_type).map_or(0, |(precision, _)| precision);
@@ -112,6 +114,30 @@ impl Renderer<'_> {
         let quotient = format!("{} * {} // {}", units(left)?, power(places), units(right)?);
         Ok(self.cast_to(&format!("CAST({quotient} AS DECIMAL(38,0)) * {}", format_decimal(1, scale)), result))
     }
+}
+
+/// Spark gives up digits of the fraction when a result could pass 38, and Trino does not. So the operands give up
+/// whole digits instead, which is an error for a value that needs them.
+fn narrowed(op: Op, left: &Scalar, right: &Scalar, scale: i32) -> (Scalar, Scalar) {
+    /// Keeps a quotient from being rounded twice.
+    const SPARE: i32 = 12;
+    let (mut x, mut y) = (left.data_type(), right.data_type());
+    let needed = match op {
+        Op::Divide if scale == scale_of(&x).max(scale_of(&y)) => {
+            (scale + SPARE).min(scale_of(&x) + digits(&y).map_or(0, |(precision, _)| precision) + 1)
+        }
+        Op::Divide => 0,
+        _ => scale,
+    };
+    let whole = |data_type: &DataType| digits(data_type).map_or(0, |(precision, scale)| precision - scale);
+    while scale_of(&typing::result_type(op, &x, &y)) < needed {
+        let wider = if op == Op::Divide || whole(&x) >= whole(&y) { &mut x } else { &mut y };
+        if whole(wider) <= 1 {
+            break;
+        }
+        *wider = decimal(whole(wider) - 1 + scale_of(wider), scale_of(wider));
+    }
+    (left.clone().cast(&x), right.clone().cast(&y))
 }
 
 fn infix(op: Op, left: &Sql, right: &Sql) -> Sql {
