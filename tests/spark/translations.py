@@ -1,6 +1,6 @@
 """Runs each query on the engine of its own dialect, and Atoll's translations of it on theirs. Hive's run on Spark.
 
-Rows, their order and the names of columns must be the same. One JVM runs at a time.
+Rows, their order and the names of columns must be the same. The engines run side by side.
 """
 
 import argparse
@@ -8,8 +8,10 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -88,6 +90,8 @@ ENGINES: dict[str, Callable[[Sets, Path], AbstractContextManager[Run]]] = {
     "spark": on_spark,
     "duckdb": on_duckdb,
 }
+#: Trino's client mostly waits. Spark's mode belongs to its session, so it takes one query at a time.
+AT_ONCE = {"trino": 3}
 
 
 @dataclass
@@ -103,11 +107,12 @@ def tables_of(query: Query) -> str:
     return "tpch" if query.title.startswith("TPC-H") else "main"
 
 
-def trials(query: Query, target: str, translator: Translator, run: Run) -> Iterator[Trial]:
+def trials(query: Query, target: str, translator: Translator, run: Run, with_deltas: bool) -> Iterator[Trial]:
     def attempt(is_delta: bool, answer: Callable[[], Answer]) -> Trial:
         try:
             return Trial(query, target, is_delta, answer())
         except (Failed, Refused) as error:
+            print(f"{query.title}: {target} fails on the translation of {query.sql[:200]}\n    {error}", flush=True)
             return Trial(query, target, is_delta, f"{type(error).__name__}: {error}")
 
     def translation(where: str) -> Answer:
@@ -118,7 +123,7 @@ def trials(query: Query, target: str, translator: Translator, run: Run) -> Itera
 
     yield attempt(False, lambda: translation(tables_of(query)))
     # The delta queries for Spark and DuckDB have tests of their own.
-    if target == query.dialect == "trino" and tables_of(query) == "main" and query.has_delta:
+    if with_deltas and target == query.dialect == "trino" and tables_of(query) == "main" and query.has_delta:
         yield attempt(True, changed)
 
 
@@ -150,11 +155,12 @@ def main(argv: list[str]) -> int:
     parser.add_argument("-k", dest="words", default="", help="only the queries whose title or text has these words")
     parser.add_argument("--on", nargs="+", choices=ENGINES, default=list(ENGINES), help="only these engines")
     parser.add_argument("--record", action="store_true", help="store the engines' own answers for the quick tests")
+    parser.add_argument("--deltas", action="store_true", help="also run Trino's delta queries on Trino, which is slow")
     arguments = parser.parse_args(argv)
     cases = [query for query in dialects.queries() if not query.refused]
     chosen = [query for query in cases + tpch.queries() if arguments.words in f"{query.title} {query.sql}"]
     # An engine that is left out speaks through what it answered before.
-    expected, done = dialects.recorded(), list[Trial]()
+    expected = dialects.recorded()
     with tempfile.TemporaryDirectory() as folder:
         scratch, tables = Path(folder), dialects.tables()
         sets: Sets = {
@@ -163,17 +169,27 @@ def main(argv: list[str]) -> int:
             "tpch": tpch.tables(scratch / "tpch"),
         }
         translator = Translator(scratch / "schemas", {**tables, **sets["tpch"]})
-        for engine in arguments.on:
-            with ENGINES[engine](sets, scratch) as run:
-                for query in chosen:
+
+        def compare_on(engine: str) -> list[Trial]:
+            with ENGINES[engine](sets, scratch) as uncached, ThreadPoolExecutor(AT_ONCE.get(engine, 1)) as pool:
+                # A text that reads alike in several dialects often has one translation.
+                run = cache(uncached)
+
+                def compare(query: Query) -> list[Trial]:
                     if query.dialect.replace("hive", "spark") == engine:
                         expected.pop(query.key, None)
                         try:
                             expected[query.key] = run(query.sql, query.dialect, tables_of(query))
                         except Failed as error:
                             print(f"{query.title}: {engine} fails on {query.sql}\n    {error}", flush=True)
-                    if engine not in query.not_for:
-                        done += trials(query, engine, translator, run)
+                    if engine in query.not_for:
+                        return []
+                    return list(trials(query, engine, translator, run, arguments.deltas))
+
+                return [trial for some in pool.map(compare, chosen) for trial in some]
+
+        with ThreadPoolExecutor() as engines:
+            done = [trial for some in engines.map(compare_on, arguments.on) for trial in some]
     if arguments.record:
         dialects.record({query.key: expected[query.key] for query in cases if query.key in expected})
     own_engine_ran = [trial for trial in done if trial.query.dialect.replace("hive", "spark") in arguments.on]

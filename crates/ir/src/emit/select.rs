@@ -139,6 +139,19 @@ impl Select {
         self.from.iter().any(in_source) || self.subqueries.iter().any(|(_, inner)| inner.reads_round())
     }
 
+    /// The columns that its correlated subqueries read from their own tables.
+    pub(super) fn inner_columns(&self) -> impl Iterator<Item = &String> {
+        let tests = self.from.iter().filter_map(|item| match &item.source {
+            FromSource::Test(inner) => Some(&**inner),
+            _ => None,
+        });
+        let sources = tests.chain(self.subqueries.iter().map(|(_, inner)| inner)).flat_map(|inner| &inner.from);
+        sources.flat_map(|item| match &item.source {
+            FromSource::Relation(relation) => relation.columns.as_slice(),
+            _ => &[],
+        })
+    }
+
     pub(super) fn has_test(&self) -> bool {
         self.from.iter().any(|item| matches!(item.source, FromSource::Test(_)))
     }

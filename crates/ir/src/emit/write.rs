@@ -97,7 +97,9 @@ impl Writer<'_> {
                 FromSource::Test(_) => "test",
                 FromSource::Unnest { .. } => "item",
             };
-            let alias = inside.names.claim(wanted);
+            // Within a subquery, a column of that name would hide the outer table.
+            let is_hidden = select.inner_columns().any(|column| column.eq_ignore_ascii_case(wanted));
+            let alias = inside.names.claim(&if is_hidden { format!("{wanted}_row") } else { wanted.to_owned() });
             inside.aliases.insert(item.id, self.quote(&alias));
         }
         inside.clauses(select, outputs)
