@@ -15,7 +15,7 @@ use crate::stored::Stored;
 
 const ASSUMED_SECONDS_PER_VALUE: f64 = 5e-9;
 /// Relative to reading a value.
-const NETTING: f64 = 1.5;
+const NETTING: f64 = 2.4;
 const PASSING_THROUGH: f64 = 2.0;
 const WRITING: f64 = 6.0;
 /// Below this many seconds a measurement shows only fixed costs, and a difference is not worth losing a small change.

@@ -24,13 +24,13 @@ pub fn list_type(element: DataType) -> DataType {
 }
 
 /// `MAP<key, value>`
-pub fn map_type(key: DataType, value: DataType) -> DataType {
+pub(crate) fn map_type(key: DataType, value: DataType) -> DataType {
     let entry = vec![Field::new("key", key, false), Field::new("value", value, true)];
     DataType::Map(Arc::new(Field::new("key_value", DataType::Struct(entry.into()), false)), false)
 }
 
 /// `STRUCT<name: type, ...>`
-pub fn struct_type<S: Into<String>>(fields: impl IntoIterator<Item = (S, DataType)>) -> DataType {
+pub(crate) fn struct_type<S: Into<String>>(fields: impl IntoIterator<Item = (S, DataType)>) -> DataType {
     DataType::Struct(fields.into_iter().map(|(name, data_type)| Field::new(name, data_type, true)).collect())
 }
 

@@ -57,9 +57,10 @@ fn file_name(file: &Handout) -> String {
 fn alike(files: &[Handout]) -> Vec<Vec<&Handout>> {
     let mut seen = HashMap::<String, usize>::new();
     let sets = files.iter().enumerate().into_group_map_by(|(_, file)| {
-        let stored = |origin| if let &Origin::Stored(ref field) = origin { Some(field) } else { None };
+        let stored =
+            file.columns.iter().map(|origin| if let Origin::Stored(field) = origin { Some(field) } else { None });
         let types = if let Choice::Marked(_, types) = file.rows { types } else { &[] };
-        (file.columns.iter().map(stored).collect_vec(), std::mem::discriminant(&file.rows), types)
+        (stored.collect_vec(), std::mem::discriminant(&file.rows), types)
     });
     let mut apart = |(at, file): &(usize, &Handout)| {
         let name = file_name(file);

@@ -139,16 +139,16 @@ impl Select {
         self.from.iter().any(in_source) || self.subqueries.iter().any(|(_, inner)| inner.reads_round())
     }
 
-    /// The columns that its correlated subqueries read from their own tables.
-    pub(super) fn inner_columns(&self) -> impl Iterator<Item = &String> {
+    /// What its correlated subqueries read.
+    pub(super) fn inner_relations(&self) -> impl Iterator<Item = &Relation> {
         let tests = self.from.iter().filter_map(|item| match &item.source {
             FromSource::Test(inner) => Some(&**inner),
             _ => None,
         });
         let sources = tests.chain(self.subqueries.iter().map(|(_, inner)| inner)).flat_map(|inner| &inner.from);
-        sources.flat_map(|item| match &item.source {
-            FromSource::Relation(relation) => relation.columns.as_slice(),
-            _ => &[],
+        sources.filter_map(|item| match &item.source {
+            FromSource::Relation(relation) => Some(relation),
+            _ => None,
         })
     }
 

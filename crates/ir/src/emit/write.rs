@@ -97,9 +97,12 @@ impl Writer<'_> {
                 FromSource::Test(_) => "test",
                 FromSource::Unnest { .. } => "item",
             };
-            // Within a subquery, a column of that name would hide the outer table.
-            let is_hidden = select.inner_columns().any(|column| column.eq_ignore_ascii_case(wanted));
-            let alias = inside.names.claim(&if is_hidden { format!("{wanted}_row") } else { wanted.to_owned() });
+            // Within a subquery, a column of that name would hide the outer table. Only a CTE's are all known.
+            let may_be_hidden = select.inner_relations().any(|inner| {
+                let is_cte = self.emitter.ctes.iter().any(|(name, _)| *name == inner.sql);
+                !is_cte || inner.columns.iter().any(|column| column.eq_ignore_ascii_case(wanted))
+            });
+            let alias = inside.names.claim(&if may_be_hidden { format!("{wanted}_row") } else { wanted.to_owned() });
             inside.aliases.insert(item.id, self.quote(&alias));
         }
         inside.clauses(select, outputs)

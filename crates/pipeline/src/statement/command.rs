@@ -15,7 +15,6 @@ use super::{
 /// Statements, each with its feeds.
 pub(crate) type Script = Vec<(Command, Vec<Feed>)>;
 
-#[expect(clippy::large_enum_variant, reason = "there is one for each statement")]
 pub(crate) enum Command {
     Query(Arc<ast::Query>),
     Show(Show),

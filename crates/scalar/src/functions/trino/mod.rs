@@ -70,10 +70,10 @@ fn strings() -> Vec<Entry> {
             Some(search) if !search.is_empty() => apply("replace", args),
             _ => Err(SqlError::new("in Trino SQL, the text to replace must be a constant that is not empty")),
         }),
-        def("split(string, string) -> array<string>").builds(split),
-        def("split(string, string, int) -> array<string>").builds(split),
+        def("split(string, string) -> array<string>").builds(split_at_text),
+        def("split(string, string, int) -> array<string>").builds(split_at_text),
         def("split_part(string, string, int) -> string")
-            .builds(|args| apply("try_element_at", vec![split(args[..2].to_vec())?, args[2].clone()])),
+            .builds(|args| apply("try_element_at", vec![split_at_text(args[..2].to_vec())?, args[2].clone()])),
         def("like(string, string) -> boolean")
             .builds(|args| apply("like", vec![args[0].clone(), doubled_backslashes(&args[1])?])),
         def("like(string, string, string) -> boolean").means("like(*)"),
@@ -118,7 +118,7 @@ fn collections() -> Vec<Entry> {
 const SPACES: &str = " \t\n\u{b}\u{c}\r\u{1c}\u{1d}\u{1e}\u{1f}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\u{2005}\
     \u{2006}\u{2008}\u{2009}\u{200a}\u{2028}\u{2029}\u{205f}\u{3000}";
 
-fn split(mut args: Vec<Scalar>) -> Result<Scalar> {
+fn split_at_text(mut args: Vec<Scalar>) -> Result<Scalar> {
     args[1] = Scalar::string(regex::escape(&constant_str(&args[1], "the delimiter")?));
     apply("split", args)
 }
