@@ -94,5 +94,5 @@ def test_files_on_the_store_are_taken_once(project, bucket):
     land("day=2/b.csv.gz", b"id,note\n3,z\n")
     assert project.refresh("--select", "landed")["landed"]["files_read"] == 1
     assert project.refresh("--select", "landed")["landed"]["status"] == "unchanged"
-    rows = bucket.read("landed").sort_by("id").select(["id", "note", "day"]).to_pydict()
-    assert rows == {"id": [1, 2, 3], "note": ["x", "y", "z"], "day": [1, 1, 2]}
+    rows = sorted((row["id"], row["note"], row["day"]) for row in bucket.read("landed").to_pylist())
+    assert rows == [(1, "x", 1), (2, "y", 1), (3, "z", 2)]
