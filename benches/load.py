@@ -17,6 +17,12 @@ from typing import Any
 
 from common import BINARY, arguments, megabytes, model_queries, scratch
 
+# The two tables that `atoll bench` does not generate. A rewrite reads no rows.
+PARTS = """CREATE TABLE part (p_partkey BIGINT, p_name STRING, p_mfgr STRING, p_brand STRING, p_type STRING, p_size INT,
+    p_container STRING, p_retailprice DECIMAL(15, 2), p_comment STRING);
+CREATE TABLE partsupp (ps_partkey BIGINT, ps_suppkey BIGINT, ps_availqty INT, ps_supplycost DECIMAL(15, 2),
+    ps_comment STRING)"""
+
 Timings = list[tuple[int, float]]
 
 
@@ -93,6 +99,7 @@ def main() -> None:
     options = parser.parse_args()
     with scratch() as project:
         project.generate_tpch(options.scale)
+        project.run("sql", PARTS)
         queries, log = list(model_queries(options.models or project.root / "models").values()), project.root / "log"
         with (
             log.open("w") as sink,

@@ -114,13 +114,14 @@ class Trino:
             "http-server.log.enabled": "false",
             "discovery.uri": trino.url,
             "web-ui.enabled": "false",
-            "query.min-expire-age": "1s",
+            "query.min-expire-age": "30s",
             "task.concurrency": 1,
             "query.max-stage-count": 1000,
         }
         (scratch / "config").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         options = [
-            "-Xmx2G",
+            "-Xmx4G",
+            "-XX:ReservedCodeCacheSize=512m",
             "-XX:+UseG1GC",
             "-XX:TieredStopAtLevel=1",
             "-Djdk.attach.allowAttachSelf=true",
