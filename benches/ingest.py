@@ -23,7 +23,8 @@ def large_file(gigabytes: float) -> None:
         project.write("models/t.sql", MODEL)
         file = project.root / "landing" / "large.csv"
         file.parent.mkdir()
-        duckdb.from_query(ROWS.replace("?", str(int(gigabytes * 2**30 / BYTES_PER_ROW)))).write_csv(str(file))
+        rows = ROWS.replace("?", str(int(gigabytes * 2**30 / BYTES_PER_ROW)))
+        duckdb.execute(f"COPY ({rows}) TO ? (FORMAT csv)", [str(file)])
         run = project.refresh()
         start = time.perf_counter()
         write_deltalake(project.root / "duckdb", duckdb.read_csv(str(file)).to_arrow_reader())
