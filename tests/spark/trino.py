@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import time
+import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -160,8 +161,11 @@ class Trino:
         page, result = {"nextUri": f"{self.url}/v1/statement"}, Result([], [])
         body: bytes | None = sql.encode()
         while "nextUri" in page:
-            with self.opener.open(urllib.request.Request(page["nextUri"], body, headers)) as response:
-                page, body = json.load(response), None
+            try:
+                with self.opener.open(urllib.request.Request(page["nextUri"], body, headers)) as response:
+                    page, body = json.load(response), None
+            except urllib.error.HTTPError as error:
+                raise Failed(f"HTTP {error.code}: {error.read(300).decode(errors='replace')}") from error
             if "error" in page:
                 raise Failed(page["error"].get("message"))
             result.rows += page.get("data", [])
