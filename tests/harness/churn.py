@@ -4,14 +4,17 @@ The values come from a few each, NULL among them, so that rows repeat, match and
 """
 
 import random
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 import pyarrow as pa
 
 from .callers import Caller
+from .cases import read_cases
 from .project import Project
 from .rows import Bag, bag, difference
 from .service import Service
@@ -37,6 +40,17 @@ class Query:
     name: str
     spark: str
     duckdb: str
+
+
+def queries_in(path: Path, *verbs: str) -> list[Query]:
+    """Those of a file in fixtures/queries that are written with one of these verbs."""
+    found = []
+    for case in read_cases(path):
+        query, oracle = case.steps[0], case.step("oracle")
+        assert query.verb in ("appendable", "query"), case
+        if query.verb in verbs:
+            found.append(Query("q_" + re.sub(r"\W+", "_", case.title.lower()), query.text, (oracle or query).text))
+    return found
 
 
 def _row(rng: random.Random) -> str:

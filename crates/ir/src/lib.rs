@@ -32,7 +32,7 @@ pub use build::{inline, passed};
 pub use calls::{
     AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction, total_order,
 };
-pub use emit::{ChangeNames, ChangedTable, emit, emit_delta, emit_line};
+pub use emit::{ChangeNames, ChangedTable, emit, emit_delta, emit_line, holds_map};
 pub use equality::{Equality, same_values};
 pub use name::TableName;
 pub use normalize::prune;

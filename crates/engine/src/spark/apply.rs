@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Int64Type};
 use atoll_ir::AggregateFunction::Sum;
-use atoll_ir::{Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, SortKey, Source, View, WindowFunction};
+use atoll_ir::{
+    Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, SortKey, Source, View, WindowFunction, holds_map,
+};
 use atoll_lake::{FileEntry, Layout, Snapshot, Transaction, Version};
 use atoll_scalar::apply;
 use itertools::Itertools;
@@ -172,13 +174,6 @@ impl Spark {
 
 /// Spark compares no maps, but it does compare their text.
 fn comparable(column: &Column) -> Result<Scalar> {
-    fn holds_map(data_type: &DataType) -> bool {
-        match data_type {
-            DataType::List(element) => holds_map(element.data_type()),
-            DataType::Struct(fields) => fields.iter().any(|field| holds_map(field.data_type())),
-            other => matches!(other, DataType::Map(..)),
-        }
-    }
     let value = column.scalar();
     Ok(if holds_map(column.data_type()) { apply("to_json", vec![apply("array", vec![value])?])? } else { value })
 }

@@ -34,7 +34,8 @@ pub(super) fn needs_rank(call: &WindowCall) -> bool {
     picks_a_row(call) && !sees_ties(call)
 }
 
-pub(super) fn holds_map(data_type: &DataType) -> bool {
+/// Whether a map lies in it at any depth. Spark cannot compare such values.
+pub fn holds_map(data_type: &DataType) -> bool {
     match data_type {
         DataType::Map(..) => true,
         DataType::List(element) => holds_map(element.data_type()),

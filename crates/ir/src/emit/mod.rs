@@ -19,6 +19,7 @@ use std::collections::HashMap;
 
 use atoll_scalar::{Column, Dialect, Result};
 
+pub use calls::holds_map;
 pub use names::{ChangeNames, ChangedTable};
 
 use crate::{Query, Rel, Source};
