@@ -2,6 +2,7 @@
 
 import json
 import os
+import urllib.error
 import urllib.request
 from datetime import timedelta
 from typing import Any
@@ -15,8 +16,11 @@ def call(method: str, path: str, body: object = None, key: str | None = None) ->
         headers["Authorization"] = f"Bearer {token}"
     url = os.environ.get("ATOLL_URL", "http://127.0.0.1:8080") + path
     request = urllib.request.Request(url, None if body is None else json.dumps(body).encode(), headers, method=method)
-    with urllib.request.urlopen(request, timeout=90) as answer:
-        return json.load(answer)
+    try:
+        with urllib.request.urlopen(request, timeout=90) as answer:
+            return json.load(answer)
+    except urllib.error.HTTPError as refusal:
+        raise RuntimeError(f"Atoll answered {refusal.code}: {refusal.read().decode()}") from None
 
 
 class AtollRefresh(BaseOperator):
@@ -36,7 +40,9 @@ class AtollRefresh(BaseOperator):
         for model in refresh["models"]:
             self.log.info("%s: %s %s", model["name"], model["strategy"] or model["status"], model["reason"] or "")
         if refresh["status"] != "succeeded":
-            raise RuntimeError(refresh.get("error", {}).get("message", f"the refresh ended as {refresh['status']}"))
+            causes = [f"{model['name']}: {model['reason']}" for model in refresh["models"] if "error" in model]
+            causes += [refresh["error"]["message"]] if "error" in refresh else []
+            raise RuntimeError("; ".join([f"the refresh ended as {refresh['status']}", *causes]))
 
     def on_kill(self) -> None:
         if self.path:
