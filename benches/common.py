@@ -50,14 +50,19 @@ class Project:
 
     def run(self, *words: str) -> Run:
         """Runs a command, which must succeed."""
-        start = time.perf_counter()
-        with subprocess.Popen([BINARY, *words], cwd=self.root, stdout=subprocess.PIPE, text=True) as process:
+        start, told = time.perf_counter(), self.root / "stderr.log"
+        with (
+            told.open("w") as stderr,
+            subprocess.Popen(
+                [BINARY, *words], cwd=self.root, stdout=subprocess.PIPE, stderr=stderr, text=True
+            ) as process,
+        ):
             assert process.stdout
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         if status:
-            sys.exit(f"atoll {words[0]} failed\n{output}")
+            sys.exit(f"atoll {words[0]} failed\n{output}{told.read_text()}")
         return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output)
 
     def refresh(self, *flags: str) -> Run:

@@ -161,6 +161,18 @@ def test_a_newer_record_is_refused_and_a_damaged_one_is_not(project):
     assert statuses(run(project)) == {"a": "succeeded"}
 
 
+def test_each_failure_names_its_job(project):
+    declare(project, one="exit 3", other="exit 3")
+    told = project.run("run").stderr
+    assert all(f"error: {name}: the command ended with exit status: 3" in told for name in ("one", "other"))
+
+
+@pytest.mark.parametrize("command", ["run", "serve"])
+def test_a_time_limit_of_nothing_is_refused(project, command):
+    done = project.run(command, "--timeout", "0")
+    assert done.returncode == 2 and "a time of 0" in done.stderr
+
+
 def test_retries(project):
     third_time = f"{note('x')}; [ $(wc -l < order) -ge 3 ]"
     declare(
@@ -235,6 +247,7 @@ def test_ways_of_writing_the_same_graph(shop, dag):
         ("load <- load", "1:9", "load <- load"),
         ("load->totals", "1:5", "wrong way"),
         ("totals load", "1:8", "expected `<-`"),
+        ("best <- totals\n    load", "2:5", "does not go on"),
         ("<- load", "1:1", "no target"),
         ("best <- totals <- load", "1:16", "only one"),
         ("totals: load", "1:7", "unexpected `:`"),

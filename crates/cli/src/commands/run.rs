@@ -27,7 +27,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME", value_parser = Patience::duration)]
     retry_delay: Option<Duration>,
     /// Stop a try that takes longer, unless the node has a `timeout` of its own
-    #[arg(long, value_name = "TIME", value_parser = Patience::duration)]
+    #[arg(long, value_name = "TIME", value_parser = Patience::limit)]
     timeout: Option<Duration>,
     /// Try no node twice, whatever its `retries`
     #[arg(long, conflicts_with = "retries")]
@@ -68,8 +68,14 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     refresh::log(&project, &refreshed).await;
     if shared.json { output::json(&run) } else { output::line(text(&run)) }?;
     refresh::tell(&refreshed);
-    output::problems(run.nodes.iter().filter(|node| node.refresh.is_none()).filter_map(|node| node.error.as_ref()));
+    output::problems(&run.nodes.iter().filter(|node| node.refresh.is_none()).filter_map(named_error).collect_vec());
     Ok(if stop.is_cancelled() { Exit::Interrupted } else { Exit::done_if(run.nodes.iter().all(NodeRun::succeeded)) })
+}
+
+fn named_error(node: &NodeRun) -> Option<Problem> {
+    let mut problem = node.error.clone()?;
+    problem.message = format!("{}: {}", node.name, problem.message);
+    Some(problem)
 }
 
 /// Tells of the run as it goes, on standard error.

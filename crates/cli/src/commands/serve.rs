@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, env = "ATOLL_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// Stop a refresh or a statement that takes longer
-    #[arg(long, value_name = "TIME", default_value = "12h", value_parser = Patience::duration)]
+    #[arg(long, value_name = "TIME", default_value = "12h", value_parser = Patience::limit)]
     timeout: Duration,
     /// How to write the log, on standard error [default: text on a terminal, else json]
     #[arg(long, value_enum, ignore_case = true, value_name = "FORMAT")]

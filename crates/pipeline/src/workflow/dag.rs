@@ -34,7 +34,7 @@ enum Token<'a> {
 
 pub(super) fn parse(text: &str) -> Result<Vec<Line<'_>>, Mistake> {
     let mistake = |message: &str, range| (SqlError::new(message).with_help(FORM), range);
-    let (mut lines, mut offset) = (Vec::new(), 0);
+    let (mut lines, mut offset, mut last_indent) = (Vec::new(), 0, usize::MAX);
     for line in text.split_inclusive('\n') {
         let mut tokens = tokens(line, offset)?.into_iter();
         offset += line.len();
@@ -43,8 +43,14 @@ pub(super) fn parse(text: &str) -> Result<Vec<Line<'_>>, Mistake> {
             Some(Token::Name(target)) => target,
             Some(Token::Arrow(range)) => return Err(mistake("there is no target before `<-`", range)),
         };
-        if let Some(Token::Name(second)) = tokens.next() {
-            return Err(mistake(&format!("expected `<-` after `{}`", target.text), second.range));
+        let indent = line.len() - line.trim_start().len();
+        match tokens.next() {
+            Some(Token::Name(second)) => {
+                return Err(mistake(&format!("expected `<-` after `{}`", target.text), second.range));
+            }
+            // Taken as a line of its own, a dependency would be lost without a word.
+            None if indent > last_indent => return Err(mistake("a line does not go on in the next", target.range)),
+            _ => last_indent = indent,
         }
         let dependencies = tokens.map(|token| match token {
             Token::Name(name) => Ok(name),
@@ -76,6 +82,7 @@ fn tokens(line: &str, offset: usize) -> Result<Vec<Token<'_>>, Mistake> {
                     if rest[word.len()..].starts_with('>') { word.strip_suffix('-').unwrap_or(word) } else { word };
                 (Some(word), word.len())
             }
+            Some(letter) if letter.is_ascii_graphic() => return mistake(format!("unexpected `{letter}`"), 1),
             Some(letter) => return mistake(format!("unexpected `{}`", letter.escape_debug()), letter.len_utf8()),
         };
         let range = start..start + length;

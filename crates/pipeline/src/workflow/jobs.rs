@@ -130,6 +130,11 @@ impl Patience {
         seconds.or(humantime::parse_duration(text).ok()).ok_or("write a time as seconds, or as in 90s, 10m or 2h")
     }
 
+    /// The same, for a time limit.
+    pub fn limit(text: &str) -> Result<Duration, &'static str> {
+        Some(Self::duration(text)?).filter(|limit| !limit.is_zero()).ok_or("nothing can be done in a time of 0")
+    }
+
     pub(super) fn or(self, defaults: Self) -> Self {
         Self {
             retries: self.retries.or(defaults.retries),
