@@ -91,6 +91,12 @@ def test_a_model_in_trinos_sql_is_maintained(project):
     assert rows == [(1, 3, [None, 7]), (3, 2, [4, 1])]
 
 
+def test_hives_limit_takes_an_offset(project):
+    project.write("atoll.toml", 'dialect = "hive"')
+    result = json.loads(project.output("sql", "--json", "SELECT id FROM range(9) ORDER BY id DESC LIMIT 1, 2"))
+    assert result["rows"] == [[7], [6]]
+
+
 def test_translate_takes_an_argument_or_standard_input(project):
     project.write("schema.sql", SCHEMA)
     sql, flags = "SELECT b[1] AS x FROM test.foo", ["--dialect", "trino", "--to", "spark", "--schema", "schema.sql"]

@@ -6,8 +6,8 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Int64Type, UInt64Type};
 use arrow::row::{RowConverter, SortField};
 use atoll_ir::{Column, Equality, Op, Scalar, passed};
-use atoll_lake::{Snapshot, Transaction};
-use atoll_scalar::comparable;
+use atoll_lake::{Layout, Snapshot, Transaction};
+use atoll_scalar::{comparable, holds_float};
 use datafusion::common::hash_utils::RandomState;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
@@ -71,6 +71,24 @@ pub(crate) async fn apply(context: &Context, table: &Snapshot, change: Flow) -> 
 
 /// Adds to `positions` as many copies of each row as its weight removes. Returns whether the table has them all.
 async fn locate(context: &Context, table: &Snapshot, removed: &Rows, positions: &mut RoaringTreemap) -> Result<bool> {
+    let mut same_bits = positions.clone();
+    if locate_by(std::convert::identity, context, table, removed, &mut same_bits).await? {
+        *positions = same_bits;
+        return Ok(true);
+    }
+    // A group's key may be stored as -0.0 and come back as 0.0, or as another NaN.
+    let has_floats = removed.columns.iter().any(|column| holds_float(column.data_type()));
+    Ok(has_floats && locate_by(comparable, context, table, removed, positions).await?)
+}
+
+/// Two values are the same if their `form` has the same bits.
+async fn locate_by(
+    form: fn(Scalar) -> Scalar,
+    context: &Context,
+    table: &Snapshot,
+    removed: &Rows,
+    positions: &mut RoaringTreemap,
+) -> Result<bool> {
     let Some((_, columns)) = removed.columns.split_last().filter(|_| !removed.is_empty()) else { return Ok(true) };
     let converter =
         RowConverter::new(columns.iter().map(|column| SortField::new(column.data_type().clone())).collect())?;
@@ -82,7 +100,7 @@ async fn locate(context: &Context, table: &Snapshot, removed: &Rows, positions: 
     };
     let normalised = |flow: Flow| {
         let last = flow.columns[columns.len()..].to_vec();
-        flow.project(columns.iter().map(|column| (column.twin(), comparable(column.scalar()))).chain(passed(&last)))
+        flow.project(columns.iter().map(|column| (column.twin(), form(column.scalar()))).chain(passed(&last)))
     };
 
     let wanted: Vec<_> = normalised(removed.flow(1))?.collect().await?.batches.into_iter().map(encode).try_collect()?;
@@ -94,8 +112,7 @@ async fn locate(context: &Context, table: &Snapshot, removed: &Rows, positions: 
         }
     }
 
-    let names = table.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
-    let named = columns.iter().cloned().zip(names).collect_vec();
+    let named = named_as_in(table, columns);
     let (files, keys) = (table.files(), lookup_keys(removed, &named, table)?);
     let position = Column::new("position", DataType::UInt64);
     let scan = FileScan { files: &files, columns: &named, conditions: &[], wanted: &keys };
@@ -115,16 +132,22 @@ async fn locate(context: &Context, table: &Snapshot, removed: &Rows, positions: 
     Ok(copies.values().all(|left| *left == 0))
 }
 
-/// The removed rows' values in the columns that are likeliest to prune: those of the layout, then the first integers.
+/// The columns of a plan that yields a table's rows, with the names that they have there.
+pub(crate) fn named_as_in(table: &Snapshot, columns: &[Column]) -> Vec<(Column, String)> {
+    columns.iter().cloned().zip(table.schema().fields().iter().map(|field| field.name().clone())).collect()
+}
+
+/// Sorts first the columns that are likeliest to prune: those of the layout, then integers and times, then strings.
+pub(crate) fn pruning_rank((column, name): &(Column, String), layout: &Layout) -> impl Ord + use<> {
+    let data_type = column.data_type();
+    let in_layout = layout.partition_by.contains(name) || layout.cluster_by.contains(name);
+    (!in_layout, !(data_type.is_integer() || data_type.is_temporal()), !data_type.is_string())
+}
+
+/// The removed rows' values in a few columns.
 fn lookup_keys(removed: &Rows, columns: &[(Column, String)], table: &Snapshot) -> Result<Vec<Wanted>> {
-    let layout = table.layout();
-    let rank = |(column, name): &&(Column, String)| {
-        let data_type = column.data_type();
-        let in_layout = layout.partition_by.contains(name) || layout.cluster_by.contains(name);
-        (!in_layout, !(data_type.is_integer() || data_type.is_temporal()), !data_type.is_string())
-    };
-    let chosen =
-        columns.iter().filter(|(column, _)| !column.data_type().is_nested()).sorted_by_key(rank).take(LOOKUP_COLUMNS);
+    let (layout, flat) = (table.layout(), columns.iter().filter(|(column, _)| !column.data_type().is_nested()));
+    let chosen = flat.sorted_by_key(|column| pruning_rank(column, &layout)).take(LOOKUP_COLUMNS);
     let same =
         |(column, _): &(Column, String)| Equality { left: column.scalar(), right: column.scalar(), null_safe: true };
     Ok(chosen.filter_map(|column| Wanted::by(removed, &same(column)).transpose()).try_collect()?)

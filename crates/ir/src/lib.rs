@@ -27,20 +27,19 @@ mod rel;
 mod syntax;
 
 pub use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, SqlError};
-pub use bind::{Catalog, Entry, Query, aggregate_reference, bind, referenced_tables};
+pub use bind::{Catalog, Entry, Query, bind, referenced_tables};
 pub use build::{inline, passed};
 pub use calls::{
     AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction, total_order,
 };
-pub use emit::{ChangeNames, ChangedTable, emit, emit_delta, emit_line, holds_map};
+pub use emit::{ChangeNames, ChangedTable, emit, emit_delta, emit_line};
 pub use equality::{Equality, same_values};
 pub use name::TableName;
 pub use normalize::prune;
 pub use picture::{plan_picture, syntax_picture};
 pub use rel::{Aggregate, Join, JoinKind, Node, Recursive, Rel, Scan, Source, TopK, Unnest, View, Window};
 pub use syntax::{
-    Declaration, NESTING_LIMIT, Schemas, parse_declarations, parse_query, parse_query_from, parse_schema, parser,
-    syntax_error,
+    Declaration, Schemas, parse_declarations, parse_query, parse_query_from, parse_schema, parser, syntax_error,
 };
 
 #[cfg(test)]

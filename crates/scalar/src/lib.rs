@@ -29,9 +29,9 @@ pub use dialect::{Dialect, quote_identifier, quote_string};
 pub use error::{Result, SqlError};
 pub use eval::{compile, field_name, schema_of};
 pub use functions::{Function, apply, cast_in, function_reference, harmonize_in, resolve as apply_in};
-pub use render::render;
+pub use render::{render, sort_key, sorted_values};
 pub use tree::{Call, Column, Moment, Op, Scalar};
-pub use types::{list_type, type_name};
+pub use types::{holds_float, holds_map, list_type, type_name};
 pub(crate) use types::{map_type, struct_type};
 pub use typing::{cast, common_type, comparable, condition, field};
 

@@ -84,6 +84,16 @@ pub(crate) fn contains(data_type: &DataType, test: fn(&DataType) -> bool) -> boo
     test(data_type) || parts_of(data_type).into_iter().any(|part| contains(part, test))
 }
 
+/// Spark cannot compare such values.
+pub fn holds_map(data_type: &DataType) -> bool {
+    contains(data_type, is_map)
+}
+
+/// Such values may be equal and differ in their bits, or differ only by rounding.
+pub fn holds_float(data_type: &DataType) -> bool {
+    contains(data_type, DataType::is_floating)
+}
+
 pub(crate) fn is_datetime(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Date32 | DataType::Timestamp(..))
 }

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Int64Type};
 use atoll_ir::AggregateFunction::Sum;
-use atoll_ir::{
-    Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, SortKey, Source, View, WindowFunction, holds_map,
-};
+use atoll_ir::{Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, SortKey, Source, View, WindowFunction};
 use atoll_lake::{FileEntry, Layout, Snapshot, Transaction, Version};
 use atoll_scalar::apply;
 use itertools::Itertools;
@@ -15,7 +13,7 @@ use itertools::Itertools;
 use super::plan::Planner;
 use super::statement::Shape;
 use super::{Applied, Spark};
-use crate::apply::Written;
+use crate::apply::{Written, named_as_in, pruning_rank};
 use crate::exec::Context;
 use crate::source::Bound;
 use crate::stored::Stored;
@@ -51,8 +49,7 @@ impl Spark {
         self.start(table.location(), transaction.version()).await?;
         let (weight, own) =
             delta.columns().split_last().ok_or_else(|| Error::Internal("a change has no weight".into()))?;
-        let names = table.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
-        let columns = own.iter().cloned().zip(names).collect_vec();
+        let columns = named_as_in(table, own);
 
         // Stored, the rows that go and the rows that come are sure to be of one computation.
         let mut change = Planner::run(self, context, delta).await?;
@@ -95,13 +92,9 @@ impl Spark {
         let twins = columns.iter().map(|(column, name)| (column.twin(), name.clone())).collect_vec();
         let layout = table.layout();
         // The first few prune, so those go first that are likeliest to.
-        let rank = |&at: &usize| {
-            let (name, data_type) = (&columns[at].1, columns[at].0.data_type());
-            let in_layout = layout.partition_by.contains(name) || layout.cluster_by.contains(name);
-            (!in_layout, !(data_type.is_integer() || data_type.is_temporal()), !data_type.is_string())
-        };
-        let same = |at: usize| Ok(comparable(&columns[at].0)?.compare(Op::NullSafeEq, comparable(&twins[at].0)?));
-        let conditions = (0..columns.len()).sorted_by_key(rank).map(same).collect::<Result<Vec<_>>>()?;
+        let rank = |&at: &usize| pruning_rank(&columns[at], &layout);
+        let same = |at: usize| columns[at].0.scalar().compare(Op::NullSafeEq, twins[at].0.scalar());
+        let conditions = (0..columns.len()).sorted_by_key(rank).map(same).collect_vec();
 
         let source = Source::Stage(usize::MAX);
         let context = Context { sources: [(source.clone(), Bound::still(table))].into(), ..context.clone() };
@@ -170,12 +163,6 @@ impl Spark {
         self.applied.extend(pending.map(|(from, change)| ((table.id().into(), from, table.version()), change)));
         Ok(table)
     }
-}
-
-/// Spark compares no maps, but it does compare their text.
-fn comparable(column: &Column) -> Result<Scalar> {
-    let value = column.scalar();
-    Ok(if holds_map(column.data_type()) { apply("to_json", vec![apply("array", vec![value])?])? } else { value })
 }
 
 /// A partition's value as `x` and its text in hexadecimal. As it is, Spark would write an empty string as it does NULL.

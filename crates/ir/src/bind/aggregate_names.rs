@@ -71,7 +71,8 @@ pub(super) fn is_aggregate(name: &str, dialect: Dialect) -> bool {
 }
 
 /// The aggregate, window and table functions, as Markdown.
-pub fn aggregate_reference() -> String {
+#[cfg(test)]
+pub(crate) fn aggregate_reference() -> String {
     let section = |title: &str, names: &[&str]| format!("## {title}\n\n`{}`\n", names.join("`, `"));
     let tables = [&super::generator::GENERATORS[..], &["range"]].concat();
     [

@@ -33,7 +33,8 @@ use arrow::datatypes::SchemaRef;
 use atoll_scalar::{Column, Dialect, Result, SqlError};
 use sqlparser::ast;
 
-pub use aggregate_names::aggregate_reference;
+#[cfg(test)]
+pub(crate) use aggregate_names::aggregate_reference;
 pub use references::referenced_tables;
 use relation::{Field, Relation};
 

@@ -1,7 +1,7 @@
 //! Calls with an OVER clause.
 
 use arrow::datatypes::DataType::{self, Boolean, Float64, Int32, Int64};
-use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, common_type};
+use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, common_type};
 use sqlparser::ast::{self, Expr, Ident, Spanned, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType};
 
 use super::aggregate::{Lowering, Rows, ignores_nulls, only_if};
@@ -25,11 +25,6 @@ impl ExprScope<'_, '_> {
     pub(super) fn window(&mut self, call: &Call, over: &WindowType) -> Result<Scalar> {
         let (name, dialect) = (call.name.as_str(), self.binder.dialect);
         let is_trino = dialect == Dialect::Trino;
-        if call.distinct {
-            return Err(
-                SqlError::new("DISTINCT cannot be used with OVER").with_help("try `size(collect_set(x) OVER (…))`")
-            );
-        }
         if !(is_window_function(name) || is_aggregate(name, dialect) || matches!(name, "first_value" | "last_value"))
             || name.starts_with("grouping")
         {
@@ -44,6 +39,12 @@ impl ExprScope<'_, '_> {
             Ok((over, scope.arguments(name, call.args)?, filter, scope.orderings(call.order)?))
         })?;
         let frame = self.frame(spec.window_frame.as_ref(), &over)?;
+        // Then a frame that holds a value also holds the first row that has it.
+        let only_grows = frame.start == FrameBound::Unbounded && (frame == Frame::WHOLE_PARTITION || !frame.by_rows);
+        if call.distinct && !(only_grows && matches!(name, "count" | "sum" | "avg")) {
+            let error = SqlError::new("DISTINCT cannot be used with this OVER");
+            return Err(error.with_help("try `size(collect_set(x) OVER (…))`"));
+        }
         if is_window_function(name) && ((over.order.is_empty() && !is_trino) || filter.is_some()) {
             return Err(SqlError::new(format!("`{name}` needs an ORDER BY in its window, and takes no FILTER")));
         }
@@ -214,7 +215,13 @@ impl FrameRows<'_> {
 }
 
 impl Rows for FrameRows<'_> {
-    fn aggregate(&mut self, call: AggregateCall, _: bool, result: Column) -> Scalar {
+    fn aggregate(&mut self, mut call: AggregateCall, distinct: bool, result: Column) -> Scalar {
+        if distinct {
+            let partition = self.over.partition.iter().chain(&call.args).cloned().collect();
+            let (over, copy) = (Over { partition, order: self.over.order.clone() }, Column::new("copy", Int32));
+            let is_first = self.pending.add_window(&over, RowNumber.of([], None), copy).compare(Op::Eq, Scalar::int(1));
+            call.args = call.args.into_iter().map(|value| only_if(is_first.clone(), value)).collect();
+        }
         self.pending.add_window(&self.over, Aggregate(call.function).of(call.args, Some(self.frame.clone())), result)
     }
 

@@ -10,8 +10,9 @@
 mod calls;
 mod joins;
 mod names;
-mod nested;
 mod operators;
+mod ordering;
+mod over;
 mod select;
 mod write;
 
@@ -19,7 +20,6 @@ use std::collections::HashMap;
 
 use atoll_scalar::{Column, Dialect, Result};
 
-pub use calls::holds_map;
 pub use names::{ChangeNames, ChangedTable};
 
 use crate::{Query, Rel, Source};

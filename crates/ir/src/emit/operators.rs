@@ -1,17 +1,13 @@
-//! Folds each operator but the join into the SELECT of its input.
+//! Folds each operator into the SELECT of its input. Joins, windows and top-k have modules of their own.
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Column, Moment, Op, Result, Scalar, SqlError, quote_identifier};
+use atoll_scalar::{Column, Moment, Op, Result, Scalar, SqlError, holds_map, quote_identifier};
 use itertools::Itertools;
 use recursive::recursive;
 
 use super::Emitter;
-use super::calls::{holds_map, needs_rank, sees_ties};
-use super::select::{Atom, FromSource, Relation, Select, Stage, WindowAtom, named};
-use crate::{
-    Aggregate, AggregateFunction, Node, Recursive, Rel, Scan, SortKey, Source, TableName, TopK, Unnest, View, Window,
-    WindowFunction, total_order,
-};
+use super::select::{Atom, FromSource, Relation, Select, Stage, named};
+use crate::{Aggregate, AggregateFunction, Node, Recursive, Rel, Scan, Source, TableName, Unnest, View};
 
 /// The most nodes that an expression may gain by having its columns' definitions written into it.
 const LARGEST_GROWTH: usize = 40;
@@ -186,82 +182,6 @@ impl Emitter<'_> {
             };
             select.values.insert(key, value);
         }
-    }
-
-    fn window(&mut self, window: &Window) -> Result<Select> {
-        let Window { input, partition, order, calls } = window;
-        let mut select = self.single(input, |select| select.stage == Stage::Rows)?;
-        let rank = Column::new("row_position", DataType::Int32);
-        if calls.iter().any(|(_, call)| needs_rank(call)) {
-            select = self.numbered(select, input.columns(), partition, order, &rank)?;
-        }
-        let total = total_order(order, partition, input.columns());
-        for (column, call) in calls {
-            let mut call = call.clone();
-            call.args = call.args.iter().map(|arg| select.resolve(arg)).collect();
-            let atom = WindowAtom {
-                partition: partition.iter().map(|key| select.value(key)).collect(),
-                order: select.sort_keys(if sees_ties(&call) { &total } else { order }),
-                rank: needs_rank(&call).then(|| select.value(&rank)),
-                call,
-            };
-            let value = self.atom(Atom::Window(Box::new(atom)), column.data_type());
-            select.values.insert(column.clone(), value);
-        }
-        Ok(Select { stage: Stage::Listed, label: "windowed", ..select })
-    }
-
-    /// A fresh SELECT of `columns` and of `rank`, which numbers each partition's rows.
-    fn numbered(
-        &mut self,
-        mut select: Select,
-        columns: &[Column],
-        partition: &[Column],
-        order: &[SortKey],
-        rank: &Column,
-    ) -> Result<Select> {
-        let atom = WindowAtom {
-            call: WindowFunction::RowNumber.of([], None),
-            partition: partition.iter().map(|key| select.value(key)).collect(),
-            order: select.sort_keys(&total_order(order, partition, columns)),
-            rank: None,
-        };
-        let number = self.atom(Atom::Window(Box::new(atom)), rank.data_type());
-        select.values.insert(rank.clone(), number);
-        select.label = "numbered";
-        self.reopen(&[select], &[columns, std::slice::from_ref(rank)].concat())
-    }
-
-    fn top_k(&mut self, TopK { input, partition, order, offset, limit }: &TopK) -> Result<Select> {
-        if partition.is_empty() {
-            let select = self.ordered(input, &total_order(order, partition, input.columns()))?;
-            return Ok(Select { limit: *limit, offset: *offset, label: "top_rows", ..select });
-        }
-        let select = self.single(input, |select| select.stage == Stage::Rows)?;
-        let rank = Column::new("row_position", DataType::Int64);
-        let mut select = self.numbered(select, input.columns(), partition, order, &rank)?;
-        let bound =
-            |op, rows: u64| select.value(&rank).compare(op, Scalar::bigint(rows.try_into().unwrap_or(i64::MAX)));
-        let first = (*offset > 0).then(|| bound(Op::Gt, *offset));
-        let last = limit.map(|limit| bound(Op::LtEq, offset.saturating_add(limit)));
-        select.conditions = first.into_iter().chain(last).collect();
-        select.held.clone_from(&select.conditions);
-        select.values.remove(&rank);
-        Ok(Select { label: "top_rows", ..select })
-    }
-
-    pub(super) fn ordered(&mut self, rel: &Rel, order: &[SortKey]) -> Result<Select> {
-        let is_in_order = |select: &Select| {
-            let wanted = select.sort_keys(order);
-            select.order_by.starts_with(&wanted)
-        };
-        let mut select = self.single(rel, |select| {
-            select.stage == Stage::Rows || (select.stage == Stage::Ordered && is_in_order(select))
-        })?;
-        if select.stage == Stage::Rows {
-            select.order_by = select.sort_keys(order);
-        }
-        Ok(Select { stage: Stage::Ordered, ..select })
     }
 
     fn recursive(&mut self, Recursive { name, seed, step }: &Recursive) -> Result<Select> {

@@ -24,7 +24,6 @@ use sqlparser::ast::Query;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token};
 
-pub use nesting::NESTING_LIMIT;
 pub use schema::{Declaration, Schemas, parse_declarations, parse_schema};
 
 type Parsed<T> = std::result::Result<T, ParserError>;

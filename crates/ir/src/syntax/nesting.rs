@@ -14,7 +14,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 /// How deep parentheses, expressions and queries may each nest. A chain of operators, joins, set operations or
 /// CTEs counts one level a link.
-pub const NESTING_LIMIT: usize = 1000;
+pub(super) const NESTING_LIMIT: usize = 1000;
 
 /// The rough count takes every operator of a chain for a level, those within its terms too.
 const ROUGH_LIMIT: usize = 16 * NESTING_LIMIT;

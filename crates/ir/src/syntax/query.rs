@@ -14,12 +14,30 @@ use super::expr::expression;
 use super::grouping::group_by;
 use super::{Parsed, expected, from, token_is, word_is};
 
+/// After VALUES, these tell it from a column or a table of that name.
+const FIRST_OF_A_VALUE: [&str; 14] = [
+    "ROW",
+    "ARRAY",
+    "MAP",
+    "CAST",
+    "NULL",
+    "TRUE",
+    "FALSE",
+    "DATE",
+    "TIMESTAMP",
+    "INTERVAL",
+    "DECIMAL",
+    "BIGINT",
+    "DOUBLE",
+    "VARCHAR",
+];
+
 /// Whether a query that is not in parentheses starts `ahead` tokens on.
 pub(super) fn starts(parser: &Parser, ahead: usize) -> bool {
     match parser.peek_nth_token_ref(ahead + 1).token {
         Token::LParen | Token::Number(..) | Token::SingleQuotedString(_) if word_is(parser, ahead, &["VALUES"]) => true,
         Token::Word(_) if word_is(parser, ahead, &["TABLE"]) => true,
-        _ if word_is(parser, ahead, &["VALUES"]) && word_is(parser, ahead + 1, &["ROW", "ARRAY"]) => true,
+        _ if word_is(parser, ahead, &["VALUES"]) && word_is(parser, ahead + 1, &FIRST_OF_A_VALUE) => true,
         _ => word_is(parser, ahead, &["SELECT", "WITH", "FROM"]),
     }
 }

@@ -1,6 +1,7 @@
 use atoll_scalar::Dialect;
 use sqlparser::ast::{Expr, VisitMut, VisitorMut};
 
+use super::nesting::NESTING_LIMIT;
 use super::*;
 
 /// Puts every operator's operands in sight.

@@ -10,8 +10,16 @@ use itertools::Itertools;
 use super::conditional::ordered;
 use super::{Entry, SAME, def, joined, only_if, size};
 use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::render::nested_extreme;
 use crate::types::element_of;
-use crate::{Result, Scalar, list_type, struct_type};
+use crate::{
+    Dialect::{DuckDb, Trino},
+    Result, Scalar, list_type, sorted_values, struct_type,
+};
+
+/// The elements that are NULL.
+const DUCKDB_NULLS: &str = "list_filter($1, lambda _v: _v IS NULL)";
+const TRINO_NULLS: &str = "filter($1, _v -> _v IS NULL)";
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
@@ -57,19 +65,17 @@ pub(super) fn entries() -> Vec<Entry> {
             })
             .duckdb_with(|args| {
                 let is_ascending = args.get(1).map_or(Some(true), |order| Some(order.constant()?.is_true()))?;
-                Some(
-                    if is_ascending {
-                        "list_sort($1, 'ASC', 'NULLS FIRST')"
-                    } else {
-                        "list_sort($1, 'DESC', 'NULLS LAST')"
-                    }
-                    .into(),
-                )
+                Some(match (nested_in_duckdb(args), is_ascending) {
+                    (Some(sorted), true) => format!("{DUCKDB_NULLS} || {sorted}"),
+                    (Some(sorted), false) => format!("({DUCKDB_NULLS} || {sorted})[:-:-1]"),
+                    (None, true) => "list_sort($1, 'ASC', 'NULLS FIRST')".into(),
+                    (None, false) => "list_sort($1, 'DESC', 'NULLS LAST')".into(),
+                })
             })
             .trino_with(|args| {
                 let is_ascending = args.get(1).map_or(Some(true), |order| Some(order.constant()?.is_true()))?;
-                let sorted = "filter($1, _v -> _v IS NULL) || array_sort(filter($1, _v -> _v IS NOT NULL))";
-                Some(if is_ascending { sorted.into() } else { format!("reverse({sorted})") })
+                let sorted = format!("{TRINO_NULLS} || {}", sorted_values("$1", &element(args), Trino));
+                Some(if is_ascending { sorted } else { format!("reverse({sorted})") })
             }),
         def("array_distinct(array<E>) -> same")
             .typed(ordered)
@@ -79,13 +85,19 @@ pub(super) fn entries() -> Vec<Entry> {
         def("array_sort(array<E>) -> same")
             .typed(ordered)
             .total(|row| row.list(0).iter().sorted_by_key(|item| (item.is_null(), *item)).cloned().collect())
-            .duckdb("list_sort($1, 'ASC', 'NULLS LAST')")
-            .trino(SAME),
+            .duckdb_by(|args| match nested_in_duckdb(args) {
+                Some(sorted) => format!("{sorted} || {DUCKDB_NULLS}"),
+                None => "list_sort($1, 'ASC', 'NULLS LAST')".into(),
+            })
+            .trino_by(|args| for_nested(args, &format!("{} || {TRINO_NULLS}", sorted_values("$1", &element(args), Trino)), SAME)),
         def("array_contains(array<E>, E) -> boolean")
             .typed(|args| ordered(args).map(|_| DataType::Boolean))
             .total(|row| found_or_unknown(row.list(0).contains(row.value(1)), row.list(0).contains(&Value::Null)))
-            .duckdb("list_contains($1, $2) OR (list_count($1) < len($1) AND NULL)")
-            .trino("contains($1, $2)"),
+            .duckdb("list_contains($1, $2) OR ((list_count($1) < len($1) OR $2 IS NULL) AND NULL)")
+            .trino_by(|args| {
+                let each = "CASE WHEN $2 IS NOT NULL THEN any_match($1, _v -> if(_v IS NOT NULL, _v IS NOT DISTINCT FROM $2)) END";
+                for_nested(args, each, "contains($1, $2)")
+            }),
         def("arrays_overlap(array<E>, array<E>) -> boolean")
             .typed(|args| ordered(args).map(|_| DataType::Boolean))
             .total(|row| {
@@ -97,15 +109,24 @@ pub(super) fn entries() -> Vec<Entry> {
         def("array_position(array<E>, E) -> bigint")
             .total(|row| row.list(0).iter().position(|item| item == row.value(1)).map_or(0, |index| index + 1).into())
             .duckdb("CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce(list_position($1, $2), 0) END")
-            .trino(SAME),
+            .trino_by(|args| {
+                let each = "CASE WHEN $2 IS NOT NULL THEN array_position(transform($1, _v -> _v IS NOT DISTINCT FROM $2), true) END";
+                for_nested(args, each, SAME)
+            }),
         def("array_min(array<E>) -> E")
             .total(|row| present(row).min().cloned().into())
-            .duckdb("list_min($1)")
-            .trino("array_min(filter($1, _v -> _v IS NOT NULL))"),
+            .duckdb_by(|args| nested_extreme("$1", &element(args), 1, DuckDb).unwrap_or("list_min($1)".into()))
+            .trino_by(|args| {
+                let flat = "array_min(filter($1, _v -> _v IS NOT NULL))";
+                nested_extreme("$1", &element(args), 1, Trino).unwrap_or(flat.into())
+            }),
         def("array_max(array<E>) -> E")
             .total(|row| present(row).max().cloned().into())
-            .duckdb("list_max($1)")
-            .trino("array_max(filter($1, _v -> _v IS NOT NULL))"),
+            .duckdb_by(|args| nested_extreme("$1", &element(args), -1, DuckDb).unwrap_or("list_max($1)".into()))
+            .trino_by(|args| {
+                let flat = "array_max(filter($1, _v -> _v IS NOT NULL))";
+                nested_extreme("$1", &element(args), -1, Trino).unwrap_or(flat.into())
+            }),
         def("array_compact(array<E>) -> same")
             .total(|row| present(row).cloned().collect())
             .duckdb("list_filter($1, lambda _v: _v IS NOT NULL)")
@@ -113,7 +134,7 @@ pub(super) fn entries() -> Vec<Entry> {
         def("array_remove(array<E>, E) -> same")
             .total(|row| row.list(0).iter().filter(|item| *item != row.value(1)).cloned().collect())
             .duckdb("CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda _v: _v IS DISTINCT FROM $2) END")
-            .trino(SAME),
+            .trino_by(|args| for_nested(args, "CASE WHEN $2 IS NOT NULL THEN filter($1, _v -> _v IS DISTINCT FROM $2) END", SAME)),
         def("array_union(array<E>, array<E>) -> same").typed(ordered).total(|row| distinct(row.values().flat_map(Value::list)))
             .duckdb("list_filter($1 || $2, lambda _v, _i: list_position($1 || $2, _v) = _i)").trino(SAME),
         def("array_intersect(array<E>, array<E>) -> same")
@@ -180,6 +201,19 @@ fn out_of_bounds(row: &Row) -> crate::eval::Failure {
 
 fn subscript<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
     usize::try_from(row.int(1)).ok().and_then(|index| row.list(0).get(index)).cloned().ok_or_else(|| out_of_bounds(row))
+}
+
+fn element(args: &[Scalar]) -> DataType {
+    element_of(&args[0].data_type()).cloned().unwrap_or(DataType::Null)
+}
+
+/// Trino's own functions fail on a NULL within an element.
+fn for_nested(args: &[Scalar], nested: &str, flat: &str) -> String {
+    if element(args).is_nested() { nested } else { flat }.into()
+}
+
+fn nested_in_duckdb(args: &[Scalar]) -> Option<String> {
+    element(args).is_nested().then(|| sorted_values("$1", &element(args), DuckDb))
 }
 
 /// The index from 0 of a position that counts from 1, or backwards from -1. It is negative if before the start.

@@ -3,7 +3,9 @@
 use arrow::datatypes::DataType;
 
 use super::{Entry, SAME, def};
+use crate::Dialect::{DuckDb, Trino};
 use crate::eval::Value;
+use crate::render::nested_extreme;
 use crate::{Op, Result, Scalar, types, typing};
 
 pub(super) fn entries() -> Vec<Entry> {
@@ -35,14 +37,20 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(ordered)
             .sees_nulls()
             .total(|row| row.values().reduce(|best, next| if next > best { next } else { best }).cloned().into())
-            .duckdb(SAME)
-            .trino("array_max(filter(ARRAY[$*], _v -> _v IS NOT NULL))"),
+            .duckdb_by(|args| nested_extreme("[$*]", &args[0].data_type(), -1, DuckDb).unwrap_or(SAME.into()))
+            .trino_by(|args| {
+                let flat = "array_max(filter(ARRAY[$*], _v -> _v IS NOT NULL))";
+                nested_extreme("ARRAY[$*]", &args[0].data_type(), -1, Trino).unwrap_or(flat.into())
+            }),
         def("least(E, E, E...) -> E")
             .typed(ordered)
             .sees_nulls()
             .total(|row| row.values().filter(|value| !value.is_null()).min().cloned().unwrap_or(Value::Null))
-            .duckdb(SAME)
-            .trino("array_min(filter(ARRAY[$*], _v -> _v IS NOT NULL))"),
+            .duckdb_by(|args| nested_extreme("[$*]", &args[0].data_type(), 1, DuckDb).unwrap_or(SAME.into()))
+            .trino_by(|args| {
+                let flat = "array_min(filter(ARRAY[$*], _v -> _v IS NOT NULL))";
+                nested_extreme("ARRAY[$*]", &args[0].data_type(), 1, Trino).unwrap_or(flat.into())
+            }),
         def("raise_error(string)").builds(|args| Ok(Scalar::call(Op::Raise, args, DataType::Null))),
         def("assert_true(boolean)").means("assert_true($1, 'the condition of assert_true is not true')"),
         def("assert_true(boolean, string)").means("CASE WHEN $1 THEN NULL ELSE raise_error($2) END"),

@@ -40,7 +40,9 @@ enum Body {
 #[derive(Clone, Copy)]
 enum Template {
     Fixed(&'static str),
-    /// For a target that needs different SQL for different arguments, or can express only some calls.
+    /// For a target that needs different SQL for different arguments.
+    Fitted(fn(&[Scalar]) -> String),
+    /// For one that can express only some calls.
     Chosen(fn(&[Scalar]) -> Option<String>),
 }
 
@@ -189,6 +191,14 @@ impl Entry {
         self.duckdb(sql).trino(sql)
     }
 
+    pub(super) fn duckdb_by(self, fit: fn(&[Scalar]) -> String) -> Self {
+        self.with(|entry| entry.templates.duckdb = Some(Template::Fitted(fit)))
+    }
+
+    pub(super) fn trino_by(self, fit: fn(&[Scalar]) -> String) -> Self {
+        self.with(|entry| entry.templates.trino = Some(Template::Fitted(fit)))
+    }
+
     pub(super) fn spark_with(self, choose: fn(&[Scalar]) -> Option<String>) -> Self {
         self.with(|entry| entry.templates.spark = Some(Template::Chosen(choose)))
     }
@@ -269,12 +279,13 @@ impl Entry {
 
     /// Whether the target can express every call (`Some(true)`), only some, or none.
     pub(super) fn coverage(&self, dialect: Dialect) -> Option<bool> {
-        self.slot(dialect).map(|template| matches!(template, Template::Fixed(_)))
+        self.slot(dialect).map(|template| !matches!(template, Template::Chosen(_)))
     }
 
     pub(crate) fn template(&self, dialect: Dialect, args: &[Scalar]) -> Option<String> {
         match self.slot(dialect)? {
             Template::Fixed(sql) => Some(sql.to_owned()),
+            Template::Fitted(fit) => Some(fit(args)),
             Template::Chosen(choose) => choose(args),
         }
     }

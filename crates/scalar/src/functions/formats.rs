@@ -87,7 +87,7 @@ fn read(row: &Row) -> Outcome<Value<'static>> {
 }
 
 /// A field of Java's, and its letter after `%` in DuckDB and in Trino.
-pub(super) const FIELDS: [(&str, &str, &str); 17] = [
+pub(super) const FIELDS: [(&str, &str, &str); 18] = [
     ("yyyy", "Y", "Y"),
     ("yy", "y", "y"),
     ("MMMM", "B", "M"),
@@ -102,6 +102,7 @@ pub(super) const FIELDS: [(&str, &str, &str); 17] = [
     ("HH", "H", "H"),
     ("H", "-H", "k"),
     ("hh", "I", "h"),
+    ("h", "-I", "l"),
     ("mm", "M", "i"),
     ("ss", "S", "s"),
     ("a", "p", "p"),

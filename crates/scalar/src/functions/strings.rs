@@ -140,8 +140,11 @@ fn building() -> Vec<Entry> {
                     row.str(0).replace(row.str(1), row.str(2)).into()
                 }
             })
-            .duckdb_with(|args| Some(if args.len() == 3 { SAME } else { "replace($*, '')" }.into()))
-            .trino_with(|args| only_if(!args[1].constant_str()?.is_empty(), SAME)),
+            .duckdb_by(|args| if args.len() == 3 { SAME } else { "replace($*, '')" }.into())
+            .trino_by(|args| {
+                let is_plain = args.len() == 2 || args[1].constant_str().is_some_and(|search| !search.is_empty());
+                if is_plain { SAME } else { "CASE WHEN $2 = '' AND $3 IS NOT NULL THEN $1 ELSE replace($*) END" }.into()
+            }),
         def("translate(string, string, string) -> string")
             .total(|row| {
                 let replace = |c| {

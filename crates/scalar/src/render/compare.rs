@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType;
 
 use super::{Precedence, Renderer, Sql};
-use crate::{Call, Dialect, Op, Result, Scalar};
+use crate::{Call, Dialect, Op, Result, Scalar, holds_map};
 
 impl Renderer<'_> {
     pub(super) fn compare(&mut self, call: &Call) -> Result<Sql> {
@@ -20,6 +20,17 @@ impl Renderer<'_> {
             };
             let test = test.ok_or_else(|| self.untranslatable("the order of arrays"))?;
             return self.render(&both_present(left, right).choose(test, Scalar::null(&DataType::Boolean)));
+        }
+        if left.data_type().is_nested() && self.to == Dialect::Trino {
+            // From IS NOT DISTINCT FROM, Trino derives ranges to prune by, and fails to sort values that hold a NULL.
+            let (left, right) = (self.loosely(left)?.text, self.loosely(right)?.text);
+            let text = format!("cardinality(array_distinct(ARRAY[{left}, {right}])) = 1");
+            return Ok(Sql::new(Precedence::Comparison, text));
+        }
+        if call.op == Op::NullSafeEq && holds_map(&left.data_type()) && self.to.is_spark_like() {
+            // Spark compares no maps, but it does compare their text.
+            let (left, right) = (self.render(left)?.text, self.render(right)?.text);
+            return Ok(Sql::new(Precedence::Comparison, format!("to_json(array({left})) = to_json(array({right}))")));
         }
         let operator = match call.op {
             Op::Eq => "=",

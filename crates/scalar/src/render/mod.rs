@@ -6,12 +6,15 @@ mod arithmetic;
 mod cast;
 mod compare;
 mod literal;
+mod order;
 mod template;
 
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 use recursive::recursive;
 
+pub(crate) use self::order::nested_extreme;
+pub use self::order::{sort_key, sorted_values};
 use crate::dialect::quote_string;
 use crate::types::{self, element_of};
 use crate::typing::is_lossless;

@@ -36,7 +36,7 @@ pub(crate) fn in_list(value: Scalar, list: Vec<Scalar>) -> Result<Scalar> {
 }
 
 pub(crate) fn require_ordered(data_type: &DataType) -> Result<()> {
-    if types::contains(data_type, types::is_map) {
+    if types::holds_map(data_type) {
         return Err(SqlError::new(format!("values of type {} cannot be compared", name(data_type)))
             .with_help("compare `sort_array(map_entries(...))`"));
     }

@@ -27,7 +27,7 @@ pub fn condition(scalar: Scalar) -> Result<Scalar> {
 /// The expression in a form whose equal values have equal bits, for keys of joins, groups and sorts.
 pub fn comparable(scalar: Scalar) -> Scalar {
     let data_type = scalar.data_type();
-    if scalar.op() == Some(Op::Comparable) || !types::contains(&data_type, DataType::is_floating) {
+    if scalar.op() == Some(Op::Comparable) || !types::holds_float(&data_type) {
         return scalar;
     }
     Scalar::call(Op::Comparable, vec![scalar], data_type)

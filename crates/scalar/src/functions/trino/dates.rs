@@ -1,7 +1,7 @@
-//! Trino's dates and timestamps, and its two notations for their patterns.
+//! Trino's dates and timestamps.
 
+use super::patterns::{Purpose, joda, mysql};
 use crate::bind::bind_definition;
-use crate::functions::formats::FIELDS;
 use crate::functions::{Entry, constant_str, def, resolve};
 use crate::{Result, Scalar, SqlError, apply};
 
@@ -27,15 +27,16 @@ pub(super) fn entries() -> Vec<Entry> {
         def("date_trunc(string, any)").builds(|args| Ok(apply("date_trunc", args.clone())?.cast(&args[1].data_type()))),
         def("date_diff(string, timestamp, timestamp) -> bigint").builds(date_diff),
         def("date_format(timestamp, string) -> string")
-            .builds(|args| apply("date_format", vec![args[0].clone(), pattern(&args[1], false)?])),
+            .builds(|args| apply("date_format", vec![args[0].clone(), mysql(&args[1], Purpose::Writing)?])),
         def("date_parse(string, string) -> timestamp_ntz")
-            .builds(|args| apply("to_timestamp_ntz", vec![args[0].clone(), pattern(&args[1], true)?])),
+            .builds(|args| apply("to_timestamp_ntz", vec![args[0].clone(), mysql(&args[1], Purpose::Reading)?])),
         def("from_unixtime(integral) -> timestamp").means("timestamp_seconds($1)"),
         def("from_unixtime(double) -> timestamp").means("timestamp_millis(floor($1 * 1000 + 0.5))"),
         def("year_of_week|yow(date) -> bigint").means("bigint(_yearofweek($1))"),
         def("millisecond(datetime) -> bigint").means("bigint(floor(_seconds($1) * 1000)) % 1000"),
-        def("format_datetime(timestamp, string) -> string")
-            .builds(|args| apply("date_format", vec![args[0].clone(), joda(&args[1])?])),
+        def("format_datetime(timestamp, string) -> string").builds(format_datetime),
+        def("parse_datetime(string, string) -> timestamp")
+            .builds(|args| apply("to_timestamp", vec![args[0].clone(), joda(&args[1], Purpose::Reading)?])),
         def("to_iso8601(any) -> string").builds(|args| match args[0].data_type() {
             arrow::datatypes::DataType::Date32 => apply("string", args),
             _ => Err(SqlError::new("`to_iso8601` is supported only for a DATE").with_help("use `date_format`")),
@@ -62,47 +63,11 @@ fn date_diff(args: Vec<Scalar>) -> Result<Scalar> {
     bind_definition("if($1 <= $2, $3, -$4) DIV $5", &parts)
 }
 
-/// A constant pattern such as `%Y-%m` as Java's. Trino reads `5` as well as `05`.
-fn pattern(pattern: &Scalar, is_for_reading: bool) -> Result<Scalar> {
-    let text = constant_str(pattern, "the pattern")?
-        .replace("%T", "%H:%i:%s")
-        .replace("%r", "%h:%i:%s %p")
-        .replace("%S", "%s")
-        .replace("%I", "%h");
-    let (mut java, mut chars) = (String::new(), text.chars().peekable());
-    while let Some(c) = chars.next() {
-        if c == '%' && chars.next_if_eq(&'%').is_some() {
-            java.push(c);
-            continue;
-        }
-        let Some(letter) = chars.next_if(|_| c == '%') else {
-            let rest = std::iter::from_fn(|| chars.next_if(|next| *next != '%'));
-            let literal = std::iter::once(c).chain(rest).collect::<String>().replace('\'', "''");
-            let is_plain = literal.chars().all(|c| " -/:.,'".contains(c));
-            java += &if is_plain { literal } else { format!("'{literal}'") };
-            continue;
-        };
-        let field =
-            FIELDS.iter().find(|(.., trino)| trino.chars().eq([letter])).filter(|_| !is_for_reading || letter != 'y');
-        let (field, ..) =
-            field.ok_or_else(|| SqlError::new(format!("`%{letter}` in the pattern '{text}' is not supported")))?;
-        let is_delimited = chars.peek() != Some(&'%') && !java.ends_with(char::is_alphabetic);
-        java += if is_for_reading && is_delimited && field.len() == 2 { &field[..1] } else { field };
+/// Trino rounds the milliseconds, and Spark cuts them.
+fn format_datetime(args: Vec<Scalar>) -> Result<Scalar> {
+    let (mut time, pattern) = (args[0].clone(), joda(&args[1], Purpose::Writing)?);
+    if pattern.constant_str().is_some_and(|java| java.contains("SSS")) {
+        time = apply("_rounded_time", vec![time, Scalar::int(3)])?;
     }
-    Ok(Scalar::string(java))
-}
-
-/// A constant pattern of Joda's as Java's, which gives some of its letters another meaning.
-fn joda(pattern: &Scalar) -> Result<Scalar> {
-    let text = constant_str(pattern, "the pattern")?;
-    let mut is_quoted = false;
-    let java = text.chars().map(|c| {
-        is_quoted ^= c == '\'';
-        match c {
-            'Y' if !is_quoted => Ok('y'),
-            _ if is_quoted || "yMdDEHhmsa".contains(c) || !(c.is_ascii_alphabetic() || "[]".contains(c)) => Ok(c),
-            _ => Err(SqlError::new(format!("`{c}` in the pattern '{text}' is not supported"))),
-        }
-    });
-    java.collect::<Result<String>>().map(Scalar::string)
+    apply("date_format", vec![time, pattern])
 }

@@ -3,6 +3,7 @@
 mod conversions;
 mod dates;
 mod numbers;
+mod patterns;
 
 use arrow::datatypes::DataType;
 
@@ -68,7 +69,13 @@ fn strings() -> Vec<Entry> {
         def("rtrim(string, string) -> string").means("rtrim($2, $1)"),
         def("replace(string, string, string?) -> string").builds(|args| match args[1].constant_str() {
             Some(search) if !search.is_empty() => apply("replace", args),
-            _ => Err(SqlError::new("in Trino SQL, the text to replace must be a constant that is not empty")),
+            _ if args.len() == 2 => apply("replace", args),
+            // An empty text is found before and after each character.
+            _ => bind_definition(
+                "CASE WHEN $2 = '' THEN concat($3, array_join(transform(regexp_extract_all($1, '(?s).', 0), \
+                 c -> concat(c, $3)), '')) ELSE replace(*) END",
+                &args,
+            ),
         }),
         def("split(string, string) -> array<string>").builds(split_at_text),
         def("split(string, string, int) -> array<string>").builds(split_at_text),

@@ -26,6 +26,10 @@ pub(super) fn entries() -> Vec<Entry> {
         def("truncate(numeric)").builds(|args| {
             Ok(bind_definition("$1 < 0", &args)?.choose(whole("ceil", args.clone())?, whole("floor", args)?))
         }),
+        def("truncate(decimal, int)").builds(|args| {
+            let cut = bind_definition("if($1 < 0, ceil($1, $2), floor($1, $2))", &args)?;
+            Ok(cut.cast(&args[0].data_type()))
+        }),
         def("sign(numeric)").builds(|args| {
             let data_type = args[0].data_type();
             Ok(apply("sign", args)?.cast(&if data_type.is_decimal() { decimal(1, 0) } else { data_type }))
@@ -48,7 +52,8 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-/// Integers divide to an integer, floats divide by zero, and a decimal result never gives up digits of its fraction.
+/// Integers divide to an integer, floats divide by zero, a date stays a date, and a decimal result never gives up digits
+/// of its fraction.
 fn arithmetic(op: Op, args: Vec<Scalar>) -> Result<Scalar> {
     let args = super::harmonize(args);
     let types = [args[0].data_type(), args[1].data_type()];
@@ -56,6 +61,9 @@ fn arithmetic(op: Op, args: Vec<Scalar>) -> Result<Scalar> {
         return Ok(apply("div", args)?.cast(&typing::common_type(&types)?));
     }
     let spark = typing::arithmetic(op, args[0].clone(), args[1].clone())?;
+    if types.contains(&DataType::Date32) && matches!(spark.data_type(), DataType::Timestamp(..)) {
+        return Ok(spark.cast(&DataType::Date32));
+    }
     if op == Op::Divide && spark.data_type() == Float64 {
         let quotient = if has_nonzero_divisor(&args) { spark } else { apply("_float_divide", args)? };
         return Ok(if types == [Float32, Float32] { quotient.cast(&Float32) } else { quotient });

@@ -3,8 +3,41 @@
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 
-/// DuckDB sorts a NULL within a struct or a list last. This is a value that it sorts as Spark sorts `sql`.
-pub(super) fn in_duckdb(sql: &str, data_type: &DataType, depth: usize) -> String {
+use crate::Dialect;
+
+/// A value that the target sorts as Spark sorts `sql`.
+pub fn sort_key(sql: &str, data_type: &DataType, to: Dialect) -> String {
+    match to {
+        Dialect::DuckDb => in_duckdb(sql, data_type, 0),
+        Dialect::Trino => in_trino(sql, data_type, 0),
+        Dialect::Spark | Dialect::Hive => sql.to_owned(),
+    }
+}
+
+/// The elements of an array that are not NULL, in Spark's order. The target is DuckDB or else Trino.
+pub fn sorted_values(array: &str, element: &DataType, to: Dialect) -> String {
+    let key = sort_key("_x", element, to);
+    if to == Dialect::DuckDb {
+        let keyed =
+            format!("list_transform(list_filter({array}, lambda _v: _v IS NOT NULL), lambda _x: row({key}, _x))");
+        return format!("list_transform(list_sort({keyed}), lambda _x: struct_extract_at(_x, 2))");
+    }
+    let values = format!("filter({array}, _v -> _v IS NOT NULL)");
+    if !element.is_nested() {
+        return format!("array_sort({values})");
+    }
+    let keyed = format!("transform({values}, _x -> ROW({key}, _x))");
+    format!("transform(array_sort({keyed}, (_a, _b) -> if(_a[1] < _b[1], -1, if(_a[1] > _b[1], 1, 0))), _x -> _x[2])")
+}
+
+/// The least (at 1) or the greatest (at -1) element of an array, if those are nested and so need the long way.
+pub(crate) fn nested_extreme(array: &str, element: &DataType, at: i8, to: Dialect) -> Option<String> {
+    let pick = if to == Dialect::DuckDb { "list_extract" } else { "element_at" };
+    element.is_nested().then(|| format!("{pick}({}, {at})", sorted_values(array, element, to)))
+}
+
+/// DuckDB sorts a NULL within a struct or a list last.
+fn in_duckdb(sql: &str, data_type: &DataType, depth: usize) -> String {
     let flagged = |sql: &str, data_type| format!("{sql} IS NOT NULL, {}", in_duckdb(sql, data_type, depth + 1));
     match data_type {
         DataType::List(element) => {
@@ -21,7 +54,7 @@ pub(super) fn in_duckdb(sql: &str, data_type: &DataType, depth: usize) -> String
 }
 
 /// Trino cannot compare a NULL within a row or an array. So each part becomes an array of itself, empty for NULL.
-pub(super) fn in_trino(sql: &str, data_type: &DataType, depth: usize) -> String {
+fn in_trino(sql: &str, data_type: &DataType, depth: usize) -> String {
     let each = format!("_e{depth}");
     let part = |sql: &str, data_type: &DataType| {
         format!("filter(ARRAY[{}], _v -> _v IS NOT NULL)", in_trino(sql, data_type, depth + 1))
@@ -38,13 +71,4 @@ pub(super) fn in_trino(sql: &str, data_type: &DataType, depth: usize) -> String 
         }
         _ => sql.to_owned(),
     }
-}
-
-/// An array without NULLs, sorted.
-pub(super) fn sorted_in_trino(array: &str, element: &DataType) -> String {
-    if !element.is_nested() {
-        return format!("array_sort({array})");
-    }
-    let keyed = format!("transform({array}, _x -> ROW({}, _x))", in_trino("_x", element, 0));
-    format!("transform(array_sort({keyed}, (_a, _b) -> if(_a[1] < _b[1], -1, if(_a[1] > _b[1], 1, 0))), _x -> _x[2])")
 }
