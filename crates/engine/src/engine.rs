@@ -26,51 +26,32 @@ pub struct Settings {
     pub threads: usize,
     /// In bytes. Past it, sorts, aggregates and joins spill to the temporary folder.
     pub memory_limit: Option<usize>,
-    /// Counts what queries and `verify` read.
-    pub progress: Option<Arc<Metrics>>,
     /// Where [`Engine::refresh`] runs, if not in this process.
     pub spark: Option<Cluster>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            threads: std::thread::available_parallelism().map_or(1, usize::from),
-            memory_limit: None,
-            progress: None,
-            spark: None,
-        }
-    }
 }
 
 /// Make one for each run: it keeps the changes that it has read or written, for the other models that need them.
 pub struct Engine {
     pub(crate) machine: Machine,
     pub(crate) changes: Arc<Changes>,
-    progress: Arc<Metrics>,
     pub(crate) spark: Option<Cluster>,
 }
 
 impl Engine {
     pub fn new(settings: Settings) -> Result<Self> {
         let machine = Machine::new(settings.threads, settings.memory_limit)?;
-        Ok(Self {
-            machine,
-            changes: Arc::default(),
-            progress: settings.progress.unwrap_or_default(),
-            spark: settings.spark,
-        })
+        Ok(Self { machine, changes: Arc::default(), spark: settings.spark })
     }
 
     /// For plans that read the pinned tables as they are.
-    pub(crate) fn context(&self, inputs: &Inputs) -> Context {
+    pub(crate) fn context(&self, inputs: &Inputs, metrics: Arc<Metrics>) -> Context {
         let sources = inputs.tables.iter().map(|(name, table)| (Source::Table(name.clone()), Bound::still(table)));
         Context {
             machine: self.machine.clone(),
             sources: sources.collect(),
             supplies: Default::default(),
             changes: self.changes.clone(),
-            metrics: self.progress.clone(),
+            metrics,
             clock: [inputs.now; 2],
         }
     }

@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use atoll_ir::{Query, TableName};
 use atoll_lake::{Metrics, Snapshot, Transaction};
-use itertools::Itertools;
 
-use crate::apply::append;
-use crate::recompute::{MOST_COMPARED_ROWS, write_difference};
+use crate::recompute::{MOST_COMPARED_ROWS, write};
 use crate::{Engine, Inputs, Result, Supply};
 
 impl Engine {
@@ -23,21 +21,14 @@ impl Engine {
         metrics: Arc<Metrics>,
     ) -> Result<(Transaction, u64, u64)> {
         let (context, old_rows) = (self.supplied(inputs, supplies, metrics), table.files().rows());
-        let mut rows = self.ordered(&context, query).await?;
-        if old_rows <= MOST_COMPARED_ROWS {
-            let new = rows.gather(context.machine.hold).await?;
-            if let Some(new) = new.held() {
-                let columns = query.outputs.iter().map(|(name, column)| (column.clone(), name.clone())).collect_vec();
-                match write_difference(&columns, &context, table, new).await {
-                    Ok(Some(written)) => return Ok((written.transaction, written.inserted, written.deleted)),
-                    outcome => tracing::debug!(error = ?outcome.err(), "not compared"),
-                }
-            }
-            rows = new.flow(context.machine.threads);
-        }
-        let mut transaction = Transaction::update(table)?;
-        transaction.delete_all();
-        let inserted = append(&context, &mut transaction, rows).await?;
-        Ok((transaction, inserted, old_rows))
+        let (rows, compared) =
+            (self.ordered(&context, query).await?, (old_rows <= MOST_COMPARED_ROWS).then_some(table));
+        let emptied = || {
+            let mut transaction = Transaction::update(table)?;
+            transaction.delete_all();
+            Ok(transaction)
+        };
+        let written = write(&context, rows, compared, old_rows, emptied).await?;
+        Ok((written.transaction, written.inserted, written.deleted))
     }
 }

@@ -8,9 +8,9 @@ use atoll_ir::Column;
 use atoll_lake::{Snapshot, Transaction};
 
 use crate::Result;
-use crate::apply::{Written, append, apply};
+use crate::apply::{Written, append, apply, named_as_in};
 use crate::cost::{Experience, Work};
-use crate::exec::flow::{Gathered, Rows};
+use crate::exec::flow::{Flow, Gathered, Rows};
 use crate::exec::{Context, FileScan};
 use crate::stored::Stored;
 
@@ -29,7 +29,13 @@ pub(crate) async fn recompute(
     let start = Instant::now();
     let old_rows = stored.table.as_ref().map_or(0, |table| table.files().rows());
     let most = if stored.is_visible && has_dependants { MOST_COMPARED_ROWS } else { ALWAYS_COMPARED_ROWS };
-    let written = write(stored, context, old_rows, old_rows <= most).await?;
+    let is_alike = |table: &&Snapshot| {
+        stored.record.is_some() && !stored.is_edited() && table.schema().fields() == stored.definition.schema.fields()
+    };
+    let compared = stored.table.as_ref().filter(|_| old_rows <= most).filter(is_alike);
+    let rows = context.run(&stored.stage.rows()).await?;
+    let emptied = || Transaction::replace(&stored.location, stored.table.as_ref(), stored.definition.clone());
+    let written = write(context, rows, compared, old_rows, emptied).await?;
     let work =
         Work::of(stored, context, (old_rows + written.inserted).saturating_sub(written.deleted), &HashMap::new());
     tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), ?work, "recomputed");
@@ -37,14 +43,19 @@ pub(crate) async fn recompute(
     Ok(written)
 }
 
-async fn write(stored: &Stored<'_>, context: &Context, old_rows: u64, compares: bool) -> Result<Written> {
-    let mut rows = context.run(&stored.stage.rows()).await?;
-    if let Some(table) = stored.table.as_ref().filter(|_| compares && stored.record.is_some() && !stored.is_edited())
-        && table.schema().fields() == stored.definition.schema.fields()
-    {
+/// Writes how `rows` differ from those of the table to be `compared`, if they fit in memory. Otherwise it writes them
+/// all, into a transaction that is `emptied` of the `old_rows`.
+pub(crate) async fn write(
+    context: &Context,
+    mut rows: Flow,
+    compared: Option<&Snapshot>,
+    old_rows: u64,
+    emptied: impl FnOnce() -> atoll_lake::Result<Transaction>,
+) -> Result<Written> {
+    if let Some(table) = compared {
         let new = rows.gather(context.machine.hold).await?;
         if let Some(new) = new.held() {
-            match write_difference(&stored.stage.columns, context, table, new).await {
+            match write_difference(context, table, new).await {
                 Ok(Some(written)) => return Ok(written),
                 // If the old rows cannot be read, replacing them mends the table.
                 outcome => tracing::debug!(error = ?outcome.err(), "not compared"),
@@ -52,19 +63,14 @@ async fn write(stored: &Stored<'_>, context: &Context, old_rows: u64, compares: 
         }
         rows = new.flow(context.machine.threads);
     }
-    let mut transaction = Transaction::replace(&stored.location, stored.table.as_ref(), stored.definition.clone())?;
+    let mut transaction = emptied()?;
     let inserted = append(context, &mut transaction, rows).await?;
     Ok(Written { transaction, inserted, deleted: old_rows, change: None })
 }
 
-pub(crate) async fn write_difference(
-    columns: &[(Column, String)],
-    context: &Context,
-    table: &Snapshot,
-    new: &Rows,
-) -> Result<Option<Written>> {
-    let (machine, files) = (&context.machine, table.files());
-    let scan = FileScan { files: &files, columns, conditions: &[], wanted: &[] };
+async fn write_difference(context: &Context, table: &Snapshot, new: &Rows) -> Result<Option<Written>> {
+    let (machine, files, columns) = (&context.machine, table.files(), named_as_in(table, &new.columns));
+    let scan = FileScan { files: &files, columns: &columns, conditions: &[], wanted: &[] };
     let old = scan.start(&new.columns, None, machine.threads, &context.metrics).await?.gather(machine.hold).await?;
     let change = machine.difference(old, Gathered::Held(new.clone()), &Column::new("_weight", DataType::Int64)).await?;
     apply(context, table, change).await

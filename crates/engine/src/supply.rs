@@ -62,7 +62,7 @@ impl Engine {
         metrics: Arc<Metrics>,
     ) -> Context {
         let supplies = supplies.iter().map(|(name, supply)| (Source::Table(name.clone()), supply.clone())).collect();
-        Context { supplies, metrics, ..self.context(inputs) }
+        Context { supplies, ..self.context(inputs, metrics) }
     }
 
     pub(crate) async fn ordered(&self, context: &Context, query: &Query) -> Result<Flow> {

@@ -3,12 +3,15 @@
 //! Ties are broken the same way on every run, so rows must be equal. Only floats get a tolerance, since their sum
 //! depends on the order of its terms.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{cast, concat_batches, take_record_batch};
 use arrow::datatypes::{DataType, Float64Type};
 use atoll_incremental::{Obstacle, split};
 use atoll_ir::{Column, Op, Scalar, SortKey, Source};
-use atoll_scalar::schema_of;
+use atoll_lake::Metrics;
+use atoll_scalar::{holds_float, schema_of};
 use itertools::Itertools;
 
 use crate::exec::FileScan;
@@ -34,7 +37,7 @@ pub struct Verdict {
 
 impl Engine {
     /// `inputs` are the tables at any later version.
-    pub async fn verify(&self, model: &Model, inputs: &Inputs) -> Result<Verdict> {
+    pub async fn verify(&self, model: &Model, inputs: &Inputs, metrics: Arc<Metrics>) -> Result<Verdict> {
         let (stages, schema) = (split(&model.query), result_schema(&model.query)?);
         let none = RecordBatch::new_empty(schema.clone());
         let mut verdict = Verdict {
@@ -65,7 +68,7 @@ impl Engine {
             then.tables.insert(name, source.at(pin.version).await?);
         }
 
-        let (context, machine, columns) = (self.context(&then), &self.machine, model.query.output_columns());
+        let (context, machine, columns) = (self.context(&then, metrics), &self.machine, model.query.output_columns());
         let expected = context.run(&model.query.rel.select(&columns)).await?.gather(machine.hold).await?;
         let (files, named) = (
             table.files(),
@@ -79,7 +82,7 @@ impl Engine {
         // Sorted with the floats last, rows that differ only by rounding come to lie side by side.
         let order = columns
             .iter()
-            .sorted_by_key(|column| has_floats(column.data_type()))
+            .sorted_by_key(|column| holds_float(column.data_type()))
             .cloned()
             .map(SortKey::ascending)
             .collect_vec();
@@ -107,7 +110,7 @@ impl Engine {
 /// The rows of each side that have no close twin on the other.
 fn unpaired(left: &RecordBatch, right: &RecordBatch) -> [Vec<u32>; 2] {
     let (mut lonely, mut paired, mut next) = (Vec::new(), vec![false; right.num_rows()], 0usize);
-    let inexact = left.schema().fields().iter().any(|field| has_floats(field.data_type()));
+    let inexact = left.schema().fields().iter().any(|field| holds_float(field.data_type()));
     for row in 0..left.num_rows() {
         let is_twin = |other: &usize| {
             !paired[*other]
@@ -124,16 +127,8 @@ fn unpaired(left: &RecordBatch, right: &RecordBatch) -> [Vec<u32>; 2] {
     [lonely, paired.iter().positions(|paired| !paired).map(|row| row as u32).collect()]
 }
 
-fn has_floats(data_type: &DataType) -> bool {
-    match data_type {
-        DataType::Struct(fields) => fields.iter().any(|field| has_floats(field.data_type())),
-        DataType::List(field) | DataType::Map(field, _) => has_floats(field.data_type()),
-        other => other.is_floating(),
-    }
-}
-
 fn close(a: &dyn Array, b: &dyn Array) -> bool {
-    if !has_floats(a.data_type()) || a.len() != b.len() {
+    if !holds_float(a.data_type()) || a.len() != b.len() {
         return a == b;
     }
     (0..a.len()).all(|row| match a.data_type() {

@@ -76,7 +76,7 @@ impl Selection {
                     Err("what it reads is not built as it is now defined".into())
                 }
                 Some(Maintained { model, inputs, .. }) => {
-                    let mut verdict = task.runner.engine.verify(model, inputs).await?;
+                    let mut verdict = task.runner.engine.verify(model, inputs, task.runner.metrics.clone()).await?;
                     verdict.skipped.take().map_or(Ok(verdict), Err)
                 }
             };

@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use sysinfo::System;
 
-use crate::{NodeRun, Problem, Project};
+use crate::{NodeRun, Problem, Project, Refreshed};
 
 /// The share of the machine's memory that plans may hold. The rest is for the buffers that they do not count.
 const MEMORY_SHARE: f64 = 0.6;
@@ -54,6 +54,8 @@ pub trait Observer: Send + Sync {
     /// `metrics` go on rising until the model is finished.
     fn started(&self, _model: &str, _metrics: &Arc<Metrics>) {}
     fn finished(&self, _model: &str) {}
+    /// A model is up to date. If the refresh starts over, it is told of again, with all that was done to it so far.
+    fn refreshed(&self, _report: &Refreshed) {}
     /// A statement has succeeded, but not without cause for a look.
     fn warned(&self, _warning: &str) {}
     /// A job of a workflow has written a line.
@@ -106,7 +108,7 @@ impl Options {
     pub(crate) fn engine_on(&self, spark: Option<Cluster>) -> Result<(Engine, usize), Problem> {
         let memory_limit = self.memory_limit.or_else(share_of_memory);
         let fit = memory_limit.filter(|_| spark.is_none()).map_or(usize::MAX, |bytes| bytes / MEMORY_FOR_A_MODEL);
-        let settings = Settings { threads: self.threads.get(), memory_limit, progress: None, spark };
+        let settings = Settings { threads: self.threads.get(), memory_limit, spark };
         // Small refreshes mostly wait on storage, so there is room for more of them than there are threads.
         let jobs = self.jobs.map_or(fit.clamp(1, 2 * self.threads.get()), NonZero::get);
         Ok((Engine::new(settings).map_err(Problem::new)?, jobs))

@@ -76,7 +76,7 @@ impl Selection {
             }
             for (report, ending) in reports.iter_mut().zip(endings) {
                 match ending {
-                    Ending::Done(done) => report.add(done),
+                    Ending::Done(done) => *report = done,
                     Ending::Failed(Failure { remedy: Some(Remedy::NewPins | Remedy::RunningAlone), .. })
                     | Ending::Skipped(_)
                         if again => {}
@@ -107,7 +107,8 @@ async fn step(task: Task, earlier: Arc<[Refreshed]>) -> Result<(Refreshed, Table
     let (options, is_owed) = (&task.runner.options, earlier.status != Status::Refreshed);
     let strategy = if options.strategy == Strategy::Full && !is_owed { Strategy::Auto } else { options.strategy };
     let done = task.refresh(Demand { strategy, full_refresh: options.full_refresh && is_owed }).await?;
-    let report = Refreshed {
+    let mut report = earlier.clone();
+    report.add(Refreshed {
         status: if done.strategy.is_some() { Status::Refreshed } else { Status::Unchanged },
         strategy: done.strategy,
         reason: done.reason,
@@ -119,7 +120,8 @@ async fn step(task: Task, earlier: Arc<[Refreshed]>) -> Result<(Refreshed, Table
         expectations: done.expectations,
         warnings: done.warnings,
         ..Refreshed::unchanged(earlier.name.clone())
-    };
+    });
+    options.observer.refreshed(&report);
     Ok((report, Table::pinned(task.definition().name.clone(), done.snapshot)))
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use atoll_ir::{Catalog, Dialect, Entry, Op, Query, Scalar, SqlError, TableName};
 use atoll_lake::Layout;
 use itertools::Itertools;
@@ -118,7 +118,7 @@ impl Changes {
             history => self.history.is_some(),
             ignore_nulls => self.ignore_null_updates,
             // Maps cannot be compared, and their JSON can.
-            has_maps => events.fields().iter().any(|field| has_map(field.data_type())),
+            has_maps => events.fields().iter().any(|field| atoll_scalar::holds_map(field.data_type())),
         };
         let sql = minijinja::Environment::new()
             .render_str(template, values)
@@ -142,15 +142,6 @@ impl Picked {
     fn has(&self, column: &str) -> bool {
         let (Self::Only(names) | Self::AllExcept(names)) = self;
         names.iter().any(|name| same_name(&name.value, column)) == matches!(self, Self::Only(_))
-    }
-}
-
-fn has_map(data_type: &DataType) -> bool {
-    match data_type {
-        DataType::Map(..) => true,
-        DataType::List(element) => has_map(element.data_type()),
-        DataType::Struct(fields) => fields.iter().any(|field| has_map(field.data_type())),
-        _ => false,
     }
 }
 

@@ -33,9 +33,9 @@ impl Term {
 }
 
 impl Project {
-    /// The definition at this position, alone.
-    pub(crate) fn only(&self, position: usize) -> Selection {
-        Selection { project: self.clone(), positions: vec![position] }
+    /// This model alone, if there is one.
+    pub(crate) fn only(&self, model: &TableName) -> Selection {
+        Selection { project: self.clone(), positions: self.definitions().get_index_of(model).into_iter().collect() }
     }
 
     /// The models that any of the terms picks; with no terms, all.
@@ -55,10 +55,6 @@ impl Project {
                 .with_help("a temporary view is not stored; `name+` selects the models that read it")),
             _ => Ok(Selection { project: self.clone(), positions: picked.into_iter().collect() }),
         }
-    }
-
-    pub(crate) fn only_named(&self, model: &TableName) -> Selection {
-        Selection { project: self.clone(), positions: self.definitions().get_index_of(model).into_iter().collect() }
     }
 
     fn pick(&self, Term { name, with_above, with_below }: Term) -> Result<BTreeSet<usize>, Problem> {

@@ -112,7 +112,7 @@ impl Session<'_> {
         let is_rebuilt = replaces && place.object() == Some(Object::Materialized);
         let strategy = if is_rebuilt { Strategy::Full } else { self.runner.options.strategy };
         let options = Options { strategy, ..self.runner.options.clone() };
-        let reports = self.project.with([model]).only_named(&target.name).refresh(&options).await?;
+        let reports = self.project.with([model]).only(&target.name).refresh(&options).await?;
 
         let unlogged = self.project.log_events(&reports).await.err().map(|problem| problem.message);
         let warnings = reports.iter().flat_map(|report| &report.warnings).chain(&unlogged);

@@ -1,10 +1,12 @@
 //! The statements of model files and of `atoll sql`. Queries and expressions within them are left to `atoll_ir`.
 
 mod alter;
+mod change;
 mod command;
 mod create;
 mod define;
 mod feeds;
+mod files;
 mod flow;
 mod select;
 mod show;
@@ -21,9 +23,11 @@ use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
 pub(crate) use self::alter::{Alteration, ColumnChange};
-pub(crate) use self::command::{Action, Change, Command, Edit, Insert, Merge, Target, When, parse_script};
+pub(crate) use self::change::{Action, Change, Edit, Insert, Merge, When};
+pub(crate) use self::command::{Command, Target, parse_script};
 pub(crate) use self::define::{Create, IfExists, Made, Object};
-pub(crate) use self::feeds::{Feed, FeedKind, FileFeed, Past, columns};
+pub(crate) use self::feeds::{Feed, FeedKind, Past};
+pub(crate) use self::files::{FileFeed, columns};
 pub(crate) use self::flow::{Changes, Flow, Picked};
 pub(crate) use self::select::Select;
 pub(crate) use self::show::Show;

@@ -108,9 +108,8 @@ impl Context {
 
     async fn refresh(&self, node: &Node, since: Instant) -> Result<Option<Refreshed>, Problem> {
         let project = &self.workflow.project;
-        let Some(position) = project.definitions().get_index_of(&node.key) else { return Ok(None) };
         let mut start = self.start.clone();
         start.pinned = self.pins.since(since, project, &node.sources).await;
-        Ok(project.only(position).refresh_from(start, &self.options).await?.pop())
+        Ok(project.only(&node.key).refresh_from(start, &self.options).await?.pop())
     }
 }
