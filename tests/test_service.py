@@ -102,6 +102,17 @@ def test_a_refresh_is_cancelled_while_it_waits_or_runs(shop, project):
     assert shop.post(f"{REFRESHES}/other/cancel")[0] == 404
 
 
+def test_what_a_cancelled_refresh_got_done_is_reported_and_logged(shop, project):
+    project.model("endless", ENDLESS)
+    refresh = running(shop, select=["good", "endless"])
+    while not refresh["models"]:
+        refresh = shop.get(f"{REFRESHES}/{refresh['id']}?wait=1")
+    refresh = shop.post(f"{REFRESHES}/{refresh['id']}/cancel")[1]
+    assert (refresh["status"], [model["name"] for model in refresh["models"]]) == ("cancelled", ["good"])
+    [event] = shop.get("/api/models/good/history")["events"]
+    assert event["expectations"][0]["failed_rows"] == 1
+
+
 def test_a_full_queue_says_when_to_come_back(shop, project):
     project.model("endless", ENDLESS)
     running(shop, select=["endless"])

@@ -1,9 +1,9 @@
 //! Refreshes that outlive the request which starts them. They run one at a time, in the order of their requests.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use atoll_engine::Strategy;
-use atoll_pipeline::{Options, Refreshed};
+use atoll_pipeline::{Observer, Options, Project, Refreshed};
 use axum::http::StatusCode;
 use chrono::{DateTime, SubsecRound, Utc};
 use indexmap::IndexMap;
@@ -46,7 +46,7 @@ pub(crate) struct Refresh {
     started_at: Option<DateTime<Utc>>,
     #[schema(value_type = Option<String>, format = DateTime)]
     ended_at: Option<DateTime<Utc>>,
-    /// The report on each model, once all are done.
+    /// The models that are up to date so far or, once it has run to its end, all of them.
     models: Vec<Refreshed>,
     /// What stopped the refresh as a whole. A model's own error is in its report.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,6 +81,19 @@ impl Tracked {
 
     pub(crate) async fn ended(&self) {
         let _ = self.state.subscribe().wait_for(|refresh| refresh.ended_at.is_some()).await;
+    }
+}
+
+impl Observer for Tracked {
+    fn refreshed(&self, report: &Refreshed) {
+        self.state.send_if_modified(|refresh| {
+            if refresh.ended_at.is_none() {
+                refresh.models.retain(|model| model.name != report.name);
+                refresh.models.push(report.clone());
+            }
+            // Those who wait, wait for the end.
+            false
+        });
     }
 }
 
@@ -145,17 +158,24 @@ impl Service {
     }
 
     async fn follow(self: Arc<Self>, tracked: Tracked, ticket: Ticket) {
+        let opened = Arc::new(OnceLock::<Project>::new());
         let ending = tokio::select! {
             biased;
-            ended = ticket.run(self.clone().refresh(tracked.clone())) => ended,
+            ended = ticket.run(self.clone().refresh(tracked.clone(), opened.clone())) => ended,
             () = tracked.cancel.cancelled() => Ok(None),
         };
         let (status, models, error) = match ending {
             Ok(Some(models)) if models.iter().all(Refreshed::succeeded) => (RefreshStatus::Succeeded, models, None),
             Ok(Some(models)) => (RefreshStatus::Failed, models, None),
-            Ok(None) => (RefreshStatus::Cancelled, Vec::new(), None),
-            Err(refusal) => (RefreshStatus::Failed, Vec::new(), Some(*refusal.error)),
+            Ok(None) => (RefreshStatus::Cancelled, tracked.now().models, None),
+            Err(refusal) => (RefreshStatus::Failed, tracked.now().models, Some(*refusal.error)),
         };
+        // What was committed is logged, however the refresh has ended.
+        if let Some(project) = opened.get()
+            && let Err(problem) = project.log_events(&models).await
+        {
+            tracing::warn!("{}", problem.message);
+        }
         self.telemetry.refresh_ended(&tracked.now().id, status, &models);
         self.telemetry.unfinished.dec();
         tracked.state.send_modify(|refresh| {
@@ -164,7 +184,11 @@ impl Service {
     }
 
     /// None if its turn came too late.
-    async fn refresh(self: Arc<Self>, tracked: Tracked) -> Result<Option<Vec<Refreshed>>> {
+    async fn refresh(
+        self: Arc<Self>,
+        tracked: Tracked,
+        opened: Arc<OnceLock<Project>>,
+    ) -> Result<Option<Vec<Refreshed>>> {
         let begin = |refresh: &mut Refresh| {
             let is_wanted = !tracked.cancel.is_cancelled() && !self.stopping.is_cancelled();
             if is_wanted {
@@ -176,13 +200,10 @@ impl Service {
             return Ok(None);
         }
         let (RefreshRequest { select, strategy, full_refresh, now }, options) = (tracked.now().request, self.options());
-        let options = Options { strategy, full_refresh, now: now.unwrap_or(options.now).trunc_subsecs(6), ..options };
+        let (now, observer) = (now.unwrap_or(options.now).trunc_subsecs(6), Arc::new(tracked));
         let project = self.project()?;
-        let reports = project.select(&select)?.refresh(&options).await?;
-        if let Err(problem) = project.log_events(&reports).await {
-            tracing::warn!("{}", problem.message);
-        }
-        Ok(Some(reports))
+        let selection = opened.get_or_init(|| project).select(&select)?;
+        Ok(Some(selection.refresh(&Options { strategy, full_refresh, now, observer, ..options }).await?))
     }
 }
 

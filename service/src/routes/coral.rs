@@ -170,7 +170,7 @@ async fn draw(State(service): Shared, body: Body) -> Result<Json<PictureIds>> {
 /// A picture that was drawn lately.
 #[utoipa::path(get, path = "/api/visualizations/{id}", tag = "queries", params(("id" = String, Path)), responses(
     (status = OK, description = "The picture", body = String, content_type = "image/svg+xml"),
-    (status = NOT_FOUND, description = "There is none, or none any more", body = Refusal),
+    (status = "4XX", description = "A mistake, or 404 if there is none, or none any more", body = Refusal),
 ))]
 async fn picture(State(service): Shared, Segment(id): Segment) -> Result<Response> {
     let svg = id.parse().ok().and_then(|id| service.pictures.get(&id));

@@ -71,7 +71,10 @@ async fn health() -> Json<Health> {
 }
 
 /// Metrics for Prometheus.
-#[utoipa::path(get, path = "/metrics", responses((status = OK, description = "OpenMetrics text", body = String)))]
+#[utoipa::path(get, path = "/metrics", responses(
+    (status = OK, description = "The metrics", body = String, content_type = "application/openmetrics-text"),
+    (status = "4XX", description = "Not allowed", body = Refusal),
+))]
 async fn metrics(State(service): Shared) -> Result<Response> {
     let text = service.telemetry.text().map_err(Refusal::internal)?;
     Ok(typed("application/openmetrics-text; version=1.0.0; charset=utf-8", text))

@@ -1,6 +1,7 @@
 //! The project as it stands. The answers are those of the commands' `--json`.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use atoll_picture::Kind;
 use atoll_pipeline::{Freshness, Node, Standing, Workflow};
@@ -25,6 +26,14 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(status))
         .routes(routes!(explain))
         .routes(routes!(graph))
+}
+
+/// Does the work in its turn among the other requests.
+async fn planned<T: Send + 'static, F>(service: Arc<Service>, work: impl FnOnce(Arc<Service>) -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>> + Send + 'static,
+{
+    service.planning.ticket()?.run(work(service)).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -52,12 +61,11 @@ struct Models {
     (status = "4XX", description = "A mistake", body = Refusal),
 ))]
 async fn models(State(service): Shared, Parameters(select): Parameters<Select>) -> Result<Json<Models>> {
-    let ticket = service.planning.ticket()?;
-    let work = async move {
+    planned(service, |service| async move {
         let workflow = service.project()?.workflow(select.terms())?;
         Ok(Json(Models { models: workflow.nodes().iter().filter(|node| node.kind.is_model()).cloned().collect() }))
-    };
-    ticket.run(work).await
+    })
+    .await
 }
 
 #[derive(Serialize, ToSchema)]
@@ -76,16 +84,15 @@ struct Model {
     (status = "4XX", description = "A mistake", body = Refusal),
 ))]
 async fn model(State(service): Shared, Segment(name): Segment) -> Result<Json<Model>> {
-    let ticket = service.planning.ticket()?;
-    let work = async move {
+    planned(service, |service| async move {
         let project = service.project()?;
         let workflow = project.workflow(&[])?;
         let node = workflow.nodes().iter().find(|node| node.name.to_lowercase() == name.to_lowercase());
         let missing = || Refusal::not_found(format!("there is no model `{name}`"));
         let (node, (file, sql)) = node.zip(project.file_of(&name)).ok_or_else(missing)?;
         Ok(Json(Model { node: node.clone(), file: file.into(), sql: sql.into() }))
-    };
-    ticket.run(work).await
+    })
+    .await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -117,16 +124,15 @@ struct History {
     ),
 )]
 async fn history(State(service): Shared, Segment(name): Segment, limit: Parameters<Limit>) -> Result<Json<History>> {
-    let ticket = service.planning.ticket()?;
-    let work = async move {
+    planned(service, |service| async move {
         let project = service.project()?;
         let events = project.history(&name, limit.0.get(), &service.options()).await?;
         if events.is_empty() && project.file_of(&name).is_none() {
             return Err(Refusal::not_found(format!("there is no model `{name}`")));
         }
         Ok(Json(History { events }))
-    };
-    ticket.run(work).await
+    })
+    .await
 }
 
 #[derive(Serialize, ToSchema)]
@@ -140,11 +146,10 @@ struct Standings {
     (status = "4XX", description = "A mistake", body = Refusal),
 ))]
 async fn status(State(service): Shared, Parameters(select): Parameters<Select>) -> Result<Json<Standings>> {
-    let ticket = service.planning.ticket()?;
-    let work = async move {
+    planned(service, |service| async move {
         Ok(Json(Standings { models: service.project()?.select(select.terms())?.status(&service.options()).await? }))
-    };
-    ticket.run(work).await
+    })
+    .await
 }
 
 /// How each model would refresh and why, with its stages and delta plans.
@@ -153,13 +158,12 @@ async fn status(State(service): Shared, Parameters(select): Parameters<Select>) 
     (status = "4XX", description = "A mistake", body = Refusal),
 ))]
 async fn explain(State(service): Shared, Parameters(select): Parameters<Select>) -> Result<Json<Value>> {
-    let ticket = service.planning.ticket()?;
-    let work = async move {
+    planned(service, |service| async move {
         let shown = service.project()?.select(select.terms())?;
         let findings = shown.narrow(shown.with_ancestors().explain(&service.options()).await?);
         Ok(Json(json!({ "models": findings })))
-    };
-    ticket.run(work).await
+    })
+    .await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -185,8 +189,7 @@ struct Graph {
     (status = "4XX", description = "A mistake", body = Refusal),
 ))]
 async fn graph(State(service): Shared, Parameters(parameters): Parameters<GraphParameters>) -> Result<Response> {
-    let ticket = service.planning.ticket()?;
-    let work = async move {
+    planned(service, |service| async move {
         let workflow = service.project()?.workflow(parameters.select.as_slice())?;
         Ok(match parameters.format.as_deref().unwrap_or("json") {
             "json" => Json(Graph { nodes: workflow.nodes().to_vec() }).into_response(),
@@ -195,8 +198,8 @@ async fn graph(State(service): Shared, Parameters(parameters): Parameters<GraphP
             "mermaid" => workflow.mermaid().into_response(),
             other => return Err(Refusal::invalid(format!("unknown format `{other}`: use json, svg, dot or mermaid"))),
         })
-    };
-    ticket.run(work).await
+    })
+    .await
 }
 
 async fn with_states(workflow: &Workflow, service: &Service) -> Result<String> {

@@ -72,6 +72,7 @@ struct Refreshes {
 /// Lists the latest refreshes, the newest first.
 #[utoipa::path(get, path = "/api/refreshes", tag = "refreshes", params(Limit), responses(
     (status = OK, description = "The refreshes", body = Refreshes),
+    (status = "4XX", description = "A mistake", body = Refusal),
 ))]
 async fn list(State(service): Shared, Parameters(limit): Parameters<Limit>) -> Json<Refreshes> {
     Json(Refreshes { refreshes: service.refreshes.latest(limit.get()) })
@@ -88,7 +89,7 @@ struct Wait {
 /// How a refresh stands.
 #[utoipa::path(get, path = "/api/refreshes/{id}", tag = "refreshes", params(("id" = String, Path), Wait), responses(
     (status = OK, description = "The refresh", body = Refresh),
-    (status = NOT_FOUND, description = "The service does not know it", body = Refusal),
+    (status = "4XX", description = "A mistake, or 404 if the service does not know it", body = Refusal),
 ))]
 async fn poll(State(service): Shared, Segment(id): Segment, wait: Parameters<Wait>) -> Result<Json<Refresh>> {
     let tracked = service.refreshes.get(&id)?;
@@ -100,7 +101,7 @@ async fn poll(State(service): Shared, Segment(id): Segment, wait: Parameters<Wai
 /// Cancels a refresh, unless it has ended. Each table is left as it was, or refreshed whole.
 #[utoipa::path(post, path = "/api/refreshes/{id}/cancel", tag = "refreshes", params(("id" = String, Path)), responses(
     (status = OK, description = "The refresh, which has now ended", body = Refresh),
-    (status = NOT_FOUND, description = "The service does not know it", body = Refusal),
+    (status = "4XX", description = "A mistake, or 404 if the service does not know it", body = Refusal),
 ))]
 async fn cancel(State(service): Shared, Segment(id): Segment) -> Result<Json<Refresh>> {
     let tracked = service.refreshes.get(&id)?;
