@@ -34,9 +34,14 @@ pub(super) fn entries() -> Vec<Entry> {
             })
             .trino_with(|args| {
                 let path = args[1].constant_str()?;
-                let whole = "json_format(json_extract($1, $2))";
-                let whole = if path.ends_with(']') && !path.ends_with("']") { whole.into() } else { format!("nullif({whole}, 'null')") };
-                let sql = format!("coalesce(json_extract_scalar($1, $2), {whole})");
+                let json = "json_format(json_extract($1, $2))";
+                let is_element = path.ends_with(']') && !path.ends_with("']");
+                let other = if is_element { json.into() } else { format!("nullif({json}, 'null')") };
+                // Trino stops reading at the value, and `json_extract_scalar` leaves a number as it is written.
+                let sql = format!(
+                    "CASE WHEN TRY(json_parse($1)) IS NULL THEN NULL \
+                     WHEN starts_with({json}, '\"') THEN json_extract_scalar($1, $2) ELSE {other} END"
+                );
                 Some(sql.replace("$2", &format!("'{}'", plain_path(&path)?)))
             }),
         def("_json_scalar(string, string) -> string")
