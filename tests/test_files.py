@@ -136,6 +136,18 @@ def test_an_empty_or_half_written_file_is_taken_once_it_is_whole(project, ignore
     assert sorted(row["id"] for row in found(project)) == [1, 2, 3, 4]
 
 
+def test_a_path_without_rows_is_warned_of_until_some_land(project):
+    stream(project, ", schemaHints => 'id INT'", "*")
+    project.model(
+        "latest", "CREATE STREAMING TABLE latest; APPLY CHANGES INTO latest FROM STREAM(m) KEYS (id) SEQUENCE BY at"
+    )
+    told = project.run("refresh").stderr
+    assert "no file at `in` has any rows yet" in told and "the columns are id, _rescued_data" in told
+    land(project, "in/a.csv", "id,at\n1,2\n")
+    for _ in range(2):
+        assert not project.refresh()["m"].get("warnings")
+
+
 def test_a_file_that_is_taken_is_never_opened_again(project):
     stream(project)
     land(project, "in/a.csv", "id\n1\n")

@@ -98,7 +98,9 @@ pub(crate) fn require_field(schema: &Schema, name: &Ident) -> Result<usize> {
 }
 
 fn no_column<'a>(name: &Ident, known: impl Iterator<Item = &'a String>) -> SqlError {
-    SqlError::new(format!("there is no column `{}`", name.value)).at(name.span).suggesting(&name.value, known)
+    let known: Vec<&str> = known.map(String::as_str).collect();
+    let error = SqlError::new(format!("there is no column `{}`", name.value)).at(name.span);
+    error.with_help(format!("the columns are {}", known.join(", "))).suggesting(&name.value, known)
 }
 
 /// The columns of a query's result, as named expressions.

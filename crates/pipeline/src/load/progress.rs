@@ -44,6 +44,11 @@ impl Taken {
         self.columns.get(path).map(|sql| crate::statement::columns(sql, Dialect::Spark)).transpose()
     }
 
+    /// Whether any row has been taken from the path.
+    pub(super) fn is_settled(&self, path: &str) -> bool {
+        self.columns.contains_key(path)
+    }
+
     pub(super) fn settle(&mut self, path: &str, columns: &Fields) {
         let column = |field: &arrow::datatypes::FieldRef| {
             let data_type = atoll_scalar::type_name(field.data_type(), Dialect::Spark);

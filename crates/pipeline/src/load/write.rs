@@ -158,8 +158,13 @@ impl Intake {
             let read = input.files.iter().filter_map(|file| Some((file, readings.get(&file.path)?)));
             let read = read.filter(|(_, reading)| reading.rows > 0).collect_vec();
             taken.files.extend(read.iter().map(|(file, _)| (file.path.clone(), stamp(file))));
+            let path = &input.landing.path;
             if !read.is_empty() {
-                taken.settle(&input.landing.path, &input.columns.data());
+                taken.settle(path, &input.columns.data());
+            } else if !taken.is_settled(path) {
+                warnings.push(format!(
+                    "no file at `{path}` has any rows yet, so it has only the columns that are declared"
+                ));
             }
             let rescued: u64 = read.iter().map(|(_, reading)| reading.rescued_rows).sum();
             let first = read.iter().find_map(|(file, reading)| Some((&file.path, reading.first_rescued.as_ref()?)));
