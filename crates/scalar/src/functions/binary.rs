@@ -27,7 +27,10 @@ pub(super) fn entries() -> Vec<Entry> {
             let (bytes, kept) = (row.bytes(0), span(|| row.bytes(0).len(), row.int(1), length(row, 2)));
             bytes[kept.start.min(bytes.len())..kept.end.min(bytes.len())].into()
         }),
-        def("hex(bigint) -> string").total(|row| format!("{:X}", row.int(0)).into()).duckdb(SAME),
+        def("hex(bigint) -> string")
+            .total(|row| format!("{:X}", row.int(0)).into())
+            .duckdb(SAME)
+            .trino("regexp_replace(to_hex(to_big_endian_64($1)), '^0{1,15}')"),
         def("hex(binary) -> string").total(|row| text::hex(row.bytes(0)).into()).duckdb(SAME).trino("to_hex($1)"),
         def("hex(string) -> string").means("hex(CAST($1 AS BINARY))"),
         def("unhex(string) -> binary")

@@ -27,23 +27,50 @@ pub(super) fn entries() -> Vec<Entry> {
             .duckdb("xor($*)")
             .trino("CAST(bitwise_xor($*) AS $T)"),
         def("~(integral) -> same").total(|row| (!row.int(0)).into()).spark("~$1").both("CAST(-1 - $1 AS $T)"),
-        def("shiftleft(int, int) -> int").total(|row| (row.int(0) << places(row)).into()),
-        def("shiftleft(bigint, int) -> bigint").total(|row| (row.int(0) << places(row)).into()),
-        def("shiftright(int, int) -> int").total(|row| (row.int(0) >> places(row)).into()).duckdb("$1 >> ($2 & 31)"),
+        def("shiftleft(int, int) -> int")
+            .total(|row| (row.int(0) << places(row)).into())
+            .duckdb_by(|_| wrapped("CAST($1 AS HUGEINT) * (CAST(1 AS HUGEINT) << ($2 & 31))", 32))
+            .trino("bitwise_left_shift($1, CAST(bitwise_and($2, 31) AS INTEGER))"),
+        def("shiftleft(bigint, int) -> bigint")
+            .total(|row| (row.int(0) << places(row)).into())
+            .duckdb_by(|_| wrapped("CAST($1 AS HUGEINT) * (CAST(1 AS HUGEINT) << ($2 & 63))", 64))
+            .trino("bitwise_left_shift($1, CAST(bitwise_and($2, 63) AS INTEGER))"),
+        def("shiftright(int, int) -> int")
+            .total(|row| (row.int(0) >> places(row)).into())
+            .duckdb("$1 >> ($2 & 31)")
+            .trino("bitwise_right_shift_arithmetic($1, CAST(bitwise_and($2, 31) AS INTEGER))"),
         def("shiftright(bigint, int) -> bigint")
             .total(|row| (row.int(0) >> places(row)).into())
-            .duckdb("$1 >> ($2 & 63)"),
-        def("shiftrightunsigned(int, int) -> int").total(|row| i64::from(row.int(0) as u32 >> places(row)).into()),
+            .duckdb("$1 >> ($2 & 63)")
+            .trino("bitwise_right_shift_arithmetic($1, CAST(bitwise_and($2, 63) AS INTEGER))"),
+        def("shiftrightunsigned(int, int) -> int")
+            .total(|row| i64::from(row.int(0) as u32 >> places(row)).into())
+            .duckdb_by(|_| wrapped(&format!("(CAST($1 AS HUGEINT) & {}) >> ($2 & 31)", u32::MAX), 32))
+            .trino("bitwise_right_shift($1, CAST(bitwise_and($2, 31) AS INTEGER))"),
         def("shiftrightunsigned(bigint, int) -> bigint")
-            .total(|row| ((row.int(0) as u64 >> places(row)) as i64).into()),
+            .total(|row| ((row.int(0) as u64 >> places(row)) as i64).into())
+            .duckdb_by(|_| wrapped(&format!("(CAST($1 AS HUGEINT) & {}) >> ($2 & 63)", u64::MAX), 64))
+            .trino("bitwise_right_shift($1, CAST(bitwise_and($2, 63) AS INTEGER))"),
         def("bit_count(integral) -> int")
             .total(|row| i64::from(row.int(0).count_ones()).into())
             .duckdb("bit_count(CAST($1 AS BIGINT))")
             .trino("bit_count($1, 64)"),
-        def("bit_get|getbit(integral, int) -> tinyint").partial(bit).duckdb("($1 >> $2) & 1"),
-        def("bin(bigint) -> string").total(|row| format!("{:b}", row.int(0)).into()).duckdb("bin($1)"),
+        def("bit_get|getbit(integral, int) -> tinyint")
+            .partial(bit)
+            .duckdb("($1 >> $2) & 1")
+            .trino("CAST(bitwise_and(bitwise_right_shift(CAST($1 AS BIGINT), $2), 1) AS $T)"),
+        def("bin(bigint) -> string").total(|row| format!("{:b}", row.int(0)).into()).duckdb("bin($1)").trino(
+            "CASE WHEN $1 >= 0 THEN to_base($1, 2) \
+             ELSE '1' || lpad(to_base(bitwise_and($1, 9223372036854775807), 2), 63, '0') END",
+        ),
         def("conv(string, int, int) -> string").partial(convert_base),
     ]
+}
+
+/// The low bits of a wider number, with a sign. DuckDB's own shifts fail where Spark's wrap around.
+fn wrapped(wide: &str, bits: u32) -> String {
+    let half = 1_u128 << (bits - 1);
+    format!("CAST(((({wide}) + {half}) & {}) - {half} AS $T)", 2 * half - 1)
 }
 
 fn integral(args: &[Scalar]) -> Result<DataType> {

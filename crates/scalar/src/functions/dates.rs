@@ -81,7 +81,10 @@ pub(super) fn entries() -> Vec<Entry> {
             })
             .duckdb(SAME)
             .trino("last_day_of_month($1)"),
-        def("next_day(date, string) -> date").partial(next_day),
+        def("next_day(date, string) -> date")
+            .partial(next_day)
+            .duckdb_with(|args| Some(format!("$1 + CAST({} AS INTEGER)", days_until(&args[1], "isodow($1)")?)))
+            .trino_with(|args| Some(format!("date_add('day', {}, $1)", days_until(&args[1], "day_of_week($1)")?))),
         def("trunc(date, string) -> date").total(|row| truncate_date(row.int(0), row.str(1)).into()).both_with(
             |args| {
                 let unit = unit_name(&args[1].constant_str()?)
@@ -125,10 +128,18 @@ pub(super) fn civil(row: &Row) -> Outcome<i64> {
     Ok(days)
 }
 
+/// Monday is 0.
+fn weekday_named(text: &str) -> Option<usize> {
+    WEEKDAYS.iter().position(|name| [&name[..2], &name[..3], name].iter().any(|form| form.eq_ignore_ascii_case(text)))
+}
+
+/// SQL for the days from `weekday`, in which Monday is 1, to the next day of that name.
+fn days_until(name: &Scalar, weekday: &str) -> Option<String> {
+    Some(format!("7 - ({weekday} + {}) % 7", 6 - weekday_named(&name.constant_str()?)?))
+}
+
 fn next_day(row: &Row) -> Outcome<Value<'static>> {
-    let is_named =
-        |name: &&str| [&name[..2], &name[..3], name].iter().any(|form| form.eq_ignore_ascii_case(row.str(1)));
-    let Some(wanted) = WEEKDAYS.iter().position(is_named) else { fail!("{} is not a day of the week", row.show(1)) };
+    let Some(wanted) = weekday_named(row.str(1)) else { fail!("{} is not a day of the week", row.show(1)) };
     date(row, Some(row.int(0) + 1 + (wanted as i64 - calendar::weekday(row.int(0) + 1)).rem_euclid(7)))
 }
 

@@ -36,9 +36,18 @@ pub(super) fn entries() -> Vec<Entry> {
         def("sin(double) -> double").total(|row| of(row, f64::sin)).duckdb(FINITE).trino(SAME),
         def("cos(double) -> double").total(|row| of(row, f64::cos)).duckdb(FINITE).trino(SAME),
         def("tan(double) -> double").total(|row| of(row, f64::tan)).duckdb(FINITE).trino(SAME),
-        def("cot(double) -> double").total(|row| of(row, |x| 1.0 / x.tan())),
-        def("sec(double) -> double").total(|row| of(row, |x| 1.0 / x.cos())),
-        def("csc(double) -> double").total(|row| of(row, |x| 1.0 / x.sin())),
+        def("cot(double) -> double")
+            .total(|row| of(row, |x| 1.0 / x.tan()))
+            .duckdb_by(|_| reciprocal("tan"))
+            .trino("1 / tan($1)"),
+        def("sec(double) -> double")
+            .total(|row| of(row, |x| 1.0 / x.cos()))
+            .duckdb_by(|_| reciprocal("cos"))
+            .trino("1 / cos($1)"),
+        def("csc(double) -> double")
+            .total(|row| of(row, |x| 1.0 / x.sin()))
+            .duckdb_by(|_| reciprocal("sin"))
+            .trino("1 / sin($1)"),
         def("asin(double) -> double").total(|row| of(row, f64::asin)).duckdb(UP_TO_ONE).trino(SAME),
         def("acos(double) -> double").total(|row| of(row, f64::acos)).duckdb(UP_TO_ONE).trino(SAME),
         def("atan(double) -> double").total(|row| of(row, f64::atan)).both(SAME),
@@ -50,8 +59,16 @@ pub(super) fn entries() -> Vec<Entry> {
         def("tanh(double) -> double").total(|row| of(row, f64::tanh)).both(SAME),
         def("hypot(double, double) -> double").total(|row| row.float(0).hypot(row.float(1)).into()),
         def("factorial(int) -> bigint")
-            .total(|row| (0..=20).contains(&row.int(0)).then(|| (1..=row.int(0)).product::<i64>()).into()),
-        def("width_bucket(double, double, double, bigint) -> bigint").total(|row| width_bucket(row).into()),
+            .total(|row| (0..=20).contains(&row.int(0)).then(|| (1..=row.int(0)).product::<i64>()).into())
+            .duckdb("CASE WHEN $1 BETWEEN 0 AND 20 THEN CAST(factorial($1) AS $T) END")
+            .trino(
+                "CASE WHEN $1 BETWEEN 0 AND 20 \
+                 THEN reduce(sequence(1, greatest($1, 1)), BIGINT '1', (_s, _v) -> _s * _v, _s -> _s) END",
+            ),
+        def("width_bucket(double, double, double, bigint) -> bigint")
+            .total(|row| width_bucket(row).into())
+            .duckdb(WIDTH_BUCKET)
+            .trino_by(|_| WIDTH_BUCKET.replace("isnan", "is_nan").replace("isfinite", "is_finite")),
         def("rand|random() -> double").total(|_| rand::random::<f64>().into()).volatile().both("random()"),
         def("randn() -> double").means("sqrt(-2 * ln(1 - rand())) * cos(2 * pi() * rand())"),
     ]
@@ -61,6 +78,14 @@ pub(super) fn entries() -> Vec<Entry> {
 const LOGARITHM: &str = "$0(CASE WHEN NOT $1 <= 0 THEN $1 END)";
 const FINITE: &str = "$0(CASE WHEN isinf($1) THEN CAST('NaN' AS DOUBLE) ELSE $1 END)";
 const UP_TO_ONE: &str = "$0(CASE WHEN abs($1) > 1 THEN CAST('NaN' AS DOUBLE) ELSE $1 END)";
+
+const WIDTH_BUCKET: &str = "CASE WHEN $4 BETWEEN 1 AND 9223372036854775806 AND NOT isnan($1) \
+    AND isfinite($2) AND isfinite($3) AND $2 <> $3 THEN CASE WHEN if($2 < $3, $1 < $2, $1 > $2) THEN 0 \
+    WHEN if($2 < $3, $1 >= $3, $1 <= $3) THEN $4 + 1 ELSE CAST(floor($4 * ($1 - $2) / ($3 - $2)) AS $T) + 1 END END";
+
+fn reciprocal(function: &str) -> String {
+    format!("1 / {}", FINITE.replace("$0", function))
+}
 
 fn of(row: &Row, function: fn(f64) -> f64) -> Value<'static> {
     function(row.float(0)).into()

@@ -5,14 +5,26 @@ use std::sync::LazyLock;
 use arrow::datatypes::DataType;
 use regex::{Captures, Regex};
 
-use super::{Entry, def};
+use super::{Entry, def, only_if};
+use crate::Scalar;
 use crate::eval::cast::to_text;
 use crate::eval::{Failure, Outcome, Row, Value, fail};
 use crate::text::number::{self, Rounding};
 use crate::types::name;
 
 pub(super) fn entries() -> Vec<Entry> {
-    vec![def("format_string|printf(string, any...) -> string").sees_nulls().partial(format)]
+    vec![
+        def("format_string|printf(string, any...) -> string")
+            .sees_nulls()
+            .partial(format)
+            .trino_with(|args| only_if(is_formatted_alike(&args[1..]) && args.len() > 1, "format($*)")),
+    ]
+}
+
+/// Whether Spark and Trino hand the values to Java as the same objects.
+pub(super) fn is_formatted_alike(values: &[Scalar]) -> bool {
+    use DataType::*;
+    values.iter().all(|value| matches!(value.data_type(), Utf8View | Boolean | Int8 | Int16 | Int32 | Int64 | Float64))
 }
 
 static SPECIFIER: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {

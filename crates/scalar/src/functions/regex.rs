@@ -68,22 +68,62 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(|args| checked(args, list_type(STRING)))
             .partial(|row| Ok(split(row.str(0), row.str(1), row.int(2))?.into_iter().collect()))
             .safe_when(is_safe)
-            .duckdb_with(|args| {
-                only_if(
-                    args.len() == 2 && suits_duckdb(&args[1])? && !matches_nothing(&args[1])?,
-                    "regexp_split_to_array($*)",
-                )
+            .duckdb_with(|args| match split_limit(args)? {
+                0 => only_if(suits_duckdb(&args[1])? && !matches_nothing(&args[1])?, "regexp_split_to_array($1, $2)"),
+                limit => {
+                    let between = plain_text(&args[1], Dialect::DuckDb)?;
+                    let parts = format!("string_split($1, {between})");
+                    let cut = format!("list_append({parts}[:$3 - 1], array_to_string({parts}[$3:], {between}))");
+                    Some(format!("CASE WHEN len({parts}) > {limit} THEN {cut} ELSE {parts} END"))
+                }
             })
-            .trino_with(|args| only_if(args.len() == 2 && !matches_nothing(&args[1])?, "regexp_split($*)")),
-        def("str_to_map(string, string?, string?) -> map<string,string>").partial(|row| {
-            let (between_pairs, within_pair) =
-                (row.optional(1).map_or(",", Value::str), row.optional(2).map_or(":", Value::str));
-            let entries = split(row.str(0), between_pairs, 0)?.into_iter().map(|pair| {
-                split(pair, within_pair, 2).map(|parts| (parts.first().copied().into(), parts.get(1).copied().into()))
-            });
-            make_map(entries.collect::<Outcome<Vec<_>>>()?, row.result)
-        }),
+            .trino_with(|args| match split_limit(args)? {
+                0 => only_if(!matches_nothing(&args[1])?, "regexp_split($1, $2)"),
+                limit => Some(format!("split($1, {}, {limit})", plain_text(&args[1], Dialect::Trino)?)),
+            }),
+        def("str_to_map(string, string?, string?) -> map<string,string>")
+            .partial(|row| {
+                let (between_pairs, within_pair) =
+                    (row.optional(1).map_or(",", Value::str), row.optional(2).map_or(":", Value::str));
+                let entries = split(row.str(0), between_pairs, 0)?.into_iter().map(|pair| {
+                    split(pair, within_pair, 2)
+                        .map(|parts| (parts.first().copied().into(), parts.get(1).copied().into()))
+                });
+                make_map(entries.collect::<Outcome<Vec<_>>>()?, row.result)
+            })
+            .duckdb_with(|args| map_of_pairs(args, Dialect::DuckDb))
+            .trino_with(|args| map_of_pairs(args, Dialect::Trino)),
     ]
+}
+
+/// The one text that a constant pattern matches, as a literal.
+fn plain_text(pattern: &Scalar, dialect: Dialect) -> Option<String> {
+    let (pattern, mut text) = (pattern.constant_str()?, String::new());
+    let mut letters = pattern.chars();
+    while let Some(letter) = letters.next() {
+        text.push(match letter {
+            '\\' => letters.next().filter(char::is_ascii_punctuation)?,
+            _ if r".[]{}()*+?^$|".contains(letter) => return None,
+            _ => letter,
+        });
+    }
+    (!text.is_empty()).then(|| quote_string(&text, dialect))
+}
+
+/// 0 if there is none.
+fn split_limit(args: &[Scalar]) -> Option<i64> {
+    Some(args.get(2).map_or(Some(0), Scalar::constant_int)?.max(0))
+}
+
+fn map_of_pairs(args: &[Scalar], dialect: Dialect) -> Option<String> {
+    let delimiter = |at, default| plain_text(args.get(at).unwrap_or(&Scalar::string(default)), dialect);
+    let (between, within) = (delimiter(1, ",")?, delimiter(2, ":")?);
+    let at = format!("nullif(strpos(_v, {within}), 0)");
+    let entry = format!("row(split_part(_v, {within}, 1), substring(_v, {at} + length({within})))");
+    Some(match dialect {
+        Dialect::DuckDb => format!("map_from_entries(list_transform(string_split($1, {between}), lambda _v: {entry}))"),
+        _ => format!("map_from_entries(transform(split($1, {between}), _v -> {entry}))"),
+    })
 }
 
 fn compiled(pattern: &str) -> Outcome<Rc<JavaRegex>> {

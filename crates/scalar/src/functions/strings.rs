@@ -116,7 +116,11 @@ fn building() -> Vec<Entry> {
         def("upper|ucase(string) -> string").total(|row| row.str(0).to_uppercase().into()).both(SAME),
         def("lower|lcase(string) -> string").total(|row| row.str(0).to_lowercase().into()).both(SAME),
         def("initcap(string) -> string")
-            .total(|row| row.str(0).to_lowercase().split(' ').map(capitalize).join(" ").into()),
+            .total(|row| row.str(0).to_lowercase().split(' ').map(capitalize).join(" ").into())
+            .duckdb(
+                "array_to_string(list_transform(string_split(lower($1), ' '), lambda _v: upper(_v[1]) || _v[2:]), ' ')",
+            )
+            .trino("regexp_replace(lower($1), '([^ ])([^ ]*)', _v -> upper(_v[1]) || _v[2])"),
         def("concat(string, string...) -> string")
             .total(|row| row.values().map(Value::str).collect::<String>().into())
             .both_with(|args| joined(args, " || ")),
@@ -153,15 +157,21 @@ fn building() -> Vec<Entry> {
                 row.str(0).chars().filter_map(replace).collect::<String>().into()
             })
             .both(SAME),
-        def("overlay(string, string, int, int?) -> string").total(|row| {
-            let replaced = row
-                .optional(3)
-                .map(Value::int)
-                .filter(|length| *length >= 0)
-                .unwrap_or(row.str(1).chars().count() as i64);
-            let after = substring(row.str(0), row.int(2) + replaced, i32::MAX.into());
-            [substring(row.str(0), 1, row.int(2) - 1), row.str(1), after].concat().into()
-        }),
+        def("overlay(string, string, int, int?) -> string")
+            .total(|row| {
+                let replaced = row
+                    .optional(3)
+                    .map(Value::int)
+                    .filter(|length| *length >= 0)
+                    .unwrap_or(row.str(1).chars().count() as i64);
+                let after = substring(row.str(0), row.int(2) + replaced, i32::MAX.into());
+                [substring(row.str(0), 1, row.int(2) - 1), row.str(1), after].concat().into()
+            })
+            .both_with(|args| {
+                let replaced = if args.len() == 4 { "$4" } else { "length($2)" };
+                let sql = format!("substring($1, 1, $3 - 1) || $2 || substring($1, $3 + {replaced})");
+                only_if(at_least(args, 2, 1) && at_least(args, 3, 0), &sql)
+            }),
         def("lpad(string, int, string?) -> string")
             .total(|row| (padding(row) + substring(row.str(0), 1, row.int(1))).into())
             .sized(|row| size::times(1, row.int(1)))

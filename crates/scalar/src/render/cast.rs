@@ -6,6 +6,13 @@ use super::{Renderer, Sql};
 use crate::types::{self, parts_of, scale_of};
 use crate::{Call, Dialect, Op, Result};
 
+/// For DuckDB, which finds the same digits, but has other bounds and another form for the exponent.
+const AS_JAVA_WRITES_IT: &str = "CASE WHEN isnan($1) THEN 'NaN' WHEN isinf($1) THEN if($1 < 0, '-', '') || 'Infinity' \
+    WHEN $1 = 0 OR abs($1) >= 1e-3 AND abs($1) < 1e7 THEN CAST($1 AS VARCHAR) \
+    ELSE if($1 < 0, '-', '') || list_transform([string_split(CAST(abs($1) AS VARCHAR) || 'e0', 'e')], lambda _v: \
+    regexp_replace(replace(_v[1], '.', '') || '0', '^0*(\\d)(\\d+?)0*$', '\\1.\\2') || 'E' || (CAST(_v[2] AS INTEGER) \
+    + length(split_part(_v[1], '.', 1)) - 1 - length(regexp_extract(replace(_v[1], '.', ''), '^0*'))))[1] END";
+
 impl Renderer<'_> {
     pub(super) fn cast(&mut self, call: &Call) -> Result<Sql> {
         let (from, to) = (call.args[0].data_type(), &call.data_type);
@@ -37,6 +44,9 @@ impl Renderer<'_> {
             }
             (Decimal128(_, scale), Utf8View) => {
                 return self.template(&format!("CAST(CAST($1 AS DECIMAL(38,{scale})) AS $T)"), call);
+            }
+            (Float32 | Float64, Utf8View) => {
+                self.pick("", AS_JAVA_WRITES_IT, "CASE WHEN $1 IS NOT NULL THEN format('%s', $1) END")
             }
             (Timestamp(..), Utf8View) => self.pick(
                 "",

@@ -9,6 +9,7 @@ use arrow::datatypes::DataType;
 
 pub(super) use conversions::{cast, compare, harmonize};
 
+use super::printf::is_formatted_alike;
 use super::{Entry, at_least, constant_int, constant_str, def};
 use crate::bind::bind_definition;
 use crate::{Op, Result, Scalar, SqlError, apply};
@@ -54,6 +55,7 @@ fn strings() -> Vec<Entry> {
         def("sha1(binary) -> binary").means("unhex(sha1($1))"),
         def("sha512(binary) -> binary").means("unhex(sha2($1, 512))"),
         def("strpos(string, string) -> bigint").means("bigint(instr($1, $2))"),
+        def("strpos(string, string, int) -> bigint").builds(nth_position),
         def("position(string, string) -> bigint").means("bigint(instr($2, $1))"),
         def("starts_with(string, string) -> boolean").means("startswith($1, $2)"),
         def("substring|substr(string, int, int?) -> string").builds(|args| {
@@ -89,6 +91,12 @@ fn strings() -> Vec<Entry> {
         def("regexp_extract_all(string, string) -> array<string>").means("regexp_extract_all($1, $2, 0)"),
         def("regexp_replace(string, string) -> string").means("regexp_replace($1, $2, '')"),
         def("regexp_replace(string, string, string) -> string").means("regexp_replace(*)"),
+        def("format(string, any, any...) -> string").builds(|args| match is_formatted_alike(&args[1..]) {
+            true => apply("format_string", args),
+            false => {
+                Err(SqlError::new("in Trino SQL, `format` is supported for texts, integers, doubles and booleans"))
+            }
+        }),
         def("to_utf8(string) -> binary").means("binary($1)"),
         def("to_hex(binary) -> string").means("hex($1)"),
         def("md5(binary) -> binary").means("unhex(md5($1))"),
@@ -128,6 +136,16 @@ const SPACES: &str = " \t\n\u{b}\u{c}\r\u{1c}\u{1d}\u{1e}\u{1f}\u{1680}\u{2000}\
 fn split_at_text(mut args: Vec<Scalar>) -> Result<Scalar> {
     args[1] = Scalar::string(regex::escape(&constant_str(&args[1], "the delimiter")?));
     apply("split", args)
+}
+
+/// Occurrences may overlap, and a negative number counts them from the end.
+fn nth_position(args: Vec<Scalar>) -> Result<Scalar> {
+    let places = "filter(sequence(1, length($1) + 1), at -> startswith(substring($1, at), $2))";
+    let sql = format!(
+        "bigint(CASE WHEN concat($1, $2, $3) IS NULL THEN NULL WHEN $2 = '' THEN 1 \
+         ELSE coalesce(try_element_at({places}, $3), 0) END)"
+    );
+    bind_definition(&sql, &args)
 }
 
 /// A group that took no part in the match is NULL in Trino and empty in Spark, so it must be certain to take part.

@@ -37,6 +37,8 @@ pub(super) fn entries() -> Vec<Entry> {
         def("log(double, double) -> double").builds(|args| {
             arithmetic(Op::Divide, vec![logarithm("ln", args[1..].to_vec())?, logarithm("ln", args[..1].to_vec())?])
         }),
+        def("width_bucket(double, double, double, bigint) -> bigint")
+            .means("if($2 < $3, width_bucket(*), $4 + 1 - width_bucket($1, $3, $2, $4))"),
         def("infinity() -> double").means("double('Infinity')"),
         def("nan() -> double").means("double('NaN')"),
         def("is_finite(double) -> boolean").means("NOT isnan($1) AND abs($1) <> double('Infinity')"),
