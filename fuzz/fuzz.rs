@@ -3,6 +3,7 @@
 #![no_main]
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -93,24 +94,43 @@ async fn statements(input: Vec<u8>) -> Corpus {
 
 /// The first byte picks the record that the rest replaces.
 async fn records(input: Vec<u8>) -> Corpus {
+    static ROOT: LazyLock<PathBuf> = LazyLock::new(|| FOLDER.join("project"));
+    static PROJECT: LazyLock<Project> = LazyLock::new(|| Project::open(&ROOT, &[]).unwrap());
+    static RECORDS: LazyLock<Vec<(PathBuf, Vec<u8>)>> = LazyLock::new(|| {
+        stored_records(&ROOT).into_iter().map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+    });
+
     let Some((which, content)) = input.split_first() else { return Corpus::Reject };
-    // All that is not JSON goes one way, and each try costs a whole run.
-    if serde_json::from_slice::<serde_json::Value>(content).is_err() && content.len() % 256 != 0 {
+    let lot = BuildHasherDefault::<DefaultHasher>::default().hash_one(&input);
+    // All that is not JSON goes one way.
+    if serde_json::from_slice::<serde_json::Value>(content).is_err() && !lot.is_multiple_of(64) {
         return Corpus::Reject;
     }
-    let (original, copy) = (FOLDER.join("project"), tempfile::tempdir_in(&*FOLDER).unwrap());
-    for file in files(&original) {
-        write(&copy.path().join(file.strip_prefix(&original).unwrap()), fs::read(&file).unwrap());
+    let (record, options) = (&RECORDS[usize::from(*which) % RECORDS.len()].0, Options::default());
+    write(record, content);
+    if record.parent().unwrap().ends_with("runs") {
+        let mut orders = Orders::default();
+        orders.resume = true;
+        let _ = PROJECT.workflow(&["a".into()]).unwrap().run(&options, orders).await;
+    } else {
+        let _ = PROJECT.select(&[]).unwrap().status(&options).await;
     }
-    let records = stored_records(copy.path());
-    write(&records[usize::from(*which) % records.len()], content);
-
-    let (project, options) = (Project::open(copy.path(), &[]).unwrap(), Options::default());
-    let models = project.select(&[]).unwrap();
-    let _ = models.status(&options).await;
-    let _ = models.verify(&options).await;
-    let mut orders = Orders::default();
-    orders.resume = content.windows(8).any(|bytes| bytes == b"\"select\"");
-    let _ = project.workflow(&[]).unwrap().run(&options, orders).await;
+    // Going on from a record takes far longer than reading it.
+    if (lot / 64).is_multiple_of(32) {
+        go_on_from(&ROOT, &options).await;
+    }
+    stored_records(&ROOT).iter().for_each(|path| fs::remove_file(path).unwrap());
+    RECORDS.iter().for_each(|(path, content)| write(path, content));
     Corpus::Keep
+}
+
+/// Verifies and refreshes a copy of the project.
+async fn go_on_from(root: &Path, options: &Options) {
+    let copy = tempfile::tempdir_in(&*FOLDER).unwrap();
+    for file in files(root) {
+        write(&copy.path().join(file.strip_prefix(root).unwrap()), fs::read(&file).unwrap());
+    }
+    let project = Project::open(copy.path(), &[]).unwrap();
+    let _ = project.select(&[]).unwrap().verify(options).await;
+    let _ = project.workflow(&[]).unwrap().run(options, Orders::default()).await;
 }
