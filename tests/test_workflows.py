@@ -167,10 +167,13 @@ def test_each_failure_names_its_job(project):
     assert all(f"error: {name}: the command ended with exit status: 3" in told for name in ("one", "other"))
 
 
-@pytest.mark.parametrize("command", ["run", "serve"])
-def test_a_time_limit_of_nothing_is_refused(project, command):
-    done = project.run(command, "--timeout", "0")
-    assert done.returncode == 2 and "a time of 0" in done.stderr
+@pytest.mark.parametrize(
+    "command, limit, words",
+    [("run", "--timeout", "a time of 0"), ("serve", "--timeout", "a time of 0"), ("run", "--jobs", "from 1 up")],
+)
+def test_a_limit_of_nothing_is_refused(project, command, limit, words):
+    done = project.run(command, limit, "0")
+    assert done.returncode == 2 and words in done.stderr
 
 
 def test_retries(project):
@@ -242,6 +245,7 @@ def test_ways_of_writing_the_same_graph(shop, dag):
     [
         ("\n# x\ntotals <- laod", "3:11", "did you mean `load`?"),
         ("nowhere <- load", "1:1", "[jobs.nowhere]"),
+        ("totals <- sales", "1:11", "only a source"),
         ("large <- load", "1:1", "temporary view"),
         ("totals <- load\nload <- best", "2:9", "load <- best <- totals <- load"),
         ("load <- load", "1:9", "load <- load"),

@@ -18,7 +18,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     select: Select,
     /// How many models and jobs run at once [default: two a thread]
-    #[arg(short, long, value_name = "N")]
+    #[arg(short, long, value_name = "N", value_parser = count)]
     jobs: Option<NonZero<usize>>,
     /// How often to try a failed node again, unless it has `retries` of its own [default: 0]
     #[arg(long, value_name = "N")]
@@ -70,6 +70,10 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     refresh::tell(&refreshed);
     output::problems(&run.nodes.iter().filter(|node| node.refresh.is_none()).filter_map(named_error).collect_vec());
     Ok(if stop.is_cancelled() { Exit::Interrupted } else { Exit::done_if(run.nodes.iter().all(NodeRun::succeeded)) })
+}
+
+fn count(text: &str) -> std::result::Result<NonZero<usize>, &'static str> {
+    text.parse().or(Err("write a whole number from 1 up"))
 }
 
 fn named_error(node: &NodeRun) -> Option<Problem> {

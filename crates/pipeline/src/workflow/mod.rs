@@ -233,6 +233,10 @@ fn unknown<'a>(project: &Project, name: &TableName, known: impl IntoIterator<Ite
         return SqlError::new(format!("`{name}` is a temporary view, which is never run"))
             .with_help("name the models that read it");
     }
+    if project.definitions().values().any(|model| project.inputs(model).tables.contains(name)) {
+        return SqlError::new(format!("there is no model or job `{name}`, only a source"))
+            .with_help("name the job that loads it, or the models that read it");
+    }
     SqlError::new(format!("there is no model or job `{name}`"))
         .with_help(format!("declare a job in atoll.toml, under [jobs.{name}]"))
         .suggesting(&name.to_string(), known.into_iter().map(TableName::to_string))
