@@ -1,12 +1,11 @@
-//! Plans as indented text: for people, and to fingerprint what a stage stores.
+//! Plans as indented text, for people.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, quote_identifier, render, type_name};
+use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, quote_identifier, render};
 use itertools::Itertools;
 use recursive::recursive;
-use sha2::{Digest, Sha256};
 
 use crate::{Frame, FrameBound, JoinKind, Node, Rel, SortKey, Source, TopK, View, WindowCall, WindowFunction};
 
@@ -16,34 +15,8 @@ impl fmt::Display for Rel {
     }
 }
 
-impl Rel {
-    /// A digest of all that decides the plan's rows, and of nothing else: not of labels, spelling or sharing.
-    /// `stage` gives the fingerprint of an earlier stage.
-    pub fn fingerprint(&self, stage: &dyn Fn(usize) -> String) -> String {
-        let mut digests: HashMap<Rel, String> = HashMap::new();
-        for rel in self.nodes() {
-            let mut printer = Printer::new(Style::Exact(stage));
-            let mut hasher = Sha256::new();
-            for input in rel.inputs() {
-                hasher.update(&digests[input]);
-                hasher.update(printer.columns(input.columns()));
-            }
-            hasher.update(printer.describe(&rel));
-            hasher.update(rel.columns().iter().map(|column| type_name(column.data_type(), Dialect::Spark)).join(","));
-            digests.insert(rel, hasher.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect());
-        }
-        digests[self].clone()
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Style<'a> {
-    Readable,
-    Exact(&'a dyn Fn(usize) -> String),
-}
-
-pub(crate) struct Printer<'a> {
-    style: Style<'a>,
+#[derive(Default)]
+pub(crate) struct Printer {
     labels: HashMap<Column, String>,
     taken: HashMap<String, usize>,
     shared: HashSet<Rel>,
@@ -51,15 +24,10 @@ pub(crate) struct Printer<'a> {
     text: String,
 }
 
-impl<'a> Printer<'a> {
-    fn new(style: Style<'a>) -> Self {
-        let (labels, taken, shared, numbers) = Default::default();
-        Self { style, labels, taken, shared, numbers, text: String::new() }
-    }
-
+impl Printer {
     /// Of columns with one label, that of the earliest of these nodes goes without a number.
     pub(crate) fn readable(nodes: &[Rel]) -> Self {
-        let mut printer = Self::new(Style::Readable);
+        let mut printer = Self::default();
         for node in nodes {
             printer.columns(node.columns());
         }
@@ -97,18 +65,11 @@ impl<'a> Printer<'a> {
     fn describe(&mut self, rel: &Rel) -> String {
         match rel.node() {
             Node::Scan(scan) => {
-                let columns = match self.style {
-                    Style::Readable => self.columns(rel.columns()),
-                    Style::Exact(_) => {
-                        scan.columns.iter().map(|(_, name)| format!("{:?}", name.to_lowercase())).join(",")
-                    }
-                };
-                let source = match (&scan.source, self.style) {
-                    (Source::Table(name), Style::Readable) => name.to_string(),
-                    (Source::Table(name), Style::Exact(_)) => name.key(),
-                    (Source::Stage(index), Style::Readable) => format!("stage {}", index + 1),
-                    (Source::Stage(index), Style::Exact(stage)) => stage(*index),
-                    (Source::LastRound, _) => "the last round".into(),
+                let columns = self.columns(rel.columns());
+                let source = match &scan.source {
+                    Source::Table(name) => name.to_string(),
+                    Source::Stage(index) => format!("stage {}", index + 1),
+                    Source::LastRound => "the last round".into(),
                 };
                 let view = match scan.view {
                     View::At(Moment::After) => "Scan",
@@ -162,10 +123,8 @@ impl<'a> Printer<'a> {
     }
 
     pub(crate) fn item(&mut self, column: &Column, scalar: &Scalar) -> String {
-        match (self.style, self.scalar(scalar)) {
-            (Style::Readable, value) if value != self.label(column) => format!("{} := {value}", self.label(column)),
-            (_, value) => value,
-        }
+        let (value, label) = (self.scalar(scalar), self.label(column));
+        if value == label { value } else { format!("{label} := {value}") }
     }
 
     pub(crate) fn top(top: &TopK) -> String {
@@ -220,32 +179,23 @@ impl<'a> Printer<'a> {
     }
 
     pub(crate) fn scalar(&mut self, scalar: &Scalar) -> String {
-        match self.style {
-            Style::Readable => render(scalar, Dialect::Spark, &mut |leaf| self.spell_out(leaf))
-                .unwrap_or_else(|_| self.spell_out(scalar)),
-            Style::Exact(_) => self.spell_out(scalar),
-        }
+        render(scalar, Dialect::Spark, &mut |leaf| self.spell_out(leaf)).unwrap_or_else(|_| self.spell_out(scalar))
     }
 
-    /// Every node with its type, in a form that does not move when the SQL that is emitted does.
+    /// A column or the clock, or an expression that has no form in SQL.
     #[recursive]
     fn spell_out(&mut self, scalar: &Scalar) -> String {
-        let data_type = || type_name(&scalar.data_type(), Dialect::Spark);
         match scalar {
             Scalar::Column(column) => self.label(column),
             Scalar::Clock(Moment::After) => "current_timestamp".into(),
             Scalar::Clock(Moment::Before) => "previous_timestamp".into(),
-            Scalar::Literal(_) => {
-                let text =
-                    render(scalar, Dialect::Spark, &mut |_| String::new()).unwrap_or_else(|_| format!("{scalar:?}"));
-                format!("{text}:{}", data_type())
-            }
+            Scalar::Literal(value) => value.to_string(),
             Scalar::Call(call) => {
                 let name = match call.op {
                     Op::Function(function) => function.name().to_string(),
                     op => format!("{op:?}"),
                 };
-                format!("{name}({}):{}", call.args.iter().map(|arg| self.spell_out(arg)).join(","), data_type())
+                format!("{name}({})", call.args.iter().map(|arg| self.spell_out(arg)).join(", "))
             }
         }
     }
@@ -256,10 +206,7 @@ impl<'a> Printer<'a> {
 
     fn label(&mut self, column: &Column) -> String {
         if !self.labels.contains_key(column) {
-            let name = match self.style {
-                Style::Readable => quote_identifier(column.name(), Dialect::Spark),
-                Style::Exact(_) => "c".into(),
-            };
+            let name = quote_identifier(column.name(), Dialect::Spark);
             let uses = self.taken.entry(name.to_lowercase()).and_modify(|uses| *uses += 1).or_insert(1);
             self.labels.insert(column.clone(), if *uses == 1 { name } else { format!("{name}#{uses}") });
         }

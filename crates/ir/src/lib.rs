@@ -9,7 +9,8 @@
 //! | `bind` | names, types, and SQL's many forms in terms of a few operators |
 //! | `decorrelate` | correlated subqueries as joins |
 //! | `normalize` | conditions moved down, unused columns dropped, ties broken |
-//! | `display` | plans as text, and their fingerprints |
+//! | `fingerprint` | the hash by which stored state is known, and the corrections that change it |
+//! | `display` | plans as text |
 //! | `picture` | plans and syntax trees as graphs to draw |
 //! | `emit` | plans as SQL |
 
@@ -20,6 +21,7 @@ mod decorrelate;
 mod display;
 mod emit;
 mod equality;
+mod fingerprint;
 mod name;
 mod normalize;
 mod picture;
@@ -34,6 +36,7 @@ pub use calls::{
 };
 pub use emit::{ChangeNames, ChangedTable, emit, emit_delta, emit_line};
 pub use equality::{Equality, same_values};
+pub use fingerprint::Revision;
 pub use name::TableName;
 pub use normalize::prune;
 pub use picture::{plan_picture, syntax_picture};

@@ -9,6 +9,7 @@
 //! - `bind` reads sqlparser's AST, and `typing` holds Spark's coercion rules.
 //! - `functions` is the table of functions: for each its signature, its kernel and its SQL in every target.
 //! - `eval` compiles and runs expressions, and `render` writes them.
+//! - `stable` spells types and constants for fingerprints.
 //! - `text` reads and writes numbers, dates and patterns as Java does.
 
 mod analysis;
@@ -19,6 +20,8 @@ mod error;
 mod eval;
 mod functions;
 mod render;
+#[doc(hidden)]
+pub mod stable;
 mod text;
 mod tree;
 mod types;

@@ -35,7 +35,7 @@ fn is_table(rel: &Rel) -> bool {
 
 struct Drawing {
     graph: Graph,
-    printer: Printer<'static>,
+    printer: Printer,
     drawn: HashMap<Rel, NodeId>,
 }
 
