@@ -7,6 +7,8 @@ pub struct Appended {
     pub files: Files,
     /// The first commit that updated or deleted rows. None of those has a part in `files`.
     pub first_change: Option<Version>,
+    /// One of `files` that has left the table and has been vacuumed, so that its rows cannot be read.
+    pub vacuumed: Option<String>,
 }
 
 impl Snapshot {
@@ -19,6 +21,6 @@ impl Snapshot {
         if !change.removed.is_empty() {
             return Err(Error::unsupported(self.location(), "updates or deletes in an Iceberg table read as a stream"));
         }
-        Ok(Appended { files: change.added, first_change: None })
+        Ok(Appended { files: change.added, first_change: None, vacuumed: None })
     }
 }

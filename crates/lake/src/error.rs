@@ -14,6 +14,10 @@ pub enum Error {
     #[error("another writer changed {table} before version {version} could be committed")]
     Conflict { table: String, version: Version },
 
+    /// The store failed in the middle of a commit, so repeating the work could do it twice.
+    #[error("version {version} of {table} may have been committed; look at its history before you try again: {reason}")]
+    CommitUnconfirmed { table: String, version: Version, reason: String },
+
     #[error("the file {path} is missing; it may have been vacuumed")]
     FileMissing { path: String },
 
@@ -44,6 +48,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// The file that is missing or unreadable, if that is what went wrong.
+    pub fn damaged_file(&self) -> Option<&str> {
+        match self {
+            Self::FileMissing { path } | Self::Corrupt { path, .. } => Some(path),
+            _ => None,
+        }
+    }
+
     pub(crate) fn corrupt(path: impl Display, reason: impl Display) -> Self {
         Self::Corrupt { path: path.to_string(), reason: reason.to_string() }
     }

@@ -5,6 +5,7 @@
 //! - Both give [`Files`], which a [`Predicate`] prunes and a [`Scan`] reads as [`Split`]s.
 //! - A [`Handout`] tells Spark how to read one of them, and [`Transaction::adopt`] takes the files that it wrote.
 //! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and [`Snapshot::tidy`] keep a table cheap.
+//! - A [`Salvage`] is what can be read of a table whose log is damaged, and mends it.
 //!
 //! A table format implements `snapshot::Table` and `files::DataFile`; everything else is shared. `docs/storage.md`
 //! says what is written, and `docs/sources.md` what can be read.
@@ -20,6 +21,8 @@ mod handout;
 mod iceberg;
 mod keys;
 mod predicate;
+mod relocate;
+mod salvage;
 mod scan;
 mod snapshot;
 mod storage;
@@ -30,12 +33,14 @@ pub use appended::Appended;
 pub use catalog::Catalog;
 pub use change::Change;
 pub use column::conform;
+pub use delta::content::ContentId;
 pub use error::{Error, Result};
 pub use files::Files;
 pub use handout::{Choice, Extent, Handout, Origin};
 pub use iceberg::publish::ICEBERG_PROPERTY;
 pub use keys::KeySet;
 pub use predicate::Predicate;
+pub use salvage::Salvage;
 pub use scan::{Metrics, RowFilter, Scan, Split};
 pub use snapshot::{Backlog, HistoryEntry, Layout, Snapshot, Version};
 pub use storage::{FileEntry, Location};

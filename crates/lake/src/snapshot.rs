@@ -13,7 +13,7 @@ use crate::catalog::CatalogEntry;
 use crate::column::{Column, Columns};
 use crate::delta::Delta;
 use crate::iceberg::Iceberg;
-use crate::{Change, Error, Files, Location, Result};
+use crate::{Change, ContentId, Error, Files, Location, Result};
 
 /// A Delta version or an Iceberg snapshot id. The latter are in no order: ask [`Snapshot::follows`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -126,6 +126,24 @@ impl Snapshot {
 
     pub fn version(&self) -> Version {
         self.table.description().version
+    }
+
+    /// Tells this version from another that gets its number. `None` where numbers are never used twice, as in Iceberg.
+    pub fn content_id(&self) -> Option<ContentId> {
+        self.table.clone().as_delta().map(|delta| delta.state.content)
+    }
+
+    /// Whether the table once had `content` at `version`, and its history now says otherwise: it was put back from a
+    /// copy, or has lost commits. False where the history no longer tells.
+    pub async fn has_forked_from(&self, version: Version, content: ContentId) -> Result<bool> {
+        let Some(delta) = self.table.clone().as_delta() else { return Ok(false) };
+        if version >= self.version() {
+            return Ok(version > self.version() || delta.state.content != content);
+        }
+        match delta.segment_of(version).await {
+            Err(Error::HistoryUnavailable { .. }) => Ok(false),
+            segment => Ok(segment?.state().content != content),
+        }
     }
 
     pub fn committed_at(&self) -> Option<DateTime<Utc>> {

@@ -92,6 +92,8 @@ pub(crate) struct Metadata {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
     pub format: Format,
+    /// Delta Live Tables makes a table with none, and gives it one in a later commit.
+    #[serde(default = "no_columns", deserialize_with = "schema_or_none")]
     pub schema_string: String,
     #[serde(default, deserialize_with = "or_default")]
     pub partition_columns: Vec<String>,
@@ -157,6 +159,39 @@ pub(crate) struct CommitInfo {
     pub operation_parameters: serde_json::Value,
     pub engine_info: Option<String>,
     pub operation_metrics: serde_json::Value,
+    /// How many lines follow. A commit that is cut at the end of a line is still valid JSON, so only this can tell.
+    pub atoll_actions: Option<usize>,
+}
+
+impl CommitInfo {
+    /// The first line of a commit of Atoll's.
+    pub(crate) fn line(
+        operation: &str,
+        parameters: &BTreeMap<String, String>,
+        read_version: Option<i64>,
+        actions: usize,
+    ) -> String {
+        let info = serde_json::json!({
+            "timestamp": chrono::Utc::now().timestamp_millis(),
+            "operation": operation,
+            "operationParameters": parameters,
+            "readVersion": read_version,
+            "isolationLevel": "Serializable",
+            "isBlindAppend": false,
+            "engineInfo": concat!("Atoll/", env!("CARGO_PKG_VERSION")),
+            "txnId": uuid::Uuid::new_v4(),
+            "atollActions": actions,
+        });
+        serde_json::json!({ "commitInfo": info }).to_string()
+    }
+}
+
+fn no_columns() -> String {
+    r#"{"type":"struct","fields":[]}"#.into()
+}
+
+fn schema_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.filter(|json| !json.is_empty()).unwrap_or_else(no_columns))
 }
 
 fn yes() -> bool {

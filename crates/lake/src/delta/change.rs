@@ -11,7 +11,7 @@ use super::state::Commit;
 use crate::change::Tally;
 use crate::files::{DataFile, Part, Rows};
 use crate::snapshot::Table;
-use crate::{Appended, Change, Error, Metrics, Result, Version};
+use crate::{Change, Error, Metrics, Result, Version};
 
 const ADDED: &[&str] = &["insert", "update_postimage"];
 const REMOVED: &[&str] = &["delete", "update_preimage"];
@@ -24,10 +24,11 @@ pub(super) async fn since(table: &Delta, version: Version) -> Result<Change> {
     let mut state = table.segment_of(version).await?.state();
     let mut commits = table.commits_after(version).await?.ok_or_else(missing)?;
 
-    let Some(first_change) = commits.iter().position(|commit| commit.changes_data()) else {
-        return Ok(Change::none(table.files()));
-    };
+    let first_change = commits.iter().position(|commit| commit.changes_data()).unwrap_or(commits.len());
     commits.drain(..first_change).for_each(|commit| state.apply(&commit));
+    if commits.is_empty() && state.content == table.state.content {
+        return Ok(Change::none(table.files()));
+    }
     let old_state = state.clone();
 
     // The change twice over: by files alone, and by feeds together with the files of the other commits.
@@ -48,6 +49,11 @@ pub(super) async fn since(table: &Delta, version: Version) -> Result<Change> {
             }
         }
         with_feeds.extend(use_feed.then_some(commit));
+    }
+
+    // The table may have been read from a checkpoint. Commits that do not lead to the same files have lost lines.
+    if state.content != table.state.content {
+        return Err(missing());
     }
 
     let before = by_files.undo(&table.files()).unwrap_or_else(|| table.files_of(&old_state.files_in_order()));
@@ -101,20 +107,5 @@ fn rows_by_metrics(info: &CommitInfo) -> Option<u64> {
             .checked_add(metric("num_target_rows_inserted")?)?
             .checked_add(metric("num_target_rows_deleted")?),
         _ => None,
-    }
-}
-
-impl Delta {
-    pub(crate) async fn appended_since(&self, version: Version) -> Result<Appended> {
-        let missing = || Error::no_history(&self.description.location, version);
-        let (mut files, mut first_change) = (Vec::new(), None);
-        for commit in self.commits_after(version).await?.ok_or_else(missing)? {
-            if commit.removes.iter().any(|(_, remove)| remove.data_change) {
-                first_change.get_or_insert(Version(commit.version));
-            } else {
-                files.extend(commit.adds.iter().filter(|file| file.add.data_change).cloned());
-            }
-        }
-        Ok(Appended { files: self.files_of(&files), first_change })
     }
 }

@@ -23,11 +23,15 @@ use crate::{Error, Location, Result};
 pub(crate) struct Key(Arc<(String, String)>);
 
 impl Key {
-    pub(crate) fn new(path: &str, vector: &Option<DeletionVector>) -> Self {
+    pub(crate) fn new(table: &Location, path: &str, vector: &Option<DeletionVector>) -> Result<Self> {
         let id = |vector: &DeletionVector| {
             format!("{}{}@{}", vector.storage_type, vector.path_or_inline_dv, vector.offset.unwrap_or_default())
         };
-        Self(Arc::new((decode_path(path).into_owned(), vector.as_ref().map(id).unwrap_or_default())))
+        // `/a/f`, `file:/a/f` and `file:///a/f` are one file.
+        let path = decode_path(path);
+        let is_absolute = path.starts_with('/') || path.contains(":/");
+        let path = if is_absolute { table.resolve(&path)?.to_string() } else { path.into_owned() };
+        Ok(Self(Arc::new((path, vector.as_ref().map(id).unwrap_or_default()))))
     }
 }
 
@@ -47,8 +51,8 @@ pub(crate) struct File {
 impl File {
     pub(crate) fn new(table: &Location, mut add: Add) -> Result<Self> {
         add.stats = add.stats.or(add.stats_parsed.take().map(|stats| stats.to_string()));
-        let key = Key::new(&add.path, &add.deletion_vector);
-        let parquet = ParquetFile::new(table.resolve(&key.0.0)?, add.size);
+        let key = Key::new(table, &add.path, &add.deletion_vector)?;
+        let parquet = ParquetFile::new(table.resolve(&decode_path(&add.path))?, add.size);
         Ok(Self { add, key, table: table.clone(), parquet, stats: OnceLock::new(), deleted: OnceCell::new() })
     }
 

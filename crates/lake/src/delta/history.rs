@@ -48,10 +48,7 @@ async fn time_of(table: &Delta, commit: &Commit) -> Result<DateTime<Utc>> {
 
 pub(super) async fn entries(table: &Delta) -> Result<Vec<HistoryEntry>> {
     let listing = table.log().list().await?;
-    let listed =
-        listing.entries().rev().filter(|(version, kind, _)| *kind == ".json" && *version <= table.state.version);
-    let unbroken = listed.zip((0..=table.state.version).rev()).take_while(|((version, ..), next)| version == next);
-    let before = Version(table.state.version - unbroken.count() as i64);
+    let before = Version(table.state.version - listing.unbroken_up_to(table.state.version));
     let commits =
         table.commits_after(before).await?.ok_or_else(|| Error::no_history(&table.description.location, before))?;
 

@@ -13,6 +13,7 @@ use super::state::{Commit, State};
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{Error, Location, Result};
 
+pub(crate) const LOG_FOLDER: &str = "_delta_log";
 pub(crate) const LAST_CHECKPOINT: &str = "_last_checkpoint";
 
 #[derive(Deserialize, Serialize)]
@@ -74,9 +75,18 @@ impl Listing {
         complete
     }
 
-    fn latest(&self) -> Option<i64> {
-        let commit = self.entries().rev().find(|(_, kind, _)| *kind == ".json").map(|(version, ..)| version);
-        commit.max(self.checkpoints().keys().next_back().copied())
+    fn commits(&self) -> impl DoubleEndedIterator<Item = i64> {
+        self.entries().filter(|(_, kind, _)| *kind == ".json").map(|(version, ..)| version)
+    }
+
+    pub(crate) fn latest(&self) -> Option<i64> {
+        self.commits().next_back().max(self.checkpoints().keys().next_back().copied())
+    }
+
+    /// How many commits lead up to `version` without a gap, itself included.
+    pub(crate) fn unbroken_up_to(&self, version: i64) -> i64 {
+        let listed = self.commits().rev().skip_while(|listed| *listed > version);
+        listed.zip((0..=version).rev()).take_while(|(listed, expected)| listed == expected).count() as i64
     }
 }
 
@@ -91,7 +101,7 @@ pub(crate) fn commit_name(version: i64) -> String {
 
 impl Log {
     pub(crate) fn of(table: &Location) -> Self {
-        Self { table: table.clone(), folder: table.join("_delta_log") }
+        Self { table: table.clone(), folder: table.join(LOG_FOLDER) }
     }
 
     pub(crate) async fn list(&self) -> Result<Listing> {
@@ -124,7 +134,8 @@ impl Log {
             }
             // A clean-up may have taken files since they were listed. If nothing has moved, the log is broken.
             if tried.as_ref() == Some(&listing.0) {
-                let reason = format!("a commit before version {version} is missing, and no checkpoint covers it");
+                let lost = version - listing.unbroken_up_to(version);
+                let reason = format!("the commit of version {lost} is missing, and no checkpoint covers it");
                 return Err(Error::corrupt(&self.folder, reason));
             }
             tried = Some(listing.0);
@@ -138,12 +149,42 @@ impl Log {
     }
 
     async fn load(&self, listing: &Listing, version: i64, with_tombstones: bool) -> Result<Option<Segment>> {
-        let mut base = State::new(with_tombstones);
-        let mut damage = None;
+        let (base, damage) = self.newest_checkpoint(listing, version, with_tombstones).await?;
+        // The version's own commit is read even if a checkpoint covers it, for its time and its checksum.
+        let commits = match self.commits((base.version + 1).min(version)..=version).await {
+            Ok(None) | Err(Error::Corrupt { .. }) if base.version == version => Vec::new(),
+            Ok(None) => return damage.map_or(Ok(None), Err),
+            commits => commits?.unwrap_or_default(),
+        };
+        Ok(Some(Segment { base: Arc::new(base), commits }))
+    }
+
+    /// The newest checkpoint that can be read, and the commits that follow it as far as the first that cannot.
+    pub(crate) async fn readable_part(&self, listing: &Listing) -> Result<Segment> {
+        let latest = listing.latest().unwrap_or(-1);
+        let (base, _) = self.newest_checkpoint(listing, latest, false).await?;
+        let mut commits = Vec::new();
+        for version in base.version + 1..=latest {
+            match self.commit(version).await {
+                Err(error) if error.damaged_file().is_some() => break,
+                commit => commits.push(commit?),
+            }
+        }
+        Ok(Segment { base: Arc::new(base), commits })
+    }
+
+    /// The state at the newest readable checkpoint up to `version`, and the damage of any that was passed over.
+    async fn newest_checkpoint(
+        &self,
+        listing: &Listing,
+        version: i64,
+        with_tombstones: bool,
+    ) -> Result<(State, Option<Error>)> {
+        let (mut state, mut damage) = (State::new(with_tombstones), None);
         for (&at, names) in listing.checkpoints().range(..=version).rev() {
             match checkpoint::read(self, at, names, with_tombstones).await {
                 Ok(checkpoint) => {
-                    base.apply(&checkpoint);
+                    state.apply(&checkpoint);
                     break;
                 }
                 // A checkpoint is only a short cut, so an older one or the commits themselves may still do.
@@ -152,12 +193,7 @@ impl Log {
                 Err(error) => return Err(error),
             }
         }
-        // The version's own commit is read even if a checkpoint covers it, for its time and its checksum.
-        match self.commits((base.version + 1).min(version)..=version).await? {
-            Some(commits) => Ok(Some(Segment { base: Arc::new(base), commits })),
-            None if base.version == version => Ok(Some(Segment { base: Arc::new(base), commits: Vec::new() })),
-            None => damage.map_or(Ok(None), Err),
-        }
+        Ok((state, damage))
     }
 
     /// `None` if any is missing.

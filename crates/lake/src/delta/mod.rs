@@ -4,9 +4,11 @@
 //! versions. The other modules each know one part of the protocol.
 
 pub(crate) mod actions;
+mod appended;
 mod cells;
 mod change;
 pub(crate) mod checkpoint;
+pub(crate) mod content;
 pub(crate) mod file;
 mod history;
 pub(crate) mod log;
@@ -18,7 +20,7 @@ pub(crate) mod stats;
 pub(crate) mod vector;
 
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 
@@ -41,6 +43,8 @@ pub(crate) struct Delta {
     /// The newest checkpoint known, shared with the versions that are committed on top of this one.
     pub checkpointed: Arc<AtomicI64>,
     live: OnceLock<(Vec<Arc<File>>, Files)>,
+    /// The last version before `segment` that was read, since a reader asks about its pin more than once.
+    earlier: Mutex<Option<(Version, Segment)>>,
 }
 
 impl Delta {
@@ -81,7 +85,8 @@ impl Delta {
             columns: schema::columns(location, &metadata)?,
             layout: metadata.layout(),
         };
-        Ok(Self { description, metadata, protocol, state, segment, checkpointed, live: OnceLock::new() })
+        let (live, earlier) = Default::default();
+        Ok(Self { description, metadata, protocol, state, segment, checkpointed, live, earlier })
     }
 
     pub(crate) fn log(&self) -> Log {
@@ -105,11 +110,12 @@ impl Delta {
         Files::new(self.description.columns.clone(), files.iter().map(|file| Part::whole(file.clone())))
     }
 
-    /// The commits that lead from `version` to this one, or `None` if one is gone.
+    /// The commits that lead from `version` to this one, or `None` if one is gone or damaged.
     pub(crate) async fn commits_after(&self, version: Version) -> Result<Option<Vec<Arc<Commit>>>> {
         let at_hand = &self.segment.commits;
         let last_to_read = at_hand.first().map_or(self.state.version, |commit| commit.version - 1);
-        let Some(mut commits) = self.log().commits(version.0 + 1..=last_to_read).await? else { return Ok(None) };
+        let older = unless_damaged(self.log().commits(version.0 + 1..=last_to_read).await)?;
+        let Some(mut commits) = older else { return Ok(None) };
         commits.extend(at_hand.iter().filter(|commit| commit.version > version.0).cloned());
         Ok(Some(commits))
     }
@@ -124,14 +130,21 @@ impl Delta {
             let commits = self.segment.commits.iter().filter(|commit| commit.version <= version.0).cloned().collect();
             return Ok(Segment { base: self.segment.base.clone(), commits });
         }
-        let segment = self.log().at(version.0).await?.ok_or_else(missing)?;
-        // The folder may hold another table by now.
-        if segment.metadata().is_some_and(|metadata| metadata.id == self.metadata.id) {
-            Ok(segment)
-        } else {
-            Err(missing())
+        let earlier = || self.earlier.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, segment)) = earlier().as_ref().filter(|(known, _)| *known == version) {
+            return Ok(segment.clone());
         }
+        // The folder may hold another table by now.
+        let is_this_table = |segment: &Segment| segment.metadata().is_some_and(|found| found.id == self.metadata.id);
+        let segment = unless_damaged(self.log().at(version.0).await)?.filter(is_this_table).ok_or_else(missing)?;
+        *earlier() = Some((version, segment.clone()));
+        Ok(segment)
     }
+}
+
+/// History that is damaged is as good as expired: the version at hand does not stand on it.
+fn unless_damaged<T>(read: Result<Option<T>>) -> Result<Option<T>> {
+    if let Err(Error::Corrupt { .. }) = read { Ok(None) } else { read }
 }
 
 #[async_trait]

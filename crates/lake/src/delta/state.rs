@@ -8,6 +8,7 @@ use itertools::Itertools;
 use serde_json::value::RawValue;
 
 use super::actions::{Action, CommitInfo, Metadata, Protocol, Remove, Txn};
+use super::content::ContentId;
 use super::file::{File, Key};
 use crate::{Error, Location, Result};
 
@@ -34,26 +35,36 @@ impl Commit {
 
     pub(crate) fn parse(table: &Location, file: &Location, version: i64, json: &[u8]) -> Result<Self> {
         let mut commit = Self { checksum: crc32fast::hash(json), ..Self::empty(version) };
-        commit.extend_from_json(table, file, json)?;
-        Ok(commit)
+        let lines = commit.extend_from_json(table, file, json)?;
+        match commit.info().atoll_actions {
+            Some(actions) if lines <= actions => {
+                Err(Error::corrupt(file, format!("it ends after {lines} of its {} lines", actions + 1)))
+            }
+            _ => Ok(commit),
+        }
     }
 
-    pub(crate) fn extend_from_json(&mut self, table: &Location, file: &Location, json: &[u8]) -> Result<()> {
+    /// Returns the number of lines.
+    pub(crate) fn extend_from_json(&mut self, table: &Location, file: &Location, json: &[u8]) -> Result<usize> {
         let text = str::from_utf8(json).map_err(|error| Error::corrupt(file, error))?;
         if text.trim().is_empty() {
             return Err(Error::corrupt(file, "the file is empty"));
         }
+        let mut lines = 0;
         for action in serde_json::Deserializer::from_str(text).into_iter() {
             self.push(table, action.map_err(|error| Error::corrupt(file, error))?)?;
+            lines += 1;
         }
-        Ok(())
+        Ok(lines)
     }
 
     pub(crate) fn push(&mut self, table: &Location, action: Action) -> Result<()> {
         let file = |add| File::new(table, add).map(Arc::new);
         self.adds.extend(action.add.map(file).transpose()?);
         self.feed.extend(action.cdc.map(file).transpose()?);
-        self.removes.extend(action.remove.map(|remove| (Key::new(&remove.path, &remove.deletion_vector), remove)));
+        if let Some(remove) = action.remove {
+            self.removes.push((Key::new(table, &remove.path, &remove.deletion_vector)?, remove));
+        }
         self.sidecars.extend(action.sidecar.map(|sidecar| sidecar.path));
         self.transactions.extend(action.txn);
         self.metadata = action.meta_data.map(Arc::new).or(self.metadata.take());
@@ -86,6 +97,8 @@ pub(crate) struct State {
     pub metadata: Option<Arc<Metadata>>,
     pub protocol: Option<Arc<Protocol>>,
     pub files: HashMap<Key, Arc<File>, ahash::RandomState>,
+    /// Of `files`.
+    pub content: ContentId,
     pub transactions: BTreeMap<String, Txn>,
     /// Removed files. Only upkeep wants them, so they are tracked only from a base that has them.
     pub tombstones: Option<HashMap<Key, Remove>>,
@@ -99,6 +112,7 @@ impl State {
             metadata: None,
             protocol: None,
             files: HashMap::default(),
+            content: ContentId::default(),
             transactions: BTreeMap::new(),
             tombstones: with_tombstones.then(HashMap::new),
         }
@@ -116,12 +130,15 @@ impl State {
         self.transactions.extend(commit.transactions.iter().map(|txn| (txn.app_id.clone(), txn.clone())));
         for (key, _) in &commit.removes {
             if let Some(file) = self.files.remove(key) {
+                self.content.remove(&file.add);
                 report(&file, -1);
             }
         }
         for file in &commit.adds {
-            if self.files.insert(file.key.clone(), file.clone()).is_none() {
-                report(file, 1);
+            self.content.add(&file.add);
+            match self.files.insert(file.key.clone(), file.clone()) {
+                Some(replaced) => self.content.remove(&replaced.add),
+                None => report(file, 1),
             }
         }
         if let Some(tombstones) = &mut self.tombstones {

@@ -34,11 +34,18 @@ pub(crate) fn file_name(id: Uuid) -> String {
     format!("deletion_vector_{id}.bin")
 }
 
+/// Where a vector that is not inline ends: it lies between a length and a checksum of four bytes each.
+pub(crate) fn end_in_file(vector: &DeletionVector) -> u64 {
+    start_in_file(vector) + u64::from(vector.size_in_bytes) + 8
+}
+
+fn start_in_file(vector: &DeletionVector) -> u64 {
+    vector.offset.unwrap_or(1).into()
+}
+
 pub(super) async fn read(table: &Location, vector: &DeletionVector) -> Result<RoaringTreemap> {
     let rows = match location(table, vector)? {
-        Some(file) => {
-            read_framed(&file, vector.offset.unwrap_or(1).into(), u64::from(vector.size_in_bytes) + 8).await?
-        }
+        Some(file) => read_framed(&file, start_in_file(vector), end_in_file(vector) - start_in_file(vector)).await?,
         None => (z85::decode(&vector.path_or_inline_dv).ok().as_deref().and_then(decode))
             .ok_or_else(|| Error::corrupt(table, "a deletion vector in the log is damaged"))?,
     };

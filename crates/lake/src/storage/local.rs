@@ -15,6 +15,8 @@ use super::Found;
 use crate::{Error, Result};
 
 const TEMPORARY_PREFIX: &str = ".atoll-";
+/// Of a folder that has been removed, but whose files are still there.
+const HIDDEN_PREFIX: &str = ".atoll-dropped-";
 
 pub(super) fn is_temporary(name: &str) -> bool {
     name.starts_with(TEMPORARY_PREFIX)
@@ -49,13 +51,14 @@ pub(super) fn children(folder: &Path, wanted: fn(&str) -> bool) -> Result<Vec<St
 
 pub(super) fn files(root: &Path) -> Result<Vec<Found>> {
     let mut found = Vec::new();
-    for entry in WalkDir::new(root).follow_links(true) {
+    let is_listed = |entry: &walkdir::DirEntry| !is_temporary(&entry.file_name().to_string_lossy());
+    for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_listed) {
         let (metadata, entry) = match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
             Ok(pair) => pair,
             Err(error) if error.io_error().is_some_and(is_absent) => continue,
             Err(error) => return Err(failed("list", root)(error.into())),
         };
-        if metadata.is_file() && !is_temporary(&entry.file_name().to_string_lossy()) {
+        if metadata.is_file() {
             let names: Option<Vec<&str>> = entry.path().iter().skip(root.iter().count()).map(OsStr::to_str).collect();
             let names = names.ok_or_else(|| Error::corrupt(entry.path().display(), "its name is not UTF-8"))?;
             found.push((names.join("/"), metadata.len(), metadata.modified().map_err(failed("list", root))?.into()));
@@ -85,38 +88,67 @@ pub(super) fn modified(path: &Path) -> Result<DateTime<Utc>> {
     fs::metadata(path).and_then(|metadata| metadata.modified()).map(DateTime::from).map_err(unreadable(path))
 }
 
+pub(super) fn size(path: &Path) -> Result<u64> {
+    fs::metadata(path).map(|metadata| metadata.len()).map_err(unreadable(path))
+}
+
 pub(super) fn write(path: &Path, content: &[u8]) -> Result<()> {
-    write_with_folders(path, content).map_err(failed("write", path))
+    write_with_folders(path, content).map(drop).map_err(failed("write", path))
 }
 
-pub(super) fn put(path: &Path, content: &[u8]) -> Result<()> {
-    publish(path, content, |from| fs::rename(from, path)).map_err(failed("write", path))
+/// A file under a temporary name, beside the one that it is to get. Dropping it removes the temporary name.
+pub(super) struct Draft {
+    path: PathBuf,
+    temporary: PathBuf,
+    /// How many folders had to be made for it.
+    new_folders: usize,
 }
 
-pub(super) fn create(path: &Path, content: &[u8]) -> Result<bool> {
-    // Unlike a rename, a link fails if the name is taken.
-    let link = |from: &Path| match fs::hard_link(from, path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        other => other.map(|()| true),
-    };
-    publish(path, content, link).map_err(failed("write", path))
+impl Draft {
+    pub(super) fn write(path: &Path, content: &[u8]) -> Result<Self> {
+        let temporary = path.with_file_name(format!("{TEMPORARY_PREFIX}{}", Uuid::new_v4()));
+        let mut draft = Self { path: path.to_owned(), temporary, new_folders: 0 };
+        draft.new_folders = write_with_folders(&draft.temporary, content).map_err(failed("write", path))?;
+        Ok(draft)
+    }
+
+    pub(super) fn temporary(&self) -> &Path {
+        &self.temporary
+    }
+
+    pub(super) fn holders_of_new_folders(&self) -> impl Iterator<Item = &Path> {
+        self.path.ancestors().skip(2).take(self.new_folders)
+    }
+
+    /// Gives it its name, in place of any file that has it.
+    pub(super) fn rename(self) -> Result<()> {
+        fs::rename(&self.temporary, &self.path).map_err(failed("write", &self.path))
+    }
+
+    /// Gives it its name, unless that is taken. Returns whether it did.
+    pub(super) fn link(self) -> Result<bool> {
+        match fs::hard_link(&self.temporary, &self.path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            other => other.map(|()| true).map_err(failed("write", &self.path)),
+        }
+    }
 }
 
-/// Writes `content` beside `path`, and lets `name` give it its name.
-fn publish<T>(path: &Path, content: &[u8], name: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    let temporary: PathBuf = path.with_file_name(format!("{TEMPORARY_PREFIX}{}", Uuid::new_v4()));
-    let outcome = write_with_folders(&temporary, content).and_then(|()| name(&temporary));
-    let _ = fs::remove_file(&temporary);
-    outcome
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.temporary);
+    }
 }
 
-fn write_with_folders(path: &Path, content: &[u8]) -> io::Result<()> {
+/// Returns the number of folders that it made.
+fn write_with_folders(path: &Path, content: &[u8]) -> io::Result<usize> {
     match (fs::write(path, content), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
+            let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
             fs::create_dir_all(folder)?;
-            fs::write(path, content)
+            fs::write(path, content).map(|()| missing)
         }
-        (outcome, _) => outcome,
+        (outcome, _) => outcome.map(|()| 0),
     }
 }
 
@@ -130,8 +162,22 @@ pub(super) fn delete(path: &Path) -> Result<()> {
     unless_absent(fs::remove_file(path)).map_err(failed("remove", path))
 }
 
-pub(super) fn remove_all(folder: &Path) -> Result<()> {
-    unless_absent(fs::remove_dir_all(folder)).map_err(failed("remove", folder))
+/// Gives a folder a name that no listing shows. Returns whether there was one.
+pub(super) fn hide(folder: &Path) -> Result<bool> {
+    match fs::rename(folder, folder.with_file_name(format!("{HIDDEN_PREFIX}{}", Uuid::new_v4()))) {
+        Err(error) if is_absent(&error) => Ok(false),
+        outcome => outcome.map(|()| true).map_err(failed("remove", folder)),
+    }
+}
+
+/// Removes the folders that were hidden in `parent`, by this process or by one that was killed.
+pub(super) fn remove_hidden(parent: &Path) -> Result<()> {
+    for name in children(parent, |name| name.starts_with(HIDDEN_PREFIX))? {
+        let path = parent.join(name);
+        let removed = if path.is_file() { fs::remove_file(&path) } else { fs::remove_dir_all(&path) };
+        unless_absent(removed).map_err(failed("remove", &path))?;
+    }
+    Ok(())
 }
 
 pub(super) fn remove_leftovers(folder: &Path) -> Result<()> {
@@ -144,7 +190,7 @@ pub(super) fn remove_leftovers(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn is_absent(error: &io::Error) -> bool {
+pub(super) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
@@ -156,6 +202,6 @@ pub(crate) fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| if is_absent(&error) { Error::missing(path.display()) } else { failed("read", path)(error) }
 }
 
-fn failed(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Error {
+pub(super) fn failed(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Error::Storage { action, path: path.display().to_string(), reason: error.to_string() }
 }

@@ -5,6 +5,7 @@
 
 mod local;
 mod remote;
+mod sync;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -21,17 +22,38 @@ use url::Url;
 
 pub(crate) use self::local::unreadable;
 use self::remote::Remote;
+pub(crate) use self::sync::SyncBatch;
 use crate::{Error, Result};
 
 /// How many requests to have in flight when many files are wanted at once.
 pub(crate) const CONCURRENT_REQUESTS: usize = 32;
+
+const TOO_SHORT: &str = "the file is shorter than expected";
 
 /// A file's path, size and time.
 type Found = (String, u64, DateTime<Utc>);
 
 /// A folder, or a file in one.
 #[derive(Clone)]
-pub struct Location(Place);
+pub struct Location {
+    place: Place,
+    /// Of what is written here or below.
+    durability: Durability,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Durability {
+    /// A write that has returned survives a power failure.
+    Synced,
+    /// A power failure may leave it missing, empty or short. Its reader must notice that, and do without it.
+    Rebuildable,
+}
+
+impl From<Place> for Location {
+    fn from(place: Place) -> Self {
+        Self { place, durability: Durability::Synced }
+    }
+}
 
 #[derive(Clone, PartialEq, Eq)]
 enum Place {
@@ -59,18 +81,24 @@ impl Location {
                 .and_then(|url| url.to_file_path().ok())
                 .map(|path| Self::local(&path))
                 .ok_or_else(|| Error::Invalid(format!("`{text}` is not the URL of a local path"))),
-            Some((scheme, rest)) => Ok(Self(Place::Remote(Remote::parse(scheme, rest)?))),
+            Some((scheme, rest)) => Ok(Place::Remote(Remote::parse(scheme, rest)?).into()),
         }
     }
 
     /// The folder at `url`'s path in a store of the caller's own, through which every call then goes.
     pub fn with_store(store: Arc<dyn ObjectStore>, url: Url) -> Self {
         let root = format!("{}://{}", url.scheme(), url.host_str().unwrap_or_default());
-        Self(Place::Remote(Remote::root(store, &root))).descend(&percent_decode_str(url.path()).decode_utf8_lossy())
+        Self::from(Place::Remote(Remote::root(store, &root)))
+            .descend(&percent_decode_str(url.path()).decode_utf8_lossy())
     }
 
     fn local(path: &Path) -> Self {
-        Self(Place::Local(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components().collect()))
+        Place::Local(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components().collect()).into()
+    }
+
+    /// The same place, for state whose damage is detected and repaired. Writes to it do not wait for the disk.
+    pub fn rebuildable(self) -> Self {
+        Self { durability: Durability::Rebuildable, ..self }
     }
 
     /// The file or folder of this name, directly inside. Whatever would lead elsewhere is escaped.
@@ -80,23 +108,24 @@ impl Location {
             "." | ".." => segment.replace('.', "%2E"),
             _ => segment.replace('/', "%2F").replace('\0', "%00").replace(std::path::MAIN_SEPARATOR, "%5C"),
         };
-        Self(match &self.0 {
+        let place = match &self.place {
             Place::Local(path) => Place::Local(path.join(segment)),
             Place::Remote(remote) => Place::Remote(remote.join(&segment)),
-        })
+        };
+        Self { place, durability: self.durability }
     }
 
     /// None at the top of a disk or a bucket.
     pub fn parent(&self) -> Option<Self> {
-        match &self.0 {
+        match &self.place {
             Place::Local(path) => path.parent().map(Self::local),
-            Place::Remote(remote) => remote.parent().map(|parent| Self(Place::Remote(parent))),
+            Place::Remote(remote) => remote.parent().map(|parent| Place::Remote(parent).into()),
         }
     }
 
     /// Whether `other` is this folder or lies in it, both as it is written and once symbolic links are followed.
     pub fn holds(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
+        match (&self.place, &other.place) {
             (Place::Local(folder), Place::Local(path)) => local::holds(folder, path),
             (Place::Remote(folder), Place::Remote(remote)) => folder.holds(remote),
             _ => false,
@@ -114,19 +143,21 @@ impl Location {
             Some(rest) => rest.split_once('/').unwrap_or((rest, "")),
             None => ("", rest),
         };
-        match &self.0 {
-            Place::Remote(remote) if remote.is_on(scheme, host) => Ok(Self(Place::Remote(remote.top())).descend(key)),
+        match &self.place {
+            Place::Remote(remote) if remote.is_on(scheme, host) => {
+                Ok(Self::from(Place::Remote(remote.top())).descend(key))
+            }
             _ if scheme == "file" => Ok(Self::local(&Path::new("/").join(key))),
             _ => Self::parse(path, Path::new("")),
         }
     }
 
-    fn descend(&self, path: &str) -> Self {
+    pub(crate) fn descend(&self, path: &str) -> Self {
         path.split('/').filter(|part| !matches!(*part, "" | ".")).fold(self.clone(), |folder, part| folder.join(part))
     }
 
     pub(crate) fn local_path(&self) -> Option<&Path> {
-        match &self.0 {
+        match &self.place {
             Place::Local(path) => Some(path),
             Place::Remote(_) => None,
         }
@@ -134,7 +165,7 @@ impl Location {
 
     /// The names of the files and folders directly inside, sorted. Empty if the folder is missing.
     pub async fn children(&self) -> Result<Vec<String>> {
-        let mut names = match &self.0 {
+        let mut names = match &self.place {
             Place::Local(path) => local::children(path, |name| !local::is_temporary(name))?,
             Place::Remote(remote) => remote.children().await?,
         };
@@ -144,7 +175,7 @@ impl Location {
 
     /// Every file at any depth, sorted by path; or this one, if it is a file. Follows symbolic links.
     pub async fn files(&self) -> Result<Vec<FileEntry>> {
-        let found = match &self.0 {
+        let found = match &self.place {
             Place::Local(path) => local::files(path)?,
             Place::Remote(remote) => remote.files().await?,
         };
@@ -154,7 +185,7 @@ impl Location {
 
     /// Like [`Self::children`], but sure to hold only the files whose names sort after `start`.
     pub(crate) async fn files_after(&self, start: &str) -> Result<Vec<String>> {
-        match &self.0 {
+        match &self.place {
             Place::Local(_) => self.children().await,
             Place::Remote(remote) => remote.files_after(start).await,
         }
@@ -170,10 +201,37 @@ impl Location {
 
     /// Makes the file `name` appear whole, unless it exists. Returns whether it did.
     pub async fn create(&self, name: &str, content: Bytes) -> Result<bool> {
-        match &self.join(name).0 {
-            Place::Local(path) => local::create(path, &content),
+        let created = self.create_after(SyncBatch::default(), name, content).await?;
+        self.sync_entries()?;
+        Ok(created)
+    }
+
+    /// Like [`Self::create`], but only once `batch` is on the disk. The name itself is not, before [`Self::sync_entries`].
+    pub(crate) async fn create_after(&self, batch: SyncBatch, name: &str, content: Bytes) -> Result<bool> {
+        match &self.join(name).place {
+            Place::Local(path) => self.draft(batch, path, &content).await?.link(),
             Place::Remote(remote) => remote.create(content).await,
         }
+    }
+
+    /// Writes a file that is about to get its name, which must not reach the disk before the content and `batch` do.
+    async fn draft(&self, mut batch: SyncBatch, path: &Path, content: &[u8]) -> Result<local::Draft> {
+        let draft = local::Draft::write(path, content)?;
+        if self.durability == Durability::Synced {
+            batch.add_content(draft.temporary());
+            batch.add_folders(draft.holders_of_new_folders());
+        }
+        batch.wait().await?;
+        Ok(draft)
+    }
+
+    /// Makes the names in this folder survive a power failure.
+    pub(crate) fn sync_entries(&self) -> Result<()> {
+        self.sync_folder(self.local_path())
+    }
+
+    fn sync_folder(&self, folder: Option<&Path>) -> Result<()> {
+        folder.filter(|_| self.durability == Durability::Synced).map_or(Ok(()), sync::sync_folder)
     }
 
     /// Makes the file `name` appear whole, in place of any that is there.
@@ -183,8 +241,13 @@ impl Location {
 
     /// Moves this folder in one step, to a place that holds nothing.
     pub async fn move_all_to(&self, other: &Self) -> Result<()> {
-        match (&self.0, &other.0) {
-            (Place::Local(from), Place::Local(to)) => local::rename(from, to),
+        match (&self.place, &other.place) {
+            (Place::Local(from), Place::Local(to)) => {
+                local::rename(from, to)?;
+                let mut batch = SyncBatch::default();
+                batch.add_folders(to.ancestors().chain(from.parent()));
+                batch.wait().await
+            }
             _ => Err(Error::Invalid(format!("cannot move {self}: an object store does not rename folders"))),
         }
     }
@@ -199,16 +262,22 @@ impl Location {
         self.join(name).delete().await
     }
 
-    /// Removes this folder and all that it holds.
+    /// Removes this folder and all that it holds. On a disk it goes in one step. On an object store a table's log goes
+    /// last, so what is left of it after a failure is still a table that can be dropped.
     pub async fn remove_all(&self) -> Result<()> {
-        match &self.0 {
-            Place::Local(path) => local::remove_all(path),
+        match &self.place {
+            Place::Local(path) => {
+                if local::hide(path)? {
+                    self.sync_folder(path.parent())?;
+                }
+                path.parent().map_or(Ok(()), local::remove_hidden)
+            }
             Place::Remote(remote) => remote.remove_all().await,
         }
     }
 
     pub(crate) async fn get(&self) -> Result<Bytes> {
-        match &self.0 {
+        match &self.place {
             Place::Local(path) => local::get(path),
             Place::Remote(remote) => remote.get().await,
         }
@@ -216,27 +285,30 @@ impl Location {
 
     /// Parts of this file, fetched concurrently.
     pub async fn get_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let parts = match &self.0 {
+        let parts = match &self.place {
             Place::Local(path) => local::get_ranges(path, ranges)?,
             Place::Remote(remote) => remote.get_ranges(ranges).await?,
         };
         if parts.iter().zip(ranges).any(|(part, range)| range.start + part.len() as u64 != range.end) {
-            return Err(Error::corrupt(self, "the file is shorter than expected"));
+            return Err(Error::corrupt(self, TOO_SHORT));
         }
         Ok(parts)
     }
 
     /// Makes this file appear whole, in place of any that is there.
     pub(crate) async fn put(&self, content: Bytes) -> Result<()> {
-        match &self.0 {
-            Place::Local(path) => local::put(path, &content),
+        match &self.place {
+            Place::Local(path) => {
+                self.draft(SyncBatch::default(), path, &content).await?.rename()?;
+                self.sync_folder(path.parent())
+            }
             Place::Remote(remote) => remote.put(content).await,
         }
     }
 
-    /// Writes a file under a fresh name, which no one reads before a commit names it.
+    /// Writes a file under a fresh name, which no one reads before a commit names it. The caller syncs it.
     pub(crate) async fn put_fresh(&self, content: Bytes) -> Result<()> {
-        match &self.0 {
+        match &self.place {
             Place::Local(path) => local::write(path, &content),
             Place::Remote(remote) => remote.put(content).await,
         }
@@ -244,7 +316,7 @@ impl Location {
 
     /// Gives this file another name in the same store, without reading it.
     pub(crate) async fn move_to(&self, other: &Self) -> Result<()> {
-        match (&self.0, &other.0) {
+        match (&self.place, &other.place) {
             (Place::Local(from), Place::Local(to)) => local::rename(from, to),
             (Place::Remote(from), Place::Remote(to)) if from.top() == to.top() => from.rename(to).await,
             _ => Err(Error::Invalid(format!("cannot move {self} to {other}, which is in another store"))),
@@ -252,7 +324,7 @@ impl Location {
     }
 
     pub(crate) async fn delete(&self) -> Result<()> {
-        match &self.0 {
+        match &self.place {
             Place::Local(path) => local::delete(path),
             Place::Remote(remote) => remote.delete().await,
         }
@@ -260,7 +332,7 @@ impl Location {
 
     /// Deletes this file without waiting or reporting, for destructors.
     pub(crate) fn discard(self) {
-        match (self.0, tokio::runtime::Handle::try_current()) {
+        match (self.place, tokio::runtime::Handle::try_current()) {
             (Place::Local(path), _) => drop(local::delete(&path)),
             (Place::Remote(remote), Ok(runtime)) => drop(runtime.spawn(async move { remote.delete().await })),
             (Place::Remote(_), Err(_)) => {}
@@ -268,9 +340,17 @@ impl Location {
     }
 
     pub(crate) async fn modified(&self) -> Result<DateTime<Utc>> {
-        match &self.0 {
+        match &self.place {
             Place::Local(path) => local::modified(path),
             Place::Remote(remote) => remote.modified().await,
+        }
+    }
+
+    /// Fails if this is a local file that is missing, or shorter than `bytes`.
+    pub(crate) fn require_local_size(&self, bytes: u64) -> Result<()> {
+        match self.local_path().map(local::size).transpose()? {
+            Some(size) if size < bytes => Err(Error::corrupt(self, TOO_SHORT)),
+            _ => Ok(()),
         }
     }
 
@@ -289,7 +369,7 @@ fn split_scheme(text: &str) -> Option<(&str, &str)> {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
+        match &self.place {
             Place::Local(path) => path.display().fmt(f),
             Place::Remote(remote) => remote.fmt(f),
         }
@@ -304,7 +384,7 @@ impl fmt::Debug for Location {
 
 impl PartialEq for Location {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
+        self.place == other.place
     }
 }
 

@@ -17,6 +17,7 @@ use object_store::path::{Path, PathPart};
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 
 use super::Found;
+use crate::delta::log::LOG_FOLDER;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -137,8 +138,16 @@ impl Remote {
     }
 
     pub(super) async fn remove_all(&self) -> Result<()> {
-        let paths = self.store.list(Some(&self.path)).map_ok(|object| object.location).boxed();
-        let mut outcomes = self.store.delete_stream(paths);
+        let listing = self.store.list(Some(&self.path)).map_ok(|object| object.location);
+        let paths: Vec<Path> = listing.try_collect().await.map_err(self.failed("list"))?;
+        let log = self.join(LOG_FOLDER).path;
+        let (log, others) = paths.into_iter().sorted().partition(|path| path.prefix_matches(&log));
+        self.delete_each(others).await?;
+        self.delete_each(log).await
+    }
+
+    async fn delete_each(&self, paths: Vec<Path>) -> Result<()> {
+        let mut outcomes = self.store.delete_stream(futures::stream::iter(paths).map(Ok).boxed());
         while let Some(outcome) = outcomes.next().await {
             match outcome {
                 Ok(_) | Err(object_store::Error::NotFound { .. }) => {}

@@ -3,53 +3,70 @@
 //! Put-if-absent alone is not enough. A clean-up of the log frees old names, and so does dropping the table, so a
 //! writer that slept could create its version and be seen by no one. Both take the previous commit away first, so the
 //! commit stands only if that one is still the very file that the transaction started from.
+//!
+//! On a disk a commit waits twice: for its content and all that it names or stands on, and then for its own name. So
+//! after a power failure it is either absent or whole, and once it has returned it is there.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use chrono::Utc;
-use serde_json::json;
-use uuid::Uuid;
 
 use super::Transaction;
 use crate::delta::Delta;
-use crate::delta::actions::{Action, Add, Metadata, Txn};
+use crate::delta::actions::{Action, Add, CommitInfo, Metadata, Txn};
 use crate::delta::log::{Log, Segment, commit_name};
 use crate::delta::state::{Commit, State};
+use crate::files::DataFile;
+use crate::storage::SyncBatch;
 use crate::{Error, ICEBERG_PROPERTY, Location, Result, Snapshot};
 
 impl Transaction {
     /// Makes the next version, or fails with [`Error::Conflict`] if the table has moved on. `operation` and
     /// `parameters` are for the table's history.
     ///
-    /// After any error, open the table again before repeating the work: if the store failed, or this process stalled
-    /// at that very moment, the commit may have been made all the same.
+    /// After [`Error::CommitUnconfirmed`] the version may have been made all the same. After any other error it was not.
     pub async fn commit(self, operation: &str, parameters: BTreeMap<String, String>) -> Result<Snapshot> {
         let staging = &self.writer.staging;
         let (log, name) = (Log::of(&staging.table), commit_name(staging.version));
         let conflict = || Error::Conflict { table: log.table.to_string(), version: self.version() };
         let was_append_only = self.base.as_ref().is_some_and(|base| base.metadata.enables("delta.appendOnly"));
-        if was_append_only && self.changes_data && !self.replaced.is_empty() {
+        if was_append_only && self.changes_data && !self.replaced.is_empty() && operation != "RESTORE" {
             return Err(Error::Invalid(format!("cannot remove rows from {}: `delta.appendOnly` is set", log.table)));
         }
 
-        let content = self.to_json(operation, parameters);
+        let content = self.to_json(operation, &parameters);
         let commit = Arc::new(Commit::parse(&log.table, &log.folder.join(&name), staging.version, &content)?);
         let next = match &self.base {
             Some(base) => base.advance(commit)?,
             None => Delta::replay(&log.table, Segment { base: Arc::new(State::new(false)), commits: vec![commit] })?,
         };
-        if !self.base_is_in_place(&log).await? {
+        let is_next = match &self.base {
+            Some(_) => self.base_is_in_place(&log).await?,
+            // A log that has lost its first commit is not a free place.
+            None => log.list().await?.latest().is_none(),
+        };
+        if !is_next {
             return Err(conflict());
+        }
+        let mut unsynced = staging.take_unsynced();
+        match &self.base {
+            Some(base) => base.sync_foreign_commits(&mut unsynced),
+            None => unsynced.add_path_to(&log.table),
         }
 
         // From here on the log may name the files, so they are removed only if it is certain that it does not.
         let files = staging.release();
-        let created = log.folder.create(&name, content.clone()).await;
+        let unconfirmed = |error: Error| Error::CommitUnconfirmed {
+            table: log.table.to_string(),
+            version: self.version(),
+            reason: error.to_string(),
+        };
+        let created = log.folder.create_after(unsynced, &name, content.clone()).await;
         if !matches!(created, Ok(true)) {
             // The answer may have been lost, and a retry then finds the name taken by its own first attempt.
-            match log.folder.read(&name).await? {
+            match log.folder.read(&name).await.map_err(unconfirmed)? {
                 Some(found) if found == content => {}
                 Some(_) => {
                     files.into_iter().for_each(Location::discard);
@@ -58,11 +75,17 @@ impl Transaction {
                 None => return Err(created.err().unwrap_or_else(conflict)),
             }
         }
-        // A checkpoint of this very version proves that the name was not a freed one.
-        if !self.base_is_in_place(&log).await? && !log.list().await?.checkpoints().contains_key(&staging.version) {
-            log.folder.remove(&name).await?;
-            return Err(conflict());
+        match self.took_a_freed_name(&log).await {
+            Ok(false) => {}
+            Ok(true) => {
+                log.folder.remove(&name).await.map_err(unconfirmed)?;
+                return Err(conflict());
+            }
+            // The base was in place a moment ago and the commit is made, so an error would only invite a second one.
+            Err(error) => tracing::warn!(%error, "the commit is made, but the log could not be read again"),
         }
+        log.folder.sync_entries().map_err(unconfirmed)?;
+
         let table = Snapshot::new(next);
         let asks = |metadata: &Metadata| metadata.enables(ICEBERG_PROPERTY);
         let has_stopped = self.base.as_ref().is_some_and(|base| asks(&base.metadata)) && !asks(&self.metadata);
@@ -70,6 +93,11 @@ impl Transaction {
             tracing::warn!(%error, "the commit is made, but the table's Iceberg metadata is behind");
         }
         Ok(table)
+    }
+
+    async fn took_a_freed_name(&self, log: &Log) -> Result<bool> {
+        // A checkpoint of this very version proves that it did not.
+        Ok(!self.base_is_in_place(log).await? && !log.list().await?.checkpoints().contains_key(&self.version().0))
     }
 
     async fn base_is_in_place(&self, log: &Log) -> Result<bool> {
@@ -86,19 +114,8 @@ impl Transaction {
         }
     }
 
-    fn to_json(&self, operation: &str, parameters: BTreeMap<String, String>) -> Bytes {
+    fn to_json(&self, operation: &str, parameters: &BTreeMap<String, String>) -> Bytes {
         let now = Utc::now().timestamp_millis();
-        let info = json!({"commitInfo": {
-            "timestamp": now,
-            "operation": operation,
-            "operationParameters": parameters,
-            "readVersion": self.base.as_ref().map(|base| base.state.version),
-            "isolationLevel": "Serializable",
-            "isBlindAppend": false,
-            "engineInfo": concat!("Atoll/", env!("CARGO_PKG_VERSION")),
-            "txnId": Uuid::new_v4(),
-        }});
-
         let mut actions = Vec::new();
         if self.base.as_ref().is_none_or(|base| *base.protocol != self.protocol) {
             actions.push(Action { protocol: Some(self.protocol.clone()), ..Action::default() });
@@ -111,16 +128,28 @@ impl Transaction {
             let txn = Txn { app_id: app_id.clone(), version, last_updated: Some(now) };
             actions.push(Action { txn: Some(txn), ..Action::default() });
         }
-        if let Some(base) = &self.base {
-            let removes = self.replaced.keys().map(|&number| base.live_files()[number].removal(now, self.changes_data));
-            actions.extend(removes.map(|remove| Action { remove: Some(remove), ..Action::default() }));
-        }
-        for add in self.replaced.values().flat_map(|replacement| &replacement.files).chain(&self.added) {
+        let removes = self.removed_files().map(|file| file.removal(now, self.changes_data));
+        actions.extend(removes.map(|remove| Action { remove: Some(remove), ..Action::default() }));
+        for add in self.added_files() {
             actions
                 .push(Action { add: Some(Add { data_change: self.changes_data, ..add.clone() }), ..Action::default() });
         }
 
+        let read_version = self.base.as_ref().map(|base| base.state.version);
+        let info = CommitInfo::line(operation, parameters, read_version, actions.len());
         let lines = actions.iter().map(|action| serde_json::to_string(action).expect("all keys are strings"));
-        std::iter::once(info.to_string()).chain(lines).map(|line| line + "\n").collect::<String>().into()
+        std::iter::once(info).chain(lines).map(|line| line + "\n").collect::<String>().into()
+    }
+}
+
+impl Delta {
+    /// Other writers may not sync. Their commits since Atoll's last must be safe before anything stands on them, and
+    /// before the files that they replaced are removed.
+    pub(super) fn sync_foreign_commits(&self, batch: &mut SyncBatch) {
+        let (log, commits) = (self.log(), self.segment.commits.iter().rev());
+        for commit in commits.take_while(|commit| commit.info().atoll_actions.is_none()) {
+            batch.add(&log.folder.join(&commit_name(commit.version)), &log.table);
+            commit.adds.iter().for_each(|file| batch.add(&file.parquet().location, &log.table));
+        }
     }
 }

@@ -8,6 +8,7 @@ mod commit;
 mod compact;
 mod delete;
 mod encode;
+mod restore;
 mod staging;
 mod tidy;
 mod writer;
@@ -29,8 +30,9 @@ pub use self::tidy::Retention;
 use self::writer::Writer;
 use crate::column::Column;
 use crate::delta::actions::{Add, CLUSTER_BY, Format, Metadata, Protocol};
+use crate::delta::file::File;
 use crate::delta::{Delta, protocol, schema};
-use crate::{Error, Layout, Location, Result, Snapshot, Version};
+use crate::{ContentId, Error, Layout, Location, Result, Snapshot, Version};
 
 /// What a table is, apart from its rows.
 #[derive(Clone, Debug)]
@@ -138,6 +140,28 @@ impl Transaction {
     /// Stores a number under `app_id`, in the same commit as the rows. It outlives the clean-up of the log.
     pub fn set_transaction(&mut self, app_id: &str, version: i64) {
         self.transactions.insert(app_id.to_owned(), version);
+    }
+
+    /// Has a file that the caller wrote in the table's folder reach the disk before the commit does, in one batch with
+    /// the transaction's own.
+    pub fn sync_with(&mut self, file: &Location) {
+        self.writer.staging.sync(file);
+    }
+
+    /// The [`Snapshot::content_id`] of the version that this makes.
+    pub fn content_id(&self) -> ContentId {
+        let mut content = self.base.as_ref().map(|base| base.state.content).unwrap_or_default();
+        self.removed_files().for_each(|file| content.remove(&file.add));
+        self.added_files().for_each(|add| content.add(add));
+        content
+    }
+
+    fn removed_files(&self) -> impl Iterator<Item = &Arc<File>> {
+        self.base.iter().flat_map(|base| self.replaced.keys().map(|&number| &base.live_files()[number]))
+    }
+
+    fn added_files(&self) -> impl Iterator<Item = &Add> {
+        self.replaced.values().flat_map(|replacement| &replacement.files).chain(&self.added)
     }
 
     /// Whether it makes the table, or changes its columns, layout or properties.

@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use uuid::Uuid;
 
+use crate::storage::SyncBatch;
 use crate::{Location, Result};
 
 /// The first 32 bits of the ids made here. The last 40 are the version, and the rest are random.
@@ -19,11 +20,13 @@ pub(super) struct Staging {
     pub table: Location,
     pub version: i64,
     files: Mutex<Vec<Location>>,
+    /// Each file starts on its way to the disk as soon as it is written.
+    unsynced: Mutex<SyncBatch>,
 }
 
 impl Staging {
     pub(super) fn new(table: &Location, version: i64) -> Self {
-        Self { table: table.clone(), version, files: Mutex::default() }
+        Self { table: table.clone(), version, files: Mutex::default(), unsynced: Mutex::default() }
     }
 
     /// An id for the name of a new file.
@@ -34,13 +37,26 @@ impl Staging {
 
     pub(super) async fn put(&self, file: Location, content: Bytes) -> Result<()> {
         self.files().push(file.clone());
-        file.put_fresh(content).await
+        file.put_fresh(content).await?;
+        self.sync(&file);
+        Ok(())
     }
 
     /// Moves a file that someone else wrote to `to`.
     pub(super) async fn take(&self, file: Location, to: Location) -> Result<()> {
         self.files().push(to.clone());
-        file.move_to(&to).await
+        file.move_to(&to).await?;
+        self.sync(&to);
+        Ok(())
+    }
+
+    pub(super) fn sync(&self, file: &Location) {
+        self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).add(file, &self.table);
+    }
+
+    /// What the commit must wait for.
+    pub(super) fn take_unsynced(&self) -> SyncBatch {
+        std::mem::take(&mut self.unsynced.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Takes the files out of the care of this, and so saves them from removal.

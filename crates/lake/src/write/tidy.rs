@@ -15,7 +15,7 @@ use crate::delta::actions::{DeletionVector, Remove};
 use crate::delta::file::decode_path;
 use crate::delta::log::Log;
 use crate::delta::{Delta, checkpoint, protocol, vector};
-use crate::storage::CONCURRENT_REQUESTS;
+use crate::storage::{CONCURRENT_REQUESTS, SyncBatch};
 use crate::{Error, Location, Result, Snapshot, Version};
 
 const DEFAULT_CHECKPOINT_INTERVAL: i64 = 10;
@@ -42,7 +42,7 @@ impl Snapshot {
         let Some(Survey { latest, tombstones, dead }) = Survey::of(&table, retention, None).await? else {
             return Ok(());
         };
-        delete_all(&dead).await?;
+        delete_behind(&latest, &dead).await?;
         if latest.segment.base.version < latest.state.version {
             checkpoint::write(&table.log(), &latest.state, tombstones).await?;
         }
@@ -70,9 +70,9 @@ impl Snapshot {
     /// retention). Returns their paths. A dry run only returns them.
     pub async fn vacuum(&self, retain: Option<TimeDelta>, dry_run: bool) -> Result<Vec<String>> {
         let survey = Survey::of(&*self.writable()?, Retention::TableProperties, retain).await?;
-        let dead = survey.map(|survey| survey.dead).unwrap_or_default();
+        let Some(Survey { latest, dead, .. }) = survey else { return Ok(Vec::new()) };
         if !dry_run {
-            delete_all(&dead).await?;
+            delete_behind(&latest, &dead).await?;
         }
         Ok(dead.iter().map(Location::to_string).sorted().collect())
     }
@@ -116,7 +116,16 @@ impl Survey {
     }
 }
 
-async fn delete_all(files: &[Location]) -> Result<()> {
+/// Removes files that `latest` no longer needs, once it is sure to survive a power failure.
+async fn delete_behind(latest: &Delta, files: &[Location]) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    let mut unsynced = SyncBatch::default();
+    latest.sync_foreign_commits(&mut unsynced);
+    unsynced.wait().await?;
+    // Another process may be between a commit and its sync.
+    latest.log().folder.sync_entries()?;
     stream::iter(files.iter().map(Location::delete).collect_vec())
         .buffer_unordered(CONCURRENT_REQUESTS)
         .try_collect()

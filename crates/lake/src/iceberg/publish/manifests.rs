@@ -152,7 +152,7 @@ impl<'a> Listing<'a> {
         let schema = record("manifest_file", fields.iter().map(|(name, id, of, _)| field(name, *id, json!(of))));
         let only = Json::Object(fields.into_iter().map(|(name, .., value)| (name.into(), value)).collect());
         let listed = avro::write(&schema, &about[..1], [only])?;
-        futures::try_join!(manifest.put_fresh(content.into()), list.put_fresh(listed.into()))?;
+        futures::try_join!(manifest.put(content.into()), list.put(listed.into()))?;
         Ok(url(&list))
     }
 }
