@@ -25,6 +25,12 @@ pub enum Error {
     #[error("{path} has format version {found}, and this Atoll reads up to {known}; upgrade Atoll")]
     NewerFormat { path: String, found: u64, known: u64 },
 
+    #[error("{table} has no whole version to go back to: {damage}")]
+    NoWholeVersion { table: String, damage: String },
+
+    #[error("version {version} of {table} is not whole: {damage}")]
+    NotWhole { table: String, version: atoll_lake::Version, damage: String },
+
     /// The model's definition cannot be stored as a table.
     #[error("{0}")]
     Definition(String),
@@ -70,6 +76,11 @@ impl From<ArrowError> for Error {
 }
 
 impl Error {
+    /// The file that is missing or unreadable, if that is what went wrong.
+    pub fn damaged_file(&self) -> Option<&str> {
+        if let Self::Lake(error) = self { error.damaged_file() } else { None }
+    }
+
     /// An error crosses between the lake and the operators any number of times, and is wrapped at each crossing.
     fn innermost(error: &(dyn std::error::Error + 'static)) -> Self {
         use atoll_lake::Error as Lake;
@@ -78,6 +89,9 @@ impl Error {
                 Lake::External(inner) => Self::innermost(inner.as_ref()),
                 Lake::Arrow(inner) => Self::innermost(inner),
                 Lake::FileMissing { path } => Self::Lake(Lake::FileMissing { path: path.clone() }),
+                Lake::Corrupt { path, reason } => {
+                    Self::Lake(Lake::Corrupt { path: path.clone(), reason: reason.clone() })
+                }
                 other => Self::Lake(Lake::Invalid(other.to_string())),
             };
         }

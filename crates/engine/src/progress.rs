@@ -6,13 +6,14 @@
 
 use std::collections::BTreeMap;
 
-use atoll_lake::{Location, Snapshot, Version};
+use atoll_lake::{ContentId, Location, Snapshot, Transaction, Version};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::cost::Experience;
-use crate::{Error, Kind, Ledger, Result, Strategy};
+use crate::ownership::RELEASED;
+use crate::{Error, Kind, Result, Strategy};
 
 pub(crate) const FORMAT: u64 = 1;
 pub(crate) const APP_ID: &str = "atoll";
@@ -30,7 +31,13 @@ pub(crate) struct Record {
     pub(crate) id: Uuid,
     /// The version that the commit makes.
     pub(crate) version: Version,
+    /// What that version holds. Like the other optional fields, the first release did not write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) content: Option<ContentId>,
     pub(crate) fingerprint: String,
+    /// The last [correction](atoll_ir::Revision) that its writer had.
+    #[serde(default)]
+    pub(crate) revision: usize,
     pub(crate) refreshed_at: DateTime<Utc>,
     pub(crate) clock: DateTime<Utc>,
     pub(crate) strategy: Strategy,
@@ -44,18 +51,39 @@ pub(crate) struct Record {
     pub(crate) properties: BTreeMap<String, String>,
     #[serde(default)]
     pub(crate) experience: Experience,
-    /// What a [`Ledger`] keeps for its caller.
+    /// What a [`Ledger`](crate::Ledger) keeps for its caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) state: Option<Box<serde_json::value::RawValue>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Pin {
     pub(crate) id: String,
     pub(crate) version: Version,
+    /// Tells the version from another that later gets its number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) content: Option<ContentId>,
     /// The identity of each column that was read directly, by name in lower case.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) columns: BTreeMap<String, String>,
+}
+
+/// Whether two sets of pins name the same versions and columns. One may lack the content, so that is checked apart.
+pub(crate) fn same_versions(left: &BTreeMap<String, Pin>, right: &BTreeMap<String, Pin>) -> bool {
+    let same = |a: &Pin, b: &Pin| (&a.id, a.version, &a.columns) == (&b.id, b.version, &b.columns);
+    left.keys().eq(right.keys()) && left.values().zip(right.values()).all(|(a, b)| same(a, b))
+}
+
+impl Pin {
+    pub(crate) fn of(table: &Snapshot) -> Self {
+        Self { id: table.id().into(), version: table.version(), content: table.content_id(), columns: BTreeMap::new() }
+    }
+
+    /// Whether `table` is the one that was pinned, and its history no longer has what was read.
+    pub(crate) async fn is_forked_in(&self, table: &Snapshot) -> Result<bool> {
+        let Some(content) = self.content.filter(|_| self.id == table.id()) else { return Ok(false) };
+        Ok(table.has_forked_from(self.version, content).await?)
+    }
 }
 
 fn folder(table: &Location) -> Location {
@@ -73,31 +101,51 @@ impl Record {
     }
 
     pub(crate) async fn named_by(table: &Snapshot, app_id: &str) -> Result<Option<Self>> {
+        let Some(number) = table.transaction(app_id).filter(|number| *number != RELEASED) else { return Ok(None) };
+        Self::read(&folder(table.location()), &file_name(number)).await
+    }
+
+    /// The one that was written last, whether or not it was committed. For when the log cannot tell.
+    pub(crate) async fn latest(table: &Location) -> Result<Option<Self>> {
+        let (folder, mut all) = (folder(table), Vec::new());
+        for name in folder.children().await? {
+            all.extend(Self::read(&folder, &name).await?);
+        }
+        Ok(all.into_iter().max_by_key(|record| record.refreshed_at))
+    }
+
+    /// False if the log has lost lines, or it and the record come from different copies of the table.
+    pub(crate) async fn describes(&self, table: &Snapshot) -> Result<bool> {
+        let Some(content) = self.content else { return Ok(true) };
+        Ok(!table.has_forked_from(self.version, content).await?)
+    }
+
+    async fn read(folder: &Location, name: &str) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Header {
             format: u64,
         }
-        let Some(number) = table.transaction(app_id) else { return Ok(None) };
-        let (folder, name) = (folder(table.location()), file_name(number));
-        let Some(content) = folder.read(&name).await? else { return Ok(None) };
+        let Some(content) = folder.read(name).await? else { return Ok(None) };
         match serde_json::from_slice::<Header>(&content) {
             Ok(Header { format }) if format > FORMAT => {
-                Err(Error::NewerFormat { path: folder.join(&name).to_string(), found: format, known: FORMAT })
+                Err(Error::NewerFormat { path: folder.join(name).to_string(), found: format, known: FORMAT })
             }
             _ => Ok(serde_json::from_slice(&content).ok()),
         }
     }
 
-    /// Stores the record under the first free number after `last`, and returns that number.
-    pub(crate) async fn claim(&self, table: &Location, last: i64) -> Result<i64> {
+    /// Stores the record under the first free number after `last`, and returns that number. It reaches the disk with
+    /// the files of `transaction`.
+    pub(crate) async fn claim(&self, table: &Location, last: i64, transaction: &mut Transaction) -> Result<i64> {
         let content = serde_json::to_vec(self).map_err(|error| Error::Internal(error.to_string()))?;
-        let (folder, mut number) = (folder(table), last + 1);
+        let (folder, mut number) = (folder(table).rebuildable(), last + 1);
         // A store that retries may report our own first attempt as someone else's file.
         while !folder.create(&file_name(number), content.clone().into()).await?
             && folder.read(&file_name(number)).await?.is_none_or(|found| found != content)
         {
             number += 1;
         }
+        transaction.sync_with(&self::folder(table).join(&file_name(number)));
         Ok(number)
     }
 }
@@ -121,16 +169,19 @@ pub struct Status {
     pub strategy: Strategy,
     /// The id and version of each table that it read, by name in lower case.
     pub sources: BTreeMap<String, (String, Version)>,
+    /// What those versions held, where that is known.
+    pub contents: BTreeMap<String, ContentId>,
 }
 
 /// None if the model's table was never built, or its record is lost.
 pub async fn status(location: &Location) -> Result<Option<Status>> {
     let Some(table) = Snapshot::open(location).await? else { return Ok(None) };
-    let app_id = if Kind::of(&table) == Some(Kind::Streaming) { Ledger::Stream.app_id() } else { APP_ID };
+    let app_id = Kind::of(&table).unwrap_or(Kind::View).app_id();
     Ok(Record::named_by(&table, app_id).await?.map(|record| Status {
         version: table.version(),
         refreshed_at: record.refreshed_at,
         strategy: record.strategy,
+        contents: record.tables.iter().filter_map(|(name, pin)| Some((name.clone(), pin.content?))).collect(),
         sources: record.tables.into_iter().map(|(name, pin)| (name, (pin.id, pin.version))).collect(),
     }))
 }

@@ -33,11 +33,27 @@ pub enum Reason {
     Vacuumed(String),
     #[error("the change could not be computed: {0}")]
     ChangeFailed(String),
+    #[error("this version of Atoll corrects {0}")]
+    Corrected(String),
+    #[error("its stored state was damaged: {0}")]
+    Damaged(String),
+    #[error("the history of `{0}` was rewritten since the last refresh, as when a copy is put back")]
+    HistoryForked(String),
+    #[error("the change could not be read: {0}")]
+    ChangeUnreadable(String),
 }
 
 impl Reason {
     /// Whether there is nothing to start from, so that even a refresh that must be incremental may recompute.
     pub(crate) fn is_fresh_start(&self) -> bool {
-        matches!(self, Self::FirstBuild | Self::Edited | Self::StateLost)
+        matches!(self, Self::FirstBuild | Self::Edited | Self::Corrected(_) | Self::StateLost | Self::Damaged(_))
+    }
+
+    /// For a file of a source's change that is missing or damaged.
+    pub(crate) fn unreadable(error: atoll_lake::Error) -> Self {
+        match error {
+            atoll_lake::Error::FileMissing { path } => Self::Vacuumed(path),
+            error => Self::ChangeUnreadable(error.to_string()),
+        }
     }
 }

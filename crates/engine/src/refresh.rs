@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use atoll_incremental::{Movement, split};
-use atoll_ir::Source;
-use atoll_lake::{Metrics, Retention, Snapshot, Transaction};
+use atoll_ir::{Revision, Source};
+use atoll_lake::{Location, Metrics, Retention, Snapshot, Transaction};
 use chrono::Utc;
 use futures::FutureExt;
 use uuid::Uuid;
@@ -19,9 +19,9 @@ use crate::exec::Context;
 use crate::progress::{self, APP_ID, FORMAT, Record};
 use crate::source::Bound;
 use crate::spark::Spark;
-use crate::stored::{Pinned, Standing, Stored, stages_folder};
+use crate::stored::{Pinned, Replacing, Standing, Stored, stages_folder};
 use crate::worker::Worker;
-use crate::{Engine, Error, Inputs, Model, Policy, Reason, Result, Strategy};
+use crate::{Engine, Error, Inputs, Kind, Model, Policy, Reason, Result, Strategy};
 
 pub struct Outcome {
     /// The model's table now. Pin this for the models that read it.
@@ -56,19 +56,43 @@ impl Engine {
         strategy: Strategy,
         metrics: Arc<Metrics>,
     ) -> Result<Outcome> {
+        self.run(model, inputs, strategy, Replacing::Views, metrics).await
+    }
+
+    /// Recomputes the model, even if its folder holds a streaming table, whose rows then go in the same commit.
+    pub async fn reset(&self, model: &Model, inputs: &Inputs, metrics: Arc<Metrics>) -> Result<Outcome> {
+        self.run(model, inputs, Strategy::Full, Replacing::AnyModel, metrics).await
+    }
+
+    async fn run(
+        &self,
+        model: &Model,
+        inputs: &Inputs,
+        strategy: Strategy,
+        replacing: Replacing,
+        metrics: Arc<Metrics>,
+    ) -> Result<Outcome> {
         let stages = split(&model.query);
         if let (Policy::Incremental | Policy::IncrementalStrict, Strategy::Auto) = (model.policy, strategy)
             && let Some(obstacle) = stages.iter().find_map(|stage| stage.obstacle())
         {
             return Err(Error::NotIncremental(Reason::Operator(obstacle)));
         }
-        let mut stored = Stored::open_all(model, &stages).await?;
+        let mut stored = Stored::open_all_replacing(model, &stages, replacing).await?;
         let worker = match &self.spark {
             Some(cluster) => Worker::Spark(Spark::new(cluster, metrics.clone())?.into()),
             None => Worker::Embedded,
         };
         let mut run = Run { engine: self, worker, model, strategy, metrics, reason: None, seconds_below: 0.0 };
-        let outcome = run.all_stages(&mut stored, inputs).boxed().await;
+        let mut outcome = run.all_stages(&mut stored, inputs).boxed().await;
+        // Damage within a hidden table's file shows only when the stage above reads it.
+        if let Err(error) = &outcome
+            && error.damaged_file().is_some_and(|path| lies_in(&stages_folder(model), path))
+            && !has_moved(&stored).await?
+        {
+            stored.iter_mut().for_each(|stage| stage.damage = Some(error.to_string()));
+            outcome = run.all_stages(&mut stored, inputs).boxed().await;
+        }
         upkeep(run.worker.finish().await);
         match outcome {
             // Another refresh removes the hidden files and records that it has no more use for.
@@ -80,6 +104,10 @@ impl Engine {
             outcome => outcome,
         }
     }
+}
+
+fn lies_in(folder: &Location, path: &str) -> bool {
+    path.strip_prefix(&folder.to_string()).is_some_and(|rest| rest.starts_with(std::path::is_separator))
 }
 
 async fn has_moved(stored: &[Stored<'_>]) -> Result<bool> {
@@ -96,11 +124,19 @@ async fn has_moved(stored: &[Stored<'_>]) -> Result<bool> {
 impl Run<'_> {
     async fn all_stages(&mut self, stored: &mut [Stored<'_>], inputs: &Inputs) -> Result<Outcome> {
         let last = stored.len() - 1;
-        let is_new = stored[last].table.is_none() || stored[last].is_edited();
-        if stored[last].table.is_none() {
+        for stage in stored.iter_mut() {
+            stage.mend().await?;
+        }
+        let own = &stored[last];
+        let is_new = own.table.is_none() || own.is_edited();
+        if own.record.is_none() {
             crate::mark_own(&self.model.location).await?;
         }
-        self.reason = is_new.then(|| if stored[last].table.is_none() { Reason::FirstBuild } else { Reason::Edited });
+        self.reason = match (&own.damage, &own.table) {
+            (Some(damage), _) => Some(Reason::Damaged(damage.clone())),
+            (None, None) => Some(Reason::FirstBuild),
+            (None, Some(_)) => is_new.then(|| own.edit()),
+        };
         let mut counts = None;
         for at in 0..=last {
             let (earlier, rest) = stored.split_at_mut(at);
@@ -108,9 +144,8 @@ impl Run<'_> {
                 rest[0].pin(inputs, earlier).ok_or_else(|| Error::Internal("a source was not pinned".into()))?;
             counts = self.stage(&mut rest[0], &pinned, is_new).await?;
         }
-        if counts.is_some() {
-            upkeep(self.tidy(stored, is_new).await);
-        }
+        // With nothing new this is due only if a checkpoint was lost, without which other readers may fail.
+        upkeep(self.tidy(stored, is_new).await);
         let snapshot = stored[last].table.clone().ok_or_else(|| Error::Internal("the table was not built".into()))?;
         let (rows_inserted, rows_deleted) = counts.unwrap_or_default();
         let strategy = counts.map(|_| self.strategy_so_far());
@@ -141,7 +176,10 @@ impl Run<'_> {
             Standing::Behind(sources, movement) => {
                 context.sources.extend(sources);
                 match self.incrementally(stored, &context, &movement, &mut experience).boxed().await {
-                    Err(Error::Lake(atoll_lake::Error::FileMissing { path })) => Err(Reason::Vacuumed(path)),
+                    Err(Error::Lake(error)) if error.damaged_file().is_some() => {
+                        let is_own = error.damaged_file().is_some_and(|path| lies_in(&self.model.location, path));
+                        Err(if is_own { Reason::Damaged(error.to_string()) } else { Reason::unreadable(error) })
+                    }
                     // The row at fault may be one that is gone, or that no join would reach. A recompute will tell.
                     Err(Error::Query(message)) if policy != Policy::IncrementalStrict => {
                         Err(Reason::ChangeFailed(message))
@@ -216,7 +254,9 @@ impl Run<'_> {
             format: FORMAT,
             id: Uuid::new_v4(),
             version: transaction.version(),
+            content: Some(transaction.content_id()),
             fingerprint: stored.stage.fingerprint.clone(),
+            revision: Revision::LATEST.0,
             refreshed_at: Utc::now(),
             clock: pinned.now,
             strategy: self.strategy_so_far(),
@@ -227,8 +267,9 @@ impl Run<'_> {
             state: None,
         };
         let last = stored.table.as_ref().and_then(|table| table.transaction(APP_ID)).unwrap_or(0);
-        let number = record.claim(&stored.location, last).await?;
+        let number = record.claim(&stored.location, last, &mut transaction).await?;
         transaction.set_transaction(APP_ID, number);
+        Kind::View.take_over(stored.table.as_ref(), &mut transaction);
         let strategy = if record.strategy == Strategy::Full { "full" } else { "incremental" };
         let mut table = transaction.commit("REFRESH", BTreeMap::from([("strategy".into(), strategy.into())])).await?;
 
@@ -239,7 +280,7 @@ impl Run<'_> {
         {
             self.engine.changes.hand_over(old.version(), &table, change, self.engine.machine.hold);
         }
-        (stored.table, stored.record) = (Some(table), Some(record));
+        (stored.table, stored.record, stored.damage) = (Some(table), Some(record), None);
         Ok(())
     }
 

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use atoll_incremental::{ClockUse, Movement, Stage};
-use atoll_ir::{Node, Source};
-use atoll_lake::{Definition, Layout, Location, Snapshot};
+use atoll_ir::{Node, Revision, Source};
+use atoll_lake::{Definition, Layout, Location, Salvage, Snapshot};
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 
 use crate::model::named_schema;
-use crate::progress::{HIDDEN, Pin, Record};
+use crate::progress::{HIDDEN, Pin, Record, same_versions};
 use crate::source::Bound;
 use crate::{Error, Inputs, Kind, Model, Reason, Result};
 
@@ -19,6 +20,20 @@ pub(crate) struct Stored<'m> {
     pub(crate) definition: Definition,
     pub(crate) table: Option<Snapshot>,
     pub(crate) record: Option<Record>,
+    /// What is wrong with the table's log or files.
+    pub(crate) damage: Option<String>,
+    /// A damaged log, which must be mended before the table can be written. Until then there is no `table`.
+    broken_log: Option<Salvage>,
+    /// What has been corrected in the model's plan since the record was written.
+    corrections: Vec<&'static str>,
+}
+
+/// Which tables a materialized view may take the place of.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Replacing {
+    /// Only those that can be computed again.
+    Views,
+    AnyModel,
 }
 
 /// The tables and stages that one stage reads, as this run has them.
@@ -38,20 +53,49 @@ pub(crate) enum Standing {
 }
 
 pub(crate) fn stages_folder(model: &Model) -> Location {
-    model.location.join(HIDDEN).join("stages")
+    model.location.join(HIDDEN).join("stages").rebuildable()
+}
+
+/// Fails unless what the model's folder holds may be overwritten.
+async fn open_visible(model: &Model, replacing: Replacing) -> Result<Salvage> {
+    let salvage = match model.takes_over {
+        true => Salvage::open(&model.location).await?,
+        false => crate::salvage_own(&model.location).await?,
+    };
+    match (Kind::of_salvage(&salvage).await?, replacing, salvage) {
+        (Some(Kind::Streaming), Replacing::Views, _) => Err(Error::Definition(
+            "it is a streaming table, whose input may be gone; to replace it, refresh with --full-refresh".into(),
+        )),
+        (Some(Kind::Streaming), Replacing::AnyModel, salvage) => {
+            // A record of a newer format is refused, although it is not needed.
+            if let Some(table) = &salvage.table {
+                Record::named_by(table, Kind::Streaming.app_id()).await?;
+            }
+            Ok(salvage)
+        }
+        // Nothing says that its rows can be computed again.
+        (None, Replacing::Views, Salvage { damage: Some(damage), .. }) => Err(damage.into()),
+        (.., salvage) => Ok(salvage),
+    }
 }
 
 impl<'m> Stored<'m> {
     /// The tables of a model's stages. Fails if its folder holds something else.
     pub(crate) async fn open_all(model: &Model, stages: &'m [Stage]) -> Result<Vec<Self>> {
-        crate::result_schema(&model.query)?;
-        futures::future::try_join_all(
-            stages.iter().map(|stage| Self::open(model, stage, stage.index + 1 == stages.len())),
-        )
-        .await
+        Self::open_all_replacing(model, stages, Replacing::Views).await
     }
 
-    async fn open(model: &Model, stage: &'m Stage, is_visible: bool) -> Result<Self> {
+    pub(crate) async fn open_all_replacing(
+        model: &Model,
+        stages: &'m [Stage],
+        replacing: Replacing,
+    ) -> Result<Vec<Self>> {
+        crate::result_schema(&model.query)?;
+        futures::future::try_join_all(stages.iter().map(|stage| Self::open(model, stages, stage, replacing))).await
+    }
+
+    async fn open(model: &Model, all: &[Stage], stage: &'m Stage, replacing: Replacing) -> Result<Self> {
+        let is_visible = stage.index + 1 == all.len();
         let schema = named_schema(stage.columns.iter().map(|(column, name)| (column, name)));
         let (location, definition) = if is_visible {
             (
@@ -63,24 +107,45 @@ impl<'m> Stored<'m> {
             let properties = [("delta.enableDeletionVectors".into(), "true".into())].into();
             (stages_folder(model).join(&stage.fingerprint), Definition { schema, layout, properties })
         };
-        let table = if is_visible && model.takes_over {
-            Snapshot::open(&location).await?
-        } else if is_visible {
-            crate::open_own(&location).await?
-        } else {
-            match Snapshot::open(&location).await {
-                // Hidden state that is damaged is as good as lost.
-                Err(atoll_lake::Error::Corrupt { .. } | atoll_lake::Error::HistoryUnavailable { .. }) => None,
-                opened => opened?,
-            }
-        };
-        if table.as_ref().and_then(Kind::of) == Some(Kind::Streaming) {
-            return Err(Error::Definition(
-                "it is a streaming table, whose input may be gone; to replace it, refresh with --full-refresh".into(),
-            ));
+        let salvage = if is_visible { open_visible(model, replacing).await? } else { Salvage::open(&location).await? };
+        let damage = salvage.damage.as_ref().map(ToString::to_string);
+        let (table, broken_log) = if damage.is_some() { (None, Some(salvage)) } else { (salvage.table, None) };
+        let (record, corrections) = Default::default();
+        let mut stored =
+            Self { stage, is_visible, location, definition, table, record, damage, broken_log, corrections };
+        stored.read_record().await?;
+        if let Some(record) = stored.record.as_ref().filter(|record| record.fingerprint != stage.fingerprint) {
+            let plans = all.iter().map(|stage| &stage.query).chain([&model.query.rel]);
+            stored.corrections =
+                plans.flat_map(|plan| Revision(record.revision).corrected_since(plan)).unique().collect();
         }
-        let record = if let Some(table) = &table { Record::of(table).await? } else { None };
-        Ok(Self { stage, is_visible, location, definition, table, record })
+        Ok(stored)
+    }
+
+    /// Also holds the table's files against its log, and its log against the record.
+    async fn read_record(&mut self) -> Result<()> {
+        let Some(table) = &self.table else { return Ok(()) };
+        self.record = Record::of(table).await?;
+        let Some(record) = &self.record else { return Ok(()) };
+        let damage = match table.check_file_sizes() {
+            Err(error) if error.damaged_file().is_some() => Some(error.to_string()),
+            Err(error) => return Err(error.into()),
+            Ok(()) if record.describes(table).await? => None,
+            Ok(()) => Some(format!("the log of {} does not match its progress record", self.location)),
+        };
+        self.damage = self.damage.take().or(damage);
+        Ok(())
+    }
+
+    /// Makes a table whose log is damaged one that can be written. The model's own keeps its id and history if it can.
+    pub(crate) async fn mend(&mut self) -> Result<()> {
+        let Some(mut salvage) = self.broken_log.take() else { return Ok(()) };
+        if !self.is_visible {
+            return Ok(self.location.remove_all().await?);
+        }
+        salvage.mend().await?;
+        self.table = salvage.table;
+        self.read_record().await
     }
 
     /// What the stage reads, or None if a table is not there yet. `earlier` are the stages before it.
@@ -100,11 +165,7 @@ impl<'m> Stored<'m> {
                 Source::LastRound => continue,
             };
             let pins = if matches!(scan.source, Source::Table(_)) { &mut pinned.tables } else { &mut pinned.stages };
-            let pin = pins.entry(key.clone()).or_insert(Pin {
-                id: table.id().into(),
-                version: table.version(),
-                columns: BTreeMap::new(),
-            });
+            let pin = pins.entry(key.clone()).or_insert_with(|| Pin::of(table));
             if matches!(scan.source, Source::Table(_)) {
                 pin.columns.extend(
                     scan.columns
@@ -120,24 +181,33 @@ impl<'m> Stored<'m> {
 
     /// Why the table itself is no starting point, if it is not.
     pub(crate) async fn flaw(&self) -> Result<Option<Reason>> {
+        if let Some(damage) = &self.damage {
+            return Ok(Some(Reason::Damaged(damage.clone())));
+        }
         let Some(table) = &self.table else {
             return Ok(Some(if self.is_visible { Reason::FirstBuild } else { Reason::StateLost }));
         };
-        if self.is_visible && Kind::of(table).is_none() {
+        if self.is_visible && Kind::of(table) != Some(Kind::View) {
             return Ok(Some(Reason::FirstBuild));
         }
         let Some(record) = &self.record else {
             return Ok(Some(if self.is_visible { Reason::ProgressLost } else { Reason::StateLost }));
         };
         if self.is_edited() {
-            return Ok(Some(Reason::Edited));
+            return Ok(Some(self.edit()));
         }
         let untouched = record.version == table.version()
             || match table.change_since(record.version).await {
-                Err(atoll_lake::Error::HistoryUnavailable { .. } | atoll_lake::Error::FileMissing { .. }) => false,
+                Err(atoll_lake::Error::HistoryUnavailable { .. }) => false,
+                Err(error) if error.damaged_file().is_some() => false,
                 change => change?.is_empty(),
             };
         Ok((!untouched).then_some(Reason::Tampered))
+    }
+
+    /// Who changed the plan of a table that [`Self::is_edited`].
+    pub(crate) fn edit(&self) -> Reason {
+        if self.corrections.is_empty() { Reason::Edited } else { Reason::Corrected(self.corrections.join("; and ")) }
     }
 
     pub(crate) fn is_edited(&self) -> bool {
@@ -185,7 +255,7 @@ impl<'m> Stored<'m> {
             Some(ClockUse::Instant) => record.clock != pinned.now,
             None => false,
         };
-        if !clock && record.tables == pinned.tables && record.stages == pinned.stages {
+        if !clock && same_versions(&record.tables, &pinned.tables) && same_versions(&record.stages, &pinned.stages) {
             return Ok(Standing::Current);
         }
         let sources = bound.iter().filter_map(|(source, bound)| Some((source.clone(), bound.motion()?))).collect();
@@ -208,8 +278,15 @@ async fn since(
         if latest.is_some_and(|latest| latest.id() != table.id() || latest.version() != table.version()) {
             return Err(Error::Raced);
         }
-        let reason = if then.id == now.id { Reason::HistoryExpired } else { Reason::SourceReplaced };
+        if then.id != now.id {
+            return Ok(Err(Reason::SourceReplaced(name.into())));
+        }
+        // Only Delta's versions are in order, and so can be told to have gone back.
+        let reason = if table.content_id().is_some() { Reason::HistoryForked } else { Reason::HistoryExpired };
         return Ok(Err(reason(name.into())));
+    }
+    if wanted && then.is_forked_in(table).await? {
+        return Ok(Err(Reason::HistoryForked(name.into())));
     }
     if let Some((column, _)) = now.columns.iter().find(|(column, identity)| then.columns.get(*column) != Some(identity))
     {
@@ -220,7 +297,7 @@ async fn since(
     }
     Ok(match table.change_since(then.version).await {
         Err(atoll_lake::Error::HistoryUnavailable { .. }) => Err(Reason::HistoryExpired(name.into())),
-        Err(atoll_lake::Error::FileMissing { path }) => Err(Reason::Vacuumed(path)),
+        Err(error) if error.damaged_file().is_some() => Err(Reason::unreadable(error)),
         change => Ok(Bound::new(table, then.version, change?)),
     })
 }
