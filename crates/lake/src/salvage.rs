@@ -11,11 +11,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use crate::delta::actions::CommitInfo;
-use crate::delta::log::{LAST_CHECKPOINT, Listing, Log, commit_name};
+use crate::delta::log::{LAST_CHECKPOINT, LOG_FOLDER, Listing, Log, commit_name};
 use crate::delta::{Delta, protocol, vector};
 use crate::files::DataFile;
 use crate::storage::CONCURRENT_REQUESTS;
-use crate::{Error, Location, Metrics, Result, Snapshot};
+use crate::write::intended_version;
+use crate::{Error, FileEntry, Location, Metrics, Result, Snapshot};
 
 /// A folder of the table's, which VACUUM skips for its underscore.
 const SET_ASIDE: &str = "_atoll_damaged";
@@ -48,6 +49,20 @@ impl Salvage {
 
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    /// Whether the folder holds no table, but what a killed DROP or CREATE has left of one.
+    pub async fn is_remnant(&self) -> Result<bool> {
+        if self.table.is_some() || self.damage.is_some() {
+            return Ok(false);
+        }
+        let files = self.location.files().await?;
+        let is_of_a_table = |file: &FileEntry| {
+            let name = file.path.rsplit('/').next().unwrap_or_default();
+            intended_version(name).is_some() || file.path.starts_with("_atoll/")
+        };
+        let has_log = self.location.children().await?.iter().any(|name| name == LOG_FOLDER);
+        Ok(has_log || (!files.is_empty() && files.iter().all(is_of_a_table)))
     }
 
     /// The latest version, unless the log is damaged.

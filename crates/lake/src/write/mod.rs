@@ -26,6 +26,7 @@ use uuid::Uuid;
 pub(crate) use self::adopt::describe;
 use self::delete::Replacement;
 use self::staging::Staging;
+pub(crate) use self::staging::intended_version;
 pub use self::tidy::Retention;
 use self::writer::Writer;
 use crate::column::Column;

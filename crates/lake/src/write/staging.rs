@@ -76,7 +76,7 @@ impl Drop for Staging {
 }
 
 /// The version that a file was written for, if it was named here.
-pub(super) fn intended_version(name: &str) -> Option<i64> {
+pub(crate) fn intended_version(name: &str) -> Option<i64> {
     let data = || name.strip_prefix("part-")?.strip_suffix(".parquet");
     let vector = || name.strip_prefix("deletion_vector_")?.strip_suffix(".bin");
     let id = Uuid::try_parse(data().or_else(vector)?).ok()?.as_u128();
