@@ -5,6 +5,7 @@ use datafusion::common::ScalarValue;
 use recursive::recursive;
 
 use crate::eval::{self, Value, arithmetic, cast};
+use crate::functions::is_cast_to_text;
 use crate::{Op, Scalar};
 
 impl Scalar {
@@ -41,6 +42,40 @@ impl Scalar {
         fold(self, false)
     }
 
+    /// Whether Spark takes the two for one expression, as it does `a + b` and `b + a`, or `a < b` and `b > a`.
+    #[recursive]
+    pub fn is_equivalent(&self, other: &Scalar) -> bool {
+        let (Self::Call(ours), Self::Call(theirs)) = (self, other) else { return self == other };
+        if self.size() != other.size() || ours.data_type != theirs.data_type {
+            return false;
+        }
+        let is_same_op = ours.op == theirs.op || (is_cast_to_text(self) && is_cast_to_text(other));
+        if is_same_op && is_commutative(ours.op) {
+            let (terms, mut unmatched) = (self.terms(), other.terms());
+            let mut take_match = |term: &Scalar| {
+                unmatched.iter().position(|other| term.is_equivalent(other)).map(|at| unmatched.swap_remove(at))
+            };
+            return terms.into_iter().all(|term| take_match(term).is_some()) && unmatched.is_empty();
+        }
+        let (x, y) = (&ours.args, &theirs.args);
+        match (ours.op, theirs.op) {
+            (Op::Lt, Op::Gt) | (Op::Gt, Op::Lt) | (Op::LtEq, Op::GtEq) | (Op::GtEq, Op::LtEq) => {
+                x[0].is_equivalent(&y[1]) && x[1].is_equivalent(&y[0])
+            }
+            _ => is_same_op && x.len() == y.len() && x.iter().zip(y).all(|(x, y)| x.is_equivalent(y)),
+        }
+    }
+
+    /// The operands of a chain such as `a + b + c`.
+    #[recursive]
+    fn terms(&self) -> Vec<&Scalar> {
+        let goes_on = |arg: &Scalar| {
+            let is_associative = !matches!(arg.op(), Some(Op::Eq | Op::NotEq | Op::NullSafeEq));
+            arg.op() == self.op() && arg.data_type() == self.data_type() && is_associative
+        };
+        self.args().iter().flat_map(|arg| if goes_on(arg) { arg.terms() } else { vec![arg] }).collect()
+    }
+
     /// The value of an expression that folds to a literal.
     pub(crate) fn constant(&self) -> Option<Value<'static>> {
         let is_input = |part: &Scalar| matches!(part, Self::Column(_) | Self::Clock(_));
@@ -68,6 +103,13 @@ impl Scalar {
 
     pub(crate) fn is_null_literal(&self) -> bool {
         self.as_literal().is_some_and(ScalarValue::is_null)
+    }
+}
+
+fn is_commutative(op: Op) -> bool {
+    match op {
+        Op::Function(function) => ["&", "|", "^", "greatest", "least"].contains(&function.name()),
+        _ => matches!(op, Op::Add | Op::Multiply | Op::And | Op::Or | Op::Eq | Op::NotEq | Op::NullSafeEq),
     }
 }
 

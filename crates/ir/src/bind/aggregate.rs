@@ -2,7 +2,7 @@
 //!
 //! The same lowering serves GROUP BY and OVER, through [`Rows`].
 
-use arrow::datatypes::DataType::{self, Boolean, Decimal128, Float64, Int64, Utf8View};
+use arrow::datatypes::DataType::{self, Binary, Boolean, Decimal128, Float64, Int64, Utf8View};
 use atoll_scalar::{
     Column, Dialect, Op, Result, Scalar, SqlError, apply, cast_in, comparable, condition, field, list_type,
 };
@@ -10,6 +10,7 @@ use datafusion::common::ScalarValue;
 
 use super::call::{Call, wrong_arguments};
 use super::expr::{field_at, tuple};
+use super::intervals::is_interval;
 use super::pending::Ordering;
 use super::statistics::double;
 use crate::AggregateCall;
@@ -63,6 +64,10 @@ impl Lowering<'_> {
             ("count", [value]) => self.count(Some(value.clone())),
             ("count" | "regr_count", [_, _, ..]) => self.count(Some(only_if(none_null(&args), tuple(args.clone())))),
             ("count_if", [test]) => self.count(Some(only_if(condition(test.clone())?, Scalar::boolean(true)))),
+            ("sum" | "try_sum", [value]) if is_interval(value) => self.interval_sum(value)?,
+            ("avg" | "mean" | "try_avg", [value]) if is_interval(value) && self.dialect != Dialect::Trino => {
+                self.interval_average(value)?
+            }
             ("sum", [value]) => self.sum(self.number(value)?),
             ("avg" | "mean", [value]) => self.average(self.number(value)?),
             ("try_sum" | "try_avg", [value]) => self.without_overflow(self.number(value)?)?,
@@ -107,12 +112,7 @@ impl Lowering<'_> {
             ("collect_list" | "array_agg", [value]) => self.collect(value.clone())?,
             ("collect_set", [value]) => apply("array_distinct", vec![self.sorted(comparable(value.clone()))])?,
             ("listagg" | "string_agg", [value, separator @ ..]) if separator.len() < 2 => {
-                let separator = separator
-                    .first()
-                    .map_or(Scalar::string(""), |s| s.clone().cast(&Utf8View).or_else(Scalar::string("")));
-                let values = self.collect(value.clone().cast(&Utf8View))?;
-                let any = apply(">", vec![apply("size", vec![values.clone()])?, Scalar::bigint(0)])?;
-                only_if(any, apply("array_join", vec![values, separator.fold()])?)
+                self.joined(value, separator.first())?
             }
             _ => return Err(self.wrong("other arguments")),
         })
@@ -204,6 +204,17 @@ impl Lowering<'_> {
     pub(super) fn sorted(&mut self, value: Scalar) -> Scalar {
         let data_type = list_type(value.data_type());
         self.primitive(Collect, vec![value], data_type)
+    }
+
+    /// `listagg`, of strings or of BINARY values.
+    fn joined(&mut self, value: &Scalar, separator: Option<&Scalar>) -> Result<Scalar> {
+        let (data_type, join) =
+            if value.data_type() == Binary { (Binary, "_join_bytes") } else { (Utf8View, "array_join") };
+        let nothing = Scalar::string("").cast(&data_type);
+        let separator = separator.map_or(nothing.clone(), |given| given.clone().cast(&data_type).or_else(nothing));
+        let values = self.collect(value.clone().cast(&data_type))?;
+        let any = apply(">", vec![apply("size", vec![values.clone()])?, Scalar::bigint(0)])?;
+        Ok(only_if(any, apply(join, vec![values, separator.fold()])?))
     }
 
     fn collect(&mut self, value: Scalar) -> Result<Scalar> {

@@ -138,7 +138,9 @@ impl GroupBy {
         modifiers: &[GroupByWithModifier],
         bind: &mut dyn FnMut(&Expr) -> Result<Scalar>,
     ) -> Result<Self> {
-        let mut group_by = Self::default();
+        let is_sets = |item: &Expr| matches!(item, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_));
+        let has_sets = !modifiers.is_empty() || items.iter().any(is_sets);
+        let mut group_by = Self { sets: has_sets.then(Vec::new), ..Self::default() };
         let singly = || items.iter().map(|item| vec![item.clone()]).collect();
         let items = match modifiers {
             [] => items.to_vec(),
@@ -158,7 +160,6 @@ impl GroupBy {
             }
             sets = sets.iter().cartesian_product(&choices).map(|(a, b)| [a.as_slice(), b].concat()).collect();
         }
-        let has_sets = items.iter().any(|item| matches!(item, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_)));
         group_by.sets = has_sets.then_some(sets);
         Ok(group_by)
     }
@@ -192,8 +193,13 @@ impl GroupBy {
         keys.iter().map(|key| Ok(self.add(bind(key)?))).collect()
     }
 
+    /// In grouping sets, `a + b` and `b + a` must be one key, since a set that lacks a key makes it NULL.
+    pub(super) fn position(&self, key: &Scalar) -> Option<usize> {
+        self.keys.iter().position(|known| if self.sets.is_some() { known.is_equivalent(key) } else { known == key })
+    }
+
     pub(super) fn add(&mut self, key: Scalar) -> usize {
-        self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
+        self.position(&key).unwrap_or_else(|| {
             self.keys.push(key);
             self.keys.len() - 1
         })

@@ -53,7 +53,7 @@ pub(super) fn expand(
         let args = if args.is_empty() { &by.keys } else { args };
         let mut bits = Vec::new();
         for (place, arg) in args.iter().rev().enumerate() {
-            let key = by.keys.iter().position(|key| key == arg).filter(|_| place < 63);
+            let key = by.position(arg).filter(|_| place < 63);
             let key = key.ok_or_else(|| {
                 SqlError::new(format!("the arguments of `{}` must be keys of GROUP BY", column.name()))
             })?;

@@ -18,6 +18,9 @@ use crate::Rel;
 
 type Items = Vec<(String, Scalar)>;
 
+/// In GROUP BY and ORDER BY this word means the whole select list, unless a column has it as its name.
+const ALL: &str = "all";
+
 /// The clauses that are evaluated after GROUP BY.
 #[derive(Default)]
 struct Clauses {
@@ -70,12 +73,15 @@ impl Binder<'_> {
             let scope = self.scope(fields, &mut pending, Clause::Result);
             clauses.qualify = Some(scope.with_aliases(&clauses.items, prefer).condition(qualify)?);
         }
+        let distinct = matches!(select.distinct, Some(Distinct::Distinct));
         if let Some(order_by) = order_by {
+            let is_grouped = !group_by.keys.is_empty() || !pending.aggregates.is_empty();
+            let is_kept = |field: &&Field| !distinct && (!is_grouped || group_by.keys.contains(&field.column.scalar()));
+            let has_column_all = fields.iter().filter(is_kept).any(|field| same_name(&field.name, ALL));
             let scope = self.scope(fields, &mut pending, Clause::Result).with_aliases(&clauses.items, Prefer::Aliases);
-            clauses.order = order(scope, order_by)?;
+            clauses.order = order(scope, order_by, has_column_all)?;
         }
 
-        let distinct = matches!(select.distinct, Some(Distinct::Distinct));
         if !group_by.keys.is_empty()
             || group_by.sets.is_some()
             || clauses.having.is_some()
@@ -94,7 +100,7 @@ impl Binder<'_> {
         let mut pending = Pending::default();
         let scope =
             self.scope(&input.fields, &mut pending, Clause::Row("this ORDER BY")).with_aliases(&items, Prefer::Aliases);
-        let order = order(scope, order_by)?;
+        let order = order(scope, order_by, false)?;
         Clauses { items, order, ..Clauses::default() }.plan(&input.rel, &pending, false)
     }
 
@@ -105,7 +111,12 @@ impl Binder<'_> {
         pending: &mut Pending,
         items: &Items,
     ) -> Result<GroupBy> {
+        let names = fields.iter().map(|field| &field.name).chain(items.iter().map(|(name, _)| name));
         match written {
+            GroupByExpr::All(modifiers) if { names }.any(|name| same_name(name, ALL)) => {
+                let column = GroupByExpr::Expressions(vec![Expr::Identifier(ALL.into())], modifiers.clone());
+                self.group_by(&column, fields, pending, items)
+            }
             GroupByExpr::All(modifiers) if modifiers.is_empty() => {
                 let mut group_by = GroupBy::default();
                 for (_, value) in items.iter().filter(|(_, value)| !pending.is_grouped(value)) {
@@ -135,13 +146,20 @@ impl Clauses {
     fn group(&mut self, rel: &Rel, by: &GroupBy, pending: &mut Pending, fields: &[Field]) -> Result<Rel> {
         let (grouped, meanings) = group(rel, by, pending)?;
         let mut ungrouped = None;
-        let mut rewrite = |scalar: &Scalar| {
+        let is_lost = |column: &Column| rel.columns().contains(column) && !grouped.columns().contains(column);
+        let over_keys = |scalar: &Scalar, is_same: fn(&Scalar, &Scalar) -> bool| {
+            let meaning = |part: &Scalar| {
+                meanings.iter().find(|(known, _)| is_same(known, part)).map(|(_, meaning)| meaning.clone())
+            };
             // A literal that is a key means that key only as a whole item.
-            let meaning =
-                |part: &Scalar| meanings.iter().find(|(known, _)| known == part).map(|(_, meaning)| meaning.clone());
             meaning(scalar).unwrap_or_else(|| {
                 scalar.replace(&mut |part| meaning(part).filter(|_| !matches!(part, Scalar::Literal(_))))
             })
+        };
+        // `b + a` means the key `a + b`, unless it has the same value as it stands.
+        let mut rewrite = |scalar: &Scalar| match over_keys(scalar, Scalar::eq) {
+            as_written if by.sets.is_none() && !as_written.columns().iter().any(is_lost) => as_written,
+            _ => over_keys(scalar, Scalar::is_equivalent),
         };
         pending.rewrite(&mut rewrite);
         let items = self.items.iter_mut().map(|(_, value)| value);
@@ -150,7 +168,7 @@ impl Clauses {
         for value in items.chain(arrays).chain(order).chain(&mut self.having).chain(&mut self.qualify) {
             *value = rewrite(value);
             let read = pending.inputs(value).into_iter();
-            ungrouped = ungrouped.or({ read }.find(|c| rel.columns().contains(c) && !grouped.columns().contains(c)));
+            ungrouped = ungrouped.or({ read }.find(is_lost));
         }
         let Some(column) = ungrouped else { return Ok(grouped) };
         let name = fields.iter().find(|field| field.column == column).map_or(column.name(), |field| &field.name);
@@ -262,16 +280,22 @@ fn except(mut items: Items, options: &WildcardAdditionalOptions) -> Result<Items
     Ok(items)
 }
 
-fn order(mut scope: ExprScope, order_by: &OrderBy) -> Result<Vec<Ordering>> {
+/// `has_column_all` tells whether the rows can be sorted by a column named `all`, outside the select list.
+fn order(mut scope: ExprScope, order_by: &OrderBy, has_column_all: bool) -> Result<Vec<Ordering>> {
     let (items, dialect) = (scope.aliases, scope.binder.dialect);
     let all = |options| items.iter().map(|(_, value)| Ordering::new(value.clone(), options, dialect)).collect();
+    let is_column = has_column_all || items.iter().any(|(name, _)| same_name(name, ALL));
     let keys = match &order_by.kind {
+        OrderByKind::All(options) if is_column => {
+            return Ok(vec![Ordering::new(scope.bind(&Expr::Identifier(ALL.into()))?, options, dialect)?]);
+        }
         OrderByKind::All(options) => return all(options),
         OrderByKind::Expressions(keys) => keys,
     };
     if let [key @ ast::OrderByExpr { expr: Expr::Identifier(name), .. }] = keys.as_slice()
         && name.quote_style.is_none()
-        && same_name(&name.value, "all")
+        && same_name(&name.value, ALL)
+        && !is_column
     {
         return all(&key.options);
     }

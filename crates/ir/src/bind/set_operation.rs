@@ -7,6 +7,7 @@ use arrow::datatypes::DataType::Int64;
 use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, apply, common_type, comparable, harmonize_in};
 use sqlparser::ast::{SetOperator, SetQuantifier};
 
+use super::fuzzy_union::match_fields;
 use super::{Field, Relation, unsupported};
 use crate::{AggregateFunction, Rel};
 
@@ -30,9 +31,14 @@ pub(super) fn combine(
             theirs.len()
         )));
     }
-    let mut fields = Vec::new();
+    let (mut fields, mut pairs) = (Vec::new(), Vec::new());
     for (field, other) in left.visible().zip(&theirs) {
-        let pair = harmonize_in(dialect, vec![field.column.scalar(), other.scalar()]);
+        let mut pair = [field.column.scalar(), other.scalar()];
+        if dialect == Dialect::Hive && op == SetOperator::Union {
+            pair = match_fields(&pair[0], &pair[1])?;
+        }
+        pairs.push(pair.clone());
+        let pair = harmonize_in(dialect, pair.into());
         let data_type = common_type(&[pair[0].data_type(), pair[1].data_type()])
             .map_err(|error| SqlError::new(format!("in the column `{}` of {op}: {error}", field.name)))?;
         // Keeping the left side's columns lets a long chain of unions stay one flat union.
@@ -42,9 +48,9 @@ pub(super) fn combine(
     }
     let columns: Vec<_> = fields.iter().map(|field| field.column.clone()).collect();
     let compares = !(all && op == SetOperator::Union);
-    let [left, right] = [(left.rel, ours), (right.rel, theirs)].map(|(rel, own)| {
-        rel.project(columns.iter().zip(own).map(|(column, own)| {
-            let value = own.scalar().cast(column.data_type());
+    let [left, right] = [(left.rel, 0), (right.rel, 1)].map(|(rel, side)| {
+        rel.project(columns.iter().zip(&pairs).map(|(column, pair)| {
+            let value = pair[side].clone().cast(column.data_type());
             (column.clone(), if compares { comparable(value) } else { value })
         }))
     });

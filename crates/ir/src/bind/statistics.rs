@@ -6,6 +6,7 @@ use datafusion::common::ScalarValue;
 
 use super::aggregate::{Lowering, none_null, only_if};
 use super::expr::{field_at, tuple};
+use super::intervals::{finest, is_interval, length, of_length};
 use super::pending::Ordering;
 use crate::AggregateFunction::{self, *};
 
@@ -105,6 +106,9 @@ impl Lowering<'_> {
             let each = each.collect::<Result<Vec<_>>>()?;
             return Ok(only_if(none_null(&each), apply("array", each.clone())?));
         }
+        if is_interval(value) {
+            return of_length(self.percentile(&length(value)?, fraction)?, &finest(value)?);
+        }
         let args = vec![comparable(self.number(value)?.cast(&Float64)), double(self.fraction(fraction)?)];
         Ok(self.primitive(Percentile, args, Float64))
     }
@@ -117,13 +121,13 @@ impl Lowering<'_> {
         if self.call.name == "percentile_cont" {
             return self.percentile(value, &double(if *descending { 1.0 - fraction } else { fraction }));
         }
-        let values = self.sorted(comparable(self.number(value)?.cast(&Float64)));
+        let number = if is_interval(value) { length(value)? } else { self.number(value)?.cast(&Float64) };
+        let values = self.sorted(comparable(number));
         let reach = apply("ceil", vec![apply("*", vec![apply("size", vec![values.clone()])?, double(fraction)])?])?;
         let rank = apply("greatest", vec![reach, Scalar::bigint(1)])?.cast(&DataType::Int32);
-        apply(
-            "try_element_at",
-            vec![values, if *descending { Scalar::call(Op::Negate, vec![rank], DataType::Int32) } else { rank }],
-        )
+        let rank = if *descending { Scalar::call(Op::Negate, vec![rank], DataType::Int32) } else { rank };
+        let found = apply("try_element_at", vec![values, rank])?;
+        if is_interval(value) { of_length(found, &finest(value)?) } else { Ok(found) }
     }
 }
 

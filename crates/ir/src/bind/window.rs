@@ -1,7 +1,7 @@
 //! Calls with an OVER clause.
 
 use arrow::datatypes::DataType::{self, Boolean, Float64, Int32, Int64};
-use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, common_type};
+use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, cast_in, common_type};
 use sqlparser::ast::{self, Expr, Ident, Spanned, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType};
 
 use super::aggregate::{Lowering, Rows, ignores_nulls, only_if};
@@ -58,7 +58,7 @@ impl ExprScope<'_, '_> {
             ("percent_rank", []) => rows.rank(PercentRank, Float64),
             ("cume_dist", []) => rows.rank(CumeDist, Float64),
             ("ntile", [buckets]) if let Some(buckets) = positive(buckets) => rows.add(Ntile.of([buckets], None), Int32),
-            ("lag" | "lead", [value, rest @ ..]) if rest.len() < 3 => rows.shifted(call, value, rest)?,
+            ("lag" | "lead", [value, rest @ ..]) if rest.len() < 3 => rows.shifted(dialect, call, value, rest)?,
             ("nth_value", [value, nth]) if let Some(nth) = positive(nth) => {
                 rows.framed(NthValue, vec![value.clone(), nth], call.ignore_nulls)
             }
@@ -184,7 +184,7 @@ impl FrameRows<'_> {
         self.add(WindowCall { function, args, frame: Some(self.frame.clone()), ignore_nulls }, data_type)
     }
 
-    fn shifted(&mut self, call: &Call, value: &Scalar, rest: &[Scalar]) -> Result<Scalar> {
+    fn shifted(&mut self, dialect: Dialect, call: &Call, value: &Scalar, rest: &[Scalar]) -> Result<Scalar> {
         let offset = rest.first().map_or(Some(1), integer).and_then(|offset| i32::try_from(offset).ok());
         let offset = i64::from(
             offset.ok_or_else(|| SqlError::new(format!("the offset of `{}` must be a constant INT", call.name)))?,
@@ -204,8 +204,13 @@ impl FrameRows<'_> {
         };
         let found = shift(value.clone(), value.data_type());
         let Some(default) = rest.get(1) else { return Ok(found) };
-        let data_type = common_type(&[value.data_type(), default.data_type()])?;
-        let (found, default) = (found.cast(&data_type), default.clone().cast(&data_type));
+        // Spark casts the default to the value's type, where Trino widens both.
+        let common = common_type(&[value.data_type(), default.data_type()])?;
+        let (found, default) = if dialect == Dialect::Trino || value.data_type().is_null() {
+            (found.cast(&common), default.clone().cast(&common))
+        } else {
+            (found, cast_in(dialect, Op::Cast, default.clone(), &value.data_type())?)
+        };
         Ok(if call.ignore_nulls {
             found.or_else(default)
         } else {

@@ -12,11 +12,10 @@
 //! }
 //! ```
 
-#![allow(dead_code)]
-
+use arrow::datatypes::DataType;
 use atoll_scalar::{Call, Op, Scalar};
 
-use crate::Rel;
+use crate::{Node, Rel, WindowFunction};
 
 struct Correction {
     /// What was wrong, to end the sentence "this version of Atoll corrects …".
@@ -41,11 +40,87 @@ enum Touches {
     Operator(fn(&Rel) -> bool),
 }
 
-const CORRECTIONS: &[Correction] = &[];
+const CORRECTIONS: &[Correction] = &[
+    Correction {
+        subject: "the digits of a decimal beside a constant integer such as `CAST(3 AS INT)` or `3L`",
+        fix: Fix::Plan,
+        touches: Touches::Call(|call| {
+            let is_whole = |arg: &Scalar| matches!(arg.data_type(), DataType::Decimal128(_, 0));
+            call.data_type.is_decimal() && call.args.iter().any(|arg| arg.as_literal().is_some() && is_whole(arg))
+        }),
+    },
+    Correction {
+        subject: "functions that read BINARY as text",
+        fix: Fix::Plan,
+        touches: Touches::Call(|call| {
+            let on_bytes = "_join_bytes _raw_text concat contains elt endswith hex length lpad overlay rpad \
+                startswith substring";
+            call.args.iter().any(|arg| arg.data_type() == DataType::Binary)
+                && is_one_of(call, &on_bytes.split(' ').collect::<Vec<_>>())
+        }),
+    },
+    Correction {
+        subject: "the type of `lag` and `lead` with a default",
+        fix: Fix::Plan,
+        touches: Touches::Operator(|operator| {
+            let Node::Window(window) = operator.node() else { return false };
+            window.calls.iter().any(|(_, call)| matches!(call.function, WindowFunction::Lag | WindowFunction::Lead))
+        }),
+    },
+    Correction {
+        subject: "a day of the year that contradicts the month or the day in a parsed date",
+        fix: Fix::Values,
+        touches: Touches::Call(|call| {
+            let may_have_both = |pattern: &Scalar| match pattern.as_literal().and_then(|text| text.try_as_str()) {
+                Some(text) => text.is_some_and(|text| text.contains('D') && text.contains(['M', 'L', 'd'])),
+                None => true,
+            };
+            is_one_of(call, &["to_timestamp", "try_to_timestamp", "to_timestamp_ntz"]) && may_have_both(&call.args[1])
+        }),
+    },
+    Correction {
+        subject: "`to_json` of a map whose keys are structs or arrays",
+        fix: Fix::Values,
+        touches: Touches::Call(|call| is_one_of(call, &["to_json"]) && has_nested_keys(&call.args[0].data_type())),
+    },
+    Correction {
+        subject: "the struct fields of a UNION in Hive's SQL, which are matched by name",
+        fix: Fix::Plan,
+        touches: Touches::Operator(|operator| {
+            matches!(operator.node(), Node::Union { .. })
+                && operator.columns().iter().any(|column| column.data_type().is_nested())
+        }),
+    },
+    Correction {
+        subject: "grouping sets that spell one key in two ways",
+        fix: Fix::Plan,
+        touches: Touches::Operator(
+            |operator| matches!(operator.node(), Node::Values { columns, .. } if columns.iter().any(|c| c.name() == "grouping_set")),
+        ),
+    },
+    Correction {
+        subject: "GROUP BY and ORDER BY of a column named `all`",
+        fix: Fix::Plan,
+        touches: Touches::Operator(|operator| {
+            operator.columns().iter().any(|column| column.name().eq_ignore_ascii_case("all"))
+        }),
+    },
+];
 
 /// Whether it calls one of these functions, each by the first name of its entry in the function table.
 fn is_one_of(call: &Call, names: &[&str]) -> bool {
     matches!(call.op, Op::Function(function) if names.contains(&function.name()))
+}
+
+fn has_nested_keys(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Map(entry, _) if let DataType::Struct(parts) = entry.data_type() => {
+            parts[0].data_type().is_nested() || has_nested_keys(parts[1].data_type())
+        }
+        DataType::List(element) => has_nested_keys(element.data_type()),
+        DataType::Struct(fields) => fields.iter().any(|field| has_nested_keys(field.data_type())),
+        _ => false,
+    }
 }
 
 /// The number of a correction. Of a function, a cast or an operator, it is the last one that changed its values; of a

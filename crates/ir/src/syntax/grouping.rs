@@ -11,7 +11,8 @@ use super::{Parsed, list, token_is, word_is};
 
 /// Reads from just after GROUP BY.
 pub(super) fn group_by(parser: &mut Parser) -> Parsed<GroupByExpr> {
-    if parser.parse_keyword(ALL) {
+    let starts_list = token_is(parser, 1, &Token::Comma) || token_is(parser, 1, &Token::Period);
+    if !starts_list && parser.parse_keyword(ALL) {
         return Ok(GroupByExpr::All(Vec::new()));
     }
     let items = parser.parse_comma_separated(item)?;

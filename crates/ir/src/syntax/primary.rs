@@ -90,17 +90,16 @@ pub(super) fn at_suffixed_number(parser: &Parser, ahead: usize) -> bool {
     matches!(&parser.peek_nth_token_ref(ahead).token, Token::Number(text, _) if text.ends_with(char::is_alphabetic))
 }
 
-/// A suffix becomes a cast of the number's text, sign included, so that `-128Y` is in range.
+/// A suffix becomes a cast of the number's text, sign included, so that `-128Y` is in range. `3S` and `3L` stay as they
+/// are, because beside a decimal such a literal has another type than a cast.
 fn number(parser: &mut Parser) -> Parsed<Expr> {
     let sign = if parser.consume_token(&Token::Minus) { "-" } else { "" };
     let token = parser.next_token();
     let text = token.token.to_string();
     let (digits, suffix) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
     let data_type = match suffix {
-        "" => return Ok(Expr::Value(Value::Number(text, false).with_span(token.span))),
+        "" | "S" | "L" => return Ok(Expr::Value(Value::Number(format!("{sign}{text}"), false).with_span(token.span))),
         "Y" => DataType::TinyInt(None),
-        "S" => DataType::SmallInt(None),
-        "L" => DataType::BigInt(None),
         "F" => DataType::Float(ExactNumberInfo::None),
         "D" => DataType::Double(ExactNumberInfo::None),
         _ => decimal_type(digits),

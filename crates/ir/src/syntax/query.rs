@@ -230,7 +230,8 @@ fn select(parser: &mut Parser) -> Parsed<Box<Select>> {
         if word_is(parser, 0, &["TRANSFORM"]) && is_script(parser) {
             return expected(parser, "an expression (TRANSFORM with a script is not supported)");
         }
-        if !parser.parse_keyword(Keyword::ALL) {
+        let is_column = token_is(parser, 1, &Token::Comma);
+        if is_column || !parser.parse_keyword(Keyword::ALL) {
             select.distinct = parser.parse_keyword(Keyword::DISTINCT).then_some(Distinct::Distinct);
         }
         select.projection = parser.parse_projection()?;

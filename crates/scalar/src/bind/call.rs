@@ -61,7 +61,11 @@ impl Binder<'_> {
         if name == "struct" {
             return Ok(structure(args));
         }
-        functions::resolve(self.dialect, &name, args.into_iter().map(|(_, value)| value).collect())
+        let written = arguments.iter().filter_map(|argument| match argument {
+            FunctionArgExpr::Expr(expr) => Some(expr),
+            _ => None,
+        });
+        self.call_as_written(&name, &written.collect::<Vec<_>>(), args.into_iter().map(|(_, value)| value).collect())
     }
 
     /// The functions that the grammar knows by name.

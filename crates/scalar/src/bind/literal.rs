@@ -14,6 +14,12 @@ pub(super) fn value(value: &Value, dialect: Dialect) -> Result<Scalar> {
     match value {
         Value::Null => Ok(Scalar::Literal(ScalarValue::Null)),
         Value::Boolean(value) => Ok(Scalar::boolean(*value)),
+        Value::Number(text, _) if let Some(digits) = text.strip_suffix('S') => {
+            Ok(Scalar::string(digits).cast(&DataType::Int16))
+        }
+        Value::Number(text, _) if let Some(digits) = text.strip_suffix('L') => {
+            Ok(Scalar::string(digits).cast(&DataType::Int64))
+        }
         Value::Number(digits, _) => number(digits),
         Value::HexStringLiteral(digits) => text::unhex(digits)
             .map(|bytes| Scalar::Literal(ScalarValue::Binary(Some(bytes))))
@@ -26,7 +32,7 @@ pub(super) fn value(value: &Value, dialect: Dialect) -> Result<Scalar> {
     }
 }
 
-/// A number without a type suffix, which the parser has turned into a cast.
+/// A number without a type suffix.
 pub(super) fn number(text: &str) -> Result<Scalar> {
     let value = if text.contains(['e', 'E']) {
         text.parse().ok().filter(|value: &f64| value.is_finite()).map(ScalarValue::from)

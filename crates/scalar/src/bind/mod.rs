@@ -5,6 +5,7 @@ mod cast;
 mod data_type;
 mod interval;
 mod literal;
+mod operands;
 
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
@@ -34,7 +35,7 @@ pub trait Scope {
 /// Resolves, types and folds an expression.
 pub fn bind(expr: &Expr, scope: &mut dyn Scope) -> Result<Scalar> {
     // Folding comes last, because Spark types `1 + 1` and `2` differently beside a decimal.
-    Ok(Binder::new(scope).bind(expr)?.fold())
+    Ok(functions::keep_bytes(Binder::new(scope).bind(expr)?)?.fold())
 }
 
 /// Binds Spark SQL from the function table, in which `$1`, `$2` and so on are the arguments.
@@ -155,6 +156,7 @@ impl<'a> Binder<'a> {
     fn unary(&mut self, op: &UnaryOperator, operand: &Expr) -> Result<Scalar> {
         if let (UnaryOperator::Minus, Expr::Value(value)) = (op, operand)
             && let ast::Value::Number(digits, _) = &value.value
+            && !digits.ends_with(char::is_alphabetic)
         {
             return literal::number(&format!("-{digits}"));
         }
@@ -175,7 +177,7 @@ impl<'a> Binder<'a> {
                 *date = date.clone().cast(&types::timestamp());
             }
         }
-        functions::resolve(self.dialect, &op.to_string().to_lowercase(), args)
+        self.call_as_written(&op.to_string().to_lowercase(), &[left, right], args)
     }
 
     fn between(&mut self, value: &Expr, low: &Expr, high: &Expr) -> Result<Scalar> {

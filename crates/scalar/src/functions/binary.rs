@@ -1,4 +1,4 @@
-//! Binary values, encodings and hashes.
+//! Encodings and hashes.
 
 use arrow::datatypes::DataType;
 use base64::Engine;
@@ -8,25 +8,13 @@ use itertools::Itertools;
 use recursive::recursive;
 use twox_hash::XxHash64;
 
-use super::strings::{length, span};
-use super::{Entry, SAME, constant_str, def, joined, only_if};
+use super::{Entry, SAME, constant_str, def, only_if};
 use crate::eval::{Outcome, Row, Value, fail};
 use crate::types::{self, parts_of};
 use crate::{Result, Scalar, SqlError, text};
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
-        def("length|len|char_length|character_length|octet_length(binary) -> int")
-            .total(|row| row.bytes(0).len().into())
-            .duckdb("octet_length($1)")
-            .trino(SAME),
-        def("concat(binary, binary...) -> binary")
-            .total(|row| row.values().flat_map(Value::bytes).copied().collect_vec().into())
-            .both_with(|args| joined(args, " || ")),
-        def("substring|substr(binary, int, int?) -> binary").total(|row| {
-            let (bytes, kept) = (row.bytes(0), span(|| row.bytes(0).len(), row.int(1), length(row, 2)));
-            bytes[kept.start.min(bytes.len())..kept.end.min(bytes.len())].into()
-        }),
         def("hex(bigint) -> string")
             .total(|row| format!("{:X}", row.int(0)).into())
             .duckdb(SAME)

@@ -225,11 +225,10 @@ fn write(value: &Value, data_type: &DataType) -> String {
         }
         (Value::List(items), _) => format!("[{}]", items.iter().map(|item| write(item, parts[0])).join(",")),
         (Value::Map(entries), _) => {
-            // Spark writes a key as it holds it, so a date is its number of days.
-            let key_type = if types::is_datetime(parts[0]) { &Int64 } else { parts[0] };
-            let mut entries = entries
-                .iter()
-                .map(|(key, value)| format!("{}:{}", quote(&to_text(key, key_type)), write(value, parts[1])));
+            let entry = |(key, value): &(Value, Value)| {
+                format!("{}:{}", quote(&key_text(key, parts[0])), write(value, parts[1]))
+            };
+            let mut entries = entries.iter().map(entry);
             format!("{{{}}}", entries.join(","))
         }
         (Value::Int(micros), Timestamp(_, zone)) => {
@@ -241,5 +240,18 @@ fn write(value: &Value, data_type: &DataType) -> String {
         (Value::Float(number), _) if !number.is_finite() => quote(&to_text(value, data_type)),
         (Value::Str(_), _) | (Value::Int(_), Date32) => quote(&to_text(value, data_type)),
         _ => to_text(value, data_type).into_owned(),
+    }
+}
+
+/// Spark writes a map's key as it holds it: a date is its number of days, and a struct a list of its values.
+#[recursive]
+fn key_text(key: &Value, data_type: &DataType) -> String {
+    match key {
+        Value::List(items) => {
+            let mut items = items.iter().zip(parts_of(data_type).into_iter().cycle()).map(|(x, of)| key_text(x, of));
+            format!("[{}]", items.join(","))
+        }
+        Value::Int(number) => number.to_string(),
+        _ => to_text(key, data_type).into_owned(),
     }
 }

@@ -4,6 +4,7 @@
 mod arrays;
 mod binary;
 mod bits;
+mod bytes;
 mod conditional;
 mod conversions;
 mod dates;
@@ -17,6 +18,7 @@ mod maps;
 mod math;
 mod operators;
 mod printf;
+mod raw_text;
 mod reference;
 mod regex;
 mod rounding;
@@ -39,6 +41,7 @@ pub(crate) use conversions::{compare_in, in_list_in};
 pub(crate) use entry::Entry;
 use entry::{SAME, def};
 pub(crate) use lambdas::lambda_parameters;
+pub(crate) use raw_text::{is_cast_to_text, keep_bytes};
 pub use reference::function_reference;
 use signature::Coercion;
 
@@ -56,7 +59,8 @@ const FAMILIES: &[Family] = &[
     ("LIKE", like::entries),
     ("Regular expressions", regex::entries),
     ("URLs", urls::entries),
-    ("Binary values and hashes", binary::entries),
+    ("Binary values", || [bytes::entries(), raw_text::entries()].into_iter().flatten().collect()),
+    ("Encodings and hashes", binary::entries),
     ("Dates", dates::entries),
     ("Timestamps and intervals", timestamps::entries),
     ("Formatting and parsing", formats::entries),
@@ -129,7 +133,8 @@ pub fn resolve(dialect: Dialect, name: &str, args: Vec<Scalar>) -> Result<Scalar
         return compare_in(dialect, op, left.clone(), right.clone());
     }
     let overloads = overloads(dialect, name)?;
-    for (coercion, function) in [Coercion::Widen, Coercion::Convert].into_iter().cartesian_product(overloads) {
+    let coercions = [Coercion::Widen, Coercion::KeepBytes, Coercion::Convert];
+    for (coercion, function) in coercions.into_iter().cartesian_product(overloads) {
         let signature = function.entry().signature;
         let given = signature.with_common(&args, |values| harmonize_in(dialect, values));
         if let Some((accepted, result)) = signature.accept(&given, coercion) {

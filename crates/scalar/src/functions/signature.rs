@@ -24,8 +24,22 @@ use crate::{Op, Scalar, list_type, map_type};
 pub(super) enum Coercion {
     /// Only casts that lose nothing.
     Widen,
+    /// Any but those from and to BINARY, so that `lpad(bytes, 3L)` is not taken for a call on strings.
+    KeepBytes,
     /// All of Spark's implicit casts.
     Convert,
+}
+
+impl Coercion {
+    fn allows(self, from: &DataType, to: &DataType) -> bool {
+        match self {
+            Self::Convert => is_implicit(from, to),
+            // Beside a bare NULL, Spark takes BINARY as a string too.
+            _ if (*from == DataType::Binary) != (*to == DataType::Binary) => false,
+            Self::KeepBytes => is_implicit(from, to),
+            Self::Widen => from.is_null() || is_lossless(from, to),
+        }
+    }
 }
 
 /// The text is interpreted at each call, which keeps building the table free.
@@ -64,9 +78,7 @@ impl Signature {
             let from = arg.data_type();
             let to = instantiate(pattern, &from, &variables)?;
             let is_common = pattern.contains(char::is_uppercase);
-            let fits = from.is_null()
-                || if coercion == Coercion::Widen { is_lossless(&from, &to) } else { is_implicit(&from, &to) };
-            cast.push((is_common || fits).then(|| arg.clone().cast(&to))?);
+            cast.push((is_common || coercion.allows(&from, &to)).then(|| arg.clone().cast(&to))?);
         }
         let result = match self.result_text() {
             Some("same") => cast.first().map(Scalar::data_type),

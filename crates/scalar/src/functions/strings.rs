@@ -185,15 +185,8 @@ fn building() -> Vec<Entry> {
             .both("CASE WHEN $1 < 0 THEN '' ELSE chr(CAST($1 % 256 AS INTEGER)) END"),
         def("elt(int, string, string...) -> string")
             .sees_nulls()
-            .partial(|row| match usize::try_from(row.int(0)) {
-                _ if row.value(0).is_null() => Ok(Value::Null),
-                Ok(position @ 1..) if row.optional(position).is_some() => Ok(row.value(position).clone()),
-                _ => fail!("the index {} is out of bounds for the arguments of `elt`", row.int(0)),
-            })
-            .both_with(|args| {
-                let branches = (1..args.len()).map(|index| format!("WHEN {index} THEN ${}", index + 1)).join(" ");
-                Some(format!("CASE $1 {branches} END"))
-            }),
+            .partial(nth_argument)
+            .both_with(nth_argument_in_target),
         def("uuid() -> string")
             .total(|_| uuid::Uuid::new_v4().to_string().into())
             .volatile()
@@ -275,6 +268,19 @@ fn substring_index<'a>(text: &'a str, delimiter: &str, count: i64) -> &'a str {
         1.. => found.nth(count as usize - 1).map_or(text, |offset| &text[..offset]),
         _ => found.nth_back(-count as usize - 1).map_or(text, |offset| &text[offset + delimiter.len()..]),
     }
+}
+
+pub(super) fn nth_argument<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
+    match usize::try_from(row.int(0)) {
+        _ if row.value(0).is_null() => Ok(Value::Null),
+        Ok(position @ 1..) if row.optional(position).is_some() => Ok(row.value(position).clone()),
+        _ => fail!("the index {} is out of bounds for the arguments of `elt`", row.int(0)),
+    }
+}
+
+pub(super) fn nth_argument_in_target(args: &[Scalar]) -> Option<String> {
+    let branches = (1..args.len()).map(|index| format!("WHEN {index} THEN ${}", index + 1)).join(" ");
+    Some(format!("CASE $1 {branches} END"))
 }
 
 fn capitalize(word: &str) -> String {

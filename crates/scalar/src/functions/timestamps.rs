@@ -4,12 +4,14 @@ use arrow::datatypes::{DataType, i256};
 
 use super::dates::{civil, truncate_date, unit_name};
 use super::{Entry, constant_str, def};
+use crate::bind::bind_definition;
 use crate::eval::arithmetic::{fit, overflow};
 use crate::eval::{Failure, Outcome, Row, Value, fail};
 use crate::text::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
 use crate::text::datetime::Zone;
 use crate::text::number::{self, Rounding};
 use crate::types::{self, decimal};
+use crate::typing::interval_unit;
 use crate::{Result, Scalar, SqlError, apply};
 
 pub(super) fn entries() -> Vec<Entry> {
@@ -85,7 +87,30 @@ pub(super) fn entries() -> Vec<Entry> {
             let seconds = if row.optional(3).is_some() { micros(row, 3)? } else { 0 };
             interval(row, whole.sum::<i128>() + i128::from(seconds))
         }),
+        // The inverses of `_length`.
+        def("_interval(integral, interval)").builds(interval_like),
+        def("_day_time(bigint) -> day_time")
+            .total(|row| row.int(0).into())
+            .spark("INTERVAL '0.000001' SECOND * $1")
+            .duckdb("to_microseconds($1)")
+            .trino("INTERVAL '0.001' SECOND * ($1 / 1000)"),
+        def("_year_month(int) -> year_month")
+            .total(|row| row.int(0).into())
+            .spark("make_ym_interval(0, $1)")
+            .duckdb("to_months($1)")
+            .trino("INTERVAL '1' MONTH * $1"),
     ]
+}
+
+/// An interval of a length, written so that it shows the same smallest field as the sample, which a cast depends on.
+fn interval_like(args: Vec<Scalar>) -> Result<Scalar> {
+    let sql = match interval_unit(&args[1]) {
+        _ if args[1].data_type() == types::YEAR_MONTH => "_year_month($1)",
+        Some(DAY) => "date_from_unix_date($1 DIV 86400000000) - DATE '1970-01-01'",
+        Some(_) => "_day_time($1) * 1",
+        None => "_day_time($1)",
+    };
+    bind_definition(sql, &args)
 }
 
 fn rounded_time_in_target(args: &[Scalar]) -> Option<String> {

@@ -235,7 +235,12 @@ impl Fields {
         self.numbers.iter().all(is_valid).then_some(())?;
         let year = get('y').unwrap_or(1970);
         let days = match get('D') {
-            Some(day) => Some(calendar::date(year, 1, 1)? + day - 1).filter(|days| Civil::of(*days).year == year)?,
+            Some(day_of_year) => {
+                let days = calendar::date(year, 1, 1)? + day_of_year - 1;
+                let found = Civil::of(days);
+                let agrees = |letter, part| get(letter).is_none_or(|given| given == part);
+                (found.year == year && agrees('M', found.month) && agrees('d', found.day)).then_some(days)?
+            }
             None => calendar::date(year, get('M').unwrap_or(1), get('d').unwrap_or(1))?,
         };
         let in_half = get('K').or(get('h')).unwrap_or(0) % 12;

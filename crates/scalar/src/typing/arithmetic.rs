@@ -103,7 +103,7 @@ fn temporal(op: Op, left: Scalar, right: Scalar) -> Option<Scalar> {
             call(left, right.cast(&left_type), &left_type)
         }
         (_, Null, Interval(_) | Duration(_)) => call(left.cast(&right_type), right, &right_type),
-        (_, Date32, Int8 | Int16 | Int32) | (Op::Add, Date32, Null | Utf8View) => shift_days(op, left, right),
+        (_, Date32, Int8 | Int16 | Int32 | Null) | (Op::Add, Date32, Utf8View) => shift_days(op, left, right),
         (_, Date32, Duration(_)) => match whole_days(&right) {
             Some(days) => shift_days(op, left, days),
             None => temporal(op, left.cast(&types::timestamp()), right),

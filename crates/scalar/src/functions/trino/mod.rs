@@ -19,7 +19,7 @@ pub(super) const SHARED: &str = "and or % coalesce abs acos array array_distinct
     array_intersect array_join array_position array_remove array_sort array_union arrays_overlap asin atan atan2 \
     cbrt concat_ws cos cosh crc32 current_date current_timestamp degrees e exp filter json_array_length \
     localtimestamp lower lpad map_entries map_filter map_from_entries map_keys map_values mod now nullif pi pow \
-    power radians rand random reduce regexp_like reverse rpad sequence sin sinh slice sqrt struct tan tanh transform \
+    power radians rand random reduce regexp_like rpad sequence sin sinh slice sqrt struct tan tanh transform \
     transform_keys transform_values translate upper zip_with";
 
 pub(super) fn entries() -> Vec<Entry> {
@@ -63,6 +63,13 @@ fn strings() -> Vec<Entry> {
                 "CASE WHEN concat(*) IS NOT NULL AND ($2 = 0 OR -$2 > length($1)) THEN '' ELSE substring(*) END";
             bind_definition(if at_least(&args, 1, 1) { "substring(*)" } else { outside }, &args)
         }),
+        def("substring|substr(binary, int, int?) -> binary").builds(|args| {
+            let outside =
+                "CASE WHEN substring(*) IS NOT NULL AND ($2 = 0 OR -$2 > length($1)) THEN X'' ELSE substring(*) END";
+            bind_definition(if at_least(&args, 1, 1) { "substring(*)" } else { outside }, &args)
+        }),
+        def("reverse(string) -> string").means("reverse($1)"),
+        def("reverse(binary) -> binary").means("unhex(array_join(reverse(regexp_extract_all(hex($1), '..', 0)), ''))"),
         def("trim(string) -> string").builds(|args| apply("btrim", vec![args[0].clone(), Scalar::string(SPACES)])),
         def("ltrim(string) -> string").builds(|args| apply("ltrim", vec![Scalar::string(SPACES), args[0].clone()])),
         def("rtrim(string) -> string").builds(|args| apply("rtrim", vec![Scalar::string(SPACES), args[0].clone()])),
@@ -113,6 +120,7 @@ fn collections() -> Vec<Entry> {
         def("concat(array<E>, array<E>...) -> same").means("concat(*)"),
         def("concat(array<E>, E) -> same").means("array_append($1, $2)"),
         def("concat(E, array<E>) -> array<E>").means("array_prepend($2, $1)"),
+        def("reverse(array<E>) -> same").means("reverse($1)"),
         def("flatten(array<array<E>>) -> array<E>").means("flatten(array_compact($1))"),
         def("none_match(array<E>, lambda) -> boolean").builds(|args| Ok(apply("exists", args)?.negated())),
         def("zip(array<any>, array<any>, array<any>...)").builds(|args| apply("arrays_zip", args)),

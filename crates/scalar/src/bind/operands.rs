@@ -1,0 +1,48 @@
+//! Integer literals beside a decimal, which Spark types by how they are written.
+//!
+//! In `price / 3` and `price / 3L`, the divisor counts as DECIMAL(1,0). In `price / CAST(3 AS INT)`, or under an alias,
+//! it counts as any INT does, as DECIMAL(10,0), and the quotient has more digits.
+
+use sqlparser::ast::{self, Expr, UnaryOperator};
+
+use super::Binder;
+use crate::{Dialect, Op, Result, Scalar, functions};
+
+impl Binder<'_> {
+    /// Calls a function or an operator on `args`, which were bound from `written`.
+    pub(super) fn call_as_written(&self, name: &str, written: &[&Expr], args: Vec<Scalar>) -> Result<Scalar> {
+        let has_decimal = args.iter().any(|arg| arg.data_type().is_decimal());
+        if !has_decimal || self.is_definition || self.dialect == Dialect::Trino || written.len() != args.len() {
+            return functions::resolve(self.dialect, name, args);
+        }
+        let for_spark: Vec<_> = written.iter().zip(&args).map(|(expr, arg)| as_spark_sees(expr, arg)).collect();
+        if for_spark == args {
+            return functions::resolve(self.dialect, name, args);
+        }
+        let exact = functions::resolve(self.dialect, name, for_spark)?;
+        // With one type they have the same values too, and stored views are known by the plain one.
+        let plain = functions::resolve(self.dialect, name, args).ok();
+        Ok(plain.filter(|plain| plain.data_type() == exact.data_type()).unwrap_or(exact))
+    }
+}
+
+/// An integer that is a [`Scalar::Literal`] just if it was written as one. Folding removes the cast that hides it.
+fn as_spark_sees(written: &Expr, bound: &Scalar) -> Scalar {
+    let data_type = bound.data_type();
+    match bound {
+        _ if !data_type.is_integer() => bound.clone(),
+        _ if is_number(written) => bound.fold(),
+        Scalar::Literal(_) => Scalar::call(Op::Cast, vec![bound.clone()], data_type),
+        _ => bound.clone(),
+    }
+}
+
+fn is_number(mut expr: &Expr) -> bool {
+    while let Expr::Nested(inner) = expr {
+        expr = inner;
+    }
+    if let Expr::UnaryOp { op: UnaryOperator::Minus, expr: unsigned } = expr {
+        expr = unsigned;
+    }
+    matches!(expr, Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(..), .. }))
+}
