@@ -233,3 +233,84 @@ def test_a_materialized_view_follows_files_as_they_come_and_go(project):
     project.output("refresh")
     assert found(project) == [{"n": 2}] and "matches" in project.output("verify")
     assert project.output("sql", "-f", "csv", "SELECT n FROM read_files('in/b.csv')") == "n\n2\n"
+
+
+def test_a_long_id_is_never_rounded_to_a_double(project):
+    long = str(2**53 + 1)
+    land(project, "csv/a.csv", "ref\n" + "7\n" * 2000 + f"{long}\n0.5\n")
+    land(project, "json/a.json", f'{{"ref": [0.5, {long}]}}')
+    land(project, "later/a.csv", "ref\n0.5\n")
+    for name in ("csv", "json", "later"):
+        stream(project, name=name, path=name)
+    project.output("refresh")
+    assert {row["ref"] for row in found(project, "csv")} == {"7", long, "0.5"}
+    assert found(project, "json")[0]["ref"] == ["0.5", long]
+    land(project, "later/b.csv", f"ref\n{long}\n")
+    assert "later/b.csv:2" in project.refresh()["later"]["warnings"][0]
+    assert any(long in (row["_rescued_data"] or "") for row in found(project, "later"))
+
+
+def test_nan_and_the_infinities_are_numbers(project):
+    words = ["1", "NaN", "nan", "Inf", "+Inf", "-Inf", "inf", "-Infinity"]
+    land(project, "csv/a.csv", as_csv([("x", "who"), *((word, "Nan") for word in words)]))
+    # Enough rows for a window of the reader to end within one of the words.
+    objects = [{"x": float(word), "who": 'NaN "Infinity', "in": {"xs": [float(word)]}} for word in words] * 2000
+    land(project, "json/a.json", json.dumps(objects))
+    stream(project, select="x, who", name="csv", path="csv")
+    stream(project, select="x, who, `in`.xs[0] AS inner", name="json", path="json")
+    project.output("refresh")
+    numbers = [str(float(word)) for word in words]
+    assert Counter((str(row["x"]), row["who"]) for row in found(project, "csv")) == Counter((n, "Nan") for n in numbers)
+    rows = Counter((str(row["x"]), row["who"], str(row["inner"])) for row in found(project, "json"))
+    assert rows == Counter((n, 'NaN "Infinity', n) for n in numbers * 2000)
+
+
+def test_a_bare_nan_is_found_wherever_the_reader_s_window_ends(project):
+    for cut in range(12):
+        start = '{"pad": "' + "p" * ((256 << 10) - 17 - cut) + '", "x": '
+        land(project, f"in/{cut}.json", start + "-Infinity}\n")
+    stream(project, select="x")
+    project.output("refresh")
+    assert found(project) == [{"x": float("-inf")}] * 12
+
+
+COMMA, POINT = ", decimalSeparator => ','", ", decimalSeparator => '.'"
+# The rows under `price;count`, the options, and then the rows that are read and the words that are said.
+MARKS = {
+    "mixed": ("4,5;3\n7,25;2.500", "", None, "a.csv:3: `2.500` in the column `count` is ambiguous"),
+    "declared": ("4,5;2.000", ", schemaHints => 'count INT'", None, "a.csv:2: `2.000`"),
+    "unsure": ("4;2.500", "", [(4, 2.5)], "a.csv:2: `2.500` in the column `count` is ambiguous"),
+    "text": ("4,5;3", "", [("4,5", 3)], "a.csv:2: the column `price` is read as text"),
+    "shown_below": ("4;2.500\n5;0.125", "", [(4, 2.5), (5, 0.125)], None),
+    "shown_beside": ("4.5;2.500", "", [(4.5, 2.5)], None),
+    "comma": ("-1.234,5;2.500\n1,5E2;1 000", COMMA, [(-1234.5, 2500), (150, 1000)], None),
+    "exact": ("1.234,56;2.5", COMMA + ", schemaHints => 'price DECIMAL(6, 2)'", [(Decimal("1234.56"), "2.5")], None),
+    "point": ("1,234.5;2.500", POINT, [(1234.5, 2.5)], None),
+}
+
+
+def test_a_number_that_depends_on_the_decimal_separator_is_named(project):
+    for name, (rows, options, _, _) in MARKS.items():
+        land(project, f"{name}/a.csv", f"price;count\n{rows}\n")
+        stream(project, options, "price, count", name, name)
+    reports = project.refresh()
+    for name, (_, _, rows, words) in MARKS.items():
+        said = reports[name]["reason"] if rows is None else "".join(reports[name].get("warnings", []))
+        assert (words in said and "decimalSeparator" in said) if words else not said, (name, said)
+        assert (
+            reports[name]["status"] == "failed" if rows is None else bag(project.warehouse.read(name)) == Counter(rows)
+        )
+    assert "ambiguous" in project.run("sql", "SELECT * FROM read_files('unsure')").stderr
+    assert project.output("sql", "-f", "csv", "SELECT 1 AS one FROM read_files('mixed')") == "one\n1\n1\n"
+
+
+def test_a_path_that_is_edited_goes_on_from_the_files_that_it_names(project):
+    (project.root / "link").symlink_to("in")
+    paths = ["in", "in/*.csv", "./in/", "models/../in/{0,1,2,3,4,5,6}.csv", "link", f"{project.root}/in", "in"]
+    for count, path in enumerate(paths):
+        stream(project, select="id, code", path=path)
+        if count:
+            assert project.refresh()["m"]["status"] != "failed" and len(found(project)) == count, path
+        land(project, f"in/{count}.csv", f"id,code\n{count},{count or 'x'}\n")
+        assert not project.refresh()["m"].get("warnings"), path
+    assert bag(project.warehouse.read("m")) == Counter((n, str(n or "x")) for n in range(len(paths)))

@@ -14,10 +14,11 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::build::{Builder, Fit};
 use crate::columns::{Columns, Depth, Origin, metadata_fields, same_name};
+use crate::csv::Watch;
 use crate::error::Fault;
 use crate::options::Evolution;
 use crate::records::{Cell, Sink, Slot};
-use crate::{File, Options};
+use crate::{Error, File, Options};
 
 pub(crate) const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: usize = 16 << 20;
@@ -39,6 +40,8 @@ pub struct Reading {
     pub rescued_rows: u64,
     /// The first value that was rescued: its line, if the file has lines, and its column.
     pub first_rescued: Option<(Option<u64>, String)>,
+    /// A value that may mean something other than it was read as.
+    pub doubt: Option<Error>,
 }
 
 /// Where batches go. It breaks when no more are wanted.
@@ -85,10 +88,9 @@ impl<'a> Assembler<'a> {
     }
 
     pub(crate) fn rescue(&mut self, mut name: String, cell: Cell) -> Result<(), Fault> {
-        let value = match cell {
-            Cell::Text(text) => to_raw_value(text).map_err(Fault::new)?,
-            Cell::Json(raw) => raw.to_owned(),
-        };
+        // JSON with a bare NaN in it is kept as a string, so that the rescued data stays JSON.
+        let as_it_is = matches!(cell, Cell::Json(_)).then(|| RawValue::from_string(cell.written().into()).ok());
+        let value = as_it_is.flatten().map_or_else(|| to_raw_value(cell.written()), Ok).map_err(Fault::new)?;
         if !self.shape.columns.rescues() {
             return Err(Fault::new(format!(
                 "{:.80} does not fit the column `{name}`; set `rescuedDataColumn`, or the type in `schemaHints`",
@@ -166,19 +168,22 @@ pub(crate) struct Batcher<'a> {
     slots: HashMap<String, Slot>,
     partition: Vec<(Slot, &'a str)>,
     filled: Vec<bool>,
+    /// For a CSV file whose decimal mark is not given.
+    watch: Option<Watch>,
     bytes: usize,
 }
 
 impl<'a> Batcher<'a> {
     pub(crate) fn new(assembler: Assembler<'a>) -> Result<Self, Fault> {
         let columns = &assembler.shape.columns.all;
-        let builders = columns.iter().map(|column| Builder::new(&column.data_type, column.origin == Origin::Fresh));
+        let builders = columns.iter().map(|column| Builder::new(&column.data_type, column.origin));
         let mut batcher = Self {
             builders: builders.collect::<Result<_, _>>()?,
             strangers: Vec::new(),
             slots: HashMap::new(),
             partition: Vec::new(),
             filled: vec![false; columns.len()],
+            watch: None,
             bytes: 0,
             assembler,
         };
@@ -190,6 +195,12 @@ impl<'a> Batcher<'a> {
     }
 
     pub(crate) fn finish(mut self) -> Result<Reading, Fault> {
+        if let Some(watch) = &self.watch {
+            let Shape { columns, projection, options, .. } = self.assembler.shape;
+            let read: Vec<_> = projection.iter().filter_map(|&at| Some((at, columns.all.get(at)?))).collect();
+            let doubt = watch.verdict(&read, options.infer_types)?;
+            self.assembler.reading.doubt = doubt.map(|doubt| doubt.in_file(&self.assembler.file.path));
+        }
         self.send().map(|_| self.assembler.reading)
     }
 
@@ -200,6 +211,11 @@ impl<'a> Batcher<'a> {
 }
 
 impl Sink for Batcher<'_> {
+    fn separator(&mut self, separator: &str) {
+        let Shape { options, columns, .. } = self.assembler.shape;
+        self.watch = options.csv.decimal_mark.is_none().then(|| Watch::new(separator, &columns.all));
+    }
+
     fn slot(&mut self, name: &str) -> Result<Slot, Fault> {
         if let Some(&slot) = self.slots.get(name) {
             return Ok(slot);
@@ -216,22 +232,28 @@ impl Sink for Batcher<'_> {
     }
 
     fn cell(&mut self, slot: Slot, cell: Cell) -> Result<(), Fault> {
-        self.bytes += match cell {
-            Cell::Text(text) => text.len(),
-            Cell::Json(raw) => raw.get().len(),
-        };
+        self.bytes += cell.written().len();
+        if let Some(watch) = &mut self.watch {
+            watch.see(slot, cell.written());
+        }
         let Some(builder) = self.builders.get_mut(slot) else {
             let (name, is_rescued) = &self.strangers[slot - self.filled.len()];
             return if *is_rescued { self.assembler.rescue(name.clone(), cell) } else { Ok(()) };
         };
         let is_second = std::mem::replace(&mut self.filled[slot], true);
-        match if is_second { Fit::Misfit } else { builder.push(cell) } {
+        let columns = &self.assembler.shape.columns;
+        let column = &columns.all[slot];
+        let fit = match cell {
+            _ if is_second => Fit::Misfit,
+            Cell::Marked { plain, .. } if column.data_type.is_numeric() => builder.push_number(plain),
+            _ => builder.push(cell),
+        };
+        match fit {
             Fit::Whole => Ok(()),
             Fit::Misfit => self.assembler.misfit(slot, cell),
             Fit::NewField(field) => {
-                let column = &self.assembler.shape.columns.all[slot];
-                let is_inferred = matches!(column.origin, Origin::Fresh | Origin::Settled);
-                let is_rescued = self.assembler.meet(&format!("{}.{field}", column.name), is_inferred)?;
+                let is_rescued =
+                    self.assembler.meet(&format!("{}.{field}", column.name), columns.gains_fields(column))?;
                 if is_rescued { self.assembler.rescue(column.name.clone(), cell) } else { Ok(()) }
             }
         }
@@ -242,6 +264,9 @@ impl Sink for Batcher<'_> {
     }
 
     fn end_row(&mut self, line: &dyn Fn() -> u64) -> Result<ControlFlow<()>, Fault> {
+        if let Some(watch) = &mut self.watch {
+            watch.end_row(line);
+        }
         for index in 0..self.partition.len() {
             let (slot, value) = self.partition[index];
             if self.filled.get(slot) != Some(&true) {

@@ -12,7 +12,7 @@ use arrow::datatypes::{
     Int8Type, Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
 
-use crate::columns::same_name;
+use crate::columns::{Origin, same_name};
 use crate::error::Fault;
 use crate::infer::DOUBLE_DIGITS;
 use crate::json::Json;
@@ -53,14 +53,15 @@ pub(crate) trait Leaf {
 }
 
 impl Builder {
-    /// `inferred` says that no one asked for this type, so that `007` is not to be taken for a number.
-    pub(crate) fn new(data_type: &DataType, inferred: bool) -> Result<Self, Fault> {
+    /// Where no one asked for the type, `007` is not taken for a number, nor is a long id rounded.
+    pub(crate) fn new(data_type: &DataType, origin: Origin) -> Result<Self, Fault> {
         fn leaf<T: ArrowPrimitiveType>(of: &DataType, parse: impl Fn(&str) -> Option<T::Native> + 'static) -> Builder {
             Builder::Leaf(Box::new((PrimitiveBuilder::<T>::with_capacity(0).with_data_type(of.clone()), parse)))
         }
-        let plain = move |text: &str, digits| !(inferred && parse::is_more_than_a_number(text, digits));
+        let plain = move |text: &str, digits| !(origin == Origin::Fresh && parse::is_more_than_a_number(text, digits));
+        let exact = move |text: &str| !(matches!(origin, Origin::Fresh | Origin::Settled) && parse::is_long(text));
         let builders = |fields: &[FieldRef]| -> Result<Vec<_>, _> {
-            fields.iter().map(|field| Self::new(field.data_type(), inferred)).collect()
+            fields.iter().map(|field| Self::new(field.data_type(), origin)).collect()
         };
         let (lengths, nulls) = (Vec::new(), NullBufferBuilder::new(0));
         Ok(match data_type {
@@ -75,7 +76,7 @@ impl Builder {
             }
             DataType::Float32 => leaf::<Float32Type>(data_type, parse::float),
             DataType::Float64 => {
-                leaf::<Float64Type>(data_type, move |t| parse::float(t).filter(|_| plain(t, DOUBLE_DIGITS)))
+                leaf::<Float64Type>(data_type, move |t| parse::float(t).filter(|_| plain(t, DOUBLE_DIGITS) && exact(t)))
             }
             &DataType::Decimal128(precision, scale) => {
                 leaf::<Decimal128Type>(data_type, move |text| parse::decimal(text, precision, scale))
@@ -98,7 +99,7 @@ impl Builder {
 
     pub(crate) fn push(&mut self, cell: Cell) -> Fit {
         let raw = match cell {
-            Cell::Text(text) => return self.push_text(text),
+            Cell::Text(text) | Cell::Marked { written: text, .. } => return self.push_text(text),
             Cell::Json(raw) => raw,
         };
         match (Json::open(raw), &mut *self) {
@@ -107,7 +108,7 @@ impl Builder {
                 Fit::Whole
             }
             (Some(Json::String(text)), Self::String(_) | Self::Leaf(_)) => self.push_text(&text),
-            (_, Self::String(_) | Self::Leaf(_)) => self.push_text(raw.get()),
+            (_, Self::String(_) | Self::Leaf(_)) => self.push_text(raw),
             (Some(Json::Object(members)), Self::Struct { fields, children, nulls }) => {
                 let (mut fit, mut filled) = (Fit::Whole, vec![false; fields.len()]);
                 for (name, value) in members.0 {
@@ -141,6 +142,15 @@ impl Builder {
         }
     }
 
+    /// For a column of numbers. Without `plain`, the value is no number.
+    pub(crate) fn push_number(&mut self, plain: Option<&str>) -> Fit {
+        let Some(plain) = plain else {
+            self.push_null();
+            return Fit::Misfit;
+        };
+        self.push_text(plain)
+    }
+
     fn push_text(&mut self, text: &str) -> Fit {
         match self {
             Self::String(strings) => strings.append_value(text),
@@ -151,13 +161,7 @@ impl Builder {
                 }
             }
             // A nested value in a CSV field is written as JSON.
-            _ => match serde_json::from_str(text) {
-                Ok(raw) => return self.push(Cell::Json(raw)),
-                Err(_) => {
-                    self.push_null();
-                    return Fit::Misfit;
-                }
-            },
+            _ => return self.push(Cell::Json(text.trim_ascii())),
         }
         Fit::Whole
     }

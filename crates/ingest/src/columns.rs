@@ -23,10 +23,11 @@ pub struct Columns {
     /// Whether this run may add columns.
     pub(crate) open: bool,
     pub(crate) depth: Depth,
+    extends_declared: bool,
     rescue: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Column {
     pub(crate) name: String,
     pub(crate) data_type: DataType,
@@ -58,6 +59,7 @@ impl Columns {
             all: options.schema.iter().flatten().map(column(Origin::Declared)).collect(),
             open: evolves || (settled.is_none() && options.schema.is_none()),
             depth,
+            extends_declared: options.extends_schema(),
             rescue: options.rescue_column().map(String::from),
         };
         for field in settled.into_iter().flatten().filter(|_| evolves || options.schema.is_none()) {
@@ -85,6 +87,15 @@ impl Columns {
         let rescue = self.rescue.iter().map(|name| Arc::new(Field::new(name, DataType::Utf8View, true)));
         let metadata = Arc::new(Field::new_struct(METADATA, metadata_fields(), true));
         self.data().iter().cloned().chain(rescue).chain([metadata]).collect()
+    }
+
+    /// Whether a column takes in the nested fields that files have and it lacks.
+    pub(crate) fn gains_fields(&self, column: &Column) -> bool {
+        match column.origin {
+            Origin::Fresh | Origin::Settled => true,
+            Origin::Declared => self.extends_declared,
+            Origin::Awaited | Origin::Hinted => false,
+        }
     }
 
     pub(crate) fn rescues(&self) -> bool {
@@ -115,7 +126,8 @@ impl Columns {
 }
 
 pub(crate) fn same_name(one: &str, other: &str) -> bool {
-    one.eq_ignore_ascii_case(other) || (!one.is_ascii() && one.to_lowercase() == other.to_lowercase())
+    one.eq_ignore_ascii_case(other)
+        || (!(one.is_ascii() && other.is_ascii()) && one.to_lowercase() == other.to_lowercase())
 }
 
 pub(crate) fn timestamp() -> DataType {

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use indexmap::IndexMap;
-use serde_json::value::RawValue;
 
+use crate::build::pair;
 use crate::columns::{Column, Columns, Depth, Origin, same_name, timestamp};
 use crate::error::Fault;
 use crate::json::Json;
@@ -23,6 +23,9 @@ const MOST_COLUMNS: usize = 4096;
 
 /// Digits that survive in a DOUBLE.
 pub(crate) const DOUBLE_DIGITS: usize = 17;
+
+/// Stands for whole numbers that a BIGINT holds and a DOUBLE does not, until inference ends.
+const LONG: DataType = DataType::UInt64;
 
 /// What one file shows.
 pub(crate) struct Inference<'a> {
@@ -55,7 +58,7 @@ impl Sink for Inference<'_> {
             return Err(Fault::new(format!("it has more than {MOST_COLUMNS} columns; name those to take in `schema`")));
         }
         let may_change = self.known.position(name).map(|position| &self.known.all[position]).is_none_or(|column| {
-            column.origin == Origin::Fresh || (column.origin == Origin::Settled && column.data_type.is_nested())
+            column.origin == Origin::Fresh || (column.data_type.is_nested() && self.known.gains_fields(column))
         });
         let entry = self.found.entry(name.to_lowercase());
         self.slots.insert(name.into(), entry.index());
@@ -68,6 +71,7 @@ impl Sink for Inference<'_> {
             let of_cell = match cell {
                 _ if !self.infer_types => DataType::Utf8View,
                 Cell::Text(text) => of_text(text.trim()),
+                Cell::Marked { written, plain } => plain.map_or_else(|| of_unmarked(written.trim()), of_number),
                 Cell::Json(raw) => of_json(raw, 0),
             };
             *so_far = widen(so_far, &of_cell);
@@ -92,16 +96,17 @@ impl Columns {
         for (name, data_type) in found {
             let awaited = self.all.iter().position(|column| column.origin == Origin::Awaited).unwrap_or(self.all.len());
             let is_reserved = self.is_reserved(&name);
+            let gains_fields = self.position(&name).is_some_and(|position| self.gains_fields(&self.all[position]));
             match self.position(&name).map(|position| (position, &mut self.all[position])) {
                 Some((position, column)) => match column.origin {
                     Origin::Fresh => column.data_type = widen(&column.data_type, &data_type),
-                    Origin::Settled => column.data_type = with_new_fields(&column.data_type, &data_type),
+                    _ if gains_fields => column.data_type = with_new_fields(&column.data_type, &data_type),
                     // A hinted column takes the place that it has in the file.
                     Origin::Awaited => {
                         column.origin = Origin::Hinted;
                         self.all[awaited..=position].rotate_right(1);
                     }
-                    Origin::Declared | Origin::Hinted => {}
+                    Origin::Declared | Origin::Hinted | Origin::Settled => {}
                 },
                 None if is_reserved => {}
                 None => self.all.insert(awaited, Column { name, data_type, origin: Origin::Fresh }),
@@ -115,9 +120,9 @@ impl Columns {
     }
 }
 
-/// Whether text reads as something other than a string.
+/// Whether text is plainly a value, and no name.
 pub(crate) fn is_typed(text: &str) -> bool {
-    !matches!(of_text(text), DataType::Utf8View | DataType::Null)
+    !matches!(of_text(text), DataType::Utf8View | DataType::Null) && !parse::is_not_finite(text)
 }
 
 pub(crate) fn of_text(text: &str) -> DataType {
@@ -127,22 +132,30 @@ pub(crate) fn of_text(text: &str) -> DataType {
         _ if parse::date(text).is_some() => DataType::Date32,
         _ if parse::timestamp(text).is_some() => timestamp(),
         _ if parse::boolean(text).is_some() => DataType::Boolean,
-        _ if matches!(text, "NaN" | "Infinity") => DataType::Float64,
+        _ if parse::is_not_finite(text) => DataType::Float64,
         _ => DataType::Utf8View,
     }
 }
 
+/// For text that is no number under the file's decimal mark, though it may be one in SQL.
+fn of_unmarked(text: &str) -> DataType {
+    if parse::timestamp(text).is_some() { timestamp() } else { DataType::Utf8View }
+}
+
 fn of_number(text: &str) -> DataType {
     if text.parse::<i64>().is_ok() && !parse::is_more_than_a_number(text, usize::MAX) {
-        DataType::Int64
-    } else if parse::float::<f64>(text).is_some() && !parse::is_more_than_a_number(text, DOUBLE_DIGITS) {
+        if parse::is_long(text) { LONG } else { DataType::Int64 }
+    } else if parse::float::<f64>(text).is_some()
+        && !parse::is_long(text)
+        && !parse::is_more_than_a_number(text, DOUBLE_DIGITS)
+    {
         DataType::Float64
     } else {
         DataType::Utf8View
     }
 }
 
-fn of_json(raw: &RawValue, depth: usize) -> DataType {
+fn of_json(raw: &str, depth: usize) -> DataType {
     match Json::open(raw) {
         Some(Json::Null) => DataType::Null,
         Some(Json::Bare(text)) => of_text(text),
@@ -161,17 +174,30 @@ pub(crate) fn list(element: DataType) -> DataType {
     DataType::List(Field::new("element", element, true).into())
 }
 
+pub(crate) fn map(key: DataType, value: DataType) -> DataType {
+    let entry = vec![Field::new("key", key, false), Field::new("value", value, true)];
+    DataType::Map(Field::new_struct("key_value", entry, false).into(), false)
+}
+
 /// The narrowest type that holds the values of both.
 fn widen(one: &DataType, other: &DataType) -> DataType {
-    use DataType::{Date32, Decimal128, Float64, Int64, List, Null, Struct, Timestamp, Utf8View};
+    use DataType::{Date32, Decimal128, Float64, Int64, List, Map, Null, Struct, Timestamp, Utf8View};
     match (one, other) {
         _ if one == other => one.clone(),
         (Null, only) | (only, Null) => only.clone(),
         (List(one), List(other)) => list(widen(one.data_type(), other.data_type())),
         (Struct(one), Struct(other)) => merge_fields(one, other, widen),
+        (Map(one, _), Map(other, _)) => merge_entries(one, other, widen),
         (Date32 | Timestamp(..), Date32 | Timestamp(..)) => timestamp(),
         (&Decimal128(p1, s1), &Decimal128(p2, s2)) if (p1 as i8 - s1).max(p2 as i8 - s2) + s1.max(s2) <= 38 => {
             Decimal128(((p1 as i8 - s1).max(p2 as i8 - s2) + s1.max(s2)) as u8, s1.max(s2))
+        }
+        (&LONG, other) | (other, &LONG) => {
+            if other.is_integer() {
+                LONG
+            } else {
+                Utf8View
+            }
         }
         _ if one.is_integer() && other.is_integer() => Int64,
         _ if [one, other].iter().all(|number| number.is_integer() || number.is_floating()) => Float64,
@@ -185,8 +211,19 @@ fn with_new_fields(settled: &DataType, found: &DataType) -> DataType {
         (DataType::Null, _) => found.clone(),
         (DataType::List(one), DataType::List(other)) => list(with_new_fields(one.data_type(), other.data_type())),
         (DataType::Struct(one), DataType::Struct(other)) => merge_fields(one, other, with_new_fields),
+        (DataType::Map(one, _), DataType::Map(other, _)) => merge_entries(one, other, with_new_fields),
+        // JSON writes a map as an object, whose members are its values.
+        (DataType::Map(entries, _), DataType::Struct(members)) if let [key, value] = pair(entries) => {
+            let grown = |so_far: DataType, member: &FieldRef| with_new_fields(&so_far, member.data_type());
+            map(key.data_type().clone(), members.iter().fold(value.data_type().clone(), grown))
+        }
         _ => settled.clone(),
     }
+}
+
+fn merge_entries(one: &Field, other: &Field, merge: fn(&DataType, &DataType) -> DataType) -> DataType {
+    let ([key, value], [other_key, other_value]) = (pair(one), pair(other)) else { return DataType::Utf8View };
+    map(merge(key.data_type(), other_key.data_type()), merge(value.data_type(), other_value.data_type()))
 }
 
 fn merge_fields(one: &Fields, other: &Fields, merge: fn(&DataType, &DataType) -> DataType) -> DataType {
@@ -204,11 +241,15 @@ fn merge_fields(one: &Fields, other: &Fields, merge: fn(&DataType, &DataType) ->
 fn storable(data_type: &DataType) -> DataType {
     match data_type {
         DataType::Null => DataType::Utf8View,
+        &LONG => DataType::Int64,
         DataType::Struct(fields) if fields.is_empty() => DataType::Utf8View,
         DataType::Struct(fields) => {
             DataType::Struct(fields.iter().map(|f| Field::new(f.name(), storable(f.data_type()), true)).collect())
         }
         DataType::List(element) => list(storable(element.data_type())),
+        DataType::Map(entries, _) if let [key, value] = pair(entries) => {
+            map(key.data_type().clone(), storable(value.data_type()))
+        }
         other => other.clone(),
     }
 }

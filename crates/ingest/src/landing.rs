@@ -18,8 +18,9 @@ use crate::error::Fault;
 use crate::infer::{Inference, of_text};
 use crate::options::Format;
 use crate::records::Sink;
+use crate::survey::Finding;
 use crate::text::Text;
-use crate::{Columns, Depth, File, Options, Result, csv, json, listing, parquet};
+use crate::{Columns, Depth, File, Options, Reach, Result, Survey, csv, json, listing, parquet};
 
 /// Files that a sample looks into. A later one with a surprise costs a second pass, and no more.
 const SAMPLED_FILES: usize = 64;
@@ -59,26 +60,51 @@ impl Landing {
         listing::list(&self.path, &self.root, &self.options).await
     }
 
+    /// The files that a path from the same root could name.
+    pub fn reach(&self, path: &str) -> Result<Reach> {
+        Reach::new(path, &self.root)
+    }
+
     /// The columns to read `files` into. `settled` is the [`Columns::data`] of the last run, if there was one.
     pub async fn columns(&self, settled: Option<&Fields>, files: &[File], depth: Depth) -> Result<Columns> {
-        let mut columns = Columns::known(&self.options, settled, depth);
+        let known = Columns::known(&self.options, settled, depth);
         let most = if depth == Depth::Sample { SAMPLED_FILES } else { usize::MAX };
-        let files = &files[..files.len().min(if columns.open { most } else { 0 })];
-        // The first file goes alone, so that its names help to find the headers of the others.
-        let (first, others) = files.split_at(files.len().min(1));
-        for group in [first, others] {
-            let shared = Arc::new((self.options.clone(), columns.clone()));
-            let inferring = stream::iter(group.to_vec()).map(move |file| {
-                let shared = shared.clone();
-                on_own_thread(file, move |file| infer(file, &shared.0, &shared.1))
-            });
-            let mut found = inferring.buffered(INFERRED_AT_ONCE).boxed();
-            while let Some(found) = found.try_next().await? {
-                columns.absorb(found);
-            }
+        Ok(self.look_into(&files[..files.len().min(most)], &known, &Survey::default()).await?.1)
+    }
+
+    /// Adds files to a survey. The columns are those that [`Self::columns`] gives for all the files at once and whole,
+    /// provided that the new survey [continues](Survey::continues) the earlier one.
+    pub async fn survey(&self, earlier: &Survey, files: &[File]) -> Result<(Survey, Columns)> {
+        self.look_into(files, &Columns::known(&self.options, None, Depth::Whole), earlier).await
+    }
+
+    async fn look_into(&self, files: &[File], known: &Columns, earlier: &Survey) -> Result<(Survey, Columns)> {
+        let mut files = if known.open { files } else { &[] };
+        let (mut survey, mut columns) = (Survey::default(), known.clone());
+        let inspect = |file: File, known: &Arc<(Options, Columns)>| {
+            let known = known.clone();
+            on_own_thread(file, move |file| Ok((file.path.clone(), infer(file, &known.0, &known.1)?)))
+        };
+
+        // The first file that has rows goes alone, so that its names help to find the headers of the others.
+        let mut shared = Arc::new((self.options.clone(), known.clone()));
+        while let [file, others @ ..] = files
+            && survey.first().is_none()
+            && earlier.first().is_none_or(|(first, _)| file.path < *first)
+        {
+            let (path, finding) = inspect(file.clone(), &shared).await?;
+            survey.push(path, finding, &mut columns);
+            files = others;
         }
-        columns.settle();
-        Ok(columns)
+        if let Some((_, first)) = survey.first().or(earlier.first()) {
+            Arc::make_mut(&mut shared).1.absorb(first.columns());
+        }
+        let inspecting = stream::iter(files.to_vec()).map(move |file| inspect(file, &shared));
+        let mut findings = inspecting.buffered(INFERRED_AT_ONCE).boxed();
+        while let Some((path, finding)) = findings.try_next().await? {
+            survey.push(path, finding, &mut columns);
+        }
+        Ok(survey.merge(earlier, known))
     }
 
     /// Reads each file once, on up to `threads` streams. `wanted` are names of [`Columns::fields`].
@@ -133,8 +159,9 @@ fn on_own_thread<T: Send + 'static>(
     async move { task.await.unwrap_or_else(|error| Err(Fault::new(error))).map_err(|fault| fault.in_file(&path)) }
 }
 
-fn infer(file: &File, options: &Options, known: &Columns) -> Result<Vec<(String, DataType)>, Fault> {
-    let mut found = match file.format(options)? {
+fn infer(file: &File, options: &Options, known: &Columns) -> Result<Finding, Fault> {
+    let format = file.format(options)?;
+    let mut found = match format {
         Format::Parquet => parquet::columns(file)?,
         format => {
             let mut inference = Inference::new(known, options.infer_types);
@@ -142,14 +169,12 @@ fn infer(file: &File, options: &Options, known: &Columns) -> Result<Vec<(String,
             inference.finish()
         }
     };
-    if found.is_empty() {
-        return Ok(found);
-    }
     let type_of = |text| if options.infer_types { of_text(text) } else { DataType::Utf8View };
-    found.extend(
-        file.partition.iter().map(|(name, text)| (name.clone(), text.as_deref().map_or(DataType::Null, type_of))),
-    );
-    Ok(found)
+    if !found.is_empty() {
+        let folders = file.partition.iter();
+        found.extend(folders.map(|(name, text)| (name.clone(), text.as_deref().map_or(DataType::Null, type_of))));
+    }
+    Ok(Finding::new(found, format == Format::Csv))
 }
 
 fn read(file: &File, shape: &Shape, outlet: Outlet) -> Result<Reading, Fault> {

@@ -5,9 +5,9 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `options`, `listing` | which files, and how they are written |
+//! | `options`, `listing`, `reach` | which files, and how they are written |
 //! | `text`, `csv`, `json` | from bytes to cells, which go to a `records::Sink` |
-//! | `columns`, `infer` | the sink that finds columns and their types |
+//! | `columns`, `infer`, `survey` | the sink that finds columns and their types |
 //! | `batch`, `build`, `parse` | the sink that makes batches |
 //! | `parquet` | the same for a format that has its own types |
 
@@ -23,7 +23,9 @@ mod listing;
 mod options;
 mod parquet;
 mod parse;
+mod reach;
 mod records;
+mod survey;
 mod text;
 
 pub use batch::Reading;
@@ -32,3 +34,5 @@ pub use error::{Error, Result};
 pub use landing::{Landing, Readings};
 pub use listing::File;
 pub use options::Options;
+pub use reach::Reach;
+pub use survey::Survey;

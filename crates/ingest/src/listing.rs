@@ -18,6 +18,8 @@ use crate::{Error, Options, Result};
 /// What programs call a file until they have finished writing it.
 const UNFINISHED: [&str; 5] = [".tmp", ".part", ".filepart", ".crdownload", "._COPYING_"];
 
+pub(crate) const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
 const FIRST_READ: u64 = 512 << 10;
 const LARGEST_READ: u64 = 8 << 20;
 
@@ -35,18 +37,14 @@ pub struct File {
 /// The files at a path, which is relative to `root` and may have wildcards, in order of name.
 pub(crate) async fn list(path: &str, root: &Path, options: &Options) -> Result<Vec<File>> {
     let failed = |error: atoll_lake::Error| Error::Listing(error.to_string());
-    let (folder, pattern) = split(path);
-    let pattern = (!pattern.is_empty()).then(|| glob(pattern, "(/.*)?")).transpose();
-    let pattern = pattern.map_err(|wanted| Error::Listing(format!("`{path}` is not {wanted}")))?;
+    let (folder, _) = split(path);
+    let pattern = matcher(path)?;
 
     let mut files = Vec::new();
     for found in Location::parse(folder, root).map_err(failed)?.files().await.map_err(failed)? {
         let below = found.path.as_str();
-        let place = found.location.to_string();
         let file = File {
-            path: Path::new(&place)
-                .strip_prefix(root)
-                .map_or_else(|_| place.clone(), |path| path.display().to_string()),
+            path: spelling(&found.location, root),
             size: found.size,
             modified: found.modified,
             partition: partition(below, options),
@@ -70,10 +68,23 @@ pub(crate) async fn list(path: &str, root: &Path, options: &Options) -> Result<V
     Ok(files)
 }
 
+/// A place as [`File::path`] gives it.
+pub(crate) fn spelling(location: &Location, root: &Path) -> String {
+    let place = location.to_string();
+    Path::new(&place).strip_prefix(root).map_or_else(|_| place.clone(), |path| path.display().to_string())
+}
+
+/// What a file's path below the listed folder must match, if `path` has wildcards.
+pub(crate) fn matcher(path: &str) -> Result<Option<Regex>> {
+    let (_, pattern) = split(path);
+    let matcher = (!pattern.is_empty()).then(|| glob(pattern, "(/.*)?")).transpose();
+    matcher.map_err(|wanted| Error::Listing(format!("`{path}` is not {wanted}")))
+}
+
 /// The folder or file that is listed, and the pattern that what lies below it must match, if there is one.
 pub(crate) fn split(path: &str) -> (&str, &str) {
     let path = path.trim_end_matches('/');
-    match path.find(['*', '?', '[', '{']) {
+    match path.find(WILDCARDS) {
         Some(wildcard) => path.split_at(path[..wildcard].rfind('/').map_or(0, |slash| slash + 1)),
         None => (path, ""),
     }

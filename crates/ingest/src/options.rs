@@ -4,6 +4,7 @@ use arrow::datatypes::Fields;
 use encoding_rs::Encoding;
 use regex::Regex;
 
+use crate::csv::Mark;
 use crate::listing::glob;
 
 const RESCUED_DATA: &str = "_rescued_data";
@@ -57,6 +58,7 @@ pub(crate) struct Csv {
     pub(crate) comment: Option<char>,
     pub(crate) skip_rows: Option<usize>,
     pub(crate) null_value: Option<String>,
+    pub(crate) decimal_mark: Option<Mark>,
     pub(crate) trim_start: bool,
     pub(crate) trim_end: bool,
     /// Takes rows with too few or too many fields.
@@ -127,6 +129,9 @@ const SETTERS: &[(&[&str], Setter)] = &[
         o.csv.null_value = Some(v.into());
         Ok(())
     }),
+    (&["decimalSeparator"], |o, v| {
+        one_of(v, &[(".", Mark::Point), (",", Mark::Comma)]).map(|mark| o.csv.decimal_mark = Some(mark))
+    }),
     (&["ignoreLeadingWhiteSpace"], |o, v| flag(v).map(|on| o.csv.trim_start = on)),
     (&["ignoreTrailingWhiteSpace"], |o, v| flag(v).map(|on| o.csv.trim_end = on)),
     (&["mode"], |o, v| one_of(v, &[("PERMISSIVE", true), ("FAILFAST", false)]).map(|on| o.csv.permissive = on)),
@@ -150,6 +155,11 @@ impl Options {
     /// Leaves out the rescued data, unless its column is asked for by name. A value that does not fit is then an error.
     pub fn refuse_misfits(&mut self) {
         self.rescues = false;
+    }
+
+    /// Whether the columns of `schema` gain the nested fields of files, since there is nowhere else to put those.
+    pub(crate) fn extends_schema(&self) -> bool {
+        self.rescue_column().is_none() && self.evolution() == Evolution::AddNewColumns
     }
 
     pub(crate) fn evolution(&self) -> Evolution {

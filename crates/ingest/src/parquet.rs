@@ -21,9 +21,9 @@ use tokio::runtime::Handle;
 use crate::File;
 use crate::batch::{Assembler, BATCH_ROWS, Reading};
 use crate::build::{Builder, Fit, pair};
-use crate::columns::{Origin, same_name, timestamp};
+use crate::columns::{Column, Origin, same_name, timestamp};
 use crate::error::Fault;
-use crate::infer::list;
+use crate::infer::{list, map};
 use crate::records::Cell;
 
 struct Input(File);
@@ -91,10 +91,8 @@ fn sql_type(stored: &DataType) -> DataType {
         Timestamp(_, None) => Timestamp(TimeUnit::Microsecond, None),
         List(element) => list(sql_type(element.data_type())),
         Struct(fields) => Struct(fields.iter().map(|f| Field::new(f.name(), sql_type(f.data_type()), true)).collect()),
-        Map(entries, _) => {
-            let parts = pair(entries).iter().zip([("key", false), ("value", true)]);
-            let parts = parts.map(|(part, (name, nullable))| Field::new(name, sql_type(part.data_type()), nullable));
-            Map(Field::new_struct("key_value", parts.collect::<Vec<_>>(), false).into(), false)
+        Map(entries, _) if let [key, value] = pair(entries) => {
+            map(sql_type(key.data_type()), sql_type(value.data_type()))
         }
         _ => Utf8View,
     }
@@ -125,13 +123,12 @@ pub(crate) fn read(file: &File, mut assembler: Assembler) -> Result<Reading, Fau
                 continue;
             };
             let column = &known.all[position];
-            let is_inferred = matches!(column.origin, Origin::Fresh | Origin::Settled);
             if let Some(field) = new_field(array.data_type(), &column.data_type)
-                && assembler.meet(&format!("{name}.{field}"), is_inferred)?
+                && assembler.meet(&format!("{name}.{field}"), known.gains_fields(column))?
             {
                 leftovers.push((name, None, vec![true; rows], array.clone()));
             }
-            let (converted, lost) = convert(&array, &column.data_type)?;
+            let (converted, lost) = convert(&array, column)?;
             arrays[position] = Some(converted);
             leftovers.extend(lost.map(|lost| (name, Some(position), lost, array)));
         }
@@ -174,9 +171,9 @@ fn new_field(stored: &DataType, wanted: &DataType) -> Option<String> {
     }
 }
 
-/// The values as another type and, if there may be any, the rows that do not fit it and are NULL.
-fn convert(array: &ArrayRef, to: &DataType) -> Result<(ArrayRef, Option<Vec<bool>>), Fault> {
-    let (from, rows) = (array.data_type(), array.len());
+/// The values as a column's type and, if there may be any, the rows that do not fit it and are NULL.
+fn convert(array: &ArrayRef, column: &Column) -> Result<(ArrayRef, Option<Vec<bool>>), Fault> {
+    let (from, to, rows) = (array.data_type(), &column.data_type, array.len());
     if keeps_all(from, to) {
         return Ok((atoll_lake::conform(array, to).map_err(corrupt)?, None));
     }
@@ -186,7 +183,9 @@ fn convert(array: &ArrayRef, to: &DataType) -> Result<(ArrayRef, Option<Vec<bool
         false => cast(array, &DataType::Utf8View).ok(),
     };
     let Some(text) = text else { return Ok((new_null_array(to, rows), Some(vec![true; rows]))) };
-    let mut builder = Builder::new(to, false)?;
+    // These values had a type, so nothing in their spelling calls for a second look.
+    let origin = if column.origin == Origin::Fresh { Origin::Settled } else { column.origin };
+    let mut builder = Builder::new(to, origin)?;
     let lost = text.as_string_view().iter().map(|text| match text {
         Some(text) => builder.push(Cell::Text(text)) != Fit::Whole,
         None => {

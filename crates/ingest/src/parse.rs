@@ -21,6 +21,20 @@ pub(crate) fn float<T: std::str::FromStr + Into<f64> + Copy>(text: &str) -> Opti
     text.parse::<T>().ok().filter(|&value| !overflowed(value.into()))
 }
 
+/// NaN or an infinity, as Spark, Python, R and Java write them. `Nan` is left out, since it is a name.
+pub(crate) fn is_not_finite(text: &str) -> bool {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    matches!(unsigned, "NaN" | "nan" | "Inf" | "inf" | "INF" | "Infinity" | "infinity")
+}
+
+/// Whether a number is written out in full and lies beyond 2^53, past which a DOUBLE skips whole numbers.
+pub(crate) fn is_long(text: &str) -> bool {
+    let whole = || text.trim_start_matches(['-', '+']).split('.').next().unwrap_or_default();
+    text.len() >= 16
+        && !text.contains(['e', 'E'])
+        && whole().parse::<u64>().map_or(whole().len() >= 20, |whole| whole > 1 << f64::MANTISSA_DIGITS)
+}
+
 /// Rounds half up, as a cast does.
 pub(crate) fn decimal(text: &str, precision: u8, scale: i8) -> Option<i128> {
     if text.len() > 70 || !text.bytes().any(|byte| byte.is_ascii_digit()) {
@@ -56,6 +70,6 @@ pub(crate) fn is_more_than_a_number(text: &str, most_digits: usize) -> bool {
         let mantissa = text.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
         mantissa.filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0').count()
     };
-    matches!(text.as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..] | [b'-', b'0', b'0'..=b'9', ..])
+    matches!(text.as_bytes(), [b'+', b'0'..=b'9' | b'.', ..] | [b'0', b'0'..=b'9', ..] | [b'-', b'0', b'0'..=b'9', ..])
         || (text.len() > most_digits && significant() > most_digits)
 }

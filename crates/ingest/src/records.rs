@@ -2,21 +2,36 @@
 
 use std::ops::ControlFlow;
 
-use serde_json::value::RawValue;
-
 use crate::error::Fault;
 
 /// A value that is not NULL.
 #[derive(Clone, Copy)]
 pub(crate) enum Cell<'a> {
     Text(&'a str),
-    Json(&'a RawValue),
+    /// CSV text that is to be read by `decimalSeparator`. `plain` is the number as SQL writes it, if it is one.
+    Marked {
+        written: &'a str,
+        plain: Option<&'a str>,
+    },
+    /// The text of a JSON value.
+    Json(&'a str),
+}
+
+impl<'a> Cell<'a> {
+    pub(crate) fn written(self) -> &'a str {
+        match self {
+            Self::Text(written) | Self::Marked { written, .. } | Self::Json(written) => written,
+        }
+    }
 }
 
 /// A column, as a sink knows it.
 pub(crate) type Slot = usize;
 
 pub(crate) trait Sink {
+    /// Says that the file is CSV, with this between its fields.
+    fn separator(&mut self, _: &str) {}
+
     /// Says that the file has a column of this name. Names that differ only in letter case get one slot.
     fn slot(&mut self, name: &str) -> Result<Slot, Fault>;
 

@@ -1,8 +1,10 @@
 //! Reads a CSV file's rows into a sink.
 
+mod numbers;
 mod sniff;
 mod split;
 
+pub(crate) use self::numbers::{Mark, Watch};
 use self::sniff::Shape;
 use self::split::{Field, Split};
 use crate::columns::Columns;
@@ -36,6 +38,7 @@ pub(crate) fn read(text: &mut Text, options: &Csv, known: &Columns, sink: &mut i
             None => text.extend()?,
         }
     };
+    sink.separator(&shape.syntax.separator);
     let slots = shape.names.iter().map(|name| sink.slot(name)).collect::<Result<Vec<_>, _>>();
     let rows = Rows { slots: slots.map_err(|fault| fault.at(text.line(0)))?, shape, options };
     text.consume(rows.shape.preamble);
@@ -104,12 +107,19 @@ impl Rows {
             let value = if self.options.trim_end { value.trim_end() } else { value };
             if !value.is_empty() && self.options.null_value.as_deref() != Some(value) {
                 match self.slots.get(index) {
-                    Some(&slot) => sink.cell(slot, Cell::Text(value))?,
+                    Some(&slot) => self.put_cell(slot, value, sink)?,
                     None if is_ragged => sink.surplus(format!("_c{index}"), value)?,
                     None => {}
                 }
             }
         }
         Ok(true)
+    }
+
+    fn put_cell(&self, slot: Slot, written: &str, sink: &mut impl Sink) -> Result<(), Fault> {
+        match self.options.decimal_mark.filter(|_| numbers::may_have_marks(written.trim())) {
+            Some(mark) => sink.cell(slot, Cell::Marked { written, plain: mark.plain(written.trim()).as_deref() }),
+            None => sink.cell(slot, Cell::Text(written)),
+        }
     }
 }

@@ -4,6 +4,7 @@
 
 use itertools::Itertools;
 
+use super::Mark;
 use super::split::{Split, Syntax};
 use crate::columns::{Columns, same_name};
 use crate::error::Fault;
@@ -143,7 +144,7 @@ fn header(records: &[Record], known: &Columns) -> usize {
     // Only words above a column of numbers or dates tell a header from a row that is too long.
     let holds_values = |column: usize| {
         let mut cells = rows.iter().filter_map(|row| row.cells.get(column)).filter(|cell| !cell.is_empty()).peekable();
-        cells.peek().is_some() && cells.all(|cell| is_typed(cell))
+        cells.peek().is_some() && cells.all(|cell| is_typed(cell) || Mark::Comma.plain(cell).is_some())
     };
     let is_header = header.cells.iter().all(|cell| !is_typed(cell)) && (0..header.width()).any(holds_values);
     if is_header { position } else { 0 }
