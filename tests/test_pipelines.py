@@ -212,3 +212,16 @@ def test_a_new_project_validates_explains_and_refreshes(project):
     project.write("new/landing/orders/second.csv", "order_id,ordered_on,amount\n4,2025-01-07,1\n")
     assert "1 new file" in project.output("status", "-p", "new")
     assert project.run("init", "new").returncode == 2
+
+
+def test_a_view_over_a_stream_may_itself_be_read_with_stream(feed):
+    feed.model("doubled", "CREATE TEMPORARY VIEW doubled AS SELECT id, 2 * v AS v FROM STREAM(t)")
+    feed.model("again", "CREATE TEMPORARY VIEW again AS SELECT doubled.* FROM STREAM doubled")
+    feed.model("c", "CREATE STREAMING TABLE c; APPLY CHANGES INTO c FROM STREAM(again) KEYS (id) SEQUENCE BY v")
+    feed.model("a", "CREATE STREAMING TABLE a AS SELECT * FROM STREAM(again)")
+    feed.output("refresh")
+    feed.warehouse.insert("t", "(1, 11)")
+    feed.output("refresh")
+    assert rows(feed, "c") == [(1, 22)] and rows(feed, "a") == [(1, 20), (1, 22)]
+    feed.model("doubled", "CREATE TEMPORARY VIEW doubled AS SELECT * FROM t")
+    assert "is a view" in failure(feed, "a")

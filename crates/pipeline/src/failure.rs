@@ -19,6 +19,8 @@ pub(crate) enum Remedy {
     RunningAlone,
     /// A sample of some files did not show all their columns.
     WholeFiles,
+    /// The rows that were copied from some files cannot stay under the columns of all of them.
+    StartingOver,
     /// This file is at fault.
     LeavingOut(String),
 }

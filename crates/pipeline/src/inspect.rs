@@ -69,6 +69,7 @@ impl Selection {
     /// Compares each model's table with its query, at the source versions that its last refresh recorded.
     pub async fn verify(&self, options: &Options) -> Result<Vec<Finding<Verdict>>, Problem> {
         let step = |task: Task| async move {
+            let originals = task.originals().await?;
             let (planned, table) = plan(&task).await?;
             let verdict = match &planned.view {
                 None => Err("a streaming table cannot be recomputed".into()),
@@ -76,7 +77,8 @@ impl Selection {
                     Err("what it reads is not built as it is now defined".into())
                 }
                 Some(Maintained { model, inputs, .. }) => {
-                    let mut verdict = task.runner.engine.verify(model, inputs, task.runner.metrics.clone()).await?;
+                    let (engine, metrics) = (&task.runner.engine, task.runner.metrics.clone());
+                    let mut verdict = engine.verify(model, inputs, metrics).await?;
                     verdict.skipped.take().map_or(Ok(verdict), Err)
                 }
             };

@@ -9,7 +9,7 @@
 //! | `project` | `atoll.toml`, templates, definitions, their graph, `--select`, and where SQL may reach |
 //! | `statement` | the grammar of model files and of `atoll sql` |
 //! | `warehouse`, `entry`, `tables` | from names to folders, and to stored views and pinned tables |
-//! | `plan`, `expectation` | binding a query, and fitting its result to a table |
+//! | `plan`, `fields`, `expectation` | binding a query, and fitting its result to a table |
 //! | `model` | materialized views, streaming tables and `APPLY CHANGES` |
 //! | `load` | appending what is new in streams and files, exactly once |
 //! | `walk` | runs a step for each model, in order and side by side |
@@ -25,6 +25,7 @@ mod expectation;
 mod failure;
 #[cfg(test)]
 mod faults;
+mod fields;
 mod inspect;
 pub mod json;
 mod lineage;

@@ -7,6 +7,7 @@ use atoll_scalar::Scope;
 use sqlparser::ast::{self, Expr, Ident, Spanned};
 
 use crate::Problem;
+use crate::fields::Matching;
 use crate::project::Reads;
 use crate::statement::{Body, Clauses, ColumnSpec};
 use crate::tables::Tables;
@@ -125,23 +126,48 @@ pub(crate) fn raise(message: Scalar, data_type: DataType) -> Scalar {
     Scalar::call(Op::Raise, vec![message], data_type)
 }
 
-/// Gives the result the names and types of a column list, by position, and refuses NULLs where that says so.
-pub(crate) fn declare(query: Query, columns: &[ColumnSpec]) -> Result<Query> {
+/// Gives the result the names and types of a column list, and refuses NULLs where that says so. A list with types
+/// whose names are the query's matches by name, and any other by position.
+pub(crate) fn declare(mut query: Query, columns: &[ColumnSpec]) -> Result<Query> {
     let Some(first) = columns.first() else { return Ok(query) };
+    if let Some(outputs) = in_listed_order(&query, columns) {
+        query.outputs = outputs;
+    }
     let names: Vec<String> = columns.iter().map(|column| column.name.value.clone()).collect();
     let query = query.renamed(&names).map_err(|error| error.at(first.name.span))?;
-    declare_by_name(&query, columns)
+    declare_by_name(&query, columns, Matching::NamesOrPositions)
+}
+
+/// The result's columns in the order of a list, if the list matches by name.
+fn in_listed_order(query: &Query, columns: &[ColumnSpec]) -> Option<Vec<(String, Column)>> {
+    let is_listed = |name: &str| columns.iter().any(|column| same_name(&column.name.value, name));
+    let by_name = columns.iter().any(|column| column.data_type.is_some())
+        && columns.len() == query.outputs.len()
+        && query.outputs.iter().all(|(name, _)| is_listed(name));
+    columns.iter().map(|column| output(query, &column.name.value).filter(|_| by_name).cloned()).collect()
+}
+
+/// A warning if [`declare`] gives one of the query's columns the name of another.
+pub(crate) fn misnaming(query: &Query, columns: &[ColumnSpec]) -> Option<String> {
+    let mut pairs = columns.iter().map(|column| &column.name.value).zip(query.outputs.iter().map(|(name, _)| name));
+    let (listed, own) = pairs.find(|(listed, own)| !same_name(listed, own) && output(query, listed).is_some())?;
+    in_listed_order(query, columns).is_none().then(|| {
+        format!(
+            "the column list goes by position, so `{listed}` holds the query's `{own}`, and not its `{listed}`; put \
+             the list in the query's order, or rename the query's columns with AS"
+        )
+    })
 }
 
 /// The columns of a list, each from the result's column of its name, or else NULL.
-pub(crate) fn declare_by_name(query: &Query, columns: &[ColumnSpec]) -> Result<Query> {
+pub(crate) fn declare_by_name(query: &Query, columns: &[ColumnSpec], fields: Matching) -> Result<Query> {
     let item = |ColumnSpec { name, data_type, not_null, .. }: &ColumnSpec| {
         let mut value = match (output(query, &name.value), data_type) {
             (None, Some(data_type)) => Scalar::null(data_type),
             _ => require_output(query, name)?.1.scalar(),
         };
         if let Some(data_type) = data_type {
-            value = atoll_scalar::cast(Op::Cast, value, data_type).map_err(|error| error.at(name.span))?;
+            value = fields.cast(value, data_type).map_err(|error| error.at(name.span))?;
         }
         if *not_null {
             let message = format!("the column `{}` is declared NOT NULL, and a row has NULL in it", name.value);

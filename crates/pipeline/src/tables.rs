@@ -39,6 +39,8 @@ impl Table {
 pub(crate) struct Tables {
     project: Project,
     found: HashMap<TableName, Result<Table, SqlError>>,
+    /// The feeds that stand for views.
+    views: HashMap<TableName, TableName>,
 }
 
 impl Project {
@@ -56,7 +58,8 @@ impl Tables {
 
     /// A name may turn out to be a stored view. It is then added to [`Self::project`], and what it reads is opened too.
     pub(crate) async fn open(project: &Project, warehouse: &Arc<Warehouse>, mut names: Vec<TableName>) -> Self {
-        let (mut tables, mut views) = (Self { project: project.clone(), found: HashMap::new() }, Vec::new());
+        let (mut tables, mut views) =
+            (Self { project: project.clone(), found: HashMap::new(), views: HashMap::new() }, Vec::new());
         while !names.is_empty() {
             let opening = names.into_iter().map(|name| {
                 let (project, warehouse) = (tables.project.clone(), warehouse.clone());
@@ -101,7 +104,7 @@ impl Tables {
     pub(crate) fn read_by(&self, model: &Definition) -> Self {
         let names = self.project.inputs(model).tables.into_iter();
         let found = names.filter_map(|name| self.found.get(&name).map(|table| (name, table.clone()))).collect();
-        Self { project: self.project.clone(), found }
+        Self { project: self.project.clone(), found, views: HashMap::new() }
     }
 
     /// Makes a feed stand for the columns of a table, or for the error in opening it.
@@ -114,7 +117,13 @@ impl Tables {
         self.found.insert(feed.name.clone(), found.map(|table| Table { name: feed.name.clone(), ..table }));
     }
 
+    /// Makes a feed stand for a view.
+    pub(crate) fn see_through(&mut self, feed: &Feed, view: &TableName) {
+        self.views.insert(feed.name.clone(), view.clone());
+    }
+
     pub(crate) fn refuse(&mut self, feed: &Feed, error: SqlError) {
+        self.views.remove(&feed.name);
         self.found.insert(feed.name.clone(), Err(error));
     }
 
@@ -131,7 +140,7 @@ impl Tables {
 
 impl Catalog for Tables {
     fn lookup(&self, name: &TableName) -> Result<Option<Entry>, SqlError> {
-        let name = plain(name);
+        let name = self.views.get(name).cloned().unwrap_or_else(|| plain(name));
         if let Some(Ok(Body::View { columns, query, dialect })) = self.project.definitions().get(&name).map(|d| &d.body)
         {
             return Ok(Some(Entry::View { query: query.clone(), columns: columns.clone(), dialect: *dialect }));

@@ -23,7 +23,7 @@ pub(crate) async fn provide(feed: &Feed, runner: &Runner, tables: &mut Tables, s
             let input = FileInput::new(landing.clone(), landing.list().await?, None, Depth::Whole).await?;
             input.require_columns()?;
             tables.insert(input.table(feed, files.with_metadata));
-            supplies.insert(feed.name.clone(), input.supply(runner));
+            supplies.insert(feed.name.clone(), input.supply_with_warning(runner));
         }
         FeedKind::Past { table, at } => match tables.get(table) {
             Some(Ok(Table { snapshot: Some(latest), .. })) => {

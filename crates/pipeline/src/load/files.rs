@@ -1,11 +1,12 @@
 //! Files as a source of a query.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
+use std::task::Poll;
 
 use arrow::datatypes::{Fields, Schema};
-use atoll_engine::Supply;
+use atoll_engine::{Batches, Supply};
 use atoll_ingest::{Columns, Depth, File, Landing, Readings};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::failure::{Failure, Result};
 use crate::runner::Runner;
@@ -33,7 +34,11 @@ impl FileInput {
         depth: Depth,
     ) -> Result<Self> {
         let columns = landing.columns(settled, &files, depth).await?;
-        Ok(Self { landing, files, columns, readings: Readings::default(), error: Arc::default() })
+        Ok(Self::with_columns(landing, files, columns))
+    }
+
+    pub(super) fn with_columns(landing: Landing, files: Vec<File>, columns: Columns) -> Self {
+        Self { landing, files, columns, readings: Readings::default(), error: Arc::default() }
     }
 
     /// Fails if there is neither a file nor an option to say what the columns are.
@@ -66,6 +71,30 @@ impl FileInput {
                     .boxed()
             });
             noting_errors.collect()
+        };
+        Supply::Streams { estimated_rows, open: Arc::new(open) }
+    }
+
+    /// For a query that has no report: it tells the observer of the first doubtful value.
+    pub(super) fn supply_with_warning(&self, runner: &Runner) -> Supply {
+        let supply = self.supply(runner);
+        let Supply::Streams { estimated_rows, open } = supply else { return supply };
+        let (readings, observer, once) = (self.readings.clone(), runner.options.observer.clone(), Once::new());
+        let warn = Arc::new(move || {
+            if let Some(doubt) = readings.take().into_values().find_map(|reading| reading.doubt) {
+                once.call_once(|| observer.warned(&doubt.to_string()));
+            }
+        });
+        let open = move |names: &[&str]| {
+            let ending_in_warning = |batches: Batches| {
+                let warn = warn.clone();
+                let ending = stream::poll_fn(move |_| {
+                    warn();
+                    Poll::Ready(None)
+                });
+                batches.chain(ending).boxed()
+            };
+            open(names).into_iter().map(ending_in_warning).collect()
         };
         Supply::Streams { estimated_rows, open: Arc::new(open) }
     }

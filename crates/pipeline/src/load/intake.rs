@@ -57,11 +57,19 @@ pub(crate) struct Intake {
 impl Loader<'_> {
     pub(super) async fn intake(&self, index: usize, spec: &Spec<'_>, attempt: &mut Attempt) -> Result<Intake> {
         let earlier = self.progress.flows.get(&spec.name);
-        let (mut tables, mut next) = (self.tables.clone(), earlier.cloned().unwrap_or_default());
+        let (mut tables, mut next) = (self.tables.clone(), self.taken_by(spec).await?);
         let (mut supplies, mut file_inputs) = (Supplies::new(), Vec::new());
         let (mut is_due, mut new_rows) = (earlier.is_none(), 0);
         for feed in &spec.reads.feeds {
             match &feed.kind {
+                // The view's own streams are among the flow's feeds.
+                FeedKind::Appended { table, skip_change_commits } if tables.project().is_streaming_view(table) => {
+                    tables.see_through(feed, table);
+                    if *skip_change_commits {
+                        let error = SqlError::new(format!("`{table}` is a view, and has no commits of its own"));
+                        tables.refuse(feed, error.with_help("put SKIPCHANGECOMMITS on the STREAM in the view"));
+                    }
+                }
                 FeedKind::Appended { table, skip_change_commits } => {
                     tables.alias(feed, table);
                     let Some(Ok(Table { snapshot: Some(source), .. })) = self.tables.get(table) else { continue };
@@ -74,9 +82,13 @@ impl Loader<'_> {
                 }
                 FeedKind::Files(files) if files.streaming => {
                     let landing = tables.project().landing(files).await?;
-                    let new = self.new_files(&spec.name, &landing, attempt).await?;
-                    let input =
-                        FileInput::new(landing, new, next.columns(&files.path)?.as_ref(), attempt.depth).await?;
+                    let new = self.new_files(&next, &landing, attempt).await?;
+                    let input = match self.is_mirror {
+                        true => self.mirrored(files, new, &mut next).await?,
+                        false => {
+                            FileInput::new(landing, new, next.columns(&files.path)?.as_ref(), attempt.depth).await?
+                        }
+                    };
                     input.require_columns()?;
                     is_due |= !input.files.is_empty();
                     tables.insert(input.table(feed, files.with_metadata));
@@ -100,12 +112,31 @@ impl Loader<'_> {
         Ok(Intake { index, query, is_due, new_files, new_rows, inputs, supplies, file_inputs, next })
     }
 
+    /// What a flow has taken, in terms of the paths that it reads now.
+    async fn taken_by(&self, spec: &Spec<'_>) -> Result<Taken> {
+        let mut taken = self.progress.flows.get(&spec.name).cloned().unwrap_or_default();
+        taken.follow_edits(&self.landings(spec).await?)?;
+        Ok(taken)
+    }
+
+    /// The paths that a flow streams.
+    async fn landings(&self, spec: &Spec<'_>) -> Result<Vec<Landing>> {
+        let mut landings = Vec::new();
+        for feed in &spec.reads.feeds {
+            if let FeedKind::Files(files) = &feed.kind
+                && files.streaming
+            {
+                landings.push(self.tables.project().landing(files).await?);
+            }
+        }
+        Ok(landings)
+    }
+
     /// The files that a flow has yet to take. None is opened.
-    pub(super) async fn new_files(&self, flow: &str, landing: &Landing, attempt: &mut Attempt) -> Result<Vec<File>> {
+    async fn new_files(&self, taken: &Taken, landing: &Landing, attempt: &mut Attempt) -> Result<Vec<File>> {
         let mut files = landing.list().await?;
         attempt.may_leave_out |= landing.options.ignores_corrupt_files();
-        let taken = self.progress.flows.get(flow).filter(|_| !self.retakes).map(|taken| &taken.files);
-        files.retain(|file| match taken.and_then(|taken| taken.get(&file.path)) {
+        files.retain(|file| match taken.files.get(&file.path).filter(|_| !self.retakes) {
             None => !attempt.left_out.contains_key(&file.path),
             Some(then) if landing.options.allows_overwrites() => *then != stamp(file),
             Some(&(size, _)) => {
@@ -122,13 +153,9 @@ impl Loader<'_> {
     pub(crate) async fn waiting_files(&self, specs: &[Spec<'_>]) -> Result<Vec<atoll_ingest::File>> {
         let (mut attempt, mut waiting) = (Attempt::new(Depth::Sample), Vec::new());
         for spec in specs.iter().filter(|spec| !self.is_done(spec)) {
-            for feed in &spec.reads.feeds {
-                if let FeedKind::Files(files) = &feed.kind
-                    && files.streaming
-                {
-                    let landing = self.tables.project().landing(files).await?;
-                    waiting.extend(self.new_files(&spec.name, &landing, &mut attempt).await?);
-                }
+            let taken = self.taken_by(spec).await?;
+            for landing in self.landings(spec).await? {
+                waiting.extend(self.new_files(&taken, &landing, &mut attempt).await?);
             }
         }
         Ok(waiting)

@@ -6,6 +6,7 @@
 mod feeds;
 mod files;
 mod intake;
+mod mirror;
 mod progress;
 pub(crate) mod schema;
 mod write;
@@ -14,14 +15,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::datatypes::SchemaRef;
 use atoll_engine::Ledger;
-use atoll_ingest::{Depth, Landing};
+use atoll_ingest::Depth;
 use atoll_ir::Query;
 use atoll_lake::{Definition, Location, Snapshot};
 
 pub(crate) use self::feeds::provide;
 pub(crate) use self::files::FileInput;
 pub(crate) use self::intake::{Intake, START_OVER, Spec};
-use self::progress::{Progress, stamp};
+use self::progress::Progress;
 pub(crate) use self::write::{Loaded, STORED};
 use crate::Problem;
 use crate::failure::{Failure, Remedy, Result};
@@ -40,6 +41,8 @@ pub(crate) struct Loader<'a> {
     resets: bool,
     /// Whether files that were taken are taken again.
     pub(crate) retakes: bool,
+    /// Whether the table is to hold just what its files do.
+    is_mirror: bool,
 }
 
 /// Fits the flows to the table's columns, if it has any yet.
@@ -68,18 +71,6 @@ impl Attempt {
     fn new(depth: Depth) -> Self {
         Self { depth, may_leave_out: false, left_out: BTreeMap::new(), altered: BTreeSet::new() }
     }
-
-    /// Gives the failure back, unless another try can do better.
-    fn learn(&mut self, failure: Failure) -> Result<()> {
-        match failure.remedy {
-            Some(Remedy::WholeFiles) if self.depth == Depth::Sample => self.depth = Depth::Whole,
-            Some(Remedy::LeavingOut(path)) if self.may_leave_out && !self.left_out.contains_key(&path) => {
-                self.left_out.insert(path, failure.problem.message);
-            }
-            _ => return Err(failure),
-        }
-        Ok(())
-    }
 }
 
 impl<'a> Loader<'a> {
@@ -99,18 +90,7 @@ impl<'a> Loader<'a> {
             })?,
             None => Progress::default(),
         };
-        Ok(Self { runner, tables, location, ledger, current, progress, resets, retakes: false })
-    }
-
-    /// Starts over if a file that was taken has changed or gone, so that the table holds just what the files do.
-    pub(crate) async fn mirror(&mut self, landing: &Landing) -> Result<()> {
-        let present: BTreeMap<_, _> =
-            landing.list().await?.iter().map(|file| (file.path.clone(), stamp(file))).collect();
-        let mut taken = self.progress.flows.values().flat_map(|taken| &taken.files);
-        if taken.any(|(path, stamp)| present.get(path) != Some(stamp)) {
-            (self.resets, self.progress) = (true, Progress::default());
-        }
-        Ok(())
+        Ok(Self { runner, tables, location, ledger, current, progress, resets, retakes: false, is_mirror: false })
     }
 
     /// Whether the table starts from no rows.
@@ -122,12 +102,29 @@ impl<'a> Loader<'a> {
         spec.once && self.progress.flows.contains_key(&spec.name)
     }
 
+    /// Gives the failure back, unless another try can do better.
+    fn learn(&mut self, attempt: &mut Attempt, failure: Failure) -> Result<()> {
+        match failure.remedy {
+            Some(Remedy::WholeFiles) if attempt.depth == Depth::Sample => attempt.depth = Depth::Whole,
+            Some(Remedy::StartingOver) if !self.resets => self.start_over(),
+            Some(Remedy::LeavingOut(path)) if attempt.may_leave_out && !attempt.left_out.contains_key(&path) => {
+                attempt.left_out.insert(path, failure.problem.message);
+            }
+            _ => return Err(failure),
+        }
+        Ok(())
+    }
+
     /// What a load would run. It writes nothing.
-    pub(crate) async fn plan<'s>(&self, specs: &[Spec<'_>], shape: &Shape<'s>) -> Result<(Vec<Intake>, Target<'s>)> {
+    pub(crate) async fn plan<'s>(
+        &mut self,
+        specs: &[Spec<'_>],
+        shape: &Shape<'s>,
+    ) -> Result<(Vec<Intake>, Target<'s>)> {
         let mut attempt = Attempt::new(Depth::Sample);
         loop {
             match self.try_plan(specs, shape, &mut attempt).await {
-                Err(failure) => attempt.learn(failure)?,
+                Err(failure) => self.learn(&mut attempt, failure)?,
                 planned => return planned,
             }
         }
@@ -156,7 +153,7 @@ impl<'a> Loader<'a> {
                 Err(failure) => Err(failure),
             };
             match loaded {
-                Err(failure) => attempt.learn(failure)?,
+                Err(failure) => self.learn(&mut attempt, failure)?,
                 Ok(mut loaded) => {
                     loaded.warnings.extend(attempt.left_out.into_values().map(|why| format!("left for later: {why}")));
                     loaded.warnings.extend(attempt.altered.into_iter().map(|path| {

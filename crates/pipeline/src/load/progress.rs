@@ -1,13 +1,17 @@
 //! What the flows of a table have taken. It is committed together with their rows.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use arrow::datatypes::Fields;
-use atoll_ingest::File;
+use arrow::datatypes::{FieldRef, Fields};
+use atoll_ingest::{File, Landing, Survey};
 use atoll_ir::{Dialect, SqlError};
 use atoll_lake::Version;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+
+use crate::failure::Failure;
+use crate::plan::same_name;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Progress {
@@ -25,6 +29,12 @@ pub(super) struct Taken {
     pub(super) files: BTreeMap<String, (u64, i64)>,
     /// The columns that have been inferred for each path, as SQL.
     columns: BTreeMap<String, String>,
+    /// For a mirror: what its files have shown of their columns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) survey: Option<Survey>,
+    /// For a mirror whose rows say where their files are: where the project was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) root: Option<PathBuf>,
 }
 
 pub(super) fn stamp(file: &File) -> (u64, i64) {
@@ -49,8 +59,50 @@ impl Taken {
         self.columns.contains_key(path)
     }
 
+    /// Lets the paths that are new to the flow go on from those that they replace, which are then forgotten.
+    pub(super) fn follow_edits(&mut self, landings: &[Landing]) -> Result<(), Failure> {
+        let is_read = |path: &String| landings.iter().any(|landing| landing.path == *path);
+        let unread = self.columns.keys().filter(|path| !is_read(path)).cloned().collect_vec();
+        let mut replaced = Vec::new();
+        for landing in landings {
+            if !self.is_settled(&landing.path) {
+                replaced.extend(self.carry_over(landing, &unread)?);
+            }
+        }
+        self.columns.retain(|path, _| !replaced.contains(&path));
+        Ok(())
+    }
+
+    /// Finds which of some former paths gave files that a new one names too. It gets their columns, and those files
+    /// stay taken, however it spells them.
+    fn carry_over<'p>(&mut self, landing: &Landing, unread: &'p [String]) -> Result<Vec<&'p String>, Failure> {
+        let reach = landing.reach(&landing.path)?;
+        let (mut replaced, mut columns) = (Vec::new(), Vec::<FieldRef>::new());
+        for former in unread {
+            let former_reach = landing.reach(former)?;
+            let prefix = former_reach.prefix();
+            let files = self.files.range(prefix.to_owned()..).take_while(|(path, _)| path.starts_with(prefix));
+            let shared =
+                files.filter_map(|(path, &stamp)| Some((reach.respell(path, &former_reach)?, stamp))).collect_vec();
+            if shared.is_empty() {
+                continue;
+            }
+            self.files.extend(shared);
+            for column in self.columns(former)?.iter().flatten() {
+                if !columns.iter().any(|known| same_name(known.name(), column.name())) {
+                    columns.push(column.clone());
+                }
+            }
+            replaced.push(former);
+        }
+        if !columns.is_empty() {
+            self.settle(&landing.path, &columns.into());
+        }
+        Ok(replaced)
+    }
+
     pub(super) fn settle(&mut self, path: &str, columns: &Fields) {
-        let column = |field: &arrow::datatypes::FieldRef| {
+        let column = |field: &FieldRef| {
             let data_type = atoll_scalar::type_name(field.data_type(), Dialect::Spark);
             format!("`{}` {data_type}", field.name().replace('`', "``"))
         };

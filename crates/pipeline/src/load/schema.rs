@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use atoll_ir::{Dialect, Query, SqlError};
-use atoll_scalar::{common_type, list_type, type_name};
+use atoll_scalar::{common_type, type_name};
 
+use crate::fields::Matching;
 use crate::plan::{self, same_name};
 
 /// The columns of a table, with those that a query adds to it. The first `settled` are stored already.
@@ -17,8 +18,7 @@ pub(crate) fn grow(table: &Schema, settled: usize, query: &Query) -> Result<Sche
             continue;
         };
         let (old, yielded) = (fields[position].data_type(), new.data_type());
-        let widened = || common_type(&[old.clone(), yielded.clone()]).ok().filter(|_| position >= settled);
-        let grown = hold(old, yielded).or_else(widened).ok_or_else(|| {
+        let grown = hold(old, yielded, position >= settled).ok_or_else(|| {
             let [old, yielded] = [old, yielded].map(|data_type| type_name(data_type, Dialect::Spark));
             SqlError::new(format!("the column `{}` is {old} in the table, and {yielded} in this query", new.name()))
                 .with_help("CAST it, or rebuild the table with --full-refresh")
@@ -29,30 +29,57 @@ pub(crate) fn grow(table: &Schema, settled: usize, query: &Query) -> Result<Sche
 }
 
 /// The stored type with any nested fields that it lacks, if it can hold the other's values or else fail on them.
-fn hold(stored: &DataType, new: &DataType) -> Option<DataType> {
+fn hold(stored: &DataType, new: &DataType, may_widen: bool) -> Option<DataType> {
+    let held = |stored: &FieldRef, new: &DataType| {
+        Some(Field::clone(stored).with_data_type(hold(stored.data_type(), new, may_widen)?))
+    };
+    let common = || common_type(&[stored.clone(), new.clone()]).ok();
     match (stored, new) {
-        (DataType::List(stored), DataType::List(new)) => hold(stored.data_type(), new.data_type()).map(list_type),
+        (DataType::List(stored), DataType::List(new)) => Some(DataType::List(held(stored, new.data_type())?.into())),
+        (DataType::Map(stored, sorted), DataType::Map(new, _)) => {
+            Some(DataType::Map(held(stored, new.data_type())?.into(), *sorted))
+        }
         (DataType::Struct(stored), DataType::Struct(new)) => {
             let known = stored.iter().map(|field| match new.iter().find(|new| same_name(new.name(), field.name())) {
-                Some(new) => Some(Field::new(field.name(), hold(field.data_type(), new.data_type())?, true)),
+                Some(new) => held(field, new.data_type()),
                 None => Some(Field::clone(field)),
             });
             let added = new.iter().filter(|new| stored.iter().all(|field| !same_name(field.name(), new.name())));
             known.chain(added.map(|new| Some(Field::clone(new)))).collect::<Option<Fields>>().map(DataType::Struct)
         }
-        (DataType::Decimal128(_, scale), DataType::Decimal128(_, new_scale)) => {
-            (new_scale <= scale).then(|| stored.clone())
+        (DataType::Decimal128(_, scale), DataType::Decimal128(_, new_scale)) if new_scale <= scale => {
+            Some(stored.clone())
         }
         _ if stored == new || (stored.is_integer() && new.is_integer()) => Some(stored.clone()),
-        _ => common_type(&[stored.clone(), new.clone()]).ok().filter(|common| common == stored && !new.is_string()),
+        _ if may_widen => common(),
+        (DataType::Decimal128(..), DataType::Decimal128(..)) => None,
+        _ => common().filter(|common| common == stored && !new.is_string()),
     }
 }
 
-/// A query's result as a table's columns. Nested values are left as they are, to be matched by name when written.
+/// The stored type with any nested fields that only the other has. Its own fields keep their types.
+pub(crate) fn with_new_fields(stored: &DataType, new: &DataType) -> DataType {
+    let grown = |stored: &FieldRef, new: &FieldRef| {
+        Field::clone(stored).with_data_type(with_new_fields(stored.data_type(), new.data_type()))
+    };
+    match (stored, new) {
+        (DataType::List(stored), DataType::List(new)) => DataType::List(grown(stored, new).into()),
+        (DataType::Map(stored, sorted), DataType::Map(new, _)) => DataType::Map(grown(stored, new).into(), *sorted),
+        (DataType::Struct(stored), DataType::Struct(new)) => {
+            let mut fields = stored.to_vec();
+            for new in new {
+                match fields.iter_mut().find(|field| same_name(field.name(), new.name())) {
+                    Some(field) => *field = grown(field, new).into(),
+                    None => fields.push(new.clone()),
+                }
+            }
+            DataType::Struct(fields.into())
+        }
+        _ => stored.clone(),
+    }
+}
+
+/// A query's result as a table's columns, which it matches by name at every depth.
 pub(crate) fn align(query: &Query, table: &Schema) -> Result<Query, SqlError> {
-    plan::assign(
-        query,
-        table.fields(),
-        |value, to| if value.data_type().is_nested() { Ok(value) } else { plan::cast(value, to) },
-    )
+    plan::assign(query, table.fields(), |value, to| Matching::Names.cast(value, to))
 }

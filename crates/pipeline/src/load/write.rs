@@ -157,7 +157,12 @@ impl Intake {
             let readings = input.readings.take();
             let read = input.files.iter().filter_map(|file| Some((file, readings.get(&file.path)?)));
             let read = read.filter(|(_, reading)| reading.rows > 0).collect_vec();
-            taken.files.extend(read.iter().map(|(file, _)| (file.path.clone(), stamp(file))));
+            // A Parquet file gives columns even so, and a mirror must notice when it goes.
+            let surveyed =
+                input.files.iter().filter(|file| taken.survey.as_ref().is_some_and(|s| s.depends_on(&file.path)));
+            let files = read.iter().map(|(file, _)| *file).chain(surveyed);
+            taken.files.extend(files.map(|file| (file.path.clone(), stamp(file))));
+            warnings.extend(read.iter().find_map(|(_, reading)| Some(reading.doubt.as_ref()?.to_string())));
             let path = &input.landing.path;
             if !read.is_empty() {
                 taken.settle(path, &input.columns.data());

@@ -23,7 +23,7 @@ whole AS (
 marked AS (
   SELECT *, NOT lag(state) OVER (PARTITION BY {{ key }} ORDER BY seq) <=> state AS starts
   FROM (
-    SELECT *, {{ "to_json" if has_maps }}(struct(op {%- for c in tracked %}, {{ c }}{% endfor %})) AS state FROM whole
+    SELECT *, struct(op {%- for c in tracked %}, {{ compared.whole[c] }}{% endfor %}) AS state FROM whole
   )
 ),
 runs AS (

@@ -1,18 +1,22 @@
 //! `APPLY CHANGES`: the events are streamed into a hidden table, and the target is a materialized view over it.
 //!
 //! So late events need no handling of their own, and the ordinary delta rules make it incremental. The two queries,
-//! `admit.sql` and `apply.sql`, see the columns by position, as `c0`, `c1` and so on: no name of the user's is in them.
+//! `admit.sql` and `apply.sql`, see the columns by position, as `c0`, `c1` and so on: the only names of the user's in them
+//! are the quoted ones of fields.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use atoll_ir::{Catalog, Dialect, Entry, Op, Query, Scalar, SqlError, TableName};
 use atoll_lake::Layout;
+use atoll_scalar::{holds_map, quote_identifier, type_name};
 use itertools::Itertools;
 use minijinja::context;
 use sqlparser::ast::Ident;
 
-use crate::load::STORED;
+use crate::fields::parts;
+use crate::load::{START_OVER, STORED};
 use crate::plan::{self, bind_over, holds_over, raise, require_field, require_output, same_name};
 use crate::statement::{Changes, Picked};
 
@@ -27,8 +31,8 @@ pub(super) const KEYS: &str = "atoll.keys";
 
 impl Changes {
     /// A flow's rows as events: the sequence value, the operation, then the target's columns. A delete keeps only its
-    /// keys, and a truncate nothing.
-    pub(super) fn events(&self, source: &Query, dialect: Dialect) -> Result<Query> {
+    /// keys, and a truncate nothing. `others` are the columns of the events so far.
+    pub(super) fn events(&self, source: &Query, others: &Schema, dialect: Dialect) -> Result<Query> {
         let test = |condition: &Option<_>| {
             condition.as_ref().map_or(Ok(Scalar::boolean(false)), |c| holds_over(source, c, dialect))
         };
@@ -43,6 +47,13 @@ impl Changes {
         };
         let mut parts: Vec<_> = self.sequence.iter().map(present).collect::<Result<_>>()?;
         let sequence = if parts.len() == 1 { parts.remove(0) } else { atoll_scalar::apply("struct", parts)? };
+        let sequence = match others.field_with_name(SEQUENCE) {
+            Ok(theirs) => {
+                let named_alike = named_like(&sequence.data_type(), theirs.data_type())?;
+                plan::cast(sequence, &named_alike)?
+            }
+            Err(_) => sequence,
+        };
 
         let (Picked::Only(named) | Picked::AllExcept(named)) = &self.columns;
         self.keys.iter().chain(named).try_for_each(|name| require_output(source, name).map(drop))?;
@@ -111,14 +122,18 @@ impl Changes {
         }
         let is_tracked =
             |&at: &usize| self.history.as_ref().is_some_and(|tracked| tracked.has(events.field(at).name()));
+        // For each table of the templates, SQL by which its columns are compared.
+        let compared = |prefix: &str| -> BTreeMap<_, _> {
+            let sql = |at| comparable(&format!("{prefix}{}", alias(at)), events.field(at).data_type(), 0);
+            (2..events.fields().len()).map(|at| (alias(at), sql(at))).collect()
+        };
         let values = context! {
             keys => aliases(&self.keys)?,
             data => data.clone().map(alias).collect_vec(),
             tracked => data.filter(is_tracked).map(alias).collect_vec(),
             history => self.history.is_some(),
             ignore_nulls => self.ignore_null_updates,
-            // Maps cannot be compared, and their JSON can.
-            has_maps => events.fields().iter().any(|field| atoll_scalar::holds_map(field.data_type())),
+            compared => context! { i => compared("i."), s => compared("s."), whole => compared("") },
         };
         let sql = minijinja::Environment::new()
             .render_str(template, values)
@@ -126,6 +141,50 @@ impl Changes {
         let bound = atoll_ir::parse_query(&sql, Dialect::Spark)
             .and_then(|q| atoll_ir::bind(&q, Dialect::Spark, &Events(events)));
         bound.map_err(|error| SqlError::new(format!("these changes cannot be applied: {error}")))
+    }
+}
+
+/// The type of a flow's sequence values, with the field names that other flows gave theirs. Fields are compared in
+/// order, so that is how they match, unless the flow has all the others' names.
+fn named_like(own: &DataType, theirs: &DataType) -> Result<DataType> {
+    let (DataType::Struct(own_fields), DataType::Struct(their_fields)) = (own, theirs) else { return Ok(own.clone()) };
+    let position_in = |fields: &Fields, name: &str| fields.iter().position(|field| same_name(field.name(), name));
+    let has_their_names = their_fields.iter().all(|field| position_in(own_fields, field.name()).is_some());
+    let field = |(position, field): (usize, &Arc<Field>)| {
+        let counterpart = match position_in(their_fields, field.name()) {
+            by_name if has_their_names => by_name,
+            Some(elsewhere) if elsewhere != position && own_fields.len() != their_fields.len() => {
+                let [own, theirs] = [own, theirs].map(|data_type| type_name(data_type, Dialect::Spark));
+                let message = format!("the sequence value is {own} here, and {theirs} in the table's other events");
+                return Err(SqlError::new(message).with_help(format!("give them the same fields, and {START_OVER}")));
+            }
+            _ => Some(position),
+        };
+        match counterpart.and_then(|position| their_fields.get(position)) {
+            Some(theirs) => Ok(Field::new(theirs.name(), named_like(field.data_type(), theirs.data_type())?, true)),
+            None => Ok(Field::clone(field)),
+        }
+    };
+    Ok(DataType::Struct(own_fields.iter().enumerate().map(field).collect::<Result<_>>()?))
+}
+
+/// SQL for a value in a form that can be compared. A map cannot be, so it becomes its entries in order of key.
+fn comparable(value: &str, data_type: &DataType, depth: usize) -> String {
+    let item = format!("item{depth}");
+    let inner = |value: &str, data_type| comparable(value, data_type, depth + 1);
+    match (data_type, &parts(data_type)[..]) {
+        _ if !holds_map(data_type) => value.into(),
+        (DataType::Struct(fields), _) => {
+            let mut fields = fields.iter().map(|field| {
+                inner(&format!("{value}.{}", quote_identifier(field.name(), Dialect::Spark)), field.data_type())
+            });
+            format!("struct({value} IS NULL, {})", fields.join(", "))
+        }
+        (_, [key, held]) => {
+            let (key, held) = (inner(&format!("{item}.key"), key), inner(&format!("{item}.value"), held));
+            format!("array_sort(transform(map_entries({value}), {item} -> struct({key}, {held})))")
+        }
+        (_, element) => format!("transform({value}, {item} -> {})", inner(&item, &element[0])),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What each kind of model does in a walk: `view` for a materialized view, `streaming` for a streaming table.
 
 mod changes;
+mod mirror;
 mod streaming;
 mod view;
 
@@ -14,6 +15,7 @@ use self::streaming::Streaming;
 use self::view::View;
 use crate::expectation::Tally;
 use crate::failure::Result;
+use crate::runner::Supplies;
 use crate::statement::{Body, Clauses};
 use crate::walk::Task;
 use crate::{Problem, plan};
@@ -103,6 +105,14 @@ impl Task {
         // Each commit does this too, unless it fails or is killed just then.
         done.snapshot.publish().await?;
         Ok(done)
+    }
+
+    /// The files that its last refresh read as a whole, to be read afresh in place of its copy of their rows.
+    pub(crate) async fn originals(&self) -> Result<Supplies> {
+        match self.sort().await? {
+            Sort::View(view) => view.originals().await,
+            Sort::Streaming(_) => Ok(Supplies::new()),
+        }
     }
 
     /// The record of its last refresh, with only the sources that are tables, and the files that it has yet to take.

@@ -11,6 +11,7 @@ use super::{Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allow
 use crate::Problem;
 use crate::expectation::Checked;
 use crate::failure::{Failure, Result};
+use crate::fields::Matching;
 use crate::load::{Intake, Loader, START_OVER, Spec, Target, schema};
 use crate::plan::{self, same_name};
 use crate::project::File;
@@ -26,7 +27,7 @@ pub(super) struct Streaming<'a> {
 
 impl<'a> Streaming<'a> {
     pub(super) async fn plan(&self) -> Result<Planned> {
-        let (loader, specs) = (self.open(false).await?, self.specs());
+        let (mut loader, specs) = (self.open(false).await?, self.specs());
         let (intakes, target) = loader.plan(&specs, &|intakes, stored| self.shape(&specs, intakes, stored)).await?;
         let flow = |(intake, query): (Intake, Query)| {
             let Intake { index, is_due, new_files, new_rows, .. } = intake;
@@ -155,7 +156,7 @@ impl<'a> Streaming<'a> {
         for intake in intakes {
             let (flow, placed) = (&self.flows[intake.index], |error| specs[intake.index].problem(error));
             let result = match &flow.changes {
-                Some(changes) => changes.events(&intake.query, dialect),
+                Some(changes) => changes.events(&intake.query, &schema, dialect),
                 None => self.as_declared(flow, &intake.query),
             };
             let result = result.map_err(placed)?;
@@ -194,7 +195,8 @@ impl<'a> Streaming<'a> {
         let is_declared = |name: &str| declared.iter().any(|column| same_name(&column.name.value, name));
         match result.outputs.iter().find(|(name, _)| !is_declared(name)) {
             _ if declared.is_empty() => Ok(result.clone()),
-            None => plan::declare_by_name(result, declared),
+            None if flow.is_own => plan::declare_by_name(result, declared, Matching::NamesOrPositions),
+            None => plan::declare_by_name(result, declared, Matching::Names),
             Some(_) if flow.is_own && result.outputs.len() == declared.len() => plan::declare(result.clone(), declared),
             Some((name, _)) => {
                 Err(SqlError::new(format!("the query yields `{name}`, which the table does not declare"))
@@ -222,7 +224,8 @@ impl<'a> Streaming<'a> {
             changes.apply(events).map_err(|error| definition.flow_files[0].problem(error.at(self.flows[0].span)))?;
         let query = match &self.table.columns[..] {
             [] => query,
-            declared => plan::declare_by_name(&query, declared).map_err(|error| definition.problem(error))?,
+            declared => plan::declare_by_name(&query, declared, Matching::NamesOrPositions)
+                .map_err(|error| definition.problem(error))?,
         };
         self.task.model(query, self.table, &self.location)
     }

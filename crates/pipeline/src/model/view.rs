@@ -3,18 +3,19 @@
 //! The counts of its expectations are a second, hidden view. Its files are loaded into a hidden table, so that to the
 //! engine they are a source like any other, and a new file is an append.
 
-use arrow::datatypes::{Schema, SchemaRef};
-use atoll_engine::{Inputs, Kind, Ledger, Model, Policy, Status, Strategy, hidden};
-use atoll_ir::{Moment, Node, Query, Scan, Source, SqlError, TableName};
-use atoll_lake::{Definition, Location, Snapshot};
+use atoll_engine::{Inputs, Kind, Model, Policy, Status, Strategy, hidden};
+use atoll_ir::{Moment, Node, Query, Scan, Source, SqlError};
+use atoll_lake::Location;
 use sqlparser::ast;
 
+use super::mirror::{FILES, Mirror};
 use super::{Demand, Done, Maintained, Planned, drop_unless};
 use crate::expectation::{Checked, tallies};
 use crate::failure::Result;
-use crate::load::{Intake, Loader, Spec, Target, provide, schema};
+use crate::load::provide;
 use crate::project::Reads;
-use crate::statement::{Clauses, Feed, FeedKind, FileFeed, Select};
+use crate::runner::Supplies;
+use crate::statement::{Clauses, FeedKind};
 use crate::tables::{Table, Tables};
 use crate::walk::Task;
 use crate::{Problem, plan};
@@ -26,19 +27,26 @@ pub(super) struct View<'a> {
     pub(super) location: Location,
 }
 
+struct Bound {
+    model: Model,
+    /// The query that counts violations of its expectations.
+    counts: Option<Query>,
+    warning: Option<String>,
+}
+
 impl View<'_> {
     pub(super) async fn plan(&self) -> Result<Planned> {
         let (mut tables, reads) = self.sources().await?;
         let mut is_due = false;
         for mirror in self.mirrors(&reads) {
-            let loader = mirror.open(false).await?;
-            let (intakes, target) = loader.plan(&mirror.specs(), &mirror.shape()).await?;
+            let mut loader = mirror.open(false).await?;
+            let (intakes, target) = loader.plan(&mirror.specs(), &Mirror::shape).await?;
             is_due |= intakes.iter().any(|intake| intake.is_due);
             let (name, schema) = (mirror.feed.name.clone(), target.definition.schema);
             let snapshot = loader.current.filter(|table| table.schema().fields() == schema.fields());
             tables.insert(Table { name, schema, snapshot });
         }
-        let (model, _) = self.bind(&tables, &reads)?;
+        let Bound { model, .. } = self.bind(&tables, &reads)?;
         let (schema, inputs) = (plan::schema(&model.query)?, tables.inputs(self.task.runner.options.now));
         let view = Some(Maintained { model, inputs, is_ready: tables.are_built() });
         Ok(Planned { location: self.location.clone(), schema, view, flows: Vec::new(), starts_over: false, is_due })
@@ -55,11 +63,13 @@ impl View<'_> {
             atoll_engine::open_own(&self.location).await?;
         }
         for mirror in &mirrors {
-            let loaded = mirror.open(demand.full_refresh).await?.load(&mirror.specs(), &mirror.shape()).await?;
+            let loaded = mirror.open(demand.full_refresh).await?.load(&mirror.specs(), &Mirror::shape).await?;
             tables.insert(Table::pinned(mirror.feed.name.clone(), loaded.snapshot));
             warnings.extend(loaded.warnings);
         }
-        let ((model, counts), inputs) = (self.bind(&tables, &reads)?, tables.inputs(runner.options.now));
+        let Bound { model, counts, warning } = self.bind(&tables, &reads)?;
+        let inputs = tables.inputs(runner.options.now);
+        warnings.extend(warning);
         // The counts go first, so that nothing can fail once the table has changed.
         let counts = match counts {
             Some(query) => self.count(query, &inputs).await?,
@@ -86,6 +96,20 @@ impl View<'_> {
         Ok(Some((status, waiting)))
     }
 
+    pub(super) async fn originals(&self) -> Result<Supplies> {
+        let mut originals = Supplies::new();
+        for mirror in self.mirrors(&self.task.tables.project().inputs(self.task.definition())) {
+            let Some((copy, files)) = mirror.originals().await? else { continue };
+            // After a refresh that failed, the copy may be ahead of the view.
+            let status = atoll_engine::status(&self.location).await?;
+            let read = status.and_then(|mut status| status.sources.remove(&mirror.feed.name.key()));
+            if read.is_some_and(|(_, version)| version == copy.version()) {
+                originals.insert(mirror.feed.name.clone(), files);
+            }
+        }
+        Ok(originals)
+    }
+
     /// What it reads, with all but its files at hand.
     async fn sources(&self) -> Result<(Tables, Reads<'_>)> {
         let (mut tables, reads) = (self.task.tables.clone(), self.task.tables.project().inputs(self.task.definition()));
@@ -101,14 +125,15 @@ impl View<'_> {
         Ok((tables, reads))
     }
 
-    /// The model, and the query that counts violations of its expectations.
-    fn bind(&self, tables: &Tables, reads: &Reads) -> Result<(Model, Option<Query>), Problem> {
+    fn bind(&self, tables: &Tables, reads: &Reads) -> Result<Bound, Problem> {
         let placed = |error| self.task.definition().problem(error);
-        let query =
-            plan::declare(plan::bind(self.query, tables, reads, placed)?, &self.table.columns).map_err(placed)?;
+        let query = plan::bind(self.query, tables, reads, placed)?;
+        let warning = plan::misnaming(&query, &self.table.columns);
+        let query = plan::declare(query, &self.table.columns).map_err(placed)?;
         let checked =
             Checked::new(query, &self.table.expectations, None, tables.project().dialect()).map_err(placed)?;
-        Ok((self.task.model(checked.enforced().map_err(placed)?, self.table, &self.location)?, checked.counts()))
+        let model = self.task.model(checked.enforced().map_err(placed)?, self.table, &self.location)?;
+        Ok(Bound { model, counts: checked.counts(), warning })
     }
 
     async fn count(&self, query: Query, inputs: &Inputs) -> Result<Option<arrow::array::RecordBatch>> {
@@ -126,17 +151,8 @@ impl View<'_> {
     }
 
     fn mirrors<'m>(&'m self, reads: &Reads<'m>) -> Vec<Mirror<'m>> {
-        let mirror = |feed: &&'m Feed| {
-            let FeedKind::Files(files) = &feed.kind else { return None };
-            let streamed = Feed {
-                kind: FeedKind::Files(FileFeed { streaming: true, ..*files.clone() }.into()),
-                ..Feed::clone(feed)
-            };
-            let query = Select::from(Select::table(&feed.name, feed.span, None)).query();
-            let location = hidden(&self.location, FILES).join(&folder_name(&feed.name));
-            (!files.streaming).then(|| Mirror { task: self.task, feed: streamed, files, query, location })
-        };
-        reads.feeds.iter().filter_map(mirror).collect()
+        let folder = hidden(&self.location, FILES);
+        reads.feeds.iter().filter_map(|feed| Mirror::of(self.task, feed, &folder)).collect()
     }
 
     async fn remove_unused(&self, mirrors: &[Mirror<'_>], has_counts: bool) -> atoll_lake::Result<()> {
@@ -151,55 +167,10 @@ impl View<'_> {
 }
 
 const COUNTS: &str = "expectations";
-const FILES: &str = "files";
-
-fn folder_name(feed: &TableName) -> String {
-    feed.key().replace(' ', "_")
-}
 
 /// For a hidden table whose old versions only a racing refresh could want.
 fn brief_history() -> std::collections::BTreeMap<String, String> {
     ["delta.deletedFileRetentionDuration", "delta.logRetentionDuration"]
         .map(|name| (name.into(), "interval 1 hour".into()))
         .into()
-}
-
-/// The hidden table that holds what the files at a path do.
-struct Mirror<'a> {
-    task: &'a Task,
-    /// As a stream.
-    feed: Feed,
-    files: &'a FileFeed,
-    query: ast::Query,
-    location: Location,
-}
-
-impl<'a> Mirror<'a> {
-    async fn open(&self, resets: bool) -> Result<Loader<'a>> {
-        let (Task { runner, tables, .. }, current) = (self.task, Snapshot::open(&self.location).await?);
-        let open =
-            |resets| Loader::open(runner, tables, self.location.clone(), Ledger::Stream, current.clone(), resets);
-        // Unlike a streaming table's, this progress can be lost at the cost of reading the files again.
-        let mut loader = match open(resets).await {
-            Ok(loader) => loader,
-            Err(_) => open(true).await?,
-        };
-        loader.mirror(&tables.project().landing(self.files).await?).await?;
-        Ok(loader)
-    }
-
-    fn specs(&self) -> [Spec<'_>; 1] {
-        let (reads, file) = (Reads { feeds: vec![&self.feed], ..Reads::default() }, &*self.task.definition().file);
-        [Spec { name: FILES.into(), once: false, query: &self.query, reads, file, span: self.feed.span }]
-    }
-
-    fn shape(&self) -> impl Fn(&[Intake], Option<SchemaRef>) -> Result<Target<'static>, Problem> + Sync + use<> {
-        |intakes, stored| {
-            let (stored, query) = (stored.unwrap_or_else(|| Schema::empty().into()), &intakes[0].query);
-            let schema = schema::grow(&stored, stored.fields().len(), query)?;
-            let queries = vec![schema::align(query, &schema)?];
-            let definition = Definition { schema, layout: Default::default(), properties: Default::default() };
-            Ok(Target { definition, queries, expectations: &[], admit: None })
-        }
-    }
 }

@@ -106,6 +106,11 @@ impl Project {
         self.reads(model.references.iter().map(|(name, _)| name.clone()), model.feeds.iter().collect())
     }
 
+    /// Whether a name is that of a view that reads a stream, directly or not.
+    pub(crate) fn is_streaming_view(&self, name: &TableName) -> bool {
+        self.reads([name.clone()], Vec::new()).feeds.iter().any(|feed| feed.is_stream())
+    }
+
     pub(crate) fn has_dependants(&self, model: &Definition) -> bool {
         self.definitions().get_index_of(&model.name).is_some_and(|position| !self.readers[position].is_empty())
     }

@@ -15,6 +15,7 @@ use sqlparser::ast::{self, BinaryOperator, Expr, Ident, JoinConstraint, JoinOper
 use super::Session;
 use super::write::{Counts, commit, fit};
 use crate::failure::{Failure, Result};
+use crate::fields::Matching;
 use crate::plan::{self, same_name};
 use crate::statement::{Action, Edit, Insert, Merge, Select, Target, When};
 use crate::tables::Table;
@@ -151,10 +152,18 @@ impl Session<'_> {
                 return Err(Failure::new("in a MERGE of several clauses, which rows match must be deterministic"));
             }
             let first_value = usize::from(!matches!(action, Action::Insert(_)));
+            let matching = match action {
+                Action::Update(None) | Action::Insert(None) => Matching::Names,
+                _ => Matching::NamesOrPositions,
+            };
             let mut items = plan::values(&query).collect_vec();
             for ((_, value), field) in items[first_value..].iter_mut().zip(schema.fields()) {
-                let named = |error| SqlError::new(format!("in the column `{}`: {error}", field.name()));
-                *value = plan::cast(value.clone(), field.data_type())
+                let named = |error: SqlError| SqlError {
+                    message: format!("in the column `{}`: {error}", field.name()),
+                    ..error
+                };
+                *value = matching
+                    .cast(value.clone(), field.data_type())
                     .map_err(|error| self.problem(target.target, named(error)))?;
             }
             let positions = Arc::new(Mutex::new(Vec::new()));

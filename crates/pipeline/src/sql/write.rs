@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use atoll_engine::Ledger;
-use atoll_ir::{Query, SqlError};
+use atoll_ir::{Dialect, Query, Scalar, SqlError};
 use atoll_lake::{Definition, Snapshot, Transaction};
+use atoll_scalar::type_name;
 use itertools::Itertools;
 use serde_json::json;
 use sqlparser::ast;
 
 use super::Session;
 use crate::failure::{Failure, Result};
+use crate::fields::Matching;
 use crate::load::{self, Intake, Loader, Spec, schema};
 use crate::runner::Supplies;
 use crate::statement::{Change, FeedKind, Insert, Target};
@@ -104,14 +106,7 @@ impl Session<'_> {
         let (layout, location) = (table.layout(), table.location().clone());
         let shape = |intakes: &[Intake], stored: Option<SchemaRef>| {
             let (stored, result) = (stored.unwrap_or_else(|| Schema::empty().into()), &intakes[0].query);
-            let is_new =
-                |(name, _): &(String, _)| stored.fields().iter().all(|field| !plan::same_name(field.name(), name));
-            let added = plan::select(result, plan::values(result).filter(is_new));
-            if let Some((name, _)) = added.outputs.first().filter(|_| !merge_schema) {
-                let error = SqlError::new(format!("the table has no column `{name}`"));
-                return Err(specs[0].problem(error.with_help("COPY_OPTIONS ('mergeSchema' = 'true') adds it")));
-            }
-            let schema = schema::grow(&stored, stored.fields().len(), &added)?;
+            let schema = merged(&stored, result, merge_schema).map_err(|error| specs[0].problem(error))?;
             let queries = vec![schema::align(result, &schema).map_err(|error| specs[0].problem(error))?];
             let definition = Definition { schema, layout: layout.clone(), properties: BTreeMap::new() };
             Ok(load::Target { definition, queries, expectations: &[], admit: None })
@@ -122,6 +117,34 @@ impl Session<'_> {
         loaded.warnings.iter().for_each(|warning| self.runner.options.observer.warned(warning));
         Ok(Counts { inserted: loaded.rows_inserted, ..Counts::default() })
     }
+}
+
+/// A table's columns, with the columns and nested fields that only the result of a `COPY INTO` has, if they may be added.
+fn merged(table: &Schema, result: &Query, may_add: bool) -> Result<SchemaRef, SqlError> {
+    let mut fields = table.fields().to_vec();
+    for new in plan::schema(result)?.fields() {
+        let (name, known) = (new.name(), fields.iter_mut().find(|field| plan::same_name(field.name(), new.name())));
+        let lack = match known {
+            Some(field) if Matching::Names.cast(Scalar::null(new.data_type()), field.data_type()).is_ok() => continue,
+            Some(field) => {
+                let grown = schema::with_new_fields(field.data_type(), new.data_type());
+                if grown == *field.data_type() {
+                    continue;
+                }
+                let [own, in_files] = [field.data_type(), &grown].map(|data_type| type_name(data_type, Dialect::Spark));
+                *field = Field::clone(field).with_data_type(grown).into();
+                format!("the column `{name}` is {own}, and needs a further field to be {in_files}")
+            }
+            None => {
+                fields.push(new.clone());
+                format!("the table has no column `{name}`")
+            }
+        };
+        if !may_add {
+            return Err(SqlError::new(lack).with_help("COPY_OPTIONS ('mergeSchema' = 'true') adds it"));
+        }
+    }
+    Ok(Schema::new(fields).into())
 }
 
 /// The rows of an INSERT as the table's columns.
@@ -138,7 +161,7 @@ pub(super) fn fit(query: Query, table: &Schema, Insert { columns, by_name, .. }:
     }
     let query = query.renamed(&names)?;
     plan::schema(&query)?;
-    plan::assign(&query, table.fields(), plan::cast)
+    if *by_name { schema::align(&query, table) } else { plan::assign(&query, table.fields(), plan::cast) }
 }
 
 pub(super) async fn commit<const N: usize>(

@@ -132,7 +132,7 @@ pub(super) fn column(words: &mut Words) -> Result<ColumnSpec> {
 }
 
 fn expectation(words: &mut Words, name: Ident, all: &mut Vec<Expectation>) -> Result<()> {
-    if all.iter().any(|other| other.name.value.eq_ignore_ascii_case(&name.value)) {
+    if all.iter().any(|other| crate::plan::same_name(&other.name.value, &name.value)) {
         return Err(SqlError::new(format!("there are two expectations called `{}`", name.value)).at(name.span));
     }
     words.require_symbol(Token::LParen)?;

@@ -1,0 +1,69 @@
+//! The hidden table that holds what the files at a path do, for a materialized view that reads them.
+
+use arrow::datatypes::SchemaRef;
+use atoll_engine::{Ledger, Supply};
+use atoll_lake::{Definition, Location, Snapshot};
+use sqlparser::ast;
+
+use crate::failure::Result;
+use crate::load::{Intake, Loader, Spec, Target};
+use crate::project::Reads;
+use crate::statement::{Feed, FeedKind, FileFeed, Select};
+use crate::walk::Task;
+use crate::{Problem, plan};
+
+/// The folder of a view's mirrors, and the name of each one's flow.
+pub(super) const FILES: &str = "files";
+
+pub(super) struct Mirror<'a> {
+    task: &'a Task,
+    /// As a stream.
+    pub(super) feed: Feed,
+    files: &'a FileFeed,
+    query: ast::Query,
+    pub(super) location: Location,
+}
+
+impl<'a> Mirror<'a> {
+    /// The mirror of a feed, within `folder`, if the feed is all the files at a path.
+    pub(super) fn of(task: &'a Task, feed: &'a Feed, folder: &Location) -> Option<Self> {
+        let FeedKind::Files(files) = &feed.kind else { return None };
+        let kind = FeedKind::Files(FileFeed { streaming: true, ..*files.clone() }.into());
+        let query = Select::from(Select::table(&feed.name, feed.span, None)).query();
+        let location = folder.join(&feed.name.key().replace(' ', "_"));
+        (!files.streaming).then(|| Self { task, feed: Feed { kind, ..feed.clone() }, files, query, location })
+    }
+
+    pub(super) async fn open(&self, resets: bool) -> Result<Loader<'a>> {
+        let (Task { runner, tables, .. }, current) = (self.task, Snapshot::open(&self.location).await?);
+        let open =
+            |resets| Loader::open(runner, tables, self.location.clone(), Ledger::Stream, current.clone(), resets);
+        // Unlike a streaming table's, this progress can be lost at the cost of reading the files again.
+        let mut loader = match open(resets).await {
+            Ok(loader) => loader,
+            Err(_) => open(true).await?,
+        };
+        loader.mirror(&tables.project().landing(self.files).await?).await?;
+        Ok(loader)
+    }
+
+    /// The table, and its rows as the files themselves give them; nothing if the files are no longer as they were.
+    pub(super) async fn originals(&self) -> Result<Option<(Snapshot, Supply)>> {
+        let (loader, landing) = (self.open(false).await?, self.task.tables.project().landing(self.files).await?);
+        let originals = loader.originals(landing).await?;
+        Ok(loader.current.zip(originals.map(|input| input.supply(&self.task.runner))))
+    }
+
+    pub(super) fn specs(&self) -> [Spec<'_>; 1] {
+        let (reads, file) = (Reads { feeds: vec![&self.feed], ..Reads::default() }, &*self.task.definition().file);
+        [Spec { name: FILES.into(), once: false, query: &self.query, reads, file, span: self.feed.span }]
+    }
+
+    /// Its columns are just those of the files.
+    pub(super) fn shape(intakes: &[Intake], _: Option<SchemaRef>) -> Result<Target<'static>, Problem> {
+        let query = intakes[0].query.clone();
+        let (schema, layout, properties) = (plan::schema(&query)?, Default::default(), Default::default());
+        let definition = Definition { schema, layout, properties };
+        Ok(Target { definition, queries: vec![query], expectations: &[], admit: None })
+    }
+}
