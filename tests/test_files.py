@@ -281,6 +281,7 @@ MARKS = {
     "declared": ("4,5;2.000", ", schemaHints => 'count INT'", None, "a.csv:2: `2.000`"),
     "unsure": ("4;2.500", "", [(4, 2.5)], "a.csv:2: `2.500` in the column `count` is ambiguous"),
     "text": ("4,5;3", "", [("4,5", 3)], "a.csv:2: the column `price` is read as text"),
+    "grouped": ("4.5;1,200", "", [(4.5, "1,200")], "a.csv:2: the column `count` is read as text"),
     "shown_below": ("4;2.500\n5;0.125", "", [(4, 2.5), (5, 0.125)], None),
     "shown_beside": ("4.5;2.500", "", [(4.5, 2.5)], None),
     "comma": ("-1.234,5;2.500\n1,5E2;1 000", COMMA, [(-1234.5, 2500), (150, 1000)], None),
@@ -314,3 +315,31 @@ def test_a_path_that_is_edited_goes_on_from_the_files_that_it_names(project):
         land(project, f"in/{count}.csv", f"id,code\n{count},{count or 'x'}\n")
         assert not project.refresh()["m"].get("warnings"), path
     assert bag(project.warehouse.read("m")) == Counter((n, str(n or "x")) for n in range(len(paths)))
+
+
+def test_one_word_that_turns_a_column_of_numbers_into_text_is_named(project):
+    land(project, "in/a.csv", "id,n\n1,5\n2,5\n3,5\nSum,15\n")
+    stream(project)
+    stream(project, ", schemaHints => 'id STRING'", name="meant")
+    reports = project.refresh()
+    assert "in/a.csv:5: the column `id` is read as text, since it has `Sum`" in reports["m"]["warnings"][0]
+    assert not reports["meant"].get("warnings")
+
+
+def test_nested_parquet_values_are_converted_part_by_part(project):
+    point = pa.struct([("y", pa.int64()), ("X", pa.float64())])
+    fits, too_large = {"y": 2, "X": 1.0}, {"y": 2**40, "X": 3.0}
+    columns = {
+        "path": pa.array([[fits, None], None, [too_large]], pa.list_(point)),
+        "named": pa.array([[(1, fits)], [], None], pa.map_(pa.int64(), point)),
+    }
+    land(project, "in/a.parquet", parquet(pa.table({"id": [1, 2, 3]} | columns)))
+    declared = "STRUCT<x: INT, y: INT>"
+    stream(project, f", schema => 'id INT, path ARRAY<{declared}>, named MAP<INT, {declared}>'")
+    project.output("refresh")
+    rows = sorted(found(project), key=lambda row: row["id"])
+    assert [(row["path"], row["named"], row["_rescued_data"] is None) for row in rows] == [
+        ([{"x": 1, "y": 2}, None], [(1, {"x": 1, "y": 2})], True),
+        (None, [], True),
+        ([{"x": 3, "y": None}], None, False),
+    ]

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StringViewArray, StructArray, new_null_array};
+use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use arrow::util::display::array_value_to_string;
@@ -21,7 +22,7 @@ use tokio::runtime::Handle;
 use crate::File;
 use crate::batch::{Assembler, BATCH_ROWS, Reading};
 use crate::build::{Builder, Fit, pair};
-use crate::columns::{Column, Origin, same_name, timestamp};
+use crate::columns::{Origin, same_name, timestamp};
 use crate::error::Fault;
 use crate::infer::{list, map};
 use crate::records::Cell;
@@ -128,9 +129,9 @@ pub(crate) fn read(file: &File, mut assembler: Assembler) -> Result<Reading, Fau
             {
                 leftovers.push((name, None, vec![true; rows], array.clone()));
             }
-            let (converted, lost) = convert(&array, column)?;
+            let (converted, lost) = convert(&array, &column.data_type, column.origin)?;
             arrays[position] = Some(converted);
-            leftovers.extend(lost.map(|lost| (name, Some(position), lost, array)));
+            leftovers.extend(lost.contains(&true).then_some((name, Some(position), lost, array)));
         }
         for row in 0..rows {
             for (name, position, _, array) in leftovers.iter().filter(|(.., lost, a)| lost[row] && is_value(a, row)) {
@@ -171,30 +172,64 @@ fn new_field(stored: &DataType, wanted: &DataType) -> Option<String> {
     }
 }
 
-/// The values as a column's type and, if there may be any, the rows that do not fit it and are NULL.
-fn convert(array: &ArrayRef, column: &Column) -> Result<(ArrayRef, Option<Vec<bool>>), Fault> {
-    let (from, to, rows) = (array.data_type(), &column.data_type, array.len());
-    if keeps_all(from, to) {
-        return Ok((atoll_lake::conform(array, to).map_err(corrupt)?, None));
-    }
-    // By way of text, so that what fits is the same as in any other format.
-    let text = match from.is_nested() {
-        true => None,
-        false => cast(array, &DataType::Utf8View).ok(),
+/// The values as another type, and which rows have a part that does not fit it and is NULL.
+fn convert(array: &ArrayRef, to: &DataType, origin: Origin) -> Result<(ArrayRef, Vec<bool>), Fault> {
+    let (rows, nulls) = (array.len(), array.nulls().cloned());
+    let any_in_each = |offsets: &OffsetBuffer<i32>, lost: &[bool]| -> Vec<bool> {
+        offsets.windows(2).map(|ends| lost[ends[0] as usize..ends[1] as usize].contains(&true)).collect()
     };
-    let Some(text) = text else { return Ok((new_null_array(to, rows), Some(vec![true; rows]))) };
+    Ok(match (array.data_type(), to) {
+        (from, _) if keeps_all(from, to) => (atoll_lake::conform(array, to).map_err(corrupt)?, vec![false; rows]),
+        (DataType::Struct(stored), DataType::Struct(wanted)) => {
+            let (mut children, mut lost) = (Vec::new(), vec![false; rows]);
+            for field in wanted {
+                let child = match stored.iter().position(|own| same_name(own.name(), field.name())) {
+                    Some(position) => array.as_struct().column(position).clone(),
+                    None => new_null_array(field.data_type(), rows),
+                };
+                let (child, lost_here) = convert(&child, field.data_type(), origin)?;
+                lost.iter_mut().zip(lost_here).for_each(|(lost, here)| *lost |= here);
+                children.push(child);
+            }
+            (Arc::new(StructArray::try_new(wanted.clone(), children, nulls).map_err(corrupt)?), lost)
+        }
+        (DataType::List(_), DataType::List(element)) => {
+            let (offsets, values) = (array.as_list::<i32>().offsets(), array.as_list::<i32>().values());
+            let (values, lost) = convert(values, element.data_type(), origin)?;
+            let list = ListArray::try_new(element.clone(), offsets.clone(), values, nulls).map_err(corrupt)?;
+            (Arc::new(list), any_in_each(offsets, &lost))
+        }
+        // A key cannot be NULL, so the keys must all fit.
+        (DataType::Map(..), DataType::Map(entry, _))
+            if let [key, _] = pair(entry)
+                && !convert(array.as_map().keys(), key.data_type(), origin)?.1.contains(&true) =>
+        {
+            let (offsets, entries) = (array.as_map().offsets(), Arc::new(array.as_map().entries().clone()) as ArrayRef);
+            let (entries, lost) = convert(&entries, entry.data_type(), origin)?;
+            let map = MapArray::try_new(entry.clone(), offsets.clone(), entries.as_struct().clone(), nulls, false);
+            (Arc::new(map.map_err(corrupt)?), any_in_each(offsets, &lost))
+        }
+        _ => convert_as_text(array, to, origin)?,
+    })
+}
+
+/// By way of text, so that what fits is the same as in any other format.
+fn convert_as_text(array: &ArrayRef, to: &DataType, origin: Origin) -> Result<(ArrayRef, Vec<bool>), Fault> {
+    let text = (!array.data_type().is_nested()).then(|| cast(array, &DataType::Utf8View).ok()).flatten();
+    let Some(text) = text else {
+        return Ok((new_null_array(to, array.len()), (0..array.len()).map(|row| array.is_valid(row)).collect()));
+    };
     // These values had a type, so nothing in their spelling calls for a second look.
-    let origin = if column.origin == Origin::Fresh { Origin::Settled } else { column.origin };
-    let mut builder = Builder::new(to, origin)?;
-    let lost = text.as_string_view().iter().map(|text| match text {
+    let mut builder = Builder::new(to, if origin == Origin::Fresh { Origin::Settled } else { origin })?;
+    let lost = text.as_string_view().iter().enumerate().map(|(row, text)| match text {
         Some(text) => builder.push(Cell::Text(text)) != Fit::Whole,
         None => {
             builder.push_null();
-            true
+            array.is_valid(row)
         }
     });
     let lost = lost.collect();
-    Ok((builder.finish(), Some(lost)))
+    Ok((builder.finish(), lost))
 }
 
 /// Whether every value of one type is a value of the other, apart from fields that the other lacks.

@@ -3,10 +3,12 @@
 mod numbers;
 mod sniff;
 mod split;
+mod watch;
 
-pub(crate) use self::numbers::{Mark, Watch};
+pub(crate) use self::numbers::Mark;
 use self::sniff::Shape;
 use self::split::{Field, Split};
+pub(crate) use self::watch::Watch;
 use crate::columns::Columns;
 use crate::error::Fault;
 use crate::options::Csv;
