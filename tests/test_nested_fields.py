@@ -146,3 +146,9 @@ def test_a_column_list_goes_by_name_if_it_has_types_and_else_warns(project):
     for name, (_, row, warns) in lists.items():
         assert sql(project, f"SELECT * FROM {name}") == [row], name
         assert ("`item` holds the query's `shop`" in str(reports[name].get("warnings"))) == warns, name
+
+
+def test_names_match_in_any_letter_case_beyond_ascii(project):
+    sql(project, "CREATE TABLE t (`οδος` INT, `ärmel` STRUCT<`длина`: INT>)")
+    sql(project, "INSERT INTO t BY NAME SELECT named_struct('ДЛИНА', 2) AS `ÄRMEL`, 1 AS `ΟΔΟΣ`")
+    assert sql(project, "SELECT `ΟΔΟΣ`, `Ärmel`.`Длина` FROM t") == [[1, 2]]

@@ -132,7 +132,7 @@ impl Spark {
             return Ok(0);
         }
         let named = |names: &[String]| {
-            let find = |name: &String| columns.iter().find(|(_, own)| own.eq_ignore_ascii_case(name));
+            let find = |name: &String| columns.iter().find(|(_, own)| own.to_lowercase() == name.to_lowercase());
             names.iter().filter_map(find).map(|(column, _)| column.clone()).collect_vec()
         };
         let (partition_by, mut order) = (named(&layout.partition_by), named(&layout.cluster_by));

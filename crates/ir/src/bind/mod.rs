@@ -143,5 +143,7 @@ fn unsupported(what: impl std::fmt::Display) -> SqlError {
 }
 
 fn same_name(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+    // Greek has a second small sigma for the end of a word.
+    let small = |letter: char| if letter == 'ς' { 'σ' } else { letter }.to_lowercase();
+    a.chars().flat_map(small).eq(b.chars().flat_map(small))
 }

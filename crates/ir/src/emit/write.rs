@@ -100,7 +100,7 @@ impl Writer<'_> {
             // Within a subquery, a column of that name would hide the outer table. Only a CTE's are all known.
             let may_be_hidden = select.inner_relations().any(|inner| {
                 let is_cte = self.emitter.ctes.iter().any(|(name, _)| *name == inner.sql);
-                !is_cte || inner.columns.iter().any(|column| column.eq_ignore_ascii_case(wanted))
+                !is_cte || inner.columns.iter().any(|column| column.to_lowercase() == wanted.to_lowercase())
             });
             let alias = inside.names.claim(&if may_be_hidden { format!("{wanted}_row") } else { wanted.to_owned() });
             inside.aliases.insert(item.id, self.quote(&alias));
