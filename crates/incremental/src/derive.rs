@@ -70,7 +70,7 @@ impl<'m> Deriver<'m> {
         if let Some(function) = rel.volatile_function() {
             return Err(Obstacle::Volatile(function));
         }
-        let (parts, conditions) = rel.inner_join_parts();
+        let (parts, conditions) = rel.reorderable_joins();
         if parts.len() > 1 && !conditions.iter().any(Scalar::reads_clock) {
             let parts = parts.iter().map(|part| self.versions(part)).collect::<Result<Vec<_>>>()?;
             return Ok(inner_join::versions(rel.columns(), &parts, &conditions, self.reads_after));

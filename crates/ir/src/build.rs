@@ -7,7 +7,7 @@ use atoll_scalar::{Column, Op, Result, Scalar, apply};
 use recursive::recursive;
 
 use crate::{
-    Aggregate, AggregateCall, Join, JoinKind, Node, Recursive, Rel, SortKey, TopK, Unnest, Window, WindowCall,
+    Aggregate, AggregateCall, Equality, Join, JoinKind, Node, Recursive, Rel, SortKey, TopK, Unnest, Window, WindowCall,
 };
 
 impl Rel {
@@ -245,6 +245,27 @@ impl Rel {
             }
             _ => (vec![self.clone()], Vec::new()),
         }
+    }
+
+    /// Like [`Self::inner_join_parts`], for those who join the inputs in an order of their own. Joins that keep rows
+    /// away from a condition that can fail stay together, as one input.
+    #[recursive]
+    pub fn reorderable_joins(&self) -> (Vec<Rel>, Vec<Scalar>) {
+        let join = match self.node() {
+            Node::Join(join @ Join { kind: JoinKind::Inner, .. }) if !self.is_volatile() => join,
+            _ => return (vec![self.clone()], Vec::new()),
+        };
+        let parts = |side: &Rel, other: &Rel| {
+            // Each half of a key is computed on the rows of its own side, and any other condition on pairs.
+            let can_fail_on_side = |condition| match Equality::between(condition, side.columns(), other.columns()) {
+                Some(key) => key.left.can_fail(),
+                None => condition.can_fail(),
+            };
+            let is_guard = join.conditions.iter().any(can_fail_on_side);
+            if is_guard { (vec![side.clone()], Vec::new()) } else { side.reorderable_joins() }
+        };
+        let ((left, of_left), (right, of_right)) = (parts(&join.left, &join.right), parts(&join.right, &join.left));
+        ([left, right].concat(), [of_left, of_right, join.conditions.clone()].concat())
     }
 
     fn unless_empty(&self, node: Node) -> Rel {

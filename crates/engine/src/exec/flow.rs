@@ -95,12 +95,16 @@ impl Flow {
         self.map(&columns, move |batch| Ok(filter_record_batch(&batch, test(&batch)?.as_boolean())?))
     }
 
+    /// A condition that can fail sees only the rows that passed all that cannot, and those before it.
     pub(crate) fn filter(self, conditions: &[Scalar]) -> Result<Self> {
-        if conditions.is_empty() || self.is_empty() {
+        if self.is_empty() {
             return Ok(self);
         }
-        let condition = compile(&Scalar::all(conditions.iter().cloned()), &self.columns)?;
-        Ok(self.retain(move |batch| evaluate(&condition, batch)))
+        let (risky, safe): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_risky);
+        (!safe.is_empty()).then(|| Scalar::all(safe)).into_iter().chain(risky).try_fold(self, |flow, condition| {
+            let condition = compile(&condition, &flow.columns)?;
+            Ok(flow.retain(move |batch| evaluate(&condition, batch)))
+        })
     }
 
     /// Interleaves streams until there are no more than `count`.
@@ -202,6 +206,11 @@ impl Gathered {
             Self::Streaming(flow) => flow,
         }
     }
+}
+
+/// Whether it matters which rows a condition is tested on.
+pub(super) fn is_risky(condition: &Scalar) -> bool {
+    condition.can_fail() || condition.volatile().is_some()
 }
 
 /// Merges the small batches that a selective step leaves, since every later step has a cost for each batch.

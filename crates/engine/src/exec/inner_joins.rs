@@ -29,7 +29,7 @@ struct Joins {
 
 impl Executor<'_> {
     pub(super) async fn inner_joins(&self, rel: &Rel, needed: &[Column], wanted: &[Wanted]) -> Result<Flow> {
-        let (parts, conditions) = rel.inner_join_parts();
+        let (parts, conditions) = rel.reorderable_joins();
         let inputs = parts.into_iter().map(|rel| Input { rel, read: None, wants: HashMap::new() }).collect();
         let mut joins = Joins { inputs, conditions };
         let mut unread: Vec<_> = (0..joins.inputs.len()).collect();

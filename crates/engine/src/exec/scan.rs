@@ -15,7 +15,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::flow::{Flow, Rows, coalesced, evaluate};
+use super::flow::{Flow, Rows, coalesced, evaluate, is_risky};
 use super::{Executor, Wanted, among};
 
 pub(crate) fn external(error: atoll_lake::Error) -> DataFusionError {
@@ -52,14 +52,14 @@ impl Executor<'_> {
             }
             (source, View::Change(weight)) => {
                 // A row that came and went again never was in the table, and must not make a condition fail.
-                let is_safe = |c: &&Scalar| !c.can_fail() && c.volatile().is_none() && !c.columns().contains(weight);
-                let (safe, rest) = conditions.split_at(conditions.iter().take_while(is_safe).count());
+                let is_safe = |condition: &Scalar| !is_risky(condition) && !condition.columns().contains(weight);
+                let (safe, rest): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_safe);
                 return context
                     .source(source)?
-                    .change(context, &scan.columns, safe, weight)
+                    .change(context, &scan.columns, &safe, weight)
                     .await?
                     .keep(wanted)?
-                    .filter(rest);
+                    .filter(&rest);
             }
             (source, view) => {
                 let scan = FileScan { files: self.files(source, view)?, columns: &scan.columns, conditions, wanted };
@@ -160,8 +160,7 @@ impl FileScan<'_> {
 
     /// The row filters: first those that remove the most rows for the least decoding, last those that can fail.
     fn filters(&self) -> Result<Vec<Arc<dyn RowFilter>>> {
-        let (risky, safe): (Vec<_>, Vec<_>) =
-            self.conditions.iter().cloned().partition(|c| c.can_fail() || c.volatile().is_some());
+        let (risky, safe): (Vec<_>, Vec<_>) = self.conditions.iter().cloned().partition(is_risky);
         let by_columns = safe
             .into_iter()
             .into_group_map_by(|condition| condition.columns().iter().map(Column::id).sorted().collect_vec());
@@ -185,7 +184,7 @@ impl FileScan<'_> {
             Ok(Arc::new(Filter { names: self.names(&read), value: compile(&value, &read)?, keys })
                 as Arc<dyn RowFilter>)
         };
-        ranked.chain((!risky.is_empty()).then(|| (Scalar::all(risky), None))).map(filter).collect()
+        ranked.chain(risky.into_iter().map(|condition| (condition, None))).map(filter).collect()
     }
 }
 

@@ -41,7 +41,7 @@ impl Planner<'_> {
 
     /// Starts at the change, and takes next whichever input adds the fewest rows for each row so far.
     pub(super) async fn inner_joins(&mut self, rel: &Rel, wanted: &[Wanted]) -> Result<Rel> {
-        let (mut parts, mut conditions) = rel.inner_join_parts();
+        let (mut parts, mut conditions) = rel.reorderable_joins();
         let driven = parts.iter().position(|part| self.driven.contains(part));
         let Some(first) = driven.or_else(|| parts.iter().position(|part| self.leads(part, wanted))) else {
             return self.over_inputs(rel, wanted).await;

@@ -8,7 +8,7 @@
 
 use atoll_ir::{JoinKind, Rel, Scalar};
 
-use super::inner_join::fails_on_pairs;
+use super::inner_join::needs_real_pairs;
 use crate::delta::{Delta, Signs, weighted};
 use crate::derive::Versions;
 
@@ -23,7 +23,7 @@ pub(crate) fn delta(kind: &JoinKind, conditions: &[Scalar], left: &Versions, rig
     let bare = |rows: Rel| rows.select(right.after.columns());
     // Leaving out a condition only makes A larger.
     let sides = [&left.after, &right.after];
-    let safe: Vec<_> = conditions.iter().filter(|condition| !fails_on_pairs(condition, &sides)).cloned().collect();
+    let safe: Vec<_> = conditions.iter().filter(|one| !needs_real_pairs(one, conditions, &sides)).cloned().collect();
     let affected = left.before.join(JoinKind::Semi, &bare(change.rel()), safe.clone());
 
     let with_affected = Delta::new(left.after.columns(), weight, [weighted(&affected, weight, 1)], Signs::Positive);
