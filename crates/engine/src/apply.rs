@@ -1,19 +1,20 @@
 //! Writes a stage's rows, or its change, into a transaction.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Int64Type, UInt64Type};
 use arrow::row::{RowConverter, SortField};
 use atoll_ir::{Column, Equality, Op, Scalar, passed};
 use atoll_lake::{Layout, Snapshot, Transaction};
-use atoll_scalar::{comparable, holds_float};
+use atoll_scalar::{comparable, holds_float, schema_of};
 use datafusion::common::hash_utils::RandomState;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
 
-use crate::exec::flow::{Flow, Rows};
+use crate::exec::flow::{Flow, Rows, batch_of};
 use crate::exec::{Context, FileScan, Wanted};
 use crate::{Error, Result};
 
@@ -71,25 +72,23 @@ pub(crate) async fn apply(context: &Context, table: &Snapshot, change: Flow) -> 
 
 /// Adds to `positions` as many copies of each row as its weight removes. Returns whether the table has them all.
 async fn locate(context: &Context, table: &Snapshot, removed: &Rows, positions: &mut RoaringTreemap) -> Result<bool> {
-    let mut same_bits = positions.clone();
-    if locate_by(std::convert::identity, context, table, removed, &mut same_bits).await? {
-        *positions = same_bits;
-        return Ok(true);
-    }
-    // A group's key may be stored as -0.0 and come back as 0.0, or as another NaN.
+    let missing = locate_by(std::convert::identity, context, table, removed, positions).await?;
+    // Spark writes every NaN alike, and -0.0 as 0.0 once it has been a key. Only a row that has no exact copy is
+    // looked for in that way, so that the one zero never goes in place of the other.
     let has_floats = removed.columns.iter().any(|column| holds_float(column.data_type()));
-    Ok(has_floats && locate_by(comparable, context, table, removed, positions).await?)
+    Ok(missing.is_empty() || has_floats && locate_by(comparable, context, table, &missing, positions).await?.is_empty())
 }
 
-/// Two values are the same if their `form` has the same bits.
+/// Two values are the same if their `form` has the same bits. Returns what is left to remove, in that form.
 async fn locate_by(
     form: fn(Scalar) -> Scalar,
     context: &Context,
     table: &Snapshot,
     removed: &Rows,
     positions: &mut RoaringTreemap,
-) -> Result<bool> {
-    let Some((_, columns)) = removed.columns.split_last().filter(|_| !removed.is_empty()) else { return Ok(true) };
+) -> Result<Rows> {
+    let mut missing = Rows { columns: removed.columns.clone(), batches: Vec::new() };
+    let Some((_, columns)) = removed.columns.split_last().filter(|_| !removed.is_empty()) else { return Ok(missing) };
     let converter =
         RowConverter::new(columns.iter().map(|column| SortField::new(column.data_type().clone())).collect())?;
     // Each row as bytes, with the number in the last column.
@@ -129,7 +128,14 @@ async fn locate_by(
             }
         }
     }
-    Ok(copies.values().all(|left| *left == 0))
+    copies.retain(|_, left| *left > 0);
+    if !copies.is_empty() {
+        let parser = converter.parser();
+        let mut arrays = converter.convert_rows(copies.keys().map(|row| parser.parse(row)))?;
+        arrays.push(Arc::new(Int64Array::from_iter_values(copies.values().map(|left| -left))));
+        missing.batches.push(batch_of(&schema_of(&missing.columns), arrays, copies.len())?);
+    }
+    Ok(missing)
 }
 
 /// The columns of a plan that yields a table's rows, with the names that they have there.

@@ -234,7 +234,12 @@ impl Run<'_> {
         }
         self.seconds_below += experience.seconds(&work)[0];
         let start = Instant::now();
-        let written = self.worker.apply(context, table, &delta).await?;
+        let written = match self.worker.apply(context, table, &delta).await {
+            Err(Error::Query(_)) if let Some(delta) = stored.stage.delta_without_merging(movement) => {
+                self.worker.apply(context, table, &delta).await?
+            }
+            written => written?,
+        };
         tracing::debug!(stage = stored.stage.index, elapsed = ?start.elapsed(), ?work, "change applied");
         if self.worker.is_timed() {
             experience.learn(&work, false, start.elapsed().as_secs_f64());

@@ -152,13 +152,23 @@ impl Stage {
     /// The table's change: its columns, then a weight. No row has both signs.
     /// The plan reads the stage's own rows as [`Moment::Before`].
     pub fn delta(&self, movement: &Movement) -> Result<Rel> {
+        self.delta_by(self.rule, movement)
+    }
+
+    /// The same change from recomputing the groups that it touches, if [`Self::delta`] merges totals instead. The sum
+    /// of a change can overflow where neither the old total nor the new one does.
+    pub fn delta_without_merging(&self, movement: &Movement) -> Option<Rel> {
+        (self.rule == Rule::MergeAggregate).then(|| self.delta_by(Rule::RecomputeGroups, movement).ok())?
+    }
+
+    fn delta_by(&self, rule: Rule, movement: &Movement) -> Result<Rel> {
         let (op, stored) = (&self.query, self.scan(self.index, Moment::Before));
         let mut deriver = Deriver::new(movement, true);
         if let Some(obstacle) = self.obstacle() {
             return Err(obstacle);
         }
-        let input = deriver.versions(if self.rule == Rule::Stateless { op } else { op.inputs()[0] })?;
-        let delta = match (self.rule, op.node()) {
+        let input = deriver.versions(if rule == Rule::Stateless { op } else { op.inputs()[0] })?;
+        let delta = match (rule, op.node()) {
             _ if input.delta.is_empty() => return Ok(Rel::empty(&[stored.columns(), &[deriver.weight]].concat())),
             (Rule::Stateless, _) => input.delta,
             (Rule::MergeAggregate, Node::Aggregate(aggregate)) => {

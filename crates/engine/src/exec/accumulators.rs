@@ -1,77 +1,94 @@
-//! The aggregates that DataFusion lacks: a sum that fails on overflow, and the first row in any order.
+//! Hands DataFusion the aggregates that it lacks, or computes otherwise than Spark.
 
 use std::fmt::Debug;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, PrimitiveArray, StructArray, UInt32Array};
-use arrow::buffer::NullBuffer;
-use arrow::compute::{SortOptions, cast, take};
-use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Decimal128Type, Field, FieldRef, Int64Type};
-use arrow::row::{RowConverter, SortField};
-use atoll_ir::{Dialect, SortKey};
-use atoll_scalar::type_name;
-use datafusion::common::{Result, ScalarValue, exec_datafusion_err};
+use arrow::array::{ArrayRef, new_null_array};
+use arrow::compute::SortOptions;
+use arrow::datatypes::{DataType, Field, FieldRef};
+use atoll_ir::Scalar;
+use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
 };
+use itertools::Itertools;
 
-pub(super) fn checked_sum(data_type: &DataType) -> Arc<AggregateUDF> {
-    Function::udaf(data_type.clone(), None)
+use super::firsts::Firsts;
+use super::moments::{Covariances, Of};
+use super::order::null_is_least;
+use super::sums::Sums;
+
+pub(super) fn exact_sum(data_type: &DataType) -> Arc<AggregateUDF> {
+    Function::udaf(Kind::Sum, data_type.clone())
 }
 
-/// The first of the rows whose columns are the keys. For an `extreme`, of one key, NULLs are skipped and the result
-/// is the value; otherwise it is a struct of all the values.
-pub(super) fn first_in_order(keys: &[SortKey], extreme: bool) -> Arc<AggregateUDF> {
-    let options = |key: &SortKey| SortOptions { descending: key.descending, nulls_first: key.nulls_first };
-    let order = keys.iter().map(|key| (key.column.data_type().clone(), options(key))).collect();
-    Function::udaf(if extreme { keys[0].column.data_type().clone() } else { row_type(keys) }, Some((order, extreme)))
+/// Of one argument, its variance.
+pub(super) fn covariance(of: Of) -> Arc<AggregateUDF> {
+    Function::udaf(Kind::Covariance(of), DataType::Float64)
 }
 
-pub(super) fn row_type(keys: &[SortKey]) -> DataType {
-    DataType::Struct(
-        keys.iter()
-            .enumerate()
-            .map(|(at, key)| Field::new(at.to_string(), key.column.data_type().clone(), true))
-            .collect(),
-    )
+/// The least value that is not NULL or, if `descending`, the greatest.
+pub(super) fn extreme(data_type: &DataType, descending: bool) -> Arc<AggregateUDF> {
+    Function::udaf(Kind::Extreme(null_is_least(descending)), data_type.clone())
+}
+
+/// The first of the rows whose columns are these values, as a struct of the [`row_type`].
+pub(super) fn first_row(order: &[(Scalar, SortOptions)]) -> Arc<AggregateUDF> {
+    let typed = order.iter().map(|(value, options)| (value.data_type(), *options)).collect();
+    Function::udaf(Kind::FirstRow(typed), row_type(order))
+}
+
+pub(super) fn row_type(order: &[(Scalar, SortOptions)]) -> DataType {
+    let fields = order.iter().enumerate().map(|(at, (value, _))| Field::new(at.to_string(), value.data_type(), true));
+    DataType::Struct(fields.collect())
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Function {
     signature: Signature,
+    kind: Kind,
     result: DataType,
-    /// None for a sum.
-    first: Option<(Vec<(DataType, SortOptions)>, bool)>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Kind {
+    Sum,
+    Covariance(Of),
+    Extreme(SortOptions),
+    FirstRow(Vec<(DataType, SortOptions)>),
 }
 
 impl Function {
-    fn udaf(result: DataType, first: Option<(Vec<(DataType, SortOptions)>, bool)>) -> Arc<AggregateUDF> {
-        Arc::new(AggregateUDF::new_from_impl(Self {
-            signature: Signature::variadic_any(Volatility::Immutable),
-            result,
-            first,
-        }))
+    fn udaf(kind: Kind, result: DataType) -> Arc<AggregateUDF> {
+        let signature = Signature::variadic_any(Volatility::Immutable);
+        Arc::new(AggregateUDF::new_from_impl(Self { signature, kind, result }))
     }
 
-    fn groups(&self) -> Result<Box<dyn GroupsAccumulator>> {
+    fn groups(&self) -> Result<Box<dyn Groups>> {
         let result = self.result.clone();
-        Ok(match (&self.first, &result) {
-            (None, DataType::Int64) => Box::new(Sums::<Int64Type> { result, sums: Vec::new(), seen: Vec::new() }),
-            (None, _) => Box::new(Sums::<Decimal128Type> { result, sums: Vec::new(), seen: Vec::new() }),
-            (Some((order, extreme)), _) => {
-                let fields =
-                    order.iter().map(|(data_type, options)| SortField::new_with_options(data_type.clone(), *options));
-                let converter = RowConverter::new(fields.collect())?;
-                Box::new(Firsts { result, extreme: *extreme, converter, rows: Vec::new(), bytes: 0 })
-            }
+        Ok(match &self.kind {
+            Kind::Sum if result == DataType::Int64 => Box::new(Sums::<i64>::new(result)),
+            Kind::Sum => Box::new(Sums::<i128>::new(result)),
+            Kind::Covariance(of) => Box::new(Covariances::new(*of)),
+            Kind::Extreme(options) => Box::new(Firsts::new(&[(result.clone(), *options)], true, result)?),
+            Kind::FirstRow(order) => Box::new(Firsts::new(order, false, result)?),
         })
+    }
+
+    fn state_types(&self) -> Vec<DataType> {
+        if self.kind == Kind::Sum { vec![self.result.clone(), DataType::Int32] } else { vec![DataType::Binary] }
     }
 }
 
 impl AggregateUDFImpl for Function {
     fn name(&self) -> &str {
-        if self.first.is_some() { "first_in_order" } else { "checked_sum" }
+        match self.kind {
+            Kind::Sum => "exact_sum",
+            Kind::Covariance(_) => "covariance",
+            Kind::Extreme(_) => "extreme",
+            Kind::FirstRow(_) => "first_row",
+        }
     }
 
     fn signature(&self) -> &Signature {
@@ -83,15 +100,15 @@ impl AggregateUDFImpl for Function {
     }
 
     fn state_fields(&self, args: StateFieldsArgs) -> Result<Vec<FieldRef>> {
-        let state = if self.first.is_some() { DataType::Binary } else { self.result.clone() };
-        Ok(vec![Arc::new(Field::new(format!("{}[state]", args.name), state, true))])
+        let field = |(at, data_type)| Arc::new(Field::new(format!("{}[{at}]", args.name), data_type, true));
+        Ok(self.state_types().into_iter().enumerate().map(field).collect())
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
         let mut groups = self.groups()?;
-        let state = if self.first.is_some() { &DataType::Binary } else { &self.result };
-        groups.merge_batch(&[arrow::array::new_null_array(state, 1)], &[0], 1)?;
-        Ok(Box::new(OneGroup(std::sync::Mutex::new(groups))))
+        let no_rows = self.state_types().iter().map(|data_type| new_null_array(data_type, 1)).collect_vec();
+        groups.merge_batch(&no_rows, &[0], 1)?;
+        Ok(Box::new(OneGroup(Mutex::new(groups))))
     }
 
     fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
@@ -99,163 +116,27 @@ impl AggregateUDFImpl for Function {
     }
 
     fn create_groups_accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
-        self.groups()
+        Ok(self.groups()?)
     }
 }
 
-struct Sums<T: ArrowPrimitiveType> {
-    result: DataType,
-    sums: Vec<T::Native>,
-    seen: Vec<bool>,
+/// Emitting empties the groups, so a window, which goes on adding to its group, emits a copy.
+trait Groups: GroupsAccumulator {
+    fn copy(&self) -> Box<dyn GroupsAccumulator>;
 }
 
-impl<T: ArrowPrimitiveType> Sums<T> {
-    fn overflow(&self) -> datafusion::common::DataFusionError {
-        exec_datafusion_err!("arithmetic overflow: a sum does not fit {}", type_name(&self.result, Dialect::Spark))
-    }
-}
-
-impl<T: ArrowPrimitiveType + Send> GroupsAccumulator for Sums<T> {
-    fn update_batch(
-        &mut self,
-        values: &[ArrayRef],
-        groups: &[usize],
-        _: Option<&BooleanArray>,
-        total: usize,
-    ) -> Result<()> {
-        self.sums.resize(total, T::Native::ZERO);
-        self.seen.resize(total, false);
-        let (values, mut fits) = (values[0].as_primitive::<T>(), true);
-        let (sums, seen) = (self.sums.as_mut_slice(), self.seen.as_mut_slice());
-        let mut add = |group: usize, value: T::Native| {
-            let (old, new) = (sums[group], sums[group].add_wrapping(value));
-            fits &= new.is_lt(old) == value.is_lt(T::Native::ZERO);
-            (sums[group], seen[group]) = (new, true);
-        };
-        match values.nulls() {
-            None => groups.iter().zip(values.values()).for_each(|(&group, &value)| add(group, value)),
-            Some(nulls) => nulls.valid_indices().for_each(|at| add(groups[at], values.value(at))),
-        }
-        if fits { Ok(()) } else { Err(self.overflow()) }
-    }
-
-    fn merge_batch(&mut self, values: &[ArrayRef], groups: &[usize], total: usize) -> Result<()> {
-        self.update_batch(values, groups, None, total)
-    }
-
-    fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
-        let (sums, seen) = (emit.take_needed(&mut self.sums), NullBuffer::from(emit.take_needed(&mut self.seen)));
-        let sums = PrimitiveArray::<T>::new(sums.into(), (seen.null_count() > 0).then_some(seen));
-        Ok(vec![Arc::new(sums.with_data_type(self.result.clone()))])
-    }
-
-    fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
-        let sums = self.state(emit)?.remove(0);
-        if let DataType::Decimal128(precision, _) = self.result {
-            sums.as_primitive::<Decimal128Type>().validate_decimal_precision(precision).map_err(|_| self.overflow())?;
-        }
-        Ok(sums)
-    }
-
-    fn convert_to_state(&self, values: &[ArrayRef], _: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
-        Ok(vec![Arc::new(values[0].as_primitive::<T>().clone().with_data_type(self.result.clone()))])
-    }
-
-    fn size(&self) -> usize {
-        self.sums.capacity() * (size_of::<T::Native>() + 1)
-    }
-}
-
-/// Keeps each group's least row in Arrow's row format, whose bytes sort as the rows do.
-struct Firsts {
-    result: DataType,
-    extreme: bool,
-    converter: RowConverter,
-    /// Empty for a group without a row.
-    rows: Vec<Vec<u8>>,
-    bytes: usize,
-}
-
-impl Firsts {
-    fn encode(&self, values: &[ArrayRef]) -> Result<BinaryArray> {
-        let (offsets, bytes, _) = self.converter.convert_columns(values)?.try_into_binary()?.into_parts();
-        Ok(BinaryArray::new(offsets, bytes, values[0].logical_nulls().filter(|_| self.extreme)))
-    }
-
-    fn take_rows(&mut self, emit: EmitTo) -> Vec<Vec<u8>> {
-        let rows = emit.take_needed(&mut self.rows);
-        self.bytes -= rows.iter().map(Vec::capacity).sum::<usize>();
-        rows
-    }
-}
-
-impl GroupsAccumulator for Firsts {
-    fn update_batch(
-        &mut self,
-        values: &[ArrayRef],
-        groups: &[usize],
-        _: Option<&BooleanArray>,
-        total: usize,
-    ) -> Result<()> {
-        self.merge_batch(&[Arc::new(self.encode(values)?)], groups, total)
-    }
-
-    fn merge_batch(&mut self, values: &[ArrayRef], groups: &[usize], total: usize) -> Result<()> {
-        self.rows.resize(total, Vec::new());
-        for (row, &group) in values[0].as_binary::<i32>().iter().zip(groups) {
-            let first = &mut self.rows[group];
-            if let Some(row) = row.filter(|row| first.is_empty() || *row < first.as_slice()) {
-                self.bytes -= first.capacity();
-                row.clone_into(first);
-                self.bytes += first.capacity();
-            }
-        }
-        Ok(())
-    }
-
-    fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
-        let rows = self.take_rows(emit);
-        Ok(vec![Arc::new(rows.iter().map(|row| (!row.is_empty()).then_some(row)).collect::<BinaryArray>())])
-    }
-
-    fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
-        let (rows, parser) = (self.take_rows(emit), self.converter.parser());
-        let mut arrays =
-            self.converter.convert_rows(rows.iter().filter(|row| !row.is_empty()).map(|row| parser.parse(row)))?;
-        let present = match &self.result {
-            DataType::Struct(fields) if !self.extreme => Arc::new(StructArray::try_new(fields.clone(), arrays, None)?),
-            result => cast(&arrays.remove(0), result)?,
-        };
-        if present.len() == rows.len() {
-            return Ok(present);
-        }
-        let mut numbers = 0..;
-        let places: UInt32Array = rows.iter().map(|row| if row.is_empty() { None } else { numbers.next() }).collect();
-        Ok(take(&present, &places, None)?)
-    }
-
-    fn convert_to_state(&self, values: &[ArrayRef], _: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
-        Ok(vec![Arc::new(self.encode(values)?)])
-    }
-
-    fn size(&self) -> usize {
-        self.bytes + self.rows.capacity() * size_of::<Vec<u8>>()
+impl<G: GroupsAccumulator + Clone + 'static> Groups for G {
+    fn copy(&self) -> Box<dyn GroupsAccumulator> {
+        Box::new(self.clone())
     }
 }
 
 /// An accumulator for an aggregate without keys, or a window. The lock is only there to make it `Sync`.
-struct OneGroup(std::sync::Mutex<Box<dyn GroupsAccumulator>>);
+struct OneGroup(Mutex<Box<dyn Groups>>);
 
 impl OneGroup {
-    fn groups(&mut self) -> &mut dyn GroupsAccumulator {
-        self.0.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner).as_mut()
-    }
-
-    /// Emitting empties the group, and a window goes on adding to it.
-    fn copy_of_state(&mut self) -> Result<Vec<ArrayRef>> {
-        let state = self.groups().state(EmitTo::All)?;
-        self.merge_batch(&state)?;
-        Ok(state)
+    fn groups(&mut self) -> &mut dyn Groups {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).as_mut()
     }
 }
 
@@ -275,14 +156,11 @@ impl Accumulator for OneGroup {
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        self.copy_of_state()?.iter().map(|state| ScalarValue::try_from_array(state, 0)).collect()
+        self.groups().copy().state(EmitTo::All)?.iter().map(|state| ScalarValue::try_from_array(state, 0)).collect()
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        let state = self.copy_of_state()?;
-        let value = self.groups().evaluate(EmitTo::All)?;
-        self.merge_batch(&state)?;
-        ScalarValue::try_from_array(&value, 0)
+        ScalarValue::try_from_array(&self.groups().copy().evaluate(EmitTo::All)?, 0)
     }
 
     fn size(&self) -> usize {

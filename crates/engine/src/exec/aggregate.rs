@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, ListArray, UInt32Array, make_comparator};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{SortOptions, cast, take};
 use arrow::datatypes::Float64Type;
 use atoll_ir::AggregateFunction::{self, *};
-use atoll_ir::{AggregateCall, Column, Scalar, SortKey};
-use atoll_scalar::{apply, compile, field_name, list_type, schema_of};
-use datafusion::common::{DataFusionError, Result, ScalarValue};
+use atoll_ir::{AggregateCall, Column, Scalar};
+use atoll_scalar::{comparable, compile, field_name, list_type, schema_of};
+use datafusion::common::{Result, ScalarValue};
 use datafusion::functions_aggregate as library;
 use datafusion::logical_expr::AggregateUDF;
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
@@ -15,9 +17,11 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, Physic
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use itertools::Itertools;
 
-use super::accumulators::{checked_sum, first_in_order};
-use super::flow::{Flow, Rows, batch_of};
+use super::accumulators::{covariance, exact_sum, extreme};
+use super::flow::{Flow, batch_of, evaluate};
 use super::machine::{Machine, Plan};
+use super::moments::Of;
+use super::order::{compile_key, from_key};
 
 /// An aggregate call as DataFusion runs it, and the step that makes the call's value of what that yields.
 #[derive(Clone)]
@@ -33,24 +37,15 @@ impl Aggregator {
         let function = match call.function {
             Count => library::count::count_udaf(),
             Sum if data_type.is_floating() => library::sum::sum_udaf(),
-            Sum => checked_sum(data_type),
+            Sum => exact_sum(data_type),
             // DataFusion's own do not order NaN and nested values as Spark does.
             Min | Max if data_type.is_floating() || !(data_type.is_primitive() || data_type.is_string()) => {
-                first_in_order(
-                    &[SortKey {
-                        column: result.clone(),
-                        descending: call.function == Max,
-                        nulls_first: call.function == Min,
-                    }],
-                    true,
-                )
+                extreme(data_type, call.function == Max)
             }
             Min => library::min_max::min_udaf(),
             Max => library::min_max::max_udaf(),
-            VarSamp => library::variance::var_samp_udaf(),
-            VarPop => library::variance::var_pop_udaf(),
-            CovarSamp => library::covariance::covar_samp_udaf(),
-            CovarPop => library::covariance::covar_pop_udaf(),
+            VarSamp | CovarSamp => covariance(Of::Sample),
+            VarPop | CovarPop => covariance(Of::Population),
             BitAnd => library::bit_and_or_xor::bit_and_udaf(),
             BitOr => library::bit_and_or_xor::bit_or_udaf(),
             BitXor => library::bit_and_or_xor::bit_xor_udaf(),
@@ -90,14 +85,28 @@ impl Aggregator {
                 .map(|list| percentile(list?.as_primitive::<Float64Type>().values().to_vec(), self.fraction));
             return Ok(Arc::new(percentiles.collect::<Float64Array>()));
         }
-        let column = Column::new("values", list_type(lists.value_type()));
-        let sorted =
-            apply("sort_array", vec![column.scalar()]).map_err(|error| DataFusionError::Internal(error.message))?;
-        let sorted = Collect.on_no_rows(column.data_type()).into_iter().fold(sorted, Scalar::or_else);
-        let (columns, array) = ([column.clone()], arrow::compute::cast(&values, column.data_type())?);
-        let batches = vec![batch_of(&schema_of(&columns), vec![array], values.len())?];
-        Ok(Rows { columns: columns.into(), batches }.values(&sorted)?.remove(0))
+        sort_each(lists)
     }
+}
+
+/// Sorts each list, maps too, and makes a NULL one empty. Equal values go by their bits, so the rows' order is lost.
+fn sort_each(lists: &ListArray) -> Result<ArrayRef> {
+    let (values, column) = (lists.values(), [Column::new("value", lists.value_type())]);
+    let batch = batch_of(&schema_of(&column), vec![values.clone()], values.len())?;
+    let keys = evaluate(&compile(&comparable(column[0].scalar()), &column)?, &batch)?;
+    let by_value = make_comparator(&keys, &keys, SortOptions::default())?;
+    let by_bits = make_comparator(values, values, SortOptions::default())?;
+
+    let (mut places, mut lengths) = (Vec::with_capacity(values.len()), Vec::with_capacity(lists.len()));
+    for (row, (&start, &end)) in lists.offsets().iter().tuple_windows().enumerate() {
+        let own = if lists.is_null(row) { 0..0 } else { start as usize..end as usize };
+        lengths.push(own.len());
+        places.extend(own.sorted_unstable_by(|&a, &b| by_value(a, b).then_with(|| by_bits(a, b))).map(|at| at as u32));
+    }
+    let (element, ..) = lists.clone().into_parts();
+    let sorted = take(values, &UInt32Array::from(places), None)?;
+    let sorted = ListArray::try_new(element, OffsetBuffer::from_lengths(lengths), sorted, None)?;
+    Ok(cast(&sorted, &list_type(lists.value_type()))?)
 }
 
 fn percentile(mut values: Vec<f64>, fraction: f64) -> Option<f64> {
@@ -133,7 +142,7 @@ impl Machine {
         if columns.is_empty() {
             return super::values(&[], &[Vec::new()]);
         }
-        let by = keys.iter().map(|key| Ok((compile(&key.scalar(), &input.columns)?, field_name(key))));
+        let by = keys.iter().map(|key| Ok((compile_key(&key.scalar(), &input.columns)?, field_name(key))));
         let by = PhysicalGroupBy::new_single(by.collect::<Result<_>>()?);
         let (exprs, schema) =
             (aggregators.iter().map(|aggregator| aggregator.expr.clone()).collect_vec(), schema_of(&input.columns));
@@ -163,8 +172,9 @@ impl Machine {
         let (schema, width) = (schema_of(&columns), keys.len());
         Ok(self.run(&plan, &raw)?.map(&columns, move |batch| {
             let (keys, values) = batch.columns().split_at(width);
+            let keys = keys.iter().zip(schema.fields()).map(|(keys, field)| Ok(from_key(keys, field.data_type())));
             let values = aggregators.iter().zip(values).map(|(aggregator, values)| aggregator.finish(values.clone()));
-            batch_of(&schema, keys.iter().cloned().map(Ok).chain(values).try_collect()?, batch.num_rows())
+            batch_of(&schema, keys.chain(values).try_collect()?, batch.num_rows())
         }))
     }
 }

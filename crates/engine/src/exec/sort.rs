@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::compute::SortOptions;
 use atoll_ir::{AggregateFunction, Column, Op, Scalar, SortKey, TopK, Window, WindowFunction, passed, total_order};
-use atoll_scalar::compile;
 use datafusion::common::Result;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use datafusion::physical_plan::limit::GlobalLimitExec;
@@ -12,10 +10,11 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use itertools::Itertools;
 
-use super::accumulators::{first_in_order, row_type};
+use super::accumulators::{first_row, row_type};
 use super::aggregate::Aggregator;
 use super::flow::Flow;
 use super::machine::{Machine, Plan};
+use super::order::{compile_key, sort_values};
 
 /// Up to this many first rows are kept in a heap, which cannot spill.
 const LARGEST_HEAP: u64 = 100_000;
@@ -61,15 +60,16 @@ impl Machine {
         }
         // The first row of each partition takes no sort.
         if end == Some(1) && !order.is_empty() {
-            let (first, values) =
-                (Column::new("first", row_type(&order)), order.iter().map(|key| key.column.scalar()).collect_vec());
-            let aggregator =
-                Aggregator::of(first_in_order(&order, false), &values, &columns, &first, AggregateFunction::Min)?;
-            let field = |(at, key): (usize, &SortKey)| {
-                (key.column.clone(), Scalar::call(Op::Field(at), vec![first.scalar()], key.column.data_type().clone()))
-            };
+            let order = sort_values(&order);
+            let first = Column::new("first", row_type(&order));
+            let values = order.iter().map(|(value, _)| value.clone()).collect_vec();
+            let aggregator = Aggregator::of(first_row(&order), &values, &columns, &first, AggregateFunction::Min)?;
+            let fields = values.iter().enumerate().filter_map(|(at, value)| {
+                let field = Scalar::call(Op::Field(at), vec![first.scalar()], value.data_type());
+                Some((value.as_column()?.clone(), field))
+            });
             let firsts = self.group(input, partition, vec![(first.clone(), aggregator)]).await?;
-            return firsts.project(passed(partition).chain(order.iter().enumerate().map(field)));
+            return firsts.project(passed(partition).chain(fields));
         }
         let number = Column::new("number", arrow::datatypes::DataType::Int32);
         let calls = vec![(number.clone(), WindowFunction::RowNumber.of([], None))];
@@ -81,9 +81,7 @@ impl Machine {
 }
 
 fn ordering(order: &[SortKey], columns: &[Column]) -> Result<Option<LexOrdering>> {
-    let keys = order.iter().filter(|key| !key.column.data_type().is_null()).map(|key| {
-        let options = SortOptions { descending: key.descending, nulls_first: key.nulls_first };
-        Ok(PhysicalSortExpr::new(compile(&key.column.scalar(), columns)?, options))
-    });
+    let values = sort_values(order).into_iter().filter(|(value, _)| !value.data_type().is_null());
+    let keys = values.map(|(value, options)| Ok(PhysicalSortExpr::new(compile_key(&value, columns)?, options)));
     Ok(LexOrdering::new(keys.collect::<Result<Vec<_>>>()?))
 }

@@ -4,7 +4,7 @@
 //! `f(DISTINCT x)` first groups by the keys and `x`; the results for different `x` are joined on the keys.
 
 use arrow::datatypes::DataType::{Int8, Int32, Int64};
-use atoll_scalar::{Column, Dialect, Result, Scalar, Scope, SqlError, comparable};
+use atoll_scalar::{Column, Dialect, Result, Scalar, Scope, SqlError};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use sqlparser::ast::{Expr, GroupByWithModifier, Spanned};
@@ -276,7 +276,7 @@ fn aggregate(rel: &Rel, keys: &[Column], calls: Vec<(Column, AggregateCall, bool
         for (at, arg) in call.args.iter_mut().enumerate() {
             *arg = match arg {
                 Scalar::Literal(_) if at > 0 && call.function == AggregateFunction::Percentile => continue,
-                _ if distinct => input.column(&comparable(arg.clone()), "value").scalar(),
+                _ if distinct => input.column(&arg.clone().into_grouping_key(), "value").scalar(),
                 _ => input.argument(arg),
             };
         }

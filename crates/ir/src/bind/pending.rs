@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, comparable};
+use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError};
 use itertools::Itertools;
 use sqlparser::ast::{Function, OrderByOptions, WindowSpec};
 use sqlparser::tokenizer::Span;
@@ -204,7 +204,7 @@ impl Materialized {
 
     /// A column on which equal values are identical.
     pub(super) fn key(&mut self, value: &Scalar) -> Column {
-        self.column(&comparable(value.clone()), "key")
+        self.column(&value.clone().into_grouping_key(), "key")
     }
 
     pub(super) fn argument(&mut self, value: &Scalar) -> Scalar {

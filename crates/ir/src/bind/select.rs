@@ -1,7 +1,7 @@
 //! One SELECT. Its clauses are first read, over the columns of FROM, and then planned in the order in which SQL
 //! evaluates them: WHERE, GROUP BY, HAVING, windows, QUALIFY, the select list, DISTINCT, ORDER BY.
 
-use atoll_scalar::{Column, Dialect, Result, Scalar, Scope, SqlError, comparable};
+use atoll_scalar::{Column, Dialect, Result, Scalar, Scope, SqlError};
 use itertools::Itertools;
 use sqlparser::ast::{
     self, Distinct, Expr, GroupByExpr, OrderBy, OrderByKind, SelectItem, SelectItemQualifiedWildcardKind, Spanned,
@@ -193,7 +193,7 @@ impl Clauses {
 
         let mut made: Vec<(Column, Scalar)> = Vec::new();
         for (name, value) in &self.items {
-            let value = if distinct { comparable(value.clone()) } else { value.clone() };
+            let value = if distinct { value.clone().into_grouping_key() } else { value.clone() };
             let kept = value
                 .as_column()
                 .filter(|c| c.name() == name && rel.columns().contains(c) && made.iter().all(|(own, _)| own != *c));

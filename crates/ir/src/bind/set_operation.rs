@@ -4,7 +4,7 @@
 //! and then yield the row as often as the operation asks.
 
 use arrow::datatypes::DataType::Int64;
-use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, apply, common_type, comparable, harmonize_in};
+use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, apply, common_type, harmonize_in};
 use sqlparser::ast::{SetOperator, SetQuantifier};
 
 use super::fuzzy_union::match_fields;
@@ -51,7 +51,7 @@ pub(super) fn combine(
     let [left, right] = [(left.rel, 0), (right.rel, 1)].map(|(rel, side)| {
         rel.project(columns.iter().zip(&pairs).map(|(column, pair)| {
             let value = pair[side].clone().cast(column.data_type());
-            (column.clone(), if compares { comparable(value) } else { value })
+            (column.clone(), if compares { value.into_grouping_key() } else { value })
         }))
     });
     let rel = match (op, all) {

@@ -1,7 +1,7 @@
 //! What differs between the targets above the level of scalars: aggregates, unnesting and ordering.
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Dialect, Result, Scalar, holds_map, quote_identifier, sort_key, sorted_values, type_name};
+use atoll_scalar::{Column, Dialect, Result, Scalar, holds_map, render, sort_key, sorted_values, type_name};
 
 use super::write::Writer;
 use crate::AggregateFunction;
@@ -19,10 +19,9 @@ impl Writer<'_> {
         format!("CAST({sql} AS {})", type_name(to, self.dialect()))
     }
 
-    /// A value to group or partition by. Spark compares no maps, but it does compare their text.
+    /// A value to group or partition by. Spark compares no maps, but it does compare their entries.
     pub(super) fn key(&self, value: &Scalar) -> Result<String> {
-        let sql = self.scalar(value)?;
-        Ok(if holds_map(&value.data_type()) && self.is_spark() { format!("to_json(array({sql}))") } else { sql })
+        if self.is_spark() { self.scalar(&value.clone().with_maps_as_entries()) } else { self.scalar(value) }
     }
 
     pub(super) fn sort_value(&self, value: &Scalar) -> Result<String> {
@@ -98,19 +97,12 @@ impl Writer<'_> {
                     if matches!(args[0], Scalar::Literal(_)) { String::new() } else { format!(" ORDER BY {key}") };
                 format!("coalesce(list({list}{order}) FILTER (WHERE {present}){over}, [])")
             }
-            F::Collect if holds_map(result) => match args[0].data_type() {
-                // The first field is the row's position, if the order matters.
-                DataType::Struct(fields)
-                    if fields.first().is_some_and(|first| *first.data_type() == DataType::Int32) =>
-                {
-                    let first = quote_identifier(fields[0].name(), self.dialect());
-                    let order = format!(
-                        "CASE WHEN _a.{first} < _b.{first} THEN -1 WHEN _a.{first} > _b.{first} THEN 1 ELSE 0 END"
-                    );
-                    format!("array_sort({}, (_a, _b) -> {order})", call("collect_list"))
-                }
-                _ => call("collect_list"),
-            },
+            F::Collect if holds_map(result) => {
+                let element = Column::new("element", args[0].data_type()).scalar().with_maps_as_entries();
+                let [a, b] = ["_a", "_b"].map(|name| render(&element, self.dialect(), &mut |_| name.to_owned()));
+                let order = format!("if({a} < {b}, -1, if({a} > {b}, 1, 0))", a = a?, b = b?);
+                format!("array_sort({}, (_a, _b) -> {order})", call("collect_list"))
+            }
             F::Collect => format!("sort_array({})", call("collect_list")),
             F::Percentile => call(if self.is_duckdb() { "quantile_cont" } else { "percentile" }),
         })

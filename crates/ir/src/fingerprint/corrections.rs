@@ -13,9 +13,10 @@
 //! ```
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Call, Op, Scalar};
+use atoll_scalar::{Call, Op, Scalar, holds_map};
 
-use crate::{Node, Rel, WindowFunction};
+use crate::AggregateFunction::{self, CovarPop, CovarSamp, Max, Min, VarPop, VarSamp};
+use crate::{Node, Rel, SortKey, WindowFunction};
 
 struct Correction {
     /// What was wrong, to end the sentence "this version of Atoll corrects …".
@@ -105,7 +106,57 @@ const CORRECTIONS: &[Correction] = &[
             operator.columns().iter().any(|column| column.name().eq_ignore_ascii_case("all"))
         }),
     },
+    Correction {
+        subject: "the place of a NULL within a struct or an array under NULLS LAST or DESC NULLS FIRST",
+        fix: Fix::Values,
+        touches: Touches::Operator(|operator| {
+            order_of(operator).iter().any(|key| key.column.data_type().is_nested() && key.nulls_first == key.descending)
+        }),
+    },
+    Correction {
+        subject: "variance, covariance and correlation of large or undefined values",
+        fix: Fix::Values,
+        touches: Touches::Operator(|operator| {
+            aggregates_of(operator).iter().any(|(_, call)| matches!(call, VarSamp | VarPop | CovarSamp | CovarPop))
+        }),
+    },
+    Correction {
+        subject: "maps as keys, which are equal in any order of their entries",
+        fix: Fix::Plan,
+        touches: Touches::Call(|call| is_one_of(call, &["_sorted_map"])),
+    },
+    Correction {
+        subject: "`max_by` and `min_by` of a map on Spark",
+        fix: Fix::Values,
+        touches: Touches::Operator(|operator| {
+            aggregates_of(operator).iter().any(|(result, call)| matches!(call, Min | Max) && holds_map(result))
+        }),
+    },
 ];
+
+fn order_of(operator: &Rel) -> &[SortKey] {
+    match operator.node() {
+        Node::Window(window) => &window.order,
+        Node::TopK(top) => &top.order,
+        _ => &[],
+    }
+}
+
+/// The aggregates that it computes over groups or frames, each after the type of its result.
+fn aggregates_of(operator: &Rel) -> Vec<(&DataType, AggregateFunction)> {
+    match operator.node() {
+        Node::Aggregate(group) => {
+            group.calls.iter().map(|(result, call)| (result.data_type(), call.function)).collect()
+        }
+        Node::Window(window) => (window.calls.iter())
+            .filter_map(|(result, call)| match call.function {
+                WindowFunction::Aggregate(function) => Some((result.data_type(), function)),
+                _ => None,
+            })
+            .collect(),
+        _ => Vec::new(),
+    }
+}
 
 /// Whether it calls one of these functions, each by the first name of its entry in the function table.
 fn is_one_of(call: &Call, names: &[&str]) -> bool {

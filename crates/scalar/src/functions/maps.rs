@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use arrow::datatypes::DataType;
 use itertools::Itertools;
+use recursive::recursive;
 
 use super::{Entry, SAME, constant_str, def};
 use crate::eval::{Outcome, Row, Value, cast, fail};
 use crate::types::{STRING, element_of, entry_of, parts_of};
-use crate::{Result, Scalar, SqlError, apply, list_type, map_type, struct_type, typing};
+use crate::{Op, Result, Scalar, SqlError, apply, comparable, holds_map, list_type, map_type, struct_type, typing};
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
@@ -42,6 +43,18 @@ pub(super) fn entries() -> Vec<Entry> {
                 entries.collect::<Option<Vec<_>>>().map_or(Ok(Value::Null), |entries| make_map(entries, row.result))
             })
             .both(SAME),
+        def("_sorted_map(array<struct>)")
+            .typed(|args| match parts_of(&element(&args[0]))[..] {
+                [key, value] => Ok(map_type(key.clone(), value.clone())),
+                _ => Err(SqlError::new("a map's entries have two fields")),
+            })
+            .total(|row| {
+                let entries = row.list(0).iter().filter_map(|entry| entry.list().iter().cloned().collect_tuple());
+                Value::Map(entries.sorted().collect())
+            })
+            .spark("map_from_entries(array_sort($1, (_a, _b) -> if(_a.key < _b.key, -1, if(_a.key > _b.key, 1, 0))))")
+            .duckdb("map_from_entries(list_sort($1))")
+            .trino("map_from_entries($1)"),
         def("map_concat(map<K,V>, map<K,V>...) -> same")
             .partial(|row| make_map(row.values().flat_map(Value::entries).cloned(), row.result))
             .trino(SAME),
@@ -118,4 +131,44 @@ pub(super) fn make_map<'a>(
         }
     }
     Ok(Value::Map(entries))
+}
+
+impl Scalar {
+    /// In a form whose values are identical if they belong to one group: [`comparable`], and with each map sorted.
+    pub fn into_grouping_key(self) -> Self {
+        comparable(rewrite_maps(self, 0, |entries| call("_sorted_map", vec![entries])))
+    }
+
+    /// With each map as the array of its entries, which Spark can compare, group and sort.
+    pub fn with_maps_as_entries(self) -> Self {
+        rewrite_maps(self, 0, std::convert::identity)
+    }
+}
+
+/// Replaces each map by what `rewrite` makes of its entries. `depth` counts the lambdas around the value.
+#[recursive]
+fn rewrite_maps(value: Scalar, depth: usize, rewrite: fn(Scalar) -> Scalar) -> Scalar {
+    match value.data_type() {
+        data_type if !holds_map(&data_type) => value,
+        DataType::List(element) => {
+            let each = Scalar::call(Op::Parameter(depth), Vec::new(), element.data_type().clone());
+            let body = rewrite_maps(each.clone(), depth + 1, rewrite);
+            let result = body.data_type();
+            call("transform", vec![value, Scalar::call(Op::Lambda, vec![each, body], result)])
+        }
+        DataType::Struct(fields) => {
+            let rewritten = fields.iter().enumerate().map(|(at, field)| {
+                let part = Scalar::call(Op::Field(at), vec![value.clone()], field.data_type().clone());
+                (field.name().clone(), rewrite_maps(part, depth, rewrite))
+            });
+            let rewritten = typing::make_struct(rewritten.collect());
+            let null = Scalar::null(&rewritten.data_type());
+            value.is_not_null().choose(rewritten, null)
+        }
+        _ => rewrite(rewrite_maps(call("map_entries", vec![value]), depth, rewrite)),
+    }
+}
+
+fn call(function: &str, args: Vec<Scalar>) -> Scalar {
+    apply(function, args).expect("the function takes values of every type that has this shape")
 }

@@ -28,9 +28,7 @@ impl Renderer<'_> {
             return Ok(Sql::new(Precedence::Comparison, text));
         }
         if call.op == Op::NullSafeEq && holds_map(&left.data_type()) && self.to.is_spark_like() {
-            // Spark compares no maps, but it does compare their text.
-            let (left, right) = (self.render(left)?.text, self.render(right)?.text);
-            return Ok(Sql::new(Precedence::Comparison, format!("to_json(array({left})) = to_json(array({right}))")));
+            return self.infix_test("<=>", &[left, right].map(|side| side.clone().with_maps_as_entries()));
         }
         let operator = match call.op {
             Op::Eq => "=",
