@@ -1,14 +1,20 @@
 //! Avro container files, as far as manifests need them: fields are known by their Iceberg ids, not their names.
 
+use std::collections::HashMap;
+use std::io::Read;
+
+use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::schema::{NamesRef, ResolvedSchema, UnionSchema};
 use apache_avro::types::Value;
+use apache_avro::writer::datum::GenericDatumWriter;
 use apache_avro::{Codec, Reader, Schema, Writer};
 use bytes::Bytes;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use crate::Error;
+use crate::{Error, zone};
 
-/// A decoded value. Logical types keep their physical form, and strings are bytes.
+/// A decoded value, which stays equal to itself when its column is widened. Dates and times are integers, and strings
+/// are bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Datum {
     Null,
@@ -16,6 +22,8 @@ pub(super) enum Datum {
     Integer(i64),
     /// The bits of a double.
     Float(u64),
+    /// Without its scale, which never changes.
+    Decimal(i128),
     Bytes(Bytes),
     List(Vec<Datum>),
     /// The fields that have an id.
@@ -47,14 +55,17 @@ impl Datum {
     }
 }
 
+const MAGIC: &[u8] = b"Obj\x01";
+
 /// The bytes that end the header and every block.
 const MARKER_LENGTH: usize = 16;
 
 /// The records of a file, or why it cannot be read.
 pub(super) fn read(file: &[u8]) -> Result<Vec<Datum>, String> {
     let damaged = |error: apache_avro::Error| format!("it is not a whole Avro file: {error}");
-    let mut unread = file;
-    let reader = Reader::new(&mut unread).map_err(damaged)?;
+    let mut unread = file.strip_prefix(MAGIC).ok_or("it is not a whole Avro file")?;
+    let header = header_with_plain_names(&mut unread).map_err(damaged)?;
+    let reader = Reader::new(MAGIC.chain(&header[..]).chain(&mut unread)).map_err(damaged)?;
     let schema = reader.writer_schema().clone();
     let resolved = ResolvedSchema::new(&schema).map_err(damaged)?;
     let records = reader.map(|value| Ok(datum(value.map_err(damaged)?, &schema, resolved.get_names())));
@@ -64,6 +75,57 @@ pub(super) fn read(file: &[u8]) -> Result<Vec<Datum>, String> {
     let (body, marker) = file.split_at(file.len().saturating_sub(MARKER_LENGTH));
     let ends_well = records.is_empty() || body.windows(MARKER_LENGTH).any(|bytes| bytes == marker);
     if unread.is_empty() && ends_well { Ok(records) } else { Err("it is not a whole Avro file".into()) }
+}
+
+/// Reads a file's header, and gives it back with a schema that the Avro library accepts.
+///
+/// Iceberg's writers bend Avro's rules for names: a partition field may be called `région`, and the type of two
+/// decimal fields may be defined twice. No name is of any use here, so they are replaced.
+fn header_with_plain_names(file: &mut &[u8]) -> Result<Vec<u8>, apache_avro::Error> {
+    let of_header = Schema::map(Schema::Bytes).build();
+    let mut header = GenericDatumReader::builder(&of_header).build()?.read_value(file)?;
+    if let Value::Map(entries) = &mut header
+        && let Some(Value::Bytes(text)) = entries.get_mut("avro.schema")
+        && let Ok(mut schema) = serde_json::from_slice(text)
+    {
+        Renaming::default().apply(&mut schema);
+        *text = schema.to_string().into_bytes();
+    }
+    GenericDatumWriter::builder(&of_header).build()?.write_value_to_vec(header)
+}
+
+/// Gives every field, and every use of a type of fixed length, a name of its own.
+#[derive(Default)]
+struct Renaming {
+    /// The fixed types that have been defined, by their old names.
+    fixed: HashMap<String, Json>,
+    names_given: usize,
+}
+
+impl Renaming {
+    fn apply(&mut self, schema: &mut Json) {
+        if let Some(definition) = schema.as_str().and_then(|name| self.fixed.get(name)) {
+            *schema = definition.clone();
+        }
+        if let Json::Array(variants) = schema {
+            variants.iter_mut().for_each(|variant| self.apply(variant));
+        } else if schema["type"] == "fixed" {
+            self.fixed.extend(schema["name"].as_str().map(|name| (name.to_owned(), schema.clone())));
+            schema["name"] = self.next_name();
+        } else if let Some(items) = schema.get_mut("items") {
+            self.apply(items);
+        } else if let Some(Json::Array(fields)) = schema.get_mut("fields") {
+            for field in fields.iter_mut().filter(|field| field.is_object()) {
+                field["name"] = self.next_name();
+                self.apply(&mut field["type"]);
+            }
+        }
+    }
+
+    fn next_name(&mut self) -> Json {
+        self.names_given += 1;
+        json!(format!("_{}", self.names_given))
+    }
 }
 
 /// A file of records, which are given as JSON. Arrays in the schema are marked as maps, as Iceberg keeps those.
@@ -137,7 +199,12 @@ fn primitive(value: Value) -> Datum {
         Value::Bytes(bytes) | Value::Fixed(_, bytes) => Datum::Bytes(bytes.into()),
         Value::String(text) => Datum::Bytes(text.into()),
         Value::Uuid(id) => Datum::Bytes(id.as_bytes().to_vec().into()),
-        Value::Decimal(decimal) => Vec::try_from(decimal).map_or(Datum::Other, |bytes| Datum::Bytes(bytes.into())),
+        Value::Decimal(decimal) => {
+            match Vec::try_from(decimal).ok().as_deref().and_then(zone::Value::from_big_endian) {
+                Some(zone::Value::Integer(unscaled)) => Datum::Decimal(unscaled),
+                _ => Datum::Other,
+            }
+        }
         _ => Datum::Other,
     }
 }

@@ -15,7 +15,7 @@ use super::{Source, deletes};
 use crate::column::Column;
 use crate::files::DataFile;
 use crate::scan::ParquetFile;
-use crate::zone::{Value, Zone};
+use crate::zone::Zone;
 use crate::{Error, Result};
 
 /// Where format version 1 gives partition fields no ids, they count up from this.
@@ -46,12 +46,11 @@ impl File {
                 (Datum::Boolean(flag), _) => Arc::new(BooleanArray::from(vec![*flag])),
                 (Datum::Integer(integer), _) => Arc::new(Int64Array::from(vec![*integer])),
                 (Datum::Float(bits), _) => Arc::new(Float64Array::from(vec![f64::from_bits(*bits)])),
-                (Datum::Bytes(bytes), DataType::Decimal128(..)) => {
-                    let Value::Integer(unscaled) = Value::from_big_endian(bytes)? else { return None };
-                    Arc::new(Decimal128Array::from(vec![unscaled]).with_data_type(column.data_type.clone()))
+                (Datum::Decimal(unscaled), DataType::Decimal128(..)) => {
+                    Arc::new(Decimal128Array::from(vec![*unscaled]).with_data_type(column.data_type.clone()))
                 }
                 (Datum::Bytes(bytes), _) => Arc::new(BinaryArray::from_iter_values([bytes])),
-                (Datum::List(_) | Datum::Record(_) | Datum::Other, _) => return None,
+                (Datum::Decimal(_) | Datum::List(_) | Datum::Record(_) | Datum::Other, _) => return None,
             };
         Some(column.conform(&stored).map_err(|error| {
             Error::corrupt(&self.entry.file.location, format!("its partition value for `{}`: {error}", column.name))

@@ -1,9 +1,8 @@
-//! A table's metadata file: finding the newest, and what it says.
+//! What a table's metadata file says.
 
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -81,6 +80,7 @@ impl Metadata {
         #[serde(rename_all = "kebab-case")]
         struct Header {
             format_version: u32,
+            view_uuid: Option<String>,
         }
         let mut inflated = Vec::new();
         if content.starts_with(&[0x1F, 0x8B]) {
@@ -89,7 +89,14 @@ impl Metadata {
                 .map_err(|error| Error::corrupt(file, error))?;
         }
         let content = if inflated.is_empty() { content } else { &inflated };
-        let Header { format_version } = serde_json::from_slice(content).map_err(|error| Error::corrupt(file, error))?;
+        let Header { format_version, view_uuid } =
+            serde_json::from_slice(content).map_err(|error| Error::corrupt(file, error))?;
+        // A view's file has a location and schemas too, and would pass for that of a table with no rows.
+        if view_uuid.is_some() {
+            return Err(Error::Invalid(format!(
+                "{file} describes an Iceberg view, and Atoll reads only tables; copy its query into CREATE VIEW"
+            )));
+        }
         if format_version > NEWEST_FORMAT {
             return Err(Error::unsupported(file, format!("Iceberg format version {format_version}")));
         }
@@ -112,28 +119,4 @@ impl Metadata {
             .find(|spec| spec.spec_id == spec_id)
             .map_or(&self.partition_spec, |spec| &spec.fields)
     }
-}
-
-pub(super) fn is_metadata_file(name: &str) -> bool {
-    name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz")
-}
-
-/// The number that a name starts with, as in `v7.metadata.json` and `00007-….metadata.json`.
-pub(super) fn number(name: &str) -> Option<u64> {
-    name.trim_start_matches('v').split(['-', '.']).next()?.parse().ok()
-}
-
-/// The metadata file with the highest number in a table's folder, and that number.
-pub(super) async fn newest(table: &Location) -> Result<Option<(u64, Location)>> {
-    let folder = table.join("metadata");
-    let numbered = |name: String| number(&name).filter(|_| is_metadata_file(&name)).map(|number| (number, name));
-    let files = folder.children().await?.into_iter().filter_map(numbered).into_group_map();
-    let Some(newest) = files.keys().max() else { return Ok(None) };
-    // Two first files are two tables, and two last ones are a race whose winner only the catalog knows.
-    if [newest, &0].iter().any(|number| files.get(number).is_some_and(|names| names.len() > 1)) {
-        return Err(Error::Invalid(format!(
-            "cannot tell which metadata file in {folder} is current; name the table through its catalog, or name the file"
-        )));
-    }
-    Ok(Some((*newest, folder.join(&files[newest][0]))))
 }

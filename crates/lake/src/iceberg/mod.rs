@@ -6,6 +6,7 @@
 mod avro;
 mod deletes;
 mod file;
+mod folder;
 mod manifest;
 mod metadata;
 pub(crate) mod publish;
@@ -20,6 +21,7 @@ use itertools::Itertools;
 use serde_json::Value as Json;
 
 use self::file::File;
+use self::folder::MetadataFiles;
 use self::manifest::Manifests;
 use self::metadata::Metadata;
 use self::schema::SchemaReader;
@@ -53,15 +55,26 @@ pub(crate) struct Iceberg {
     files: Files,
 }
 
+impl Snapshot {
+    /// Like [`Self::open`], but of a folder that holds a table in both formats it gives the Iceberg one.
+    pub async fn open_iceberg(location: &Location) -> Result<Option<Self>> {
+        match Iceberg::open(location).await? {
+            None => Self::open(location).await,
+            found => Ok(found),
+        }
+    }
+}
+
 impl Iceberg {
     pub(crate) fn is_metadata_file(location: &Location) -> bool {
-        metadata::is_metadata_file(&location.to_string())
+        folder::stem(&location.to_string()).is_some()
     }
 
     pub(crate) async fn open(location: &Location) -> Result<Option<Snapshot>> {
         let is_folder = !Self::is_metadata_file(location);
-        let newest = if is_folder { metadata::newest(location).await? } else { Some((0, location.clone())) };
-        let Some((_, file)) = newest else { return Ok(None) };
+        let current =
+            if is_folder { MetadataFiles::list(location).await?.current().await? } else { Some(location.clone()) };
+        let Some(file) = current else { return Ok(None) };
         let metadata = match file.get().await {
             Err(Error::FileMissing { .. }) if !is_folder => return Ok(None),
             content => Metadata::parse(&file, &content?)?,

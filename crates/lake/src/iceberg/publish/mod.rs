@@ -17,6 +17,7 @@ use uuid::Uuid;
 use self::manifests::Listing;
 use self::schema::Shape;
 use super::Source;
+use super::folder::{self, FOLDER, HINT, MetadataFiles};
 use super::manifest::{self, Content, Entry};
 use super::metadata::{self, Metadata};
 use crate::column::Columns;
@@ -31,8 +32,6 @@ const DELTA_ID: &str = "atoll.delta-id";
 const DELTA_VERSION: &str = "atoll.delta-version";
 const FORMAT: (&str, u64) = ("atoll.format", 1);
 
-const FOLDER: &str = "metadata";
-const HINT: &str = "version-hint.text";
 const SNAPSHOTS_KEPT: usize = 100;
 const METADATA_FILES_KEPT: u64 = 10;
 
@@ -137,7 +136,7 @@ struct Last {
 
 impl Last {
     async fn read(table: &Location) -> Result<Self> {
-        let Some((number, file)) = metadata::newest(table).await? else {
+        let Some((number, file)) = MetadataFiles::list(table).await?.highest()? else {
             return Ok(Self { number: 0, json: Json::Null, source: None });
         };
         let content = file.get().await?;
@@ -226,7 +225,7 @@ async fn tidy(folder: &Location, newest: u64, snapshots: &[Json]) -> Result<()> 
     let lists = snapshots.iter().filter_map(|snapshot| snapshot["manifest-list"].as_str()?.rsplit('/').next());
     let needed: Vec<&str> = lists.filter_map(manifests::stem).collect();
     for name in folder.children().await? {
-        let is_old = metadata::number(&name).is_some_and(|number| number + METADATA_FILES_KEPT <= newest);
+        let is_old = folder::number(&name).is_some_and(|number| number + METADATA_FILES_KEPT <= newest);
         if is_old && manifests::stem(&name).map_or(name.starts_with('v'), |stem| !needed.contains(&stem)) {
             folder.remove(&name).await?;
         }
