@@ -3,13 +3,14 @@
 //! Ties are broken the same way on every run, so rows must be equal. Only floats get a tolerance, since their sum
 //! depends on the order of its terms.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{cast, concat_batches, take_record_batch};
 use arrow::datatypes::{DataType, Float64Type};
 use atoll_incremental::{Obstacle, split};
-use atoll_ir::{Column, Op, Scalar, SortKey, Source};
+use atoll_ir::{Column, Op, Scalar, SortKey, Source, TableName};
 use atoll_lake::Metrics;
 use atoll_scalar::{holds_float, schema_of};
 use itertools::Itertools;
@@ -17,7 +18,7 @@ use itertools::Itertools;
 use crate::exec::FileScan;
 use crate::exec::flow::batch_of;
 use crate::stored::Stored;
-use crate::{Engine, Inputs, Model, Result, result_schema};
+use crate::{Engine, Inputs, Model, Result, Supply, result_schema};
 
 const SAMPLE_ROWS: usize = 20;
 const RELATIVE_TOLERANCE: f64 = 1e-9;
@@ -38,6 +39,17 @@ pub struct Verdict {
 impl Engine {
     /// `inputs` are the tables at any later version.
     pub async fn verify(&self, model: &Model, inputs: &Inputs, metrics: Arc<Metrics>) -> Result<Verdict> {
+        self.verify_supplied(model, inputs, &HashMap::new(), metrics).await
+    }
+
+    /// Like [`Self::verify`], with `supplies` read in place of the tables of their names.
+    pub async fn verify_supplied(
+        &self,
+        model: &Model,
+        inputs: &Inputs,
+        supplies: &HashMap<TableName, Supply>,
+        metrics: Arc<Metrics>,
+    ) -> Result<Verdict> {
         let (stages, schema) = (split(&model.query), result_schema(&model.query)?);
         let none = RecordBatch::new_empty(schema.clone());
         let mut verdict = Verdict {
@@ -68,7 +80,10 @@ impl Engine {
             then.tables.insert(name, source.at(pin.version).await?);
         }
 
-        let (context, machine, columns) = (self.context(&then, metrics), &self.machine, model.query.output_columns());
+        let (mut context, machine, columns) =
+            (self.supplied(&then, supplies, metrics), &self.machine, model.query.output_columns());
+        // A statistic that misled the refresh would mislead this too.
+        context.sources.values_mut().for_each(|source| source.after = source.after.without_pruning());
         let expected = context.run(&model.query.rel.select(&columns)).await?.gather(machine.hold).await?;
         let (files, named) = (
             table.files(),

@@ -73,11 +73,17 @@ pub struct Files {
     pub(crate) columns: Arc<Columns>,
     /// Each with its number in the list before any pruning.
     pub(crate) parts: Arc<[(usize, Part)]>,
+    trusts_statistics: bool,
 }
 
 impl Files {
     pub(crate) fn new(columns: Arc<Columns>, parts: impl IntoIterator<Item = Part>) -> Self {
-        Self { columns, parts: parts.into_iter().enumerate().collect() }
+        Self { columns, parts: parts.into_iter().enumerate().collect(), trusts_statistics: true }
+    }
+
+    /// The same rows, of which no [`Predicate`] rules out a file, a row group or a page.
+    pub fn without_pruning(&self) -> Self {
+        Self { trusts_statistics: false, ..self.clone() }
     }
 
     pub fn len(&self) -> usize {
@@ -100,12 +106,12 @@ impl Files {
 
     /// The files that might hold a matching row, by the table's own statistics and partition values. No I/O.
     pub fn prune(&self, predicate: &Predicate) -> Self {
-        if predicate.is_always_true() {
+        if predicate.is_always_true() || !self.trusts_statistics {
             return self.clone();
         }
         let may_match = |part: &Part| predicate.may_match(&self.columns, &|column| part.file.zone(column));
         let parts = self.parts.iter().filter(|(_, part)| may_match(part)).cloned().collect();
-        Self { columns: self.columns.clone(), parts }
+        Self { parts, ..self.clone() }
     }
 
     /// About the least and the greatest value of a number, a date (in days) or a timestamp (in microseconds).
@@ -123,7 +129,10 @@ impl Files {
     }
 
     /// Reads the footers, and cuts what the predicate leaves into about one split a row group, in file order.
-    pub async fn scan(&self, scan: Scan) -> Result<Vec<Split>> {
+    pub async fn scan(&self, mut scan: Scan) -> Result<Vec<Split>> {
+        if !self.trusts_statistics {
+            scan.predicate = Predicate::default();
+        }
         crate::scan::splits(self.prune(&scan.predicate), scan).await
     }
 }

@@ -47,6 +47,14 @@ impl Predicate {
         }
     }
 
+    /// The column of each leaf.
+    pub(crate) fn columns(&self) -> Vec<&str> {
+        match self {
+            Self::And(parts) | Self::Or(parts) => parts.iter().flat_map(Self::columns).collect(),
+            leaf => leaf.column().into_iter().collect(),
+        }
+    }
+
     pub(crate) fn is_always_true(&self) -> bool {
         matches!(self, Self::And(parts) if parts.iter().all(Self::is_always_true))
     }

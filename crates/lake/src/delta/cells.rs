@@ -2,9 +2,8 @@
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Int32Type, Int64Type};
-use arrow::util::display::array_value_to_string;
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
-use serde::de::{Error as _, IntoDeserializer, Visitor};
+use serde::de::{IntoDeserializer, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
 
 /// An array, and a row of it.
@@ -28,7 +27,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             DataType::Boolean => visitor.visit_bool(array.as_boolean().value(row)),
             DataType::Int32 => visitor.visit_i32(array.as_primitive::<Int32Type>().value(row)),
             DataType::Int64 => visitor.visit_i64(array.as_primitive::<Int64Type>().value(row)),
-            DataType::Utf8 => visitor.visit_str(array.as_string::<i32>().value(row)),
+            DataType::Utf8View => visitor.visit_str(array.as_string_view().value(row)),
             DataType::Struct(fields) => {
                 let cells = array.as_struct().columns().iter().map(|column| Cell(column, row));
                 let named = fields.iter().map(|field| field.name().as_str()).zip(cells);
@@ -44,8 +43,8 @@ impl<'de> Deserializer<'de> for Cell<'_> {
                 visitor
                     .visit_seq(SeqDeserializer::new(span(list.value_offsets()).map(|item| Cell(list.values(), item))))
             }
-            // Only statistics hold other types, and they are parsed from text.
-            _ => visitor.visit_string(array_value_to_string(array, row).map_err(Error::custom)?),
+            // No field of an action has another type.
+            _ => visitor.visit_unit(),
         }
     }
 

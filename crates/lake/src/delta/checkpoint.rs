@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, StructArray};
+use arrow::array::{Array, AsArray, StructArray};
 use arrow::datatypes::{DataType, Field, Schema};
 use arrow::json::ReaderBuilder;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde::Deserialize;
 
@@ -21,7 +22,8 @@ use super::cells::Cell;
 use super::file::decode_path;
 use super::log::{LAST_CHECKPOINT, LastCheckpoint, Log};
 use super::state::{Commit, State};
-use crate::scan::BATCH_ROWS;
+use super::stats;
+use crate::scan::{BATCH_ROWS, for_arrow};
 use crate::{Error, Location, Result};
 
 /// Parts can be large, so fewer are fetched at once than commits are.
@@ -50,8 +52,13 @@ async fn read_parts(log: &Log, parts: Vec<Location>, with_tombstones: bool, chec
             .map_err(|error| Error::corrupt(&part, error))?
         {
             let rows = StructArray::from(batch.map_err(|error| Error::corrupt(&part, error))?);
+            let adds = rows.column_by_name("add").and_then(|adds| adds.as_struct_opt());
+            let typed_stats = adds.and_then(|adds| adds.column_by_name("stats_parsed"));
             for row in (0..rows.len()).filter(|&row| rows.columns().iter().any(|column| column.is_valid(row))) {
-                let action = Action::deserialize(Cell(&rows, row)).map_err(|error| Error::corrupt(&part, error))?;
+                let mut action = Action::deserialize(Cell(&rows, row)).map_err(|error| Error::corrupt(&part, error))?;
+                if let (Some(add), Some(typed)) = (&mut action.add, typed_stats) {
+                    add.stats = stats::json_of_struct(typed, row);
+                }
                 checkpoint.push(&log.table, action)?;
             }
         }
@@ -60,8 +67,8 @@ async fn read_parts(log: &Log, parts: Vec<Location>, with_tombstones: bool, chec
 }
 
 fn open(content: Bytes, with_tombstones: bool) -> Result<ParquetRecordBatchReaderBuilder<Bytes>, ParquetError> {
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let builder = ParquetRecordBatchReaderBuilder::try_new_with_options(content, options)?;
+    let footer = for_arrow(ParquetMetaDataReader::new().parse_and_finish(&content)?)?;
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(content, footer);
     let schema = builder.parquet_schema();
     let has_json_stats = schema.columns().iter().any(|column| column.path().parts() == ["add", "stats"]);
     let is_wanted = |path: &[String]| match (path[0].as_str(), path.get(1).map(String::as_str)) {
@@ -81,7 +88,12 @@ pub(crate) async fn write(log: &Log, state: &State, tombstones: Vec<Remove>) -> 
         Action { meta_data: state.metadata.as_deref().cloned(), ..Action::default() },
     ];
     actions.extend(state.transactions.values().map(|txn| Action { txn: Some(txn.clone()), ..Action::default() }));
-    let adds = state.files_in_order().into_iter().map(|file| Add { data_change: false, ..file.add.clone() });
+    let columns = state.metadata.as_ref().map(|metadata| super::schema::columns(&log.table, metadata)).transpose()?;
+    let adds = state.files_in_order().into_iter().map(|file| {
+        let mended = file.add.stats.as_deref().zip(columns.as_deref());
+        let mended = mended.and_then(|(json, columns)| stats::without_zoneless_bounds(json, &columns.all));
+        Add { data_change: false, stats: mended.or_else(|| file.add.stats.clone()), ..file.add.clone() }
+    });
     actions.extend(adds.map(|add| Action { add: Some(add), ..Action::default() }));
     let removes = tombstones.into_iter().map(|remove| Remove { data_change: false, ..remove });
     actions.extend(removes.map(|remove| Action { remove: Some(remove), ..Action::default() }));

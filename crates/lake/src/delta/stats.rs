@@ -4,8 +4,10 @@
 
 use std::collections::BTreeMap;
 
+use arrow::array::{Array, AsArray};
+use arrow::compute::cast;
 use arrow::compute::kernels::cast_utils::string_to_datetime;
-use arrow::datatypes::{DataType, Date32Type, Decimal128Type, DecimalType};
+use arrow::datatypes::{DataType, Date32Type, Decimal128Type, DecimalType, TimeUnit};
 use chrono::{DateTime, Datelike, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -65,11 +67,71 @@ impl Stats {
     }
 }
 
+/// One row of the typed statistics that some checkpoints hold, as the JSON that a commit would.
+pub(super) fn json_of_struct(stats: &dyn Array, row: usize) -> Option<String> {
+    fn json(array: &dyn Array, row: usize, side: Side) -> Option<Box<RawValue>> {
+        match array.data_type() {
+            _ if array.is_null(row) => None,
+            DataType::Struct(fields) => {
+                let members = fields
+                    .iter()
+                    .zip(array.as_struct().columns())
+                    .filter_map(|(field, values)| Some((field.name(), json(values, row, side)?)));
+                to_raw_value(&members.collect::<BTreeMap<_, _>>()).ok()
+            }
+            DataType::Boolean => to_raw_value(&array.as_boolean().value(row)).ok(),
+            DataType::Timestamp(unit, zone) if *unit != TimeUnit::Microsecond => {
+                let micros = DataType::Timestamp(TimeUnit::Microsecond, zone.clone());
+                json(&cast(&array.slice(row, 1), &micros).ok()?, 0, side)
+            }
+            data_type => write_bound(Value::first_of(&array.slice(row, 1))?, data_type, side),
+        }
+    }
+    let stats = stats.as_struct_opt().filter(|stats| stats.is_valid(row))?;
+    let members = stats.column_names().into_iter().zip(stats.columns()).filter_map(|(name, values)| {
+        Some((name, json(values, row, if name == "maxValues" { Side::Max } else { Side::Min })?))
+    });
+    serde_json::to_string(&members.collect::<BTreeMap<_, _>>()).ok()
+}
+
+/// The statistics less the bounds of instants that name no time zone, if they have any. Spark would take such a bound
+/// for a time in its session's zone, and lose rows.
+pub(super) fn without_zoneless_bounds(json: &str, columns: &[Column]) -> Option<String> {
+    fn holds_instants(column: &Column) -> bool {
+        matches!(column.data_type, DataType::Timestamp(_, Some(_))) || column.children.iter().any(holds_instants)
+    }
+    /// Returns whether it removed any.
+    fn remove(bounds: &mut ByColumn, columns: &[Column]) -> bool {
+        let mut removed = false;
+        for column in columns.iter().filter(|column| holds_instants(column)) {
+            let Some(bound) = bounds.get_mut(&column.stored_name) else { continue };
+            if !column.data_type.is_nested() && !names_zone(bound.get().trim_matches('"')) {
+                removed |= bounds.remove(&column.stored_name).is_some();
+            } else if let Ok(mut inner) = serde_json::from_str(bound.get())
+                && remove(&mut inner, &column.children)
+            {
+                (*bound, removed) = (to_raw_value(&inner).expect("all keys are strings"), true);
+            }
+        }
+        removed
+    }
+    let mut stats = columns.iter().any(holds_instants).then(|| Stats::parse(json))?;
+    let removed = [&mut stats.min_values, &mut stats.max_values].map(|bounds| remove(bounds, columns));
+    removed.contains(&true).then(|| stats.to_json())
+}
+
+/// Whether a time ends in `Z` or in an offset.
+fn names_zone(time: &str) -> bool {
+    time.split_once(['T', ' ']).is_some_and(|(_, of_day)| of_day.contains(['Z', '+', '-']))
+}
+
 fn read_bound(json: &str, data_type: &DataType, side: Side) -> Option<Value> {
     let plain = json.trim_matches('"');
     Some(match data_type {
         _ if data_type.is_signed_integer() => Value::Integer(plain.parse().ok()?),
         _ if data_type.is_floating() => Value::Float(plain.parse().ok()?),
+        // A decimal that went through a 64-bit integer may have been clamped.
+        DataType::Decimal128(..) if matches!(plain.parse(), Ok(i64::MIN | i64::MAX)) => return None,
         // Some writers pass decimals through a double.
         DataType::Decimal128(_, scale) => {
             let unscaled = plain.parse::<f64>().ok().filter(|number| number.is_finite())? * 10f64.powi((*scale).into());
@@ -77,9 +139,14 @@ fn read_bound(json: &str, data_type: &DataType, side: Side) -> Option<Value> {
             Value::Integer(widened.round() as i128)
         }
         DataType::Date32 => Value::Integer(Date32Type::from_naive_date(plain.parse().ok()?).into()),
-        // Timestamps are cut to milliseconds.
-        DataType::Timestamp(..) => {
-            Value::Integer(i128::from(string_to_datetime(&Utc, plain).ok()?.timestamp_micros()) + side as i128 * 999)
+        // It could be in any zone.
+        DataType::Timestamp(_, Some(_)) if !names_zone(plain) => return None,
+        DataType::Timestamp(_, zone) => {
+            let time = string_to_datetime(&Utc, plain).ok()?;
+            // Timestamps are cut to milliseconds, and offsets to minutes. The last offset with seconds ended in 1972.
+            let may_lack_seconds = zone.is_some() && time.year() <= 1972 && !plain.ends_with('Z');
+            let slack_micros = if may_lack_seconds { 60_000_000 } else { 999 };
+            Value::Integer(i128::from(time.timestamp_micros()) + side as i128 * slack_micros)
         }
         DataType::Utf8View => {
             let mut text: String = serde_json::from_str(json).ok()?;

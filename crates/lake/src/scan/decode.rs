@@ -30,7 +30,7 @@ pub(super) async fn batches(mut split: Split) -> Result<Batches> {
     for (index, filter) in file.filters.iter().enumerate() {
         let later = file.filters[index + 1..].iter().flat_map(|filter| &filter.inputs).chain(&file.plan.output);
         let at_hand = |column: &&usize| kept.columns.contains(column) || filter.inputs.contains(column);
-        let is_stored = |column: &&usize| matches!(file.origins[**column], Origin::Field(_));
+        let is_stored = |column: &&usize| matches!(file.origins[*column], Origin::Field(_));
         let to_keep = later.filter(at_hand).filter(is_stored).copied().unique().collect_vec();
         let (input_schema, kept_schema) = (file.schema_of(&filter.inputs), file.schema_of(&to_keep));
 
@@ -112,7 +112,7 @@ struct Chunk {
 
 impl Pass {
     async fn start(split: &Split, kept: Kept, wanted: &[usize]) -> Result<Self> {
-        let field_of = |&column: &usize| match split.file.origins[column] {
+        let field_of = |&column: &usize| match split.file.origins[&column] {
             Origin::Field(field) if !kept.columns.contains(&column) => Some((column, field)),
             _ => None,
         };
@@ -167,7 +167,7 @@ impl Chunk {
         wanted: &[usize],
         last: Option<ArrayRef>,
     ) -> Result<RecordBatch> {
-        let array = |&column: &usize| match &file.origins[column] {
+        let array = |&column: &usize| match &file.origins[&column] {
             Origin::Constant(value) => repeat(value, self.rows),
             Origin::Field(_) => {
                 let (_, array) = self.columns.iter().find(|(index, _)| *index == column).expect("kept or just decoded");

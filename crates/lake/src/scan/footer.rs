@@ -109,7 +109,7 @@ impl Footer {
 }
 
 /// Ignores any Arrow schema that the writer left, and asks for the types that need no conversion afterwards.
-fn for_arrow(metadata: ParquetMetaData) -> Result<ArrowReaderMetadata, ParquetError> {
+pub(crate) fn for_arrow(metadata: ParquetMetaData) -> Result<ArrowReaderMetadata, ParquetError> {
     let stored = metadata.file_metadata().schema_descr_ptr();
     let mut leaves = stored.columns().iter();
     let natural = parquet_to_arrow_schema(&stored, None)?;
@@ -128,7 +128,7 @@ fn preferred(field: &FieldRef, leaves: &mut std::slice::Iter<ColumnDescPtr>) -> 
         leaf => match (leaf, leaves.next().map(|column| column.physical_type())) {
             (DataType::Utf8, _) => DataType::Utf8View,
             // As nanoseconds, the default, years outside 1677 to 2262 would wrap around.
-            (_, Some(Type::INT96)) => DataType::Timestamp(TimeUnit::Microsecond, None),
+            (_, Some(Type::INT96)) => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
             _ => leaf.clone(),
         },
     };

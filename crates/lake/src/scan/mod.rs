@@ -8,7 +8,7 @@ mod footer;
 mod prune;
 mod source;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -24,7 +24,7 @@ use itertools::Itertools;
 use roaring::RoaringTreemap;
 
 use self::footer::Footer;
-pub(crate) use self::footer::ParquetFile;
+pub(crate) use self::footer::{ParquetFile, for_arrow};
 pub(crate) use self::prune::chunk_zone;
 use crate::column::{Column, Columns};
 use crate::files::{Part, Rows};
@@ -130,6 +130,8 @@ struct Plan {
     output: Vec<usize>,
     schema: SchemaRef,
     filters: Vec<Filter>,
+    /// The columns that the predicate tests.
+    pruned_by: Vec<usize>,
     positions: bool,
     metrics: Arc<Metrics>,
 }
@@ -147,9 +149,11 @@ struct FileScan {
     number: usize,
     footer: Arc<Footer>,
     filters: Vec<Filter>,
-    /// Where each of the plan's columns comes from.
-    origins: Vec<Origin>,
+    origins: Origins,
 }
+
+/// Where each column that a scan reads comes from.
+type Origins = BTreeMap<usize, Origin>;
 
 #[derive(Clone)]
 enum Origin {
@@ -177,7 +181,16 @@ impl Plan {
             .map(|filter| Ok(Filter { condition: filter.clone(), inputs: indices(filter.columns())? }))
             .collect::<Result<_>>()?;
         let columns = table.all.iter().cloned().chain([Column::new("_change_type", DataType::Utf8View)]).collect();
-        Ok(Self { columns, output, schema, filters, positions: scan.positions, metrics: scan.metrics.clone() })
+        let pruned_by = scan.predicate.columns().into_iter().filter_map(|name| table.position(name)).unique().collect();
+        Ok(Self {
+            columns,
+            output,
+            schema,
+            filters,
+            pruned_by,
+            positions: scan.positions,
+            metrics: scan.metrics.clone(),
+        })
     }
 }
 
@@ -191,7 +204,7 @@ async fn split_file(
     let parquet = part.file.parquet();
     plan.metrics.files.lock().unwrap_or_else(PoisonError::into_inner).insert(parquet.location.clone());
     let mut footer = parquet.footer(&plan.metrics).await?;
-    let origin = |column: &Column| {
+    let origin = |column: &Column| -> Result<Origin> {
         let field = column.find(footer.fields());
         Ok(match (part.file.constant(column, field.is_some())?, field) {
             (Some(value), _) => Origin::Constant(value),
@@ -199,7 +212,13 @@ async fn split_file(
             (None, None) => Origin::Constant(column.value_if_absent()),
         })
     };
-    let origins: Vec<_> = plan.columns.iter().map(origin).collect::<Result<_>>()?;
+    let mut filters = plan.filters.clone();
+    if let Rows::Feed(types) = part.rows {
+        filters.insert(0, Filter { condition: Arc::new(ChangeTypes(types)), inputs: vec![plan.columns.len() - 1] });
+    }
+    // No other column is looked at: it may have had another type when this file got its partition values.
+    let read = filters.iter().flat_map(|filter| &filter.inputs).chain(&plan.output).chain(&plan.pruned_by);
+    let origins = read.map(|&index| Ok((index, origin(&plan.columns[index])?))).collect::<Result<Origins>>()?;
 
     let groups = prune::Statistics { columns, origins: &origins, footer: &footer }.row_groups(predicate);
     if groups.is_empty() {
@@ -216,10 +235,6 @@ async fn split_file(
         return Err(Error::corrupt(&parquet.location, "the table deletes a row past the end of this file"));
     }
 
-    let mut filters = plan.filters.clone();
-    if let Rows::Feed(types) = part.rows {
-        filters.insert(0, Filter { condition: Arc::new(ChangeTypes(types)), inputs: vec![plan.columns.len() - 1] });
-    }
     let file =
         Arc::new(FileScan { plan: plan.clone(), location: parquet.location.clone(), number, footer, filters, origins });
     let statistics = prune::Statistics { columns, origins: &file.origins, footer: &file.footer };

@@ -9,15 +9,15 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::statistics::Statistics as ChunkStatistics;
 
-use super::Origin;
 use super::footer::Footer;
+use super::{Origin, Origins};
 use crate::Predicate;
 use crate::column::{Column, Columns};
 use crate::zone::{Value, Zone};
 
 pub(super) struct Statistics<'a> {
     pub columns: &'a Columns,
-    pub origins: &'a [Origin],
+    pub origins: &'a Origins,
     pub footer: &'a Footer,
 }
 
@@ -67,7 +67,7 @@ impl Statistics<'_> {
     }
 
     fn origin(&self, column: &Column) -> Option<&Origin> {
-        self.origins.get(self.columns.position(&column.name)?)
+        self.origins.get(&self.columns.position(&column.name)?)
     }
 
     fn zone(&self, column: &Column, group: usize) -> Zone {
