@@ -17,7 +17,7 @@ use crate::stored::Stored;
 /// A recompute of a table up to this size writes just the difference, even if no model is known to read it.
 const ALWAYS_COMPARED_ROWS: u64 = 20_000;
 
-/// The largest table whose dependants gain more from a small change than finding it costs.
+/// The largest table whose dependants, or the readers of whose change feed, gain more from a small change than finding it costs.
 pub(crate) const MOST_COMPARED_ROWS: u64 = 5_000_000;
 
 pub(crate) async fn recompute(
@@ -28,7 +28,8 @@ pub(crate) async fn recompute(
 ) -> Result<Written> {
     let start = Instant::now();
     let old_rows = stored.table.as_ref().map_or(0, |table| table.files().rows());
-    let most = if stored.is_visible && has_dependants { MOST_COMPARED_ROWS } else { ALWAYS_COMPARED_ROWS };
+    let has_followers = has_dependants || stored.table.as_ref().is_some_and(Snapshot::has_feed);
+    let most = if stored.is_visible && has_followers { MOST_COMPARED_ROWS } else { ALWAYS_COMPARED_ROWS };
     let is_alike = |table: &&Snapshot| {
         stored.record.is_some() && !stored.is_edited() && table.schema().fields() == stored.definition.schema.fields()
     };

@@ -4,18 +4,22 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, Decimal128Array, ListArray, MapArray, StringViewArray, StructArray, UInt32Array,
-    make_array, new_null_array,
+    Array, ArrayRef, AsArray, Decimal128Array, ListArray, MapArray, StringViewArray, StructArray,
+    TimestampMicrosecondArray, UInt32Array, make_array, new_null_array,
 };
-use arrow::compute::kernels::cast_utils::parse_decimal;
+use arrow::compute::kernels::cast_utils::{parse_decimal, string_to_datetime};
 use arrow::compute::{CastOptions, cast_with_options, take};
 use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef};
 use arrow::error::ArrowError;
+use chrono::Utc;
 use itertools::Itertools;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use uuid::Uuid;
 
 use crate::{Error, Result};
+
+/// Spark's key for [`Column::declared_type`] in a field's metadata.
+pub(crate) const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
 
 /// `array` as `data_type`. Struct fields match by name and missing ones are NULL. A value that does not fit is an error.
 pub fn conform(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
@@ -35,6 +39,8 @@ pub(crate) struct Column {
     /// An array of one element: its value in a file that lacks it, if that is not NULL.
     pub default: Option<ArrayRef>,
     pub data_type: DataType,
+    /// The type as Spark spells it, if there is a CHAR or a VARCHAR in it. Only SQL gives that a meaning.
+    pub declared_type: Option<String>,
     /// A struct's fields, a list's element, or a map's key and value.
     pub children: Vec<Column>,
 }
@@ -48,6 +54,7 @@ impl Column {
             mapped_names: None,
             default: None,
             data_type,
+            declared_type: None,
             children: Vec::new(),
         }
     }
@@ -117,7 +124,7 @@ impl Column {
             return fields.iter().position(|field| names.contains(field.name()));
         }
         let exact = fields.iter().position(|field| *field.name() == self.stored_name);
-        exact.or_else(|| fields.iter().position(|field| field.name().eq_ignore_ascii_case(&self.stored_name)))
+        exact.or_else(|| fields.iter().position(|field| same_name(field.name(), &self.stored_name)))
     }
 
     pub(crate) fn value_if_absent(&self) -> ArrayRef {
@@ -180,13 +187,17 @@ pub(crate) struct Columns {
 
 impl Columns {
     pub(crate) fn new(all: Vec<Column>) -> Arc<Self> {
-        let schema = Arc::new(Schema::new(all.iter().map(Column::field).collect::<Fields>()));
+        let field = |column: &Column| {
+            let declared = column.declared_type.iter().map(|declared| (DECLARED_TYPE.to_owned(), declared.clone()));
+            column.field().with_metadata(declared.collect())
+        };
+        let schema = Arc::new(Schema::new(all.iter().map(field).collect::<Fields>()));
         Arc::new(Self { all, schema })
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
         let exact = self.all.iter().position(|column| column.name == name);
-        exact.or_else(|| self.all.iter().position(|column| column.name.eq_ignore_ascii_case(name)))
+        exact.or_else(|| self.all.iter().position(|column| same_name(&column.name, name)))
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Column> {
@@ -196,6 +207,11 @@ impl Columns {
     pub(crate) fn require(&self, name: &str) -> Result<usize> {
         self.position(name).ok_or_else(|| Error::Invalid(format!("the table has no column `{name}`")))
     }
+}
+
+/// Whether two names differ at most in letter case.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
 /// The type that Delta and Iceberg both spell `decimal(precision, scale)`.
@@ -217,8 +233,22 @@ pub(crate) fn parse_value(text: &str, data_type: &DataType) -> Result<ArrayRef, 
             let value = parse_decimal::<Decimal128Type>(text, precision, scale)?;
             Ok(Arc::new(Decimal128Array::from(vec![value]).with_data_type(data_type.clone())))
         }
+        DataType::Timestamp(..) if let Some(micros) = distant_time(text) => {
+            Ok(Arc::new(TimestampMicrosecondArray::from(vec![micros]).with_data_type(data_type.clone())))
+        }
         _ => cast_exactly(&arrow::array::StringArray::from(vec![text]), data_type),
     }
+}
+
+/// The microseconds of a time whose year has a sign or more than four digits, which Arrow writes and does not read.
+fn distant_time(text: &str) -> Option<i64> {
+    /// The calendar repeats itself every 400 years.
+    const CYCLE_MICROS: i128 = 146_097 * 86_400_000_000;
+    let year_ends = 1 + text.get(1..)?.find('-')?;
+    let (year, rest) = Some(text.split_at(year_ends)).filter(|(year, _)| year.len() > 4)?;
+    let years_after_2000 = i128::from(year.parse::<i32>().ok()?) - 2000;
+    let nearby = string_to_datetime(&Utc, &format!("{}{rest}", 2000 + years_after_2000.rem_euclid(400))).ok()?;
+    (i128::from(nearby.timestamp_micros()) + years_after_2000.div_euclid(400) * CYCLE_MICROS).try_into().ok()
 }
 
 /// The one element of `value`, `count` times.

@@ -106,6 +106,7 @@ impl Snapshot {
     pub async fn latest(&self) -> Result<Option<Self>> {
         match &self.entry {
             Some(entry) => entry.clone().open().await,
+            None if self.table.clone().as_delta().is_none() => Self::open_iceberg(self.location()).await,
             None => Self::open(self.location()).await,
         }
     }
@@ -154,6 +155,7 @@ impl Snapshot {
         &self.table.description().properties
     }
 
+    /// A column that was declared with CHAR or VARCHAR in its type has that type in its metadata, under Spark's key.
     pub fn schema(&self) -> SchemaRef {
         self.table.description().columns.schema.clone()
     }
@@ -162,6 +164,11 @@ impl Snapshot {
     pub fn declared_schema(&self) -> SchemaRef {
         let Some(delta) = self.table.clone().as_delta() else { return self.schema() };
         Schema::new(crate::delta::schema::declared(self.location(), &delta.metadata, self.schema().fields())).into()
+    }
+
+    /// Whether the table's writers keep a change feed.
+    pub fn has_feed(&self) -> bool {
+        self.table.clone().as_delta().is_some_and(|delta| delta.metadata.has_feed())
     }
 
     pub fn layout(&self) -> Layout {

@@ -20,7 +20,7 @@ pub(crate) struct Action {
     pub add: Option<Add>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remove: Option<Remove>,
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cdc: Option<Add>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub meta_data: Option<Metadata>,
@@ -49,9 +49,6 @@ pub(crate) struct Add {
     pub data_change: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stats: Option<String>,
-    /// What some checkpoints hold in place of `stats`.
-    #[serde(rename = "stats_parsed", skip_serializing)]
-    pub stats_parsed: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tags: Option<BTreeMap<String, Option<String>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,6 +108,10 @@ impl Metadata {
     pub(crate) fn layout(&self) -> Layout {
         let cluster_by = self.property(CLUSTER_BY).and_then(|names| serde_json::from_str(names).ok());
         Layout { partition_by: self.partition_columns.clone(), cluster_by: cluster_by.unwrap_or_default() }
+    }
+
+    pub(crate) fn has_feed(&self) -> bool {
+        self.enables("delta.enableChangeDataFeed")
     }
 
     pub(crate) fn enables(&self, name: &str) -> bool {

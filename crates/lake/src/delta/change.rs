@@ -81,7 +81,7 @@ async fn feed_is_sound(commit: &Commit) -> Result<bool> {
     let info = commit.info();
     let writer = info.engine_info.as_deref().unwrap_or_default();
     let expected_rows = match writer {
-        _ if writer.starts_with("Apache-Spark") || writer.starts_with("Databricks") => None,
+        _ if ["Apache-Spark", "Databricks", "Atoll/"].iter().any(|trusted| writer.starts_with(trusted)) => None,
         // It finds the feed by set difference, and so loses rows that equal others.
         _ if writer.starts_with("delta-rs") && rows_by_metrics(&info).is_some() => rows_by_metrics(&info),
         _ => return Ok(false),

@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use super::actions::{Add, DeletionVector, Remove};
 use super::stats::Stats;
 use super::{partition, vector};
-use crate::column::Column;
+use crate::column::{Column, same_name};
 use crate::files::DataFile;
 use crate::scan::ParquetFile;
 use crate::zone::Zone;
@@ -49,8 +49,7 @@ pub(crate) struct File {
 }
 
 impl File {
-    pub(crate) fn new(table: &Location, mut add: Add) -> Result<Self> {
-        add.stats = add.stats.or(add.stats_parsed.take().map(|stats| stats.to_string()));
+    pub(crate) fn new(table: &Location, add: Add) -> Result<Self> {
         let key = Key::new(table, &add.path, &add.deletion_vector)?;
         let parquet = ParquetFile::new(table.resolve(&decode_path(&add.path))?, add.size);
         Ok(Self { add, key, table: table.clone(), parquet, stats: OnceLock::new(), deleted: OnceCell::new() })
@@ -110,7 +109,7 @@ impl DataFile for File {
 
     /// Goes by the file's own partition values, since an overwrite may have changed the table's partition columns.
     fn constant(&self, column: &Column, _: bool) -> Result<Option<ArrayRef>> {
-        let found = self.add.partition_values.iter().find(|(name, _)| name.eq_ignore_ascii_case(&column.stored_name));
+        let found = self.add.partition_values.iter().find(|(name, _)| same_name(name, &column.stored_name));
         let Some((_, text)) = found else { return Ok(None) };
         partition::parse(text.as_deref(), &column.data_type).map(Some).map_err(|error| {
             Error::corrupt(&self.parquet.location, format!("its partition value for `{}`: {error}", column.name))

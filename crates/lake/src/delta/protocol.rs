@@ -43,7 +43,8 @@ const UNWRITABLE_PROPERTIES: [&str; 4] = [
     "delta.enableIcebergCompatV2",
 ];
 
-/// Whether a property asks for a way of storing the same rows that has no use here. A new table goes without it.
+/// Whether a property asks for a way of storing the same rows that has no use here. A table that lacks it does not
+/// get it.
 pub(crate) fn only_chooses_format(property: &str) -> bool {
     let prefixes = [
         "delta.columnmapping.",
@@ -100,7 +101,7 @@ pub(crate) fn lowest(current: Option<&Protocol>, metadata: &Metadata, columns: &
     let needs = [
         ("timestampNtz", columns.iter().any(has_local_time)),
         ("deletionVectors", metadata.enables("delta.enableDeletionVectors")),
-        ("changeDataFeed", metadata.enables("delta.enableChangeDataFeed")),
+        ("changeDataFeed", metadata.has_feed()),
         ("appendOnly", metadata.enables("delta.appendOnly")),
     ];
     let needed: BTreeSet<&str> = needs.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name)).collect();

@@ -7,10 +7,12 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::actions::Metadata;
-use crate::column::{Column, Columns, decimal_type};
+use crate::column::{Column, Columns, DECLARED_TYPE, decimal_type};
 use crate::{Error, Location, Result};
 
 const COMMENT: &str = "comment";
+/// Lists the narrower types that a field has in older files.
+const TYPE_CHANGES: &str = "delta.typeChanges";
 
 fn primitive_types() -> [(&'static str, DataType); 15] {
     [
@@ -57,6 +59,8 @@ impl Reader<'_> {
             let name = field["name"].as_str().ok_or_else(malformed)?;
             let mut column = self.column(name, &field["type"])?;
             let metadata = &field["metadata"];
+            let limited = field["type"].as_str().filter(|text| is_limited_string(text));
+            column.declared_type = metadata[DECLARED_TYPE].as_str().or(limited).map(str::to_owned);
             // Comparing such strings byte by byte would give wrong rows.
             if metadata["__COLLATIONS"].as_object().is_some_and(|collations| !collations.is_empty()) {
                 return Err(Error::unsupported(self.table, format!("a collation (column `{name}`)")));
@@ -76,7 +80,7 @@ impl Reader<'_> {
     fn column(&self, name: &str, of: &Value) -> Result<Column> {
         let unsupported = || Error::unsupported(self.table, format!("the type {of} (column `{name}`)"));
         if let Some(text) = of.as_str() {
-            let text = if text.starts_with("varchar(") || text.starts_with("char(") { "string" } else { text };
+            let text = if is_limited_string(text) { "string" } else { text };
             let known = primitive_types().into_iter().find(|(name, _)| *name == text).map(|(_, data_type)| data_type);
             return Ok(Column::new(name, known.or_else(|| decimal_type(text)).ok_or_else(unsupported)?));
         }
@@ -89,6 +93,10 @@ impl Reader<'_> {
             _ => return Err(unsupported()),
         })
     }
+}
+
+fn is_limited_string(type_name: &str) -> bool {
+    type_name.starts_with("varchar(") || type_name.starts_with("char(")
 }
 
 /// The top-level columns that may not be NULL. Refuses a schema with a rule that a writer without SQL cannot keep.
@@ -118,34 +126,80 @@ pub(crate) fn declared(table: &Location, metadata: &Metadata, columns: &Fields) 
     let stored = parse(table, metadata).unwrap_or_default();
     let declare = |(position, column): (usize, &FieldRef)| {
         let field = &stored["fields"][position];
+        let mut declared = Field::clone(column).with_nullable(field["nullable"] != false);
         let comment = field["metadata"][COMMENT].as_str().map(|text| (COMMENT.to_owned(), text.to_owned()));
-        Field::clone(column).with_nullable(field["nullable"] != false).with_metadata(comment.into_iter().collect())
+        declared.metadata_mut().extend(comment);
+        declared
     };
     columns.iter().enumerate().map(declare).collect()
 }
 
-/// Gives a stored field the comment that a column has in its metadata. An empty one removes it.
-fn comment(stored: &mut Value, column: &Field) {
-    match (column.metadata().get(COMMENT), stored["metadata"].as_object_mut()) {
-        (Some(text), Some(metadata)) if text.is_empty() => drop(metadata.remove(COMMENT)),
-        (Some(text), _) => stored["metadata"][COMMENT] = json!(text),
-        (None, _) => {}
+/// `new`, with the NOT NULL and the lengths that the rows of `old` were written under.
+pub(crate) fn with_rules_of(old: &Field, new: &Field) -> Result<Field> {
+    let mut field = new.clone().with_nullable(old.is_nullable());
+    field.metadata_mut().remove(DECLARED_TYPE);
+    if let Some(declared) = old.metadata().get(DECLARED_TYPE) {
+        if old.data_type() != new.data_type() {
+            return Err(Error::Invalid(format!("column `{}` is {declared}, and cannot change in place", old.name())));
+        }
+        field.metadata_mut().insert(DECLARED_TYPE.into(), declared.clone());
     }
+    Ok(field)
 }
 
-/// Carries each column's rules and NOT NULL over to a new schema, and its comment unless `columns` has another.
-pub(crate) fn keep_annotations(table: &Location, old: &Metadata, new: &mut Metadata, columns: &Fields) -> Result<()> {
+/// Gives a stored field the declared type of a column, and its comment if it has one. An empty comment removes it.
+fn annotate(stored: &mut Value, column: &Field) {
+    let mut metadata = stored["metadata"].as_object().cloned().unwrap_or_default();
+    let comment = column.metadata().get(COMMENT).map(|text| (COMMENT, Some(text).filter(|text| !text.is_empty())));
+    for (key, text) in comment.into_iter().chain([(DECLARED_TYPE, column.metadata().get(DECLARED_TYPE))]) {
+        match text {
+            Some(text) => metadata.insert(key.into(), json!(text)),
+            None => metadata.remove(key),
+        };
+    }
+    stored["metadata"] = metadata.into();
+}
+
+/// Carries the metadata of each column, and of the fields within it, over to a new schema. `origins` has the position
+/// in the old one of each of the new `columns`.
+pub(crate) fn keep_annotations(
+    table: &Location,
+    old: &Metadata,
+    new: &mut Metadata,
+    columns: &Fields,
+    origins: &[Option<usize>],
+) -> Result<()> {
     let (old_schema, mut schema) = (parse(table, old)?, parse(table, new)?);
-    for (field, column) in schema["fields"].as_array_mut().into_iter().flatten().zip(columns) {
-        if let Some(old) =
-            old_schema["fields"].as_array().into_iter().flatten().find(|old| old["name"] == field["name"])
-        {
-            (field["nullable"], field["metadata"]) = (old["nullable"].clone(), old["metadata"].clone());
-            comment(field, column);
+    for ((field, column), origin) in schema["fields"].as_array_mut().into_iter().flatten().zip(columns).zip(origins) {
+        if let Some(position) = origin {
+            keep_of_field(&old_schema["fields"][position], field);
+            annotate(field, column);
         }
     }
     new.schema_string = if schema == old_schema { old.schema_string.clone() } else { schema.to_string() };
     Ok(())
+}
+
+fn keep_of_field(old: &Value, new: &mut Value) {
+    keep_within(&old["type"], &mut new["type"]);
+    let mut metadata = old["metadata"].as_object().cloned().unwrap_or_default();
+    if new["type"].is_string() && old["type"] != new["type"] {
+        metadata.remove(TYPE_CHANGES);
+    }
+    new["metadata"] = metadata.into();
+}
+
+fn keep_within(old: &Value, new: &mut Value) {
+    for part in ["elementType", "keyType", "valueType"] {
+        if let Some(inner) = new.get_mut(part) {
+            keep_within(&old[part], inner);
+        }
+    }
+    for field in new.get_mut("fields").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Some(old) = old["fields"].as_array().into_iter().flatten().find(|old| old["name"] == field["name"]) {
+            keep_of_field(old, field);
+        }
+    }
 }
 
 pub(crate) fn to_json(fields: &Fields) -> Result<Value> {
@@ -158,7 +212,7 @@ pub(crate) fn to_json(fields: &Fields) -> Result<Value> {
     let fields = fields.iter().map(|field| {
         let of = type_to_json(field.name(), field.data_type())?;
         let mut stored = json!({"name": field.name(), "type": of, "nullable": field.is_nullable(), "metadata": {}});
-        comment(&mut stored, field);
+        annotate(&mut stored, field);
         Ok(stored)
     });
     Ok(json!({"type": "struct", "fields": fields.collect::<Result<Vec<_>>>()?}))

@@ -51,7 +51,6 @@ pub(crate) async fn describe(files: Vec<FileEntry>, columns: &Columns) -> Result
             modification_time: Utc::now().timestamp_millis(),
             data_change: true,
             stats: Some(stats(footer.parquet(), columns).to_json()),
-            stats_parsed: None,
             tags: None,
             deletion_vector: None,
         };

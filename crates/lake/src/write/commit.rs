@@ -36,7 +36,7 @@ impl Transaction {
             return Err(Error::Invalid(format!("cannot remove rows from {}: `delta.appendOnly` is set", log.table)));
         }
 
-        let content = self.to_json(operation, &parameters);
+        let content = self.to_json(operation, &parameters, self.write_change_files().await?);
         let commit = Arc::new(Commit::parse(&log.table, &log.folder.join(&name), staging.version, &content)?);
         let next = match &self.base {
             Some(base) => base.advance(commit)?,
@@ -114,7 +114,7 @@ impl Transaction {
         }
     }
 
-    fn to_json(&self, operation: &str, parameters: &BTreeMap<String, String>) -> Bytes {
+    fn to_json(&self, operation: &str, parameters: &BTreeMap<String, String>, change_files: Vec<Add>) -> Bytes {
         let now = Utc::now().timestamp_millis();
         let mut actions = Vec::new();
         if self.base.as_ref().is_none_or(|base| *base.protocol != self.protocol) {
@@ -134,6 +134,7 @@ impl Transaction {
             actions
                 .push(Action { add: Some(Add { data_change: self.changes_data, ..add.clone() }), ..Action::default() });
         }
+        actions.extend(change_files.into_iter().map(|file| Action { cdc: Some(file), ..Action::default() }));
 
         let read_version = self.base.as_ref().map(|base| base.state.version);
         let info = CommitInfo::line(operation, parameters, read_version, actions.len());

@@ -9,6 +9,7 @@ use roaring::RoaringTreemap;
 
 use super::Transaction;
 use crate::delta::actions::Add;
+use crate::delta::file::File;
 use crate::delta::protocol;
 use crate::delta::stats::Stats;
 use crate::delta::vector::{self, VectorFile};
@@ -29,6 +30,15 @@ type Rewrite = (usize, RoaringTreemap, Part);
 impl Replacement {
     pub(super) fn nothing() -> Self {
         Self { files: Vec::new(), deleted: None }
+    }
+
+    /// The numbers of the rows that `old` had and this has not.
+    pub(super) async fn rows_gone(&self, old: &File) -> Result<RoaringTreemap> {
+        let mut gone = self.deleted.clone().unwrap_or_default();
+        if self.deleted.is_none() {
+            gone.insert_range(0..old.parquet().footer(&Metrics::default()).await?.rows());
+        }
+        Ok(gone - &*old.deleted().await?)
     }
 }
 
@@ -55,6 +65,11 @@ impl Transaction {
     /// Like [`Self::delete`], but drops the files that it would rewrite. Returns their other rows, which the caller
     /// must add again.
     pub async fn delete_for_rewrite(&mut self, positions: Vec<u64>, metrics: &Metrics) -> Result<Files> {
+        // Added again, they could not be told from the rows that a change feed is to show as new.
+        if self.has_feed() {
+            self.delete(positions, Arc::default()).await?;
+            return Ok(Files::new(self.writer.columns.clone(), []));
+        }
         let to_rewrite = self.mark(positions, metrics).await?;
         self.replaced.extend(to_rewrite.iter().map(|(number, ..)| (*number, Replacement::nothing())));
         Ok(Files::new(self.writer.columns.clone(), to_rewrite.into_iter().map(|(.., survivors)| survivors)))
@@ -83,6 +98,7 @@ impl Transaction {
                 Some(rows) => rows,
                 None => file.parquet().footer(metrics).await?.rows(),
             };
+            self.feed.is_needed |= deleted.len() < rows || file.add.deletion_vector.is_some();
             if deleted.max() >= Some(rows) {
                 return Err(stray());
             } else if deleted.len() == rows {

@@ -1,13 +1,14 @@
 //! Making the next version of a Delta table, and keeping the table cheap.
 //!
-//! A [`Transaction`] gathers new files (`writer`, `encode`, `adopt`) and deleted rows (`delete`), and makes them visible in one
-//! step (`commit`). `compact` and `tidy` are the upkeep.
+//! A [`Transaction`] gathers new files (`writer`, `encode`, `adopt`) and deleted rows (`delete`), and makes them
+//! visible in one step (`commit`), with change files if the table asks (`feed`). `compact` and `tidy` are the upkeep.
 
 mod adopt;
 mod commit;
 mod compact;
 mod delete;
 mod encode;
+mod feed;
 mod restore;
 mod staging;
 mod tidy;
@@ -17,14 +18,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Field, FieldRef, Fields, Schema, SchemaRef};
 use chrono::Utc;
 use futures::stream::BoxStream;
+use itertools::Itertools;
 use serde_json::json;
 use uuid::Uuid;
 
 pub(crate) use self::adopt::describe;
 use self::delete::Replacement;
+use self::feed::Feed;
 use self::staging::Staging;
 pub(crate) use self::staging::intended_version;
 pub use self::tidy::Retention;
@@ -55,6 +58,7 @@ pub struct Transaction {
     replaced: BTreeMap<usize, Replacement>,
     transactions: BTreeMap<String, i64>,
     changes_data: bool,
+    feed: Feed,
 }
 
 impl Transaction {
@@ -65,11 +69,31 @@ impl Transaction {
         Ok(transaction)
     }
 
+    /// Like [`Self::replace`], for columns that were renamed, dropped or given another type. `origins` has for each new
+    /// column its position in `current`, if it was there, and it keeps what other tools noted of it.
+    pub fn reshape(current: &Snapshot, definition: Definition, origins: &[Option<usize>]) -> Result<Self> {
+        let (table, base) = (current.location(), current.writable()?);
+        let fields = definition.schema.fields().clone();
+        let Self { mut metadata, protocol, .. } = Self::define(table, Some(base.clone()), definition)?;
+        schema::keep_annotations(table, &base.metadata, &mut metadata, &fields, origins)?;
+        let mut transaction = Self::new(table, Some(base), metadata, protocol)?;
+        transaction.delete_all();
+        Ok(transaction)
+    }
+
     /// Like [`Self::update`], with other properties or comments, another sort key, or more columns and nested fields.
-    pub fn alter(current: &Snapshot, definition: Definition) -> Result<Self> {
+    pub fn alter(current: &Snapshot, mut definition: Definition) -> Result<Self> {
         let (table, base) = (current.location(), current.writable()?);
         protocol::check_writable(table, &base.protocol, &base.metadata)?;
-        let fields = definition.schema.fields().clone();
+        let old_fields = current.declared_schema().fields().clone();
+        let origin = |field: &FieldRef| old_fields.find(field.name()).map(|(position, _)| position);
+        let origins = definition.schema.fields().iter().map(origin).collect_vec();
+        let fields = definition.schema.fields().iter().zip(&origins).map(|(field, origin)| match origin {
+            Some(position) => schema::with_rules_of(&old_fields[*position], field),
+            None => Ok(Field::clone(field)),
+        });
+        let fields: Fields = fields.try_collect::<_, Vec<_>, _>()?.into();
+        definition.schema = Schema::new(fields.clone()).into();
         let mut transaction = Self::define(table, Some(base.clone()), definition)?;
         let columns = schema::columns(table, &transaction.metadata)?;
         let is_lost =
@@ -83,22 +107,28 @@ impl Transaction {
         if transaction.metadata.partition_columns != base.metadata.partition_columns {
             return Err(Error::Invalid(format!("the partition columns of {table} cannot be changed in place")));
         }
-        schema::keep_annotations(table, &base.metadata, &mut transaction.metadata, &fields)?;
+        schema::keep_annotations(table, &base.metadata, &mut transaction.metadata, &fields, &origins)?;
         Self::new(table, Some(base), transaction.metadata, transaction.protocol)
     }
 
     fn define(table: &Location, base: Option<Arc<Delta>>, definition: Definition) -> Result<Self> {
         let Definition { schema, layout, properties: mut configuration } = definition;
-        configuration.retain(|name, _| name != CLUSTER_BY && !protocol::only_chooses_format(name));
+        let old = base.as_ref().map(|base| &base.metadata);
+        configuration.retain(|name, value| {
+            let is_set_already = old.is_some_and(|old| old.configuration.get(name) == Some(value));
+            name != CLUSTER_BY && (is_set_already || !protocol::only_chooses_format(name))
+        });
         if !layout.cluster_by.is_empty() {
             configuration.insert(CLUSTER_BY.into(), json!(layout.cluster_by).to_string());
         }
-        let old = base.as_ref().map(|base| &base.metadata);
         let mut metadata = Metadata {
             id: old.map_or_else(|| Uuid::new_v4().to_string(), |old| old.id.clone()),
             name: old.and_then(|old| old.name.clone()),
             description: old.and_then(|old| old.description.clone()),
-            format: Format { provider: "parquet".into(), options: BTreeMap::new() },
+            format: Format {
+                provider: "parquet".into(),
+                options: old.map(|old| old.format.options.clone()).unwrap_or_default(),
+            },
             schema_string: schema::to_json(schema.fields())?.to_string(),
             partition_columns: Vec::new(),
             created_time: old.map_or(Some(Utc::now().timestamp_millis()), |old| old.created_time),
@@ -125,8 +155,8 @@ impl Transaction {
         let staging = Staging::new(table, base.as_ref().map_or(0, |base| base.state.version + 1));
         let writer = Arc::new(Writer::new(staging, &metadata)?);
         crate::iceberg::publish::check(&metadata, &writer.columns)?;
-        let (added, replaced, transactions) = Default::default();
-        Ok(Self { base, metadata, protocol, writer, added, replaced, transactions, changes_data: true })
+        let (added, replaced, transactions, feed) = Default::default();
+        Ok(Self { base, metadata, protocol, writer, added, replaced, transactions, changes_data: true, feed })
     }
 
     /// Writes each stream on a task of its own, and returns the number of rows. Columns are taken by position.

@@ -10,13 +10,14 @@ use chrono::{DateTime, TimeDelta, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+use super::feed;
 use super::staging::intended_version;
 use crate::delta::actions::{DeletionVector, Remove};
 use crate::delta::file::decode_path;
 use crate::delta::log::Log;
 use crate::delta::{Delta, checkpoint, protocol, vector};
 use crate::storage::{CONCURRENT_REQUESTS, SyncBatch};
-use crate::{Error, Location, Result, Snapshot, Version};
+use crate::{Error, FileEntry, Location, Result, Snapshot, Version};
 
 const DEFAULT_CHECKPOINT_INTERVAL: i64 = 10;
 
@@ -111,7 +112,8 @@ impl Survey {
             let is_settled = intended_version(name).is_some_and(|version| version <= latest.state.version);
             needed.as_ref().is_some_and(|needed| !needed.contains(file)) && (is_settled || expired.contains(file))
         };
-        let dead = present.into_iter().filter(is_dead).map(|(_, file)| file).collect();
+        let mut dead = present.into_iter().filter(is_dead).map(|(_, file)| file).collect_vec();
+        dead.extend(expired_change_files(&latest, retain).await?);
         Ok(Some(Self { latest, tombstones, dead }))
     }
 }
@@ -167,6 +169,19 @@ async fn data_files(table: &Location, depth: usize) -> Result<Vec<(String, Locat
         }
     }
     Ok(files)
+}
+
+/// The change files that Atoll wrote more than `retain` ago. No action of the log ever removes one.
+async fn expired_change_files(latest: &Delta, retain: TimeDelta) -> Result<Vec<Location>> {
+    if !protocol::features(&latest.protocol).contains("changeDataFeed") {
+        return Ok(Vec::new());
+    }
+    let is_expired = |file: &FileEntry| {
+        let version = file.path.rsplit('/').next().and_then(intended_version);
+        version.is_some_and(|version| version <= latest.state.version) && is_older(file.modified, retain)
+    };
+    let files = latest.description.location.join(feed::FOLDER).files().await?;
+    Ok(files.into_iter().filter(is_expired).map(|file| file.location).collect())
 }
 
 /// The data and deletion vector files of the versions that must stay, or `None` if the log can no longer tell.

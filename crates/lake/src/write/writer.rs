@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
+use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use chrono::Utc;
 use futures::stream::{self, BoxStream};
@@ -14,8 +15,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::task::JoinSet;
 
 use super::encode::Encoder;
+use super::feed::{self, CHANGE_TYPE};
 use super::staging::Staging;
-use crate::column::Columns;
+use crate::column::{Column, Columns};
 use crate::delta::actions::{Add, Metadata, PartitionValues};
 use crate::delta::{partition, schema};
 use crate::{Error, Result};
@@ -29,11 +31,17 @@ const BUFFER_BYTES: usize = 96 << 20;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 pub(super) struct Writer {
-    pub staging: Staging,
+    pub staging: Arc<Staging>,
+    kind: FileKind,
     pub columns: Arc<Columns>,
     required: Vec<usize>,
     pub partition_by: Vec<usize>,
     encoder: Encoder,
+}
+
+enum FileKind {
+    Data,
+    Changes,
 }
 
 #[derive(Default)]
@@ -67,7 +75,16 @@ impl Writer {
         }
         let stored = (0..columns.all.len()).filter(|index| !partition_by.contains(index)).collect();
         let encoder = Encoder::new(&columns, stored, &layout.cluster_by);
-        Ok(Self { staging, columns, required, partition_by, encoder })
+        Ok(Self { staging: staging.into(), kind: FileKind::Data, columns, required, partition_by, encoder })
+    }
+
+    /// A writer of the same table's change files, whose last column is each row's kind of change.
+    pub(super) fn of_change_files(&self) -> Self {
+        let columns = Columns::new([&self.columns.all[..], &[Column::new(CHANGE_TYPE, DataType::Utf8View)]].concat());
+        let (staging, partition_by) = (self.staging.clone(), self.partition_by.clone());
+        let stored = (0..columns.all.len()).filter(|index| !partition_by.contains(index)).collect();
+        let encoder = Encoder::new(&columns, stored, &[]);
+        Self { staging, kind: FileKind::Changes, columns, required: Vec::new(), partition_by, encoder }
     }
 
     /// Writes up to `at_once` streams at a time, each on its own task. The answers are in the order of the streams.
@@ -182,7 +199,10 @@ impl Writer {
             let escape = |text: &str| utf8_percent_encode(text, ESCAPED).flat_map(str::chars).take(100).join("");
             path += &format!("{}={}/", escape(name), escape(value));
         }
-        path + &format!("part-{}.parquet", self.staging.new_id())
+        match self.kind {
+            FileKind::Data => format!("{path}part-{}.parquet", self.staging.new_id()),
+            FileKind::Changes => format!("{}/{path}part-{}.parquet", feed::FOLDER, self.staging.new_id()),
+        }
     }
 
     async fn write_file(&self, partition_values: PartitionValues, buffer: Buffer) -> Result<Add> {
@@ -197,7 +217,6 @@ impl Writer {
             modification_time: Utc::now().timestamp_millis(),
             data_change: true,
             stats: Some(stats.to_json()),
-            stats_parsed: None,
             tags: None,
             deletion_vector: None,
         })

@@ -19,11 +19,18 @@ use crate::tables::Table;
 
 /// A table as the alterations so far leave it.
 struct Draft {
-    /// Each with its value, in terms of the old rows.
-    columns: Vec<(Field, Scalar)>,
+    columns: Vec<DraftColumn>,
     layout: Layout,
     properties: BTreeMap<String, String>,
     is_rewritten: bool,
+}
+
+struct DraftColumn {
+    field: Field,
+    /// In terms of the old rows.
+    value: Scalar,
+    /// Its position among the old columns, unless it is added.
+    origin: Option<usize>,
 }
 
 impl Session<'_> {
@@ -56,9 +63,12 @@ impl Session<'_> {
         let (tables, supplies) = self.open(&[&all], Some(Table::pinned(target.name.clone(), table.clone()))).await?;
         let rows = self.bind_in(&all, &tables)?;
         let fields = table.declared_schema();
-        let columns = fields.fields().iter().zip(plan::values(&rows));
+        let columns =
+            fields.fields().iter().zip(plan::values(&rows)).enumerate().map(|(position, (field, (_, value)))| {
+                DraftColumn { field: Field::clone(field), value, origin: Some(position) }
+            });
         let mut draft = Draft {
-            columns: columns.map(|(field, (_, value))| (Field::clone(field), value)).collect(),
+            columns: columns.collect(),
             layout: table.layout(),
             properties: table.properties().clone(),
             is_rewritten: false,
@@ -68,8 +78,9 @@ impl Session<'_> {
         let definition =
             Definition { schema: draft.schema().into(), layout: draft.layout, properties: draft.properties };
         let transaction = if draft.is_rewritten {
-            let mut transaction = Transaction::replace(table.location(), Some(table), definition)?;
-            let items = draft.columns.into_iter().map(|(field, value)| (field.name().clone(), value));
+            let origins: Vec<_> = draft.columns.iter().map(|column| column.origin).collect();
+            let mut transaction = Transaction::reshape(table, definition, &origins)?;
+            let items = draft.columns.into_iter().map(|column| (column.field.name().clone(), column.value));
             self.fill(&mut transaction, &plan::select(&rows, items), &tables, &supplies).await?;
             transaction
         } else {
@@ -84,7 +95,7 @@ impl Session<'_> {
 
 impl Draft {
     fn schema(&self) -> Schema {
-        Schema::new(self.columns.iter().map(|(field, _)| field.clone()).collect::<Fields>())
+        Schema::new(self.columns.iter().map(|column| column.field.clone()).collect::<Fields>())
     }
 
     fn apply(&mut self, alteration: &Alteration) -> Result<(), SqlError> {
@@ -93,12 +104,12 @@ impl Draft {
                 self.require_free(&column.name)?;
                 let field = create::field(column)?;
                 self.is_rewritten |= column.not_null;
-                self.columns.push((field.clone(), Scalar::null(field.data_type())));
+                self.columns.push(DraftColumn { value: Scalar::null(field.data_type()), field, origin: None });
             }
             Alteration::Drop { column, if_exists } => match plan::require_field(&self.schema(), column) {
                 Err(_) if *if_exists => {}
                 position => {
-                    let (field, _) = self.columns.remove(position?);
+                    let field = self.columns.remove(position?).field;
                     if self.layout.partition_by.iter().any(|name| same_name(name, field.name())) {
                         let error = SqlError::new(format!("the table is partitioned by `{}`", field.name()));
                         return Err(error.at(column.span).with_help("CREATE OR REPLACE TABLE gives it another layout"));
@@ -127,7 +138,7 @@ impl Draft {
         {
             self.require_free(name)?;
         }
-        let (field, value) = &mut self.columns[position];
+        let DraftColumn { field, value, .. } = &mut self.columns[position];
         let old = field.clone();
         match change {
             ColumnChange::Name(name) => {
@@ -142,7 +153,7 @@ impl Draft {
             }
             ColumnChange::NotNull(not_null) => field.set_nullable(!not_null),
             ColumnChange::Comment(text) => {
-                field.set_metadata([(COMMENT.into(), text.clone())].into());
+                field.metadata_mut().insert(COMMENT.into(), text.clone());
                 return Ok(());
             }
         }
