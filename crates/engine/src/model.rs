@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use atoll_ir::{Column, Query, TableName};
 use atoll_lake::{Layout, Location, Snapshot};
 use chrono::{DateTime, Utc};
@@ -76,7 +76,5 @@ pub fn result_schema(query: &Query) -> Result<SchemaRef> {
 }
 
 pub(crate) fn named_schema<'c>(columns: impl Iterator<Item = (&'c Column, &'c String)>) -> SchemaRef {
-    Arc::new(Schema::new(
-        columns.map(|(column, name)| Field::new(name, column.data_type().clone(), true)).collect_vec(),
-    ))
+    Arc::new(Schema::new(columns.map(|(column, name)| column.field(name)).collect_vec()))
 }

@@ -9,6 +9,7 @@
 //! - `bind` reads sqlparser's AST, and `typing` holds Spark's coercion rules.
 //! - `functions` is the table of functions: for each its signature, its kernel and its SQL in every target.
 //! - `eval` compiles and runs expressions, and `render` writes them.
+//! - `lengths` has the rules of CHAR and VARCHAR columns.
 //! - `stable` spells types and constants for fingerprints.
 //! - `text` reads and writes numbers, dates and patterns as Java does.
 
@@ -19,6 +20,7 @@ mod dialect;
 mod error;
 mod eval;
 mod functions;
+mod lengths;
 mod render;
 #[doc(hidden)]
 pub mod stable;
@@ -32,6 +34,7 @@ pub use dialect::{Dialect, quote_identifier, quote_string};
 pub use error::{Result, SqlError};
 pub use eval::{compile, field_name, schema_of};
 pub use functions::{Function, apply, cast_in, function_reference, harmonize_in, resolve as apply_in};
+pub use lengths::{bind_field, pad_to_compare};
 pub use render::{render, sort_key, sorted_values};
 pub use tree::{Call, Column, Moment, Op, Scalar};
 pub use types::{holds_float, holds_map, list_type, type_name};

@@ -19,17 +19,27 @@ struct ColumnData {
     id: u64,
     name: String,
     data_type: DataType,
+    char_length: Option<i32>,
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
+        Self::fresh(name.into(), data_type, None)
+    }
+
+    /// A column for this value. It is a CHAR if the value is one.
+    pub fn holding(name: impl Into<String>, value: &Scalar) -> Self {
+        Self::fresh(name.into(), value.data_type(), value.char_length())
+    }
+
+    fn fresh(name: String, data_type: DataType, char_length: Option<i32>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(Arc::new(ColumnData { id: NEXT.fetch_add(1, Ordering::Relaxed), name: name.into(), data_type }))
+        Self(Arc::new(ColumnData { id: NEXT.fetch_add(1, Ordering::Relaxed), name, data_type, char_length }))
     }
 
     /// Another column with this one's label and type.
     pub fn twin(&self) -> Self {
-        Self::new(self.name(), self.data_type().clone())
+        Self::fresh(self.name().into(), self.data_type().clone(), self.char_length())
     }
 
     /// Unique within the process, and different from run to run: never store or print it.
@@ -43,6 +53,11 @@ impl Column {
 
     pub fn data_type(&self) -> &DataType {
         &self.0.data_type
+    }
+
+    /// The n of a string column that stands for a table's `CHAR(n)`, and is compared as one.
+    pub fn char_length(&self) -> Option<i32> {
+        self.0.char_length
     }
 
     pub fn scalar(&self) -> Scalar {

@@ -1,6 +1,7 @@
 //! FROM: tables, derived tables, table functions and joins.
 
-use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, apply_in, common_type};
+use arrow::datatypes::Schema;
+use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, apply_in, common_type, pad_to_compare};
 use recursive::recursive;
 use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, ObjectName, Spanned, TableFactor};
 
@@ -73,9 +74,9 @@ impl Binder<'_> {
         };
         let pairs = shared.iter().map(|name| Ok((column_of(&left, name)?, column_of(&right, name)?)));
         let pairs = pairs.collect::<Result<Vec<_>>>()?;
-        let equal = pairs
-            .iter()
-            .map(|(a, b)| apply_in(self.dialect, "=", vec![a.scalar(), b.scalar()]).map_err(|e| e.at(factor.span())));
+        let equal = pairs.iter().map(|(a, b)| {
+            apply_in(self.dialect, "=", pad_to_compare(vec![a.scalar(), b.scalar()])?).map_err(|e| e.at(factor.span()))
+        });
         let mut conditions = equal.collect::<Result<Vec<_>>>()?;
 
         let (mut left_rel, mut pending) = (left.rel, Pending::default());
@@ -191,11 +192,7 @@ impl Binder<'_> {
         }
         match self.catalog.lookup(&name).map_err(|error| error.at(written.span()))? {
             Some(Entry::Table { name: canonical, schema }) => {
-                let fields = schema.fields().iter();
-                let columns =
-                    fields.map(|f| (Column::new(f.name(), f.data_type().clone()), f.name().clone())).collect();
-                let scan = Scan { source: Source::Table(canonical), view: View::At(Moment::After), columns };
-                Relation::of(Node::Scan(scan).into()).named(name.parts(), &[])
+                Relation::of(read(canonical, &schema)?).named(name.parts(), &[])
             }
             Some(Entry::View { .. }) if self.views.contains(&name) => {
                 Err(SqlError::new(format!("the view `{name}` reads itself, in a cycle")).at(written.span()))
@@ -215,6 +212,19 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+/// A table's rows, with its CHAR columns padded.
+fn read(table: TableName, schema: &Schema) -> Result<Rel> {
+    let (mut columns, mut items) = (Vec::new(), Vec::new());
+    for field in schema.fields() {
+        let stored = Column::new(field.name(), field.data_type().clone());
+        let value = stored.scalar().read_from(field)?;
+        items.push((value.as_column().cloned().unwrap_or_else(|| Column::holding(field.name(), &value)), value));
+        columns.push((stored, field.name().clone()));
+    }
+    let scan = Scan { source: Source::Table(table), view: View::At(Moment::After), columns };
+    Ok(Rel::from(Node::Scan(scan)).project(items))
 }
 
 fn last_part(name: &ObjectName) -> Result<Ident> {

@@ -86,7 +86,8 @@ impl ExprScope<'_, '_> {
     }
 
     fn value_of(&mut self, one_row: Rel) -> Scalar {
-        let column = one_row.columns()[0].twin();
+        // No twin, since the value of a subquery is no CHAR.
+        let column = Column::new(one_row.columns()[0].name(), one_row.columns()[0].data_type().clone());
         self.placeholder(column, Subquery { rel: one_row, tests_existence: false, conditions: Vec::new() })
     }
 

@@ -18,7 +18,7 @@ pub use data_type::bind_type;
 pub(crate) use data_type::parse_schema;
 
 use crate::types::{self, STRING};
-use crate::{Dialect, Op, Result, Scalar, SqlError, condition, field, functions, typing};
+use crate::{Dialect, Op, Result, Scalar, SqlError, condition, field, functions, pad_to_compare, typing};
 
 /// What an expression can see of the query around it.
 pub trait Scope {
@@ -104,7 +104,14 @@ impl<'a> Binder<'a> {
 
     /// Calls a function of the query's dialect.
     fn call<'e>(&mut self, name: &str, args: impl IntoIterator<Item = &'e Expr>) -> Result<Scalar> {
-        functions::resolve(self.dialect, name, self.bind_all(args)?)
+        let args = self.bind_all(args)?;
+        functions::resolve(self.dialect, name, self.padded_for(name, args)?)
+    }
+
+    /// The arguments of a call, with CHAR columns brought to one length if it is a comparison that the user wrote.
+    fn padded_for(&self, name: &str, args: Vec<Scalar>) -> Result<Vec<Scalar>> {
+        let compares = ["=", "==", "<>", "!=", "<", "<=", ">", ">=", "<=>", "equal_null", "in"].contains(&name);
+        if compares && !self.is_definition { pad_to_compare(args) } else { Ok(args) }
     }
 
     fn bind_own(&mut self, expr: &Expr) -> Result<Scalar> {
@@ -132,7 +139,9 @@ impl<'a> Binder<'a> {
             Expr::IsDistinctFrom(left, right) => self.call("<=>", [&**left, right])?.negated(),
             Expr::Between { expr, negated, low, high } => negate_if(*negated, self.between(expr, low, high)?),
             Expr::InList { expr, list, negated } => {
-                negate_if(*negated, functions::in_list_in(self.dialect, self.bind(expr)?, self.bind_all(list)?)?)
+                let operands = self.bind_all([&**expr].into_iter().chain(list))?;
+                let mut list = self.padded_for("in", operands)?;
+                negate_if(*negated, functions::in_list_in(self.dialect, list.remove(0), list)?)
             }
             Expr::Like { negated, any, expr, pattern, escape_char } => {
                 self.like("like", *negated, *any, expr, pattern, escape_char.as_ref())?
@@ -205,7 +214,9 @@ impl<'a> Binder<'a> {
         for when in whens {
             let test = self.bind(&when.condition)?;
             let test = match &operand {
-                Some(operand) => functions::compare_in(self.dialect, Op::Eq, operand.clone(), test)?,
+                Some(operand) => {
+                    functions::resolve(self.dialect, "=", self.padded_for("=", vec![operand.clone(), test])?)?
+                }
                 None => test,
             };
             tests.push(test);

@@ -11,6 +11,7 @@ use crate::{Dialect, Op, Result, Scalar, functions};
 impl Binder<'_> {
     /// Calls a function or an operator on `args`, which were bound from `written`.
     pub(super) fn call_as_written(&self, name: &str, written: &[&Expr], args: Vec<Scalar>) -> Result<Scalar> {
+        let args = self.padded_for(name, args)?;
         let has_decimal = args.iter().any(|arg| arg.data_type().is_decimal());
         if !has_decimal || self.is_definition || self.dialect == Dialect::Trino || written.len() != args.len() {
             return functions::resolve(self.dialect, name, args);

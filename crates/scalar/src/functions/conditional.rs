@@ -74,7 +74,7 @@ pub(super) fn entries() -> Vec<Entry> {
 fn decode(args: Vec<Scalar>) -> Result<Scalar> {
     let (pairs, otherwise) = args[1..].as_chunks();
     let branch = |[search, result]: &[Scalar; 2]| {
-        Ok((typing::compare(Op::NullSafeEq, args[0].clone(), search.clone())?, result.clone()))
+        Ok((crate::apply("<=>", crate::pad_to_compare(vec![args[0].clone(), search.clone()])?)?, result.clone()))
     };
     let otherwise = otherwise.first().cloned().unwrap_or_else(|| Scalar::null(&types::STRING));
     typing::case(pairs.iter().map(branch).collect::<Result<_>>()?, otherwise)

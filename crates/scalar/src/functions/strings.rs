@@ -180,6 +180,12 @@ fn building() -> Vec<Entry> {
             .total(|row| (substring(row.str(0), 1, row.int(1)).to_owned() + &padding(row)).into())
             .sized(|row| size::times(1, row.int(1)))
             .both_with(pad_in_target),
+        // As a CHAR is read. Unlike `rpad`, it cuts nothing off.
+        def("_padded(string, int) -> string")
+            .total(|row| (row.str(0).to_owned() + &padding(row)).into())
+            .sized(|row| size::times(1, row.int(1)))
+            .spark("rpad($1, greatest(length($1), $2))")
+            .both("rpad($1, CAST(greatest(length($1), $2) AS INTEGER), ' ')"),
         def("chr|char(bigint) -> string")
             .total(|row| if row.int(0) < 0 { "".into() } else { char::from(row.int(0) as u8).to_string().into() })
             .both("CASE WHEN $1 < 0 THEN '' ELSE chr(CAST($1 % 256 AS INTEGER)) END"),
