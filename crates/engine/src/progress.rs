@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use atoll_ir::Revision;
 use atoll_lake::{ContentId, Location, Snapshot, Transaction, Version};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -35,7 +36,7 @@ pub(crate) struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) content: Option<ContentId>,
     pub(crate) fingerprint: String,
-    /// The last [correction](atoll_ir::Revision) that its writer had.
+    /// The last [correction](Revision) that its writer had.
     #[serde(default)]
     pub(crate) revision: usize,
     pub(crate) refreshed_at: DateTime<Utc>,
@@ -171,6 +172,8 @@ pub struct Status {
     pub sources: BTreeMap<String, (String, Version)>,
     /// What those versions held, where that is known.
     pub contents: BTreeMap<String, ContentId>,
+    /// The last correction that the refresh had.
+    pub revision: Revision,
 }
 
 /// None if the model's table was never built, or its record is lost.
@@ -181,6 +184,7 @@ pub async fn status(location: &Location) -> Result<Option<Status>> {
         version: table.version(),
         refreshed_at: record.refreshed_at,
         strategy: record.strategy,
+        revision: Revision(record.revision),
         contents: record.tables.iter().filter_map(|(name, pin)| Some((name.clone(), pin.content?))).collect(),
         sources: record.tables.into_iter().map(|(name, pin)| (name, (pin.id, pin.version))).collect(),
     }))

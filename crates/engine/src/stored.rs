@@ -17,6 +17,8 @@ pub(crate) struct Stored<'m> {
     pub(crate) stage: &'m Stage,
     pub(crate) is_visible: bool,
     pub(crate) location: Location,
+    /// The model's folder.
+    home: Location,
     pub(crate) definition: Definition,
     pub(crate) table: Option<Snapshot>,
     pub(crate) record: Option<Record>,
@@ -111,8 +113,18 @@ impl<'m> Stored<'m> {
         let damage = salvage.damage.as_ref().map(ToString::to_string);
         let (table, broken_log) = if damage.is_some() { (None, Some(salvage)) } else { (salvage.table, None) };
         let (record, corrections) = Default::default();
-        let mut stored =
-            Self { stage, is_visible, location, definition, table, record, damage, broken_log, corrections };
+        let mut stored = Self {
+            stage,
+            is_visible,
+            location,
+            home: model.location.clone(),
+            definition,
+            table,
+            record,
+            damage,
+            broken_log,
+            corrections,
+        };
         stored.read_record().await?;
         if let Some(record) = stored.record.as_ref().filter(|record| record.fingerprint != stage.fingerprint) {
             let plans = all.iter().map(|stage| &stage.query).chain([&model.query.rel]);
@@ -244,6 +256,12 @@ impl<'m> Stored<'m> {
             match since(table, key, then, now, obstacle.is_none()).await? {
                 Ok(change) => _ = bound.insert(source, change),
                 Err(_) if !matches!(source, Source::Table(_)) => obstacle = obstacle.or(Some(Reason::StateLost)),
+                // The model's copy of its files, or its events.
+                Err(Reason::SourceReplaced(_) | Reason::HistoryForked(_) | Reason::HistoryExpired(_))
+                    if self.home.holds(table.location()) =>
+                {
+                    obstacle = obstacle.or(Some(Reason::StateLost));
+                }
                 Err(reason) => obstacle = obstacle.or(Some(reason)),
             }
         }

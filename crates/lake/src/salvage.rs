@@ -30,6 +30,12 @@ pub struct Salvage {
     pub damage: Option<Error>,
 }
 
+impl From<Snapshot> for Salvage {
+    fn from(table: Snapshot) -> Self {
+        Self { location: table.location().clone(), table: Some(table), damage: None }
+    }
+}
+
 impl Salvage {
     /// Writes nothing.
     pub async fn open(location: &Location) -> Result<Self> {

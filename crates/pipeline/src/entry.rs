@@ -50,6 +50,11 @@ impl Entry {
         read(folder, ENTRY).await
     }
 
+    /// Whether the folder's entry is not even JSON with a format version.
+    pub(crate) async fn is_damaged(folder: &Location) -> atoll_lake::Result<bool> {
+        Ok(folder.read(ENTRY).await?.is_some_and(|json| serde_json::from_slice::<Versioned<Nothing>>(&json).is_err()))
+    }
+
     pub(crate) async fn write(&self, folder: &Location) -> atoll_lake::Result<()> {
         folder.write(ENTRY, versioned(self).into()).await
     }
@@ -70,7 +75,8 @@ async fn read<T: DeserializeOwned>(folder: &Location, name: &str) -> Result<Opti
         return Ok(None);
     };
     let path = folder.join(name);
-    let damaged = |error| SqlError::new(format!("{path} is damaged: {error}")).with_help("remove the file");
+    let help = if name == ENTRY { "drop the table or view, and make it again" } else { "remove the file" };
+    let damaged = |error| SqlError::new(format!("{path} is damaged: {error}")).with_help(help);
     let found = serde_json::from_slice::<Versioned<Nothing>>(&json).map_err(damaged)?.format;
     if found > FORMAT {
         let message = format!("{path} has format version {found}, and this Atoll reads up to {FORMAT}");

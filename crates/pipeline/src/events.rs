@@ -1,6 +1,6 @@
 //! The event log: a Delta table with a row for each model that a run refreshed, or failed to.
 
-use atoll_lake::{Definition, Location, Retention, Snapshot, Transaction};
+use atoll_lake::{Definition, Location, Retention, Salvage, Snapshot, Transaction};
 use chrono::{SubsecRound, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -20,8 +20,9 @@ const COLUMNS: &str = "timestamp TIMESTAMP, run_id STRING, model STRING, status 
 /// The table property that holds the log's format version, and that version.
 const FORMAT: (&str, &str) = ("atoll.format", "1");
 
+/// A refresh does not wait for the log to reach the disk, and a power failure may cost its last rows.
 pub(crate) fn location(warehouse: &Location) -> Location {
-    atoll_engine::hidden(warehouse, "event_log")
+    atoll_engine::hidden(warehouse, "event_log").rebuildable()
 }
 
 impl Project {
@@ -64,15 +65,8 @@ async fn append(location: &Location, events: &[Value]) -> Result<()> {
     let batch = records::batch(COLUMNS, events)?;
     let properties = [(FORMAT.0.into(), FORMAT.1.into())].into();
     let definition = Definition { schema: batch.schema(), layout: Default::default(), properties };
-    let mut transaction = match Snapshot::open(location).await? {
-        Some(table) => match table.properties().get(FORMAT.0).filter(|found| *found != FORMAT.1) {
-            None => Transaction::update(&table)?,
-            Some(found) => {
-                let message =
-                    format!("it has format version {found}, and this Atoll writes {}; upgrade Atoll", FORMAT.1);
-                return Err(Problem::new(message).into());
-            }
-        },
+    let mut transaction = match open_whole(location).await? {
+        Some(table) => Transaction::update(&table)?,
         None => Transaction::replace(location, None, definition)?,
     };
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await?;
@@ -81,4 +75,26 @@ async fn append(location: &Location, events: &[Value]) -> Result<()> {
         tracing::warn!(%error, "the event log's upkeep was left unfinished");
     }
     Ok(())
+}
+
+/// The log, taken back to its last whole version if it is damaged. If it has none, it starts anew.
+async fn open_whole(location: &Location) -> Result<Option<Snapshot>> {
+    let salvage = Salvage::open(location).await?;
+    let format = salvage.table.as_ref().and_then(|table| table.properties().get(FORMAT.0));
+    if let Some(found) = format.filter(|found| *found != FORMAT.1) {
+        let message = format!("it has format version {found}, and this Atoll writes {}; upgrade Atoll", FORMAT.1);
+        return Err(Problem::new(message).into());
+    }
+    if salvage.damage.is_none() && salvage.table.as_ref().is_none_or(|table| table.check_file_sizes().is_ok()) {
+        return Ok(salvage.table);
+    }
+    match atoll_engine::restore(salvage, None).await {
+        Ok(whole) => tracing::warn!(version = %whole.version(), "the event log was damaged, and has been taken back"),
+        Err(error @ atoll_engine::Error::NoWholeVersion { .. }) => {
+            tracing::warn!(%error, "the event log starts anew");
+            location.remove_all().await?;
+        }
+        Err(error) => return Err(error.into()),
+    }
+    Ok(Snapshot::open(location).await?)
 }

@@ -2,7 +2,7 @@
 
 use atoll_ir::SqlError;
 
-use crate::Problem;
+use crate::{Problem, Project};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -23,6 +23,8 @@ pub(crate) enum Remedy {
     StartingOver,
     /// This file is at fault.
     LeavingOut(String),
+    /// This file or folder of a table is missing or damaged.
+    Repairing(String),
 }
 
 impl Failure {
@@ -32,6 +34,16 @@ impl Failure {
 
     pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
         Self { problem: self.problem.with_help(help), ..self }
+    }
+
+    /// As the user is to read it: damage comes with the way on for the table that it is in.
+    pub(crate) fn told_in(self, project: &Project) -> Problem {
+        let way_on = self.damaged_file().filter(|_| self.problem.help.is_none()).and_then(|path| project.way_on(path));
+        way_on.into_iter().fold(self.problem, Problem::with_help)
+    }
+
+    pub(crate) fn damaged_file(&self) -> Option<&str> {
+        if let Some(Remedy::Repairing(path)) = &self.remedy { Some(path) } else { None }
     }
 }
 
@@ -52,7 +64,7 @@ impl From<atoll_engine::Error> for Failure {
         let remedy = match error {
             atoll_engine::Error::Raced => Some(Remedy::NewPins),
             atoll_engine::Error::OutOfMemory(_) => Some(Remedy::RunningAlone),
-            _ => None,
+            _ => error.damaged_file().map(|path| Remedy::Repairing(path.into())),
         };
         Self { problem: Problem::new(error), remedy }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use atoll_engine::{Explanation, Strategy, Verdict};
-use atoll_lake::Snapshot;
+use atoll_lake::Salvage;
 
 use crate::failure::Result;
 use crate::lineage::{self, Lineage};
@@ -96,7 +96,7 @@ impl Selection {
     pub async fn validate(&self, options: &Options) -> Result<Vec<Finding<Lineage>>, Problem> {
         let step = |task: Task| async move {
             let (planned, table) = plan(&task).await?;
-            atoll_engine::open_own(&planned.location).await?;
+            atoll_engine::salvage_own(&planned.location).await?;
             Ok((lineage::of(&planned, &task.tables.project().inputs(task.definition()).feeds), table))
         };
         Ok(self.findings(walk(self, options, Start::new(options)?, step).await?))
@@ -131,7 +131,7 @@ impl Explained {
 async fn plan(task: &Task) -> Result<(Planned, Table)> {
     let (planned, definition) = (task.plan().await?, task.definition());
     let is_read = task.tables.project().has_dependants(definition);
-    let snapshot = if is_read { Snapshot::open(&planned.location).await? } else { None };
+    let snapshot = if is_read { Salvage::open(&planned.location).await?.undamaged().unwrap_or(None) } else { None };
     let snapshot = snapshot.filter(|snapshot| snapshot.schema().fields() == planned.schema.fields());
     let table = Table { name: definition.name.clone(), schema: planned.schema.clone(), snapshot };
     Ok((planned, table))

@@ -147,6 +147,11 @@ fn in_listed_order(query: &Query, columns: &[ColumnSpec]) -> Option<Vec<(String,
     columns.iter().map(|column| output(query, &column.name.value).filter(|_| by_name).cloned()).collect()
 }
 
+/// Whether [`declare`] matches by name, and so gives other columns than matching by position would.
+pub(crate) fn is_reordered(query: &Query, columns: &[ColumnSpec]) -> bool {
+    in_listed_order(query, columns).is_some_and(|outputs| !outputs.is_empty() && outputs != query.outputs)
+}
+
 /// A warning if [`declare`] gives one of the query's columns the name of another.
 pub(crate) fn misnaming(query: &Query, columns: &[ColumnSpec]) -> Option<String> {
     let mut pairs = columns.iter().map(|column| &column.name.value).zip(query.outputs.iter().map(|(name, _)| name));

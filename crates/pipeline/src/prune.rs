@@ -5,7 +5,7 @@ use atoll_ir::TableName;
 use atoll_lake::{Location, Snapshot};
 use serde::Serialize;
 
-use crate::model::allows_reset;
+use crate::model::{EVENTS, allows_reset};
 use crate::sql::is_by_statement;
 use crate::warehouse::Warehouse;
 use crate::{Problem, Project};
@@ -40,7 +40,7 @@ impl Project {
             let Ok(Some(table)) = Snapshot::open(&location).await else { continue };
             let Some(kind) = Kind::of(&table).filter(|_| !is_by_statement(&table)) else { continue };
             let has_events =
-                !atoll_engine::hidden(&location, "events").children().await.map_err(Problem::new)?.is_empty();
+                !atoll_engine::hidden(&location, EVENTS).children().await.map_err(Problem::new)?.is_empty();
             let protected = (!allows_reset(table.properties())).then(|| "pipelines.reset.allowed is false".into());
             leftovers.push(Leftover {
                 name: name.to_string(),

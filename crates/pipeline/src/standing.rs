@@ -5,7 +5,7 @@ use std::sync::Arc;
 use atoll_engine::Strategy;
 use atoll_ingest::File;
 use atoll_ir::TableName;
-use atoll_lake::{Backlog, Snapshot, Version};
+use atoll_lake::{Backlog, ContentId, Snapshot, Version};
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
@@ -76,12 +76,20 @@ impl Selection {
         let (warehouse, now) = (Arc::new(Warehouse::of(&self.project)), options.now);
         let (engine, tables) =
             (Arc::new(options.engine()?.0), Tables::open(&self.project, &warehouse, Vec::new()).await);
-        let reading = self.models().enumerate().map(|(index, model)| {
-            let runner = Runner { engine: engine.clone(), options: options.clone(), metrics: Arc::default() };
-            let task =
-                Task { runner, tables: tables.clone(), warehouse: warehouse.clone(), selection: self.clone(), index };
-            async move { task.standing().await.map_err(|failure| failure.problem.in_file(&model.file.path)) }
-        });
+        let reading =
+            self.models().enumerate().map(|(index, model)| {
+                let runner = Runner { engine: engine.clone(), options: options.clone(), metrics: Arc::default() };
+                let task = Task {
+                    runner,
+                    tables: tables.clone(),
+                    warehouse: warehouse.clone(),
+                    selection: self.clone(),
+                    index,
+                };
+                async move {
+                    task.standing().await.map_err(|failure| failure.told_in(&self.project).in_file(&model.file.path))
+                }
+            });
         let records: Vec<_> = stream::iter(reading.collect_vec()).buffered(READ_AT_ONCE).collect().await;
         // Records hold names in lower case, which a catalog may not know, so the models' own spelling comes first.
         let written = self.models().flat_map(|model| self.project.inputs(model).tables);
@@ -135,7 +143,10 @@ impl Standing {
                 None => None,
             };
             self.sources.push(match latest {
-                Some(latest) => SourceStanding::compare(name, version, latest, now).await,
+                Some(latest) => {
+                    let content = record.contents.get(&name).copied();
+                    SourceStanding::compare(name, version, content, latest, now).await
+                }
                 None => SourceStanding::lost(name, version, "it was dropped and made again".into()),
             });
         }
@@ -167,7 +178,18 @@ impl SourceStanding {
         }
     }
 
-    async fn compare(name: String, version: Version, latest: &Snapshot, now: DateTime<Utc>) -> Self {
+    async fn compare(
+        name: String,
+        version: Version,
+        content: Option<ContentId>,
+        latest: &Snapshot,
+        now: DateTime<Utc>,
+    ) -> Self {
+        if let Some(content) = content
+            && latest.has_forked_from(version, content).await.unwrap_or(false)
+        {
+            return Self::lost(name, version, "its history was rewritten since the last refresh".into());
+        }
         let (unseen_since, warning) = match latest.backlog(version).await {
             Ok(Backlog { since, expires }) => {
                 let soon = expires.filter(|&time| time - now < RETENTION_NOTICE).map(|time| time.format("%F %TZ"));

@@ -161,7 +161,7 @@ enum Opened {
 
 async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Result<Opened, SqlError> {
     let pinned = |name: &TableName, snapshot| Opened::Table(Table::pinned(name.clone(), snapshot));
-    let unreadable = |error: atoll_lake::Error| SqlError::new(format!("cannot read `{name}`: {error}"));
+    let unreadable = |error: atoll_lake::Error| project.unreadable(name, &error);
     if let Some((name, location)) = project.listed_tables().get_key_value(name) {
         let snapshot = Snapshot::open(location).await.map_err(unreadable)?;
         return snapshot.map(|snapshot| pinned(name, snapshot)).ok_or_else(|| {

@@ -126,7 +126,11 @@ where
                         below.extend(&order.readers[reader]);
                     }
                 }
-                Ending::Failed(Failure { problem: error.problem.in_file(&selection.model(index).file.path), ..error })
+                let remedy = error.remedy.clone();
+                Ending::Failed(Failure {
+                    problem: error.told_in(project).in_file(&selection.model(index).file.path),
+                    remedy,
+                })
             }
         });
     }

@@ -40,7 +40,7 @@ pub(crate) async fn provide(feed: &Feed, runner: &Runner, tables: &mut Tables, s
     Ok(())
 }
 
-async fn travel(latest: &Snapshot, at: &Past, runner: &Runner, tables: &Tables) -> Result<Snapshot> {
+pub(crate) async fn travel(latest: &Snapshot, at: &Past, runner: &Runner, tables: &Tables) -> Result<Snapshot> {
     let time: &Expr = match at {
         Past::Version(version) => return Ok(latest.at(Version(*version)).await?),
         Past::Timestamp(time) => time,

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use atoll_engine::{Inputs, Supply};
 use atoll_ingest::{Depth, File, Landing};
 use atoll_ir::{JoinKind, Node, Query, Rel, Source, SqlError, TableName};
-use atoll_lake::{Change, Files, Snapshot};
+use atoll_lake::{Appended, Change, ContentId, Files, Snapshot};
 use sqlparser::ast;
 use sqlparser::tokenizer::Span;
 
@@ -60,6 +60,7 @@ impl Loader<'_> {
         let (mut tables, mut next) = (self.tables.clone(), self.taken_by(spec).await?);
         let (mut supplies, mut file_inputs) = (Supplies::new(), Vec::new());
         let (mut is_due, mut new_rows) = (earlier.is_none(), 0);
+        let mut reached_now = Vec::new();
         for feed in &spec.reads.feeds {
             match &feed.kind {
                 // The view's own streams are among the flow's feeds.
@@ -73,11 +74,15 @@ impl Loader<'_> {
                 FeedKind::Appended { table, skip_change_commits } => {
                     tables.alias(feed, table);
                     let Some(Ok(Table { snapshot: Some(source), .. })) = self.tables.get(table) else { continue };
-                    let taken = earlier.and_then(|taken| taken.tables.get(&table.key()));
-                    let files = appended(table, source, taken, *skip_change_commits).await?;
+                    let key = table.key();
+                    let (taken, content) = (next.tables.get(&key), next.contents.get(&key).copied());
+                    let files = appended(table, source, taken, content, *skip_change_commits).await?;
+                    new_rows += files.rows();
                     let reached = (source.id().to_owned(), source.version());
-                    (is_due, new_rows) = (is_due || taken != Some(&reached), new_rows + files.rows());
-                    next.tables.insert(table.key(), reached);
+                    if taken != Some(&reached) {
+                        is_due = true;
+                        reached_now.push((key, reached, source.content_id()));
+                    }
                     supplies.insert(feed.name.clone(), Supply::Files(files));
                 }
                 FeedKind::Files(files) if files.streaming => {
@@ -97,6 +102,10 @@ impl Loader<'_> {
                 }
                 _ => provide(feed, self.runner, &mut tables, &mut supplies).await?,
             }
+        }
+        for (key, reached, content) in reached_now {
+            next.contents.extend(content.map(|content| (key.clone(), content)));
+            next.tables.insert(key, reached);
         }
         let new_files = file_inputs.iter().map(|input| input.files.len()).sum();
         let query = plan::bind(spec.query, &tables, &spec.reads, |error| spec.problem(error)).map_err(|problem| {
@@ -167,29 +176,38 @@ async fn appended(
     name: &TableName,
     table: &Snapshot,
     taken: Option<&(String, atoll_lake::Version)>,
+    content: Option<ContentId>,
     skip_change_commits: bool,
 ) -> Result<Files> {
     let Some((id, version)) = taken else { return Ok(table.files()) };
-    let lost =
-        |what: &str| Err(Failure::new(format!("`{name}` {what}, so its stream cannot go on")).with_help(START_OVER));
+    let lost = |what: String| Err(Failure::new(format!("{what}, so the stream cannot go on")).with_help(START_OVER));
     if id != table.id() || !table.follows(*version).await? {
         let has_moved = |latest: Snapshot| (latest.id(), latest.version()) != (table.id(), table.version());
         return match table.latest().await?.is_some_and(has_moved) {
             true => Err(atoll_engine::Error::Raced.into()),
-            false if id != table.id() => lost("was dropped and made again"),
-            false => lost(&format!("no longer has version {version} in its history")),
+            false if id != table.id() => lost(format!("`{name}` was dropped and made again")),
+            false => lost(format!("`{name}` no longer has version {version} in its history")),
         };
+    }
+    if let Some(content) = content
+        && table.has_forked_from(*version, content).await?
+    {
+        return lost(format!("the history of `{name}` was rewritten, and version {version} is not what was read"));
     }
     if *version == table.version() {
         return Ok(Change::none(table.files()).added);
     }
     match table.appended_since(*version).await {
-        Err(atoll_lake::Error::HistoryUnavailable { .. }) => lost(&format!("has no history back to version {version}")),
-        Ok(atoll_lake::Appended { first_change: Some(change), .. }) if !skip_change_commits => {
-            Err(Failure::new(format!(
-                "version {change} of `{name}` updates or deletes rows, and a stream takes only appends; make this a \
+        Err(atoll_lake::Error::HistoryUnavailable { .. }) => {
+            lost(format!("`{name}` has no history back to version {version}"))
+        }
+        Ok(Appended { first_change: Some(change), .. }) if !skip_change_commits => Err(Failure::new(format!(
+            "version {change} of `{name}` updates or deletes rows, and a stream takes only appends; make this a \
              materialized view, or pass over such commits by reading STREAM {name} WITH (SKIPCHANGECOMMITS)"
-            )))
+        ))
+        .with_help(format!("to get past this one commit, {START_OVER}"))),
+        Ok(Appended { vacuumed: Some(path), .. }) => {
+            lost(format!("rows of `{name}` were rewritten and vacuumed before its stream read them ({path} is gone)"))
         }
         appended => Ok(appended?.files),
     }

@@ -14,15 +14,15 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::datatypes::SchemaRef;
-use atoll_engine::Ledger;
+use atoll_engine::{Kind, Ledger};
 use atoll_ingest::Depth;
 use atoll_ir::Query;
-use atoll_lake::{Definition, Location, Snapshot};
+use atoll_lake::{ContentId, Definition, Location, Salvage, Snapshot, Version};
 
-pub(crate) use self::feeds::provide;
+pub(crate) use self::feeds::{provide, travel};
 pub(crate) use self::files::FileInput;
 pub(crate) use self::intake::{Intake, START_OVER, Spec};
-use self::progress::Progress;
+use self::progress::{Progress, Taken};
 pub(crate) use self::write::{Loaded, STORED};
 use crate::Problem;
 use crate::failure::{Failure, Remedy, Result};
@@ -36,13 +36,32 @@ pub(crate) struct Loader<'a> {
     location: Location,
     ledger: Ledger,
     pub(crate) current: Option<Snapshot>,
+    /// A damaged log, which is mended only once there are rows to commit. Until then there is no `current`.
+    broken_log: Option<Salvage>,
     progress: Progress,
     /// Whether the table's rows go, and its streams start over.
     resets: bool,
     /// Whether files that were taken are taken again.
-    pub(crate) retakes: bool,
+    retakes: bool,
     /// Whether the table is to hold just what its files do.
     is_mirror: bool,
+}
+
+/// Where a load starts.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Start {
+    /// Where the last one ended.
+    Resume,
+    /// The same, but files that were taken are taken again.
+    Retake,
+    /// From no rows, whatever state the table is in.
+    Over,
+}
+
+impl Start {
+    pub(crate) fn over_if(resets: bool) -> Self {
+        if resets { Self::Over } else { Self::Resume }
+    }
 }
 
 /// Fits the flows to the table's columns, if it has any yet.
@@ -74,23 +93,34 @@ impl Attempt {
 }
 
 impl<'a> Loader<'a> {
-    /// `current` is the table at `location`, if there is one. With `resets`, its progress does not matter.
+    /// Fails if the table is damaged, unless it starts over.
     pub(crate) async fn open(
         runner: &'a Runner,
         tables: &'a Tables,
-        location: Location,
+        found: Salvage,
         ledger: Ledger,
-        current: Option<Snapshot>,
-        resets: bool,
+        start: Start,
     ) -> Result<Self> {
-        let progress = match current.as_ref().filter(|_| !resets) {
-            Some(table) => ledger.read(table).await?.ok_or_else(|| {
-                Failure::new("the record of what this table has taken is lost, so going on could repeat or miss rows")
-                    .with_help("restore its _atoll folder, or start over with --full-refresh")
-            })?,
+        let location = found.location().clone();
+        let (current, broken_log) = if start == Start::Over && found.damage.is_some() {
+            // A record of a newer format is refused, although none is needed.
+            Kind::of_salvage(&found).await?;
+            (None, Some(found))
+        } else {
+            (found.undamaged()?, None)
+        };
+        let progress = match &current {
+            Some(table) => Progress::of(table, ledger, start).await?,
             None => Progress::default(),
         };
-        Ok(Self { runner, tables, location, ledger, current, progress, resets, retakes: false, is_mirror: false })
+        let (resets, retakes) = (start == Start::Over, start == Start::Retake);
+        Ok(Self { runner, tables, location, ledger, current, broken_log, progress, resets, retakes, is_mirror: false })
+    }
+
+    /// What a streamed table held at a version that a flow has reached, if that is known.
+    pub(crate) fn content_of(&self, table: &str, version: Version) -> Option<ContentId> {
+        let has_reached = |taken: &&Taken| taken.tables.get(table).is_some_and(|(_, reached)| *reached == version);
+        self.progress.flows.values().filter(has_reached).find_map(|taken| taken.contents.get(table).copied())
     }
 
     /// Whether the table starts from no rows.

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use arrow::datatypes::{FieldRef, Fields};
+use atoll_engine::Ledger;
 use atoll_ingest::{File, Landing, Survey};
 use atoll_ir::{Dialect, SqlError};
-use atoll_lake::Version;
+use atoll_lake::{ContentId, Snapshot, Version};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::failure::Failure;
+use super::Start;
+use crate::failure::{Failure, Remedy};
 use crate::plan::same_name;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,9 @@ pub(super) struct Progress {
 pub(super) struct Taken {
     /// The id and version of each table that is streamed, by name in lower case.
     pub(super) tables: BTreeMap<String, (String, Version)>,
+    /// What each of those versions held, by which a forked history is seen.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) contents: BTreeMap<String, ContentId>,
     /// The size of each file and the time when it was modified, in milliseconds, by path.
     pub(super) files: BTreeMap<String, (u64, i64)>,
     /// The columns that have been inferred for each path, as SQL.
@@ -42,6 +47,23 @@ pub(super) fn stamp(file: &File) -> (u64, i64) {
 }
 
 impl Progress {
+    /// What a load goes on from. Damage is reported now, since a RESTORE would also undo all that is added after it.
+    pub(super) async fn of(table: &Snapshot, ledger: Ledger, start: Start) -> Result<Self, Failure> {
+        const LOST: &str = "the record of what this table has taken is lost, so going on could repeat or miss rows";
+        match (ledger.read(table).await?, start, ledger) {
+            (_, Start::Over, _) | (None, Start::Retake, _) => Ok(Self::default()),
+            (Some(progress), _, Ledger::Copy) => Ok(progress),
+            (Some(progress), _, Ledger::Stream) => Ok(table.check_file_sizes().map(|()| progress)?),
+            (None, _, Ledger::Copy) => Err(Failure::new(LOST).with_help(
+                "put its _atoll folder back, or load every file again with COPY_OPTIONS ('force' = 'true')",
+            )),
+            (None, _, Ledger::Stream) => {
+                let records = atoll_engine::hidden(table.location(), "progress");
+                Err(Failure { remedy: Some(Remedy::Repairing(records.to_string())), ..Failure::new(LOST) })
+            }
+        }
+    }
+
     /// For each streamed table, the version that the slowest of these flows has reached.
     pub(super) fn sources<'a>(&self, flows: impl Iterator<Item = &'a str>) -> BTreeMap<String, (String, Version)> {
         let all = flows.filter_map(|name| self.flows.get(name)).flat_map(|taken| taken.tables.clone());

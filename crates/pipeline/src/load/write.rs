@@ -37,6 +37,10 @@ impl Loader<'_> {
         target: Target<'_>,
     ) -> Result<Loaded> {
         let mut progress = Progress { properties: target.definition.properties.clone(), ..self.progress.clone() };
+        if let Some(mut salvage) = self.broken_log.take() {
+            salvage.mend().await?;
+            self.current = salvage.table;
+        }
         let altered = self.alteration(&target.definition);
         let (mut transaction, rows_deleted) = match (self.current.clone(), altered.clone()) {
             (Some(table), None) if !self.resets => (Transaction::update(&table)?, 0),

@@ -2,11 +2,11 @@
 
 use arrow::datatypes::SchemaRef;
 use atoll_engine::{Ledger, Supply};
-use atoll_lake::{Definition, Location, Snapshot};
+use atoll_lake::{Definition, Location, Salvage, Snapshot};
 use sqlparser::ast;
 
 use crate::failure::Result;
-use crate::load::{Intake, Loader, Spec, Target};
+use crate::load::{Intake, Loader, Spec, Start, Target};
 use crate::project::Reads;
 use crate::statement::{Feed, FeedKind, FileFeed, Select};
 use crate::walk::Task;
@@ -34,22 +34,24 @@ impl<'a> Mirror<'a> {
         (!files.streaming).then(|| Self { task, feed: Feed { kind, ..feed.clone() }, files, query, location })
     }
 
-    pub(super) async fn open(&self, resets: bool) -> Result<Loader<'a>> {
-        let (Task { runner, tables, .. }, current) = (self.task, Snapshot::open(&self.location).await?);
-        let open =
-            |resets| Loader::open(runner, tables, self.location.clone(), Ledger::Stream, current.clone(), resets);
-        // Unlike a streaming table's, this progress can be lost at the cost of reading the files again.
-        let mut loader = match open(resets).await {
-            Ok(loader) => loader,
-            Err(_) => open(true).await?,
-        };
+    /// For what writes nothing: a mirror that is damaged is as good as none, since a refresh makes it anew.
+    pub(super) async fn inspect(&self) -> Result<Loader<'a>> {
+        match self.open(Start::Resume).await {
+            Err(failure) if failure.damaged_file().is_some() => self.open(Start::Over).await,
+            opened => opened,
+        }
+    }
+
+    pub(super) async fn open(&self, start: Start) -> Result<Loader<'a>> {
+        let (Task { runner, tables, .. }, found) = (self.task, Salvage::open(&self.location).await?);
+        let mut loader = Loader::open(runner, tables, found, Ledger::Stream, start).await?;
         loader.mirror(&tables.project().landing(self.files).await?).await?;
         Ok(loader)
     }
 
     /// The table, and its rows as the files themselves give them; nothing if the files are no longer as they were.
     pub(super) async fn originals(&self) -> Result<Option<(Snapshot, Supply)>> {
-        let (loader, landing) = (self.open(false).await?, self.task.tables.project().landing(self.files).await?);
+        let (loader, landing) = (self.inspect().await?, self.task.tables.project().landing(self.files).await?);
         let originals = loader.originals(landing).await?;
         Ok(loader.current.zip(originals.map(|input| input.supply(&self.task.runner))))
     }

@@ -6,9 +6,9 @@ mod streaming;
 mod view;
 
 use arrow::datatypes::SchemaRef;
-use atoll_engine::{Inputs, Kind, Model, Outcome, Strategy};
+use atoll_engine::{Inputs, Model, Outcome, Strategy};
 use atoll_ir::{Query, SqlError, TableName};
-use atoll_lake::{Location, Snapshot};
+use atoll_lake::{Location, Salvage, Snapshot};
 use serde::Serialize;
 
 use self::streaming::Streaming;
@@ -19,6 +19,9 @@ use crate::runner::Supplies;
 use crate::statement::{Body, Clauses};
 use crate::walk::Task;
 use crate::{Problem, plan};
+
+/// The hidden table of a target of changes.
+pub(crate) const EVENTS: &str = "events";
 
 const RESET_ALLOWED: &str = "pipelines.reset.allowed";
 
@@ -163,13 +166,9 @@ pub(crate) fn allows_reset(properties: &std::collections::BTreeMap<String, Strin
         .any(|(name, value)| name.eq_ignore_ascii_case(RESET_ALLOWED) && value.eq_ignore_ascii_case("false"))
 }
 
-/// Drops a table of the other kind, which a model that was redefined cannot carry on from.
-async fn drop_unless(kind: Kind, location: &Location) -> Result<()> {
-    let table = atoll_engine::open_own(location).await?;
-    if table.is_some_and(|table| Kind::of(&table) != Some(kind) && allows_reset(table.properties())) {
-        location.remove_all().await?;
-    }
-    Ok(())
+/// Whether `--full-refresh` may replace the table in a model's folder with one of another kind.
+fn may_replace(found: &Salvage) -> bool {
+    found.table.as_ref().is_none_or(|table| allows_reset(table.properties()))
 }
 
 /// The table from which the target of change events is maintained, as its query names it.

@@ -3,20 +3,23 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
-use atoll_engine::{Inputs, Kind, Ledger, Model, Status, Strategy, hidden, open_own};
+use atoll_engine::{Inputs, Kind, Ledger, Model, Status, Strategy, hidden, salvage_own};
 use atoll_ir::{Query, SqlError};
-use atoll_lake::{Definition, Location, Snapshot};
+use atoll_lake::{Definition, Location, Salvage, Snapshot};
 
-use super::{Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, changes, drop_unless};
+use super::{
+    Demand, Done, EVENTS, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, changes, may_replace,
+};
 use crate::Problem;
 use crate::expectation::Checked;
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
-use crate::load::{Intake, Loader, START_OVER, Spec, Target, schema};
+use crate::load::{Intake, Loader, START_OVER, Spec, Start, Target, schema};
 use crate::plan::{self, same_name};
 use crate::project::File;
 use crate::statement::{Changes, Clauses, Flow};
 use crate::walk::Task;
+use crate::warehouse::HIDDEN;
 
 pub(super) struct Streaming<'a> {
     pub(super) task: &'a Task,
@@ -54,9 +57,13 @@ impl<'a> Streaming<'a> {
             None => Some("first build"),
             Some(_) => resets.then_some("a full refresh was asked for"),
         };
+        let was_a_view = loader.current.as_ref().and_then(Kind::of) == Some(Kind::View);
         let mut loaded = loader.load(&specs, &|intakes, stored| self.shape(&specs, intakes, stored)).await?;
         if demand.full_refresh && !resets {
             loaded.warnings.push(format!("it was not emptied, since {RESET_ALLOWED} is false"));
+        }
+        if was_a_view && let Err(error) = self.remove_state_of_a_view().await {
+            loaded.warnings.push(error.to_string());
         }
         let (expectations, warnings) = (loaded.expectations, loaded.warnings);
         let Some(changes) = self.changes()? else {
@@ -75,9 +82,11 @@ impl<'a> Streaming<'a> {
             });
         };
         let (runner, model) = (&self.task.runner, self.target_of(changes, &loaded.snapshot.schema())?);
-        let (inputs, strategy) =
-            (self.inputs(Some(loaded.snapshot)), if resets { Strategy::Full } else { demand.strategy });
-        let outcome = runner.engine.refresh(&model, &inputs, strategy, runner.metrics.clone()).await?;
+        let (inputs, metrics) = (self.inputs(Some(loaded.snapshot)), runner.metrics.clone());
+        let outcome = match resets {
+            true => runner.engine.reset(&model, &inputs, metrics).await?,
+            false => runner.engine.refresh(&model, &inputs, demand.strategy, metrics).await?,
+        };
         Ok(Done { expectations, warnings, ..outcome.into() })
     }
 
@@ -87,11 +96,25 @@ impl<'a> Streaming<'a> {
             status.sources =
                 atoll_engine::status(&self.events()).await?.map(|events| events.sources).unwrap_or_default();
         }
-        Ok(Some((status, self.open(false).await?.waiting_files(&self.specs()).await?)))
+        let loader = self.open(false).await?;
+        let content =
+            |(name, (_, version)): (&String, &(_, _))| Some((name.clone(), loader.content_of(name, *version)?));
+        status.contents = status.sources.iter().filter_map(content).collect();
+        Ok(Some((status, loader.waiting_files(&self.specs()).await?)))
+    }
+
+    /// All that is hidden in its folder, but for what a streaming table has too.
+    async fn remove_state_of_a_view(&self) -> atoll_lake::Result<()> {
+        for name in self.location.join(HIDDEN).children().await? {
+            if !["format", "progress"].contains(&name.as_str()) {
+                hidden(&self.location, &name).remove_all().await?;
+            }
+        }
+        Ok(())
     }
 
     fn events(&self) -> Location {
-        hidden(&self.location, "events")
+        hidden(&self.location, EVENTS)
     }
 
     /// How its flows apply changes, if they do.
@@ -111,20 +134,20 @@ impl<'a> Streaming<'a> {
     async fn open(&self, resets: bool) -> Result<Loader<'a>> {
         let (Task { runner, tables, .. }, changes) = (self.task, self.changes()?);
         let kind = if changes.is_some() { Kind::View } else { Kind::Streaming };
-        if resets {
-            drop_unless(kind, &self.location).await?;
-        }
-        let visible = open_own(&self.location).await?;
-        if visible.as_ref().is_some_and(|table| Kind::of(table) != Some(kind)) {
+        let (visible, start) = (salvage_own(&self.location).await?, Start::over_if(resets));
+        let built_as = Kind::of_salvage(&visible).await?;
+        if built_as.is_some_and(|built_as| built_as != kind) && !(resets && may_replace(&visible)) {
             return Err(Failure::new("its table was built as another kind of model").with_help(START_OVER));
         }
-        let Some(changes) = changes else {
-            return Loader::open(runner, tables, self.location.clone(), Ledger::Stream, visible, resets).await;
-        };
-        let events = Snapshot::open(&self.events()).await?;
-        match events.as_ref().map(|events| events.properties().get(changes::KEYS)) {
-            _ if resets => {}
-            None if visible.is_some() => {
+        if resets && visible.damage.is_none() {
+            // A record of a newer format is refused before anything is replaced.
+            atoll_engine::status(&self.location).await?;
+        }
+        let Some(changes) = changes else { return Loader::open(runner, tables, visible, Ledger::Stream, start).await };
+        let events = Salvage::open(&self.events()).await?;
+        match events.table.as_ref().map(|events| events.properties().get(changes::KEYS)) {
+            _ if resets || events.damage.is_some() => {}
+            None if built_as.is_some() => {
                 let message = "its table was not built from change events, or the events and their progress are lost";
                 return Err(Failure::new(message).with_help(START_OVER));
             }
@@ -135,7 +158,7 @@ impl<'a> Streaming<'a> {
             }
             _ => {}
         }
-        Loader::open(runner, tables, self.events(), Ledger::Stream, events, resets).await
+        Loader::open(runner, tables, events, Ledger::Stream, start).await
     }
 
     fn specs(&self) -> Vec<Spec<'a>> {

@@ -3,16 +3,17 @@
 //! The counts of its expectations are a second, hidden view. Its files are loaded into a hidden table, so that to the
 //! engine they are a source like any other, and a new file is an append.
 
-use atoll_engine::{Inputs, Kind, Model, Policy, Status, Strategy, hidden};
-use atoll_ir::{Moment, Node, Query, Scan, Source, SqlError};
-use atoll_lake::Location;
+use atoll_engine::{Inputs, Model, Policy, Reason, Status, Strategy, hidden};
+use atoll_ir::{Moment, Node, Query, Revision, Scan, Source, SqlError};
+use atoll_lake::{Location, Salvage};
+use futures::FutureExt;
 use sqlparser::ast;
 
 use super::mirror::{FILES, Mirror};
-use super::{Demand, Done, Maintained, Planned, drop_unless};
+use super::{Demand, Done, Maintained, Planned, may_replace};
 use crate::expectation::{Checked, tallies};
 use crate::failure::Result;
-use crate::load::provide;
+use crate::load::{Start, provide};
 use crate::project::Reads;
 use crate::runner::Supplies;
 use crate::statement::{Clauses, FeedKind};
@@ -32,6 +33,8 @@ struct Bound {
     /// The query that counts violations of its expectations.
     counts: Option<Query>,
     warning: Option<String>,
+    /// Whether its column list takes the query's columns in another order.
+    is_reordered: bool,
 }
 
 impl View<'_> {
@@ -39,7 +42,7 @@ impl View<'_> {
         let (mut tables, reads) = self.sources().await?;
         let mut is_due = false;
         for mirror in self.mirrors(&reads) {
-            let mut loader = mirror.open(false).await?;
+            let mut loader = mirror.inspect().await?;
             let (intakes, target) = loader.plan(&mirror.specs(), &Mirror::shape).await?;
             is_due |= intakes.iter().any(|intake| intake.is_due);
             let (name, schema) = (mirror.feed.name.clone(), target.definition.schema);
@@ -52,22 +55,38 @@ impl View<'_> {
         Ok(Planned { location: self.location.clone(), schema, view, flows: Vec::new(), starts_over: false, is_due })
     }
 
+    /// The engine repairs its own tables. The two that are kept here are made anew if they prove damaged.
     pub(super) async fn refresh(&self, demand: Demand) -> Result<Done> {
+        let failure = match self.try_refresh(demand).boxed().await {
+            Err(failure) => failure,
+            done => return done,
+        };
+        let holds_the_damage = |folder: &Location| {
+            failure.damaged_file().is_some_and(|path| std::path::Path::new(path).starts_with(folder.to_string()))
+        };
+        let Some(damaged) = [FILES, COUNTS].map(|name| hidden(&self.location, name)).into_iter().find(holds_the_damage)
+        else {
+            return Err(failure);
+        };
+        damaged.remove_all().await?;
+        let done = self.try_refresh(Demand { strategy: Strategy::Full, ..demand }).boxed().await?;
+        Ok(Done { reason: Some(Reason::Damaged(failure.problem.message).to_string()), ..done })
+    }
+
+    async fn try_refresh(&self, demand: Demand) -> Result<Done> {
         let (runner, (mut tables, reads)) = (&self.task.runner, self.sources().await?);
         let (mirrors, mut warnings) = (self.mirrors(&reads), Vec::new());
-        if demand.full_refresh {
-            drop_unless(Kind::View, &self.location).await?;
-        }
         let keeps_more = !mirrors.is_empty() || !self.table.expectations.is_empty();
         if keeps_more && self.task.definition().location.is_none() {
-            atoll_engine::open_own(&self.location).await?;
+            atoll_engine::salvage_own(&self.location).await?;
         }
         for mirror in &mirrors {
-            let loaded = mirror.open(demand.full_refresh).await?.load(&mirror.specs(), &Mirror::shape).await?;
+            let loaded =
+                mirror.open(Start::over_if(demand.full_refresh)).await?.load(&mirror.specs(), &Mirror::shape).await?;
             tables.insert(Table::pinned(mirror.feed.name.clone(), loaded.snapshot));
             warnings.extend(loaded.warnings);
         }
-        let Bound { model, counts, warning } = self.bind(&tables, &reads)?;
+        let Bound { model, counts, warning, is_reordered } = self.bind(&tables, &reads)?;
         let inputs = tables.inputs(runner.options.now);
         warnings.extend(warning);
         // The counts go first, so that nothing can fail once the table has changed.
@@ -75,9 +94,19 @@ impl View<'_> {
             Some(query) => self.count(query, &inputs).await?,
             None => None,
         };
-        let strategy = if demand.full_refresh { Strategy::Full } else { demand.strategy };
-        let outcome = runner.engine.refresh(&model, &inputs, strategy, runner.metrics.clone()).await?;
-        if outcome.reason == Some(atoll_engine::Reason::Edited) {
+        let was_by_position = is_reordered && self.is_from_the_first_release().await;
+        let (engine, metrics) = (&runner.engine, runner.metrics.clone());
+        let mut outcome = match demand.full_refresh {
+            true if may_replace(&Salvage::open(&self.location).await?) => {
+                engine.reset(&model, &inputs, metrics).await?
+            }
+            true => engine.refresh(&model, &inputs, Strategy::Full, metrics).await?,
+            false => engine.refresh(&model, &inputs, demand.strategy, metrics).await?,
+        };
+        if was_by_position && outcome.reason == Some(Reason::Edited) {
+            outcome.reason = Some(Reason::Corrected("a column list with types, which matches by name".into()));
+        }
+        if matches!(outcome.reason, Some(Reason::Edited | Reason::Corrected(_))) {
             self.remove_unused(&mirrors, counts.is_some())
                 .await
                 .unwrap_or_else(|error| warnings.push(error.to_string()));
@@ -86,12 +115,17 @@ impl View<'_> {
         Ok(Done { expectations, warnings, ..outcome.into() })
     }
 
+    /// A column list leaves no trace in a plan, so the engine cannot tell that correction from an edit.
+    async fn is_from_the_first_release(&self) -> bool {
+        matches!(atoll_engine::status(&self.location).await, Ok(Some(status)) if status.revision == Revision(0))
+    }
+
     pub(super) async fn standing(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
         let Some(mut status) = atoll_engine::status(&self.location).await? else { return Ok(None) };
         let mut waiting = Vec::new();
         for mirror in self.mirrors(&self.task.tables.project().inputs(self.task.definition())) {
             status.sources.remove(&mirror.feed.name.key());
-            waiting.extend(mirror.open(false).await?.waiting_files(&mirror.specs()).await?);
+            waiting.extend(mirror.inspect().await?.waiting_files(&mirror.specs()).await?);
         }
         Ok(Some((status, waiting)))
     }
@@ -129,11 +163,12 @@ impl View<'_> {
         let placed = |error| self.task.definition().problem(error);
         let query = plan::bind(self.query, tables, reads, placed)?;
         let warning = plan::misnaming(&query, &self.table.columns);
+        let is_reordered = plan::is_reordered(&query, &self.table.columns);
         let query = plan::declare(query, &self.table.columns).map_err(placed)?;
         let checked =
             Checked::new(query, &self.table.expectations, None, tables.project().dialect()).map_err(placed)?;
         let model = self.task.model(checked.enforced().map_err(placed)?, self.table, &self.location)?;
-        Ok(Bound { model, counts: checked.counts(), warning })
+        Ok(Bound { model, counts: checked.counts(), warning, is_reordered })
     }
 
     async fn count(&self, query: Query, inputs: &Inputs) -> Result<Option<arrow::array::RecordBatch>> {
@@ -151,7 +186,7 @@ impl View<'_> {
     }
 
     fn mirrors<'m>(&'m self, reads: &Reads<'m>) -> Vec<Mirror<'m>> {
-        let folder = hidden(&self.location, FILES);
+        let folder = hidden(&self.location, FILES).rebuildable();
         reads.feeds.iter().filter_map(|feed| Mirror::of(self.task, feed, &folder)).collect()
     }
 

@@ -7,6 +7,7 @@ mod file;
 mod graph;
 mod select;
 mod template;
+mod way_on;
 
 use std::collections::HashMap;
 use std::path::Path;

@@ -7,7 +7,7 @@ use atoll_lake::{Definition, Snapshot, Transaction};
 use sqlparser::ast;
 
 use super::Session;
-use super::place::Site;
+use super::site::Site;
 use super::write::{Counts, commit};
 use crate::failure::Result;
 use crate::plan::{self, same_name};
@@ -24,12 +24,12 @@ impl Session<'_> {
         if !self.may_create(target, Object::Table, create.if_exists, place.object())? {
             return Ok(Counts::default());
         }
-        let site = self.site(target, &place, create.location.as_ref()).await?;
+        let mut site = self.site(target, &place, create.location.as_ref()).await?;
         let is_bare = query.is_none() && create.table.columns.is_empty() && create.location.is_some();
-        let counts = match (&site.current, create.if_exists) {
+        let builds = match (&site.current, create.if_exists) {
             // These only give the table there a name.
-            (Some(_), IfExists::Keep) => Counts::default(),
-            (Some(_), _) if is_bare => Counts::default(),
+            (Some(_), IfExists::Keep) => false,
+            (Some(_), _) if is_bare => false,
             (None, _) if is_bare => {
                 return Err(self.problem(target, SqlError::new(format!("no table at {}", site.location))));
             }
@@ -37,10 +37,11 @@ impl Session<'_> {
                 let error = SqlError::new(format!("there is a table at {}", site.location));
                 return Err(self.problem(target, error.with_help("CREATE OR REPLACE TABLE replaces it")));
             }
-            _ => self.build(target, &site, &create.table, query).await?,
+            _ => true,
         };
-        place.settle(&site).await?;
-        Ok(counts)
+        site.prepare().await?;
+        let built = if builds { self.build(target, &site, &create.table, query).await } else { Ok(Counts::default()) };
+        site.settle(&place, built).await
     }
 
     async fn build(&self, target: &Target, site: &Site, table: &Clauses, query: Option<&ast::Query>) -> Result<Counts> {

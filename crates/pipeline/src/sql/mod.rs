@@ -3,8 +3,9 @@
 //! | Module | Job |
 //! |---|---|
 //! | `place` | what a name stands for, and whether a statement may change it |
+//! | `site` | where a table is built, and how it moves there |
 //! | `create`, `views`, `alter`, `names` | making, altering and dropping |
-//! | `write`, `edit` | changing rows |
+//! | `write`, `edit`, `restore` | changing rows |
 //! | `show` | listings and descriptions |
 
 mod alter;
@@ -12,7 +13,9 @@ mod create;
 mod edit;
 mod names;
 mod place;
+mod restore;
 mod show;
+mod site;
 mod views;
 mod write;
 
@@ -92,7 +95,8 @@ impl Project {
                     temporary.shift_remove(&target.name);
                 }
                 _ => {
-                    result = Ok(persist(|| session.run(command).boxed()).await.map_err(|failure| failure.problem)?);
+                    result =
+                        Ok(persist(|| session.run(command).boxed()).await.map_err(|failure| failure.told_in(self))?);
                     continue;
                 }
             }
@@ -134,6 +138,7 @@ impl Session<'_> {
                 let row = json!({ "files_before": table.files().len(), "files_after": table.optimize().await?.files().len() });
                 records::batch("files_before BIGINT, files_after BIGINT", &[row])?
             }
+            Command::Restore(target, to) => self.restore(target, to.as_ref()).await?,
             Command::Vacuum { target, retain, dry_run } => {
                 let paths = self.existing(target).await?.vacuum(*retain, *dry_run).await?;
                 records::batch("path STRING", &paths.iter().map(|path| json!({ "path": path })).collect_vec())?
@@ -149,9 +154,13 @@ impl Session<'_> {
             .outputs
             .iter()
             .map(|(name, column)| arrow::datatypes::Field::new(name, column.data_type().clone(), true));
+        let project = self.project.clone();
         Ok(Rows {
             schema: arrow::datatypes::Schema::new(fields.collect_vec()).into(),
-            batches: stream::iter(streams).flatten().map_err(|error| Failure::from(error).problem).boxed(),
+            batches: stream::iter(streams)
+                .flatten()
+                .map_err(move |error| Failure::from(error).told_in(&project))
+                .boxed(),
         })
     }
 

@@ -1,11 +1,12 @@
 //! Statements about names alone: schemas, `DROP` and `RENAME TO`.
 
 use atoll_ir::SqlError;
+use atoll_lake::{Location, Salvage};
 
 use super::Session;
 use super::place::Place;
 use super::write::Counts;
-use crate::entry::{self, SCHEMA};
+use crate::entry::{self, Entry, SCHEMA};
 use crate::failure::Result;
 use crate::statement::{Object, Target};
 use crate::warehouse::{HIDDEN, Warehouse};
@@ -38,7 +39,12 @@ impl Session<'_> {
             }
             let target = Target { name: table.name, span: schema.span, alias: None };
             self.require_in_warehouse(&target)?;
-            places.push(self.place(&target).await?);
+            let home = self.home(&target).await?;
+            places.push(if is_wreck(&home).await? {
+                Place::of(home, None, None)
+            } else {
+                self.open_place(&target).await?
+            });
         }
         let mut counts = Counts::default();
         for place in &places {
@@ -53,7 +59,13 @@ impl Session<'_> {
     }
 
     pub(super) async fn drop_object(&self, target: &Target, object: Object, if_exists: bool) -> Result<Counts> {
-        let place = self.place(target).await?;
+        let home = self.home(target).await?;
+        if is_wreck(&home).await? {
+            self.require_in_warehouse(target)?;
+            home.remove_all().await?;
+            return Ok(Counts::default());
+        }
+        let place = self.open_place(target).await?;
         match place.object() {
             None if if_exists => Ok(Counts::default()),
             None => Err(self.missing(target).await),
@@ -81,6 +93,19 @@ impl Session<'_> {
         entry.write(&new.home).await?;
         Ok(old.home.remove_all().await?)
     }
+}
+
+/// Whether a name's folder holds something too broken to tell what it was, and so is any DROP's to remove.
+async fn is_wreck(home: &Location) -> Result<bool> {
+    let found = Salvage::open(home).await?;
+    if found.table.is_some() || found.damage.is_some() {
+        return Ok(false);
+    }
+    Ok(if home.read(entry::ENTRY).await?.is_some() {
+        Entry::is_damaged(home).await?
+    } else {
+        found.is_remnant().await?
+    })
 }
 
 /// Gives the number of rows that went. Of a table that lies elsewhere, only the link goes.

@@ -1,17 +1,16 @@
-//! What a name stands for in the warehouse, and where its table is to lie.
+//! What a name stands for in the warehouse, and whether a statement may change it.
 
 use atoll_engine::Kind;
 use atoll_ir::{SqlError, TableName};
-use atoll_lake::{Location, Snapshot};
-use sqlparser::ast::Ident;
+use atoll_lake::{Location, Salvage, Snapshot};
 
 use super::Session;
 use crate::Project;
-use crate::entry::{ENTRY, Entry, StoredView};
+use crate::entry::{Entry, StoredView};
 use crate::events::EVENT_LOG;
 use crate::failure::{Failure, Result};
 use crate::statement::{IfExists, Object, Target};
-use crate::warehouse::{LOG, Warehouse};
+use crate::warehouse::Warehouse;
 
 /// The property, and its value, of a materialized view that a statement made and no model file defines.
 pub(crate) const BY_STATEMENT: (&str, &str) = ("atoll.definedBy", "statement");
@@ -26,34 +25,41 @@ pub(super) struct Place {
     pub(super) entry: Option<Entry>,
     /// The table there, or at the end of its link.
     pub(super) table: Option<Snapshot>,
+    /// Set in place of `table` if its log cannot be read.
+    pub(super) damage: Option<Damage>,
 }
 
-/// Where a statement builds a table.
-pub(super) struct Site {
-    pub(super) location: Location,
-    pub(super) current: Option<Snapshot>,
-    /// What is to lead there from the name's own folder.
-    link: Option<Entry>,
+pub(super) struct Damage {
+    error: atoll_lake::Error,
+    kind: Option<Kind>,
 }
 
 impl Place {
+    pub(super) fn of(home: Location, entry: Option<Entry>, table: Option<Snapshot>) -> Self {
+        Self { home, entry, table, damage: None }
+    }
+
     pub(super) async fn open(project: &Project, home: Location) -> Result<Self> {
-        if let Some(table) = Snapshot::open(&home).await? {
-            return Ok(Self { home, entry: None, table: Some(table) });
+        let (mut found, mut entry) = (Salvage::open(&home).await?, None);
+        if found.table.is_none() && found.damage.is_none() {
+            entry = Entry::read(&home).await?;
         }
-        let entry = Entry::read(&home).await?;
-        let table = match &entry {
-            Some(Entry::Link(path)) => Snapshot::open(&project.locate(path)?).await?,
-            _ => None,
-        };
-        Ok(Self { home, entry, table })
+        if let Some(Entry::Link(path)) = &entry {
+            found = Salvage::open(&project.locate(path)?).await?;
+        }
+        let kind = Kind::of_salvage(&found).await?;
+        Ok(match found.undamaged() {
+            Ok(table) => Self::of(home, entry, table),
+            Err(error) => Self { home, entry, table: None, damage: Some(Damage { error, kind }) },
+        })
     }
 
     pub(super) fn object(&self) -> Option<Object> {
-        match (&self.table, &self.entry) {
-            (Some(table), _) if Kind::of(table) == Some(Kind::View) => Some(Object::Materialized),
-            (_, Some(Entry::View(_))) => Some(Object::View),
-            (None, None) => None,
+        let kind = self.damage.as_ref().map_or(self.table.as_ref().and_then(Kind::of), |damage| damage.kind);
+        match &self.entry {
+            _ if kind == Some(Kind::View) => Some(Object::Materialized),
+            Some(Entry::View(_)) => Some(Object::View),
+            None if self.table.is_none() && self.damage.is_none() => None,
             _ => Some(Object::Table),
         }
     }
@@ -61,26 +67,30 @@ impl Place {
     pub(super) fn view(&self) -> Option<&StoredView> {
         if let Some(Entry::View(view)) = &self.entry { Some(view) } else { None }
     }
-
-    /// Makes the name stand for the table that was built at `site`.
-    pub(super) async fn settle(&self, site: &Site) -> Result<()> {
-        match &site.link {
-            link if *link == self.entry => {}
-            None => self.home.remove(ENTRY).await?,
-            Some(link) => {
-                if self.entry.is_none() && self.table.is_some() {
-                    self.home.remove_all().await?;
-                }
-                link.write(&self.home).await?;
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Session<'_> {
     /// What a name stands for, provided that it is a statement's to change.
     pub(super) async fn place(&self, target: &Target) -> Result<Place> {
+        self.undamaged(target, self.open_place(target).await?)
+    }
+
+    pub(super) fn undamaged(&self, target: &Target, place: Place) -> Result<Place> {
+        match &place.damage {
+            Some(damage) => Err(self.problem(target, self.project.unreadable(&target.name, &damage.error))),
+            None => Ok(place),
+        }
+    }
+
+    /// Like [`Self::place`], but the table may be damaged.
+    pub(super) async fn open_place(&self, target: &Target) -> Result<Place> {
+        let place = Place::open(self.project, self.home(target).await?).await?;
+        self.require_no_model(target, place.table.as_ref())?;
+        Ok(place)
+    }
+
+    /// The folder of a name that no model has.
+    pub(super) async fn home(&self, target: &Target) -> Result<Location> {
         let name = &target.name;
         if *name == TableName::dotted(EVENT_LOG) {
             return Err(self.refuse(target, "the event log", "set event_log = false in atoll.toml to stop it growing"));
@@ -99,13 +109,10 @@ impl Session<'_> {
             let help = "give its location a name under [tables] in atoll.toml";
             return Err(self.refuse(target, "in a catalog that Atoll only reads", help));
         }
-        let home = match self.project.listed_tables().get(name) {
-            Some(location) => location.clone(),
-            None => Warehouse::of(self.project).home(name).await.map_err(|error| self.problem(target, error))?,
-        };
-        let place = Place::open(self.project, home).await?;
-        self.require_no_model(target, place.table.as_ref())?;
-        Ok(place)
+        match self.project.listed_tables().get(name) {
+            Some(location) => Ok(location.clone()),
+            None => Warehouse::of(self.project).home(name).await.map_err(|error| self.problem(target, error)),
+        }
     }
 
     /// The plain table of this name.
@@ -140,32 +147,6 @@ impl Session<'_> {
         Err(self.problem(target, SqlError::new(format!("the {held} `{}` exists", target.name)).with_help(help)))
     }
 
-    /// Where `LOCATION` says, or else in the name's own folder.
-    pub(super) async fn site(&self, target: &Target, place: &Place, path: Option<&Ident>) -> Result<Site> {
-        let at_home = || {
-            let current = place.table.clone().filter(|_| place.entry.is_none());
-            Ok(Site { location: place.home.clone(), current, link: None })
-        };
-        let Some(path) = path else { return at_home() };
-        let wrong = |error: SqlError| self.problem(target, error.at(path.span));
-        let location = self.project.locate_for_writing(&path.value).map_err(wrong)?;
-        let (home, there) = (place.home.resolved(), location.resolved());
-        match (home.holds(&there), there.holds(&home)) {
-            (true, true) => return at_home(),
-            (false, false) => self.require_in_warehouse(target)?,
-            _ => return Err(wrong(SqlError::new(format!("{location} overlaps the folder of `{}`", target.name)))),
-        }
-        let current = match Snapshot::open(&location).await? {
-            None => {
-                require_no_table_around(&there).await.map_err(wrong)?;
-                atoll_engine::open_own(&location).await?
-            }
-            table => table,
-        };
-        self.require_no_model(target, current.as_ref())?;
-        Ok(Site { location, current, link: Some(Entry::Link(path.value.clone())) })
-    }
-
     /// For what would move or remove the name's own folder, or put an entry in it.
     pub(super) fn require_in_warehouse(&self, target: &Target) -> Result<()> {
         if self.project.listed_tables().contains_key(&target.name) {
@@ -175,7 +156,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn require_no_model(&self, target: &Target, table: Option<&Snapshot>) -> Result<()> {
+    pub(super) fn require_no_model(&self, target: &Target, table: Option<&Snapshot>) -> Result<()> {
         match table.and_then(|table| Some((Kind::of(table)?, is_by_statement(table)))) {
             None | Some((Kind::View, true)) => Ok(()),
             _ => Err(self.refuse(target, "the table of a model", "`atoll prune` drops those of removed models")),
@@ -186,16 +167,4 @@ impl Session<'_> {
         let error = SqlError::new(format!("`{}` is {what}, and is not changed by hand", target.name));
         self.problem(target, error.with_help(help))
     }
-}
-
-/// The outer table's VACUUM would take the inner one's files. A folder that may not be read is taken to be no table.
-async fn require_no_table_around(location: &Location) -> Result<(), SqlError> {
-    let mut above = location.parent();
-    while let Some(folder) = above {
-        if folder.join(LOG).children().await.is_ok_and(|commits| !commits.is_empty()) {
-            return Err(SqlError::new(format!("{location} lies inside the folder of the table at {folder}")));
-        }
-        above = folder.parent();
-    }
-    Ok(())
 }

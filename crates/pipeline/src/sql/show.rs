@@ -52,7 +52,7 @@ impl Session<'_> {
                 let table = self.existing(target).await?;
                 let known = columns.iter().try_for_each(|name| plan::require_field(&table.schema(), name).map(drop));
                 known.map_err(|error| self.problem(target, error))?;
-                let place = Place { home: table.location().clone(), entry: None, table: Some(table) };
+                let place = Place::of(table.location().clone(), None, Some(table));
                 let sizes = "num_rows BIGINT, num_files BIGINT, size_in_bytes BIGINT";
                 records::batch(sizes, &[detail(&target.name, &place)])
             }
@@ -78,7 +78,7 @@ impl Session<'_> {
         }
         let opening = all.into_iter().map(|(name, home)| async move {
             // One table that cannot be read, or is being dropped, does not hide the others.
-            let unknown = Place { home: home.clone(), entry: None, table: None };
+            let unknown = Place::of(home.clone(), None, None);
             detail(&name, &Place::open(self.project, home).await.unwrap_or(unknown))
         });
         let rows: Vec<_> = stream::iter(opening.collect_vec()).buffered(OPENED_AT_ONCE).collect().await;
@@ -119,7 +119,7 @@ impl Session<'_> {
             }
             _ => (self.project.warehouse().clone(), None),
         };
-        Ok(Place { home, entry, table })
+        Ok(Place::of(home, entry, table))
     }
 }
 

@@ -93,12 +93,14 @@ impl Session<'_> {
         create: &Create,
         query: &Arc<ast::Query>,
     ) -> Result<RecordBatch> {
-        let place = self.place(target).await?;
+        // A damaged materialized view is repaired by its refresh.
+        let place = self.open_place(target).await?;
+        let place = if place.object() == Some(Object::Materialized) { place } else { self.undamaged(target, place)? };
         self.require_in_warehouse(target)?;
         if !self.may_create(target, Object::Materialized, create.if_exists, place.object())? {
             return records::batch(REPORT, &[Refreshed::unchanged(target.name.to_string())]);
         }
-        let site = self.site(target, &place, create.location.as_ref()).await?;
+        let mut site = self.site(target, &place, create.location.as_ref()).await?;
         let replaces = create.if_exists == IfExists::Replace;
         if !replaces && site.current.as_ref().is_some_and(|table| atoll_engine::Kind::of(table).is_none()) {
             let error = SqlError::new(format!("there is a table at {}", site.location));
@@ -112,16 +114,21 @@ impl Session<'_> {
         let is_rebuilt = replaces && place.object() == Some(Object::Materialized);
         let strategy = if is_rebuilt { Strategy::Full } else { self.runner.options.strategy };
         let options = Options { strategy, ..self.runner.options.clone() };
-        let reports = self.project.with([model]).only(&target.name).refresh(&options).await?;
+        site.prepare().await?;
+        let built = self.refresh_and_log(model, &options).await;
+        records::batch(REPORT, &site.settle(&place, built).await?)
+    }
 
+    async fn refresh_and_log(&self, model: Definition, options: &Options) -> Result<Vec<Refreshed>> {
+        let name = model.name.clone();
+        let reports = self.project.with([model]).only(&name).refresh(options).await?;
         let unlogged = self.project.log_events(&reports).await.err().map(|problem| problem.message);
         let warnings = reports.iter().flat_map(|report| &report.warnings).chain(&unlogged);
         warnings.for_each(|warning| options.observer.warned(warning));
-        if let Some(problem) = reports.iter().find_map(|report| report.error.clone()) {
-            return Err(problem.into());
+        match reports.iter().find_map(|report| report.error.clone()) {
+            Some(problem) => Err(problem.into()),
+            None => Ok(reports),
         }
-        place.settle(&site).await?;
-        records::batch(REPORT, &reports)
     }
 
     fn definition(&self, target: &Target, body: Body) -> Definition {

@@ -15,7 +15,7 @@ use sqlparser::ast;
 use super::Session;
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
-use crate::load::{self, Intake, Loader, Spec, schema};
+use crate::load::{self, Intake, Loader, Spec, Start, schema};
 use crate::runner::Supplies;
 use crate::statement::{Change, FeedKind, Insert, Target};
 use crate::tables::Tables;
@@ -103,7 +103,7 @@ impl Session<'_> {
             Tables::open_now(self.project, self.project.reads_of(query, &feeds).tables.into_iter().collect()).await;
         let reads = tables.project().reads_of(query, &feeds);
         let specs = [Spec { name: "copy".into(), once: false, query, reads, file: self.file, span: target.span }];
-        let (layout, location) = (table.layout(), table.location().clone());
+        let layout = table.layout();
         let shape = |intakes: &[Intake], stored: Option<SchemaRef>| {
             let (stored, result) = (stored.unwrap_or_else(|| Schema::empty().into()), &intakes[0].query);
             let schema = merged(&stored, result, merge_schema).map_err(|error| specs[0].problem(error))?;
@@ -111,8 +111,8 @@ impl Session<'_> {
             let definition = Definition { schema, layout: layout.clone(), properties: BTreeMap::new() };
             Ok(load::Target { definition, queries, expectations: &[], admit: None })
         };
-        let mut loader = Loader::open(self.runner, &tables, location, Ledger::Copy, Some(table), false).await?;
-        loader.retakes = force;
+        let start = if force { Start::Retake } else { Start::Resume };
+        let mut loader = Loader::open(self.runner, &tables, table.into(), Ledger::Copy, start).await?;
         let loaded = loader.load(&specs, &shape).await?;
         loaded.warnings.iter().for_each(|warning| self.runner.options.observer.warned(warning));
         Ok(Counts { inserted: loaded.rows_inserted, ..Counts::default() })

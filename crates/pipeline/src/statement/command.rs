@@ -8,7 +8,8 @@ use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
 use super::{
-    Alteration, Change, Create, Feed, Object, Result, Select, Show, WAREHOUSE, Words, alter, change, define, show,
+    Alteration, Change, Create, Feed, Object, Past, Result, Select, Show, WAREHOUSE, Words, alter, change, define,
+    feeds, show,
 };
 
 /// Statements, each with its feeds.
@@ -35,6 +36,8 @@ pub(crate) enum Command {
     Rename(Target, Target),
     Alter(Target, Vec<Alteration>),
     Optimize(Target),
+    /// To the last whole version, unless one is given.
+    Restore(Target, Option<Past>),
     Vacuum {
         target: Target,
         retain: Option<TimeDelta>,
@@ -80,6 +83,8 @@ fn command(words: &mut Words) -> Result<Command> {
             return Err(error.with_help("a table's CLUSTER BY sorts its files"));
         }
         Command::Optimize(target)
+    } else if words.take("RESTORE") {
+        restore(words)?
     } else if words.take("VACUUM") {
         vacuum(words)?
     } else if words.sees("REFRESH") {
@@ -108,6 +113,15 @@ pub(super) fn schema(words: &mut Words) -> Result<Target> {
 pub(super) fn number<T: std::str::FromStr>(words: &mut Words) -> Result<T> {
     let wrong = words.expected("a whole number");
     words.setting().ok().and_then(|digits| digits.parse().ok()).ok_or(wrong)
+}
+
+fn restore(words: &mut Words) -> Result<Command> {
+    words.take("TABLE");
+    let (target, says_to) = (target(words)?, words.take("TO"));
+    match feeds::as_of(words)? {
+        None if says_to => Err(words.expected_one_of(&["VERSION AS OF", "TIMESTAMP AS OF"])),
+        at => Ok(Command::Restore(target, at)),
+    }
 }
 
 fn vacuum(words: &mut Words) -> Result<Command> {

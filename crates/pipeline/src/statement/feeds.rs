@@ -189,15 +189,18 @@ fn skip_option(words: &mut Words) -> Result<bool> {
 fn past(words: &mut Words) -> Result<Option<FeedKind>> {
     let Ok((table, _)) = words.table_name() else { return Ok(None) };
     words.take("FOR");
-    let at = if words.take("VERSION AS OF") || words.take("SYSTEM_VERSION AS OF") {
+    Ok(as_of(words)?.map(|at| FeedKind::Past { table, at }))
+}
+
+pub(super) fn as_of(words: &mut Words) -> Result<Option<Past>> {
+    Ok(if words.take("VERSION AS OF") || words.take("SYSTEM_VERSION AS OF") {
         let wrong = words.expected("a version number");
-        Past::Version(words.setting()?.parse().map_err(|_| wrong)?)
+        Some(Past::Version(words.setting()?.parse().map_err(|_| wrong)?))
     } else if words.take("TIMESTAMP AS OF") || words.take("SYSTEM_TIME AS OF") {
-        Past::Timestamp(words.expression()?.into())
+        Some(Past::Timestamp(words.expression()?.into()))
     } else {
-        return Ok(None);
-    };
-    Ok(Some(FeedKind::Past { table, at }))
+        None
+    })
 }
 
 /// Lets a feed's columns be qualified by the name of its table, and leaves `_metadata` out of `*`.

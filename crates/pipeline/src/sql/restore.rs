@@ -1,0 +1,83 @@
+//! `RESTORE`. It is the one statement that may change a model's table, since that may be the only way to save its rows.
+
+use arrow::array::RecordBatch;
+use atoll_engine::{Kind, hidden};
+use atoll_ir::{SqlError, TableName};
+use atoll_lake::{Location, Salvage};
+use serde_json::json;
+
+use super::Session;
+use crate::entry::Entry;
+use crate::events::{self, EVENT_LOG};
+use crate::failure::{Failure, Result};
+use crate::load::travel;
+use crate::model::EVENTS;
+use crate::records;
+use crate::statement::{Past, Target};
+use crate::tables::Tables;
+use crate::warehouse::Warehouse;
+
+impl Session<'_> {
+    pub(super) async fn restore(&self, target: &Target, to: Option<&Past>) -> Result<RecordBatch> {
+        let location = self.restorable(target).await?;
+        // The rows of a target of changes are computed from its events, so those are what is restored.
+        let events = Salvage::open(&hidden(&location, EVENTS)).await?;
+        let has_events = events.table.is_some() || events.damage.is_some();
+        let salvage = if has_events { events } else { Salvage::open(&location).await? };
+        if salvage.table.is_none() && salvage.damage.is_none() {
+            return Err(self.missing(target).await);
+        }
+        let kind = Kind::of_salvage(&salvage).await?;
+
+        let earlier = match (to, &salvage.table) {
+            (Some(_), _) if has_events || kind == Some(Kind::View) => {
+                let help = "restore the tables that it reads; without a version, RESTORE repairs this one";
+                return Err(self.refuse(target, "computed from other tables", help));
+            }
+            (Some(at), Some(latest)) => {
+                Some(travel(latest, at, self.runner, &Tables::open_now(self.project, Vec::new()).await).await?)
+            }
+            _ => None,
+        };
+        let restored = atoll_engine::restore(salvage, earlier).await.map_err(|error| match error {
+            atoll_engine::Error::NoWholeVersion { .. } => {
+                Failure::from(error).with_help(self.last_resort(&target.name))
+            }
+            error => error.into(),
+        })?;
+        let files = restored.files();
+        let row = json!({
+            "restored_version": restored.version(),
+            "num_rows": files.rows(),
+            "num_files": files.len(),
+            "size_in_bytes": files.bytes(),
+        });
+        records::batch("restored_version BIGINT, num_rows BIGINT, num_files BIGINT, size_in_bytes BIGINT", &[row])
+    }
+
+    async fn restorable(&self, target: &Target) -> Result<Location> {
+        if target.name == TableName::dotted(EVENT_LOG) {
+            return Ok(events::location(self.project.warehouse()));
+        }
+        if self.project.definitions().get(&target.name).is_some_and(|model| !model.is_view()) {
+            return Warehouse::of(self.project).home(&target.name).await.map_err(|error| self.problem(target, error));
+        }
+        let place = self.open_place(target).await?;
+        match &place.entry {
+            Some(Entry::Link(path)) => Ok(self.project.locate(path)?),
+            Some(Entry::View(_)) => {
+                Err(self.problem(target, SqlError::new(format!("`{}` is a view, not a table", target.name))))
+            }
+            None => Ok(place.home),
+        }
+    }
+
+    fn last_resort(&self, name: &TableName) -> String {
+        let way = match self.project.definitions().get(name) {
+            _ if *name == TableName::dotted(EVENT_LOG) => "the next refresh that has something to log".into(),
+            Some(_) => format!("`atoll refresh --select {name} --full-refresh`"),
+            None => format!("`DROP TABLE {name}`"),
+        };
+        format!("put the file back from a backup; or {way} gives up its rows")
+    }
+}
