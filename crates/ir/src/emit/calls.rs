@@ -25,7 +25,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn sort_value(&self, value: &Scalar) -> Result<String> {
-        Ok(sort_key(&self.key(value)?, &value.data_type(), self.dialect()))
+        let value = value.clone().with_maps_as_entries();
+        Ok(sort_key(&self.scalar(&value)?, &value.data_type(), self.dialect()))
     }
 
     pub(super) fn unnest(&self, array: &Scalar, with_position: bool, outer: bool, alias: &str) -> Result<String> {
