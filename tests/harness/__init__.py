@@ -9,5 +9,6 @@ service.py    the HTTP service
 callers.py    the engines that run its SQL
 dialects.py   the queries of fixtures/dialects, and their recorded answers
 churn.py      many queries under random changes, refreshed or rewritten
+extremes.py   tables of tiny pages, nested types and extreme values for them
 generate.py   random queries, with the scalars of expressions.py
 """

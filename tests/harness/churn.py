@@ -6,7 +6,7 @@ The values come from a few each, NULL among them, so that rows repeat, match and
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -75,7 +75,7 @@ def _change(rng: random.Random, warehouse: Warehouse, table: str) -> None:
         warehouse.delete(table, some_rows if action == "delete" else "")
 
 
-def _set_clock(rng: random.Random, warehouse: Warehouse) -> datetime:
+def set_clock(rng: random.Random, warehouse: Warehouse) -> datetime:
     day = rng.choice(["2023-12-31", "2024-01-01", "2024-01-01", "2024-01-02", "2024-03-01"])
     warehouse.db.execute(f"SET VARIABLE today = DATE '{day}'")
     return datetime.fromisoformat(f"{day}T12:00:00Z")
@@ -88,7 +88,7 @@ def states(seed: int, warehouse: Warehouse, count: int, only_inserts: bool = Fal
         warehouse.create(table, DEFINITION, feed=rng.random() < 0.3)
         if rng.random() < 0.95:
             _insert(rng, warehouse, table, rng.randint(6, 10))
-    yield 0, _set_clock(rng, warehouse)
+    yield 0, set_clock(rng, warehouse)
     for state in range(1, count):
         # A change that only inserts takes other paths through the rules.
         appends = only_inserts or rng.random() < 0.2
@@ -98,7 +98,18 @@ def states(seed: int, warehouse: Warehouse, count: int, only_inserts: bool = Fal
                     _insert(rng, warehouse, table, rng.randint(1, 2))
                 else:
                     _change(rng, warehouse, table)
-        yield state, _set_clock(rng, warehouse)
+        yield state, set_clock(rng, warehouse)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """How the tables are made and changed, as by `states`, and the form in which results over them are compared."""
+
+    states: Callable[[int, Warehouse, int], Iterator[tuple[int, datetime]]]
+    alike: Callable[[Bag], Bag]
+
+
+SMALL_TABLES = Tables(states, lambda rows: rows)
 
 
 def _recompute(warehouse: Warehouse, query: Query) -> Bag:
@@ -113,18 +124,20 @@ def _summary(problems: dict[Query, str], seed: int) -> str:
     return f"{len(problems)} queries are wrong under the changes of seed {seed}. The shortest:{details}"
 
 
-def check_refreshes(project: Project, queries: list[Query], seed: int, rounds: int = 4) -> None:
+def check_refreshes(
+    project: Project, queries: list[Query], seed: int, rounds: int = 4, tables: Tables = SMALL_TABLES
+) -> None:
     """After each round of changes, every model must refresh incrementally to what DuckDB computes."""
     problems: dict[Query, str] = {}
     for query in queries:
         project.model(query.name, query.spark)
-    for state, now in states(seed, project.warehouse, 1 + rounds):
+    for state, now in tables.states(seed, project.warehouse, 1 + rounds):
         reports = project.refresh("--strategy", "incremental", "--now", now.isoformat(), "--threads", str(1 + seed % 3))
         for query in queries:
             report, expected = reports[query.name], _recompute(project.warehouse, query)
             if report["status"] in ("failed", "skipped") or (state > 0 and report["strategy"] == "full"):
                 problems.setdefault(query, f"in state {state}, {report}")
-            elif differing := difference(bag(project.warehouse.read(query.name)), expected):
+            elif differing := difference(tables.alike(bag(project.warehouse.read(query.name))), tables.alike(expected)):
                 problems.setdefault(query, f"in state {state}, {differing}")
     assert not problems, _summary(problems, seed)
 

@@ -5,15 +5,9 @@ import re
 from dataclasses import dataclass
 
 INT, TEXT, MONEY, DATE, BOOL, FLOAT, ARRAY = "int", "text", "money", "date", "bool", "float", "array"
-ORDERED = [INT, INT, INT, TEXT, MONEY, DATE, FLOAT]
-LITERALS = {
-    INT: ["0", "1", "2", "3"],
-    TEXT: ["'p'", "'q'"],
-    MONEY: ["0.50", "2.00"],
-    DATE: ["DATE '2024-01-01'"],
-    BOOL: ["true", "false"],
-    FLOAT: ["1e0", "25e-2"],
-}
+# The kinds of extremes.py. No arithmetic is done on them, since it would overflow.
+WIDE, LONG, HUGE, STAMP, REAL, LIST, PAIR, MAP = "wide", "long", "huge", "stamp", "real", "list", "pair", "map"
+ORDERED = [INT, INT, INT, TEXT, MONEY, DATE, FLOAT, WIDE, WIDE, LONG, LONG, HUGE, STAMP, REAL, LIST, PAIR]
 
 
 @dataclass(frozen=True)
@@ -35,7 +29,55 @@ def for_duckdb(sql: str) -> str:
     return re.sub("«.*?¦(.*?)»", r"\1", sql)
 
 
+def casts(data_type: str, texts: str) -> list[str]:
+    return [f"CAST('{text}' AS {data_type})" for text in texts.split(", ")]
+
+
 TODAY = spelt("current_date", "getvariable('today')")
+# Statistics keep the first 16, 32 or 64 bytes or characters of a string, and round the greatest one up.
+LONG_TEXTS = [
+    "",
+    "a",
+    "z" * 64,
+    "z" * 70,
+    "z" * 70 + "a",
+    "z" * 63 + "é",
+    "é" * 40,
+    "語" * 33,
+    "\U0010ffff" * 35,
+    "\uffff",
+]
+EXTREMES = {
+    WIDE: casts("BIGINT", f"{-(2**63)}, {1 - 2**63}, {-(2**31)}, -1, 0, 7, {2**31 - 1}, {2**53 + 1}, {2**63 - 1}"),
+    LONG: [f"'{text}'" for text in LONG_TEXTS],
+    HUGE: casts(
+        "DECIMAL(38,6)", "-{0}.999999, -0.000001, 0, 18446744073709.551616, {0}.999998, {0}.999999".format("9" * 32)
+    ),
+    STAMP: casts(
+        spelt("TIMESTAMP", "TIMESTAMPTZ"),
+        "0001-01-01 00:00:00, 1969-12-31 23:59:59.999999, 1970-01-01 00:00:00, 2024-01-01 00:00:00.000100, "
+        "2024-01-01 00:00:00.000900, 2262-04-12 00:00:00, 9999-12-31 23:59:59.999999",
+    ),
+    REAL: casts("DOUBLE", "-Infinity, -1.7976931348623157e308, -0.0, 0.0, 1.5, Infinity, NaN"),
+    LIST: [spelt("array(1)", "[1]"), spelt("array(1, NULL)", "[1, -1]")],
+    PAIR: [spelt("named_struct('x', 1, 'y', 'p')", "{x: 1, y: 'p'}")],
+    MAP: [spelt("map('b', 2, 'a', 1)", "[{key: 'a', value: 1}, {key: 'b', value: 2}]")],
+}
+LITERALS = {
+    INT: ["0", "1", "2", "3"],
+    TEXT: ["'p'", "'q'"],
+    MONEY: ["0.50", "2.00"],
+    DATE: ["DATE '2024-01-01'"],
+    BOOL: ["true", "false"],
+    FLOAT: ["1e0", "25e-2"],
+    **EXTREMES,
+}
+
+
+def orderable(value: Value, in_oracle: str = "") -> str:
+    """The value as a sort key. Spark sorts no maps, and the oracle holds their sorted entries in their place."""
+    plain = in_oracle or value.sql
+    return spelt(f"sort_array(map_entries({value.sql}))", plain) if value.kind == MAP else plain
 
 
 def guarded_division(x: str, y: str) -> str:
@@ -66,15 +108,23 @@ class Expressions:
         if self.rng.random() < 0.7:
             return self.column(kind)
         x, y, literal = self.column(kind), self.column(kind), self.rng.choice(LITERALS[kind])
-        forms = [f"coalesce({x}, {literal})", f"CASE WHEN {self.test()} THEN {x} ELSE {y} END", f"nullif({x}, {y})"]
+        forms = [f"coalesce({x}, {literal})", f"CASE WHEN {self.test()} THEN {x} ELSE {y} END"]
+        forms += [f"nullif({x}, {y})"] * (kind != MAP)
         forms += {
             INT: [f"({x} + {y})", f"({x} % 3)", f"({x} * 2 - 1)", f"abs({x})", f"length({self.column(TEXT)})", literal],
             TEXT: [f"upper({x})", f"({x} || {y})", f"substring({x}, 1, 1)"],
             MONEY: [f"({x} - {y})"],
             BOOL: [f"({self.test()})"],
             FLOAT: [f"({x} + {y})"],
+            LONG: [f"({x} || {y})", f"substring({x}, 1, 33)"],
+            REAL: [f"(- {x})"],
         }.get(kind, [])
-        return self.rng.choice(forms)
+        return self.rng.choice(forms + self.parts() * (kind == INT))
+
+    def parts(self) -> list[str]:
+        """Integers from within the nested columns."""
+        fields = [spelt(f"{c.sql}.x", f"nullif({c.sql}.x, -1)") for c in self.columns if c.kind == PAIR]
+        return fields + [f"{spelt('size', 'len')}({c.sql})" for c in self.columns if c.kind in (LIST, MAP)]
 
     def test(self) -> str:
         if self.rng.random() < 0.08:
@@ -83,6 +133,8 @@ class Expressions:
             return guarded_division(self.column(INT), self.column(INT))
         kind = self.kind()
         x, other = self.column(kind), self.rng.choice([self.column(kind), *LITERALS[kind]])
+        if kind in EXTREMES and self.rng.random() < 0.2:
+            return f"{x} IN ({', '.join(self.rng.choices(LITERALS[kind], k=self.rng.choice([2, 4])))})"
         return self.rng.choice(
             [
                 f"{x} {self.rng.choice(['<', '<=', '>', '>=', '<>'])} {other}",
@@ -116,6 +168,8 @@ class Expressions:
         over = over or (f" FILTER (WHERE {self.test()})" if self.rng.random() < 0.15 else "")
         distinct = "DISTINCT " if self.rng.random() < 0.2 and "OVER" not in over else ""
         forms = [f"min({x}){over}", f"max({x}){over}"]
+        if kind == MAP:
+            forms = [spelt(f"{f}_by({x}, {orderable(Value(x, MAP))})", f"{f}({x})") + over for f in ("min", "max")]
         if kind in (INT, MONEY, FLOAT):
             forms += [f"sum({distinct}{x}){over}"] * 3
         if kind == BOOL:
@@ -140,8 +194,9 @@ class Windows:
 
     def __init__(self, scope: Expressions):
         self.scope, self.rng = scope, scope.rng
-        columns = self.rng.sample([column.sql for column in scope.columns], len(scope.columns))
-        keys = columns[: self.rng.choice([0, 1, 1, 1, 2])]
+        shuffled = self.rng.sample(scope.columns, len(scope.columns))
+        keys = [column.sql for column in shuffled[: self.rng.choice([0, 1, 1, 1, 2])]]
+        columns = [orderable(column) for column in shuffled]
         self.partition = f"PARTITION BY {', '.join(keys)} " if keys else ""
         self.total = f"{self.partition}ORDER BY {scope.sort_keys(columns[::-1])}"
         self.partial = f"{self.partition}ORDER BY {scope.sort_keys(columns[-1:])}"

@@ -1,6 +1,8 @@
-"""Random queries over the tables of churn.py. Any operator may be the input of any other."""
+"""Random queries over the tables of churn.py or extremes.py. Any operator may be the input of any other."""
 
+import math
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -18,11 +20,33 @@ from .expressions import (
     Windows,
     for_duckdb,
     for_spark,
+    orderable,
     spelt,
 )
 
-TABLE_COLUMNS = {"k": INT, "n": INT, "s": TEXT, "m": MONEY, "d": DATE, "f": FLOAT}
 Relation = tuple[str, dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What queries are made of. Every table also has an array `xs`, to explode."""
+
+    tables: list[str]
+    columns: dict[str, str]
+    # The kinds of a result's columns, each as often as it should be drawn.
+    results: list[str]
+    # The share of SELECTs that get a condition of their own.
+    filtered: float
+    # Each join multiplies the rows, so a query with more is drawn again.
+    most_joins: float = math.inf
+
+
+PLAIN = Vocabulary(
+    tables=TABLES,
+    columns={"k": INT, "n": INT, "s": TEXT, "m": MONEY, "d": DATE, "f": FLOAT},
+    results=[INT, INT, INT, TEXT, TEXT, MONEY, DATE, FLOAT, BOOL],
+    filtered=0.2,
+)
 
 
 @dataclass(frozen=True)
@@ -38,22 +62,38 @@ class Place:
         return replace(self, depth=self.depth - 1)
 
 
-def random_queries(seed: int, count: int, chained: bool) -> list[Query]:
+def random_queries(seed: int, count: int, chained: bool, vocabulary: Vocabulary = PLAIN) -> list[Query]:
     """Most are three operators deep. If `chained`, some read the results of earlier ones."""
-    generator = Generator(random.Random(seed))
+    generator = Generator(random.Random(seed), vocabulary)
     queries: list[Query] = []
     models: list[Relation] = []
-    for index in range(count):
-        depth, kinds = generator.rng.choice([1, 2, 3, 3, 3]), generator.kinds()
+    joins: dict[str, int] = {}
+    while len(queries) < count:
+        name, depth, kinds = f"q{len(queries)}", generator.rng.choice([1, 2, 3, 3, 3]), generator.kinds()
         sql = generator.query(Place(depth, tuple(models[-1:])), kinds)
-        queries.append(Query(f"q{index}", for_spark(sql), for_duckdb(sql)))
+        joins[name] = count_joins(for_spark(sql), joins)
+        if joins[name] > vocabulary.most_joins:
+            continue
+        queries.append(Query(name, for_spark(sql), for_duckdb(sql)))
         if chained and depth == 1:
-            models.append((f"q{index}", named(kinds)))
+            models.append((name, named(kinds)))
     return queries
+
+
+def count_joins(sql: str, of_models: dict[str, int]) -> int:
+    """At most how many joins multiply the query's rows, with those of the models that it reads. A CTE is read twice."""
+    own = len(re.findall(r"(?<!SEMI )(?<!ANTI )JOIN|, LATERAL", sql))
+    inherited = sum(of_models[model] for model in re.findall(r"\bq\d+\b", sql))
+    return (own + inherited) * 2 ** sql.count("WITH ")
 
 
 def named(kinds: list[str]) -> dict[str, str]:
     return {f"c{index}": kind for index, kind in enumerate(kinds)}
+
+
+def positions(kinds: list[str]) -> list[str]:
+    """The items of a select list, as sort keys."""
+    return [orderable(Value(f"c{index}", kind), str(index + 1)) for index, kind in enumerate(kinds)]
 
 
 def select(values: list[str]) -> str:
@@ -63,12 +103,13 @@ def select(values: list[str]) -> str:
 class Generator:
     """Each operator's method returns a query whose columns c0, c1, ... have the given types."""
 
-    def __init__(self, rng: random.Random):
+    def __init__(self, rng: random.Random, vocabulary: Vocabulary):
         self.rng = rng
+        self.vocabulary = vocabulary
         self.aliases = 0
 
     def kinds(self) -> list[str]:
-        return [INT, *self.rng.choices([INT, INT, INT, TEXT, TEXT, MONEY, DATE, FLOAT, BOOL], k=self.rng.randint(1, 3))]
+        return [INT, *self.rng.choices(self.vocabulary.results, k=self.rng.randint(1, 3))]
 
     def query(self, place: Place, kinds: list[str]) -> str:
         operators: dict[Callable[[Place, list[str]], str], int] = {
@@ -105,10 +146,11 @@ class Generator:
         if depth > 0:
             kinds = self.kinds()
             return self.bind(f"({self.query(replace(place, depth=depth), kinds)})", named(kinds))
-        return self.bind(*self.rng.choice([*((table, TABLE_COLUMNS) for table in TABLES), *place.relations]))
+        tables = [(table, self.vocabulary.columns) for table in self.vocabulary.tables]
+        return self.bind(*self.rng.choice([*tables, *place.relations]))
 
     def where(self, place: Place, scope: Expressions, *conditions: str, correlated: float = 0.3) -> str:
-        if self.rng.random() < 0.2:
+        if self.rng.random() < self.vocabulary.filtered:
             conditions += (scope.condition(),)
         if place.outer and self.rng.random() < correlated:
             conditions += (scope.link(Expressions(self.rng, list(place.outer))),)
@@ -177,10 +219,9 @@ class Generator:
     def lateral(self, place: Place, kinds: list[str]) -> str:
         (table, scope), inner_kinds = self.source(place), self.kinds()
         rest, inner = self.inner_query(place, scope)
-        positions = [str(index + 1) for index in range(len(inner_kinds))]
         rows = f"{select([inner.value(kind) for kind in inner_kinds])} {rest}"
         totals = f"{select([inner.aggregate(kind) for kind in inner_kinds])} {rest}"
-        sql = self.rng.choice([rows, totals, f"{rows} ORDER BY {inner.sort_keys(positions)} LIMIT 2"])
+        sql = self.rng.choice([rows, totals, f"{rows} ORDER BY {inner.sort_keys(positions(inner_kinds))} LIMIT 2"])
         right, right_scope = self.bind(f"LATERAL ({sql})", named(inner_kinds))
         tables = self.rng.choice([f"{table}, {right}", f"{table} LEFT JOIN {right} ON true"])
         return self.finish(place, kinds, tables, self.scope(scope, right_scope))
@@ -236,7 +277,7 @@ class Generator:
 
     def top_k(self, place: Place, kinds: list[str]) -> str:
         table, scope = self.source(place)
-        order = scope.sort_keys(self.rng.sample([str(index + 1) for index in range(len(kinds))], len(kinds)))
+        order = scope.sort_keys(self.rng.sample(positions(kinds), len(kinds)))
         limit = self.rng.choice(["LIMIT 1", "LIMIT 3", "LIMIT 5", "LIMIT 2 OFFSET 2", "OFFSET 3"])
         return f"{self.finish(place, kinds, table, scope)} ORDER BY {order} {limit}"
 
@@ -255,7 +296,7 @@ class Generator:
             items = f"{scope.value(INT)}, {scope.value(INT)}"
             array = f"CASE WHEN {scope.test()} THEN {spelt(f'array({items})', f'[{items}]')} END"
         else:
-            table, scope = self.bind(self.rng.choice(TABLES), {**TABLE_COLUMNS, "xs": ARRAY})
+            table, scope = self.bind(self.rng.choice(self.vocabulary.tables), {**self.vocabulary.columns, "xs": ARRAY})
             array = scope.columns.pop().sql
         alias, outer = self.alias(), self.rng.choice(["", "OUTER "])
         spark = f"LATERAL VIEW {outer}posexplode({array}) {alias} AS p, e"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, WriterProperties, write_deltalake
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -18,6 +18,8 @@ def connect() -> duckdb.DuckDBPyConnection:
 class Warehouse:
     def __init__(self, root: Path):
         self.root = root
+        # How delta-rs lays out the files of inserts, updates and deletes.
+        self.writer: WriterProperties | None = None
         self.db = connect()
         self.db.execute("SET default_null_order = 'nulls_first_on_asc_last_on_desc'")
 
@@ -50,19 +52,23 @@ class Warehouse:
         self.db.execute(f"CREATE OR REPLACE TABLE added AS FROM {table} LIMIT 0; INSERT INTO added {source}")
         self.db.execute(f"DELETE FROM {table} WHERE {overwrite}; INSERT INTO {table} FROM added")
         added = self.query("FROM added")
-        write_deltalake(self.path(table), added, mode="overwrite" if overwrite else "append")
+        write_deltalake(
+            self.path(table), added, mode="overwrite" if overwrite else "append", writer_properties=self.writer
+        )
 
     def update(self, table: str, change: str) -> None:
         """`change` is `column = value, ... WHERE condition`."""
         assignments, _, condition = change.partition(" WHERE ")
         self.db.execute(f"UPDATE {table} SET {change}")
         self.delta(table).update(
-            dict(re.findall(r"(\w+) = (.+?)(?=, \w+ = |$)", assignments)), predicate=condition or None
+            dict(re.findall(r"(\w+) = (.+?)(?=, \w+ = |$)", assignments)),
+            predicate=condition or None,
+            writer_properties=self.writer,
         )
 
     def delete(self, table: str, condition: str) -> None:
         self.db.execute(f"DELETE FROM {table} WHERE {condition or 'true'}")
-        self.delta(table).delete(condition or None)
+        self.delta(table).delete(condition or None, writer_properties=self.writer)
 
     def add_column(self, table: str, column: str) -> None:
         self.db.execute(f"ALTER TABLE {table} ADD COLUMN {column}")

@@ -224,7 +224,7 @@ async fn split_file(
     if groups.is_empty() {
         return Ok(Vec::new());
     }
-    if !predicate.is_always_true() && groups.iter().any(|(_, rows)| rows.end - rows.start > BATCH_ROWS as u64) {
+    if !predicate.is_always_true() && groups.iter().any(|(group, _)| has_several_pages(&footer, *group)) {
         footer = parquet.footer_with_page_index(&plan.metrics).await?;
     }
     let (listed, listed_count) = match &part.rows {
@@ -239,7 +239,9 @@ async fn split_file(
         Arc::new(FileScan { plan: plan.clone(), location: parquet.location.clone(), number, footer, filters, origins });
     let statistics = prune::Statistics { columns, origins: &file.origins, footer: &file.footer };
     let split = |(row_group, rows): (usize, Range<u64>)| {
-        let selected = &statistics.pages(predicate, row_group) & &bits(&listed, &rows, listed_count);
+        let in_pages = statistics.pages(predicate, row_group);
+        tracing::trace!(file = %file.location, row_group, rows = in_pages.len(), kept = in_pages.count_set_bits(), "pages");
+        let selected = &in_pages & &bits(&listed, &rows, listed_count);
         (selected.count_set_bits() > 0).then(|| Split {
             file: file.clone(),
             row_group,
@@ -248,6 +250,15 @@ async fn split_file(
         })
     };
     Ok(groups.into_iter().filter_map(split).collect())
+}
+
+/// Whether the page index can say more of a row group than the footer does, as far as the footer shows.
+fn has_several_pages(footer: &Footer, row_group: usize) -> bool {
+    /// The offset index of a single page is never longer than this.
+    const ONE_PAGE_BYTES: i32 = 32;
+    let group = footer.parquet().row_group(row_group);
+    group.num_rows() > BATCH_ROWS as i64
+        || group.columns().iter().any(|chunk| chunk.offset_index_length() > Some(ONE_PAGE_BYTES))
 }
 
 /// One bit for each of `rows`: `value` if it is listed, and the opposite if not.
