@@ -28,6 +28,8 @@ pub enum Predicate {
     },
     IsNull(String),
     IsNotNull(String),
+    /// A leaf that tests its column's texts once some spaces are added to them, as to a CHAR.
+    Padded(Box<Predicate>),
 }
 
 impl Default for Predicate {
@@ -41,6 +43,7 @@ impl Predicate {
     pub(crate) fn column(&self) -> Option<&str> {
         match self {
             Self::And(_) | Self::Or(_) => None,
+            Self::Padded(leaf) => leaf.column(),
             Self::Keys { column, .. } | Self::Range { column, .. } | Self::IsNull(column) | Self::IsNotNull(column) => {
                 Some(column)
             }
@@ -73,6 +76,7 @@ impl Predicate {
     pub(crate) fn admits(&self, column: &Column, zone: &Zone) -> bool {
         match self {
             Self::And(_) | Self::Or(_) => true,
+            Self::Padded(leaf) => leaf.admits(column, &zone.padded()),
             Self::IsNull(_) => zone.may_have_nulls,
             Self::IsNotNull(_) => zone.may_have_values,
             Self::Keys { keys, .. } => keys.may_meet(&column.data_type, zone),

@@ -81,6 +81,14 @@ impl Zone {
         Self { min, max, may_have_nulls: nulls != Some(0), may_have_values: nulls.is_none() || nulls != rows }
     }
 
+    /// The zone of these texts with any number of spaces after each.
+    pub(crate) fn padded(&self) -> Self {
+        let Some(Value::Bytes(max)) = &self.max else { return self.clone() };
+        // A padded text passes the maximum only if it starts as that does, up to a byte that is no more than a space.
+        let start = max.iter().copied().take_while(|&byte| byte > b' ');
+        Self { max: Some(Value::Bytes(start.chain([0xFF]).collect())), ..self.clone() }
+    }
+
     /// The zone of rows that all hold the one value in `array`.
     pub(crate) fn constant(array: &dyn Array) -> Self {
         let value = Value::first_of(array);

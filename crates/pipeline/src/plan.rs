@@ -114,7 +114,7 @@ pub(crate) fn select(query: &Query, items: impl IntoIterator<Item = (String, Sca
     let (mut outputs, mut projection) = (Vec::<(String, Column)>::new(), Vec::new());
     for (name, value) in items {
         let passed = value.as_column().filter(|&column| outputs.iter().all(|(_, taken)| taken != column));
-        let column = passed.cloned().unwrap_or_else(|| Column::new(&name, value.data_type()));
+        let column = passed.cloned().unwrap_or_else(|| Column::holding(&name, &value));
         projection.push((column.clone(), value));
         outputs.push((name, column));
     }
@@ -141,7 +141,7 @@ pub(crate) fn declare(mut query: Query, columns: &[ColumnSpec]) -> Result<Query>
 /// The result's columns in the order of a list, if the list matches by name.
 fn in_listed_order(query: &Query, columns: &[ColumnSpec]) -> Option<Vec<(String, Column)>> {
     let is_listed = |name: &str| columns.iter().any(|column| same_name(&column.name.value, name));
-    let by_name = columns.iter().any(|column| column.data_type.is_some())
+    let by_name = columns.iter().any(|column| column.typed.is_some())
         && columns.len() == query.outputs.len()
         && query.outputs.iter().all(|(name, _)| is_listed(name));
     columns.iter().map(|column| output(query, &column.name.value).filter(|_| by_name).cloned()).collect()
@@ -166,17 +166,20 @@ pub(crate) fn misnaming(query: &Query, columns: &[ColumnSpec]) -> Option<String>
 
 /// The columns of a list, each from the result's column of its name, or else NULL.
 pub(crate) fn declare_by_name(query: &Query, columns: &[ColumnSpec], fields: Matching) -> Result<Query> {
-    let item = |ColumnSpec { name, data_type, not_null, .. }: &ColumnSpec| {
-        let mut value = match (output(query, &name.value), data_type) {
-            (None, Some(data_type)) => Scalar::null(data_type),
+    let item = |ColumnSpec { name, typed, not_null, .. }: &ColumnSpec| {
+        let mut value = match (output(query, &name.value), typed) {
+            (None, Some(field)) => Scalar::null(field.data_type()),
             _ => require_output(query, name)?.1.scalar(),
         };
-        if let Some(data_type) = data_type {
-            value = fields.cast(value, data_type).map_err(|error| error.at(name.span))?;
+        if let Some(field) = typed {
+            value = fields.cast(value, field.data_type()).map_err(|error| error.at(name.span))?;
         }
         if *not_null {
             let message = format!("the column `{}` is declared NOT NULL, and a row has NULL in it", name.value);
             value = value.clone().or_else(raise(Scalar::string(message), value.data_type()));
+        }
+        if let Some(field) = typed {
+            value = value.stored_in(field)?;
         }
         Ok((name.value.clone(), value))
     };
@@ -196,6 +199,7 @@ pub(crate) fn assign(
     let item = |field: &arrow::datatypes::FieldRef| {
         let value = match output(query, field.name()) {
             Some((name, column)) => convert(column.scalar(), field.data_type())
+                .and_then(|value| value.stored_in(field))
                 .map_err(|error| SqlError { message: format!("in the column `{name}`: {error}"), ..error })?,
             None => Scalar::null(field.data_type()),
         };

@@ -176,8 +176,11 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
     }
     if let Some(path) = name.path() {
         let location = project.locate(path)?;
-        let snapshot = Snapshot::open(&location).await.map_err(unreadable)?;
-        let snapshot = snapshot.ok_or_else(|| SqlError::new(format!("no table at {location}")))?;
+        let opened = match name.parts()[0].eq_ignore_ascii_case("iceberg") {
+            true => Snapshot::open_iceberg(&location).await,
+            false => Snapshot::open(&location).await,
+        };
+        let snapshot = opened.map_err(unreadable)?.ok_or_else(|| SqlError::new(format!("no table at {location}")))?;
         return Ok(pinned(name, snapshot));
     }
     if let [first, namespace @ .., table] = name.parts()

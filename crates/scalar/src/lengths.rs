@@ -58,16 +58,25 @@ impl Scalar {
             let failure = Self::call(Op::Raise, vec![apply("concat", words)?], STRING);
             Ok(length.compare(Op::Gt, Self::int(most)).choose(failure, text))
         });
-        checked?.read_from(column)
+        checked?.without_length().read_from(column)
+    }
+
+    /// The same value, as a plain STRING if it is a CHAR.
+    pub(crate) fn without_length(self) -> Self {
+        if self.char_length().is_some() { Self::call(Op::Cast, vec![self], STRING) } else { self }
+    }
+
+    /// The text to which this only adds a CHAR's spaces, if it does.
+    pub fn unpadded(&self) -> Option<&Self> {
+        let is_padded = matches!(self.op(), Some(Op::Function(function)) if function.name() == PADDED);
+        is_padded.then(|| self.args()[0].unpadded().unwrap_or(&self.args()[0]))
     }
 
     /// The n of a `CHAR(n)`, if this is such a column or is to become one.
     pub(crate) fn char_length(&self) -> Option<i32> {
-        match (self.op(), self.args()) {
-            (Some(Op::Function(function)), [_, length]) if function.name() == PADDED => {
-                length.constant_int()?.try_into().ok()
-            }
-            _ => self.as_column()?.char_length(),
+        match self.unpadded() {
+            Some(_) => self.args()[1].constant_int()?.try_into().ok(),
+            None => self.as_column()?.char_length(),
         }
     }
 }

@@ -124,16 +124,22 @@ impl FileScan<'_> {
     }
 
     pub(crate) fn predicate(&self) -> Predicate {
-        let keys = self
-            .wanted
-            .iter()
-            .filter_map(|w| Some(Predicate::Keys { column: self.name(&w.value)?, keys: w.keys.clone() }));
+        let keys = self.wanted.iter().filter_map(|Wanted { value, keys, .. }| {
+            let among = |value| Some(Predicate::Keys { column: self.name(value)?, keys: keys.clone() });
+            value.unpadded().map_or_else(|| among(value), |stored| Some(Predicate::Padded(among(stored)?.into())))
+        });
         Predicate::And(self.conditions.iter().filter_map(|condition| self.pruning(condition)).chain(keys).collect())
     }
 
     /// A test of statistics that a row which meets the condition passes.
     fn pruning(&self, condition: &Scalar) -> Option<Predicate> {
         let array = |value: &Scalar| value.as_literal().filter(|value| !value.is_null())?.to_array().ok();
+        if condition.args().iter().any(|arg| arg.unpadded().is_some()) {
+            let stored = condition.args().iter().map(|arg| arg.unpadded().unwrap_or(arg).clone()).collect();
+            return Some(Predicate::Padded(
+                self.pruning(&Scalar::call(condition.op()?, stored, DataType::Boolean))?.into(),
+            ));
+        }
         if let Some((value, op, literal)) = comparison(condition) {
             let (column, bound) = (self.name(value)?, array(literal)?);
             let (low, high) = match op {

@@ -197,7 +197,7 @@ impl Clauses {
             let kept = value
                 .as_column()
                 .filter(|c| c.name() == name && rel.columns().contains(c) && made.iter().all(|(own, _)| own != *c));
-            made.push((kept.cloned().unwrap_or_else(|| Column::new(name, value.data_type())), value));
+            made.push((kept.cloned().unwrap_or_else(|| Column::holding(name, &value)), value));
         }
         let columns: Vec<_> = made.iter().map(|(column, _)| column.clone()).collect();
         let of_item =

@@ -132,6 +132,16 @@ const CORRECTIONS: &[Correction] = &[
             aggregates_of(operator).iter().any(|(result, call)| matches!(call, Min | Max) && holds_map(result))
         }),
     },
+    Correction {
+        subject: "CHAR and VARCHAR columns, whose lengths were ignored",
+        fix: Fix::Plan,
+        touches: Touches::Call(|call| match (call.op, &call.args[..]) {
+            (Op::Case, [too_long, failure, _]) if failure.op() == Some(Op::Raise) => {
+                matches!(too_long.args(), [Scalar::Call(measure), _] if is_one_of(measure, &["length"]))
+            }
+            _ => is_one_of(call, &["_padded"]),
+        }),
+    },
 ];
 
 fn order_of(operator: &Rel) -> &[SortKey] {

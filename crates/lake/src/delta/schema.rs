@@ -134,10 +134,9 @@ pub(crate) fn declared(table: &Location, metadata: &Metadata, columns: &Fields) 
     columns.iter().enumerate().map(declare).collect()
 }
 
-/// `new`, with the NOT NULL and the lengths that the rows of `old` were written under.
+/// `new`, with the NOT NULL and any lengths that the rows of `old` were written under.
 pub(crate) fn with_rules_of(old: &Field, new: &Field) -> Result<Field> {
     let mut field = new.clone().with_nullable(old.is_nullable());
-    field.metadata_mut().remove(DECLARED_TYPE);
     if let Some(declared) = old.metadata().get(DECLARED_TYPE) {
         if old.data_type() != new.data_type() {
             return Err(Error::Invalid(format!("column `{}` is {declared}, and cannot change in place", old.name())));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use atoll_ir::{Dialect, Query, SqlError};
 use atoll_scalar::{common_type, type_name};
+use itertools::Itertools;
 
 use crate::fields::Matching;
 use crate::plan::{self, same_name};
@@ -26,6 +27,20 @@ pub(crate) fn grow(table: &Schema, settled: usize, query: &Query) -> Result<Sche
         fields[position].set_data_type(grown);
     }
     Ok(Arc::new(Schema::new(fields)))
+}
+
+/// The columns, each a CHAR if all the queries that yield it agree on that. One of the first `settled` that has a
+/// length keeps it. One that gains a length may hold shorter texts already, which are then padded as they are read.
+pub(crate) fn with_lengths(table: &Schema, settled: usize, queries: &[Query]) -> SchemaRef {
+    let fields = table.fields().iter().enumerate().map(|(position, field)| {
+        let yielded = queries.iter().filter_map(|query| plan::output(query, field.name()));
+        match yielded.map(|(_, column)| column.field(field.name())).all_equal_value() {
+            _ if position < settled && !field.metadata().is_empty() => Field::clone(field),
+            Ok(agreed) if agreed.data_type() == field.data_type() => agreed,
+            _ => Field::clone(field).with_metadata(Default::default()),
+        }
+    });
+    Arc::new(Schema::new(fields.collect::<Fields>()))
 }
 
 /// The stored type with any nested fields that it lacks, if it can hold the other's values or else fail on them.

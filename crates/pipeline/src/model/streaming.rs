@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use atoll_engine::{Inputs, Kind, Ledger, Model, Status, Strategy, hidden, salvage_own};
 use atoll_ir::{Query, SqlError};
 use atoll_lake::{Definition, Location, Salvage, Snapshot};
@@ -186,6 +186,7 @@ impl<'a> Streaming<'a> {
             schema = schema::grow(&schema, settled, &result).map_err(placed)?;
             results.push(result);
         }
+        schema = schema::with_lengths(&schema, settled, &results);
         if schema.fields().is_empty() {
             schema = self.declared().map_err(placed)?;
         }
@@ -230,9 +231,7 @@ impl<'a> Streaming<'a> {
 
     /// The columns of a table that has no flow yet.
     fn declared(&self) -> Result<SchemaRef, SqlError> {
-        let field = |column: &crate::statement::ColumnSpec| {
-            Some(Field::new(&column.name.value, column.data_type.clone()?, true))
-        };
+        let field = |column: &crate::statement::ColumnSpec| column.typed.clone();
         let fields =
             self.table.columns.iter().map(field).collect::<Option<Fields>>().filter(|fields| !fields.is_empty());
         fields.map(|fields| Schema::new(fields).into()).ok_or_else(|| {

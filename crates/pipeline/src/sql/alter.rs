@@ -13,6 +13,7 @@ use super::write::commit;
 use super::{Session, create};
 use crate::entry::{Entry, StoredView};
 use crate::failure::Result;
+use crate::fields::Matching;
 use crate::plan::{self, same_name};
 use crate::statement::{Alteration, COMMENT, ColumnChange, Object, Target};
 use crate::tables::Table;
@@ -147,9 +148,12 @@ impl Draft {
                 mentions.for_each(|own| own.clone_from(&name.value));
                 field.set_name(&name.value);
             }
-            ColumnChange::Type(data_type) => {
-                *value = plan::cast(value.clone(), data_type).map_err(|error| error.at(column.span))?;
-                field.set_data_type(data_type.clone());
+            ColumnChange::Type(typed) => {
+                let comment = old.metadata().get_key_value(COMMENT).map(|(key, text)| (key.clone(), text.clone()));
+                *field = typed.clone().with_name(old.name()).with_nullable(old.is_nullable());
+                field.metadata_mut().extend(comment);
+                let cast = Matching::NamesOrPositions.cast(value.clone(), field.data_type());
+                *value = cast.and_then(|cast| cast.stored_in(field)).map_err(|error| error.at(column.span))?;
             }
             ColumnChange::NotNull(not_null) => field.set_nullable(!not_null),
             ColumnChange::Comment(text) => {

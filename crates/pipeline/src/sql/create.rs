@@ -92,9 +92,12 @@ fn define(table: &Clauses, query: Option<&Query>, current: Option<&Snapshot>) ->
     for (position, field) in fields.iter_mut().enumerate() {
         let (column, old) =
             (table.columns.get(position), old.fields().iter().find(|old| same_name(old.name(), field.name())));
+        if let Some(typed) = column.and_then(|column| column.typed.as_ref()) {
+            field.set_metadata(typed.metadata().clone());
+        }
         field.set_nullable(column.is_none_or(|column| !column.not_null));
         let comment = column.and_then(|column| column.comment.as_ref()).or_else(|| old?.metadata().get(COMMENT));
-        field.set_metadata(comment.map(|comment| (COMMENT.into(), comment.clone())).into_iter().collect());
+        field.metadata_mut().extend(comment.map(|comment| (COMMENT.into(), comment.clone())));
     }
     let mut properties = table.properties.clone();
     if let Some(comment) = current.and_then(|table| table.properties().get(COMMENT)) {
@@ -104,8 +107,9 @@ fn define(table: &Clauses, query: Option<&Query>, current: Option<&Snapshot>) ->
     Ok(Definition { layout: plan::layout(table, &schema)?, schema: schema.into(), properties })
 }
 
-pub(super) fn field(ColumnSpec { name, data_type, not_null, comment }: &ColumnSpec) -> Result<Field, SqlError> {
+pub(super) fn field(ColumnSpec { name, typed, not_null, comment }: &ColumnSpec) -> Result<Field, SqlError> {
     let untyped = || SqlError::new(format!("the column `{}` needs a type", name.value)).at(name.span);
-    let metadata = comment.iter().map(|comment| (COMMENT.into(), comment.clone())).collect();
-    Ok(Field::new(&name.value, data_type.clone().ok_or_else(untyped)?, !not_null).with_metadata(metadata))
+    let mut field = typed.clone().ok_or_else(untyped)?.with_nullable(!not_null);
+    field.metadata_mut().extend(comment.clone().map(|comment| (COMMENT.into(), comment)));
+    Ok(field)
 }

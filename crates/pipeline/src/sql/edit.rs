@@ -164,6 +164,7 @@ impl Session<'_> {
                 };
                 *value = matching
                     .cast(value.clone(), field.data_type())
+                    .and_then(|value| value.stored_in(field))
                     .map_err(|error| self.problem(target.target, named(error)))?;
             }
             let positions = Arc::new(Mutex::new(Vec::new()));
@@ -185,7 +186,7 @@ impl Session<'_> {
             let streams = streams.collect_vec();
             match action {
                 Action::Delete => stream::select_all(streams).try_for_each(async |_| Ok(())).await?,
-                Action::Update(_) => counts.updated += transaction.write(streams).await?,
+                Action::Update(_) => counts.updated += transaction.write_updated(streams).await?,
                 Action::Insert(_) => counts.inserted += transaction.write(streams).await?,
             }
             let mut positions = std::mem::take(&mut *positions.lock().unwrap_or_else(PoisonError::into_inner));
@@ -194,6 +195,9 @@ impl Session<'_> {
                 positions.sort_unstable();
                 positions.dedup();
                 counts.deleted += positions.len() as u64;
+            }
+            if matches!(action, Action::Update(_)) {
+                transaction.mark_updated(&positions);
             }
             gone.extend(positions);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::Field;
 use atoll_ir::{SqlError, TableName};
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Token;
@@ -26,7 +26,8 @@ pub(crate) enum Alteration {
 
 pub(crate) enum ColumnChange {
     Name(Ident),
-    Type(DataType),
+    /// A field of the new type, with no name.
+    Type(Field),
     NotNull(bool),
     Comment(String),
 }
@@ -105,7 +106,7 @@ fn some<T>(words: &mut Words, item: fn(&mut Words) -> Result<T>) -> Result<Vec<T
 
 fn column_change(words: &mut Words) -> Result<ColumnChange> {
     Ok(if words.take("TYPE") || words.take("SET DATA TYPE") {
-        ColumnChange::Type(words.data_type()?)
+        ColumnChange::Type(words.field("")?)
     } else if words.take("COMMENT") {
         ColumnChange::Comment(words.string()?)
     } else if words.take("SET NOT NULL") {

@@ -51,7 +51,7 @@ pub(super) fn require_only_names(view: &Clauses, name: Span) -> Result<()> {
         let error = SqlError::new("a view is never refreshed, so it cannot have expectations");
         return Err(error.at(expectation.name.span).with_help("put them on the table that reads it"));
     }
-    let typed = view.columns.iter().filter(|column| column.data_type.is_some() || column.not_null);
+    let typed = view.columns.iter().filter(|column| column.typed.is_some() || column.not_null);
     let mut declared = typed.map(|column| &column.name).chain(&view.partition_by).chain(&view.cluster_by);
     if let Some(span) = declared.next().map(|column| column.span).or(view.policy.map(|_| name)) {
         let error = SqlError::new("a view stores nothing, so it has no types, layout or refresh policy to declare");
@@ -116,15 +116,15 @@ fn element(words: &mut Words, table: &mut Clauses) -> Result<()> {
 }
 
 pub(super) fn column(words: &mut Words) -> Result<ColumnSpec> {
-    let mut column = ColumnSpec { name: words.identifier()?, data_type: None, not_null: false, comment: None };
+    let mut column = ColumnSpec { name: words.identifier()?, typed: None, not_null: false, comment: None };
     loop {
         if words.take("NOT NULL") {
             column.not_null = true;
         } else if words.take("COMMENT") {
             column.comment = Some(words.string()?);
         } else if key(words)? {
-        } else if column.data_type.is_none() && words.sees_name() {
-            column.data_type = Some(words.data_type()?);
+        } else if column.typed.is_none() && words.sees_name() {
+            column.typed = Some(words.field(&column.name.value)?);
         } else {
             return Ok(column);
         }

@@ -86,7 +86,7 @@ pub(crate) fn columns(text: &str, dialect: Dialect) -> Result<Fields> {
     let fields = words.separated(|words| {
         let name = words.identifier()?.value;
         words.symbol(Token::Colon);
-        Ok(Field::new(name, words.data_type()?, true))
+        Ok(Field::new(name, words.field("")?.data_type().clone(), true))
     })?;
     words.end()?;
     Ok(fields.into())

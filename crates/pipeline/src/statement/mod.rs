@@ -15,7 +15,7 @@ mod words;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::Field;
 use atoll_engine::Policy;
 use atoll_ir::{Dialect, SqlError, TableName};
 use serde::Serialize;
@@ -88,7 +88,8 @@ pub(crate) struct Clauses {
 #[derive(Clone)]
 pub(crate) struct ColumnSpec {
     pub(crate) name: Ident,
-    pub(crate) data_type: Option<DataType>,
+    /// Its type, as a field that may be NULL and has no comment.
+    pub(crate) typed: Option<Field>,
     pub(crate) not_null: bool,
     pub(crate) comment: Option<String>,
 }

@@ -20,7 +20,7 @@ fn reads_every_clause() {
         panic!()
     };
     assert_eq!(name.unwrap().to_string(), "Totals");
-    let columns: Vec<_> = table.columns.iter().map(|c| (&*c.name.value, c.data_type.is_some(), c.not_null)).collect();
+    let columns: Vec<_> = table.columns.iter().map(|c| (&*c.name.value, c.typed.is_some(), c.not_null)).collect();
     assert_eq!(columns, [("k", true, true), ("total", false, false)]);
     assert_eq!((&*table.partition_by[0].value, &*table.cluster_by[0].value), ("k", "total"));
     assert!(matches!(table.policy, Some(Policy::IncrementalStrict)));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::Field;
 use atoll_ir::{Dialect, SqlError, TableName, syntax_error};
 use sqlparser::ast::{self, Ident, Spanned, TableAlias, TableAliasColumnDef, TableFactor};
 use sqlparser::parser::Parser;
@@ -201,9 +201,10 @@ impl Words {
         }
     }
 
-    pub(super) fn data_type(&mut self) -> Result<DataType> {
+    /// Reads a type, and gives a column of it.
+    pub(super) fn field(&mut self, name: &str) -> Result<Field> {
         let span = self.span();
-        atoll_scalar::bind_type(&self.parsed(Parser::parse_data_type)?).map_err(|error| error.at(span))
+        atoll_scalar::bind_field(name, &self.parsed(Parser::parse_data_type)?).map_err(|error| error.at(span))
     }
 
     pub(super) fn query(&mut self) -> Result<Arc<ast::Query>> {

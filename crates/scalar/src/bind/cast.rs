@@ -20,7 +20,7 @@ impl Binder<'_> {
         let to = data_type::bind_in(written, self.dialect)?;
         let value = if matches!(to, DataType::Date32 | TIMESTAMP_NTZ) { self.local(expr)? } else { self.bind(expr)? };
         let is_from_date = value.data_type() == DataType::Date32;
-        let cast = functions::cast_in(self.dialect, op, value, &to)?;
+        let cast = functions::cast_in(self.dialect, op, value, &to)?.without_length();
         match (self.dialect, written) {
             (Dialect::Spark, _) => Ok(cast),
             (_, Sql::Char(_) | Sql::Character(_)) => Err(unsupported("a cast to CHAR, which pads with spaces,")),
