@@ -107,7 +107,7 @@ impl Engine {
 }
 
 fn lies_in(folder: &Location, path: &str) -> bool {
-    path.strip_prefix(&folder.to_string()).is_some_and(|rest| rest.starts_with(std::path::is_separator))
+    std::path::Path::new(path).starts_with(folder.to_string())
 }
 
 async fn has_moved(stored: &[Stored<'_>]) -> Result<bool> {

@@ -18,7 +18,7 @@ use itertools::Itertools;
 use crate::exec::FileScan;
 use crate::exec::flow::batch_of;
 use crate::stored::Stored;
-use crate::{Engine, Inputs, Model, Result, Supply, result_schema};
+use crate::{Engine, Inputs, Model, Reason, Result, Supply, result_schema};
 
 const SAMPLE_ROWS: usize = 20;
 const RELATIVE_TOLERANCE: f64 = 1e-9;
@@ -62,6 +62,9 @@ impl Engine {
         };
         let skipped = |verdict, why: String| Ok(Verdict { skipped: Some(why), ..verdict });
         let Some(stored) = Stored::open_all(model, &stages).await?.pop() else { return Ok(verdict) };
+        if let Some(damage) = &stored.damage {
+            return Err(atoll_lake::Error::Invalid(format!("{damage}; the next refresh rebuilds the table")).into());
+        }
         let (Some(table), Some(record), false) = (&stored.table, &stored.record, stored.is_edited()) else {
             return skipped(verdict, "it is not built as it is now defined".into());
         };
@@ -77,6 +80,9 @@ impl Engine {
             let Some(source) = inputs.tables.get(&name).filter(|source| source.id() == pin.id) else {
                 return skipped(verdict, format!("`{name}` was dropped and made again"));
             };
+            if pin.is_forked_in(source).await? {
+                return skipped(verdict, Reason::HistoryForked(name.to_string()).to_string());
+            }
             then.tables.insert(name, source.at(pin.version).await?);
         }
 

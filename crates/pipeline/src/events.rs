@@ -63,11 +63,9 @@ impl Project {
 
 async fn append(location: &Location, events: &[Value]) -> Result<()> {
     let batch = records::batch(COLUMNS, events)?;
-    let properties = [(FORMAT.0.into(), FORMAT.1.into())].into();
-    let definition = Definition { schema: batch.schema(), layout: Default::default(), properties };
     let mut transaction = match open_whole(location).await? {
         Some(table) => Transaction::update(&table)?,
-        None => Transaction::replace(location, None, definition)?,
+        None => create(location)?,
     };
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await?;
     let table = transaction.commit("WRITE", Default::default()).await?;
@@ -77,7 +75,7 @@ async fn append(location: &Location, events: &[Value]) -> Result<()> {
     Ok(())
 }
 
-/// The log, taken back to its last whole version if it is damaged. If it has none, it starts anew.
+/// The log, which is restored first if it is damaged.
 async fn open_whole(location: &Location) -> Result<Option<Snapshot>> {
     let salvage = Salvage::open(location).await?;
     let format = salvage.table.as_ref().and_then(|table| table.properties().get(FORMAT.0));
@@ -88,13 +86,25 @@ async fn open_whole(location: &Location) -> Result<Option<Snapshot>> {
     if salvage.damage.is_none() && salvage.table.as_ref().is_none_or(|table| table.check_file_sizes().is_ok()) {
         return Ok(salvage.table);
     }
-    match atoll_engine::restore(salvage, None).await {
-        Ok(whole) => tracing::warn!(version = %whole.version(), "the event log was damaged, and has been taken back"),
-        Err(error @ atoll_engine::Error::NoWholeVersion { .. }) => {
-            tracing::warn!(%error, "the event log starts anew");
-            location.remove_all().await?;
-        }
-        Err(error) => return Err(error.into()),
-    }
+    let whole = restore(salvage).await?;
+    tracing::warn!(version = %whole.version(), "the event log was damaged, and has been taken back");
     Ok(Snapshot::open(location).await?)
+}
+
+/// Takes the log back to its last whole version, and returns that. If it has none, it starts anew.
+pub(crate) async fn restore(salvage: Salvage) -> Result<Snapshot> {
+    let location = salvage.location().clone();
+    match atoll_engine::restore(salvage, None).await {
+        Err(atoll_engine::Error::NoWholeVersion { .. }) => {
+            location.remove_all().await?;
+            Ok(create(&location)?.commit("CREATE TABLE", Default::default()).await?)
+        }
+        restored => Ok(restored?),
+    }
+}
+
+fn create(location: &Location) -> Result<Transaction> {
+    let schema = records::batch(COLUMNS, &[] as &[Value])?.schema();
+    let properties = [(FORMAT.0.into(), FORMAT.1.into())].into();
+    Ok(Transaction::replace(location, None, Definition { schema, layout: Default::default(), properties })?)
 }

@@ -39,12 +39,11 @@ impl Session<'_> {
             }
             _ => None,
         };
-        let restored = atoll_engine::restore(salvage, earlier).await.map_err(|error| match error {
-            atoll_engine::Error::NoWholeVersion { .. } => {
-                Failure::from(error).with_help(self.last_resort(&target.name))
-            }
-            error => error.into(),
-        })?;
+        let restored = if earlier.is_none() && target.name == TableName::dotted(EVENT_LOG) {
+            events::restore(salvage).await?
+        } else {
+            atoll_engine::restore(salvage, earlier).await.map_err(|error| self.with_last_resort(&target.name, error))?
+        };
         let files = restored.files();
         let row = json!({
             "restored_version": restored.version(),
@@ -72,12 +71,14 @@ impl Session<'_> {
         }
     }
 
-    fn last_resort(&self, name: &TableName) -> String {
+    fn with_last_resort(&self, name: &TableName, error: atoll_engine::Error) -> Failure {
+        if !matches!(error, atoll_engine::Error::NoWholeVersion { .. }) {
+            return error.into();
+        }
         let way = match self.project.definitions().get(name) {
-            _ if *name == TableName::dotted(EVENT_LOG) => "the next refresh that has something to log".into(),
             Some(_) => format!("`atoll refresh --select {name} --full-refresh`"),
             None => format!("`DROP TABLE {name}`"),
         };
-        format!("put the file back from a backup; or {way} gives up its rows")
+        Failure::from(error).with_help(format!("put the file back from a backup; or {way} gives up its rows"))
     }
 }

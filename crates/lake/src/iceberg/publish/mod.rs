@@ -30,6 +30,7 @@ pub const ICEBERG_PROPERTY: &str = "atoll.iceberg";
 /// In a snapshot's summary: the Delta table and version that it shows, and the format version of what Atoll adds.
 const DELTA_ID: &str = "atoll.delta-id";
 const DELTA_VERSION: &str = "atoll.delta-version";
+const DELTA_CONTENT: &str = "atoll.delta-content";
 const FORMAT: (&str, u64) = ("atoll.format", 1);
 
 const SNAPSHOTS_KEPT: usize = 100;
@@ -53,17 +54,31 @@ impl Snapshot {
             return Ok(());
         };
         let folder = self.location().join(FOLDER);
+        let mut has_published = false;
         loop {
             let last = Last::read(self.location()).await?;
             let shown = last.shown_version(self.id()).filter(|_| last.json["location"] == url(self.location()));
-            if shown < Some(self.version()) {
+            if shown < Some(self.version()) || !(has_published || self.is_shown_by(&last, shown).await?) {
                 self.publish_after(&delta, last, shown).await?;
+                has_published = true;
             } else if folder.read(HINT).await?.is_none_or(|hint| hint != last.number.to_string()) {
                 folder.write(HINT, last.number.to_string().into()).await?;
             } else {
                 return Ok(());
             }
         }
+    }
+
+    /// Whether metadata that claims to show this version, or a later one, really does.
+    async fn is_shown_by(&self, last: &Last, shown: Option<Version>) -> Result<bool> {
+        if shown > Some(self.version()) {
+            // Either another writer is ahead of this one, or the Delta log has lost commits.
+            return Ok(self.latest().await?.is_none_or(|latest| latest.version() != self.version()));
+        }
+        let content = last.summary(DELTA_CONTENT).map(str::to_owned);
+        let is_same = content.is_none() || content == self.content_id().map(String::from);
+        // Reading the manifests costs little on a disk, which is where they get damaged.
+        Ok(is_same && (self.location().local_path().is_none() || last.entries().await?.is_some()))
     }
 
     /// Removes what [`Self::publish`] wrote, which would go stale now that the table no longer asks for it.
@@ -98,6 +113,7 @@ impl Snapshot {
         };
         let mut summary = listing.summary(only_compacts);
         summary.extend([(DELTA_ID, self.id().into()), (DELTA_VERSION, self.version().to_string())]);
+        summary.extend(self.content_id().map(|content| (DELTA_CONTENT, content.into())));
         summary.insert(FORMAT.0, FORMAT.1.to_string());
         let mut snapshot = json!({
             "snapshot-id": id,
