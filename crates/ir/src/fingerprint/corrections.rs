@@ -69,11 +69,14 @@ const CORRECTIONS: &[Correction] = &[
         }),
     },
     Correction {
-        subject: "a day of the year that contradicts the month or the day in a parsed date",
+        subject: "parsed dates and times whose fields contradict each other",
         fix: Fix::Values,
         touches: Touches::Call(|call| {
             let may_have_both = |pattern: &Scalar| match pattern.as_literal().and_then(|text| text.try_as_str()) {
-                Some(text) => text.is_some_and(|text| text.contains('D') && text.contains(['M', 'L', 'd'])),
+                Some(text) => text.is_some_and(|text| {
+                    let hours = ['H', 'k', 'K', 'h'].into_iter().filter(|letter| text.contains(*letter));
+                    hours.count() > 1 || (text.contains('D') && text.contains(['M', 'L', 'd']))
+                }),
                 None => true,
             };
             is_one_of(call, &["to_timestamp", "try_to_timestamp", "to_timestamp_ntz"]) && may_have_both(&call.args[1])
@@ -140,6 +143,20 @@ const CORRECTIONS: &[Correction] = &[
                 matches!(too_long.args(), [Scalar::Call(measure), _] if is_one_of(measure, &["length"]))
             }
             _ => is_one_of(call, &["_padded"]),
+        }),
+    },
+    Correction {
+        subject: "the last bit of `power`",
+        fix: Fix::Values,
+        touches: Touches::Call(|call| is_one_of(call, &["power"])),
+    },
+    Correction {
+        subject: "the type of a date moved by NULL, or by whole days that are written in hours",
+        fix: Fix::Plan,
+        touches: Touches::Call(|call| match (call.op, call.args.as_slice()) {
+            (Op::Add | Op::Subtract, [start, _]) if call.data_type.is_temporal() => start.op() == Some(Op::Cast),
+            (_, [_, days]) => is_one_of(call, &["date_sub"]) && days.as_literal().is_some_and(|days| days.is_null()),
+            _ => false,
         }),
     },
 ];

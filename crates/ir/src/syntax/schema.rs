@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
-use atoll_scalar::{Dialect, Result, SqlError, bind_type};
+use arrow::datatypes::{Schema, SchemaRef};
+use atoll_scalar::{Dialect, Result, SqlError, bind_field};
 use indexmap::IndexMap;
 use sqlparser::ast::{DataType, Ident, ObjectName, Spanned};
 use sqlparser::keywords::Keyword;
@@ -91,8 +91,8 @@ type Columns = Vec<(Ident, DataType)>;
 fn schema(columns: &Columns) -> Result<SchemaRef> {
     let mut fields = IndexMap::new();
     for (name, data_type) in columns {
-        let data_type = bind_type(data_type).map_err(|error| error.at(name.span))?;
-        if fields.insert(name.value.to_lowercase(), Field::new(&name.value, data_type, true)).is_some() {
+        let field = bind_field(&name.value, data_type).map_err(|error| error.at(name.span))?;
+        if fields.insert(name.value.to_lowercase(), field).is_some() {
             return Err(SqlError::new(format!("the column `{}` is declared twice", name.value)).at(name.span));
         }
     }

@@ -2,7 +2,8 @@
 
 use arrow::datatypes::i256;
 use datafusion::common::ScalarValue;
-use sqlparser::ast::{self, Expr, UnaryOperator};
+use recursive::recursive;
+use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
 use crate::text::calendar::{DAY, HOUR, MINUTE, SECOND};
 use crate::text::number::{self, Rounding};
@@ -45,8 +46,20 @@ pub(super) fn bind(interval: &ast::Interval) -> Result<Scalar> {
 
 /// Whether this is an interval literal with a unit below a day.
 pub(super) fn has_time_of_day(expr: &Expr) -> bool {
-    let Expr::Interval(interval) = expr else { return false };
-    amounts(interval).into_iter().flatten().any(|(_, unit)| matches!(unit, Unit::Micros(..DAY)))
+    units(expr).into_iter().flatten().any(|unit| matches!(unit, Unit::Micros(..DAY)))
+}
+
+/// The units of an interval literal, which the parser makes a sum if it has several.
+#[recursive]
+fn units(expr: &Expr) -> Option<Vec<Unit>> {
+    match expr {
+        Expr::Interval(interval) => Some(amounts(interval)?.into_iter().map(|(_, unit)| unit).collect()),
+        Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => units(inner),
+        Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } => {
+            Some([units(right)?, units(left)?].concat())
+        }
+        _ => None,
+    }
 }
 
 /// Each part, in months or microseconds, with the unit that it was written in.
@@ -59,12 +72,12 @@ fn amounts(interval: &ast::Interval) -> Option<Vec<(i128, Unit)>> {
     };
     if let Some(first) = &interval.leading_field {
         let (first, last) = (position(&first.to_string())?, interval.last_field.as_ref().unwrap_or(first));
-        let units = UNITS.get(first..=position(&last.to_string())?)?;
-        let values: Vec<_> = if units.len() == 1 { vec![text] } else { text.split(['-', ' ', ':']).collect() };
-        if values.len() != units.len() {
+        let spanned = UNITS.get(first..=position(&last.to_string())?)?;
+        let values: Vec<_> = if spanned.len() == 1 { vec![text] } else { text.split(['-', ' ', ':']).collect() };
+        if values.len() != spanned.len() {
             return None;
         }
-        parts = values.into_iter().zip(units.iter().map(|(_, unit)| *unit)).collect();
+        parts = values.into_iter().zip(spanned.iter().map(|(_, unit)| *unit)).collect();
     } else {
         let words: Vec<_> = text.split_whitespace().skip_while(|word| word.eq_ignore_ascii_case("interval")).collect();
         parts = words.chunks(2).map(|pair| Some((pair[0], UNITS[position(pair.get(1)?)?].1))).collect::<Option<_>>()?;

@@ -6,6 +6,7 @@
 use sqlparser::ast::{self, Expr, UnaryOperator};
 
 use super::Binder;
+use crate::types::scale_of;
 use crate::{Dialect, Op, Result, Scalar, functions};
 
 impl Binder<'_> {
@@ -21,10 +22,22 @@ impl Binder<'_> {
             return functions::resolve(self.dialect, name, args);
         }
         let exact = functions::resolve(self.dialect, name, for_spark)?;
-        // With one type they have the same values too, and stored views are known by the plain one.
-        let plain = functions::resolve(self.dialect, name, args).ok();
-        Ok(plain.filter(|plain| plain.data_type() == exact.data_type()).unwrap_or(exact))
+        // Stored views are known by the plain call, so it stays wherever it has the same type and values.
+        let is_alike = |plain: &Scalar| {
+            plain.data_type() == exact.data_type() && !rounds_any(plain, &args) && !rounds_any(&exact, &args)
+        };
+        Ok(functions::resolve(self.dialect, name, args.clone()).ok().filter(is_alike).unwrap_or(exact))
     }
+}
+
+/// Whether a call has cut an operand's fraction short, as a comparison does to make room for a wider integer.
+fn rounds_any(call: &Scalar, operands: &[Scalar]) -> bool {
+    call.any(&mut |part| match part.args() {
+        [inner] if part.op() == Some(Op::Cast) && part.data_type().is_decimal() && operands.contains(inner) => {
+            scale_of(&part.data_type()) < scale_of(&inner.data_type())
+        }
+        _ => false,
+    })
 }
 
 /// An integer that is a [`Scalar::Literal`] just if it was written as one. Folding removes the cast that hides it.

@@ -7,22 +7,21 @@
 //! That writes each stray byte as a character of its own, from the end of Unicode's last private plane, and
 //! `_raw_bytes` turns those back.
 
-use arrow::datatypes::DataType::Binary;
+use arrow::datatypes::DataType::{self, Binary};
 use recursive::recursive;
 
 use super::{Entry, apply, def};
-use crate::types::STRING;
+use crate::types::{STRING, element_of};
 use crate::{Op, Result, Scalar};
 
 /// The character that stands for the byte 0.
 const FIRST_STAND_IN: u32 = 0x10_FF00;
 
-/// The functions whose result is made of the bytes of their arguments.
-const KEEP_BYTES: &str = "btrim concat concat_ws elt lpad ltrim overlay repeat replace reverse rpad rtrim split_part \
-    substring substring_index trim";
+/// The functions whose result is made of the bytes of their arguments. Spark decodes those of any other, with loss.
+const KEEP_BYTES: &str = "array array_join btrim concat concat_ws elt lpad ltrim overlay repeat replace reverse rpad \
+    rtrim substring substring_index trim";
 /// Those that look for one argument in another.
-const SEARCH: &str =
-    "btrim contains endswith find_in_set instr like locate ltrim replace rtrim split_part startswith substring_index";
+const SEARCH: &str = "btrim contains endswith find_in_set instr locate ltrim replace rtrim startswith substring_index";
 /// Those that give for a string what they give for its bytes.
 const READ_BYTES: &str = "hash octet_length xxhash64";
 
@@ -33,6 +32,9 @@ pub(super) fn entries() -> Vec<Entry> {
             .spark("CAST($1 AS STRING)")
             .duckdb("decode($1)")
             .trino("from_utf8($1)"),
+        def("_raw_text(array<binary>) -> array<string>")
+            .total(|row| row.list(0).iter().map(|item| (!item.is_null()).then(|| raw_text(item.bytes()))).collect())
+            .spark("CAST($1 AS $T)"),
         def("_raw_bytes(string) -> binary")
             .total(|row| raw_bytes(row.str(0)).into())
             .spark("CAST($1 AS BINARY)")
@@ -79,12 +81,13 @@ fn rewrite(scalar: &Scalar) -> Result<Scalar> {
     let args = call.args.iter().map(rewrite).collect::<Result<Vec<_>>>()?;
     let with = |args| Scalar::call(call.op, args, call.data_type.clone());
     let bytes_of = |text: &Scalar| apply("_raw_bytes", vec![raw(text)?]);
-    let from_binary = args.iter().filter(|arg| was_binary(arg)).count();
+    let is_read = |arg: &Scalar| arg.data_type() == STRING && was_binary(arg);
+    let from_binary = args.iter().filter(|arg| is_read(arg)).count();
     let is_search = is_among(call.op, SEARCH) || matches!(call.op, Op::Eq | Op::NotEq | Op::NullSafeEq | Op::In);
     match call.op {
         Op::Cast if call.data_type == Binary && from_binary > 0 => bytes_of(&args[0]),
         Op::Function(function) if is_among(call.op, READ_BYTES) && from_binary > 0 => {
-            let args = args.iter().map(|arg| if was_binary(arg) { bytes_of(arg) } else { Ok(arg.clone()) });
+            let args = args.iter().map(|arg| if is_read(arg) { bytes_of(arg) } else { Ok(arg.clone()) });
             apply(function.name(), args.collect::<Result<_>>()?)
         }
         _ if is_search && from_binary > 1 && call.data_type == STRING => Ok(bytes_of(&with(args))?.cast(&STRING)),
@@ -97,15 +100,21 @@ fn is_among(op: Op, names: &str) -> bool {
     matches!(op, Op::Function(function) if names.split(' ').any(|name| name == function.name()))
 }
 
+/// Whether it has this type, or is an array of it.
+fn holds(scalar: &Scalar, wanted: &DataType) -> bool {
+    let data_type = scalar.data_type();
+    element_of(&data_type).unwrap_or(&data_type) == wanted
+}
+
 /// Whether it casts BINARY to STRING, with or without loss.
 pub(crate) fn is_cast_to_text(scalar: &Scalar) -> bool {
     let is_cast = scalar.op().is_some_and(|op| op == Op::Cast || is_among(op, "_raw_text"));
-    is_cast && scalar.data_type() == STRING && scalar.args()[0].data_type() == Binary
+    is_cast && holds(scalar, &STRING) && holds(&scalar.args()[0], &Binary)
 }
 
 fn keeps_bytes(scalar: &Scalar) -> bool {
     let keeps = |op| matches!(op, Op::Case | Op::Coalesce) || is_among(op, KEEP_BYTES);
-    scalar.op().is_some_and(keeps) && scalar.data_type() == STRING
+    scalar.op().is_some_and(keeps) && holds(scalar, &STRING)
 }
 
 /// Whether it is a string that holds bytes of a BINARY value.
@@ -120,7 +129,7 @@ fn raw(text: &Scalar) -> Result<Scalar> {
     match text.op() {
         _ if is_cast_to_text(text) => apply("_raw_text", text.args().to_vec()),
         Some(op) if keeps_bytes(text) => {
-            Ok(Scalar::call(op, text.args().iter().map(raw).collect::<Result<_>>()?, STRING))
+            Ok(Scalar::call(op, text.args().iter().map(raw).collect::<Result<_>>()?, text.data_type()))
         }
         _ => Ok(text.clone()),
     }

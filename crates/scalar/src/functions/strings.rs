@@ -185,7 +185,9 @@ fn building() -> Vec<Entry> {
             .total(|row| (row.str(0).to_owned() + &padding(row)).into())
             .sized(|row| size::times(1, row.int(1)))
             .spark("rpad($1, greatest(length($1), $2))")
-            .both("rpad($1, CAST(greatest(length($1), $2) AS INTEGER), ' ')"),
+            .duckdb("rpad($1, CAST(greatest(length($1), $2) AS INTEGER), ' ')")
+            // Trino turns whatever meets a CHAR into a CHAR, and pads all to one length.
+            .trino("rpad(CAST($1 AS VARCHAR), greatest(length($1), $2), ' ')"),
         def("chr|char(bigint) -> string")
             .total(|row| if row.int(0) < 0 { "".into() } else { char::from(row.int(0) as u8).to_string().into() })
             .both("CASE WHEN $1 < 0 THEN '' ELSE chr(CAST($1 % 256 AS INTEGER)) END"),

@@ -81,7 +81,8 @@ impl Renderer<'_> {
         let bare = |operand: &Scalar| match operand.args() {
             [inner] if operand.op() == Some(Op::Cast) && inner.data_type().is_integer() => inner.clone(),
             [] if operand.as_literal().is_some() && scale_of(&operand.data_type()) == 0 => {
-                operand.clone().cast(&Int32).fold()
+                let integer = operand.clone().cast(&Int32).fold();
+                if integer.as_literal().is_some() { integer } else { operand.clone() }
             }
             _ => operand.clone(),
         };

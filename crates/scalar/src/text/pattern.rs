@@ -245,7 +245,9 @@ impl Fields {
         };
         let in_half = get('K').or(get('h')).unwrap_or(0) % 12;
         let hour = get('H').or(get('k')).map_or(in_half + 12 * get('a').unwrap_or(0), |hour| hour % 24);
-        get('a').is_none_or(|half| half == hour / 12).then_some(())?;
+        let tells_hour = |(letter, period)| get(letter).is_none_or(|given| given % period == hour % period);
+        let is_one_hour = [('k', 24), ('K', 12), ('h', 12)].into_iter().all(tells_hour);
+        (is_one_hour && get('a').is_none_or(|half| half == hour / 12)).then_some(())?;
         let [minute, second, micros] = ['m', 's', 'S'].map(|letter| get(letter).unwrap_or(0));
         calendar::at(days, hour * HOUR + minute * MINUTE + second * SECOND + micros)
     }
