@@ -8,7 +8,7 @@ import json
 import pytest
 
 from harness import dialects
-from harness.dialects import DuckDb, Embedded, Refused, Translator
+from harness.dialects import Answer, DuckDb, Embedded, Query, Refused, Translator
 
 QUERIES = dialects.queries()
 ANSWERED = [query for query in QUERIES if not query.refused]
@@ -95,6 +95,34 @@ def test_hives_limit_takes_an_offset(project):
     project.write("atoll.toml", 'dialect = "hive"')
     result = json.loads(project.output("sql", "--json", "SELECT id FROM range(9) ORDER BY id DESC LIMIT 1, 2"))
     assert result["rows"] == [[7], [6]]
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "rows"),
+    [
+        ("named_struct('a', 1, 'b', 2)", "named_struct('B', 4, 'a', 3)", [[1, 2], [3, 4]]),
+        ("named_struct('a', 1, 'old', 'x')", "named_struct('new', 'y', 'a', 2L, 'newer', 0)", [[1], [2]]),
+        ("named_struct('a', 1, 'b', 2)", "named_struct('c', 3, 'd', 4)", [[1, 2], [3, 4]]),
+        ("named_struct('zip', 1)", "(SELECT home FROM emp WHERE id = 3)", [[1], None]),
+        ("array(named_struct('years', 0))", "(SELECT jobs FROM emp WHERE id = 5)", [[[0]], [[1], None]]),
+        (
+            "named_struct('all', array(array(named_struct('a', 1, 'b', 2))))",
+            "named_struct('n', 0, 'all', array(array(named_struct('b', 4, 'a', 3))))",
+            [[[[[1, 2]]]], [[[[3, 4]]]]],
+        ),
+    ],
+)
+def test_hives_union_keeps_the_struct_fields_that_both_sides_name(left, right, rows, embedded, translator, duckdb):
+    query = Query("a union", "hive", f"SELECT {left} AS x UNION ALL SELECT {right}")
+    expected = Answer(["x"], [[row] for row in rows])
+    assert embedded.run(query).difference(expected, is_sorted=False) is None
+    assert duckdb.run(translator.translate(query, "duckdb")).difference(expected, is_sorted=False) is None
+
+
+def test_hives_union_matches_the_structs_in_a_map(embedded):
+    sides = ("named_struct('a', 1, 'b', 2)", "named_struct('b', 4, 'c', 5, 'a', 3)")
+    query = Query("a union", "hive", " UNION ALL ".join(f"SELECT map('k', {side}) AS m" for side in sides))
+    assert sorted(embedded.run(query).rows) == [[[["k", [1, 2]]]], [[["k", [3, 4]]]]]
 
 
 def test_translate_takes_an_argument_or_standard_input(project):

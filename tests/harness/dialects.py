@@ -24,6 +24,8 @@ from .warehouse import connect
 
 SOURCES = ("trino", "hive", "spark")
 ANSWERS = FIXTURES / "dialects/answers.jsonl"
+# Where Spark keeps that a string is a CHAR(n).
+DECLARED_TYPE = b"__CHAR_VARCHAR_TYPE_STRING"
 Tables = Mapping[str, pa.Table]
 
 
@@ -144,7 +146,15 @@ def tables() -> dict[str, pa.Table]:
     db = connect()
     db.execute((FIXTURES / "dialects/tables.sql").read_text(encoding="utf-8"))
     names = db.sql("SELECT schema_name || '.' || table_name FROM duckdb_tables()").fetchall()
-    return {name.removeprefix("main."): db.sql(f"FROM {name}").to_arrow_table() for (name,) in names}
+    comments = db.sql("SELECT schema_name || '.' || table_name, column_name, comment FROM duckdb_columns()").fetchall()
+    declared = {(table, column): {DECLARED_TYPE: kind} for table, column, kind in comments if kind}
+
+    def read(name: str) -> pa.Table:
+        rows = db.sql(f"FROM {name}").to_arrow_table()
+        fields = [field.with_metadata(declared.get((name, field.name), {})) for field in rows.schema]
+        return pa.Table.from_arrays(rows.columns, schema=pa.schema(fields))
+
+    return {name.removeprefix("main."): read(name) for (name,) in names}
 
 
 def before_a_change(after: Tables) -> dict[str, pa.Table]:
@@ -195,7 +205,10 @@ def type_name(kind: pa.DataType, dialect: str) -> str:
 
 
 def declaration(name: str, rows: pa.Table, dialect: str) -> str:
-    columns = (f"{quoted(field.name, dialect)} {type_name(field.type, dialect)}" for field in rows.schema)
+    def kind(field: pa.Field) -> str:
+        return (field.metadata or {}).get(DECLARED_TYPE, b"").decode() or type_name(field.type, dialect)
+
+    columns = (f"{quoted(field.name, dialect)} {kind(field)}" for field in rows.schema)
     return f"CREATE TABLE {name} ({', '.join(columns)})"
 
 

@@ -55,7 +55,7 @@ def on_spark(sets: Sets, scratch: Path) -> Iterator[Run]:
     session.sql("CREATE DATABASE test")
     for name, rows in {**sets["main"], **sets["tpch"]}.items():
         pq.write_table(rows, scratch / f"{name}.parquet")
-        session.sql(f"CREATE TABLE {name} USING parquet LOCATION '{scratch / name}.parquet'")
+        session.sql(f"{dialects.declaration(name, rows, 'spark')} USING parquet LOCATION '{scratch / name}.parquet'")
 
     def run(sql: str, dialect: str, _: str) -> Answer:
         session.conf.set("spark.sql.ansi.enabled", dialect != "hive")

@@ -84,6 +84,8 @@ def literal(value: Any, kind: types.DataType) -> str:
             text = f"'{json.dumps(value)}'"
         case types.DecimalType():
             text = f"'{value:f}'"
+        case types.BinaryType():
+            text = f"X'{value.hex()}'"
         case _:
             text = "'{}'".format(str(value).replace("'", "''"))
     return f"CAST({text} AS {type_name(kind)})"
