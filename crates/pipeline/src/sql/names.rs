@@ -39,12 +39,7 @@ impl Session<'_> {
             }
             let target = Target { name: table.name, span: schema.span, alias: None };
             self.require_in_warehouse(&target)?;
-            let home = self.home(&target).await?;
-            places.push(if is_wreck(&home).await? {
-                Place::of(home, None, None)
-            } else {
-                self.open_place(&target).await?
-            });
+            places.push(self.open_place(&target).await?);
         }
         let mut counts = Counts::default();
         for place in &places {
