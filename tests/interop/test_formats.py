@@ -74,8 +74,9 @@ def test_spark_finds_the_feed_that_it_would_have_written(project, table, clauses
     statements = [
         "DELETE FROM {t} WHERE k = 1",
         "UPDATE {t} SET g = 'c d', v = array(0) WHERE k IN (2, 3)",
-        """MERGE INTO {t} t USING (VALUES (4), (5), (9)) AS s(k) ON t.k = s.k WHEN MATCHED AND s.k = 4 THEN DELETE
-           WHEN MATCHED THEN UPDATE SET v = NULL WHEN NOT MATCHED THEN INSERT (k, g, v) VALUES (s.k, NULL, array(1))""",
+        """MERGE INTO {t} t USING (SELECT explode(array(4, 5, 9)) AS k) s ON t.k = s.k
+           WHEN MATCHED AND s.k = 4 THEN DELETE WHEN MATCHED THEN UPDATE SET v = NULL
+           WHEN NOT MATCHED THEN INSERT (k, g, v) VALUES (s.k, NULL, array(1))""",
     ]
     paths = [project.warehouse.path(name) for name in ("t", "by_spark")]
     for path in paths:
