@@ -92,3 +92,17 @@ async fn a_version_that_the_table_never_had_is_unavailable() {
         assert!(matches!(table.change_since(version).await, Err(Error::HistoryUnavailable { .. })));
     }
 }
+
+#[tokio::test]
+async fn another_engine_is_not_left_to_rewrite_the_files_of_a_table_with_a_feed() {
+    let (folder, location) = on_disk();
+    let table = create(&location, &[(1, 1), (2, 2), (3, 3)], &[("delta.enableChangeDataFeed", "true")]).await;
+    let mut transaction = Transaction::update(&table).unwrap();
+    assert!(transaction.delete_for_rewrite(vec![1], &Default::default()).await.unwrap().is_empty());
+    transaction.write(streams(batch(&[(4, 4)]))).await.unwrap();
+    let next = commit(transaction).await.unwrap();
+    assert_eq!(rows(&next.files()).await, [(1, 1), (3, 3), (4, 4)]);
+    assert_eq!(files_in(&folder.path().join("_change_data"), ".parquet").len(), 1);
+    let change = next.change_since(table.version()).await.unwrap();
+    assert_eq!((rows(&change.removed).await, rows(&change.added).await), (vec![(2, 2)], vec![(4, 4)]));
+}
