@@ -235,7 +235,7 @@ impl Run<'_> {
         self.seconds_below += experience.seconds(&work)[0];
         let start = Instant::now();
         let written = match self.worker.apply(context, table, &delta).await {
-            Err(Error::Query(_)) if let Some(delta) = stored.stage.delta_without_merging(movement) => {
+            Err(Error::Query(_)) if let Ok(delta) = stored.stage.cautious_delta(movement) => {
                 self.worker.apply(context, table, &delta).await?
             }
             written => written?,

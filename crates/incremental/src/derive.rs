@@ -44,17 +44,34 @@ pub(crate) struct Versions {
     pub(crate) delta: Delta,
 }
 
+/// What a delta plan is derived for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The quickest plan. On rare data it fails where a recompute would not.
+    Refresh,
+    /// The plan to run after that one has failed.
+    Retry,
+    /// A query for another engine, which gets no second try.
+    Rewrite,
+}
+
+impl Purpose {
+    /// Whether a source can be read as it is after the change. If not, that is worked out from the change.
+    pub(crate) fn reads_after(self) -> bool {
+        self != Self::Rewrite
+    }
+}
+
 pub(crate) struct Deriver<'m> {
     movement: &'m Movement,
-    /// Whether a source can be read as it is after the change. If not, that is worked out from the change.
-    reads_after: bool,
+    purpose: Purpose,
     pub(crate) weight: Column,
     done: HashMap<Rel, Versions>,
 }
 
 impl<'m> Deriver<'m> {
-    pub(crate) fn new(movement: &'m Movement, reads_after: bool) -> Self {
-        Self { movement, reads_after, weight: Column::new("_weight", DataType::Int64), done: HashMap::new() }
+    pub(crate) fn new(movement: &'m Movement, purpose: Purpose) -> Self {
+        Self { movement, purpose, weight: Column::new("_weight", DataType::Int64), done: HashMap::new() }
     }
 
     #[recursive]
@@ -73,7 +90,7 @@ impl<'m> Deriver<'m> {
         let (parts, conditions) = rel.reorderable_joins();
         if parts.len() > 1 && !conditions.iter().any(Scalar::reads_clock) {
             let parts = parts.iter().map(|part| self.versions(part)).collect::<Result<Vec<_>>>()?;
-            return Ok(inner_join::versions(rel.columns(), &parts, &conditions, self.reads_after));
+            return Ok(inner_join::versions(rel.columns(), &parts, &conditions, self.purpose));
         }
         if let Node::Scan(scan) = rel.node() {
             return self.source(rel, scan);
@@ -102,12 +119,12 @@ impl<'m> Deriver<'m> {
                 rest.iter().fold(first.delta.clone(), |sum, input| sum.plus(input.delta.clone())).merged()
             }
             (Node::Join(join), [left, right]) => match join.kind {
-                JoinKind::Inner => inner_join::versions(columns, &inputs, &join.conditions, self.reads_after).delta,
-                JoinKind::Left | JoinKind::Full => outer_join::delta(columns, join, left, right, self.reads_after),
-                _ => matching::delta(&join.kind, &join.conditions, left, right),
+                JoinKind::Inner => inner_join::versions(columns, &inputs, &join.conditions, self.purpose).delta,
+                JoinKind::Left | JoinKind::Full => outer_join::delta(columns, join, left, right, self.purpose),
+                _ => matching::delta(&join.kind, &join.conditions, left, right, self.purpose),
             },
             (Node::Aggregate(_) | Node::Window(_) | Node::TopK(_), [input]) => recompute::delta(rel, input, None),
-            (Node::Recursive(recursive), _) if self.reads_after => {
+            (Node::Recursive(recursive), _) if self.purpose.reads_after() => {
                 return Err(Obstacle::Recursive(recursive.name.clone()));
             }
             _ => Delta::replacing(&before, &after, weight),
@@ -125,12 +142,13 @@ impl<'m> Deriver<'m> {
             }
             Some(Motion::Appended) => (weighted(&view(View::Appended), weight, 1), Signs::Positive),
             // A caller's change may list an unchanged row with both signs.
-            Some(Motion::Changed) => {
-                (view(View::Change(weight.clone())), if self.reads_after { Signs::Netted } else { Signs::Real })
-            }
+            Some(Motion::Changed) => (
+                view(View::Change(weight.clone())),
+                if self.purpose.reads_after() { Signs::Netted } else { Signs::Real },
+            ),
         };
         let (before, delta) = (view(View::At(Moment::Before)), Delta::new(columns, weight, [change], signs));
-        let after = if self.reads_after {
+        let after = if self.purpose.reads_after() {
             rel.clone()
         } else {
             let sum = Rel::union(delta.rel().columns(), [weighted(&before, weight, 1), delta.rel()]);

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use arrow::datatypes::DataType;
 use atoll_ir::{Column, Moment, Node, Op, Query, Rel, Scalar, Scan, Source, View, prune};
 
-use crate::derive::{Deriver, Movement, Obstacle, Result};
+use crate::derive::{Deriver, Movement, Obstacle, Purpose, Result};
 use crate::rules::{merge_aggregate, merge_top_k, recompute};
 
 /// One stored table of a model.
@@ -152,26 +152,26 @@ impl Stage {
     /// The table's change: its columns, then a weight. No row has both signs.
     /// The plan reads the stage's own rows as [`Moment::Before`].
     pub fn delta(&self, movement: &Movement) -> Result<Rel> {
-        self.delta_by(self.rule, movement)
+        self.derive(movement, Purpose::Refresh)
     }
 
-    /// The same change from recomputing the groups that it touches, if [`Self::delta`] merges totals instead. The sum
-    /// of a change can overflow where neither the old total nor the new one does.
-    pub fn delta_without_merging(&self, movement: &Movement) -> Option<Rel> {
-        (self.rule == Rule::MergeAggregate).then(|| self.delta_by(Rule::RecomputeGroups, movement).ok())?
+    /// The same change by a slower plan, for when [`Self::delta`] has failed on its data. It merges no totals, since the
+    /// sum of a change can overflow where neither total does, and it tests join conditions only on pairs that exist.
+    pub fn cautious_delta(&self, movement: &Movement) -> Result<Rel> {
+        self.derive(movement, Purpose::Retry)
     }
 
-    fn delta_by(&self, rule: Rule, movement: &Movement) -> Result<Rel> {
+    fn derive(&self, movement: &Movement, purpose: Purpose) -> Result<Rel> {
         let (op, stored) = (&self.query, self.scan(self.index, Moment::Before));
-        let mut deriver = Deriver::new(movement, true);
+        let mut deriver = Deriver::new(movement, purpose);
         if let Some(obstacle) = self.obstacle() {
             return Err(obstacle);
         }
-        let input = deriver.versions(if rule == Rule::Stateless { op } else { op.inputs()[0] })?;
-        let delta = match (rule, op.node()) {
+        let input = deriver.versions(if self.rule == Rule::Stateless { op } else { op.inputs()[0] })?;
+        let delta = match (self.rule, op.node()) {
             _ if input.delta.is_empty() => return Ok(Rel::empty(&[stored.columns(), &[deriver.weight]].concat())),
             (Rule::Stateless, _) => input.delta,
-            (Rule::MergeAggregate, Node::Aggregate(aggregate)) => {
+            (Rule::MergeAggregate, Node::Aggregate(aggregate)) if purpose == Purpose::Refresh => {
                 merge_aggregate::delta(op, aggregate, &input, &stored)
             }
             (Rule::MergeTopK(needed), Node::TopK(top)) => merge_top_k::delta(op, top, needed, &input, &stored)?,

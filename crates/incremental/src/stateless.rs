@@ -2,7 +2,7 @@
 
 use atoll_ir::{JoinKind, Node, Query, Rel, Scalar, prune};
 
-use crate::derive::{Deriver, Motion, Movement, Obstacle};
+use crate::derive::{Deriver, Motion, Movement, Obstacle, Purpose};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -26,7 +26,7 @@ pub fn delta_query(query: &Query, mode: Mode) -> Result<Query, Refusal> {
     let motion = if mode == Mode::Append { Motion::Appended } else { Motion::Changed };
     let movement =
         Movement { sources: rel.sources().into_iter().map(|source| (source, motion)).collect(), clock: true };
-    let mut deriver = Deriver::new(&movement, false);
+    let mut deriver = Deriver::new(&movement, Purpose::Rewrite);
     let delta = deriver.versions(&rel)?.delta;
     let mut outputs = query.outputs.clone();
     let rel = match mode {

@@ -248,7 +248,7 @@ impl Rel {
     }
 
     /// Like [`Self::inner_join_parts`], for those who join the inputs in an order of their own. Joins that keep rows
-    /// away from a condition that can fail stay together, as one input.
+    /// away from a key that can fail stay together, as one input.
     #[recursive]
     pub fn reorderable_joins(&self) -> (Vec<Rel>, Vec<Scalar>) {
         let join = match self.node() {
@@ -256,12 +256,8 @@ impl Rel {
             _ => return (vec![self.clone()], Vec::new()),
         };
         let parts = |side: &Rel, other: &Rel| {
-            // Each half of a key is computed on the rows of its own side, and any other condition on pairs.
-            let can_fail_on_side = |condition| match Equality::between(condition, side.columns(), other.columns()) {
-                Some(key) => key.left.can_fail(),
-                None => condition.can_fail(),
-            };
-            let is_guard = join.conditions.iter().any(can_fail_on_side);
+            let key = |condition| Equality::between(condition, side.columns(), other.columns());
+            let is_guard = join.conditions.iter().filter_map(key).any(|key| key.left.can_fail());
             if is_guard { (vec![side.clone()], Vec::new()) } else { side.reorderable_joins() }
         };
         let ((left, of_left), (right, of_right)) = (parts(&join.left, &join.right), parts(&join.right, &join.left));

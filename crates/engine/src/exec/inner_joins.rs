@@ -96,7 +96,7 @@ impl Executor<'_> {
             }
             let next = inputs.remove(best.1);
             let both = [&joined.columns, next.columns()].concat();
-            let on: Vec<_> = conditions.extract_if(.., |condition| reads_only(condition, &both)).collect();
+            let on = take_ready(&mut conditions, &joined.columns, next.columns());
             let kept = among(&both, needed, &conditions);
             joined = self.machine().join(&JoinKind::Inner, Gathered::Streaming(joined), next, &on, &kept).await?;
         }
@@ -149,6 +149,19 @@ impl Joins {
         }
         Ok(true)
     }
+}
+
+/// Removes the conditions to test when two sides are joined. Unless it is a key, one that can fail waits for all those
+/// before it, which may be its guards.
+fn take_ready(conditions: &mut Vec<Scalar>, left: &[Column], right: &[Column]) -> Vec<Scalar> {
+    let (both, mut none_waits) = ([left, right].concat(), true);
+    let is_ready = |condition: &mut Scalar| {
+        let may_overtake = !condition.can_fail() || Equality::between(condition, left, right).is_some();
+        let is_ready = reads_only(condition, &both) && (none_waits || may_overtake);
+        none_waits &= is_ready;
+        is_ready
+    };
+    conditions.extract_if(.., is_ready).collect()
 }
 
 pub(super) fn equalities(conditions: &[Scalar], left: &[Column], right: &[Column]) -> Vec<Equality> {

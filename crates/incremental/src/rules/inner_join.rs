@@ -12,13 +12,14 @@ use atoll_ir::{Column, Equality, JoinKind, Op, Rel, Scalar, passed};
 use itertools::Itertools;
 
 use crate::delta::{Delta, Signs};
-use crate::derive::Versions;
+use crate::derive::{Purpose, Versions};
 
-pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Scalar], reads_after: bool) -> Versions {
+pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Scalar], purpose: Purpose) -> Versions {
+    let reads_after = purpose.reads_after();
     let changed = parts.iter().filter(|part| !part.delta.is_empty()).count();
     let phantoms = changed > 1 && parts.iter().any(|part| part.delta.removes());
     let sides: Vec<_> = parts.iter().map(|part| &part.after).collect();
-    let is_late = |condition: &Scalar| phantoms && needs_real_pairs(condition, conditions, &sides);
+    let is_late = |condition: &Scalar| phantoms && needs_real_pairs(condition, conditions, &sides, purpose);
     let mut waiting = conditions.iter().filter(|condition| !is_late(condition)).cloned().collect_vec();
     // A late condition repeats its guards, since an engine that runs this as SQL may move it back into the join.
     let guards =
@@ -83,26 +84,15 @@ fn product(left: &Rel, right: &Delta, join: &dyn Fn(&Rel, &Rel) -> Rel) -> Rel {
 }
 
 /// Whether one of a join's conditions could fail on a pair of rows that never were in their tables together.
-pub(crate) fn needs_real_pairs(condition: &Scalar, all: &[Scalar], sides: &[&Rel]) -> bool {
+pub(crate) fn needs_real_pairs(condition: &Scalar, all: &[Scalar], sides: &[&Rel], purpose: Purpose) -> bool {
     let is_key_of = |side: &&Rel| {
         let others = condition.columns().into_iter().filter(|column| !side.columns().contains(column)).collect_vec();
         Equality::between(condition, side.columns(), &others).is_some()
     };
-    // A key is computed on every row. Any other condition may count on seeing just the rows that found a match.
-    let is_guarded = all.len() > 1 && !sides.iter().any(is_key_of);
-    fails_on_pairs(condition, sides) || (is_guarded && rejects_values(condition))
-}
-
-/// Whether it can fail otherwise than by overflow, as a cast does. To guard `b.n < a.n + 7` as well would have every
-/// band join net all the pairs of each key.
-fn rejects_values(scalar: &Scalar) -> bool {
-    use Op::*;
-    match scalar.op() {
-        Some(Add | Subtract | Multiply | Negate | Eq | NotEq | Lt | LtEq | Gt | GtEq | Not) => {
-            scalar.args().iter().any(rejects_values)
-        }
-        _ => scalar.can_fail(),
-    }
+    // A key is computed on every row, but any other condition may count on seeing just the rows that found a match.
+    // Few do, and `b.n < a.n + 7` should not have a refresh net all the pairs of each key, so that is left to a retry.
+    let is_guarded = purpose != Purpose::Refresh && all.len() > 1 && !sides.iter().any(is_key_of);
+    fails_on_pairs(condition, sides) || (is_guarded && condition.can_fail())
 }
 
 /// Whether a condition could fail on a pair of rows each of which is harmless alone.

@@ -10,9 +10,15 @@ use atoll_ir::{JoinKind, Rel, Scalar};
 
 use super::inner_join::needs_real_pairs;
 use crate::delta::{Delta, Signs, weighted};
-use crate::derive::Versions;
+use crate::derive::{Purpose, Versions};
 
-pub(crate) fn delta(kind: &JoinKind, conditions: &[Scalar], left: &Versions, right: &Versions) -> Delta {
+pub(crate) fn delta(
+    kind: &JoinKind,
+    conditions: &[Scalar],
+    left: &Versions,
+    right: &Versions,
+    purpose: Purpose,
+) -> Delta {
     let op = |rows: &Rel, against: &Rel| rows.join(kind.clone(), against, conditions.to_vec());
     let result = op(&left.after, &right.after);
     let (columns, weight) = (result.columns(), &left.delta.weight);
@@ -23,7 +29,8 @@ pub(crate) fn delta(kind: &JoinKind, conditions: &[Scalar], left: &Versions, rig
     let bare = |rows: Rel| rows.select(right.after.columns());
     // Leaving out a condition only makes A larger.
     let sides = [&left.after, &right.after];
-    let safe: Vec<_> = conditions.iter().filter(|one| !needs_real_pairs(one, conditions, &sides)).cloned().collect();
+    let is_safe = |condition: &&Scalar| !needs_real_pairs(condition, conditions, &sides, purpose);
+    let safe: Vec<_> = conditions.iter().filter(is_safe).cloned().collect();
     let affected = left.before.join(JoinKind::Semi, &bare(change.rel()), safe.clone());
 
     let with_affected = Delta::new(left.after.columns(), weight, [weighted(&affected, weight, 1)], Signs::Positive);

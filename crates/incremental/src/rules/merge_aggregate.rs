@@ -105,11 +105,11 @@ fn partials(calls: &[(Column, AggregateCall)], change: &Delta) -> (Vec<Partial>,
             _ if change.removes() => {
                 let added = when(signed(Op::Gt), value.clone());
                 let extreme = add(column.clone(), function, added.clone());
-                let lost = add(part("lost"), function, when(signed(Op::Lt), value));
-                let is_extreme = |value: Scalar| value.compare(Op::NullSafeEq, extreme.clone());
                 // Within a struct, as in `max_by`, -0.0 equals 0.0 and yet is no stand-in for it.
                 let equal_is_same = !(data_type.is_nested() && holds_float(data_type));
                 let gained = equal_is_same.then(|| add(part("gained"), function, added));
+                let lost = add(part("lost"), function, when(signed(Op::Lt), value));
+                let is_extreme = |value: Scalar| value.compare(Op::NullSafeEq, extreme.clone());
                 let none_as_good = gained.map(|gained| is_extreme(gained).negated());
                 doubts.push(Scalar::all([is_extreme(lost)].into_iter().chain(none_as_good)));
             }
