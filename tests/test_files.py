@@ -282,6 +282,8 @@ MARKS = {
     "unsure": ("4;2.500", "", [(4, 2.5)], "a.csv:2: `2.500` in the column `count` is ambiguous"),
     "text": ("4,5;3", "", [("4,5", 3)], "a.csv:2: the column `price` is read as text"),
     "grouped": ("4.5;1,200", "", [(4.5, "1,200")], "a.csv:2: the column `count` is read as text"),
+    "misfit": ("4,5;3", ", schemaHints => 'price DOUBLE'", [(None, 3)], "a.csv:2: `4,5` in the column `price`"),
+    "refused": ("4,5;3", ", schemaHints => 'price DOUBLE', schemaEvolutionMode => 'none'", None, "a.csv:2"),
     "shown_below": ("4;2.500\n5;0.125", "", [(4, 2.5), (5, 0.125)], None),
     "shown_beside": ("4.5;2.500", "", [(4.5, 2.5)], None),
     "comma": ("-1.234,5;2.500\n1,5E2;1 000", COMMA, [(-1234.5, 2500), (150, 1000)], None),

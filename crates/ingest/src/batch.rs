@@ -14,7 +14,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::build::{Builder, Fit};
 use crate::columns::{Columns, Depth, Origin, metadata_fields, same_name};
-use crate::csv::Watch;
+use crate::csv::{Mark, Watch};
 use crate::error::Fault;
 use crate::options::Evolution;
 use crate::records::{Cell, Sink, Slot};
@@ -92,10 +92,15 @@ impl<'a> Assembler<'a> {
         let as_it_is = matches!(cell, Cell::Json(_)).then(|| RawValue::from_string(cell.written().into()).ok());
         let value = as_it_is.flatten().map_or_else(|| to_raw_value(cell.written()), Ok).map_err(Fault::new)?;
         if !self.shape.columns.rescues() {
-            return Err(Fault::new(format!(
-                "{:.80} does not fit the column `{name}`; set `rescuedDataColumn`, or the type in `schemaHints`",
-                value.get()
-            )));
+            let remedy = match cell {
+                Cell::Text(text)
+                    if text.contains(',') && [Mark::Comma, Mark::Point].iter().any(|m| m.plain(text).is_some()) =>
+                {
+                    "set `decimalSeparator`"
+                }
+                _ => "set `rescuedDataColumn`, or the type in `schemaHints`",
+            };
+            return Err(Fault::new(format!("{:.80} does not fit the column `{name}`; {remedy}", value.get())));
         }
         while self.rescuing.contains_key(&name) {
             name.push('_');

@@ -78,7 +78,7 @@ impl Selection {
                 }
                 Some(Maintained { model, inputs, .. }) => {
                     let (engine, metrics) = (&task.runner.engine, task.runner.metrics.clone());
-                    let mut verdict = engine.verify(model, inputs, metrics).await?;
+                    let mut verdict = engine.verify_supplied(model, inputs, &originals, metrics).await?;
                     verdict.skipped.take().map_or(Ok(verdict), Err)
                 }
             };

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `1.200` read as a number, and `19,99` | an error |
 //! | `1.200` read as a number, `;` between its fields, and no `19.99` | a warning |
+//! | `19,99` or `1,200` in a column of numbers, where it does not fit | a warning |
 //! | a column that became text because of `19,99` or `1,200` | a warning |
 //! | a column that became text because of one word, such as `Total` | a warning |
 
@@ -114,6 +115,11 @@ impl Watch {
             if self.has_semicolons && !has_point {
                 return Ok(Some(doubt(format!("it is read as {small}, but a file with `;` may mean {large}"))));
             }
+        }
+        let mut numeric = read.clone().filter(|(_, seen)| seen.is_numeric);
+        if let Some((column, example)) = numeric.find_map(|(column, seen)| Some((column, seen.formatted.as_ref()?))) {
+            let (text, name) = (&example.text, &column.name);
+            return Ok(Some(example.fault(format!("`{text}` in the column `{name}` needs a `decimalSeparator`"))));
         }
         let is_inferred_text =
             |column: &Column| infers_types && column.origin == Origin::Fresh && column.data_type.is_string();

@@ -120,7 +120,7 @@ impl Project {
 
     /// The configured catalog of this name, with the name as it is spelled there.
     pub(crate) fn catalog_named(&self, name: &str) -> Option<(&String, &Catalog)> {
-        self.config.catalogs.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))
+        self.config.catalogs.iter().find(|(known, _)| crate::plan::same_name(known, name))
     }
 
     /// The path and the rendered text of the file that defines a model.
