@@ -152,3 +152,12 @@ def test_names_match_in_any_letter_case_beyond_ascii(project):
     sql(project, "CREATE TABLE t (`οδος` INT, `ärmel` STRUCT<`длина`: INT>)")
     sql(project, "INSERT INTO t BY NAME SELECT named_struct('ДЛИНА', 2) AS `ÄRMEL`, 1 AS `ΟΔΟΣ`")
     assert sql(project, "SELECT `ΟΔΟΣ`, `Ärmel`.`Длина` FROM t") == [[1, 2]]
+
+
+def test_a_streaming_table_warns_only_where_its_list_goes_by_position(project):
+    sql(project, "CREATE TABLE t AS SELECT 1 AS shop, 2 AS item, 3 AS n")
+    for name in ("n", "total"):
+        project.model(name, f"CREATE STREAMING TABLE {name} (item, shop, {name}) AS SELECT * FROM STREAM(t)")
+    reports = project.refresh()
+    assert sql(project, "SELECT * FROM n") == [[2, 1, 3]] and not reports["n"].get("warnings")
+    assert "`item` holds the query's `shop`" in reports["total"]["warnings"][0]

@@ -1,6 +1,6 @@
 //! A streaming table: its flows append to it or, if they are flows of changes, to its hidden table of events.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use atoll_engine::{Inputs, Kind, Ledger, Model, Status, Strategy, hidden, salvage_own};
@@ -58,7 +58,13 @@ impl<'a> Streaming<'a> {
             Some(_) => resets.then_some("a full refresh was asked for"),
         };
         let was_a_view = loader.current.as_ref().and_then(Kind::of) == Some(Kind::View);
-        let mut loaded = loader.load(&specs, &|intakes, stored| self.shape(&specs, intakes, stored)).await?;
+        let misnaming = OnceLock::new();
+        let shape = |intakes: &[Intake], stored| {
+            misnaming.get_or_init(|| self.misnaming(intakes));
+            self.shape(&specs, intakes, stored)
+        };
+        let mut loaded = loader.load(&specs, &shape).await?;
+        loaded.warnings.extend(misnaming.into_inner().flatten());
         if demand.full_refresh && !resets {
             loaded.warnings.push(format!("it was not emptied, since {RESET_ALLOWED} is false"));
         }
@@ -216,17 +222,28 @@ impl<'a> Streaming<'a> {
     /// A flow's result with the declared columns, if there are any. They match by name where that can be done.
     fn as_declared(&self, flow: &Flow, result: &Query) -> Result<Query, SqlError> {
         let declared = &self.table.columns;
-        let is_declared = |name: &str| declared.iter().any(|column| same_name(&column.name.value, name));
-        match result.outputs.iter().find(|(name, _)| !is_declared(name)) {
+        match self.undeclared(result) {
             _ if declared.is_empty() => Ok(result.clone()),
             None if flow.is_own => plan::declare_by_name(result, declared, Matching::NamesOrPositions),
             None => plan::declare_by_name(result, declared, Matching::Names),
             Some(_) if flow.is_own && result.outputs.len() == declared.len() => plan::declare(result.clone(), declared),
-            Some((name, _)) => {
+            Some(name) => {
                 Err(SqlError::new(format!("the query yields `{name}`, which the table does not declare"))
                     .with_help("add it to the column list, or leave it out of the query"))
             }
         }
+    }
+
+    /// A warning if its own query goes by position, and so gives a column the name of another.
+    fn misnaming(&self, intakes: &[Intake]) -> Option<String> {
+        let own = &intakes.iter().find(|intake| self.flows[intake.index].is_own)?.query;
+        self.undeclared(own).and_then(|_| plan::misnaming(own, &self.table.columns))
+    }
+
+    /// A column of a result that the column list lacks.
+    fn undeclared<'q>(&self, result: &'q Query) -> Option<&'q String> {
+        let is_declared = |name: &str| self.table.columns.iter().any(|column| same_name(&column.name.value, name));
+        result.outputs.iter().map(|(name, _)| name).find(|name| !is_declared(name))
     }
 
     /// The columns of a table that has no flow yet.
