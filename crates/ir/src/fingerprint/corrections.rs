@@ -159,6 +159,24 @@ const CORRECTIONS: &[Correction] = &[
             _ => false,
         }),
     },
+    Correction {
+        subject: "the fields of a declared struct, which are matched by name",
+        fix: Fix::Plan,
+        touches: Touches::Call(|call| {
+            // A struct is rebuilt from its own fields, unless it is NULL.
+            matches!(&call.args[..], [test, _, rebuilt] if call.op == Op::Case
+                && test.op() == Some(Op::IsNull)
+                && rebuilt.op() == Some(Op::Struct))
+        }),
+    },
+    Correction {
+        subject: "the history of a table with a map, which took close values for equal",
+        fix: Fix::Plan,
+        touches: Touches::Call(|call| {
+            let reads_entries = |arg: &Scalar| matches!(arg, Scalar::Call(inner) if is_one_of(inner, &["map_entries"]));
+            is_one_of(call, &["transform"]) && reads_entries(&call.args[0])
+        }),
+    },
 ];
 
 fn order_of(operator: &Rel) -> &[SortKey] {

@@ -227,10 +227,8 @@ impl<'a> Streaming<'a> {
             None if flow.is_own => plan::declare_by_name(result, declared, Matching::NamesOrPositions),
             None => plan::declare_by_name(result, declared, Matching::Names),
             Some(_) if flow.is_own && result.outputs.len() == declared.len() => plan::declare(result.clone(), declared),
-            Some(name) => {
-                Err(SqlError::new(format!("the query yields `{name}`, which the table does not declare"))
-                    .with_help("add it to the column list, or leave it out of the query"))
-            }
+            Some(name) => Err(SqlError::new(format!("the query yields `{name}`, which the table does not declare"))
+                .with_help("add it to the column list, or leave it out of the query")),
         }
     }
 
