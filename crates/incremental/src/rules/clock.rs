@@ -6,7 +6,8 @@
 //! Any other operator that reads the clock may change every row, and is recomputed.
 //!
 //! The first term tests a new row at the old time, which no recompute does. So the rule is first applied to just the
-//! conditions that cannot fail. If the others could fail on a row at the wrong time, their change is `σ[p′](R′) − σ[p](R)`.
+//! conditions that cannot fail. If the others could fail on a row at the wrong time, their change is
+//! `σ[p′](R′) − σ[p](R)`.
 
 use atoll_ir::{Column, Moment, Op, Scalar};
 
