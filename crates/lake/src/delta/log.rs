@@ -135,7 +135,9 @@ impl Log {
             // A clean-up may have taken files since they were listed. If nothing has moved, the log is broken.
             if tried.as_ref() == Some(&listing.0) {
                 let lost = version - listing.unbroken_up_to(version);
-                let reason = format!("the commit of version {lost} is missing, and no checkpoint covers it");
+                let reason = format!(
+                    "a commit before version {version} is missing (version {lost}), and no checkpoint covers it"
+                );
                 return Err(Error::corrupt(&self.folder, reason));
             }
             tried = Some(listing.0);
