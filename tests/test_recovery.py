@@ -148,6 +148,16 @@ def test_what_is_left_of_a_table_can_be_dropped(project, gone):
     assert list(project.warehouse.root.iterdir()) == []
 
 
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_damaged_table_can_be_replaced(project, lost):
+    sql(project, "INSERT INTO t VALUES (2)")
+    commit(project, "t", lost).write_text("")
+    assert "RESTORE TABLE t" in error(project, "sql", "CREATE OR REPLACE TABLE t AS FROM t")
+    assert commit(project, "t", lost).read_text() == ""
+    sql(project, "CREATE OR REPLACE TABLE t AS SELECT 7 AS v")
+    assert values(project, "t") == [7]
+
+
 def test_a_damaged_view_or_link_can_be_dropped(project):
     sql(project, "CREATE VIEW v AS FROM t; CREATE TABLE far LOCATION 'far' AS FROM t; INSERT INTO far VALUES (2)")
     (project.warehouse.path("v") / "_atoll_entry.json").write_text("")

@@ -16,17 +16,17 @@ use arrow::datatypes::DataType;
 use atoll_scalar::{Call, Op, Scalar, holds_map};
 
 use crate::AggregateFunction::{self, CovarPop, CovarSamp, Max, Min, VarPop, VarSamp};
-use crate::{Node, Rel, SortKey, WindowFunction};
+use crate::{Node, Rel, SortKey, WindowCall, WindowFunction};
 
-struct Correction {
+pub(super) struct Correction {
     /// What was wrong, to end the sentence "this version of Atoll corrects …".
-    subject: &'static str,
-    fix: Fix,
-    touches: Touches,
+    pub(super) subject: &'static str,
+    pub(super) fix: Fix,
+    pub(super) touches: Touches,
 }
 
 #[derive(PartialEq)]
-enum Fix {
+pub(super) enum Fix {
     /// The same plan now gives other values. What the correction touches gets a new revision, and so a new hash.
     Values,
     /// The query now has another plan, and so another hash already. The test finds the new plan, only to tell the user
@@ -34,14 +34,14 @@ enum Fix {
     Plan,
 }
 
-enum Touches {
+pub(super) enum Touches {
     /// A function, a cast or any other call in an expression.
     Call(fn(&Call) -> bool),
     /// An operator of the plan, with its aggregate and window calls.
     Operator(fn(&Rel) -> bool),
 }
 
-const CORRECTIONS: &[Correction] = &[
+pub(super) const CORRECTIONS: &[Correction] = &[
     Correction {
         subject: "the digits of a decimal beside a constant integer such as `CAST(3 AS INT)` or `3L`",
         fix: Fix::Plan,
@@ -65,7 +65,10 @@ const CORRECTIONS: &[Correction] = &[
         fix: Fix::Plan,
         touches: Touches::Operator(|operator| {
             let Node::Window(window) = operator.node() else { return false };
-            window.calls.iter().any(|(_, call)| matches!(call.function, WindowFunction::Lag | WindowFunction::Lead))
+            // With a default, a second call shifts a constant, to tell a NULL value from a row that is not there.
+            let may_have_a_default = |call: &WindowCall| call.ignore_nulls || call.args[0].as_literal().is_some();
+            let shifts = |call: &WindowCall| matches!(call.function, WindowFunction::Lag | WindowFunction::Lead);
+            window.calls.iter().any(|(_, call)| shifts(call) && may_have_a_default(call))
         }),
     },
     Correction {
@@ -98,9 +101,10 @@ const CORRECTIONS: &[Correction] = &[
     Correction {
         subject: "grouping sets that spell one key in two ways",
         fix: Fix::Plan,
-        touches: Touches::Operator(
-            |operator| matches!(operator.node(), Node::Values { columns, .. } if columns.iter().any(|c| c.name() == "grouping_set")),
-        ),
+        touches: Touches::Operator(|operator| {
+            let numbers_the_sets = operator.columns().iter().any(|column| column.name() == "grouping_set");
+            matches!(operator.node(), Node::Values { .. }) && numbers_the_sets
+        }),
     },
     Correction {
         subject: "GROUP BY and ORDER BY of a column named `all`",
@@ -144,11 +148,6 @@ const CORRECTIONS: &[Correction] = &[
             }
             _ => is_one_of(call, &["_padded"]),
         }),
-    },
-    Correction {
-        subject: "the last bit of `power`",
-        fix: Fix::Values,
-        touches: Touches::Call(|call| is_one_of(call, &["power"])),
     },
     Correction {
         subject: "the type of a date moved by NULL, or by whole days that are written in hours",
@@ -216,45 +215,5 @@ fn has_nested_keys(data_type: &DataType) -> bool {
         DataType::List(element) => has_nested_keys(element.data_type()),
         DataType::Struct(fields) => fields.iter().any(|field| has_nested_keys(field.data_type())),
         _ => false,
-    }
-}
-
-/// The number of a correction. Of a function, a cast or an operator, it is the last one that changed its values; of a
-/// stored table, the last one that its writer knew.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Revision(pub usize);
-
-impl Revision {
-    pub const LATEST: Self = Self(CORRECTIONS.len());
-
-    /// What the corrections after this one have changed in a plan.
-    pub fn corrected_since(self, plan: &Rel) -> Vec<&'static str> {
-        let operators = plan.nodes();
-        let is_touched = |correction: &&Correction| match correction.touches {
-            Touches::Operator(test) => operators.iter().any(test),
-            Touches::Call(test) => {
-                let mut scalars = operators.iter().flat_map(|operator| operator.scalars());
-                scalars.any(|scalar| scalar.any(&mut |part| matches!(part, Scalar::Call(call) if test(call))))
-            }
-        };
-        CORRECTIONS.iter().skip(self.0).filter(is_touched).map(|correction| correction.subject).collect()
-    }
-
-    pub(super) fn of_call(call: &Call) -> Self {
-        Self::last(|touches| matches!(touches, Touches::Call(test) if test(call)))
-    }
-
-    pub(super) fn of_operator(operator: &Rel) -> Self {
-        Self::last(|touches| matches!(touches, Touches::Operator(test) if test(operator)))
-    }
-
-    fn last(applies: impl Fn(&Touches) -> bool) -> Self {
-        let changes_it = |correction: &Correction| correction.fix == Fix::Values && applies(&correction.touches);
-        Self(CORRECTIONS.iter().rposition(changes_it).map_or(0, |position| position + 1))
-    }
-
-    /// What follows a tag in the text that is hashed.
-    pub(super) fn suffix(self) -> String {
-        if self.0 == 0 { String::new() } else { format!("@{}", self.0) }
     }
 }

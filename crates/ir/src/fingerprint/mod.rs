@@ -14,6 +14,7 @@
 //! A revision above 0 is part of the spelling (`lpad@3(…)`), so stored state never mixes two meanings.
 
 mod corrections;
+mod revision;
 mod spelling;
 mod tags;
 
@@ -23,7 +24,7 @@ use atoll_scalar::stable::type_tag;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-pub use self::corrections::Revision;
+pub use self::revision::Revision;
 use self::spelling::Spelling;
 use crate::Rel;
 

@@ -163,3 +163,41 @@ async fn a_commit_whose_answer_is_lost_is_recognised() {
     assert_eq!(commit(transaction).await.unwrap().version(), Version(1));
     assert!(store.disarm());
 }
+
+#[tokio::test]
+async fn a_commit_that_is_known_to_be_made_is_no_error() {
+    let store = FaultyStore::default();
+    let transaction = edit(&create(&store.location(), &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
+    // The third call looks at the previous commit again.
+    store.arm(2, Fault::Fatal);
+    assert_eq!(commit(transaction).await.unwrap().version(), Version(1));
+    assert!(store.disarm());
+}
+
+#[tokio::test]
+async fn a_commit_that_may_have_been_made_says_so() {
+    let store = FaultyStore::default();
+    let transaction = edit(&create(&store.location(), &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
+    store.arm(1, Fault::Fatal);
+    assert!(matches!(commit(transaction).await, Err(Error::CommitUnconfirmed { version: Version(1), .. })));
+    store.disarm();
+    assert_eq!(rows(&open(&store.location()).await.files()).await, [(1, 1)]);
+}
+
+#[tokio::test]
+async fn a_drop_that_fails_on_an_object_store_leaves_the_log_for_last() {
+    let prepared = FaultyStore::default();
+    append(&create(&prepared.location(), &[(1, 1)], &[]).await, &[(2, 2)]).await;
+    for call in 0.. {
+        let store = prepared.fork();
+        store.arm(call, Fault::Fatal);
+        let outcome = store.location().remove_all().await;
+        store.disarm();
+        let left = store.location().children().await.unwrap();
+        assert!(left.is_empty() || left.contains(&"_delta_log".into()), "call {call}: {left:?}");
+        if outcome.is_ok() {
+            assert!(left.is_empty() && call > 4);
+            break;
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use arrow::datatypes::{Field, Fields, Schema};
 use atoll_engine::Kind;
 use atoll_ir::{Query, SqlError};
-use atoll_lake::{Definition, Snapshot, Transaction};
+use atoll_lake::{Definition, Salvage, Snapshot, Transaction};
 use sqlparser::ast;
 
 use super::Session;
@@ -20,12 +20,21 @@ impl Session<'_> {
         create: &Create,
         query: Option<&ast::Query>,
     ) -> Result<Counts> {
-        let place = self.place(target).await?;
+        let is_bare = query.is_none() && create.table.columns.is_empty() && create.location.is_some();
+        let mut place = self.open_place(target).await?;
+        if place.damage.is_some() && create.if_exists == IfExists::Replace && !is_bare {
+            // Its rows are not wanted, so its log is mended without asking, once the query is known to bind.
+            if let Some(query) = query {
+                self.bind(query).await?;
+            }
+            Salvage::open(&place.location(self.project)?).await?.mend().await?;
+            place = self.open_place(target).await?;
+        }
+        let place = self.undamaged(target, place)?;
         if !self.may_create(target, Object::Table, create.if_exists, place.object())? {
             return Ok(Counts::default());
         }
         let mut site = self.site(target, &place, create.location.as_ref()).await?;
-        let is_bare = query.is_none() && create.table.columns.is_empty() && create.location.is_some();
         let builds = match (&site.current, create.if_exists) {
             // These only give the table there a name.
             (Some(_), IfExists::Keep) => false,

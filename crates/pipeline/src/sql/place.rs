@@ -64,6 +64,11 @@ impl Place {
         }
     }
 
+    /// Where its table is or would be.
+    pub(super) fn location(&self, project: &Project) -> Result<Location, SqlError> {
+        if let Some(Entry::Link(path)) = &self.entry { project.locate(path) } else { Ok(self.home.clone()) }
+    }
+
     pub(super) fn view(&self) -> Option<&StoredView> {
         if let Some(Entry::View(view)) = &self.entry { Some(view) } else { None }
     }

@@ -7,7 +7,6 @@ use atoll_lake::{Location, Salvage};
 use serde_json::json;
 
 use super::Session;
-use crate::entry::Entry;
 use crate::events::{self, EVENT_LOG};
 use crate::failure::{Failure, Result};
 use crate::load::travel;
@@ -62,13 +61,10 @@ impl Session<'_> {
             return Warehouse::of(self.project).home(&target.name).await.map_err(|error| self.problem(target, error));
         }
         let place = self.open_place(target).await?;
-        match &place.entry {
-            Some(Entry::Link(path)) => Ok(self.project.locate(path)?),
-            Some(Entry::View(_)) => {
-                Err(self.problem(target, SqlError::new(format!("`{}` is a view, not a table", target.name))))
-            }
-            None => Ok(place.home),
+        if place.view().is_some() {
+            return Err(self.problem(target, SqlError::new(format!("`{}` is a view, not a table", target.name))));
         }
+        Ok(place.location(self.project)?)
     }
 
     fn with_last_resort(&self, name: &TableName, error: atoll_engine::Error) -> Failure {

@@ -95,10 +95,9 @@ fn above(row: &Row, bound: f64, function: fn(f64) -> f64) -> Value<'static> {
     if row.float(0) <= bound { Value::Null } else { of(row, function) }
 }
 
-/// Spark's is fdlibm's algorithm, as `libm`'s is, while a platform's own may differ in the last bit. Java differs from C
-/// for a base of ±1.
+/// Java differs from C for a base of ±1.
 fn power(base: f64, exponent: f64) -> f64 {
-    if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { libm::pow(base, exponent) }
+    if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { base.powf(exponent) }
 }
 
 fn abs(row: &Row) -> Outcome<Value<'static>> {

@@ -163,6 +163,15 @@ fn is_public(name: &str) -> bool {
     !name.starts_with('_')
 }
 
+/// The names by which fingerprints know the functions that stay in a plan, and the dialects that give each a meaning.
+#[cfg(test)]
+pub(crate) fn stored_names() -> Vec<String> {
+    let kernels = TABLE.entries.iter().filter(|entry| !entry.is_shorthand());
+    let dialect =
+        |family| DIALECTS.iter().find(|(_, (name, _))| *name == family).map_or(Dialect::Spark, |known| known.0);
+    kernels.map(|entry| format!("{} {}", entry.name(), dialect(entry.family))).sorted().dedup().collect()
+}
+
 pub(crate) fn public_names() -> impl Iterator<Item = &'static str> {
     TABLE.entries.iter().flat_map(Entry::names).filter(|name| is_public(name)).unique()
 }

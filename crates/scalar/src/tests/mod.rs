@@ -2,6 +2,7 @@
 
 mod kernels;
 mod shapes;
+mod stored_names;
 
 use crate::bind::{bind_definition, parse_schema};
 use crate::{Column, Result, Scalar};
