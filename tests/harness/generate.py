@@ -84,7 +84,7 @@ def count_joins(sql: str, of_models: dict[str, int]) -> int:
     """At most how many joins multiply the query's rows, with those of the models that it reads. A CTE is read twice."""
     own = len(re.findall(r"(?<!SEMI )(?<!ANTI )JOIN|, LATERAL", sql))
     inherited = sum(of_models[model] for model in re.findall(r"\bq\d+\b", sql))
-    return (own + inherited) * 2 ** sql.count("WITH ")
+    return (own + inherited) << sql.count("WITH ")
 
 
 def named(kinds: list[str]) -> dict[str, str]:
