@@ -9,7 +9,7 @@ use arrow::row::{RowConverter, SortField};
 use atoll_ir::{Column, Equality, Op, Scalar, passed};
 use atoll_lake::{Layout, Snapshot, Transaction};
 use atoll_scalar::{comparable, holds_float, schema_of};
-use datafusion::common::hash_utils::RandomState;
+use datafusion_common::hash_utils::RandomState;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use roaring::RoaringTreemap;

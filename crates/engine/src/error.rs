@@ -1,7 +1,7 @@
 //! Why a model could not be refreshed.
 
 use arrow::error::ArrowError;
-use datafusion::common::DataFusionError;
+use datafusion_common::DataFusionError;
 
 use crate::Reason;
 

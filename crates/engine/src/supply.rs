@@ -81,7 +81,7 @@ impl Supply {
         needed: &[Column],
         conditions: &[Scalar],
         wanted: &[Wanted],
-    ) -> datafusion::common::Result<Flow> {
+    ) -> datafusion_common::Result<Flow> {
         match self {
             Self::Files(files) => {
                 let position =

@@ -10,7 +10,7 @@ use arrow::array::{ListArray, new_empty_array};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 use atoll_scalar::{Column, Scalar};
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AggregateCall {

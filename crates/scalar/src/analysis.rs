@@ -1,7 +1,7 @@
 //! What can be known about an expression without any rows.
 
 use arrow::datatypes::DataType;
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use recursive::recursive;
 
 use crate::eval::{self, Value, arithmetic, cast};

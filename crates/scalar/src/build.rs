@@ -1,7 +1,7 @@
 //! Short ways to build expressions whose types already agree.
 
 use arrow::datatypes::DataType;
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 
 use crate::{Op, Scalar};
 

@@ -4,7 +4,7 @@
 //! code with `render`, which is free to change. `fixtures/fingerprints.txt` has a hash for each spelling.
 
 use arrow::datatypes::DataType::{self, *};
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use itertools::Itertools;
 use recursive::recursive;
 

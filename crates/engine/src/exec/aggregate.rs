@@ -9,12 +9,12 @@ use arrow::datatypes::Float64Type;
 use atoll_ir::AggregateFunction::{self, *};
 use atoll_ir::{AggregateCall, Column, Scalar};
 use atoll_scalar::{comparable, compile, field_name, list_type, schema_of};
-use datafusion::common::{Result, ScalarValue};
-use datafusion::functions_aggregate as library;
-use datafusion::logical_expr::AggregateUDF;
-use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion_common::{Result, ScalarValue};
+use datafusion_expr::AggregateUDF;
+use datafusion_functions_aggregate as library;
+use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
+use datafusion_physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
+use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use itertools::Itertools;
 
 use super::accumulators::{covariance, exact_sum, extreme};

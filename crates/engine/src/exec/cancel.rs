@@ -8,9 +8,9 @@ use std::collections::HashMap;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
-use datafusion::common::Result;
-use datafusion::common::hash_utils::{RandomState, create_hashes};
-use datafusion::common::runtime::SpawnedTask;
+use datafusion_common::Result;
+use datafusion_common::hash_utils::{RandomState, create_hashes};
+use datafusion_common_runtime::SpawnedTask;
 use futures::future::try_join_all;
 use itertools::Itertools;
 

@@ -4,7 +4,7 @@ use std::sync::PoisonError;
 
 use arrow::datatypes::DataType;
 use atoll_ir::{Equality, JoinKind, Node, Op, Rel, Scalar, Scan, View};
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use recursive::recursive;
 
 use super::scan::comparison;

@@ -6,8 +6,8 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, StructAr
 use arrow::compute::{SortOptions, cast, take};
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
-use datafusion::common::Result;
-use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
+use datafusion_common::Result;
+use datafusion_expr::{EmitTo, GroupsAccumulator};
 
 /// Keeps each group's least row in Arrow's row format, whose bytes sort as the rows do.
 #[derive(Clone)]

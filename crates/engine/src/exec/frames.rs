@@ -7,7 +7,7 @@ use arrow::compute::{SortOptions, partition};
 use arrow::datatypes::DataType;
 use atoll_ir::{Column, Frame, FrameBound, Scalar, SortKey, Window};
 use atoll_scalar::{apply, common_type, comparable, compile};
-use datafusion::common::{DataFusionError, Result, ScalarValue};
+use datafusion_common::{DataFusionError, Result, ScalarValue};
 use itertools::Itertools;
 
 use super::flow::evaluate;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use arrow::compute::SortOptions;
 use atoll_ir::{Column, Equality, JoinKind, Scalar, SortKey, passed};
 use atoll_scalar::{comparable, compile, schema_of};
-use datafusion::common::hash_utils::{RandomState, create_hashes};
-use datafusion::common::{JoinSide, JoinType, NullEquality, Result};
-use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
-use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec};
+use datafusion_common::hash_utils::{RandomState, create_hashes};
+use datafusion_common::{JoinSide, JoinType, NullEquality, Result};
+use datafusion_physical_plan::joins::utils::{ColumnIndex, JoinFilter};
+use datafusion_physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec};
 use futures::StreamExt;
 use itertools::Itertools;
 

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use atoll_ir::{Column, Equality, JoinKind, Rel, Scalar};
-use datafusion::common::Result;
+use datafusion_common::Result;
 
 use super::flow::{Flow, Gathered};
 use super::{Executor, Wanted, among, reads_only, wanted};

@@ -1,7 +1,7 @@
 //! Runs an outer, semi, anti or mark join: reads one side, and passes its keys to the other where the kind allows.
 
 use atoll_ir::{Column, Join, JoinKind, Rel};
-use datafusion::common::Result;
+use datafusion_common::Result;
 
 use super::flow::{Flow, Gathered};
 use super::inner_joins::equalities;

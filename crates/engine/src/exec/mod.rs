@@ -32,7 +32,7 @@ use atoll_ir::{Column, JoinKind, Moment, Node, Recursive, Rel, Scalar, Source, V
 use atoll_lake::Metrics;
 use atoll_scalar::schema_of;
 use chrono::{DateTime, Utc};
-use datafusion::common::{Result, ScalarValue, exec_err, internal_datafusion_err};
+use datafusion_common::{Result, ScalarValue, exec_err, internal_datafusion_err};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use itertools::Itertools;

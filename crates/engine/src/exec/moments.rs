@@ -10,8 +10,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Float64Array};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{Float64Type, i256};
-use datafusion::common::{Result, internal_datafusion_err};
-use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
+use datafusion_common::{Result, internal_datafusion_err};
+use datafusion_expr::{EmitTo, GroupsAccumulator};
 use itertools::Itertools;
 use num_bigint::BigInt;
 

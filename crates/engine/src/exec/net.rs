@@ -8,8 +8,8 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::Int64Type;
 use arrow::row::{RowConverter, SortField};
 use atoll_ir::{AggregateFunction, Column, Op, Scalar, passed};
-use datafusion::common::Result;
-use datafusion::common::hash_utils::RandomState;
+use datafusion_common::Result;
+use datafusion_common::hash_utils::RandomState;
 use itertools::Itertools;
 
 use super::flow::{Flow, Gathered, Rows, batch_of};

@@ -7,9 +7,9 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Field, Float32Type, Float64Type, Int32Type, Int64Type};
 use atoll_ir::{Column, Scalar, SortKey};
 use atoll_scalar::compile;
-use datafusion::common::Result;
-use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
-use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion_common::Result;
+use datafusion_expr::{ColumnarValue, Volatility, create_udf};
+use datafusion_physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
 /// The values by which Arrow sorts rows into this order.
 ///

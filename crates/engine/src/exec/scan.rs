@@ -10,8 +10,8 @@ use arrow::error::ArrowError;
 use atoll_ir::{Column, Moment, Op, Scalar, Scan, Source, View};
 use atoll_lake::{Files, KeySet, Metrics, Predicate, RowFilter};
 use atoll_scalar::{compile, schema_of};
-use datafusion::common::{DataFusionError, Result, internal_datafusion_err};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion_common::{DataFusionError, Result, internal_datafusion_err};
+use datafusion_physical_expr::PhysicalExpr;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 

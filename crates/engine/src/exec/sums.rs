@@ -7,8 +7,8 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Decimal128Type, Int32Type};
 use atoll_ir::Dialect;
 use atoll_scalar::type_name;
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
-use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
+use datafusion_common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion_expr::{EmitTo, GroupsAccumulator};
 
 /// Its state is two columns: the sums, which wrap around, and their carries.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use arrow::compute::{take, take_arrays};
 use arrow::datatypes::Int64Type;
 use atoll_ir::{Column, Unnest};
 use atoll_scalar::{compile, schema_of};
-use datafusion::common::Result;
+use datafusion_common::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use atoll_ir::{Equality, JoinKind, Node, Op, Rel, Scalar, inline};
 use atoll_lake::KeySet;
 use atoll_scalar::compile;
-use datafusion::common::Result;
+use datafusion_common::Result;
 
 use super::flow::{Flow, Rows, evaluate};
 use super::{external, reads_only};

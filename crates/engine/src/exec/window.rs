@@ -12,7 +12,7 @@ use arrow::datatypes::SchemaRef;
 use atoll_ir::WindowFunction::*;
 use atoll_ir::{AggregateCall, Column, Frame, Scalar, SortKey, Window, WindowCall, total_order};
 use atoll_scalar::{compile, schema_of};
-use datafusion::common::{Result, ScalarValue};
+use datafusion_common::{Result, ScalarValue};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 

@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use atoll_ir::AggregateFunction::{Max, Min};
 use atoll_ir::{Column, JoinKind, Node, Op, Rel, Scalar, SortKey, WindowFunction, inline};
 use atoll_scalar::apply;
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use itertools::Itertools;
 use recursive::recursive;
 

@@ -13,9 +13,9 @@ use atoll_connect::{Item, Relation};
 use atoll_ir::{Column, Dialect, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, Source, TableName, View};
 use atoll_lake::{Choice, Files, Handout, Location, Origin};
 use atoll_scalar::{quote_identifier, type_name};
-use datafusion::common::ScalarValue;
-use datafusion::parquet::arrow::ArrowWriter;
+use datafusion_common::ScalarValue;
 use itertools::Itertools;
+use parquet::arrow::ArrowWriter;
 
 use super::Spark;
 use super::statement::numbered;

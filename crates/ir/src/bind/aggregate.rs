@@ -6,7 +6,7 @@ use arrow::datatypes::DataType::{self, Binary, Boolean, Decimal128, Float64, Int
 use atoll_scalar::{
     Column, Dialect, Op, Result, Scalar, SqlError, apply, cast_in, comparable, condition, field, list_type,
 };
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 
 use super::call::{Call, wrong_arguments};
 use super::expr::{field_at, tuple};

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType;
 use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, common_type, harmonize_in};
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use recursive::recursive;
 use sqlparser::ast::{self, Expr, LimitClause, SetExpr, Spanned};
 

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType::{self, Float64, Int64};
 use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply, comparable};
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 
 use super::aggregate::{Lowering, none_null, only_if};
 use super::expr::{field_at, tuple};

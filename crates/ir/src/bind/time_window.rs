@@ -4,7 +4,7 @@
 
 use arrow::datatypes::DataType::{self, Int64};
 use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply};
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, GroupByExpr, Spanned};
 
 use super::call::Call;

@@ -1,7 +1,7 @@
 //! What follows from a condition.
 
 use atoll_scalar::{Op, Scalar};
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 
 use crate::{Column, Rel};
 

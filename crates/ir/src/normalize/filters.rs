@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use atoll_scalar::{Column, Scalar};
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use recursive::recursive;
 
 use super::conditions::{factor, highest_rank, implied_for, rejects_nulls};

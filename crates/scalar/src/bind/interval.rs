@@ -1,7 +1,7 @@
 //! Interval literals: `INTERVAL '1-6' YEAR TO MONTH`, `INTERVAL 3 DAYS` and `INTERVAL '1 day 2 hours'`.
 
 use arrow::datatypes::i256;
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use recursive::recursive;
 use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 

@@ -1,7 +1,7 @@
 //! Literals other than intervals.
 
 use arrow::datatypes::DataType;
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use sqlparser::ast::{self, Value};
 
 use super::{data_type, unsupported};

@@ -8,7 +8,7 @@ mod literal;
 mod operands;
 
 use arrow::datatypes::DataType;
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use recursive::recursive;
 use sqlparser::ast::{self, BinaryOperator, Expr, Spanned, UnaryOperator};
 use sqlparser::dialect::SparkSqlDialect;

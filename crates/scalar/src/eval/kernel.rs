@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef, Datum, UInt32Array};
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
-use datafusion::error::DataFusionError;
+use datafusion_common::DataFusionError;
 
 use super::{Value, from_values, to_values};
 

@@ -3,7 +3,7 @@
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
-use datafusion::common::{Result, internal_err};
+use datafusion_common::{Result, internal_err};
 
 use super::{Args, Expr, Outcome, Value, compile, from_values, schema_of, to_values};
 use crate::{Column, Op, Scalar};

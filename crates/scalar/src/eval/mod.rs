@@ -17,9 +17,9 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::common::{Result, ScalarValue, internal_datafusion_err, internal_err};
-use datafusion::logical_expr::{ColumnarValue, Operator};
-use datafusion::physical_expr::{PhysicalExpr, expressions as physical};
+use datafusion_common::{Result, ScalarValue, internal_datafusion_err, internal_err};
+use datafusion_expr::{ColumnarValue, Operator};
+use datafusion_physical_expr::{PhysicalExpr, expressions as physical};
 use recursive::recursive;
 
 pub(crate) use arrays::{from_values, to_values};

@@ -8,10 +8,10 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{and_kleene, is_null, nullif, or_kleene};
 use arrow::datatypes::{DataType, Field, FieldRef, Float32Type, Float64Type, Schema};
-use datafusion::common::{Result, ScalarValue};
-use datafusion::logical_expr::ColumnarValue;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::{Column, Literal};
+use datafusion_common::{Result, ScalarValue};
+use datafusion_expr::ColumnarValue;
+use datafusion_physical_expr::PhysicalExpr;
+use datafusion_physical_expr::expressions::{Column, Literal};
 use itertools::Itertools;
 use recursive::recursive;
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 
 /// A value without its type, which its kernel knows. Values of one type are ordered as Spark orders them.
 #[derive(Clone, Debug, Default)]

@@ -3,9 +3,11 @@
 use arrow::datatypes::DataType;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD};
-use datafusion_spark::function::hash;
 use itertools::Itertools;
+use md5::Md5;
 use recursive::recursive;
+use sha1::Sha1;
+use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use twox_hash::XxHash64;
 
 use super::{Entry, SAME, constant_str, def, only_if};
@@ -45,14 +47,15 @@ pub(super) fn entries() -> Vec<Entry> {
             .duckdb("decode($1)")
             .trino("from_utf8($1)"),
         def("md5(binary) -> string")
-            .library(datafusion::functions::crypto::md5)
-            .safe()
+            .total(|row| format!("{:x}", Md5::digest(row.bytes(0))).into())
             .duckdb(SAME)
             .trino("lower(to_hex(md5($1)))"),
-        def("sha1|sha(binary) -> string").library(hash::sha1).safe().duckdb(SAME).trino("lower(to_hex(sha1($1)))"),
+        def("sha1|sha(binary) -> string")
+            .total(|row| format!("{:x}", Sha1::digest(row.bytes(0))).into())
+            .duckdb(SAME)
+            .trino("lower(to_hex(sha1($1)))"),
         def("sha2(binary, int) -> string")
-            .library(hash::sha2)
-            .safe()
+            .total(|row| sha2(row.bytes(0), row.int(1)).into())
             .duckdb_with(|args| only_if(args[1].constant_int()? == 256, "sha256($1)"))
             .trino_with(|args| {
                 args[1]
@@ -60,7 +63,7 @@ pub(super) fn entries() -> Vec<Entry> {
                     .filter(|bits| [256, 512].contains(bits))
                     .map(|bits| format!("lower(to_hex(sha{bits}($1)))"))
             }),
-        def("crc32(binary) -> bigint").library(hash::crc32).safe().trino(SAME),
+        def("crc32(binary) -> bigint").total(|row| i64::from(crc32fast::hash(row.bytes(0))).into()).trino(SAME),
         def("hash(any, any...) -> int")
             .typed(|args| hashable(args, DataType::Int32))
             .sees_nulls()
@@ -88,6 +91,17 @@ fn unbase64(row: &Row) -> Outcome<Value<'static>> {
     match GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(digits) {
         Ok(bytes) => Ok(bytes.into()),
         Err(_) => fail!("{} is not valid Base64", row.show(0)),
+    }
+}
+
+/// A length of 0 stands for 256. One that SHA-2 does not have gives NULL.
+fn sha2(bytes: &[u8], bits: i64) -> Option<String> {
+    match bits {
+        224 => Some(format!("{:x}", Sha224::digest(bytes))),
+        0 | 256 => Some(format!("{:x}", Sha256::digest(bytes))),
+        384 => Some(format!("{:x}", Sha384::digest(bytes))),
+        512 => Some(format!("{:x}", Sha512::digest(bytes))),
+        _ => None,
     }
 }
 

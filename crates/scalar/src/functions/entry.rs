@@ -1,11 +1,7 @@
 //! One row of the function table.
 
-use std::sync::{Arc, LazyLock};
-
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DataType, Field};
-use datafusion::config::ConfigOptions;
-use datafusion::logical_expr::{ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF};
+use arrow::datatypes::DataType;
 
 use super::Function;
 use super::signature::Signature;
@@ -33,7 +29,6 @@ enum Body {
     Lenient(Partial),
     Arrays(fn(&Args) -> Outcome<ArrayRef>),
     Higher(fn(&Args, &Closure) -> Outcome<ArrayRef>),
-    Library(fn() -> Arc<ScalarUDF>),
 }
 
 /// SQL in which `$0` is the function's name, `$1` its first argument, `$*` all of them and `$T` its result type.
@@ -129,11 +124,6 @@ impl Entry {
     /// A kernel that calls a lambda.
     pub(super) fn higher(self, kernel: fn(&Args, &Closure) -> Outcome<ArrayRef>) -> Self {
         self.with(|entry| entry.kernel.body = Body::Higher(kernel))
-    }
-
-    /// DataFusion's kernel, where that agrees with Spark.
-    pub(super) fn library(self, function: fn() -> Arc<ScalarUDF>) -> Self {
-        self.with(|entry| entry.kernel.body = Body::Library(function))
     }
 
     /// A faster way to the kernel's answers, which may decline a batch.
@@ -264,7 +254,6 @@ impl Entry {
             (Body::Lenient(kernel), _) => map(args, &|row| Ok(kernel(row).unwrap_or_default())),
             (Body::Arrays(kernel), _) => kernel(args),
             (Body::Higher(kernel), Some(closure)) => kernel(args, closure),
-            (Body::Library(function), _) => invoke(&function(), args),
             _ => fail!("`{}` has no kernel", self.name()),
         }
     }
@@ -289,20 +278,4 @@ impl Entry {
             Template::Chosen(choose) => choose(args),
         }
     }
-}
-
-fn invoke(function: &ScalarUDF, args: &Args) -> Outcome<ArrayRef> {
-    static OPTIONS: LazyLock<Arc<ConfigOptions>> = LazyLock::new(Arc::default);
-    let columns = (0..args.args.len()).map(|position| args.column(position)).collect::<Outcome<Vec<_>>>()?;
-    let arg_fields: Vec<_> =
-        columns.iter().map(|column| Field::new("", column.data_type().clone(), true).into()).collect();
-    let scalar_arguments = &vec![None; columns.len()];
-    let result = function.invoke_with_args(ScalarFunctionArgs {
-        return_field: function.return_field_from_args(ReturnFieldArgs { arg_fields: &arg_fields, scalar_arguments })?,
-        args: columns.into_iter().map(ColumnarValue::Array).collect(),
-        arg_fields,
-        number_rows: args.rows,
-        config_options: OPTIONS.clone(),
-    })?;
-    Ok(arrow::compute::cast(&result.into_array(args.rows)?, args.result)?)
 }

@@ -1,5 +1,6 @@
 //! Strings. Positions and lengths count characters, from 1.
 
+use std::iter::{once, repeat};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -61,7 +62,7 @@ fn measuring() -> Vec<Entry> {
         def("levenshtein(string, string) -> int")
             .total(|row| strsim::levenshtein(row.str(0), row.str(1)).into())
             .trino("levenshtein_distance($*)"),
-        def("soundex(string) -> string").library(datafusion_spark::function::string::soundex).safe(),
+        def("soundex(string) -> string").total(|row| soundex(row.str(0)).into()),
     ]
 }
 
@@ -330,4 +331,19 @@ fn pad_in_target(args: &[Scalar]) -> Option<String> {
             && args.get(2).is_none_or(|padding| padding.constant_str().is_some_and(|text| !text.is_empty())),
         template,
     )
+}
+
+/// A name's first letter, and three digits for the sounds that follow: `Robert` and `Rupert` are both `R163`. Text
+/// that does not start with an English letter stays as it is.
+fn soundex(name: &str) -> String {
+    const SOUNDS: [&str; 6] = ["BFPV", "CGJKQSXZ", "DT", "L", "MN", "R"];
+    let digit =
+        |letter: char| SOUNDS.iter().zip('1'..).find(|(alike, _)| alike.contains(letter)).map(|(_, digit)| digit);
+
+    let mut letters = name.chars().map(|letter| letter.to_ascii_uppercase());
+    let Some(initial) = letters.next().filter(char::is_ascii_alphabetic) else { return name.to_owned() };
+    // Neighbours that sound alike count once. A vowel between them parts them, but an H or a W does not.
+    let heard = once(initial).chain(letters.filter(|letter| !matches!(letter, 'H' | 'W')));
+    let digits = heard.map(digit).dedup().skip(1).flatten();
+    once(initial).chain(digits).chain(repeat('0')).take(4).collect()
 }

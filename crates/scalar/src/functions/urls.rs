@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use datafusion_spark::function::url;
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 use super::{Entry, def};
@@ -19,10 +19,22 @@ pub(super) fn entries() -> Vec<Entry> {
     vec![
         translated(def("parse_url(string, string, string?) -> string").partial(part)),
         translated(def("try_parse_url(string, string, string?) -> string").lenient(part)),
-        def("url_encode(string) -> string").library(url::url_encode).safe(),
-        def("url_decode(string) -> string").library(url::url_decode),
-        def("try_url_decode(string) -> string").library(url::try_url_decode).safe(),
+        def("url_encode(string) -> string")
+            .total(|row| form_urlencoded::byte_serialize(row.bytes(0)).collect::<String>().into()),
+        def("url_decode(string) -> string").partial(decode),
+        def("try_url_decode(string) -> string").lenient(decode),
     ]
+}
+
+/// Reads a form's value, in which `+` is a space. Unlike a browser, Spark refuses a `%` that starts no escape.
+fn decode(row: &Row) -> Outcome<Value<'static>> {
+    let spaced = row.str(0).replace('+', " ");
+    let is_escape = |rest: &str| rest.bytes().take_while(u8::is_ascii_hexdigit).nth(1).is_some();
+    let has_only_whole_escapes = spaced.split('%').skip(1).all(is_escape);
+    match percent_decode_str(&spaced).decode_utf8() {
+        Ok(text) if has_only_whole_escapes => Ok(text.into_owned().into()),
+        _ => fail!("{} is not URL-encoded UTF-8; `try_url_decode` gives NULL instead", row.show(0)),
+    }
 }
 
 const ILLEGAL: &str = r#"[\p{Z}\p{Cc}"<>\\^`{|}]|%(?:[^0-9A-Fa-f]|.[^0-9A-Fa-f]|.?$)|^:|#.*#"#;

@@ -1,7 +1,7 @@
 //! Literals.
 
 use arrow::datatypes::DataType::{self, *};
-use datafusion::common::ScalarValue;
+use datafusion_common::ScalarValue;
 use itertools::Itertools;
 use recursive::recursive;
 

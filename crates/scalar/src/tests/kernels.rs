@@ -80,7 +80,7 @@ fn no_kernel_panics_and_none_that_is_safe_fails() {
     // An extreme count makes these use gigabytes, here as in Spark.
     const HUNGRY: [&str; 6] = ["array_repeat", "lpad", "rpad", "repeat", "sequence", "space"];
     let arrays = EXTREMES.map(|sql| match bound(sql, &[]).unwrap() {
-        Scalar::Literal(datafusion::common::ScalarValue::List(list)) => list.value(0),
+        Scalar::Literal(datafusion_common::ScalarValue::List(list)) => list.value(0),
         other => panic!("{sql} is {other:?}"),
     });
     let columns = arrays.each_ref().map(|array| Column::new("c", array.data_type().clone()));
