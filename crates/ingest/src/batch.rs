@@ -9,6 +9,7 @@ use arrow::array::{
     TimestampMicrosecondArray,
 };
 use arrow::datatypes::SchemaRef;
+use atoll_types::UTC;
 use indexmap::IndexMap;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -146,7 +147,7 @@ impl<'a> Assembler<'a> {
             |text: &str| Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(text, rows))) as ArrayRef;
         let number = |number: u64| Arc::new(Int64Array::from_value(number as i64, rows)) as ArrayRef;
         let File { location, size, modified, .. } = self.file;
-        let modified = TimestampMicrosecondArray::from_value(modified.timestamp_micros(), rows).with_timezone("UTC");
+        let modified = TimestampMicrosecondArray::from_value(modified.timestamp_micros(), rows).with_timezone(UTC);
         let values = [
             text(&location.to_string()),
             text(self.file.name()),

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use atoll_types::SqlType;
 
 use crate::Options;
 use crate::options::Evolution;
@@ -131,7 +132,7 @@ pub(crate) fn same_name(one: &str, other: &str) -> bool {
 }
 
 pub(crate) fn timestamp() -> DataType {
-    DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
+    SqlType::Timestamp.to_arrow()
 }
 
 pub(crate) fn metadata_fields() -> Fields {

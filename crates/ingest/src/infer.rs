@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use atoll_types::{list_type, map_type};
 use indexmap::IndexMap;
 
 use crate::build::pair;
@@ -160,7 +161,7 @@ fn of_json(raw: &str, depth: usize) -> DataType {
         Some(Json::Null) => DataType::Null,
         Some(Json::Bare(text)) => of_text(text),
         Some(Json::Array(items)) if depth < DEEPEST => {
-            list(items.iter().fold(DataType::Null, |so_far, item| widen(&so_far, &of_json(item, depth + 1))))
+            list_type(items.iter().fold(DataType::Null, |so_far, item| widen(&so_far, &of_json(item, depth + 1))))
         }
         Some(Json::Object(members)) if depth < DEEPEST && members.0.len() <= MOST_COLUMNS => {
             let fields = members.0.iter().map(|(name, value)| Field::new(&**name, of_json(value, depth + 1), true));
@@ -170,22 +171,13 @@ fn of_json(raw: &str, depth: usize) -> DataType {
     }
 }
 
-pub(crate) fn list(element: DataType) -> DataType {
-    DataType::List(Field::new("element", element, true).into())
-}
-
-pub(crate) fn map(key: DataType, value: DataType) -> DataType {
-    let entry = vec![Field::new("key", key, false), Field::new("value", value, true)];
-    DataType::Map(Field::new_struct("key_value", entry, false).into(), false)
-}
-
 /// The narrowest type that holds the values of both.
 fn widen(one: &DataType, other: &DataType) -> DataType {
     use DataType::{Date32, Decimal128, Float64, Int64, List, Map, Null, Struct, Timestamp, Utf8View};
     match (one, other) {
         _ if one == other => one.clone(),
         (Null, only) | (only, Null) => only.clone(),
-        (List(one), List(other)) => list(widen(one.data_type(), other.data_type())),
+        (List(one), List(other)) => list_type(widen(one.data_type(), other.data_type())),
         (Struct(one), Struct(other)) => merge_fields(one, other, widen),
         (Map(one, _), Map(other, _)) => merge_entries(one, other, widen),
         (Date32 | Timestamp(..), Date32 | Timestamp(..)) => timestamp(),
@@ -209,13 +201,13 @@ fn widen(one: &DataType, other: &DataType) -> DataType {
 fn with_new_fields(settled: &DataType, found: &DataType) -> DataType {
     match (settled, found) {
         (DataType::Null, _) => found.clone(),
-        (DataType::List(one), DataType::List(other)) => list(with_new_fields(one.data_type(), other.data_type())),
+        (DataType::List(one), DataType::List(other)) => list_type(with_new_fields(one.data_type(), other.data_type())),
         (DataType::Struct(one), DataType::Struct(other)) => merge_fields(one, other, with_new_fields),
         (DataType::Map(one, _), DataType::Map(other, _)) => merge_entries(one, other, with_new_fields),
         // JSON writes a map as an object, whose members are its values.
         (DataType::Map(entries, _), DataType::Struct(members)) if let [key, value] = pair(entries) => {
             let grown = |so_far: DataType, member: &FieldRef| with_new_fields(&so_far, member.data_type());
-            map(key.data_type().clone(), members.iter().fold(value.data_type().clone(), grown))
+            map_type(key.data_type().clone(), members.iter().fold(value.data_type().clone(), grown))
         }
         _ => settled.clone(),
     }
@@ -223,7 +215,7 @@ fn with_new_fields(settled: &DataType, found: &DataType) -> DataType {
 
 fn merge_entries(one: &Field, other: &Field, merge: fn(&DataType, &DataType) -> DataType) -> DataType {
     let ([key, value], [other_key, other_value]) = (pair(one), pair(other)) else { return DataType::Utf8View };
-    map(merge(key.data_type(), other_key.data_type()), merge(value.data_type(), other_value.data_type()))
+    map_type(merge(key.data_type(), other_key.data_type()), merge(value.data_type(), other_value.data_type()))
 }
 
 fn merge_fields(one: &Fields, other: &Fields, merge: fn(&DataType, &DataType) -> DataType) -> DataType {
@@ -246,9 +238,9 @@ fn storable(data_type: &DataType) -> DataType {
         DataType::Struct(fields) => {
             DataType::Struct(fields.iter().map(|f| Field::new(f.name(), storable(f.data_type()), true)).collect())
         }
-        DataType::List(element) => list(storable(element.data_type())),
+        DataType::List(element) => list_type(storable(element.data_type())),
         DataType::Map(entries, _) if let [key, value] = pair(entries) => {
-            map(key.data_type().clone(), storable(value.data_type()))
+            map_type(key.data_type().clone(), storable(value.data_type()))
         }
         other => other.clone(),
     }

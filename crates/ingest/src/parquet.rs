@@ -8,6 +8,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use arrow::util::display::array_value_to_string;
+use atoll_types::{list_type, map_type};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryStreamExt};
@@ -24,7 +25,6 @@ use crate::batch::{Assembler, BATCH_ROWS, Reading};
 use crate::build::{Builder, Fit, pair};
 use crate::columns::{Origin, same_name, timestamp};
 use crate::error::Fault;
-use crate::infer::{list, map};
 use crate::records::Cell;
 
 struct Input(File);
@@ -90,10 +90,10 @@ fn sql_type(stored: &DataType) -> DataType {
         Binary | FixedSizeBinary(_) => Binary,
         Timestamp(_, Some(_)) => timestamp(),
         Timestamp(_, None) => Timestamp(TimeUnit::Microsecond, None),
-        List(element) => list(sql_type(element.data_type())),
+        List(element) => list_type(sql_type(element.data_type())),
         Struct(fields) => Struct(fields.iter().map(|f| Field::new(f.name(), sql_type(f.data_type()), true)).collect()),
         Map(entries, _) if let [key, value] = pair(entries) => {
-            map(sql_type(key.data_type()), sql_type(value.data_type()))
+            map_type(sql_type(key.data_type()), sql_type(value.data_type()))
         }
         _ => Utf8View,
     }

@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
+use atoll_types::{list_type, map_type};
 use serde::{Deserialize, Serialize};
 
 use crate::Columns;
 use crate::build::pair;
 use crate::columns::same_name;
-use crate::infer::{list, map};
 
 /// The files that decide the columns of a path, by their paths.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -99,8 +99,8 @@ impl Shown {
     fn data_type(&self) -> DataType {
         match self {
             Self::Plain(plain) => plain.clone(),
-            Self::Array(element) => list(element.data_type()),
-            Self::Map(key, value) => map(key.data_type(), value.data_type()),
+            Self::Array(element) => list_type(element.data_type()),
+            Self::Map(key, value) => map_type(key.data_type(), value.data_type()),
             Self::Struct(fields) => {
                 DataType::Struct(fields.iter().map(|(name, shown)| Field::new(name, shown.data_type(), true)).collect())
             }

@@ -11,15 +11,13 @@ use arrow::compute::kernels::cast_utils::{parse_decimal, string_to_datetime};
 use arrow::compute::{CastOptions, cast_with_options, take};
 use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef};
 use arrow::error::ArrowError;
+use atoll_types::{DECLARED_TYPE, list_type, map_type};
 use chrono::Utc;
 use itertools::Itertools;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use uuid::Uuid;
 
 use crate::{Error, Result};
-
-/// Spark's key for [`Column::declared_type`] in a field's metadata.
-pub(crate) const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
 
 /// `array` as `data_type`. Struct fields match by name and missing ones are NULL. A value that does not fit is an error.
 pub fn conform(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
@@ -65,14 +63,12 @@ impl Column {
     }
 
     pub(crate) fn list(name: &str, element: Column) -> Self {
-        let data_type = DataType::List(Arc::new(Field::new("element", element.data_type.clone(), true)));
+        let data_type = list_type(element.data_type.clone());
         Self { children: vec![element], ..Self::new(name, data_type) }
     }
 
     pub(crate) fn map(name: &str, key: Column, value: Column) -> Self {
-        let pair =
-            vec![Field::new("key", key.data_type.clone(), false), Field::new("value", value.data_type.clone(), true)];
-        let data_type = DataType::Map(Arc::new(Field::new_struct("key_value", pair, false)), false);
+        let data_type = map_type(key.data_type.clone(), value.data_type.clone());
         Self { children: vec![key, value], ..Self::new(name, data_type) }
     }
 

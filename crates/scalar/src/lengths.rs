@@ -1,32 +1,25 @@
 //! `CHAR(n)` and `VARCHAR(n)`.
 //!
-//! As in Spark, neither is a type of expressions. Such a column is a STRING whose field keeps the declared type in its
-//! metadata. A longer value cannot be written to it. A CHAR is padded with spaces when it is read, since a Delta table
-//! may hold it without them, and so is what it is compared with: in a `CHAR(3)`, `'NL '` equals `'NL'`.
+//! As in Spark, a table stores such a column as a STRING, and keeps the declared type in the column's metadata. A longer
+//! value cannot be written to it. A CHAR is padded with spaces when it is read, since a Delta table may hold it without
+//! them, and so is what it is compared with: in a `CHAR(3)`, `'NL '` equals `'NL'`. A VARCHAR is read as a STRING.
 
 use arrow::datatypes::{DataType, Field};
+use atoll_types::{DECLARED_TYPE, SqlType};
 use itertools::Itertools;
-use sqlparser::ast::{ArrayElemTypeDef as Element, CharacterLength, DataType as Sql};
 
-use crate::types::{STRING, name, parts_of};
-use crate::{Column, Dialect, Op, Result, Scalar, apply, bind_type, quote_identifier};
-
-/// Spark's key for it, with a value such as `char(3)` or `struct<a:int,b:array<varchar(2)>>`.
-const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
+use crate::types::{STRING, parts_of, spelled_short};
+use crate::{Column, Dialect, Op, Result, Scalar, apply, quote_identifier};
 
 /// The function that pads a string to at least some length.
 const PADDED: &str = "_padded";
 
-/// A table's column of a type that Spark SQL names.
-pub fn bind_field(name: &str, written: &Sql) -> Result<Field> {
-    let (field, declared) = (Field::new(name, bind_type(written)?, true), spell(written)?);
-    let has_limits = limits_in(&declared).any(|limit| limit.is_some());
-    Ok(field.with_metadata(has_limits.then(|| (DECLARED_TYPE.into(), declared)).into_iter().collect()))
-}
-
 /// The operands of a comparison or of IN, padded to one length if they are CHAR columns and string constants.
 pub fn pad_to_compare(operands: Vec<Scalar>) -> Result<Vec<Scalar>> {
-    let of_column = |operand: &Scalar| operand.as_column()?.char_length();
+    let of_column = |operand: &Scalar| match operand.as_column()?.sql_type() {
+        SqlType::Char(length) => Some(*length),
+        _ => None,
+    };
     if operands.iter().all(|operand| of_column(operand).is_none()) {
         return Ok(operands);
     }
@@ -41,9 +34,9 @@ pub fn pad_to_compare(operands: Vec<Scalar>) -> Result<Vec<Scalar>> {
 impl Scalar {
     /// What a query sees of this value, as the table's `column` stores it.
     pub fn read_from(self, column: &Field) -> Result<Self> {
-        Shape::of(column).map_texts(self, 0, &|text, limit| match limit {
-            Limit::Char(length) => padded(text, length),
-            Limit::Varchar(_) => Ok(text),
+        map_limited(&declared_type(column), self, 0, &|text, declared| match declared {
+            SqlType::Char(length) => padded(text, *length),
+            _ => Ok(text),
         })
     }
 
@@ -51,8 +44,8 @@ impl Scalar {
     pub fn stored_in(self, column: &Field) -> Result<Self> {
         let declared = column.metadata().get(DECLARED_TYPE).map_or("", String::as_str);
         let complaint = Self::string(format!("the column `{}` is {declared}, and a text for it has ", column.name()));
-        let checked = Shape::of(column).map_texts(self, 0, &|text, limit| {
-            let (Limit::Char(most) | Limit::Varchar(most)) = limit;
+        let checked = map_limited(&declared_type(column), self, 0, &|text, declared| {
+            let &(SqlType::Char(most) | SqlType::Varchar(most)) = declared else { return Ok(text) };
             let length = apply("length", vec![text.clone()])?;
             let words = vec![complaint.clone(), length.clone().cast(&STRING), Self::string(" characters")];
             let failure = Self::call(Op::Raise, vec![apply("concat", words)?], STRING);
@@ -63,7 +56,7 @@ impl Scalar {
 
     /// The same value, as a plain STRING if it is a CHAR.
     pub(crate) fn without_length(self) -> Self {
-        if self.char_length().is_some() { Self::call(Op::Cast, vec![self], STRING) } else { self }
+        if matches!(self.sql_type(), SqlType::Char(_)) { Self::call(Op::Cast, vec![self], STRING) } else { self }
     }
 
     /// The text to which this only adds a CHAR's spaces, if it does.
@@ -72,20 +65,50 @@ impl Scalar {
         is_padded.then(|| self.args()[0].unpadded().unwrap_or(&self.args()[0]))
     }
 
-    /// The n of a `CHAR(n)`, if this is such a column or is to become one.
-    pub(crate) fn char_length(&self) -> Option<i32> {
-        match self.unpadded() {
-            Some(_) => self.args()[1].constant_int()?.try_into().ok(),
-            None => self.as_column()?.char_length(),
-        }
+    /// The n of the `CHAR(n)` that this pads a text to, if it does.
+    pub(crate) fn padded_length(&self) -> Option<i32> {
+        self.unpadded()?;
+        self.args()[1].constant_int()?.try_into().ok()
     }
 }
 
 impl Column {
     /// The field of a table that holds this column. A CHAR stays one, for the queries of that table.
     pub fn field(&self, name: &str) -> Field {
-        let declared = self.char_length().map(|length| (DECLARED_TYPE.into(), format!("char({length})")));
-        Field::new(name, self.data_type().clone(), true).with_metadata(declared.into_iter().collect())
+        field_of(name, self.data_type().clone(), self.sql_type())
+    }
+}
+
+/// A table's column, which notes in its metadata what its Arrow type cannot say.
+pub(crate) fn field_of(name: &str, data_type: DataType, sql_type: &SqlType) -> Field {
+    let mut field = Field::new(name, data_type, true);
+    if sql_type.has_length_limit() {
+        let declared = spelled_short(sql_type, |name| quote_identifier(name, Dialect::Spark));
+        field.metadata_mut().insert(DECLARED_TYPE.into(), declared);
+    }
+    field
+}
+
+/// The type of a table's column, with the lengths that its metadata gives.
+fn declared_type(column: &Field) -> SqlType {
+    let mut sql_type = SqlType::from_arrow(column.data_type());
+    if let Some(declared) = column.metadata().get(DECLARED_TYPE) {
+        replace_strings(&mut sql_type, &mut strings_in(declared));
+    }
+    sql_type
+}
+
+/// Gives each STRING in the type, in order, the next of the declared types.
+fn replace_strings(sql_type: &mut SqlType, declared: &mut dyn Iterator<Item = SqlType>) {
+    match sql_type {
+        SqlType::String => *sql_type = declared.next().unwrap_or(SqlType::String),
+        SqlType::Array(element) => replace_strings(element, declared),
+        SqlType::Map { key, value } => {
+            replace_strings(key, declared);
+            replace_strings(value, declared);
+        }
+        SqlType::Struct(fields) => fields.iter_mut().for_each(|(_, field)| replace_strings(field, declared)),
+        _ => {}
     }
 }
 
@@ -93,118 +116,64 @@ fn padded(text: Scalar, length: i32) -> Result<Scalar> {
     apply(PADDED, vec![text, Scalar::int(length)])
 }
 
-#[derive(Clone, Copy)]
-enum Limit {
-    Char(i32),
-    Varchar(i32),
-}
-
-/// Where in a column's type the limits are.
-enum Shape {
-    Unlimited,
-    Text(Limit),
-    /// A struct's fields by name, a list's element, or a map's key and value.
-    Nested(Vec<(String, Shape)>),
-}
-
-impl Shape {
-    fn of(column: &Field) -> Self {
-        let Some(declared) = column.metadata().get(DECLARED_TYPE) else { return Self::Unlimited };
-        Self::take(column.data_type(), &mut limits_in(declared))
+/// The value with `change` made to each text in it that is declared a CHAR or a VARCHAR. It lies within `depth` lambdas.
+fn map_limited(
+    declared: &SqlType,
+    value: Scalar,
+    depth: usize,
+    change: &dyn Fn(Scalar, &SqlType) -> Result<Scalar>,
+) -> Result<Scalar> {
+    if !declared.has_length_limit() {
+        return Ok(value);
     }
-
-    /// Gives each string in the type the next of the limits.
-    fn take(data_type: &DataType, limits: &mut dyn Iterator<Item = Option<Limit>>) -> Self {
-        if *data_type == STRING {
-            return limits.next().flatten().map_or(Self::Unlimited, Self::Text);
+    let map_elements = |declared: &SqlType, list: Scalar| {
+        let element_type = parts_of(&list.data_type())[0].clone();
+        let element = Scalar::call(Op::Parameter(depth), Vec::new(), element_type);
+        let body = map_limited(declared, element.clone(), depth + 1, change)?;
+        if body == element {
+            return Ok(list);
         }
-        let name_at = |at: usize| if let DataType::Struct(fields) = data_type { fields[at].name() } else { "" };
-        let parts = parts_of(data_type).into_iter().enumerate();
-        Self::Nested(parts.map(|(at, part)| (name_at(at).to_lowercase(), Self::take(part, limits))).collect())
-    }
-
-    /// The value with `change` made to each text in it that has a limit. It lies within `depth` lambdas.
-    fn map_texts(
-        &self,
-        value: Scalar,
-        depth: usize,
-        change: &dyn Fn(Scalar, Limit) -> Result<Scalar>,
-    ) -> Result<Scalar> {
-        let data_type = value.data_type();
-        let each = |shape: &Self, list: Scalar| {
-            let element = Scalar::call(Op::Parameter(depth), Vec::new(), parts_of(&list.data_type())[0].clone());
-            match shape.map_texts(element.clone(), depth + 1, change)? {
-                body if body == element => Ok(list),
-                body => apply(
-                    "transform",
-                    vec![list, Scalar::call(Op::Lambda, vec![element, body.clone()], body.data_type())],
-                ),
-            }
-        };
-        match (self, &data_type) {
-            (Self::Text(limit), &STRING) => change(value, *limit),
-            (Self::Nested(parts), DataType::Struct(fields)) => {
-                let field =
-                    |at: usize| Scalar::call(Op::Field(at), vec![value.clone()], fields[at].data_type().clone());
-                let changed = |at: usize| match parts.iter().find(|(name, _)| *name == fields[at].name().to_lowercase())
-                {
-                    Some((_, shape)) => shape.map_texts(field(at), depth, change),
+        let lambda = Scalar::call(Op::Lambda, vec![element, body.clone()], body.data_type());
+        apply("transform", vec![list, lambda])
+    };
+    let data_type = value.data_type();
+    match (declared, &data_type) {
+        (SqlType::Char(_) | SqlType::Varchar(_), &STRING) => change(value, declared),
+        (SqlType::Struct(declared), DataType::Struct(fields)) => {
+            let field = |at: usize| Scalar::call(Op::Field(at), vec![value.clone()], fields[at].data_type().clone());
+            let changed = |at: usize| {
+                let name = fields[at].name().to_lowercase();
+                match declared.iter().find(|(own, _)| own.to_lowercase() == name) {
+                    Some((_, declared)) => map_limited(declared, field(at), depth, change),
                     None => Ok(field(at)),
-                };
-                let new: Vec<_> = (0..fields.len()).map(changed).try_collect()?;
-                if new.iter().cloned().eq((0..fields.len()).map(field)) {
-                    return Ok(value);
                 }
-                Ok(value.is_null().choose(Scalar::null(&data_type), Scalar::call(Op::Struct, new, data_type.clone())))
+            };
+            let new: Vec<_> = (0..fields.len()).map(changed).try_collect()?;
+            if new.iter().cloned().eq((0..fields.len()).map(field)) {
+                return Ok(value);
             }
-            (Self::Nested(parts), DataType::List(_)) if let [(_, element)] = &parts[..] => each(element, value),
-            (Self::Nested(parts), DataType::Map(..)) if let [(_, of_keys), (_, of_values)] = &parts[..] => {
-                let old = [apply("map_keys", vec![value.clone()])?, apply("map_values", vec![value.clone()])?];
-                let new = vec![each(of_keys, old[0].clone())?, each(of_values, old[1].clone())?];
-                if new == old { Ok(value) } else { apply("map_from_arrays", new) }
-            }
-            _ => Ok(value),
+            let rebuilt = Scalar::call(Op::Struct, new, data_type.clone());
+            Ok(value.is_null().choose(Scalar::null(&data_type), rebuilt))
         }
+        (SqlType::Array(element), DataType::List(_)) => map_elements(element, value),
+        (SqlType::Map { key: of_keys, value: of_values }, DataType::Map(..)) => {
+            let keys = apply("map_keys", vec![value.clone()])?;
+            let values = apply("map_values", vec![value.clone()])?;
+            let new = vec![map_elements(of_keys, keys.clone())?, map_elements(of_values, values.clone())?];
+            if new == [keys, values] { Ok(value) } else { apply("map_from_arrays", new) }
+        }
+        _ => Ok(value),
     }
 }
 
-/// The limit of each string in a declared type, in order.
-fn limits_in(declared: &str) -> impl Iterator<Item = Option<Limit>> {
+/// The type of each string in the text under [`DECLARED_TYPE`], in order.
+fn strings_in(declared: &str) -> impl Iterator<Item = SqlType> {
     // Every other piece is the inside of a quoted name.
     let unquoted = declared.split('`').step_by(2);
     let types = unquoted.flat_map(|text| text.split(['<', '>', ','])).filter_map(|piece| piece.rsplit(':').next());
-    types.filter_map(|of| {
-        let length = |kind: &str| of.trim().strip_prefix(kind)?.strip_suffix(')')?.parse().ok();
-        let limit = length("char(").map(Limit::Char).or_else(|| length("varchar(").map(Limit::Varchar));
-        (limit.is_some() || of.trim() == "string").then_some(limit)
+    types.map(str::trim).filter_map(|name| {
+        let length = |kind: &str| name.strip_prefix(kind)?.strip_suffix(')')?.parse().ok();
+        let limited = length("char(").map(SqlType::Char).or_else(|| length("varchar(").map(SqlType::Varchar));
+        limited.or((name == "string").then_some(SqlType::String))
     })
-}
-
-/// A type as Spark writes it under [`DECLARED_TYPE`].
-fn spell(written: &Sql) -> Result<String> {
-    Ok(match written {
-        Sql::Char(Some(CharacterLength::IntegerLength { length, .. }))
-        | Sql::Character(Some(CharacterLength::IntegerLength { length, .. })) => format!("char({})", fitting(*length)),
-        Sql::Varchar(Some(CharacterLength::IntegerLength { length, .. }))
-        | Sql::CharacterVarying(Some(CharacterLength::IntegerLength { length, .. })) => {
-            format!("varchar({})", fitting(*length))
-        }
-        Sql::Array(Element::AngleBracket(of) | Element::SquareBracket(of, _) | Element::Parenthesis(of)) => {
-            format!("array<{}>", spell(of)?)
-        }
-        Sql::Map(key, value) => format!("map<{},{}>", spell(key)?, spell(value)?),
-        Sql::Struct(fields, _) | Sql::Tuple(fields) => {
-            let fields = (1..).zip(fields).map(|(number, field)| {
-                let name = field.field_name.as_ref().map_or_else(|| format!("col{number}"), |name| name.value.clone());
-                Ok(format!("{}:{}", quote_identifier(&name, Dialect::Spark), spell(&field.field_type)?))
-            });
-            format!("struct<{}>", fields.collect::<Result<Vec<_>>>()?.join(","))
-        }
-        other => name(&bind_type(other)?).to_lowercase(),
-    })
-}
-
-/// No string is longer than this.
-fn fitting(length: u64) -> i32 {
-    length.try_into().unwrap_or(i32::MAX)
 }

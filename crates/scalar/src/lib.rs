@@ -29,16 +29,18 @@ mod tree;
 mod types;
 mod typing;
 
-pub use bind::{Scope, bind, bind_type};
+pub use atoll_types::list_type;
+pub(crate) use atoll_types::{map_type, struct_type};
+pub use bind::bind;
+pub use bind::{Scope, bind_field, bind_type};
 pub use dialect::{Dialect, quote_identifier, quote_string};
 pub use error::{Result, SqlError};
 pub use eval::{compile, field_name, schema_of};
 pub use functions::{Function, apply, cast_in, function_reference, harmonize_in, resolve as apply_in};
-pub use lengths::{bind_field, pad_to_compare};
+pub use lengths::pad_to_compare;
 pub use render::{render, sort_key, sorted_values};
 pub use tree::{Call, Column, Moment, Op, Scalar};
-pub use types::{holds_float, holds_map, list_type, type_name};
-pub(crate) use types::{map_type, struct_type};
+pub use types::{holds_float, holds_map, type_name};
 pub use typing::{cast, common_type, comparable, condition, field};
 
 #[cfg(test)]

@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::DataType;
+use atoll_types::SqlType;
 use datafusion_common::ScalarValue;
 use recursive::recursive;
 
@@ -18,28 +19,30 @@ pub struct Column(Arc<ColumnData>);
 struct ColumnData {
     id: u64,
     name: String,
+    sql_type: SqlType,
     data_type: DataType,
-    char_length: Option<i32>,
 }
 
 impl Column {
+    /// A column of the plainest type that is held as `data_type`.
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
-        Self::fresh(name.into(), data_type, None)
+        Self::fresh(name.into(), SqlType::from_arrow(&data_type), data_type)
     }
 
-    /// A column for this value. It is a CHAR if the value is one.
+    /// A column of the same type as this value.
     pub fn holding(name: impl Into<String>, value: &Scalar) -> Self {
-        Self::fresh(name.into(), value.data_type(), value.char_length())
+        Self::fresh(name.into(), value.sql_type(), value.data_type())
     }
 
-    fn fresh(name: String, data_type: DataType, char_length: Option<i32>) -> Self {
+    fn fresh(name: String, sql_type: SqlType, data_type: DataType) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(Arc::new(ColumnData { id: NEXT.fetch_add(1, Ordering::Relaxed), name, data_type, char_length }))
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        Self(Arc::new(ColumnData { id, name, sql_type, data_type }))
     }
 
     /// Another column with this one's label and type.
     pub fn twin(&self) -> Self {
-        Self::fresh(self.name().into(), self.data_type().clone(), self.char_length())
+        Self::fresh(self.name().into(), self.sql_type().clone(), self.data_type().clone())
     }
 
     /// Unique within the process, and different from run to run: never store or print it.
@@ -51,13 +54,14 @@ impl Column {
         &self.0.name
     }
 
-    pub fn data_type(&self) -> &DataType {
-        &self.0.data_type
+    /// What its values mean.
+    pub fn sql_type(&self) -> &SqlType {
+        &self.0.sql_type
     }
 
-    /// The n of a string column that stands for a table's `CHAR(n)`, and is compared as one.
-    pub fn char_length(&self) -> Option<i32> {
-        self.0.char_length
+    /// How its values are held.
+    pub fn data_type(&self) -> &DataType {
+        &self.0.data_type
     }
 
     pub fn scalar(&self) -> Scalar {
@@ -172,11 +176,21 @@ impl Scalar {
         }
     }
 
+    /// What its values mean.
+    pub fn sql_type(&self) -> SqlType {
+        match self {
+            Self::Column(column) => column.sql_type().clone(),
+            _ if let Some(length) = self.padded_length() => SqlType::Char(length),
+            _ => SqlType::from_arrow(&self.data_type()),
+        }
+    }
+
+    /// How its values are held.
     pub fn data_type(&self) -> DataType {
         match self {
             Self::Column(column) => column.data_type().clone(),
             Self::Literal(value) => value.data_type(),
-            Self::Clock(_) => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+            Self::Clock(_) => SqlType::Timestamp.to_arrow(),
             Self::Call(call) => call.data_type.clone(),
         }
     }

@@ -1,8 +1,7 @@
-//! The one Arrow type of each SQL type, and its names.
+//! Questions about the Arrow types that kernels compute on, and the names of types in each dialect.
 
-use std::sync::Arc;
-
-use arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
+use arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
+use atoll_types::SqlType;
 use itertools::Itertools;
 use recursive::recursive;
 
@@ -15,23 +14,7 @@ pub(crate) const DAY_TIME: DataType = DataType::Duration(TimeUnit::Microsecond);
 pub(crate) const MAX_PRECISION: i32 = 38;
 
 pub(crate) fn timestamp() -> DataType {
-    DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
-}
-
-/// `ARRAY<element>`
-pub fn list_type(element: DataType) -> DataType {
-    DataType::List(Arc::new(Field::new("element", element, true)))
-}
-
-/// `MAP<key, value>`
-pub(crate) fn map_type(key: DataType, value: DataType) -> DataType {
-    let entry = vec![Field::new("key", key, false), Field::new("value", value, true)];
-    DataType::Map(Arc::new(Field::new("key_value", DataType::Struct(entry.into()), false)), false)
-}
-
-/// `STRUCT<name: type, ...>`
-pub(crate) fn struct_type<S: Into<String>>(fields: impl IntoIterator<Item = (S, DataType)>) -> DataType {
-    DataType::Struct(fields.into_iter().map(|(name, data_type)| Field::new(name, data_type, true)).collect())
+    SqlType::Timestamp.to_arrow()
 }
 
 /// `DECIMAL(precision, scale)`, cut off at 38 digits.
@@ -112,54 +95,69 @@ pub(crate) fn name(data_type: &DataType) -> String {
 }
 
 /// The type as a dialect spells it.
-#[recursive]
 pub fn type_name(data_type: &DataType, dialect: Dialect) -> String {
+    spelled_in(dialect, &SqlType::from_arrow(data_type))
+}
+
+/// The type of an expression, which for a CHAR or a VARCHAR is that of any string.
+#[recursive]
+fn spelled_in(dialect: Dialect, sql_type: &SqlType) -> String {
     let pick = |spark: &str, duckdb: &str, trino: &str| match dialect {
         Dialect::Spark | Dialect::Hive => spark.to_owned(),
         Dialect::DuckDb => duckdb.to_owned(),
         Dialect::Trino => trino.to_owned(),
     };
-    let parts = || parts_of(data_type).into_iter().map(|part| type_name(part, dialect)).join(", ");
-    match data_type {
-        DataType::Null => pick("VOID", "INTEGER", "INTEGER"),
-        DataType::Boolean => "BOOLEAN".into(),
-        DataType::Int8 => "TINYINT".into(),
-        DataType::Int16 => "SMALLINT".into(),
-        DataType::Int32 => pick("INT", "INTEGER", "INTEGER"),
-        DataType::Int64 => "BIGINT".into(),
-        DataType::Float32 => pick("FLOAT", "FLOAT", "REAL"),
-        DataType::Float64 => "DOUBLE".into(),
-        DataType::Decimal128(precision, scale) => format!("DECIMAL({precision},{scale})"),
-        DataType::Utf8View | DataType::Utf8 => pick("STRING", "VARCHAR", "VARCHAR"),
-        DataType::Binary => pick("BINARY", "BLOB", "VARBINARY"),
-        DataType::Date32 => "DATE".into(),
-        DataType::Timestamp(_, Some(_)) => pick("TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP(6) WITH TIME ZONE"),
-        DataType::Timestamp(_, None) => pick("TIMESTAMP_NTZ", "TIMESTAMP", "TIMESTAMP(6)"),
-        DataType::Interval(_) => pick("INTERVAL YEAR TO MONTH", "INTERVAL", "INTERVAL YEAR TO MONTH"),
-        DataType::Duration(_) => pick("INTERVAL DAY TO SECOND", "INTERVAL", "INTERVAL DAY TO SECOND"),
-        DataType::List(_) => pick("ARRAY<", "", "ARRAY(") + &parts() + &pick(">", "[]", ")"),
-        DataType::Map(..) => pick("MAP<", "MAP(", "MAP(") + &parts() + &pick(">", ")", ")"),
-        DataType::Struct(fields) => {
-            let mut fields = fields.iter().map(|field| {
-                quote_identifier(field.name(), dialect) + &pick(": ", " ", " ") + &type_name(field.data_type(), dialect)
-            });
+    let part = |part: &SqlType| spelled_in(dialect, part);
+    match sql_type {
+        SqlType::Void => pick("VOID", "INTEGER", "INTEGER"),
+        SqlType::Boolean => "BOOLEAN".into(),
+        SqlType::TinyInt => "TINYINT".into(),
+        SqlType::SmallInt => "SMALLINT".into(),
+        SqlType::Int => pick("INT", "INTEGER", "INTEGER"),
+        SqlType::BigInt => "BIGINT".into(),
+        SqlType::Float => pick("FLOAT", "FLOAT", "REAL"),
+        SqlType::Double => "DOUBLE".into(),
+        SqlType::Decimal { precision, scale } => format!("DECIMAL({precision},{scale})"),
+        SqlType::String | SqlType::Char(_) | SqlType::Varchar(_) => pick("STRING", "VARCHAR", "VARCHAR"),
+        SqlType::Binary => pick("BINARY", "BLOB", "VARBINARY"),
+        SqlType::Date => "DATE".into(),
+        SqlType::Timestamp => pick("TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP(6) WITH TIME ZONE"),
+        SqlType::TimestampNtz => pick("TIMESTAMP_NTZ", "TIMESTAMP", "TIMESTAMP(6)"),
+        SqlType::YearMonthInterval => pick("INTERVAL YEAR TO MONTH", "INTERVAL", "INTERVAL YEAR TO MONTH"),
+        SqlType::DayTimeInterval => pick("INTERVAL DAY TO SECOND", "INTERVAL", "INTERVAL DAY TO SECOND"),
+        SqlType::Array(element) => pick("ARRAY<", "", "ARRAY(") + &part(element) + &pick(">", "[]", ")"),
+        SqlType::Map { key, value } => {
+            let parts = format!("{}, {}", part(key), part(value));
+            pick("MAP<", "MAP(", "MAP(") + &parts + &pick(">", ")", ")")
+        }
+        SqlType::Struct(fields) => {
+            let mut fields = fields
+                .iter()
+                .map(|(name, field)| quote_identifier(name, dialect) + &pick(": ", " ", " ") + &part(field));
             pick("STRUCT<", "STRUCT(", "ROW(") + &fields.join(", ") + &pick(">", ")", ")")
         }
-        other => other.to_string(),
+        SqlType::Internal(data_type) => data_type.to_string(),
     }
 }
 
 /// The type as `typeof` names it.
-#[recursive]
 pub(crate) fn short_name(data_type: &DataType) -> String {
-    let parts = || parts_of(data_type).into_iter().map(short_name).join(",");
-    match data_type {
-        DataType::List(_) => format!("array<{}>", parts()),
-        DataType::Map(..) => format!("map<{}>", parts()),
-        DataType::Struct(fields) => {
-            let mut fields = fields.iter().map(|field| format!("{}:{}", field.name(), short_name(field.data_type())));
+    spelled_short(&SqlType::from_arrow(data_type), str::to_owned)
+}
+
+/// Spark's short form of a type, as in `struct<a:int,b:array<char(2)>>`.
+#[recursive]
+pub(crate) fn spelled_short(sql_type: &SqlType, field_name: fn(&str) -> String) -> String {
+    let part = |part: &SqlType| spelled_short(part, field_name);
+    match sql_type {
+        SqlType::Char(length) => format!("char({length})"),
+        SqlType::Varchar(length) => format!("varchar({length})"),
+        SqlType::Array(element) => format!("array<{}>", part(element)),
+        SqlType::Map { key, value } => format!("map<{},{}>", part(key), part(value)),
+        SqlType::Struct(fields) => {
+            let mut fields = fields.iter().map(|(name, field)| format!("{}:{}", field_name(name), part(field)));
             format!("struct<{}>", fields.join(","))
         }
-        other => name(other).to_lowercase(),
+        other => spelled_in(Dialect::Spark, other).to_lowercase(),
     }
 }

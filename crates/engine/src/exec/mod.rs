@@ -31,6 +31,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use atoll_ir::{Column, JoinKind, Moment, Node, Recursive, Rel, Scalar, Source, View};
 use atoll_lake::Metrics;
 use atoll_scalar::schema_of;
+use atoll_types::UTC;
 use chrono::{DateTime, Utc};
 use datafusion_common::{Result, ScalarValue, exec_err, internal_datafusion_err};
 use futures::FutureExt;
@@ -70,7 +71,7 @@ impl Context {
         let mut time = |part: &Scalar| {
             let Scalar::Clock(moment) = part else { return None };
             let micros = self.clock[usize::from(*moment == Moment::After)].timestamp_micros();
-            Some(Scalar::Literal(ScalarValue::TimestampMicrosecond(Some(micros), Some("UTC".into()))))
+            Some(Scalar::Literal(ScalarValue::TimestampMicrosecond(Some(micros), Some(UTC.into()))))
         };
         rel.transform(&mut |rel| {
             if !rel.scalars().into_iter().any(Scalar::reads_clock) {

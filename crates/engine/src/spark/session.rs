@@ -1,6 +1,7 @@
 //! Atoll's session on Spark, whose settings do not depend on how the server was set up.
 
 use atoll_connect::Session;
+use atoll_types::UTC;
 use itertools::Itertools;
 
 use super::Cluster;
@@ -11,7 +12,7 @@ const REQUIRED: [(&str, &str); 24] = [
     ("spark.sql.ansi.enabled", "true"),
     ("spark.sql.ansi.doubleQuotedIdentifiers", "false"),
     ("spark.sql.ansi.enforceReservedKeywords", "false"),
-    ("spark.sql.session.timeZone", "UTC"),
+    ("spark.sql.session.timeZone", UTC),
     ("spark.sql.timestampType", "TIMESTAMP_LTZ"),
     ("spark.sql.caseSensitive", "false"),
     ("spark.sql.variable.substitute", "false"),

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, IntervalUnit, TimeUnit};
+use atoll_types::{DECLARED_TYPE, SqlType};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::actions::Metadata;
-use crate::column::{Column, Columns, DECLARED_TYPE, decimal_type};
+use crate::column::{Column, Columns, decimal_type};
 use crate::{Error, Location, Result};
 
 const COMMENT: &str = "comment";
@@ -26,7 +27,7 @@ fn primitive_types() -> [(&'static str, DataType); 15] {
         ("string", DataType::Utf8View),
         ("binary", DataType::Binary),
         ("date", DataType::Date32),
-        ("timestamp", DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
+        ("timestamp", SqlType::Timestamp.to_arrow()),
         ("timestamp_ntz", DataType::Timestamp(TimeUnit::Microsecond, None)),
         ("void", DataType::Null),
         ("interval year to month", DataType::Interval(IntervalUnit::YearMonth)),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BinaryArray, StringViewArray, StructArray};
 use arrow::datatypes::{DataType, TimeUnit};
 use arrow::error::ArrowError;
+use atoll_types::SqlType;
 use serde_json::Value as Json;
 
 use crate::column::{Column, decimal_type, parse_value};
@@ -70,7 +71,7 @@ fn primitive(name: &str) -> Option<DataType> {
         "double" => DataType::Float64,
         "date" => DataType::Date32,
         "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, None),
-        "timestamptz" => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        "timestamptz" => SqlType::Timestamp.to_arrow(),
         "string" | "uuid" => DataType::Utf8View,
         _ if name == "binary" || name.starts_with("fixed[") => DataType::Binary,
         _ => decimal_type(name)?,

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema};
+use atoll_types::SqlType;
 use bytes::Bytes;
 use parquet::DecodeResult;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -128,7 +129,7 @@ fn preferred(field: &FieldRef, leaves: &mut std::slice::Iter<ColumnDescPtr>) -> 
         leaf => match (leaf, leaves.next().map(|column| column.physical_type())) {
             (DataType::Utf8, _) => DataType::Utf8View,
             // As nanoseconds, the default, years outside 1677 to 2262 would wrap around.
-            (_, Some(Type::INT96)) => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+            (_, Some(Type::INT96)) => SqlType::Timestamp.to_arrow(),
             _ => leaf.clone(),
         },
     };

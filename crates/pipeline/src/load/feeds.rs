@@ -1,10 +1,11 @@
 //! The feeds that need no progress: all the files at a path, and a table as it was.
 
 use arrow::array::{Array, AsArray};
-use arrow::datatypes::{DataType, TimeUnit, TimestampMicrosecondType};
+use arrow::datatypes::TimestampMicrosecondType;
 use atoll_ingest::Depth;
 use atoll_ir::SqlError;
 use atoll_lake::{Snapshot, Version};
+use atoll_types::SqlType;
 use chrono::DateTime;
 use sqlparser::ast::Expr;
 
@@ -46,7 +47,7 @@ pub(crate) async fn travel(latest: &Snapshot, at: &Past, runner: &Runner, tables
         Past::Timestamp(time) => time,
     };
     let query = atoll_ir::bind(&Select::of([time.clone()]).query(), tables.project().dialect(), tables)?;
-    let instant = DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
+    let instant = SqlType::Timestamp.to_arrow();
     let query = plan::select(&query, [(String::new(), plan::cast(query.outputs[0].1.scalar(), &instant)?)]);
     let row = runner.collect(&query, &tables.inputs(runner.options.now)).await?;
     let value = row.first().map(|row| row.column(0)).filter(|value| value.is_valid(0));

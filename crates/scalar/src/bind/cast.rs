@@ -1,7 +1,8 @@
 //! CAST, with the sizes that Hive and Trino heed, and Trino's AT TIME ZONE.
 
 use arrow::datatypes::DataType;
-use sqlparser::ast::{self, DataType as Sql, Expr};
+use atoll_types::SqlType;
+use sqlparser::ast::{DataType as Sql, Expr};
 
 use super::{Binder, bind_definition, data_type, unsupported};
 use crate::types::TIMESTAMP_NTZ;
@@ -17,15 +18,16 @@ pub(super) fn reads_local_time(function: &str) -> bool {
 
 impl Binder<'_> {
     pub(super) fn cast(&mut self, op: Op, expr: &Expr, written: &Sql) -> Result<Scalar> {
-        let to = data_type::bind_in(written, self.dialect)?;
+        let sql_type = data_type::bind_in(written, self.dialect)?;
+        let to = sql_type.to_arrow();
         let value = if matches!(to, DataType::Date32 | TIMESTAMP_NTZ) { self.local(expr)? } else { self.bind(expr)? };
         let is_from_date = value.data_type() == DataType::Date32;
         let cast = functions::cast_in(self.dialect, op, value, &to)?.without_length();
         match (self.dialect, written) {
             (Dialect::Spark, _) => Ok(cast),
             (_, Sql::Char(_) | Sql::Character(_)) => Err(unsupported("a cast to CHAR, which pads with spaces,")),
-            (_, Sql::Varchar(Some(ast::CharacterLength::IntegerLength { length, .. }))) => {
-                apply("left", vec![cast, Scalar::int((*length).try_into().unwrap_or(i32::MAX))])
+            (_, Sql::Varchar(_)) if let SqlType::Varchar(length) = sql_type => {
+                apply("left", vec![cast, Scalar::int(length)])
             }
             (Dialect::Trino, Sql::Timestamp(digits, _)) if !is_from_date => match digits.unwrap_or(3) {
                 6.. => Ok(cast),

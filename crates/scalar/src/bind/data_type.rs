@@ -1,82 +1,99 @@
 //! Type names.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field};
+use atoll_types::SqlType;
 use recursive::recursive;
-use sqlparser::ast::{self, ArrayElemTypeDef as Element, DataType as Sql, ExactNumberInfo, TimezoneInfo};
+use sqlparser::ast::{
+    self, ArrayElemTypeDef as Element, CharacterLength, DataType as Sql, ExactNumberInfo, TimezoneInfo,
+};
 use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use crate::types::{self, DAY_TIME, MAX_PRECISION, STRING, TIMESTAMP_NTZ, YEAR_MONTH};
-use crate::{Dialect, Result, SqlError, list_type, map_type, struct_type};
+use crate::lengths::field_of;
+use crate::types::MAX_PRECISION;
+use crate::{Dialect, Result, SqlError};
 
 /// The Arrow type of a type that Spark SQL names.
 pub fn bind_type(data_type: &Sql) -> Result<DataType> {
-    bind_in(data_type, Dialect::Spark)
+    Ok(bind_in(data_type, Dialect::Spark)?.to_arrow())
+}
+
+/// A table's column of a type that Spark SQL names.
+pub fn bind_field(name: &str, written: &Sql) -> Result<Field> {
+    let sql_type = bind_in(written, Dialect::Spark)?;
+    Ok(field_of(name, sql_type.to_arrow(), &sql_type))
 }
 
 #[recursive]
-pub(super) fn bind_in(data_type: &Sql, dialect: Dialect) -> Result<DataType> {
+pub(super) fn bind_in(data_type: &Sql, dialect: Dialect) -> Result<SqlType> {
     let part = |part: &Sql| bind_in(part, dialect);
     Ok(match data_type {
-        Sql::Bool | Sql::Boolean => DataType::Boolean,
-        Sql::TinyInt(_) => DataType::Int8,
-        Sql::SmallInt(_) => DataType::Int16,
-        Sql::Int(_) | Sql::Integer(_) => DataType::Int32,
-        Sql::BigInt(_) => DataType::Int64,
-        Sql::Float(_) | Sql::Real => DataType::Float32,
-        Sql::Double(_) | Sql::DoublePrecision => DataType::Float64,
+        Sql::Bool | Sql::Boolean => SqlType::Boolean,
+        Sql::TinyInt(_) => SqlType::TinyInt,
+        Sql::SmallInt(_) => SqlType::SmallInt,
+        Sql::Int(_) | Sql::Integer(_) => SqlType::Int,
+        Sql::BigInt(_) => SqlType::BigInt,
+        Sql::Float(_) | Sql::Real => SqlType::Float,
+        Sql::Double(_) | Sql::DoublePrecision => SqlType::Double,
         Sql::Decimal(size) | Sql::Numeric(size) | Sql::Dec(size) => match *size {
             ExactNumberInfo::None => decimal(if dialect == Dialect::Trino { 38 } else { 10 }, 0)?,
             ExactNumberInfo::Precision(precision) => decimal(precision, 0)?,
             ExactNumberInfo::PrecisionAndScale(precision, scale) => decimal(precision, scale)?,
         },
-        Sql::String(_) | Sql::Text | Sql::Varchar(_) | Sql::Char(_) | Sql::Character(_) | Sql::CharacterVarying(_) => {
-            STRING
+        Sql::String(_) | Sql::Text => SqlType::String,
+        Sql::Char(length) | Sql::Character(length) => characters(length).map_or(SqlType::String, SqlType::Char),
+        Sql::Varchar(length) | Sql::CharacterVarying(length) => {
+            characters(length).map_or(SqlType::String, SqlType::Varchar)
         }
-        Sql::Binary(_) | Sql::Varbinary(_) | Sql::Blob(_) => DataType::Binary,
-        Sql::Date => DataType::Date32,
-        Sql::Timestamp(_, TimezoneInfo::WithoutTimeZone) | Sql::TimestampNtz(_) => TIMESTAMP_NTZ,
-        Sql::Timestamp(_, TimezoneInfo::None) if !dialect.is_spark_like() => TIMESTAMP_NTZ,
-        Sql::Timestamp(..) => types::timestamp(),
-        Sql::Interval { fields: Some(ast::IntervalFields::YearToMonth), .. } => YEAR_MONTH,
-        Sql::Interval { fields: Some(ast::IntervalFields::DayToSecond), .. } => DAY_TIME,
+        Sql::Binary(_) | Sql::Varbinary(_) | Sql::Blob(_) => SqlType::Binary,
+        Sql::Date => SqlType::Date,
+        Sql::Timestamp(_, TimezoneInfo::WithoutTimeZone) | Sql::TimestampNtz(_) => SqlType::TimestampNtz,
+        Sql::Timestamp(_, TimezoneInfo::None) if !dialect.is_spark_like() => SqlType::TimestampNtz,
+        Sql::Timestamp(..) => SqlType::Timestamp,
+        Sql::Interval { fields: Some(ast::IntervalFields::YearToMonth), .. } => SqlType::YearMonthInterval,
+        Sql::Interval { fields: Some(ast::IntervalFields::DayToSecond), .. } => SqlType::DayTimeInterval,
         Sql::Array(
             Element::AngleBracket(element) | Element::SquareBracket(element, _) | Element::Parenthesis(element),
-        ) => list_type(part(element)?),
-        Sql::Map(key, value) => map_type(part(key)?, part(value)?),
+        ) => SqlType::Array(part(element)?.into()),
+        Sql::Map(key, value) => SqlType::Map { key: part(key)?.into(), value: part(value)?.into() },
         Sql::Struct(fields, _) | Sql::Tuple(fields) => {
             let fields = (1..).zip(fields).map(|(number, field)| {
                 let name = field.field_name.as_ref().map_or_else(|| format!("col{number}"), |name| name.value.clone());
                 Ok((name, part(&field.field_type)?))
             });
-            struct_type(fields.collect::<Result<Vec<_>>>()?)
+            SqlType::Struct(fields.collect::<Result<_>>()?)
         }
         other => match other.to_string().to_uppercase().as_str() {
-            "BYTE" => DataType::Int8,
-            "SHORT" => DataType::Int16,
-            "LONG" => DataType::Int64,
-            "VOID" => DataType::Null,
-            "TIMESTAMP_NTZ" => TIMESTAMP_NTZ,
-            "TIMESTAMP_LTZ" => types::timestamp(),
+            "BYTE" => SqlType::TinyInt,
+            "SHORT" => SqlType::SmallInt,
+            "LONG" => SqlType::BigInt,
+            "VOID" => SqlType::Void,
+            "TIMESTAMP_NTZ" => SqlType::TimestampNtz,
+            "TIMESTAMP_LTZ" => SqlType::Timestamp,
             name => {
-                let known = "BOOLEAN TINYINT SMALLINT INT INTEGER BIGINT FLOAT DOUBLE DECIMAL STRING VARCHAR BINARY DATE \
-                             TIMESTAMP TIMESTAMP_NTZ";
-                return Err(
-                    SqlError::new(format!("the type `{other}` is not supported")).suggesting(name, known.split(' '))
-                );
+                let known = "BOOLEAN TINYINT SMALLINT INT INTEGER BIGINT FLOAT DOUBLE DECIMAL STRING \
+                             VARCHAR BINARY DATE TIMESTAMP TIMESTAMP_NTZ";
+                let error = SqlError::new(format!("the type `{other}` is not supported"));
+                return Err(error.suggesting(name, known.split(' ')));
             }
         },
     })
 }
 
-fn decimal(precision: u64, scale: i64) -> Result<DataType> {
+/// The n of `CHAR(n)`. No string is longer than the largest INT.
+fn characters(length: &Option<CharacterLength>) -> Option<i32> {
+    let Some(CharacterLength::IntegerLength { length, .. }) = length else { return None };
+    Some((*length).try_into().unwrap_or(i32::MAX))
+}
+
+fn decimal(precision: u64, scale: i64) -> Result<SqlType> {
     if !(1..=MAX_PRECISION as u64).contains(&precision) || !(0..=precision as i64).contains(&scale) {
         return Err(SqlError::new(format!("DECIMAL({precision},{scale}) is not a valid type"))
             .with_help("the precision is from 1 to 38, and the scale from 0 to the precision"));
     }
-    Ok(types::decimal(precision as i32, scale as i32))
+    Ok(SqlType::Decimal { precision: precision as u8, scale: scale as i8 })
 }
 
 /// A schema in a string: a type, or fields such as `id INT, tags ARRAY<STRING>`.

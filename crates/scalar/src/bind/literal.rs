@@ -60,7 +60,7 @@ pub(super) fn typed(typed: &ast::TypedString, dialect: Dialect) -> Result<Scalar
     if dialect == Dialect::Trino && zone.is_some_and(|zone| zone.to_local(0) != Some(0) || text.contains('/')) {
         return Err(unsupported(&format!("in Trino SQL, a time zone other than UTC, as in '{text}',")));
     }
-    let data_type = match data_type::bind_in(&typed.data_type, dialect)? {
+    let data_type = match data_type::bind_in(&typed.data_type, dialect)?.to_arrow() {
         TIMESTAMP_NTZ if !dialect.is_spark_like() && zone.is_some() => types::timestamp(),
         other => other,
     };

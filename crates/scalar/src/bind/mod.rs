@@ -14,8 +14,8 @@ use sqlparser::ast::{self, BinaryOperator, Expr, Spanned, UnaryOperator};
 use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::parser::Parser;
 
-pub use data_type::bind_type;
 pub(crate) use data_type::parse_schema;
+pub use data_type::{bind_field, bind_type};
 
 use crate::types::{self, STRING};
 use crate::{Dialect, Op, Result, Scalar, SqlError, condition, field, functions, pad_to_compare, typing};

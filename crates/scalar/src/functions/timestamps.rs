@@ -1,6 +1,7 @@
 //! Arithmetic on timestamps, time zones, and making intervals.
 
 use arrow::datatypes::{DataType, i256};
+use atoll_types::UTC;
 
 use super::dates::{civil, truncate_date, unit_name};
 use super::{Entry, constant_str, def};
@@ -227,7 +228,7 @@ fn zone(row: &Row, position: usize) -> Outcome<Zone> {
 }
 
 fn region(zone: &Scalar, template: &str) -> Option<String> {
-    super::only_if(zone.constant_str().is_some_and(|name| name.contains('/') || name == "UTC"), template)
+    super::only_if(zone.constant_str().is_some_and(|name| name.contains('/') || name == UTC), template)
 }
 
 /// An argument in seconds.

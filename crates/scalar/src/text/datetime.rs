@@ -1,5 +1,6 @@
 //! Dates and timestamps in the text that casts read and write, and time zones.
 
+use atoll_types::UTC;
 use chrono::{DateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 
@@ -111,7 +112,7 @@ pub(crate) enum Zone {
 
 impl Zone {
     pub(crate) fn parse(name: &str) -> Option<Self> {
-        let offset = ["UTC", "GMT", "UT"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+        let offset = [UTC, "GMT", "UT"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
         if name == "Z" || (offset.is_empty() && !name.is_empty()) {
             return Some(Self::Fixed(0));
         }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use atoll_types::UTC;
 use itertools::Itertools;
 
 use super::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
@@ -120,7 +121,7 @@ fn write_field(text: &mut String, letter: char, count: usize, micros: i64) {
         ('q', 3) => return text.push_str(&quarter.to_string()),
         ('a', _) => return text.push_str(if hour < 12 { "AM" } else { "PM" }),
         ('S', _) => return text.push_str(&format!("{:06}000", time % SECOND)[..count]),
-        ('z', _) => return text.push_str("UTC"),
+        ('z', _) => return text.push_str(UTC),
         ('X', _) => return text.push('Z'),
         ('x', 1) => return text.push_str("+00"),
         ('x', 3 | 5) => return text.push_str("+00:00"),

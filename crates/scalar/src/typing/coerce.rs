@@ -3,10 +3,8 @@
 use arrow::datatypes::DataType::{self, *};
 use recursive::recursive;
 
-use crate::types::{
-    self, MAX_PRECISION, STRING, decimal, digits, entry_of, is_datetime, is_interval, name, parts_of, struct_type,
-};
-use crate::{Result, Scalar, SqlError, list_type, map_type};
+use crate::types::{self, MAX_PRECISION, STRING, decimal, digits, entry_of, is_datetime, is_interval, name, parts_of};
+use crate::{Result, Scalar, SqlError, list_type, map_type, struct_type};
 
 /// Whether a string takes on the type of what it meets. It does for operators, and for few functions.
 #[derive(Clone, Copy, PartialEq)]

@@ -59,7 +59,7 @@ pub fn field(scalar: Scalar, name: &str) -> Result<Scalar> {
 
 /// A struct with these fields.
 pub(crate) fn make_struct(fields: Vec<(String, Scalar)>) -> Scalar {
-    let data_type = types::struct_type(fields.iter().map(|(name, value)| (name, value.data_type())));
+    let data_type = crate::struct_type(fields.iter().map(|(name, value)| (name, value.data_type())));
     Scalar::call(Op::Struct, fields.into_iter().map(|(_, value)| value).collect(), data_type)
 }
 
