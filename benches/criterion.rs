@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use atoll_engine::Strategy;
 use atoll_incremental::{Mode, delta_query};
-use atoll_ir::Dialect;
+use atoll_ir::{Dialect, Session};
 use atoll_pipeline::{Options, Project, Refreshed};
 use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use tokio::runtime::Runtime;
@@ -31,7 +31,7 @@ fn rewrite(criterion: &mut Criterion) {
         criterion.bench_function(&format!("rewrite/{name}"), |bencher| {
             bencher.iter(|| {
                 let parsed = atoll_ir::parse_query(sql, Dialect::Spark).unwrap();
-                let query = atoll_ir::bind(&parsed, Dialect::Spark, &schemas).unwrap();
+                let query = atoll_ir::bind_query(&parsed, &Session::new(Dialect::Spark), &schemas).unwrap();
                 let delta = delta_query(&query, Mode::Weighted).unwrap();
                 atoll_ir::emit(&delta, Dialect::Spark).unwrap()
             });

@@ -2,8 +2,8 @@
 //! service and those of the project.
 
 use atoll_ir::{
-    Catalog, Declaration, Dialect, Entry, Schemas, SqlError, TableName, bind, parse_declarations, parse_schema,
-    referenced_tables,
+    Catalog, Declaration, Dialect, Entry, Schemas, Session, SqlError, TableName, bind_query, parse_declarations,
+    parse_schema, referenced_tables,
 };
 use atoll_pipeline::Project;
 use indexmap::IndexMap;
@@ -43,7 +43,7 @@ impl Declared {
         for Declaration { name, entry, if_not_exists, .. } in declarations {
             if let Entry::View { query, columns, dialect } = &entry {
                 let catalog = Known { schema: None, declared: Some(self), project }.catalog(query, *dialect).await?;
-                let bound = bind(query, *dialect, &catalog).map_err(blame)?;
+                let bound = bind_query(query, &Session::new(*dialect), &catalog).map_err(blame)?;
                 if !columns.is_empty() {
                     bound.renamed(columns).map_err(blame)?;
                 }

@@ -2,8 +2,8 @@
 
 use atoll_incremental::{Mode, delta_query};
 use atoll_ir::{
-    Catalog, ChangeNames, Dialect, Entry, Query, Source, SqlError, TableName, bind, emit_delta, parse_query,
-    referenced_tables,
+    Catalog, ChangeNames, Dialect, Entry, Query, Session, Source, SqlError, TableName, bind_query, emit_delta,
+    parse_query, referenced_tables,
 };
 use atoll_pipeline::Project;
 use indexmap::IndexSet;
@@ -109,7 +109,7 @@ pub(crate) fn bound(text: &ast::Query, from: Dialect, catalog: &dyn Catalog) -> 
     if from == Dialect::DuckDb {
         return Err(Failure::invalid("duckdb can only be the target language"));
     }
-    bind(text, from, catalog).map_err(|error| Field::Query.blame(error))
+    bind_query(text, &Session::new(from), catalog).map_err(|error| Field::Query.blame(error))
 }
 
 pub(crate) fn delta(query: &Query, mode: Mode, names: &ChangeNames) -> Result<Query, Failure> {

@@ -1,6 +1,6 @@
 //! SQL to relational algebra, and back. No I/O.
 //!
-//! [`parse_query`] reads the text, and [`bind`] resolves it against a [`Catalog`] into a [`Query`], whose plan is a
+//! [`parse_query`] reads the text, and [`bind_query`] resolves it against a [`Catalog`] into a [`Query`], whose plan is a
 //! [`Rel`]. Start with `rel.rs`, which defines the algebra.
 //!
 //! | Module | Job |
@@ -17,6 +17,7 @@
 mod bind;
 mod build;
 mod calls;
+mod compat;
 mod decorrelate;
 mod display;
 mod emit;
@@ -28,12 +29,13 @@ mod picture;
 mod rel;
 mod syntax;
 
-pub use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, SqlError};
-pub use bind::{Catalog, Entry, Query, bind, referenced_tables};
+pub use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, Session, SqlError};
+pub use bind::{Catalog, Entry, Query, bind_query, referenced_tables};
 pub use build::{inline, passed};
 pub use calls::{
     AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction, total_order,
 };
+pub use compat::*;
 pub use emit::{ChangeNames, ChangedTable, emit, emit_delta, emit_line};
 pub use equality::{Equality, same_values};
 pub use fingerprint::Revision;

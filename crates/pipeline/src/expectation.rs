@@ -7,7 +7,7 @@ use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::compute::{and, filter_record_batch};
 use arrow::datatypes::{DataType, Int64Type};
 use arrow::error::ArrowError;
-use atoll_ir::{AggregateCall, AggregateFunction, Column, Dialect, Query, Scalar, SqlError};
+use atoll_ir::{AggregateCall, AggregateFunction, Column, Query, Scalar, Session, SqlError};
 use serde::Serialize;
 
 use crate::Violation;
@@ -39,10 +39,10 @@ impl<'a> Checked<'a> {
         query: Query,
         expectations: &'a [Expectation],
         exempt: Option<Scalar>,
-        dialect: Dialect,
+        session: &Session,
     ) -> Result<Self, SqlError> {
         let bind = |expectation: &Expectation| {
-            let holds = holds_over(&query, &expectation.condition, dialect)?;
+            let holds = holds_over(&query, &expectation.condition, session)?;
             Ok(Scalar::either(exempt.clone().into_iter().chain([holds])))
         };
         Ok(Self { holds: expectations.iter().map(bind).collect::<Result<_, SqlError>>()?, query, expectations })

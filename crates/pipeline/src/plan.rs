@@ -1,7 +1,7 @@
 //! Binding, and the steps that fit a query's result to the table that is to hold it.
 
 use arrow::datatypes::{DataType, Fields, Schema};
-use atoll_ir::{Column, Dialect, Op, Query, Scalar, SqlError};
+use atoll_ir::{Column, Op, Query, Scalar, Session, SqlError, bind_query};
 use atoll_lake::Layout;
 use atoll_scalar::Scope;
 use sqlparser::ast::{self, Expr, Ident, Spanned};
@@ -22,11 +22,11 @@ pub(crate) fn bind(
     reads: &Reads,
     placed: impl FnOnce(SqlError) -> Problem,
 ) -> std::result::Result<Query, Problem> {
-    let bind = |query, dialect| atoll_ir::bind(query, dialect, tables);
-    bind(query, tables.project().dialect()).map_err(|error| {
+    let session = tables.project().session();
+    bind_query(query, &session, tables).map_err(|error| {
         let in_view = reads.views.iter().find_map(|view| {
             let Ok(Body::View { columns, query, dialect }) = &view.body else { return None };
-            let bound = bind(query, *dialect)
+            let bound = bind_query(query, &session.in_dialect(*dialect), tables)
                 .and_then(|query| if columns.is_empty() { Ok(query) } else { query.renamed(columns) });
             bound.err().map(|error| view.problem(error))
         });
@@ -35,27 +35,22 @@ pub(crate) fn bind(
 }
 
 /// Binds an expression over the columns of a query's result.
-pub(crate) fn bind_over(query: &Query, expression: &Expr, dialect: Dialect) -> Result<Scalar> {
-    atoll_scalar::bind(expression, &mut Outputs { query, dialect })
+pub(crate) fn bind_over(query: &Query, expression: &Expr, session: &Session) -> Result<Scalar> {
+    atoll_scalar::bind_expression(expression, session, &mut Outputs { query })
 }
 
 /// Binds a condition over a query's result, as one that is never NULL.
-pub(crate) fn holds_over(query: &Query, condition: &Expr, dialect: Dialect) -> Result<Scalar> {
+pub(crate) fn holds_over(query: &Query, condition: &Expr, session: &Session) -> Result<Scalar> {
     let bound =
-        atoll_scalar::condition(bind_over(query, condition, dialect)?).map_err(|error| error.at(condition.span()));
+        atoll_scalar::condition(bind_over(query, condition, session)?).map_err(|error| error.at(condition.span()));
     Ok(bound?.or_else(Scalar::boolean(false)))
 }
 
 struct Outputs<'a> {
     query: &'a Query,
-    dialect: Dialect,
 }
 
 impl Scope for Outputs<'_> {
-    fn dialect(&self) -> Dialect {
-        self.dialect
-    }
-
     fn intercept(&mut self, expression: &Expr) -> Result<Option<Scalar>> {
         let parts = match expression {
             Expr::Identifier(name) => std::slice::from_ref(name),

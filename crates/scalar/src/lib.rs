@@ -16,12 +16,14 @@
 mod analysis;
 mod bind;
 mod build;
+mod compat;
 mod dialect;
 mod error;
 mod eval;
 mod functions;
 mod lengths;
 mod render;
+mod session;
 #[doc(hidden)]
 pub mod stable;
 mod text;
@@ -31,14 +33,15 @@ mod typing;
 
 pub use atoll_types::list_type;
 pub(crate) use atoll_types::{map_type, struct_type};
-pub use bind::bind;
-pub use bind::{Scope, bind_field, bind_type};
+pub use bind::{Scope, bind_expression, bind_field, bind_type};
+pub use compat::*;
 pub use dialect::{Dialect, quote_identifier, quote_string};
 pub use error::{Result, SqlError};
 pub use eval::{compile, field_name, schema_of};
 pub use functions::{Function, apply, cast_in, function_reference, harmonize_in, resolve as apply_in};
 pub use lengths::pad_to_compare;
 pub use render::{render, sort_key, sorted_values};
+pub use session::Session;
 pub use tree::{Call, Column, Moment, Op, Scalar};
 pub use types::{holds_float, holds_map, type_name};
 pub use typing::{cast, common_type, comparable, condition, field};

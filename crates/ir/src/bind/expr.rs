@@ -1,6 +1,6 @@
 //! The parts of an expression that depend on the query around it.
 
-use atoll_scalar::{Dialect, Result, Scalar, Scope, SqlError};
+use atoll_scalar::{Result, Scalar, Scope, SqlError};
 use sqlparser::ast::{self, Expr, Ident, ObjectName, Spanned};
 
 use super::call::Call;
@@ -62,7 +62,8 @@ impl<'s> ExprScope<'s, '_> {
     }
 
     pub(super) fn bind(&mut self, expr: &Expr) -> Result<Scalar> {
-        atoll_scalar::bind(expr, self)
+        let session = self.binder.session.clone();
+        atoll_scalar::bind_expression(expr, &session, self)
     }
 
     pub(super) fn condition(&mut self, expr: &Expr) -> Result<Scalar> {
@@ -147,7 +148,7 @@ impl<'s> ExprScope<'s, '_> {
             (None, _) if super::generator::is_generator(&name) => {
                 Err(SqlError::new(format!("`{name}` must be a whole item of the select list, or a LATERAL VIEW")))
             }
-            (None, _) if !aggregate_names::is_aggregate(&name, self.binder.dialect) => {
+            (None, _) if !aggregate_names::is_aggregate(&name, self.binder.session.dialect) => {
                 return aggregate_names::refuse_approximate(&name, function).map(|()| None);
             }
             (None, Clause::Row(clause)) => self.outer_aggregate(function).ok_or_else(|| misplaced("aggregate", clause)),
@@ -158,10 +159,6 @@ impl<'s> ExprScope<'s, '_> {
 }
 
 impl Scope for ExprScope<'_, '_> {
-    fn dialect(&self) -> Dialect {
-        self.binder.dialect
-    }
-
     fn intercept(&mut self, expr: &Expr) -> Result<Option<Scalar>> {
         match expr {
             Expr::Identifier(name) => self.name(std::slice::from_ref(name)),

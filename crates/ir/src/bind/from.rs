@@ -27,7 +27,7 @@ impl Binder<'_> {
         let pads_left =
             |join: &ast::Join| matches!(join.join_operator, JoinOperator::RightOuter(_) | JoinOperator::FullOuter(_));
         let mut left = match before {
-            Some(before) if self.dialect == Dialect::Trino && item.joins.iter().any(pads_left) => {
+            Some(before) if self.session.dialect == Dialect::Trino && item.joins.iter().any(pads_left) => {
                 let nested = TableFactor::NestedJoin { table_with_joins: Box::new(item.clone()), alias: None };
                 return self.join(before, &nested, &JoinOperator::CrossJoin(JoinConstraint::None));
             }
@@ -75,7 +75,8 @@ impl Binder<'_> {
         let pairs = shared.iter().map(|name| Ok((column_of(&left, name)?, column_of(&right, name)?)));
         let pairs = pairs.collect::<Result<Vec<_>>>()?;
         let equal = pairs.iter().map(|(a, b)| {
-            apply_in(self.dialect, "=", pad_to_compare(vec![a.scalar(), b.scalar()])?).map_err(|e| e.at(factor.span()))
+            apply_in(self.session.dialect, "=", pad_to_compare(vec![a.scalar(), b.scalar()])?)
+                .map_err(|e| e.at(factor.span()))
         });
         let mut conditions = equal.collect::<Result<Vec<_>>>()?;
 
@@ -199,7 +200,7 @@ impl Binder<'_> {
             }
             Some(Entry::View { query, columns, dialect }) => {
                 let views = self.views.iter().cloned().chain([name.clone()]).collect();
-                let mut binder = Binder::new(self.catalog, dialect, views);
+                let mut binder = Binder::new(self.catalog, self.session.in_dialect(dialect), views);
                 // The view's text may lie in another file, so its places mean nothing here.
                 binder.query(&query).and_then(|view| view.named(name.parts(), &columns)).map_err(|error| {
                     SqlError { message: format!("in the view `{name}`: {error}"), span: None, ..error }

@@ -124,7 +124,7 @@ impl Binder<'_> {
         factor: &'f TableFactor,
     ) -> Option<(&'f [FunctionArg], bool, Option<&'f TableAlias>)> {
         let TableFactor::Table { name, args: Some(args), with_ordinality, alias, .. } = factor else { return None };
-        let is_unnest = self.dialect == Dialect::Trino && Call::name_of(name)? == "unnest";
+        let is_unnest = self.session.dialect == Dialect::Trino && Call::name_of(name)? == "unnest";
         is_unnest.then_some((&args.args, *with_ordinality, alias.as_ref()))
     }
 

@@ -104,7 +104,7 @@ impl ExprScope<'_, '_> {
             }
             Ok((args, filter, scope.orderings(call.order)?))
         })?;
-        let (dialect, rows) = (self.binder.dialect, &mut self.pending.aggregates);
+        let (dialect, rows) = (self.binder.session.dialect, &mut self.pending.aggregates);
         let filter = rows.filter.clone().into_iter().chain(filter).reduce(|a, b| Scalar::all([a, b]));
         if !call.name.starts_with("grouping") {
             return Lowering { dialect, call, args, filter, order, rows }.lower();

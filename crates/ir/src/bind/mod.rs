@@ -32,16 +32,16 @@ mod window;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use atoll_scalar::{Column, Dialect, Result, SqlError};
+use atoll_scalar::{Column, Dialect, Result, Session, SqlError};
 use sqlparser::ast;
+
+use crate::normalize::normalize;
+use crate::{Rel, SortKey, TableName};
+use relation::{Field, Relation};
 
 #[cfg(test)]
 pub(crate) use aggregate_names::aggregate_reference;
 pub use references::referenced_tables;
-use relation::{Field, Relation};
-
-use crate::normalize::normalize;
-use crate::{Rel, SortKey, TableName};
 
 /// The tables and views that a query may name.
 pub trait Catalog {
@@ -83,8 +83,8 @@ impl Query {
 }
 
 /// Resolves a query's names and types, and normalises its plan.
-pub fn bind(query: &ast::Query, dialect: Dialect, catalog: &dyn Catalog) -> Result<Query> {
-    let mut binder = Binder::new(catalog, dialect, Vec::new());
+pub fn bind_query(query: &ast::Query, session: &Session, catalog: &dyn Catalog) -> Result<Query> {
+    let mut binder = Binder::new(catalog, session.clone(), Vec::new());
     let relation = binder.query(query)?;
     require_modest(&relation.rel)?;
     let outputs: Vec<_> = relation.visible().map(|field| (field.name.clone(), field.column.clone())).collect();
@@ -99,7 +99,7 @@ pub fn bind(query: &ast::Query, dialect: Dialect, catalog: &dyn Catalog) -> Resu
 
 struct Binder<'a> {
     catalog: &'a dyn Catalog,
-    dialect: Dialect,
+    session: Session,
     /// The common table expressions in scope, innermost last.
     named: Vec<(String, Relation)>,
     /// The columns of the enclosing queries, innermost last.
@@ -111,8 +111,8 @@ struct Binder<'a> {
 }
 
 impl<'a> Binder<'a> {
-    fn new(catalog: &'a dyn Catalog, dialect: Dialect, views: Vec<TableName>) -> Self {
-        Self { catalog, dialect, named: Vec::new(), outer: Vec::new(), outer_aggregates: None, views }
+    fn new(catalog: &'a dyn Catalog, session: Session, views: Vec<TableName>) -> Self {
+        Self { catalog, session, named: Vec::new(), outer: Vec::new(), outer_aggregates: None, views }
     }
 }
 

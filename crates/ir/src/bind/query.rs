@@ -57,7 +57,7 @@ impl Binder<'_> {
             SetExpr::Values(values) => self.values(values),
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
                 let (left, bound) = (self.body(left)?, self.body(right)?);
-                super::set_operation::combine(self.dialect, left, *op, *set_quantifier, bound)
+                super::set_operation::combine(self.session.dialect, left, *op, *set_quantifier, bound)
                     .map_err(|e| e.at(right.span()))
             }
             _ => Err(SqlError::new("expected a query").at(body.span())),
@@ -68,7 +68,7 @@ impl Binder<'_> {
         let mut rows: Vec<Vec<Scalar>> = Vec::new();
         for row in &values.rows {
             let mut bound = row.iter().map(|value| self.constant(value, "VALUES")).collect::<Result<Vec<_>>>()?;
-            if let (Dialect::Trino, [only]) = (self.dialect, bound.as_slice())
+            if let (Dialect::Trino, [only]) = (self.session.dialect, bound.as_slice())
                 && let Some(fields) = struct_fields(only)
             {
                 bound = fields.into_iter().map(|(_, value)| value.fold()).collect();
@@ -81,11 +81,12 @@ impl Binder<'_> {
         }
         let mut columns = Vec::new();
         for at in 0..rows.first().map_or(0, Vec::len) {
-            let cells = harmonize_in(self.dialect, rows.iter().map(|row| row[at].clone()).collect());
+            let cells = harmonize_in(self.session.dialect, rows.iter().map(|row| row[at].clone()).collect());
             let types: Vec<_> = cells.iter().map(Scalar::data_type).collect();
             let data_type = common_type(&types).map_err(|error| error.at(values.span()))?;
             rows.iter_mut().zip(cells).for_each(|(row, value)| row[at] = value.cast(&data_type).fold());
-            let name = if self.dialect == Dialect::Trino { format!("_col{at}") } else { format!("col{}", at + 1) };
+            let name =
+                if self.session.dialect == Dialect::Trino { format!("_col{at}") } else { format!("col{}", at + 1) };
             columns.push(Column::new(name, data_type));
         }
         Ok(Relation::of(Node::Values { columns, rows }.into()))

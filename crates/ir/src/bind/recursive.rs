@@ -45,7 +45,7 @@ impl Binder<'_> {
         for (column, made) in columns.iter().zip(step.columns()) {
             let types = [column.data_type().clone(), made.data_type().clone()];
             if common_type(&types).map_err(|error| error.at(name.span))? != types[0] {
-                let [first, further] = types.map(|data_type| type_name(&data_type, self.dialect));
+                let [first, further] = types.map(|data_type| type_name(&data_type, self.session.dialect));
                 let message =
                     format!("`{}` is {first} in the first rows of `{}`, then {further}", column.name(), name.value);
                 return Err(SqlError::new(message)

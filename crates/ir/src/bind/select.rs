@@ -46,7 +46,7 @@ impl Binder<'_> {
         pending.aggregates.input_order = input.order.iter().map(Ordering::from).collect();
         self.scope(fields, &mut pending, Clause::Result).name_windows(&select.named_window)?;
         let mut clauses = Clauses::default();
-        let is_trino = self.dialect == Dialect::Trino;
+        let is_trino = self.session.dialect == Dialect::Trino;
         for item in &select.projection {
             let earlier = if is_trino { &[] } else { clauses.items.as_slice() };
             let scope = self.scope(fields, &mut pending, Clause::Result).with_aliases(earlier, Prefer::Columns);
@@ -282,7 +282,7 @@ fn except(mut items: Items, options: &WildcardAdditionalOptions) -> Result<Items
 
 /// `has_column_all` tells whether the rows can be sorted by a column named `all`, outside the select list.
 fn order(mut scope: ExprScope, order_by: &OrderBy, has_column_all: bool) -> Result<Vec<Ordering>> {
-    let (items, dialect) = (scope.aliases, scope.binder.dialect);
+    let (items, dialect) = (scope.aliases, scope.binder.session.dialect);
     let all = |options| items.iter().map(|(_, value)| Ordering::new(value.clone(), options, dialect)).collect();
     let is_column = has_column_all || items.iter().any(|(name, _)| same_name(name, ALL));
     let keys = match &order_by.kind {

@@ -136,7 +136,7 @@ impl ExprScope<'_, '_> {
             return Err(SqlError::new(message));
         }
         let tests = values.iter().zip(rel.columns()).map(|(value, column)| {
-            apply_in(self.binder.dialect, op, vec![value.clone(), column.scalar()])
+            apply_in(self.binder.session.dialect, op, vec![value.clone(), column.scalar()])
                 .map(|test| if fails { test.negated() } else { test })
         });
         let tests = tests.collect::<Result<Vec<_>>>()?;

@@ -23,7 +23,7 @@ pub(super) fn is_window_function(name: &str) -> bool {
 
 impl ExprScope<'_, '_> {
     pub(super) fn window(&mut self, call: &Call, over: &WindowType) -> Result<Scalar> {
-        let (name, dialect) = (call.name.as_str(), self.binder.dialect);
+        let (name, dialect) = (call.name.as_str(), self.binder.session.dialect);
         let is_trino = dialect == Dialect::Trino;
         if !(is_window_function(name) || is_aggregate(name, dialect) || matches!(name, "first_value" | "last_value"))
             || name.starts_with("grouping")
@@ -73,7 +73,7 @@ impl ExprScope<'_, '_> {
     }
 
     pub(super) fn orderings(&mut self, keys: &[ast::OrderByExpr]) -> Result<Vec<Ordering>> {
-        keys.iter().map(|key| Ordering::new(self.bind(&key.expr)?, &key.options, self.binder.dialect)).collect()
+        keys.iter().map(|key| Ordering::new(self.bind(&key.expr)?, &key.options, self.binder.session.dialect)).collect()
     }
 
     fn window_spec(&self, over: &WindowType) -> Result<WindowSpec> {

@@ -46,7 +46,7 @@ pub(crate) async fn travel(latest: &Snapshot, at: &Past, runner: &Runner, tables
         Past::Version(version) => return Ok(latest.at(Version(*version)).await?),
         Past::Timestamp(time) => time,
     };
-    let query = atoll_ir::bind(&Select::of([time.clone()]).query(), tables.project().dialect(), tables)?;
+    let query = atoll_ir::bind_query(&Select::of([time.clone()]).query(), &tables.project().session(), tables)?;
     let instant = SqlType::Timestamp.to_arrow();
     let query = plan::select(&query, [(String::new(), plan::cast(query.outputs[0].1.scalar(), &instant)?)]);
     let row = runner.collect(&query, &tables.inputs(runner.options.now)).await?;

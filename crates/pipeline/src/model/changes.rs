@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
-use atoll_ir::{Catalog, Dialect, Entry, Op, Query, Scalar, SqlError, TableName};
+use atoll_ir::{Catalog, Dialect, Entry, Op, Query, Scalar, Session, SqlError, TableName};
 use atoll_lake::Layout;
 use atoll_scalar::{holds_map, quote_identifier, type_name};
 use itertools::Itertools;
@@ -32,9 +32,9 @@ pub(super) const KEYS: &str = "atoll.keys";
 impl Changes {
     /// A flow's rows as events: the sequence value, the operation, then the target's columns. A delete keeps only its
     /// keys, and a truncate nothing. `others` are the columns of the events so far.
-    pub(super) fn events(&self, source: &Query, others: &Schema, dialect: Dialect) -> Result<Query> {
+    pub(super) fn events(&self, source: &Query, others: &Schema, session: &Session) -> Result<Query> {
         let test = |condition: &Option<_>| {
-            condition.as_ref().map_or(Ok(Scalar::boolean(false)), |c| holds_over(source, c, dialect))
+            condition.as_ref().map_or(Ok(Scalar::boolean(false)), |c| holds_over(source, c, session))
         };
         let (deletes, truncates) = (test(&self.delete_when)?, test(&self.truncate_when)?);
         let operation = deletes.clone().choose(Scalar::string("delete"), Scalar::string(UPSERT));
@@ -42,7 +42,7 @@ impl Changes {
 
         let present = |part| {
             let (value, message) =
-                (bind_over(source, part, dialect)?, format!("an event has NULL as its sequence value, {part}"));
+                (bind_over(source, part, session)?, format!("an event has NULL as its sequence value, {part}"));
             Ok(value.clone().or_else(raise(Scalar::string(message), value.data_type())))
         };
         let mut parts: Vec<_> = self.sequence.iter().map(present).collect::<Result<_>>()?;
@@ -139,7 +139,7 @@ impl Changes {
             .render_str(template, values)
             .map_err(|error| SqlError::new(error.to_string()))?;
         let bound = atoll_ir::parse_query(&sql, Dialect::Spark)
-            .and_then(|q| atoll_ir::bind(&q, Dialect::Spark, &Events(events)));
+            .and_then(|q| atoll_ir::bind_query(&q, &Session::new(Dialect::Spark), &Events(events)));
         bound.map_err(|error| SqlError::new(format!("these changes cannot be applied: {error}")))
     }
 }

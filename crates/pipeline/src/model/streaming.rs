@@ -178,14 +178,14 @@ impl<'a> Streaming<'a> {
 
     fn shape(&self, specs: &[Spec], intakes: &[Intake], stored: Option<SchemaRef>) -> Result<Target<'a>, Problem> {
         let (changes, placed) = (self.changes()?, |error| self.task.definition().problem(error));
-        let (settled, dialect) =
-            (stored.as_ref().map_or(0, |stored| stored.fields().len()), self.task.tables.project().dialect());
+        let settled = stored.as_ref().map_or(0, |stored| stored.fields().len());
+        let session = self.task.tables.project().session();
         let mut schema = stored.unwrap_or_else(|| Schema::empty().into());
         let mut results = Vec::new();
         for intake in intakes {
             let (flow, placed) = (&self.flows[intake.index], |error| specs[intake.index].problem(error));
             let result = match &flow.changes {
-                Some(changes) => changes.events(&intake.query, &schema, dialect),
+                Some(changes) => changes.events(&intake.query, &schema, &session),
                 None => self.as_declared(flow, &intake.query),
             };
             let result = result.map_err(placed)?;
@@ -199,7 +199,7 @@ impl<'a> Streaming<'a> {
         let flagged = |result: &Query| {
             let aligned = schema::align(result, &schema)?;
             let exempt = changes.and_then(|_| changes::adds_no_row(&aligned));
-            Checked::new(aligned, &self.table.expectations, exempt, dialect)?.flagged()
+            Checked::new(aligned, &self.table.expectations, exempt, &session)?.flagged()
         };
         let queries = results.iter().map(flagged).collect::<Result<_, _>>().map_err(placed)?;
         let (layout, properties) = match changes {

@@ -166,7 +166,7 @@ impl View<'_> {
         let is_reordered = plan::is_reordered(&query, &self.table.columns);
         let query = plan::declare(query, &self.table.columns).map_err(placed)?;
         let checked =
-            Checked::new(query, &self.table.expectations, None, tables.project().dialect()).map_err(placed)?;
+            Checked::new(query, &self.table.expectations, None, &tables.project().session()).map_err(placed)?;
         let model = self.task.model(checked.enforced().map_err(placed)?, self.table, &self.location)?;
         Ok(Bound { model, counts: checked.counts(), warning, is_reordered })
     }

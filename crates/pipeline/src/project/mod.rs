@@ -13,20 +13,21 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use atoll_ir::{Dialect, TableName};
+use atoll_ir::{Dialect, Session, TableName};
 use atoll_lake::{Catalog, Location};
 use indexmap::IndexMap;
 
 use self::bounds::Bounds;
 use self::config::Config;
-pub(crate) use self::definition::Definition;
 use self::definition::{Definitions, add, define, finish};
+use crate::Problem;
+use crate::workflow::Jobs;
+
+pub(crate) use self::definition::Definition;
 pub(crate) use self::file::{File, read_text};
 pub(crate) use self::graph::Reads;
 pub use self::select::Selection;
 pub(crate) use self::select::Term;
-use crate::Problem;
-use crate::workflow::Jobs;
 
 const MODELS: &str = "models";
 
@@ -81,6 +82,10 @@ impl Project {
         let mut definitions = graph::sorted(definitions);
         definitions.sort_by_cached_key(|name, _| self.definitions.get_index_of(name).unwrap_or(usize::MAX));
         Self { readers: graph::readers(&definitions).into(), definitions: definitions.into(), ..self.clone() }
+    }
+
+    pub fn session(&self) -> Session {
+        Session::new(self.dialect())
     }
 
     pub fn dialect(&self) -> Dialect {

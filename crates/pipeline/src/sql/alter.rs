@@ -10,7 +10,7 @@ use atoll_lake::{Definition, Layout, Snapshot, Transaction};
 use sqlparser::ast::Ident;
 
 use super::write::commit;
-use super::{Session, create};
+use super::{Execution, create};
 use crate::entry::{Entry, StoredView};
 use crate::failure::Result;
 use crate::fields::Matching;
@@ -34,7 +34,7 @@ struct DraftColumn {
     origin: Option<usize>,
 }
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) async fn alter(&self, target: &Target, alterations: &[Alteration]) -> Result<()> {
         let place = self.place(target).await?;
         let is_comment =

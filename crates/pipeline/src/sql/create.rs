@@ -6,14 +6,14 @@ use atoll_ir::{Query, SqlError};
 use atoll_lake::{Definition, Salvage, Snapshot, Transaction};
 use sqlparser::ast;
 
-use super::Session;
+use super::Execution;
 use super::site::Site;
 use super::write::{Counts, commit};
 use crate::failure::Result;
 use crate::plan::{self, same_name};
 use crate::statement::{COMMENT, Clauses, ColumnSpec, Create, IfExists, Object, Target};
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) async fn create_table(
         &self,
         target: &Target,

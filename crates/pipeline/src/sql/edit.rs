@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use sqlparser::ast::{self, BinaryOperator, Expr, Ident, JoinConstraint, JoinOperator, TableFactor};
 
-use super::Session;
+use super::Execution;
 use super::write::{Counts, commit, fit};
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
@@ -73,7 +73,7 @@ impl<'a> Positioned<'a> {
     }
 }
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) async fn edit(&self, target: &Target, table: &Snapshot, edit: &Edit) -> Result<Counts> {
         let target = Positioned::new(target, table);
         let rows = Select::from(target.relation()).filter(edit.condition.clone());

@@ -59,7 +59,7 @@ impl From<RecordBatch> for Rows {
 
 /// One statement, being run.
 #[derive(Clone, Copy)]
-struct Session<'a> {
+struct Execution<'a> {
     project: &'a Project,
     runner: &'a Runner,
     file: &'a Arc<File>,
@@ -84,19 +84,20 @@ impl Project {
         let mut result = Err(Problem::new("there is no statement to run"));
         let (mut project, mut temporary) = (self.clone(), IndexMap::new());
         for (command, feeds) in &script {
-            let session = Session { project: &project, runner: &runner, file, feeds };
+            let execution = Execution { project: &project, runner: &runner, file, feeds };
             match command {
                 Command::Create(target, create @ Create { made: Made::TemporaryView(query), .. }) => {
                     let view =
-                        session.temporary_view(target, create, query).await.map_err(|failure| failure.problem)?;
+                        execution.temporary_view(target, create, query).await.map_err(|failure| failure.problem)?;
                     temporary.extend(view.map(|view| (view.name.clone(), view)));
                 }
                 Command::Drop { target, object: Object::View, .. } if temporary.contains_key(&target.name) => {
                     temporary.shift_remove(&target.name);
                 }
                 _ => {
-                    result =
-                        Ok(persist(|| session.run(command).boxed()).await.map_err(|failure| failure.told_in(self))?);
+                    result = Ok(persist(|| execution.run(command).boxed())
+                        .await
+                        .map_err(|failure| failure.told_in(self))?);
                     continue;
                 }
             }
@@ -107,7 +108,7 @@ impl Project {
     }
 }
 
-impl Session<'_> {
+impl Execution<'_> {
     async fn run(&self, command: &Command) -> Result<Rows> {
         let done = |()| Counts::default().batch();
         let batch = match command {

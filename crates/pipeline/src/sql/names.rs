@@ -3,7 +3,7 @@
 use atoll_ir::SqlError;
 use atoll_lake::{Location, Salvage};
 
-use super::Session;
+use super::Execution;
 use super::place::Place;
 use super::write::Counts;
 use crate::entry::{self, Entry, SCHEMA};
@@ -11,7 +11,7 @@ use crate::failure::Result;
 use crate::statement::{Object, Target};
 use crate::warehouse::{HIDDEN, Warehouse};
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) async fn create_schema(&self, schema: &Target, if_not_exists: bool) -> Result<()> {
         let folder = Warehouse::of(self.project).schema(&schema.name).await;
         let folder = folder.map_err(|error| self.problem(schema, error))?;

@@ -4,7 +4,7 @@ use atoll_engine::Kind;
 use atoll_ir::{SqlError, TableName};
 use atoll_lake::{Location, Salvage, Snapshot};
 
-use super::Session;
+use super::Execution;
 use crate::Project;
 use crate::entry::{Entry, StoredView};
 use crate::events::EVENT_LOG;
@@ -74,7 +74,7 @@ impl Place {
     }
 }
 
-impl Session<'_> {
+impl Execution<'_> {
     /// What a name stands for, provided that it is a statement's to change.
     pub(super) async fn place(&self, target: &Target) -> Result<Place> {
         self.undamaged(target, self.open_place(target).await?)

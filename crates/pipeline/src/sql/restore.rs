@@ -6,7 +6,7 @@ use atoll_ir::{SqlError, TableName};
 use atoll_lake::{Location, Salvage};
 use serde_json::json;
 
-use super::Session;
+use super::Execution;
 use crate::events::{self, EVENT_LOG};
 use crate::failure::{Failure, Result};
 use crate::load::travel;
@@ -16,7 +16,7 @@ use crate::statement::{Past, Target};
 use crate::tables::Tables;
 use crate::warehouse::Warehouse;
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) async fn restore(&self, target: &Target, to: Option<&Past>) -> Result<RecordBatch> {
         let location = self.restorable(target).await?;
         // The rows of a target of changes are computed from its events, so those are what is restored.

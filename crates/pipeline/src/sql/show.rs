@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::Session;
+use super::Execution;
 use super::place::Place;
 use crate::entry::Entry;
 use crate::failure::Result;
@@ -21,7 +21,7 @@ const DETAIL: &str = "name STRING, type STRING, comment STRING, location STRING,
     version BIGINT, last_modified TIMESTAMP, num_rows BIGINT, num_files BIGINT, size_in_bytes BIGINT,
     partition_columns ARRAY<STRING>, clustering_columns ARRAY<STRING>, properties MAP<STRING, STRING>, query STRING";
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) async fn show(&self, show: &Show) -> Result<RecordBatch> {
         match show {
             Show::Schemas(catalog) => {

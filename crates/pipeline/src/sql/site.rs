@@ -7,7 +7,7 @@ use atoll_ir::SqlError;
 use atoll_lake::{Location, Salvage, Snapshot};
 use sqlparser::ast::Ident;
 
-use super::Session;
+use super::Execution;
 use super::place::Place;
 use crate::entry::{ENTRY, Entry};
 use crate::failure::Result;
@@ -25,7 +25,7 @@ pub(super) struct Site {
     is_own_copy: bool,
 }
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) async fn site(&self, target: &Target, place: &Place, path: Option<&Ident>) -> Result<Site> {
         let at_home = place.table.clone().filter(|_| place.entry.is_none());
         let stays =

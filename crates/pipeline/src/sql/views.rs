@@ -7,7 +7,7 @@ use atoll_engine::Strategy;
 use atoll_ir::SqlError;
 use sqlparser::ast;
 
-use super::Session;
+use super::Execution;
 use super::place::BY_STATEMENT;
 use crate::entry::{Entry, StoredView};
 use crate::failure::Result;
@@ -18,7 +18,7 @@ use crate::{Options, Refreshed, plan, records};
 const REPORT: &str = "name STRING, status STRING, strategy STRING, reason STRING, rows_inserted BIGINT,
     rows_deleted BIGINT, files_read BIGINT, bytes_read BIGINT, seconds DOUBLE";
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) async fn create_view(
         &self,
         target: &Target,
@@ -81,7 +81,7 @@ impl Session<'_> {
         let body = Body::View { columns: columns.clone(), query: query.clone(), dialect: self.project.dialect() };
         let view = self.definition(target, body);
         let project = self.project.with([view.clone()]);
-        let (bound, ..) = Session { project: &project, ..*self }.bind(query).await?;
+        let (bound, ..) = Execution { project: &project, ..*self }.bind(query).await?;
         let named = if columns.is_empty() { Ok(bound) } else { bound.renamed(&columns) };
         named.and_then(|query| plan::schema(&query)).map_err(|error| self.problem(target, error))?;
         Ok(view)

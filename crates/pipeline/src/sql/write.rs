@@ -12,7 +12,7 @@ use itertools::Itertools;
 use serde_json::json;
 use sqlparser::ast;
 
-use super::Session;
+use super::Execution;
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
 use crate::load::{self, Intake, Loader, Spec, Start, schema};
@@ -45,7 +45,7 @@ impl Counts {
     }
 }
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) async fn change(&self, target: &Target, change: &Change) -> Result<Counts> {
         let table = self.writable(target).await?;
         match change {

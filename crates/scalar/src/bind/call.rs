@@ -20,7 +20,7 @@ impl Binder<'_> {
             _ => function.name.to_string(),
         };
         if !self.is_definition {
-            functions::require(self.dialect, &name).map_err(|error| error.at(function.name.span()))?;
+            functions::require(self.session.dialect, &name).map_err(|error| error.at(function.name.span()))?;
         }
         let arguments = arguments(function)?;
         let mut args: Vec<(Option<String>, Scalar)> = Vec::new();
@@ -30,7 +30,7 @@ impl Binder<'_> {
                 FunctionArgExpr::Expr(Expr::Identifier(unit))
                     if args.is_empty()
                         && arguments.len() == 3
-                        && self.dialect != Dialect::Trino
+                        && self.session.dialect != Dialect::Trino
                         && WITH_UNIT.contains(&name.as_str()) =>
                 {
                     args.push((None, Scalar::string(&unit.value)));
@@ -77,16 +77,16 @@ impl Binder<'_> {
             Expr::Array(array) => self.call("array", &array.elem),
             Expr::Extract { field, expr, .. } => {
                 let field = Scalar::string(field.to_string().trim_matches(['\'', '"']));
-                functions::resolve(self.dialect, "extract", vec![field, self.local(expr)?])
+                functions::resolve(self.session.dialect, "extract", vec![field, self.local(expr)?])
             }
             Expr::Ceil { expr: value, field } | Expr::Floor { expr: value, field } => {
                 let mut args = vec![self.bind(value)?];
                 match field {
-                    ast::CeilFloorKind::Scale(scale) => args.push(literal::value(&scale.value, self.dialect)?),
+                    ast::CeilFloorKind::Scale(scale) => args.push(literal::value(&scale.value, self.session.dialect)?),
                     ast::CeilFloorKind::DateTimeField(ast::DateTimeField::NoDateTime) => {}
                     ast::CeilFloorKind::DateTimeField(_) => return Err(unsupported("rounding TO a unit of time")),
                 }
-                functions::resolve(self.dialect, if matches!(expr, Expr::Ceil { .. }) { "ceil" } else { "floor" }, args)
+                functions::resolve(self.session.dialect, if matches!(expr, Expr::Ceil { .. }) { "ceil" } else { "floor" }, args)
             }
             Expr::Position { expr, r#in } => self.call("position", [&**expr, r#in]),
             Expr::Substring { expr, substring_from: Some(from), substring_for, .. } => {
@@ -105,7 +105,7 @@ impl Binder<'_> {
                     _ => "trim",
                 };
                 let args = self.bind_all(trim_what.as_deref().into_iter().chain([&**expr]))?;
-                functions::resolve(if trim_what.is_some() { Dialect::Spark } else { self.dialect }, name, args)
+                functions::resolve(if trim_what.is_some() { Dialect::Spark } else { self.session.dialect }, name, args)
             }
             Expr::AtTimeZone { .. } => Err(unsupported("AT TIME ZONE in this place").with_help(
                 "in Trino SQL, it can be the argument of `date`, `hour`, `date_format` and their kin, or be cast to DATE",

@@ -18,12 +18,12 @@ pub(super) fn reads_local_time(function: &str) -> bool {
 
 impl Binder<'_> {
     pub(super) fn cast(&mut self, op: Op, expr: &Expr, written: &Sql) -> Result<Scalar> {
-        let sql_type = data_type::bind_in(written, self.dialect)?;
+        let sql_type = data_type::bind_in(written, self.session.dialect)?;
         let to = sql_type.to_arrow();
         let value = if matches!(to, DataType::Date32 | TIMESTAMP_NTZ) { self.local(expr)? } else { self.bind(expr)? };
         let is_from_date = value.data_type() == DataType::Date32;
-        let cast = functions::cast_in(self.dialect, op, value, &to)?.without_length();
-        match (self.dialect, written) {
+        let cast = functions::cast_in(self.session.dialect, op, value, &to)?.without_length();
+        match (self.session.dialect, written) {
             (Dialect::Spark, _) => Ok(cast),
             (_, Sql::Char(_) | Sql::Character(_)) => Err(unsupported("a cast to CHAR, which pads with spaces,")),
             (_, Sql::Varchar(_)) if let SqlType::Varchar(length) = sql_type => {
@@ -42,7 +42,7 @@ impl Binder<'_> {
     pub(super) fn local(&mut self, expr: &Expr) -> Result<Scalar> {
         match expr {
             Expr::Nested(inner) if matches!(**inner, Expr::AtTimeZone { .. }) => self.local(inner),
-            Expr::AtTimeZone { timestamp, time_zone } if self.dialect == Dialect::Trino => {
+            Expr::AtTimeZone { timestamp, time_zone } if self.session.dialect == Dialect::Trino => {
                 bind_definition("convert_timezone($2, $1)", &self.bind_all([&**timestamp, time_zone])?)
             }
             _ => self.bind(expr),

@@ -14,15 +14,18 @@ use sqlparser::ast::{self, BinaryOperator, Expr, Spanned, UnaryOperator};
 use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::parser::Parser;
 
+use crate::types::{self, STRING};
+use crate::{Dialect, Op, Result, Scalar, Session, SqlError, condition, field, functions, pad_to_compare, typing};
+
 pub(crate) use data_type::parse_schema;
 pub use data_type::{bind_field, bind_type};
 
-use crate::types::{self, STRING};
-use crate::{Dialect, Op, Result, Scalar, SqlError, condition, field, functions, pad_to_compare, typing};
-
 /// What an expression can see of the query around it.
 pub trait Scope {
-    fn dialect(&self) -> Dialect;
+    #[deprecated = "pass a `Session` to `bind_expression`"]
+    fn dialect(&self) -> Dialect {
+        Dialect::Spark
+    }
 
     /// Asked first about every sub-expression. Answers for column names (with struct fields after them), subqueries,
     /// aggregate and window calls, and generators.
@@ -33,9 +36,9 @@ pub trait Scope {
 }
 
 /// Resolves, types and folds an expression.
-pub fn bind(expr: &Expr, scope: &mut dyn Scope) -> Result<Scalar> {
+pub fn bind_expression(expr: &Expr, session: &Session, scope: &mut dyn Scope) -> Result<Scalar> {
     // Folding comes last, because Spark types `1 + 1` and `2` differently beside a decimal.
-    Ok(functions::keep_bytes(Binder::new(scope).bind(expr)?)?.fold())
+    Ok(functions::keep_bytes(Binder::new(session, scope).bind(expr)?)?.fold())
 }
 
 /// Binds Spark SQL from the function table, in which `$1`, `$2` and so on are the arguments.
@@ -43,10 +46,6 @@ pub(crate) fn bind_definition(sql: &str, args: &[Scalar]) -> Result<Scalar> {
     struct Placeholders<'a>(&'a [Scalar]);
 
     impl Scope for Placeholders<'_> {
-        fn dialect(&self) -> Dialect {
-            Dialect::Spark
-        }
-
         fn intercept(&mut self, expr: &Expr) -> Result<Option<Scalar>> {
             let Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) = expr else {
                 return Ok(None);
@@ -62,7 +61,7 @@ pub(crate) fn bind_definition(sql: &str, args: &[Scalar]) -> Result<Scalar> {
     let expr = Parser::new(&SparkSqlDialect {}).try_with_sql(sql).and_then(|mut parser| parser.parse_expr());
     let expr = expr.map_err(|error| SqlError::new(format!("the definition `{sql}` does not parse: {error}")))?;
     // A place within the definition would mean nothing in the user's text.
-    Binder { is_definition: true, ..Binder::new(&mut Placeholders(args)) }
+    Binder { is_definition: true, ..Binder::new(&Session::new(Dialect::Spark), &mut Placeholders(args)) }
         .bind(&expr)
         .map_err(|error| SqlError { span: None, ..error })
 }
@@ -78,7 +77,7 @@ fn modest(scalar: Scalar) -> Result<Scalar> {
 }
 
 struct Binder<'a> {
-    dialect: Dialect,
+    session: &'a Session,
     scope: &'a mut dyn Scope,
     /// Those of the enclosing lambdas, outermost first.
     parameters: Vec<(String, Scalar)>,
@@ -87,8 +86,8 @@ struct Binder<'a> {
 }
 
 impl<'a> Binder<'a> {
-    fn new(scope: &'a mut dyn Scope) -> Self {
-        Self { dialect: scope.dialect(), scope, parameters: Vec::new(), is_definition: false }
+    fn new(session: &'a Session, scope: &'a mut dyn Scope) -> Self {
+        Self { session, scope, parameters: Vec::new(), is_definition: false }
     }
 
     #[recursive]
@@ -105,7 +104,7 @@ impl<'a> Binder<'a> {
     /// Calls a function of the query's dialect.
     fn call<'e>(&mut self, name: &str, args: impl IntoIterator<Item = &'e Expr>) -> Result<Scalar> {
         let args = self.bind_all(args)?;
-        functions::resolve(self.dialect, name, self.padded_for(name, args)?)
+        functions::resolve(self.session.dialect, name, self.padded_for(name, args)?)
     }
 
     /// The arguments of a call, with CHAR columns brought to one length if it is a comparison that the user wrote.
@@ -121,8 +120,8 @@ impl<'a> Binder<'a> {
             Expr::Identifier(name) => self.parameter(std::slice::from_ref(name))?,
             Expr::CompoundIdentifier(names) => self.parameter(names)?,
             Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain)?,
-            Expr::Value(value) => literal::value(&value.value, self.dialect)?,
-            Expr::TypedString(typed) => literal::typed(typed, self.dialect)?,
+            Expr::Value(value) => literal::value(&value.value, self.session.dialect)?,
+            Expr::TypedString(typed) => literal::typed(typed, self.session.dialect)?,
             Expr::Interval(interval) => interval::bind(interval)?,
 
             Expr::UnaryOp { op, expr } => self.unary(op, expr)?,
@@ -141,7 +140,7 @@ impl<'a> Binder<'a> {
             Expr::InList { expr, list, negated } => {
                 let operands = self.bind_all([&**expr].into_iter().chain(list))?;
                 let mut list = self.padded_for("in", operands)?;
-                negate_if(*negated, functions::in_list_in(self.dialect, list.remove(0), list)?)
+                negate_if(*negated, functions::in_list_in(self.session.dialect, list.remove(0), list)?)
             }
             Expr::Like { negated, any, expr, pattern, escape_char } => {
                 self.like("like", *negated, *any, expr, pattern, escape_char.as_ref())?
@@ -191,8 +190,11 @@ impl<'a> Binder<'a> {
 
     fn between(&mut self, value: &Expr, low: &Expr, high: &Expr) -> Result<Scalar> {
         let test = |binder: &mut Self, value: Scalar| {
-            let above = functions::compare_in(binder.dialect, Op::GtEq, value.clone(), binder.bind(low)?)?;
-            Ok(Scalar::all([above, functions::compare_in(binder.dialect, Op::LtEq, value, binder.bind(high)?)?]))
+            let above = functions::compare_in(binder.session.dialect, Op::GtEq, value.clone(), binder.bind(low)?)?;
+            Ok(Scalar::all([
+                above,
+                functions::compare_in(binder.session.dialect, Op::LtEq, value, binder.bind(high)?)?,
+            ]))
         };
         let value = self.bind(value)?;
         if value.volatile().is_none() {
@@ -215,7 +217,7 @@ impl<'a> Binder<'a> {
             let test = self.bind(&when.condition)?;
             let test = match &operand {
                 Some(operand) => {
-                    functions::resolve(self.dialect, "=", self.padded_for("=", vec![operand.clone(), test])?)?
+                    functions::resolve(self.session.dialect, "=", self.padded_for("=", vec![operand.clone(), test])?)?
                 }
                 None => test,
             };
@@ -223,7 +225,7 @@ impl<'a> Binder<'a> {
             results.push(self.bind(&when.result)?);
         }
         results.push(otherwise.map_or(Ok(Scalar::Literal(ScalarValue::Null)), |value| self.bind(value))?);
-        let mut results = functions::harmonize_in(self.dialect, results);
+        let mut results = functions::harmonize_in(self.session.dialect, results);
         let otherwise = results.remove(tests.len());
         typing::case(tests.into_iter().zip(results).collect(), otherwise)
     }
@@ -242,11 +244,11 @@ impl<'a> Binder<'a> {
             _ => std::slice::from_ref(pattern),
         };
         let value = self.bind(value)?;
-        let escape = escape.map(|escape| literal::value(&escape.value, self.dialect)).transpose()?;
+        let escape = escape.map(|escape| literal::value(&escape.value, self.session.dialect)).transpose()?;
         let mut tests = Vec::new();
         for pattern in patterns {
             let args = [value.clone(), self.bind(pattern)?].into_iter().chain(escape.clone()).collect();
-            let test = functions::resolve(self.dialect, name, args)?;
+            let test = functions::resolve(self.session.dialect, name, args)?;
             tests.push(if negated { test.negated() } else { test });
         }
         Ok(Scalar::either(tests))
@@ -274,7 +276,7 @@ impl<'a> Binder<'a> {
                     let index = self.bind(index)?;
                     match index.constant_str().filter(|_| index.data_type() == STRING) {
                         Some(name) if has_fields(&value.data_type()) => field(value, &name)?,
-                        _ => functions::resolve(self.dialect, "[]", vec![value, index])?,
+                        _ => functions::resolve(self.session.dialect, "[]", vec![value, index])?,
                     }
                 }
                 other => return Err(unsupported(&format!("`{other}` after a value"))),

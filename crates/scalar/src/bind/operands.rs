@@ -14,19 +14,19 @@ impl Binder<'_> {
     pub(super) fn call_as_written(&self, name: &str, written: &[&Expr], args: Vec<Scalar>) -> Result<Scalar> {
         let args = self.padded_for(name, args)?;
         let has_decimal = args.iter().any(|arg| arg.data_type().is_decimal());
-        if !has_decimal || self.is_definition || self.dialect == Dialect::Trino || written.len() != args.len() {
-            return functions::resolve(self.dialect, name, args);
+        if !has_decimal || self.is_definition || self.session.dialect == Dialect::Trino || written.len() != args.len() {
+            return functions::resolve(self.session.dialect, name, args);
         }
         let for_spark: Vec<_> = written.iter().zip(&args).map(|(expr, arg)| as_spark_sees(expr, arg)).collect();
         if for_spark == args {
-            return functions::resolve(self.dialect, name, args);
+            return functions::resolve(self.session.dialect, name, args);
         }
-        let exact = functions::resolve(self.dialect, name, for_spark)?;
+        let exact = functions::resolve(self.session.dialect, name, for_spark)?;
         // Stored views are known by the plain call, so it stays wherever it has the same type and values.
         let is_alike = |plain: &Scalar| {
             plain.data_type() == exact.data_type() && !rounds_any(plain, &args) && !rounds_any(&exact, &args)
         };
-        Ok(functions::resolve(self.dialect, name, args.clone()).ok().filter(is_alike).unwrap_or(exact))
+        Ok(functions::resolve(self.session.dialect, name, args.clone()).ok().filter(is_alike).unwrap_or(exact))
     }
 }
 
