@@ -12,3 +12,8 @@ churn.py      many queries under random changes, refreshed or rewritten
 extremes.py   tables of tiny pages, nested types and extreme values for them
 generate.py   random queries, with the scalars of expressions.py
 """
+
+import os
+
+# Every `atoll` that a test starts inherits this, and checks each plan after each pass.
+os.environ["ATOLL_VALIDATE_PLANS"] = "1"

@@ -1,5 +1,12 @@
 //! Cuts a query above each operator that needs state: aggregates, windows, top-k, and what has no delta rule.
 //!
+//! ```text
+//! Filter total > 100                    stage 0:  Aggregate by cust: sum(n), count(n), count(*)
+//!   Aggregate by cust: sum(n)      ⇒                Scan orders
+//!     Scan orders                       stage 1:  Filter total > 100
+//!                                                   Scan stage 0
+//! ```
+//!
 //! Each piece but the last is stored as a hidden table, and the piece above reads it as one more source.
 
 use std::collections::HashSet;
@@ -128,6 +135,7 @@ impl Splitter {
 impl Stage {
     fn new(earlier: &[Stage], query: Rel, columns: Vec<(Column, String)>, rule: Rule) -> Self {
         let index = earlier.len();
+        let query = query.after_pass("cutting a stage");
         let stored: Vec<_> = columns.iter().map(|(column, _)| column.clone()).collect();
         // Two calls of `uuid()` that read alike are still two calls.
         let tag = match rule {
@@ -177,7 +185,8 @@ impl Stage {
             (Rule::MergeTopK(needed), Node::TopK(top)) => merge_top_k::delta(op, top, needed, &input, &stored)?,
             _ => recompute::delta(op, &input, Some(&stored)),
         };
-        Ok(delta.netted().rel().select(&[stored.columns(), &[deriver.weight]].concat()))
+        let plan = delta.netted().rel().select(&[stored.columns(), &[deriver.weight]].concat());
+        Ok(plan.after_pass("deriving a stage's change"))
     }
 
     /// Why it is recomputed whenever a source changes, if it is.

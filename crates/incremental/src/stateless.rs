@@ -40,7 +40,7 @@ pub fn delta_query(query: &Query, mode: Mode) -> Result<Query, Refusal> {
             delta.netted().rel()
         }
     };
-    Ok(Query { rel, outputs, order: Vec::new() })
+    Ok(Query { rel: rel.after_pass("deriving the delta query"), outputs, order: Vec::new() })
 }
 
 /// The operator's name, if new input rows can make it take back a row.

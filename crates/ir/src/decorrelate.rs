@@ -1,5 +1,12 @@
 //! Turns a subquery that reads columns of an outer plan into an ordinary join.
 //!
+//! ```text
+//! for each row of c, EXISTS              Semi join on o.cust = c.id
+//!   Filter o.cust = c.id, o.n > 9    ⇒     Scan c
+//!     Scan o                               Filter o.n > 9
+//!                                            Scan o
+//! ```
+//!
 //! Most subqueries are tied to the outer row by conditions alone, which are *lifted* into the join; an equality
 //! passes an aggregate, window or top-k by becoming one of its keys. Any other subquery is evaluated once for each
 //! distinct value of the outer columns that it reads, its *domain* (Neumann and Kemper, "Unnesting Arbitrary

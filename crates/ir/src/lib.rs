@@ -9,6 +9,7 @@
 //! | `bind` | names, types, and SQL's many forms in terms of a few operators |
 //! | `decorrelate` | correlated subqueries as joins |
 //! | `normalize` | conditions moved down, unused columns dropped, ties broken |
+//! | `validate` | what must be true of a plan after every pass |
 //! | `fingerprint` | the hash by which stored state is known, and the corrections that change it |
 //! | `display` | plans as text |
 //! | `picture` | plans and syntax trees as graphs to draw |
@@ -28,6 +29,7 @@ mod normalize;
 mod picture;
 mod rel;
 mod syntax;
+mod validate;
 
 pub use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, Session, SqlError};
 pub use bind::{Catalog, Entry, Query, bind_query, referenced_tables};

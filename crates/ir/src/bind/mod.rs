@@ -94,7 +94,8 @@ pub fn bind_query(query: &ast::Query, session: &Session, catalog: &dyn Catalog) 
             needed.push(key.column.clone());
         }
     }
-    Ok(Query { rel: normalize(&relation.rel, &needed), outputs, order: relation.order })
+    let bound = relation.rel.after_pass("binding");
+    Ok(Query { rel: normalize(&bound, &needed), outputs, order: relation.order })
 }
 
 struct Binder<'a> {

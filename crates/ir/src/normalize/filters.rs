@@ -1,5 +1,12 @@
 //! Moves conditions towards the scans, and orders joins so that each has a condition.
 //!
+//! ```text
+//! Filter o.cust = c.id, c.land = 'NZ'      Join on o.cust = c.id
+//!   Join                               ⇒     Scan o
+//!     Scan o                                 Filter c.land = 'NZ'
+//!     Scan c                                   Scan c
+//! ```
+//!
 //! A condition that reaches a scan prunes files, and one that gets below an aggregate shrinks its stored state. As
 //! in Spark, conditions keep their order, so one may guard the next, and one that can fail may pass a join.
 

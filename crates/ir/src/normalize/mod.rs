@@ -6,22 +6,18 @@
 mod conditions;
 mod filters;
 mod prune;
+mod ties;
 
 use atoll_scalar::Column;
 
-use crate::{Node, Rel, total_order};
+use crate::Rel;
 
 pub use prune::prune;
 
 pub(crate) fn normalize(rel: &Rel, needed: &[Column]) -> Rel {
     // Pruning first lets filters pass the windows that nothing reads.
-    let rel = prune(&filters::push_down(&prune(rel, needed)), needed);
-    rel.transform(&mut |rel| match rel.node() {
-        // With ties broken by every column, all refreshes and `verify` pick the same one of the right answers.
-        Node::TopK(top) => {
-            let order = total_order(&top.order, &top.partition, top.input.columns());
-            top.input.top_k(&top.partition, &order, top.offset, top.limit)
-        }
-        _ => rel,
-    })
+    let rel = prune(rel, needed).after_pass("pruning");
+    let rel = filters::push_down(&rel).after_pass("pushing conditions down");
+    let rel = prune(&rel, needed).after_pass("pruning again");
+    ties::break_ties(&rel).after_pass("breaking ties")
 }

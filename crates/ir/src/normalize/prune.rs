@@ -1,5 +1,11 @@
 //! Drops the columns that nothing reads.
 //!
+//! ```text
+//! Project name                         Project name
+//!   Filter age > 30               ⇒      Filter age > 30
+//!     Scan (id, name, age, city)           Scan (name, age)
+//! ```
+//!
 //! Scans then read less and stages store less, and an update to an unused column cancels out of a change.
 
 use std::collections::HashMap;
