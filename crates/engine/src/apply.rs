@@ -99,7 +99,7 @@ async fn locate_by(
     };
     let normalised = |flow: Flow| {
         let last = flow.columns[columns.len()..].to_vec();
-        flow.project(columns.iter().map(|column| (column.twin(), form(column.scalar()))).chain(passed(&last)))
+        flow.project(columns.iter().map(|column| (column.fresh_copy(), form(column.scalar()))).chain(passed(&last)))
     };
 
     let wanted: Vec<_> = normalised(removed.flow(1))?.collect().await?.batches.into_iter().map(encode).try_collect()?;

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::DataType;
-use atoll_incremental::Motion;
+use atoll_incremental::ChangeKind;
 use atoll_ir::{Column, Node, Source};
 use serde::{Deserialize, Serialize};
 
@@ -75,7 +75,7 @@ impl Work {
             let (width, rows) = (width(rel.columns()), source.after.rows() as f64);
             let (added, removed) = (source.change.added.rows() as f64, source.change.removed.rows() as f64);
             let known = source.handed_over(&context.changes).or(netted.get(&scan.source).copied());
-            if known.is_none() && source.motion() == Some(Motion::Changed) {
+            if known.is_none() && source.motion() == Some(ChangeKind::Changed) {
                 reading += (added + removed) * width * NETTING;
             }
             // Of a rewritten file, the log shows only how many rows came or went on balance.
@@ -86,7 +86,7 @@ impl Work {
         let result = stored_rows as f64 * width(stored.stage.query.columns());
         let moved = scans.iter().filter(|(.., motion)| motion.is_some());
         let share = moved.clone().map(|(_, share, _)| *share).sum::<f64>();
-        let removes = moved.clone().any(|(.., motion)| *motion == Some(Motion::Changed));
+        let removes = moved.clone().any(|(.., motion)| *motion == Some(ChangeKind::Changed));
 
         // A change is passed through the plan, and looks up its matches in the other tables.
         let lookups = |(own, share, _): &(f64, f64, _)| own * share + (scanning - own) * (0.02 + share).min(1.0);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use atoll_incremental::{Advice, Motion, Movement, split};
+use atoll_incremental::{Advice, ChangeKind, ChangedSources, split};
 use atoll_ir::Rel;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
@@ -61,7 +61,7 @@ impl Engine {
         let (mut behind, mut seconds, mut explained) = (Vec::new(), None, Vec::new());
         for (at, own) in stored.iter().enumerate() {
             let (stage, files) = (own.stage, own.table.as_ref().map(|table| table.files()));
-            let (mut movement, pinned) = (Movement::default(), own.pin(inputs, &stored[..at]));
+            let (mut changed_sources, pinned) = (ChangedSources::default(), own.pin(inputs, &stored[..at]));
             match if let Some(pinned) = &pinned { Some((pinned, own.standing(pinned).await?)) } else { None } {
                 None => reason = reason.or(Some(Reason::Edited)),
                 Some((_, Standing::Rebuild(why))) => reason = reason.or(Some(why)),
@@ -69,7 +69,7 @@ impl Engine {
                     let mut context = self.context_of(own, pinned, &Default::default());
                     if let Standing::Behind(sources, moved) = standing {
                         context.sources.extend(sources);
-                        movement = moved;
+                        changed_sources = moved;
                         behind.push(atoll_ir::Source::Stage(at));
                     }
                     let work = Work::of(own, &context, files.as_ref().map_or(0, |files| files.rows()), &HashMap::new());
@@ -83,17 +83,20 @@ impl Engine {
                 }
             }
             let sources = stage.query.sources();
-            movement.sources.extend(
-                sources.iter().filter(|source| behind.contains(source)).map(|source| (source.clone(), Motion::Changed)),
+            changed_sources.sources.extend(
+                sources
+                    .iter()
+                    .filter(|source| behind.contains(source))
+                    .map(|source| (source.clone(), ChangeKind::Changed)),
             );
-            if movement.clock || !movement.sources.is_empty() {
+            if changed_sources.clock || !changed_sources.sources.is_empty() {
                 behind.push(atoll_ir::Source::Stage(at));
                 reason = reason
                     .or(stage.obstacle().map(Reason::Operator))
                     .or((policy == Policy::Full).then_some(Reason::Policy));
             } else {
-                movement = Movement {
-                    sources: sources.into_iter().map(|source| (source, Motion::Changed)).collect(),
+                changed_sources = ChangedSources {
+                    sources: sources.into_iter().map(|source| (source, ChangeKind::Changed)).collect(),
                     clock: true,
                 };
             }
@@ -103,7 +106,7 @@ impl Engine {
                 rows: files.as_ref().map(|files| files.rows()),
                 bytes: files.as_ref().map(|files| files.bytes()),
                 plan: stage.rows(),
-                delta_plan: stage.delta(&movement).ok(),
+                delta_plan: stage.delta(&changed_sources).ok(),
             });
         }
         let seconds = seconds.filter(|_| !behind.is_empty() && matches!(reason, None | Some(Reason::Cheaper)));

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use atoll_incremental::{Movement, split};
+use atoll_incremental::{ChangedSources, split};
 use atoll_ir::{Revision, Source};
 use atoll_lake::{Location, Metrics, Retention, Snapshot, Transaction};
 use chrono::Utc;
@@ -173,9 +173,9 @@ impl Run<'_> {
             Standing::Current => return Ok(None),
             Standing::Rebuild(reason) => Err(reason),
             Standing::Behind(..) if policy == Policy::Full => Err(Reason::Policy),
-            Standing::Behind(sources, movement) => {
+            Standing::Behind(sources, changed_sources) => {
                 context.sources.extend(sources);
-                match self.incrementally(stored, &context, &movement, &mut experience).boxed().await {
+                match self.incrementally(stored, &context, &changed_sources, &mut experience).boxed().await {
                     Err(Error::Lake(error)) if error.damaged_file().is_some() => {
                         let is_own = error.damaged_file().is_some_and(|path| lies_in(&self.model.location, path));
                         Err(if is_own { Reason::Damaged(error.to_string()) } else { Reason::unreadable(error) })
@@ -209,14 +209,14 @@ impl Run<'_> {
         &mut self,
         stored: &Stored<'_>,
         context: &Context,
-        movement: &Movement,
+        changed_sources: &ChangedSources,
         experience: &mut Experience,
     ) -> Result<Result<Written, Reason>> {
         let Some(table) = &stored.table else { return Ok(Err(Reason::StateLost)) };
-        if movement.sources.is_empty() && !movement.clock {
+        if changed_sources.sources.is_empty() && !changed_sources.clock {
             return Ok(Ok(Written { transaction: Transaction::update(table)?, inserted: 0, deleted: 0, change: None }));
         }
-        let delta = match stored.stage.delta(movement) {
+        let delta = match stored.stage.delta(changed_sources) {
             Ok(delta) => delta,
             Err(obstacle) => return Ok(Err(Reason::Operator(obstacle))),
         };
@@ -235,7 +235,7 @@ impl Run<'_> {
         self.seconds_below += experience.seconds(&work)[0];
         let start = Instant::now();
         let written = match self.worker.apply(context, table, &delta).await {
-            Err(Error::Query(_)) if let Ok(delta) = stored.stage.cautious_delta(movement) => {
+            Err(Error::Query(_)) if let Ok(delta) = stored.stage.cautious_delta(changed_sources) => {
                 self.worker.apply(context, table, &delta).await?
             }
             written => written?,

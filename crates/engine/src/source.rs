@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use atoll_incremental::Motion;
+use atoll_incremental::ChangeKind;
 use atoll_ir::{Column, Scalar};
 use atoll_lake::{Change, Files, Snapshot, Version};
 use datafusion_common::Result;
@@ -72,11 +72,11 @@ impl Bound {
         &self.span
     }
 
-    pub(crate) fn motion(&self) -> Option<Motion> {
+    pub(crate) fn motion(&self) -> Option<ChangeKind> {
         (!self.change.is_empty()).then_some(if self.change.removed.is_empty() {
-            Motion::Appended
+            ChangeKind::Appended
         } else {
-            Motion::Changed
+            ChangeKind::Changed
         })
     }
 
@@ -99,7 +99,7 @@ impl Bound {
         weight: &Column,
     ) -> Result<Flow> {
         let rows = self.signed(context, columns, weight).await?.filter(conditions)?;
-        context.machine.net(rows.gather(context.machine.hold).await?, weight).await
+        context.machine.consolidate(rows.gather(context.machine.hold).await?, weight).await
     }
 
     async fn signed(&self, context: &Context, columns: &[(Column, String)], weight: &Column) -> Result<Flow> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use atoll_incremental::{ClockUse, Movement, Stage};
+use atoll_incremental::{ChangedSources, ClockUse, Stage};
 use atoll_ir::{Node, Revision, Source};
 use atoll_lake::{Definition, Layout, Location, Salvage, Snapshot};
 use chrono::{DateTime, Utc};
@@ -50,7 +50,7 @@ pub(crate) struct Pinned {
 pub(crate) enum Standing {
     Current,
     /// Its sources' changes since the last refresh can be read.
-    Behind(HashMap<Source, Bound>, Movement),
+    Behind(HashMap<Source, Bound>, ChangedSources),
     Rebuild(Reason),
 }
 
@@ -277,7 +277,7 @@ impl<'m> Stored<'m> {
             return Ok(Standing::Current);
         }
         let sources = bound.iter().filter_map(|(source, bound)| Some((source.clone(), bound.motion()?))).collect();
-        Ok(Standing::Behind(bound, Movement { sources, clock }))
+        Ok(Standing::Behind(bound, ChangedSources { sources, clock }))
     }
 }
 

@@ -109,7 +109,7 @@ impl Engine {
             .collect_vec();
         let mut sides = Vec::new();
         for copies in [weight.scalar(), Scalar::call(Op::Negate, vec![weight.scalar()], DataType::Int64)] {
-            let count = weight.twin();
+            let count = weight.fresh_copy();
             let side = differing
                 .flow(1)
                 .project(atoll_ir::passed(&columns).chain([(count.clone(), copies)]))?

@@ -8,7 +8,7 @@ pub(crate) enum Signs {
     /// It only adds.
     Positive,
     /// No row has both signs.
-    Netted,
+    Consolidated,
     /// A row may have both signs, but each added row exists afterwards, and each removed row existed before.
     Real,
     /// It may add and remove a row that exists on neither side. No expression that can fail may see one.
@@ -59,17 +59,17 @@ impl Delta {
     }
 
     /// As one term in which no row has both signs.
-    pub(crate) fn netted(&self) -> Self {
-        if self.signs <= Signs::Netted {
+    pub(crate) fn consolidated(&self) -> Self {
+        if self.signs <= Signs::Consolidated {
             return self.merged();
         }
-        Self::new(&self.columns, &self.weight, [self.rel().net(&self.weight)], Signs::Netted)
+        Self::new(&self.columns, &self.weight, [self.rel().consolidate(&self.weight)], Signs::Consolidated)
     }
 
     /// Fit to be read by these expressions.
     pub(crate) fn safe_for<'s>(&self, scalars: impl IntoIterator<Item = &'s Scalar>) -> Self {
         if self.signs == Signs::Phantom && scalars.into_iter().any(Scalar::can_fail) {
-            self.netted()
+            self.consolidated()
         } else {
             self.clone()
         }
@@ -77,7 +77,7 @@ impl Delta {
 
     /// The change of an operator that treats each row on its own, and keeps the weight.
     pub(crate) fn map(&self, columns: &[Column], operator: impl FnOnce(&Rel) -> Rel) -> Self {
-        let signs = if self.signs == Signs::Netted { Signs::Real } else { self.signs };
+        let signs = if self.signs == Signs::Consolidated { Signs::Real } else { self.signs };
         Self::new(columns, &self.weight, (!self.is_empty()).then(|| operator(&self.rel())), signs)
     }
 
@@ -92,7 +92,7 @@ impl Delta {
     pub(crate) fn plus(self, other: Self) -> Self {
         let both = !self.is_empty() && !other.is_empty();
         let signs = match self.signs.max(other.signs) {
-            Signs::Netted if both => Signs::Real,
+            Signs::Consolidated if both => Signs::Real,
             signs => signs,
         };
         Self::new(&self.columns, &self.weight, self.terms.into_iter().chain(other.terms), signs)

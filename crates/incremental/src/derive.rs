@@ -11,15 +11,15 @@ use crate::rules::{clock, inner_join, matching, outer_join, recompute};
 
 /// How a source changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Motion {
+pub enum ChangeKind {
     Appended,
     Changed,
 }
 
 /// What changed. The terms of a source that is not named are left out of a delta plan.
 #[derive(Clone, Debug, Default)]
-pub struct Movement {
-    pub sources: HashMap<Source, Motion>,
+pub struct ChangedSources {
+    pub sources: HashMap<Source, ChangeKind>,
     pub clock: bool,
 }
 
@@ -63,15 +63,15 @@ impl Purpose {
 }
 
 pub(crate) struct Deriver<'m> {
-    movement: &'m Movement,
+    changed_sources: &'m ChangedSources,
     purpose: Purpose,
     pub(crate) weight: Column,
     done: HashMap<Rel, Versions>,
 }
 
 impl<'m> Deriver<'m> {
-    pub(crate) fn new(movement: &'m Movement, purpose: Purpose) -> Self {
-        Self { movement, purpose, weight: Column::new("_weight", DataType::Int64), done: HashMap::new() }
+    pub(crate) fn new(changed_sources: &'m ChangedSources, purpose: Purpose) -> Self {
+        Self { changed_sources, purpose, weight: Column::new("_weight", DataType::Int64), done: HashMap::new() }
     }
 
     #[recursive]
@@ -97,7 +97,7 @@ impl<'m> Deriver<'m> {
         }
         let inputs = rel.inputs().into_iter().map(|input| self.versions(input)).collect::<Result<Vec<_>>>()?;
         let over = |side: fn(&Versions) -> &Rel| rel.with_inputs(&inputs.iter().map(side).cloned().collect::<Vec<_>>());
-        let ticks = self.movement.clock && rel.scalars().into_iter().any(Scalar::reads_clock);
+        let ticks = self.changed_sources.clock && rel.scalars().into_iter().any(Scalar::reads_clock);
         let (mut before, after) = (over(|input| &input.before), over(|input| &input.after));
         if ticks {
             before = before.map_scalars(&mut clock::earlier);
@@ -135,16 +135,16 @@ impl<'m> Deriver<'m> {
     fn source(&self, rel: &Rel, scan: &Scan) -> Result<Versions> {
         let (columns, weight) = (rel.columns(), &self.weight);
         let view = |view| Rel::from(Node::Scan(Scan { view, ..scan.clone() }));
-        let (change, signs) = match self.movement.sources.get(&scan.source) {
+        let (change, signs) = match self.changed_sources.sources.get(&scan.source) {
             None => {
                 let delta = Delta::new(columns, weight, [], Signs::Positive);
                 return Ok(Versions { before: rel.clone(), after: rel.clone(), delta });
             }
-            Some(Motion::Appended) => (weighted(&view(View::Appended), weight, 1), Signs::Positive),
+            Some(ChangeKind::Appended) => (weighted(&view(View::Appended), weight, 1), Signs::Positive),
             // A caller's change may list an unchanged row with both signs.
-            Some(Motion::Changed) => (
+            Some(ChangeKind::Changed) => (
                 view(View::Change(weight.clone())),
-                if self.purpose.reads_after() { Signs::Netted } else { Signs::Real },
+                if self.purpose.reads_after() { Signs::Consolidated } else { Signs::Real },
             ),
         };
         let (before, delta) = (view(View::At(Moment::Before)), Delta::new(columns, weight, [change], signs));
@@ -152,7 +152,7 @@ impl<'m> Deriver<'m> {
             rel.clone()
         } else {
             let sum = Rel::union(delta.rel().columns(), [weighted(&before, weight, 1), delta.rel()]);
-            sum.net(weight).repeat(weight.scalar())?.select(columns)
+            sum.consolidate(weight).repeat(weight.scalar())?.select(columns)
         };
         Ok(Versions { before, after, delta })
     }

@@ -8,6 +8,7 @@
 //! Both use the same rules, one a file under `rules/`. `derive.rs` says which rule serves which operator.
 
 mod advice;
+mod compat;
 mod delta;
 mod derive;
 mod rules;
@@ -15,6 +16,7 @@ mod stage;
 mod stateless;
 
 pub use advice::Advice;
-pub use derive::{Motion, Movement, Obstacle};
+pub use compat::*;
+pub use derive::{ChangeKind, ChangedSources, Obstacle};
 pub use stage::{ClockUse, Stage, split};
 pub use stateless::{Mode, Refusal, delta_query};

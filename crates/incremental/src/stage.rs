@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use arrow::datatypes::DataType;
 use atoll_ir::{Column, Moment, Node, Op, Query, Rel, Scalar, Scan, Source, View, prune};
 
-use crate::derive::{Deriver, Movement, Obstacle, Purpose, Result};
+use crate::derive::{ChangedSources, Deriver, Obstacle, Purpose, Result};
 use crate::rules::{merge_aggregate, merge_top_k, recompute};
 
 /// One stored table of a model.
@@ -159,19 +159,19 @@ impl Stage {
 
     /// The table's change: its columns, then a weight. No row has both signs.
     /// The plan reads the stage's own rows as [`Moment::Before`].
-    pub fn delta(&self, movement: &Movement) -> Result<Rel> {
-        self.derive(movement, Purpose::Refresh)
+    pub fn delta(&self, changed_sources: &ChangedSources) -> Result<Rel> {
+        self.derive(changed_sources, Purpose::Refresh)
     }
 
     /// The same change by a slower plan, for when [`Self::delta`] has failed on its data. It merges no totals, since the
     /// sum of a change can overflow where neither total does, and it tests join conditions only on pairs that exist.
-    pub fn cautious_delta(&self, movement: &Movement) -> Result<Rel> {
-        self.derive(movement, Purpose::Retry)
+    pub fn cautious_delta(&self, changed_sources: &ChangedSources) -> Result<Rel> {
+        self.derive(changed_sources, Purpose::Retry)
     }
 
-    fn derive(&self, movement: &Movement, purpose: Purpose) -> Result<Rel> {
+    fn derive(&self, changed_sources: &ChangedSources, purpose: Purpose) -> Result<Rel> {
         let (op, stored) = (&self.query, self.scan(self.index, Moment::Before));
-        let mut deriver = Deriver::new(movement, purpose);
+        let mut deriver = Deriver::new(changed_sources, purpose);
         if let Some(obstacle) = self.obstacle() {
             return Err(obstacle);
         }
@@ -185,7 +185,7 @@ impl Stage {
             (Rule::MergeTopK(needed), Node::TopK(top)) => merge_top_k::delta(op, top, needed, &input, &stored)?,
             _ => recompute::delta(op, &input, Some(&stored)),
         };
-        let plan = delta.netted().rel().select(&[stored.columns(), &[deriver.weight]].concat());
+        let plan = delta.consolidated().rel().select(&[stored.columns(), &[deriver.weight]].concat());
         Ok(plan.after_pass("deriving a stage's change"))
     }
 

@@ -2,7 +2,7 @@
 
 use atoll_ir::{JoinKind, Node, Query, Rel, Scalar, prune};
 
-use crate::derive::{Deriver, Motion, Movement, Obstacle, Purpose};
+use crate::derive::{ChangeKind, ChangedSources, Deriver, Obstacle, Purpose};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -23,10 +23,10 @@ pub enum Refusal {
 /// In [`Mode::Weighted`], the last output is the weight.
 pub fn delta_query(query: &Query, mode: Mode) -> Result<Query, Refusal> {
     let rel = query.rel.select(&query.output_columns());
-    let motion = if mode == Mode::Append { Motion::Appended } else { Motion::Changed };
-    let movement =
-        Movement { sources: rel.sources().into_iter().map(|source| (source, motion)).collect(), clock: true };
-    let mut deriver = Deriver::new(&movement, Purpose::Rewrite);
+    let kind = if mode == Mode::Append { ChangeKind::Appended } else { ChangeKind::Changed };
+    let changed_sources =
+        ChangedSources { sources: rel.sources().into_iter().map(|source| (source, kind)).collect(), clock: true };
+    let mut deriver = Deriver::new(&changed_sources, Purpose::Rewrite);
     let delta = deriver.versions(&rel)?.delta;
     let mut outputs = query.outputs.clone();
     let rel = match mode {
@@ -37,7 +37,7 @@ pub fn delta_query(query: &Query, mode: Mode) -> Result<Query, Refusal> {
         Mode::Append => prune(&delta.rel(), rel.columns()),
         Mode::Weighted => {
             outputs.push((delta.weight.name().into(), delta.weight.clone()));
-            delta.netted().rel()
+            delta.consolidated().rel()
         }
     };
     Ok(Query { rel: rel.after_pass("deriving the delta query"), outputs, order: Vec::new() })

@@ -82,8 +82,8 @@ impl Rel {
     }
 
     /// The same rows under new columns, so that it can be joined with itself.
-    pub fn twin(&self) -> Rel {
-        self.rename(&self.columns().iter().map(Column::twin).collect::<Vec<_>>())
+    pub fn fresh_copy(&self) -> Rel {
+        self.rename(&self.columns().iter().map(Column::fresh_copy).collect::<Vec<_>>())
     }
 
     pub fn join(&self, kind: JoinKind, right: &Rel, conditions: impl IntoIterator<Item = Scalar>) -> Rel {
@@ -162,7 +162,7 @@ impl Rel {
         }
     }
 
-    pub fn net(&self, weight: &Column) -> Rel {
+    pub fn consolidate(&self, weight: &Column) -> Rel {
         match self.node() {
             Node::Net { .. } => self.clone(),
             _ => self.unless_empty(Node::Net { input: self.clone(), weight: weight.clone() }),
@@ -185,7 +185,7 @@ impl Rel {
             Node::Aggregate(aggregate) => input.aggregate(&aggregate.keys, aggregate.calls.clone()),
             Node::Window(window) => input.window(&window.partition, &window.order, window.calls.clone()),
             Node::TopK(top) => input.top_k(&top.partition, &top.order, top.offset, top.limit),
-            Node::Net { weight, .. } => input.net(weight),
+            Node::Net { weight, .. } => input.consolidate(weight),
             Node::Recursive(Recursive { name, .. }) => {
                 let (seed, step) = (input.select(self.columns()), inputs[1].select(self.columns()));
                 Node::Recursive(Recursive { name: name.clone(), seed, step }).into()

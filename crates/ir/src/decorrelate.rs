@@ -50,7 +50,7 @@ pub(crate) fn dependent_join(outer: &Rel, kind: JoinKind, inner: &Rel, condition
     let (flat, ties) = match correlation.lift(inner) {
         Some(lifted) => lifted,
         None => {
-            let values = correlation.columns.iter().map(|column| (column.twin(), comparable(column.scalar())));
+            let values = correlation.columns.iter().map(|column| (column.fresh_copy(), comparable(column.scalar())));
             let domain = outer.project(values);
             let domain = domain.aggregate(domain.columns(), Vec::new());
             (correlation.over_domain(inner, &domain)?, same_values(&correlation.columns, domain.columns()))
@@ -187,7 +187,7 @@ impl Correlation {
                 inputs.iter().map(|input| self.over_domain(input, domain)).collect::<Result<Vec<_>>>()?,
             ),
             Node::Aggregate(total) if total.keys.is_empty() => {
-                let twin = domain.twin();
+                let twin = domain.fresh_copy();
                 let input = self.over_domain(&total.input, &twin)?;
                 totals_for_each(domain, total, &input, twin.columns(), same_values(keys, twin.columns()))
             }
@@ -195,14 +195,15 @@ impl Correlation {
                 bound.with_inputs(&[self.over_domain(&join.left, domain)?, join.right.clone()])
             }
             Node::Join(join) => {
-                let twin = domain.twin();
+                let twin = domain.fresh_copy();
                 let (left, right) = (self.over_domain(&join.left, domain)?, self.over_domain(&join.right, &twin)?);
                 let conditions = same_values(keys, twin.columns()).into_iter().chain(join.conditions.clone());
                 let joined = left.join(join.kind.clone(), &right, conditions);
                 if join.kind != JoinKind::Full {
                     return Ok(joined.select(&all));
                 }
-                let either = keys.iter().zip(twin.columns()).map(|(a, b)| (a.twin(), a.scalar().or_else(b.scalar())));
+                let either =
+                    keys.iter().zip(twin.columns()).map(|(a, b)| (a.fresh_copy(), a.scalar().or_else(b.scalar())));
                 joined.project(passed(rel.columns()).chain(either)).rename(&all)
             }
             Node::Recursive(recursive) => {
@@ -226,7 +227,7 @@ fn with_more_keys(rel: &Rel, input: &Rel, keys: &[Column]) -> Rel {
 
 /// Each row of `outer`, with the calls of `total` over its group of `input`, or their values on no rows.
 fn totals_for_each(outer: &Rel, total: &Aggregate, input: &Rel, keys: &[Column], ties: Vec<Scalar>) -> Rel {
-    let found: HashMap<&Column, Column> = total.calls.iter().map(|(column, _)| (column, column.twin())).collect();
+    let found: HashMap<&Column, Column> = total.calls.iter().map(|(column, _)| (column, column.fresh_copy())).collect();
     let calls = total.calls.iter().map(|(column, call)| (found[column].clone(), call.clone())).collect();
     let grouped = input.aggregate(&keys.iter().cloned().unique().collect::<Vec<_>>(), calls);
     let values = total.calls.iter().map(|(column, call)| {

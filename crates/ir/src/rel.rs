@@ -48,7 +48,7 @@ pub enum Node {
     Aggregate(Aggregate),
     Window(Window),
     TopK(TopK),
-    /// Adds up the weights of rows that are otherwise equal and drops those that come to zero, so that no row is
+    /// Consolidates a change: adds up the weights of rows that are otherwise equal and drops those that come to zero, so that no row is
     /// left with both signs. Equal rows of one sign may stay apart.
     Net {
         input: Rel,
@@ -79,7 +79,7 @@ pub enum Source {
 pub enum View {
     /// A query reads its tables at `After`.
     At(Moment),
-    /// What changed, netted as by [`Node::Net`], with each row's weight as a last BIGINT column.
+    /// What changed, consolidated as by [`Node::Net`], with each row's weight as a last BIGINT column.
     Change(Column),
     /// What was added by a change that only adds, without a weight.
     Appended,

@@ -9,3 +9,10 @@ use crate::{Result, Scalar, Scope, Session, bind_expression};
 pub fn bind(expr: &Expr, scope: &mut dyn Scope) -> Result<Scalar> {
     bind_expression(expr, &Session::new(scope.dialect()), scope)
 }
+
+impl crate::Column {
+    #[deprecated = "renamed to `fresh_copy`"]
+    pub fn twin(&self) -> Self {
+        self.fresh_copy()
+    }
+}

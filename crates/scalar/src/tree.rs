@@ -41,7 +41,7 @@ impl Column {
     }
 
     /// Another column with this one's label and type.
-    pub fn twin(&self) -> Self {
+    pub fn fresh_copy(&self) -> Self {
         Self::fresh(self.name().into(), self.sql_type().clone(), self.data_type().clone())
     }
 

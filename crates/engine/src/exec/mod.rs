@@ -181,7 +181,7 @@ impl<'c> Executor<'c> {
             Node::TopK(top) => machine.top_k(self.flow(&top.input, rel.columns(), &below).await?, top).await?,
             // Rows that differ only in a column that is not needed must not cancel: their group did change.
             Node::Net { input, weight } => {
-                machine.net(self.gather(input, rel.columns(), &below).await?, weight).await?
+                machine.consolidate(self.gather(input, rel.columns(), &below).await?, weight).await?
             }
             Node::Recursive(recursive) => self.recursive(recursive).boxed().await?,
         };

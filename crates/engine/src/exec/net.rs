@@ -23,7 +23,7 @@ impl Machine {
     pub(crate) async fn difference(&self, old: Gathered, new: Gathered, weight: &Column) -> Result<Flow> {
         let fits = old.held().is_some() && new.held().is_some();
         let both = self.signed(old, new, weight).await?;
-        self.net(if fits { both.gather(usize::MAX).await? } else { Gathered::Streaming(both) }, weight).await
+        self.consolidate(if fits { both.gather(usize::MAX).await? } else { Gathered::Streaming(both) }, weight).await
     }
 
     /// That change before it is netted, though mostly without the rows that are on both sides.
@@ -41,7 +41,7 @@ impl Machine {
         Ok(both.at_most(self.threads))
     }
 
-    pub(crate) async fn net(&self, change: Gathered, weight: &Column) -> Result<Flow> {
+    pub(crate) async fn consolidate(&self, change: Gathered, weight: &Column) -> Result<Flow> {
         let all = change.columns().to_vec();
         let keys = all.iter().filter(|column| *column != weight).cloned().collect_vec();
         let is_not_zero = |weight: &Column| [weight.scalar().compare(Op::NotEq, Scalar::bigint(0))];
@@ -58,7 +58,7 @@ impl Machine {
                 return Ok(in_place(rows, at)?.flow(self.threads));
             }
         }
-        let total = weight.twin();
+        let total = weight.fresh_copy();
         let sum = [(total.clone(), AggregateFunction::Sum.of([weight.scalar()]))];
         let sums = self.aggregate(change.flow(self.threads), &keys, &sum).await?;
         let value = |column: &Column| if column == weight { total.scalar() } else { column.scalar() };

@@ -55,7 +55,7 @@ impl Spark {
         let mut change = Planner::run(self, context, delta).await?;
         let mut stored = None;
         if self.weights(&change, weight).0 < 0.0 {
-            change = self.store(&change.net(weight)).await?;
+            change = self.store(&change.consolidate(weight)).await?;
             let applied = |source| Applied { files: self.bound[source].clone(), columns: own.len() };
             stored = change.sources().first().map(|source| (table.version(), applied(source)));
         }
@@ -89,7 +89,7 @@ impl Spark {
         columns: &[(Column, String)],
     ) -> Result<Option<Vec<u64>>> {
         let (weight, position) = (&removed.columns()[columns.len()], self.position.clone());
-        let twins = columns.iter().map(|(column, name)| (column.twin(), name.clone())).collect_vec();
+        let twins = columns.iter().map(|(column, name)| (column.fresh_copy(), name.clone())).collect_vec();
         let layout = table.layout();
         // The first few prune, so those go first that are likeliest to.
         let rank = |&at: &usize| pruning_rank(&columns[at], &layout);

@@ -79,7 +79,7 @@ impl<'p> Planner<'p> {
             Node::Join(join) => self.join(rel, join, &below).boxed().await?,
             Node::Net { input, weight } => {
                 let input = self.plan(input, &below).await?;
-                self.spark.net(&input, weight)
+                self.spark.consolidate(&input, weight)
             }
             // No part of a round can be run ahead of the recursion.
             Node::Recursive(_) => rel.transform(&mut |part| match part.node() {
@@ -135,13 +135,13 @@ impl<'p> Planner<'p> {
         if let Some(Applied { files, columns }) = spark.applied.get(source.span()).cloned() {
             let read = scan.columns.iter().cloned().chain([(weight.clone(), format!("c{columns}"))]).collect();
             let change = spark.scan(files, read);
-            return if scan.columns.len() == columns { change } else { spark.net(&change, weight) };
+            return if scan.columns.len() == columns { change } else { spark.consolidate(&change, weight) };
         }
         let sides = [(&source.change.added, 1), (&source.change.removed, -1)].map(|(files, sign)| {
             let rows = spark.scan(files.clone(), scan.columns.clone());
             rows.project(passed(rows.columns()).chain([(weight.clone(), Scalar::bigint(sign))]))
         });
-        spark.net(&Rel::union(rel.columns(), sides), weight)
+        spark.consolidate(&Rel::union(rel.columns(), sides), weight)
     }
 }
 
@@ -152,8 +152,8 @@ impl Spark {
     }
 
     /// A change that only adds has nothing to cancel.
-    fn net(&self, change: &Rel, weight: &Column) -> Rel {
-        if self.weights(change, weight).0 > 0.0 { change.clone() } else { change.net(weight) }
+    fn consolidate(&self, change: &Rel, weight: &Column) -> Rel {
+        if self.weights(change, weight).0 > 0.0 { change.clone() } else { change.consolidate(weight) }
     }
 }
 
@@ -194,7 +194,7 @@ fn in_ranges(wanted: &[Wanted]) -> impl Iterator<Item = Scalar> {
 fn keep(rows: &Rel, wanted: &[Wanted]) -> Rel {
     wanted.iter().fold(rows.filter(in_ranges(wanted)), |rows, wanted| match &wanted.keys {
         Some((keys, op)) => {
-            let keys = keys.twin();
+            let keys = keys.fresh_copy();
             rows.join(JoinKind::Semi, &keys, [wanted.value.clone().compare(*op, keys.columns()[0].scalar())])
         }
         None => rows,

@@ -140,7 +140,7 @@ impl Spark {
         let mut rows = parquet(files, &stored, &about_file.into_iter().flatten().collect_vec(), inputs);
         if !differing.is_empty() {
             let (listed, names) =
-                (name.twin(), StringArray::from_iter_values(files.iter().map(|file| file_name(file))));
+                (name.fresh_copy(), StringArray::from_iter_values(files.iter().map(|file| file_name(file))));
             let mut lookup = vec![(listed.clone(), Arc::new(names) as ArrayRef)];
             for (column, values) in differing {
                 let values = concat(&values.iter().map(|value| value.as_ref()).collect_vec())?;
@@ -181,7 +181,7 @@ impl Spark {
                 positions.extend(rows.iter().map(|row| (file.first_position + row) as i64));
             }
         }
-        let (columns, batch) = batch_of(vec![(self.position.twin(), Arc::new(Int64Array::from(positions)))])?;
+        let (columns, batch) = batch_of(vec![(self.position.fresh_copy(), Arc::new(Int64Array::from(positions)))])?;
         if batch.num_rows() <= MOST_POSITIONS_SENT {
             return Ok(inputs.add(Relation::local(&batch)?, &columns));
         }

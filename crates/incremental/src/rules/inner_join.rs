@@ -30,7 +30,7 @@ pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Sca
 
     // Netting each side first drops the updates that changed nothing that the join keeps.
     let prepared = |part: &Versions| Versions {
-        delta: if reads_after { part.delta.netted() } else { part.delta.safe_for(conditions).merged() },
+        delta: if reads_after { part.delta.consolidated() } else { part.delta.safe_for(conditions).merged() },
         ..part.clone()
     };
     let pair = changed_pair(parts, &waiting).filter(|_| reads_after);
@@ -57,7 +57,7 @@ pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Sca
             Versions { before: join(&joined.before, &right.before), after: join(&joined.after, &right.after), delta };
     }
     if !late.is_empty() {
-        joined.delta = joined.delta.netted().filter(&late);
+        joined.delta = joined.delta.consolidated().filter(&late);
     }
     let [before, after] = [joined.before, joined.after].map(|rel| rel.filter(late.clone()).select(columns));
     Versions { before, after, delta: joined.delta }
@@ -74,7 +74,7 @@ fn changed_pair(parts: &[Versions], conditions: &[Scalar]) -> Option<[usize; 2]>
 
 /// The join of two changes, in which weights multiply.
 fn product(left: &Rel, right: &Delta, join: &dyn Fn(&Rel, &Rel) -> Rel) -> Rel {
-    let (weight, other, change) = (&right.weight, right.weight.twin(), right.rel());
+    let (weight, other, change) = (&right.weight, right.weight.fresh_copy(), right.rel());
     let renamed: Vec<_> =
         change.columns().iter().map(|c| if c == weight { other.clone() } else { c.clone() }).collect();
     let joined = join(left, &change.rename(&renamed));

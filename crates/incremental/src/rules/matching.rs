@@ -25,7 +25,7 @@ pub(crate) fn delta(
     if right.delta.is_empty() {
         return left.delta.safe_for(conditions).map(columns, |change| op(change, &right.after));
     }
-    let change = right.delta.netted();
+    let change = right.delta.consolidated();
     let bare = |rows: Rel| rows.select(right.after.columns());
     // Leaving out a condition only makes A larger.
     let sides = [&left.after, &right.after];
@@ -34,7 +34,7 @@ pub(crate) fn delta(
     let affected = left.before.join(JoinKind::Semi, &bare(change.rel()), safe.clone());
 
     let with_affected = Delta::new(left.after.columns(), weight, [weighted(&affected, weight, 1)], Signs::Positive);
-    let (mut now, mut then) = (left.delta.clone().plus(with_affected).netted().rel(), affected);
+    let (mut now, mut then) = (left.delta.clone().plus(with_affected).consolidated().rel(), affected);
     if *kind == JoinKind::Anti && safe.len() == conditions.len() {
         // A row that matches an added row has a match now, and one that matches a removed row had one: no need to look.
         now = op(&now, &bare(change.added()));

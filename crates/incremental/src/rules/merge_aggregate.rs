@@ -48,16 +48,17 @@ pub(crate) fn delta(op: &Rel, aggregate: &Aggregate, input: &Versions, stored: &
     let Aggregate { keys, calls, .. } = aggregate;
     let exact =
         calls.iter().all(|(column, call)| matches!(call.function, Count | Sum) && !column.data_type().is_floating());
-    let change = if exact && input.delta.signs < Signs::Phantom { input.delta.clone() } else { input.delta.netted() };
+    let change =
+        if exact && input.delta.signs < Signs::Phantom { input.delta.clone() } else { input.delta.consolidated() };
     let (partials, doubts) = partials(calls, &change);
 
-    let values: Vec<_> = partials.iter().map(|partial| (partial.column.twin(), partial.value.clone())).collect();
+    let values: Vec<_> = partials.iter().map(|partial| (partial.column.fresh_copy(), partial.value.clone())).collect();
     let of_change =
         partials.iter().zip(&values).map(|(p, (value, _))| (p.column.clone(), p.function.of([value.scalar()])));
     let changed = change.rel().project(passed(keys).chain(values.clone())).aggregate(keys, of_change.collect());
     let old = Groups::of(&changed, keys).rows_of(stored);
     let both = Rel::union(changed.columns(), [old.padded(changed.columns()), changed.clone()]);
-    let of_both = partials.iter().map(|p| (p.column.twin(), p.function.of([p.column.scalar()])));
+    let of_both = partials.iter().map(|p| (p.column.fresh_copy(), p.function.of([p.column.scalar()])));
     let mut merged = both.aggregate(keys, of_both.collect()).rename(changed.columns());
 
     let positive = |count: Scalar| count.compare(Op::Gt, Scalar::bigint(0));

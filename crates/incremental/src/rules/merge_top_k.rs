@@ -20,7 +20,7 @@ pub(crate) fn rows_to_store(top: &TopK, needed: u64) -> u64 {
 }
 
 pub(crate) fn delta(op: &Rel, top: &TopK, needed: u64, input: &Versions, stored: &Rel) -> Result<Delta> {
-    let (columns, partition, change) = (op.columns(), &top.partition, input.delta.netted());
+    let (columns, partition, change) = (op.columns(), &top.partition, input.delta.consolidated());
     let weight = &change.weight;
     let old = Groups::of(&change.rel(), partition).rows_of(stored).select(columns);
     let first_of = |rows: Rel| op.with_inputs(&[rows.select(columns)]);

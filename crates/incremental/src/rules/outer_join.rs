@@ -15,7 +15,7 @@ pub(crate) fn delta(columns: &[Column], join: &Join, left: &Versions, right: &Ve
         return left.delta.safe_for(on).map(columns, |change| change.join(JoinKind::Left, &right.after, on.clone()));
     }
     // Both parts read both changes, which are computed once.
-    let [left, right] = [left, right].map(|side| Versions { delta: side.delta.netted(), ..side.clone() });
+    let [left, right] = [left, right].map(|side| Versions { delta: side.delta.consolidated(), ..side.clone() });
     let unmatched = |side, other| matching::delta(&JoinKind::Anti, on, side, other, purpose).padded(columns);
     let matched = inner_join::versions(columns, &[left.clone(), right.clone()], on, purpose).delta;
     let left_join = matched.plus(unmatched(&left, &right));

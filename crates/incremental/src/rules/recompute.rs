@@ -10,7 +10,7 @@ use crate::delta::Delta;
 use crate::derive::Versions;
 
 pub(crate) fn delta(op: &Rel, input: &Versions, stored: Option<&Rel>) -> Delta {
-    let touched = Groups::of(&input.delta.netted().rel(), keys(op));
+    let touched = Groups::of(&input.delta.consolidated().rel(), keys(op));
     let old = stored.map_or_else(|| touched.recompute(op, &input.before), |stored| touched.rows_of(stored));
     Delta::replacing(&old, &touched.recompute(op, &input.after), &input.delta.weight)
 }
@@ -34,7 +34,7 @@ pub(crate) struct Groups {
 impl Groups {
     /// The groups that have a row in `rows`.
     pub(crate) fn of(rows: &Rel, keys: &[Column]) -> Self {
-        Self { keys: keys.to_vec(), listed: rows.select(keys).twin() }
+        Self { keys: keys.to_vec(), listed: rows.select(keys).fresh_copy() }
     }
 
     pub(crate) fn rows_of(&self, rel: &Rel) -> Rel {

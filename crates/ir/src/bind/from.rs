@@ -189,7 +189,7 @@ impl Binder<'_> {
         if let [only] = name.parts()
             && let Some((_, defined)) = self.named.iter().rev().find(|(defined, _)| same_name(defined, only))
         {
-            return Ok(defined.twin());
+            return Ok(defined.fresh_copy());
         }
         match self.catalog.lookup(&name).map_err(|error| error.at(written.span()))? {
             Some(Entry::Table { name: canonical, schema }) => {

@@ -291,7 +291,7 @@ fn aggregate(rel: &Rel, keys: &[Column], calls: Vec<(Column, AggregateCall, bool
             .aggregate(keys, calls),
     });
     let joined = parts.reduce(|all, part| {
-        let twins: Vec<_> = keys.iter().map(Column::twin).collect();
+        let twins: Vec<_> = keys.iter().map(Column::fresh_copy).collect();
         let part = part.rename(&[&twins, &part.columns()[keys.len()..]].concat());
         all.join(JoinKind::Inner, &part, same_values(keys, &twins))
     });

@@ -16,7 +16,7 @@ pub(super) fn total_of_nothing(
     calls: &[(Column, AggregateCall, bool)],
 ) -> Rel {
     let rows = Column::new("rows", Int64);
-    let counted = input.twin().aggregate(&[], vec![(rows.clone(), AggregateFunction::Count.of([]))]);
+    let counted = input.fresh_copy().aggregate(&[], vec![(rows.clone(), AggregateFunction::Count.of([]))]);
     let number = keys.last().map(|number| (number.clone(), Scalar::bigint(set as i64)));
     let values = calls
         .iter()
@@ -45,7 +45,7 @@ pub(super) fn expand(
         }
     };
     let masked: Vec<_> =
-        keys.iter().enumerate().map(|(at, key)| (key.twin(), only_if(has_key(at), key.scalar()))).collect();
+        keys.iter().enumerate().map(|(at, key)| (key.fresh_copy(), only_if(has_key(at), key.scalar()))).collect();
     *keys = masked.iter().map(|(key, _)| key.clone()).chain([number.clone()]).collect();
 
     let mut meanings = Vec::new();

@@ -53,8 +53,8 @@ impl Relation {
     }
 
     /// One more use of a shared plan, under columns of its own.
-    pub(super) fn twin(&self) -> Self {
-        let rel = self.rel.twin();
+    pub(super) fn fresh_copy(&self) -> Self {
+        let rel = self.rel.fresh_copy();
         let twin = |column: &Column| {
             let at = self.rel.columns().iter().position(|own| own == column);
             at.map_or_else(|| column.clone(), |at| rel.columns()[at].clone())

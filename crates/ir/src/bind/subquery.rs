@@ -99,7 +99,7 @@ impl ExprScope<'_, '_> {
         if has_one_row(&rel) {
             return Ok(self.value_of(rel));
         }
-        let (rows, value) = (Column::new("rows", Int64), column.twin());
+        let (rows, value) = (Column::new("rows", Int64), column.fresh_copy());
         let calls = vec![
             (rows.clone(), AggregateFunction::Count.of([])),
             (value.clone(), AggregateFunction::Min.of([column.scalar()])),
@@ -107,7 +107,7 @@ impl ExprScope<'_, '_> {
         let too_many = Scalar::string("a scalar subquery returned more than one row");
         let failure = Scalar::call(Op::Raise, vec![too_many], column.data_type().clone());
         let checked = rows.scalar().compare(Op::Gt, Scalar::bigint(1)).choose(failure, value.scalar());
-        Ok(self.value_of(rel.aggregate(&[], calls).project([(column.twin(), checked)])))
+        Ok(self.value_of(rel.aggregate(&[], calls).project([(column.fresh_copy(), checked)])))
     }
 
     fn exists(&mut self, rel: &Rel, conditions: Vec<Scalar>) -> Scalar {

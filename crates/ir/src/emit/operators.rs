@@ -52,7 +52,7 @@ impl Emitter<'_> {
             Node::Aggregate(aggregate) => self.aggregate(aggregate),
             Node::Window(window) => self.window(window),
             Node::TopK(top) => self.top_k(top),
-            Node::Net { input, weight } => self.net(input, weight),
+            Node::Net { input, weight } => self.consolidate(input, weight),
             Node::Recursive(recursive) => self.recursive(recursive),
         };
         Ok(vec![select?])
@@ -154,7 +154,7 @@ impl Emitter<'_> {
         Ok(select)
     }
 
-    fn net(&mut self, input: &Rel, weight: &Column) -> Result<Select> {
+    fn consolidate(&mut self, input: &Rel, weight: &Column) -> Result<Select> {
         let keys = || input.columns().iter().filter(|column| *column != weight);
         let mut select = self.single(input, |select| can_group(select, keys()))?;
         let sum = self.atom(Atom::Aggregate(AggregateFunction::Sum, vec![select.value(weight)]), &DataType::Int64);

@@ -88,7 +88,7 @@ impl Pruner {
                 rel.with_inputs(&[self.exactly(&top.input, &read)])
             }
             // Every column decides which rows cancel.
-            Node::Net { input, weight } => self.exactly(input, input.columns()).net(weight),
+            Node::Net { input, weight } => self.exactly(input, input.columns()).consolidate(weight),
             Node::Join(join) => {
                 let read = and_read(needed, &join.conditions);
                 // Inner joins stay one tree, to be reordered. The rule of any other nets its inputs, so they are bare.
