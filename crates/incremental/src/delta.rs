@@ -45,12 +45,21 @@ impl Delta {
         Rel::union(&[&self.columns, std::slice::from_ref(&self.weight)].concat(), self.terms.iter().cloned())
     }
 
+    /// True on the rows that it adds.
+    pub(crate) fn is_added(&self) -> Scalar {
+        self.weight.scalar().compare(Op::Gt, Scalar::bigint(0))
+    }
+
+    pub(crate) fn is_removed(&self) -> Scalar {
+        self.weight.scalar().compare(Op::Lt, Scalar::bigint(0))
+    }
+
     pub(crate) fn added(&self) -> Rel {
-        self.rel().filter([self.weight.scalar().compare(Op::Gt, Scalar::bigint(0))])
+        self.rel().filter([self.is_added()])
     }
 
     pub(crate) fn removed(&self) -> Rel {
-        self.rel().filter([self.weight.scalar().compare(Op::Lt, Scalar::bigint(0))])
+        self.rel().filter([self.is_removed()])
     }
 
     /// As one term, which several readers can share.

@@ -3,64 +3,14 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::DataType;
-use atoll_ir::{Column, JoinKind, Moment, Node, Rel, Scalar, Scan, Source, SqlError, View};
+use atoll_ir::{Column, JoinKind, Moment, Node, Rel, Scalar, Scan, View};
 use recursive::recursive;
 
+use crate::changed::{ChangeKind, ChangedSources};
 use crate::delta::{Delta, Signs, weighted};
+use crate::obstacle::{Obstacle, Result};
 use crate::rules::{clock, inner_join, matching, outer_join, recompute};
-
-/// How a source changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChangeKind {
-    Appended,
-    Changed,
-}
-
-/// What changed. The terms of a source that is not named are left out of a delta plan.
-#[derive(Clone, Debug, Default)]
-pub struct ChangedSources {
-    pub sources: HashMap<Source, ChangeKind>,
-    pub clock: bool,
-}
-
-/// Why a plan has no delta plan.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Obstacle {
-    #[error("`{0}()` is not deterministic")]
-    Volatile(&'static str),
-    #[error("`{0}` is a recursive query")]
-    Recursive(String),
-    #[error(transparent)]
-    Sql(#[from] SqlError),
-}
-
-pub(crate) type Result<T> = std::result::Result<T, Obstacle>;
-
-/// A result before and after a change, and the change.
-#[derive(Clone)]
-pub(crate) struct Versions {
-    pub(crate) before: Rel,
-    pub(crate) after: Rel,
-    pub(crate) delta: Delta,
-}
-
-/// What a delta plan is derived for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    /// The quickest plan. On rare data it fails where a recompute would not.
-    Refresh,
-    /// The plan to run after that one has failed.
-    Retry,
-    /// A query for another engine, which gets no second try.
-    Rewrite,
-}
-
-impl Purpose {
-    /// Whether a source can be read as it is after the change. If not, that is worked out from the change.
-    pub(crate) fn reads_after(self) -> bool {
-        self != Self::Rewrite
-    }
-}
+use crate::versions::{Purpose, Versions};
 
 pub(crate) struct Deriver<'m> {
     changed_sources: &'m ChangedSources,

@@ -14,8 +14,11 @@ use std::collections::HashSet;
 use arrow::datatypes::DataType;
 use atoll_ir::{Column, Moment, Node, Op, Query, Rel, Scalar, Scan, Source, View, prune};
 
-use crate::derive::{ChangedSources, Deriver, Obstacle, Purpose, Result};
+use crate::changed::ChangedSources;
+use crate::derive::Deriver;
+use crate::obstacle::{Obstacle, Result};
 use crate::rules::{merge_aggregate, merge_top_k, recompute};
+use crate::versions::Purpose;
 
 /// One stored table of a model.
 #[derive(Clone, Debug)]

@@ -2,7 +2,10 @@
 
 use atoll_ir::{JoinKind, Node, Query, Rel, Scalar, prune};
 
-use crate::derive::{ChangeKind, ChangedSources, Deriver, Obstacle, Purpose};
+use crate::changed::{ChangeKind, ChangedSources};
+use crate::derive::Deriver;
+use crate::obstacle::Obstacle;
+use crate::versions::Purpose;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {

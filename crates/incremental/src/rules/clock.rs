@@ -8,12 +8,18 @@
 //! The first term tests a new row at the old time, which no recompute does. So the rule is first applied to just the
 //! conditions that cannot fail. If the others could fail on a row at the wrong time, their change is
 //! `σ[p′](R′) − σ[p](R)`.
+//!
+//! ```text
+//! Filter day >= today - 7         + Filter day >= then - 7 over the change of orders
+//!   Scan orders              ⇒    − Filter day >= then - 7, day < today - 7 over orders after
+//!                                 + the same with the times swapped, should the clock go back
+//! ```
 
 use atoll_ir::{Column, Moment, Op, Scalar};
 
-use super::inner_join::fails_on_pairs;
+use super::phantom_pairs::fails_on_pairs;
 use crate::delta::{Delta, Signs};
-use crate::derive::Versions;
+use crate::versions::Versions;
 
 pub(crate) fn filter(conditions: &[Scalar], input: &Versions) -> Delta {
     let (risky, safe): (Vec<_>, Vec<_>) =

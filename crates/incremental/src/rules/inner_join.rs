@@ -4,63 +4,84 @@
 //!              = R ⋈ ΔS + ΔR ⋈ S′
 //!
 //! Where the new S can be read, the second form covers ΔR ⋈ ΔS too, so n tables need n terms.
+//! [`join_two`] is that formula, and [`versions`] folds it over a tree of joins.
 //!
-//! If one side loses a row while the other gains one, two terms pair those rows and cancel. A condition that could
-//! fail on such a pair waits until they have.
+//! ```text
+//! Join                 Union
+//!   Scan orders   ⇒      Join (orders before, change of items)
+//!   Scan items           Join (change of orders, items after)
+//! ```
 
 use atoll_ir::{Column, Equality, JoinKind, Op, Rel, Scalar, passed};
 use itertools::Itertools;
 
+use super::phantom_pairs::Schedule;
 use crate::delta::{Delta, Signs};
-use crate::derive::{Purpose, Versions};
+use crate::versions::{Purpose, Versions};
 
+/// The formula, for R = `left` and S = `right`.
+fn join_two(left: &Versions, right: &Versions, on: &[Scalar], purpose: Purpose) -> Versions {
+    let join = |left: &Rel, right: &Rel| left.join(JoinKind::Inner, right, on.to_vec());
+    let mut terms = vec![join(&left.before, &right.delta.rel())];
+    if purpose.reads_after() {
+        terms.extend(left.delta.terms.iter().map(|term| join(term, &right.after)));
+    } else {
+        let left_change = left.delta.rel();
+        terms.push(join(&left_change, &right.before));
+        terms.push(product(&left_change, &right.delta, &join));
+    }
+    let signs = left.delta.signs.max(right.delta.signs);
+    let columns = [left.after.columns(), right.after.columns()].concat();
+    Versions {
+        before: join(&left.before, &right.before),
+        after: join(&left.after, &right.after),
+        delta: Delta::new(&columns, &right.delta.weight, terms, signs),
+    }
+}
+
+/// The join of all `parts`, adding one at a time, and testing each condition as soon as it can be.
 pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Scalar], purpose: Purpose) -> Versions {
-    let reads_after = purpose.reads_after();
-    let changed = parts.iter().filter(|part| !part.delta.is_empty()).count();
-    let phantoms = changed > 1 && parts.iter().any(|part| part.delta.removes());
-    let sides: Vec<_> = parts.iter().map(|part| &part.after).collect();
-    let is_late = |condition: &Scalar| phantoms && needs_real_pairs(condition, conditions, &sides, purpose);
-    let mut waiting = conditions.iter().filter(|condition| !is_late(condition)).cloned().collect_vec();
-    // A late condition repeats its guards, since an engine that runs this as SQL may move it back into the join.
-    let guards =
-        |guard: &Scalar, later: &Scalar| is_late(later) && guard.columns().iter().all(|c| later.columns().contains(c));
-    let late =
-        conditions.iter().enumerate().filter(|(at, guard)| conditions[*at..].iter().any(|later| guards(guard, later)));
-    let late = late.map(|(_, condition)| condition.clone()).collect_vec();
-
-    // Netting each side first drops the updates that changed nothing that the join keeps.
-    let prepared = |part: &Versions| Versions {
-        delta: if reads_after { part.delta.consolidated() } else { part.delta.safe_for(conditions).merged() },
-        ..part.clone()
+    let has_phantoms = has_phantom_pairs(parts);
+    let Schedule { in_join: mut waiting, after_consolidating } = if has_phantoms {
+        let sides = parts.iter().map(|part| &part.after).collect_vec();
+        Schedule::sparing_phantoms(conditions, &sides, purpose)
+    } else {
+        Schedule::all_in_join(conditions)
     };
-    let pair = changed_pair(parts, &waiting).filter(|_| reads_after);
-    let order = pair.into_iter().flatten().chain(0..parts.len()).unique().collect_vec();
-    let mut joined = prepared(&parts[order[0]]);
-    for right in order[1..].iter().map(|&at| prepared(&parts[at])) {
+    let pair = changed_pair(parts, &waiting).filter(|_| purpose.reads_after());
+    let order = pair.into_iter().flatten().chain(0..parts.len()).unique();
+    let mut sides = order.map(|at| prepared(&parts[at], conditions, purpose)).collect_vec();
+
+    let mut joined = sides.remove(0);
+    for right in sides {
         if pair.is_some() && joined.delta.terms.len() > 1 {
             joined.delta = joined.delta.merged();
         }
         let both = joined.after.join(JoinKind::Inner, &right.after, []);
-        let on: Vec<_> = waiting.extract_if(.., |condition| both.covers(condition)).collect();
-        let join = |left: &Rel, right: &Rel| left.join(JoinKind::Inner, right, on.clone());
-
-        let mut terms = vec![join(&joined.before, &right.delta.rel())];
-        if reads_after {
-            terms.extend(joined.delta.terms.iter().map(|term| join(term, &right.after)));
-        } else {
-            let left = joined.delta.rel();
-            terms.extend([join(&left, &right.before), product(&left, &right.delta, &join)]);
+        let on = waiting.extract_if(.., |condition| both.covers(condition)).collect_vec();
+        joined = join_two(&joined, &right, &on, purpose);
+        if has_phantoms && !joined.delta.is_empty() {
+            joined.delta.signs = Signs::Phantom;
         }
-        let signs = if phantoms { Signs::Phantom } else { joined.delta.signs.max(right.delta.signs) };
-        let delta = Delta::new(both.columns(), &right.delta.weight, terms, signs);
-        joined =
-            Versions { before: join(&joined.before, &right.before), after: join(&joined.after, &right.after), delta };
     }
-    if !late.is_empty() {
-        joined.delta = joined.delta.consolidated().filter(&late);
+    if !after_consolidating.is_empty() {
+        joined.delta = joined.delta.consolidated().filter(&after_consolidating);
     }
-    let [before, after] = [joined.before, joined.after].map(|rel| rel.filter(late.clone()).select(columns));
-    Versions { before, after, delta: joined.delta }
+    let finished = |rel: Rel| rel.filter(after_consolidating.clone()).select(columns);
+    Versions { before: finished(joined.before), after: finished(joined.after), delta: joined.delta }
+}
+
+/// Whether one side may lose a row while another gains one. See `phantom_pairs.rs`.
+fn has_phantom_pairs(parts: &[Versions]) -> bool {
+    let changed = parts.iter().filter(|part| !part.delta.is_empty()).count();
+    changed > 1 && parts.iter().any(|part| part.delta.removes())
+}
+
+/// Consolidating a side first drops the updates that changed nothing that the join keeps.
+fn prepared(part: &Versions, conditions: &[Scalar], purpose: Purpose) -> Versions {
+    let delta =
+        if purpose.reads_after() { part.delta.consolidated() } else { part.delta.safe_for(conditions).merged() };
+    Versions { delta, ..part.clone() }
 }
 
 /// The changed tables, if they are just two that join on a key, as orders and their items do. Their terms are added
@@ -81,30 +102,4 @@ fn product(left: &Rel, right: &Delta, join: &dyn Fn(&Rel, &Rel) -> Rel) -> Rel {
     let kept: Vec<_> = joined.columns().iter().filter(|c| *c != weight && **c != other).cloned().collect();
     let product = Scalar::call(Op::Multiply, vec![weight.scalar(), other.scalar()], weight.data_type().clone());
     joined.project(passed(&kept).chain([(weight.clone(), product)]))
-}
-
-/// Whether one of a join's conditions could fail on a pair of rows that never were in their tables together.
-pub(crate) fn needs_real_pairs(condition: &Scalar, all: &[Scalar], sides: &[&Rel], purpose: Purpose) -> bool {
-    let is_key_of = |side: &&Rel| {
-        let others = condition.columns().into_iter().filter(|column| !side.columns().contains(column)).collect_vec();
-        Equality::between(condition, side.columns(), &others).is_some()
-    };
-    // A key is computed on every row, but any other condition may count on seeing just the rows that found a match.
-    // Few do, and `b.n < a.n + 7` should not have a refresh net all the pairs of each key, so that is left to a retry.
-    let is_guarded = purpose != Purpose::Refresh && all.len() > 1 && !sides.iter().any(is_key_of);
-    fails_on_pairs(condition, sides) || (is_guarded && condition.can_fail())
-}
-
-/// Whether a condition could fail on a pair of rows each of which is harmless alone.
-pub(crate) fn fails_on_pairs(condition: &Scalar, sides: &[&Rel]) -> bool {
-    use Op::*;
-    if !condition.can_fail() || sides.iter().any(|side| side.covers(condition)) {
-        return false;
-    }
-    match condition.op() {
-        Some(Eq | NotEq | Lt | LtEq | Gt | GtEq | NullSafeEq | In | Not) => {
-            condition.args().iter().any(|arg| fails_on_pairs(arg, sides))
-        }
-        _ => true,
-    }
 }

@@ -5,12 +5,18 @@
 //!     Δop(R, S) = op(ΔR + A, S′) − op(A, S)
 //!
 //! In `ΔR + A`, a removed row that ΔS matches cancels, so no removed row is ever paired with an added one.
+//!
+//! ```text
+//! Semi join               A = Semi join (customers before, change of orders)
+//!   Scan customers   ⇒    + Semi join (change of customers + A, orders after)
+//!   Scan orders           − Semi join (A, orders before)
+//! ```
 
 use atoll_ir::{JoinKind, Rel, Scalar};
 
-use super::inner_join::needs_real_pairs;
+use super::phantom_pairs::needs_real_pairs;
 use crate::delta::{Delta, Signs, weighted};
-use crate::derive::{Purpose, Versions};
+use crate::versions::{Purpose, Versions};
 
 pub(crate) fn delta(
     kind: &JoinKind,

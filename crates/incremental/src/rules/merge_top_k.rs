@@ -1,5 +1,12 @@
 //! The change of a stored top-k: merge the change into the stored rows, and refill the partitions that run short.
 //!
+//! ```text
+//! TopK 3 by cust         old = the stored rows of the customers in the change of orders
+//!   Scan orders     ⇒    new = TopK 3 by cust over (old + the change), where that leaves 3 rows,
+//!                              and elsewhere TopK 3 by cust over orders after
+//!                        Δ   = new − old
+//! ```
+//!
 //! What is stored of a partition is always its first rows: all of them, or at least k. So the stored rows and the
 //! change together show every row up to the last stored one, the *edge*. If k of those remain, they are the new
 //! first rows. Beyond the edge nothing is known, unless fewer than k were stored, which means that there is no more.
@@ -12,7 +19,8 @@ use atoll_ir::{Column, Frame, Op, Rel, Scalar, SortKey, TopK, WindowFunction};
 
 use super::recompute::Groups;
 use crate::delta::{Delta, weighted};
-use crate::derive::{Result, Versions};
+use crate::obstacle::Result;
+use crate::versions::Versions;
 
 /// How many rows of each partition to store, so that the first `needed` are at hand.
 pub(crate) fn rows_to_store(top: &TopK, needed: u64) -> u64 {

@@ -6,4 +6,5 @@ pub(crate) mod matching;
 pub(crate) mod merge_aggregate;
 pub(crate) mod merge_top_k;
 pub(crate) mod outer_join;
+mod phantom_pairs;
 pub(crate) mod recompute;

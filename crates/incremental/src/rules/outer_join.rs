@@ -2,12 +2,18 @@
 //!
 //!     Δ(R ⟕ S) = Δ(R ⋈ S) + pad(Δ(R ▷ S))
 //!     Δ(R ⟗ S) = Δ(R ⟕ S) + pad(Δ(S ▷ R))
+//!
+//! ```text
+//! Left join               Union
+//!   Scan customers   ⇒      the change of Join (customers, orders)
+//!   Scan orders             the change of Anti join (customers, orders), padded with NULLs
+//! ```
 
 use atoll_ir::{Column, Join, JoinKind};
 
 use super::{inner_join, matching};
 use crate::delta::Delta;
-use crate::derive::{Purpose, Versions};
+use crate::versions::{Purpose, Versions};
 
 pub(crate) fn delta(columns: &[Column], join: &Join, left: &Versions, right: &Versions, purpose: Purpose) -> Delta {
     let on = &join.conditions;

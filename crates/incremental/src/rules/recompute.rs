@@ -3,11 +3,17 @@
 //!     Δop(R) = op(R′ ⋉ K) − op(R ⋉ K)
 //!
 //! Where the result is stored, the old rows are read back instead, so that no rounding can leave a stray row.
+//!
+//! ```text
+//! Window by cust: rank()         K = the customers in the change of orders
+//!   Scan orders             ⇒    + Window by cust: rank() over Semi join (orders after, K)
+//!                                − Semi join (the stored rows, K)
+//! ```
 
 use atoll_ir::{Column, JoinKind, Node, Rel, same_values};
 
 use crate::delta::Delta;
-use crate::derive::Versions;
+use crate::versions::Versions;
 
 pub(crate) fn delta(op: &Rel, input: &Versions, stored: Option<&Rel>) -> Delta {
     let touched = Groups::of(&input.delta.consolidated().rel(), keys(op));

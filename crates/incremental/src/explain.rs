@@ -1,0 +1,109 @@
+//! What a stage keeps, and what makes it costly to maintain, in the user's terms.
+
+use atoll_ir::{Column, Equality, JoinKind, Node, Rel, Scalar, Source};
+use itertools::Itertools;
+
+use crate::advice::Advice;
+use crate::aggregates::mergeable;
+use crate::obstacle::Obstacle;
+use crate::rules::recompute;
+use crate::stage::{Rule, Stage};
+
+impl Stage {
+    /// What its table holds, and how that is kept up to date.
+    pub fn summary(&self) -> String {
+        let per = match recompute::keys(&self.query) {
+            [] => String::new(),
+            keys => format!(" per {}", names(keys)),
+        };
+        match (self.rule, self.query.node()) {
+            (Rule::MergeAggregate, _) => format!("one row of totals{per}, merged with the change"),
+            (Rule::MergeTopK(_), Node::TopK(top)) if top.limit == Some(1) => {
+                format!("the first row{per}, merged with the change")
+            }
+            (Rule::MergeTopK(_), Node::TopK(top)) => {
+                format!("up to {} first rows{per}, merged with the change", top.limit.unwrap_or_default())
+            }
+            (Rule::RecomputeGroups, Node::Aggregate(_)) => format!("one row{per}; groups that change are recomputed"),
+            (Rule::RecomputeGroups, _) => format!("every row of its input; partitions{per} that change are recomputed"),
+            (Rule::RecomputeAll, _) => "its result, recomputed when a source changes".into(),
+            _ => "the result, updated by the change".into(),
+        }
+    }
+
+    pub fn advice(&self) -> Vec<Advice> {
+        let own = match self.obstacle() {
+            Some(obstacle @ Obstacle::Volatile(_)) => Some(Advice::new(
+                format!("{obstacle}, so its stage is recomputed and all of its rows change"),
+                "derive the value from the row, for example as a hash of its key",
+            )),
+            Some(obstacle) => Some(Advice::new(
+                format!("{obstacle}, so its stage is recomputed"),
+                "if its depth is bounded, write one join for each level",
+            )),
+            None => self.cost_of_rule(),
+        };
+        let nodes = self.query.nodes();
+        let all = own.into_iter().chain(nodes.iter().filter_map(cost_of_operator));
+        all.unique().collect()
+    }
+
+    fn cost_of_rule(&self) -> Option<Advice> {
+        let whole = recompute::keys(&self.query).is_empty();
+        match (self.rule, self.query.node()) {
+            (Rule::RecomputeGroups, Node::Window(_)) if whole => Some(Advice::new(
+                "a window without PARTITION BY is recomputed over its whole input on any change",
+                "add PARTITION BY, or aggregate first so that the input is small",
+            )),
+            (Rule::RecomputeGroups, Node::TopK(_)) => Some(Advice::new(
+                "OFFSET without LIMIT is recomputed over its whole input on any change",
+                "add a LIMIT",
+            )),
+            (Rule::RecomputeGroups, _) if matches!(self.query.node(), Node::Aggregate(_)) => Some(Advice::new(
+                format!(
+                    "only SUM, COUNT, AVG, MIN and MAX can be merged, so any change reads {} again",
+                    if whole { "the whole input" } else { "all rows of its groups" }
+                ),
+                "group by a key that the source is clustered by, such as a day",
+            )),
+            (Rule::MergeAggregate, Node::Aggregate(aggregate)) => {
+                aggregate.calls.iter().find_map(|(column, call)| mergeable(column, call)?.advice())
+            }
+            _ => None,
+        }
+    }
+}
+
+fn cost_of_operator(rel: &Rel) -> Option<Advice> {
+    let reads_table = |rel: &Rel| rel.sources().iter().any(|source| matches!(source, Source::Table(_)));
+    match rel.node() {
+        Node::Filter { .. } => None,
+        _ if rel.scalars().into_iter().any(Scalar::reads_clock) => Some(Advice::new(
+            "a value computed from the clock changes every row whenever the clock moves",
+            "use the clock only in WHERE, or apply it when the table is read",
+        )),
+        Node::Join(join) if !join.left.sources().is_empty() && !join.right.sources().is_empty() => {
+            let keyed = |condition| Equality::between(condition, join.left.columns(), join.right.columns()).is_some();
+            if join.conditions.iter().any(keyed) {
+                None
+            } else if join.kind == JoinKind::Inner && reads_table(&join.left) != reads_table(&join.right) {
+                Some(Advice::new(
+                    "every row is paired with a total, so all of them are read again when that total changes",
+                    "relate each row to the total of its own group, or round the total so that it changes seldom",
+                ))
+            } else {
+                (reads_table(&join.left) || reads_table(&join.right)).then(|| {
+                    Advice::new(
+                        "a join without an equality compares each changed row with the whole other side",
+                        "add an equality, for example on a day or a bucket that both sides share",
+                    )
+                })
+            }
+        }
+        _ => None,
+    }
+}
+
+fn names(columns: &[Column]) -> String {
+    format!("({})", columns.iter().map(Column::name).join(", "))
+}
