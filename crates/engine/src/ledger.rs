@@ -88,7 +88,7 @@ impl Ledger {
         upkeep(progress::tidy(location, last, number).await);
         if self == Self::Stream {
             upkeep(table.compact().await.map(|compacted| table = compacted));
-            upkeep(table.tidy(Retention::TableProperties).await);
+            upkeep(table.checkpoint_and_vacuum(Retention::TableProperties).await);
         } else {
             upkeep(table.checkpoint().await);
         }

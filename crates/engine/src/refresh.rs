@@ -295,7 +295,11 @@ impl Run<'_> {
         for stage in stored {
             let (Some(table), Some(record)) = (&stage.table, &stage.record) else { continue };
             table
-                .tidy(if stage.is_visible { Retention::TableProperties } else { Retention::Since(record.version) })
+                .checkpoint_and_vacuum(if stage.is_visible {
+                    Retention::TableProperties
+                } else {
+                    Retention::Since(record.version)
+                })
                 .await?;
         }
         if is_new {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::column::Columns;
-use crate::files::{DataFile, Part, Rows};
+use crate::files::{DataFile, Part, PartRows};
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{Files, Location, Result};
 
@@ -119,7 +119,7 @@ async fn sides_of_file(entries: Vec<(Arc<dyn DataFile>, i64)>) -> Result<Sides> 
     for (new, old) in came.into_iter().zip(went) {
         let (deleted_now, deleted_then) = futures::try_join!(new.deleted(), old.deleted())?;
         let only = |file, rows: roaring::RoaringTreemap| {
-            (!rows.is_empty()).then(|| Part { file, rows: Rows::Only(Arc::new(rows)) })
+            (!rows.is_empty()).then(|| Part { file, rows: PartRows::Only(Arc::new(rows)) })
         };
         sides.added.extend(only(new, &*deleted_then - &*deleted_now));
         sides.removed.extend(only(old, &*deleted_now - &*deleted_then));

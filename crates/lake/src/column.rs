@@ -158,7 +158,7 @@ impl Column {
                 let pairs = StructArray::try_new(pair.clone(), pairs, None)?;
                 Arc::new(MapArray::try_new(field.clone(), map.offsets().clone(), pairs, map.nulls().cloned(), false)?)
             }
-            // The zone is always UTC, so only the label differs.
+            // The bounds is always UTC, so only the label differs.
             (DataType::Timestamp(from, _), DataType::Timestamp(to, _), _) if from == to => self.relabel(array)?,
             (DataType::Interval(IntervalUnit::YearMonth), DataType::Int32, _) => self.relabel(array)?,
             (DataType::FixedSizeBinary(16), DataType::Utf8View, _) => {

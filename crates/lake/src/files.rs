@@ -8,9 +8,9 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use roaring::RoaringTreemap;
 
+use crate::bounds::{ColumnBounds, Value};
 use crate::column::{Column, Columns};
 use crate::scan::ParquetFile;
-use crate::zone::{Value, Zone};
 use crate::{Predicate, Result, Scan, Split};
 
 /// For estimates, where a file has no statistics.
@@ -30,7 +30,7 @@ pub(crate) trait DataFile: Send + Sync {
     /// The numbers of the deleted rows.
     async fn deleted(&self) -> Result<Arc<RoaringTreemap>>;
 
-    fn zone(&self, column: &Column) -> Zone;
+    fn column_bounds(&self, column: &Column) -> ColumnBounds;
 
     /// The one value that the metadata gives to this column in every row, as a partition does.
     fn constant(&self, column: &Column, is_in_file: bool) -> Result<Option<ArrayRef>>;
@@ -38,7 +38,7 @@ pub(crate) trait DataFile: Send + Sync {
 
 /// Which of a file's live rows count.
 #[derive(Clone)]
-pub(crate) enum Rows {
+pub(crate) enum PartRows {
     All,
     Only(Arc<RoaringTreemap>),
     /// The file is part of a change feed: those whose change type is one of these.
@@ -48,19 +48,19 @@ pub(crate) enum Rows {
 #[derive(Clone)]
 pub(crate) struct Part {
     pub file: Arc<dyn DataFile>,
-    pub rows: Rows,
+    pub rows: PartRows,
 }
 
 impl Part {
     pub(crate) fn whole(file: Arc<dyn DataFile>) -> Self {
-        Self { file, rows: Rows::All }
+        Self { file, rows: PartRows::All }
     }
 
     pub(crate) fn row_count(&self) -> u64 {
         let parquet = self.file.parquet();
         match &self.rows {
-            Rows::Only(rows) => rows.len(),
-            Rows::All | Rows::Feed(_) => {
+            PartRows::Only(rows) => rows.len(),
+            PartRows::All | PartRows::Feed(_) => {
                 self.file.live_rows().or(parquet.known_rows()).unwrap_or(parquet.size / ASSUMED_BYTES_PER_ROW + 1)
             }
         }
@@ -109,7 +109,7 @@ impl Files {
         if predicate.is_always_true() || !self.trusts_statistics {
             return self.clone();
         }
-        let may_match = |part: &Part| predicate.may_match(&self.columns, &|column| part.file.zone(column));
+        let may_match = |part: &Part| predicate.may_match(&self.columns, &|column| part.file.column_bounds(column));
         let parts = self.parts.iter().filter(|(_, part)| may_match(part)).cloned().collect();
         Self { parts, ..self.clone() }
     }
@@ -123,8 +123,9 @@ impl Files {
             Value::Float(float) => Some(float),
             Value::Bytes(_) => None,
         };
-        let zones = self.parts.iter().map(|(_, part)| part.file.zone(column)).filter(|zone| zone.may_have_values);
-        let ranges: Option<Vec<_>> = zones.map(|zone| number(zone.min).zip(number(zone.max))).collect();
+        let all_bounds =
+            self.parts.iter().map(|(_, part)| part.file.column_bounds(column)).filter(|bounds| bounds.may_have_values);
+        let ranges: Option<Vec<_>> = all_bounds.map(|bounds| number(bounds.min).zip(number(bounds.max))).collect();
         ranges?.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
 

@@ -13,7 +13,7 @@ use arrow::datatypes::{
 use itertools::Itertools;
 
 use crate::Result;
-use crate::zone::{Value, Zone, widen, with_integers};
+use crate::bounds::{ColumnBounds, Value, widen, with_integers};
 
 const HASHER: RandomState = RandomState::with_seeds(1, 2, 3, 4);
 
@@ -132,12 +132,12 @@ impl KeySet {
         Ok(found.into())
     }
 
-    /// Whether any key might lie in a zone of a column of this type.
-    pub(crate) fn may_meet(&self, data_type: &DataType, zone: &Zone) -> bool {
-        if self.has_null && zone.may_have_nulls {
+    /// Whether any key might lie in a bounds of a column of this type.
+    pub(crate) fn may_meet(&self, data_type: &DataType, bounds: &ColumnBounds) -> bool {
+        if self.has_null && bounds.may_have_nulls {
             return true;
         }
-        if self.distinct == 0 || !zone.may_have_values {
+        if self.distinct == 0 || !bounds.may_have_values {
             return false;
         }
         if *data_type != self.data_type || data_type.is_floating() || self.ranks.is_empty() {
@@ -148,7 +148,7 @@ impl KeySet {
             Some(Value::Bytes(text)) => self.rank(text),
             Some(Value::Float(_)) | None => unbounded,
         };
-        let (min, max) = (rank(&zone.min, i128::MIN), rank(&zone.max, i128::MAX));
+        let (min, max) = (rank(&bounds.min, i128::MIN), rank(&bounds.max, i128::MAX));
         self.ranks.get(self.ranks.partition_point(|&key| key < min)).is_some_and(|&key| key <= max)
     }
 }

@@ -3,21 +3,23 @@
 //! - A [`Location`] is a folder on a local disk or an object store. A [`Catalog`] finds one by name.
 //! - A [`Snapshot`] is one version of the Delta or Iceberg table there. A [`Change`] is what separates two.
 //! - Both give [`Files`], which a [`Predicate`] prunes and a [`Scan`] reads as [`Split`]s.
-//! - A [`Handout`] tells Spark how to read one of them, and [`Transaction::adopt`] takes the files that it wrote.
-//! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and [`Snapshot::tidy`] keep a table cheap.
+//! - An [`ExternalScan`] tells Spark how to read one of them, and [`Transaction::adopt`] takes the files that it wrote.
+//! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and [`Snapshot::checkpoint_and_vacuum`] keep a table cheap.
 //! - A [`Salvage`] is what can be read of a table whose log is damaged, and mends it.
 //!
 //! A table format implements `snapshot::Table` and `files::DataFile`; everything else is shared. `docs/storage.md`
 //! says what is written, and `docs/sources.md` what can be read.
 
 mod appended;
+mod bounds;
 mod catalog;
 mod change;
 mod column;
+mod compat;
 mod delta;
 mod error;
+mod external;
 mod files;
-mod handout;
 mod iceberg;
 mod keys;
 mod predicate;
@@ -27,16 +29,16 @@ mod scan;
 mod snapshot;
 mod storage;
 mod write;
-mod zone;
 
 pub use appended::Appended;
 pub use catalog::Catalog;
 pub use change::Change;
 pub use column::conform;
+pub use compat::*;
 pub use delta::content::ContentId;
 pub use error::{Error, Result};
+pub use external::{ColumnOrigin, Extent, ExternalScan, RowSelection};
 pub use files::Files;
-pub use handout::{Choice, Extent, Handout, Origin};
 pub use iceberg::publish::ICEBERG_PROPERTY;
 pub use keys::KeySet;
 pub use predicate::Predicate;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 
 use crate::KeySet;
+use crate::bounds::{ColumnBounds, Value};
 use crate::column::{Column, Columns};
-use crate::zone::{Value, Zone};
 
 /// Used only to skip: a scan may return rows that do not match, and never drops one that might.
 #[derive(Clone, Debug)]
@@ -62,24 +62,25 @@ impl Predicate {
         matches!(self, Self::And(parts) if parts.iter().all(Self::is_always_true))
     }
 
-    pub(crate) fn may_match(&self, columns: &Columns, zone: &impl Fn(&Column) -> Zone) -> bool {
+    pub(crate) fn may_match(&self, columns: &Columns, bounds: &impl Fn(&Column) -> ColumnBounds) -> bool {
         match self {
-            Self::And(parts) => parts.iter().all(|part| part.may_match(columns, zone)),
-            Self::Or(parts) => parts.iter().any(|part| part.may_match(columns, zone)),
-            _ => {
-                self.column().and_then(|name| columns.get(name)).is_none_or(|column| self.admits(column, &zone(column)))
-            }
+            Self::And(parts) => parts.iter().all(|part| part.may_match(columns, bounds)),
+            Self::Or(parts) => parts.iter().any(|part| part.may_match(columns, bounds)),
+            _ => self
+                .column()
+                .and_then(|name| columns.get(name))
+                .is_none_or(|column| self.admits(column, &bounds(column))),
         }
     }
 
-    /// Whether this leaf might hold for a row of the zone.
-    pub(crate) fn admits(&self, column: &Column, zone: &Zone) -> bool {
+    /// Whether this leaf might hold for a row of the bounds.
+    pub(crate) fn admits(&self, column: &Column, bounds: &ColumnBounds) -> bool {
         match self {
             Self::And(_) | Self::Or(_) => true,
-            Self::Padded(leaf) => leaf.admits(column, &zone.padded()),
-            Self::IsNull(_) => zone.may_have_nulls,
-            Self::IsNotNull(_) => zone.may_have_values,
-            Self::Keys { keys, .. } => keys.may_meet(&column.data_type, zone),
+            Self::Padded(leaf) => leaf.admits(column, &bounds.padded()),
+            Self::IsNull(_) => bounds.may_have_nulls,
+            Self::IsNotNull(_) => bounds.may_have_values,
+            Self::Keys { keys, .. } => keys.may_meet(&column.data_type, bounds),
             Self::Range { low, high, .. } => {
                 let value = |array: &ArrayRef| {
                     let comparable = *array.data_type() == column.data_type && !column.data_type.is_floating();
@@ -92,7 +93,7 @@ impl Predicate {
                     let open = matches!(bound, Bound::Excluded(_));
                     value(array).is_some_and(|limit| beyond(edge, &limit) || (open && *edge == limit))
                 };
-                zone.may_have_values && !misses(low, &zone.max, Value::lt) && !misses(high, &zone.min, Value::gt)
+                bounds.may_have_values && !misses(low, &bounds.max, Value::lt) && !misses(high, &bounds.min, Value::gt)
             }
         }
     }

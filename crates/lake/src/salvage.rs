@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use crate::delta::actions::CommitInfo;
 use crate::delta::log::{LAST_CHECKPOINT, LOG_FOLDER, Listing, Log, commit_name};
-use crate::delta::{Delta, protocol, vector};
+use crate::delta::{DeltaSnapshot, protocol, vector};
 use crate::files::DataFile;
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::write::intended_version;
@@ -102,10 +102,10 @@ impl Salvage {
     }
 }
 
-async fn last_readable(log: &Log, listing: &Listing) -> Result<Option<Delta>> {
+async fn last_readable(log: &Log, listing: &Listing) -> Result<Option<DeltaSnapshot>> {
     let mut segment = log.readable_part(listing).await?;
     loop {
-        match Delta::replay(&log.table, segment.clone()) {
+        match DeltaSnapshot::replay(&log.table, segment.clone()) {
             Err(Error::Corrupt { .. }) if segment.commits.pop().is_some() => {}
             Err(Error::Corrupt { .. }) => return Ok(None),
             replayed => return replayed.map(Some),
@@ -113,7 +113,7 @@ async fn last_readable(log: &Log, listing: &Listing) -> Result<Option<Delta>> {
     }
 }
 
-async fn void_after(whole: &Delta, log: &Log, listing: &Listing) -> Result<()> {
+async fn void_after(whole: &DeltaSnapshot, log: &Log, listing: &Listing) -> Result<()> {
     protocol::check_writable(&log.table, &whole.protocol, &whole.metadata)?;
     let kept = whole.state.version;
     let later = listing.entries().filter(|(version, ..)| *version > kept).collect_vec();

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::CatalogEntry;
 use crate::column::{Column, Columns};
-use crate::delta::Delta;
-use crate::iceberg::Iceberg;
+use crate::delta::DeltaSnapshot;
+use crate::iceberg::IcebergSnapshot;
 use crate::{Change, ContentId, Error, Files, Location, Result};
 
 /// A Delta version or an Iceberg snapshot id. The latter are in no order: ask [`Snapshot::follows`].
@@ -73,7 +73,7 @@ pub(crate) trait Table: Send + Sync {
     async fn history(&self) -> Result<Vec<HistoryEntry>>;
     async fn backlog(&self, version: Version) -> Result<Backlog>;
 
-    fn as_delta(self: Arc<Self>) -> Option<Arc<Delta>> {
+    fn as_delta(self: Arc<Self>) -> Option<Arc<DeltaSnapshot>> {
         None
     }
 }
@@ -94,12 +94,12 @@ impl Snapshot {
     /// The latest version of the table in a folder, or the one that an Iceberg metadata file describes. `None` if there
     /// is no table.
     pub async fn open(location: &Location) -> Result<Option<Self>> {
-        if !Iceberg::is_metadata_file(location)
-            && let Some(delta) = Delta::open(location).await?
+        if !IcebergSnapshot::is_metadata_file(location)
+            && let Some(delta) = DeltaSnapshot::open(location).await?
         {
             return Ok(Some(Self::new(delta)));
         }
-        Iceberg::open(location).await
+        IcebergSnapshot::open(location).await
     }
 
     /// Looks again where this one was found, which for a table in a catalog is the catalog.
@@ -217,7 +217,7 @@ impl Snapshot {
         if version == self.version() { Ok(Backlog::default()) } else { self.table.backlog(version).await }
     }
 
-    pub(crate) fn writable(&self) -> Result<Arc<Delta>> {
+    pub(crate) fn writable(&self) -> Result<Arc<DeltaSnapshot>> {
         let delta = self.table.clone().as_delta();
         delta.ok_or_else(|| Error::Invalid(format!("{} is not a Delta table, so Atoll only reads it", self.location())))
     }

@@ -69,7 +69,7 @@ async fn append(location: &Location, events: &[Value]) -> Result<()> {
     };
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await?;
     let table = transaction.commit("WRITE", Default::default()).await?;
-    if let Err(error) = async { table.compact().await?.tidy(Retention::TableProperties).await }.await {
+    if let Err(error) = async { table.compact().await?.checkpoint_and_vacuum(Retention::TableProperties).await }.await {
         tracing::warn!(%error, "the event log's upkeep was left unfinished");
     }
     Ok(())

@@ -22,13 +22,13 @@ const MODELS: &str = "
     AS SELECT k, CAST(avg(v) AS BIGINT) AS v FROM t GROUP BY k;
     CREATE MATERIALIZED VIEW doubled AS SELECT k, v * 2 AS v FROM means";
 
-type Rows = &'static [(i64, i64)];
+type Pairs = &'static [(i64, i64)];
 
 /// The rows of `t`, `means` and `doubled`.
-const OLD: [Rows; 3] = [&[(1, 2), (1, 4), (2, 5), (3, 7)], &[(1, 3), (2, 5), (3, 7)], &[(1, 6), (2, 10), (3, 14)]];
-const NEW: [Rows; 3] = [&[(1, 2), (1, 8), (3, 7), (4, 1)], &[(1, 5), (3, 7), (4, 1)], &[(1, 10), (3, 14), (4, 2)]];
+const OLD: [Pairs; 3] = [&[(1, 2), (1, 4), (2, 5), (3, 7)], &[(1, 3), (2, 5), (3, 7)], &[(1, 6), (2, 10), (3, 14)]];
+const NEW: [Pairs; 3] = [&[(1, 2), (1, 8), (3, 7), (4, 1)], &[(1, 5), (3, 7), (4, 1)], &[(1, 10), (3, 14), (4, 2)]];
 
-async fn overwrite(table: &Location, rows: Rows) {
+async fn overwrite(table: &Location, rows: Pairs) {
     let column = |value: fn(&(i64, i64)) -> i64| Arc::new(rows.iter().map(value).collect::<Int64Array>()) as ArrayRef;
     let batch = RecordBatch::try_from_iter([("k", column(|row| row.0)), ("v", column(|row| row.1))]).unwrap();
     let definition = Definition { schema: batch.schema(), layout: Layout::default(), properties: BTreeMap::new() };

@@ -19,6 +19,7 @@
 //!
 //! Parsing and binding recurse, so call this crate on a runtime made by [`atoll_engine::runtime`].
 
+mod compat;
 mod entry;
 mod events;
 mod expectation;
@@ -48,6 +49,7 @@ mod walk;
 mod warehouse;
 mod workflow;
 
+pub use compat::*;
 pub use expectation::Tally;
 pub use inspect::{Explained, Finding, Stopped};
 pub use lineage::{ColumnLineage, Lineage, Origin};
@@ -57,7 +59,7 @@ pub use problem::Problem;
 pub use project::{Project, Selection};
 pub use prune::Leftover;
 pub use refresh::{Refreshed, Status};
-pub use sql::Rows;
+pub use sql::ResultSet;
 pub use standing::{Freshness, SourceStanding, Standing};
 pub use statement::Violation;
 pub use workflow::{Node, NodeKind, NodeRun, NodeStatus, Orders, Patience, Run, Workflow};

@@ -14,7 +14,7 @@ use crate::output;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    written: Written,
+    written: QueryArgs,
     /// The dialect to print, which may also be duckdb [default: the query's]
     #[arg(long, value_name = "DIALECT", value_parser = str::parse::<Dialect>)]
     to: Option<Dialect>,
@@ -43,7 +43,7 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
 
 /// A query, and where its tables are declared.
 #[derive(clap::Args)]
-pub(super) struct Written {
+pub(super) struct QueryArgs {
     /// The SELECT, or `-` to read it from standard input
     #[arg(default_value = "-")]
     sql: String,
@@ -62,7 +62,7 @@ pub(super) struct Texts {
     schema_path: String,
 }
 
-impl Written {
+impl QueryArgs {
     pub(super) fn read(self, project: &Project) -> Result<Texts> {
         let schema_path = self.schema.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
         let unreadable = |error| Failure::usage(Problem::new(format!("cannot read {schema_path}: {error}")));

@@ -3,7 +3,7 @@
 use atoll_ir::Dialect;
 use serde_json::json;
 
-use super::rewrite::Written;
+use super::rewrite::QueryArgs;
 use crate::args::Shared;
 use crate::exit::{Exit, Result};
 use crate::output;
@@ -11,7 +11,7 @@ use crate::output;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    written: Written,
+    written: QueryArgs,
     /// The dialect to print: spark, trino or duckdb
     #[arg(long, value_name = "DIALECT", default_value_t, value_parser = str::parse::<Dialect>)]
     to: Dialect,

@@ -1,7 +1,7 @@
 //! A query's result as a table, CSV or JSON, printed as it arrives.
 
 use arrow::datatypes::Schema;
-use atoll_pipeline::Rows;
+use atoll_pipeline::ResultSet;
 use atoll_pipeline::json::{columns, rows};
 use clap::ValueEnum;
 use futures::TryStreamExt;
@@ -25,7 +25,11 @@ pub(crate) enum Format {
 type Row = Vec<Value>;
 
 /// Prints a result. `waiting` is dropped before the first output.
-pub(crate) async fn print(Rows { schema, mut batches }: Rows, format: Format, waiting: impl Sized) -> Result<()> {
+pub(crate) async fn print(
+    ResultSet { schema, mut batches }: ResultSet,
+    format: Format,
+    waiting: impl Sized,
+) -> Result<()> {
     let (mut waiting, mut first, mut last) = (Some(waiting), true, false);
     while !last {
         let mut page = Vec::new();

@@ -11,7 +11,7 @@ use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, Field};
 use atoll_connect::{Item, Relation};
 use atoll_ir::{Column, Dialect, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, Source, TableName, View};
-use atoll_lake::{Choice, Files, Handout, Location, Origin};
+use atoll_lake::{ColumnOrigin, ExternalScan, Files, Location, RowSelection};
 use atoll_scalar::{quote_identifier, type_name};
 use datafusion_common::ScalarValue;
 use itertools::Itertools;
@@ -49,20 +49,20 @@ pub(super) fn url(location: &Location) -> String {
     }
 }
 
-fn file_name(file: &Handout) -> String {
+fn file_name(file: &ExternalScan) -> String {
     file.location.to_string().rsplit('/').next().unwrap_or_default().to_owned()
 }
 
 /// The files in sets that one read can serve: stored and chosen from alike, and known apart by their names.
-fn alike(files: &[Handout]) -> Vec<Vec<&Handout>> {
+fn alike(files: &[ExternalScan]) -> Vec<Vec<&ExternalScan>> {
     let mut seen = HashMap::<String, usize>::new();
     let sets = files.iter().enumerate().into_group_map_by(|(_, file)| {
         let stored =
-            file.columns.iter().map(|origin| if let Origin::Stored(field) = origin { Some(field) } else { None });
-        let types = if let Choice::Marked(_, types) = file.rows { types } else { &[] };
+            file.columns.iter().map(|origin| if let ColumnOrigin::Stored(field) = origin { Some(field) } else { None });
+        let types = if let RowSelection::Marked(_, types) = file.rows { types } else { &[] };
         (stored.collect_vec(), std::mem::discriminant(&file.rows), types)
     });
-    let mut apart = |(at, file): &(usize, &Handout)| {
+    let mut apart = |(at, file): &(usize, &ExternalScan)| {
         let name = file_name(file);
         // Spark gives any other name with escapes.
         let is_plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
@@ -84,9 +84,9 @@ impl Spark {
     ) -> Result<Rel> {
         let all = columns.iter().map(|(column, _)| column.clone()).collect_vec();
         let (own, names): (Vec<_>, Vec<_>) = columns.iter().filter(|(c, _)| *c != self.position).cloned().unzip();
-        let is_scratch = |file: &Handout| self.scratch.iter().any(|s| url(&file.location).starts_with(&url(s)));
-        let handouts = files.handouts(&names).await?;
-        for file in &handouts {
+        let is_scratch = |file: &ExternalScan| self.scratch.iter().any(|s| url(&file.location).starts_with(&url(s)));
+        let external_scans = files.external_scans(&names).await?;
+        for file in &external_scans {
             if file_name(file).starts_with(['_', '.']) {
                 return Err(Error::Spark(format!("Spark would skip {}, for how its name starts", file.location)));
             }
@@ -96,7 +96,7 @@ impl Spark {
             inputs.files.push(file.location.clone());
         }
         let mut parts = Vec::new();
-        for files in alike(&handouts) {
+        for files in alike(&external_scans) {
             parts.push(self.read_alike(&files, &own, all.len() > own.len(), inputs).await?);
         }
         Ok(Rel::union(&all, parts))
@@ -104,32 +104,32 @@ impl Spark {
 
     async fn read_alike(
         &mut self,
-        files: &[&Handout],
+        files: &[&ExternalScan],
         columns: &[Column],
         with_position: bool,
         inputs: &mut Inputs,
     ) -> Result<Rel> {
         let [name, mark] = ["file", "mark"].map(|label| Column::new(label, DataType::Utf8View));
         let [row, first] = ["row", "first_position"].map(|label| Column::new(label, DataType::Int64));
-        let needs_position = with_position || matches!(files[0].rows, Choice::Only(_) | Choice::Except(_));
+        let needs_position = with_position || matches!(files[0].rows, RowSelection::Only(_) | RowSelection::Except(_));
 
         let (mut stored, mut constants) = (Vec::new(), Vec::new());
         for (at, column) in columns.iter().enumerate() {
-            let constant = |file: &&Handout| {
-                if let Origin::Constant(value) = &file.columns[at] { Some(value.clone()) } else { None }
+            let constant = |file: &&ExternalScan| {
+                if let ColumnOrigin::Constant(value) = &file.columns[at] { Some(value.clone()) } else { None }
             };
             match &files[0].columns[at] {
-                Origin::Stored(field) => stored.push((column.clone(), field.clone())),
-                Origin::Constant(_) => {
+                ColumnOrigin::Stored(field) => stored.push((column.clone(), field.clone())),
+                ColumnOrigin::Constant(_) => {
                     constants.push((column.clone(), files.iter().filter_map(constant).collect_vec()))
                 }
             }
         }
-        if let Choice::Marked(column, _) = files[0].rows {
+        if let RowSelection::Marked(column, _) = files[0].rows {
             stored.push((mark.clone(), Field::new(column, DataType::Utf8View, true)));
         }
         if needs_position {
-            let start = |file: &&Handout| Arc::new(Int64Array::from(vec![file.first_position as i64])) as ArrayRef;
+            let start = |file: &&ExternalScan| Arc::new(Int64Array::from(vec![file.first_position as i64])) as ArrayRef;
             constants.push((first.clone(), files.iter().map(start).collect()));
         }
         let (same, differing): (Vec<_>, Vec<_>) =
@@ -161,23 +161,23 @@ impl Spark {
             rows = rows.extend([(self.position.clone(), position)]);
         }
         let kind = match files[0].rows {
-            Choice::All => return Ok(rows),
-            Choice::Marked(_, types) => {
+            RowSelection::All => return Ok(rows),
+            RowSelection::Marked(_, types) => {
                 let is = |text: &&str| mark.scalar().compare(Op::Eq, Scalar::string(*text));
                 return Ok(rows.filter([Scalar::either(types.iter().map(is))]));
             }
-            Choice::Only(_) => JoinKind::Semi,
-            Choice::Except(_) => JoinKind::Anti,
+            RowSelection::Only(_) => JoinKind::Semi,
+            RowSelection::Except(_) => JoinKind::Anti,
         };
         let listed = self.positions(files, inputs).await?;
         Ok(rows.join(kind, &listed, [self.position.scalar().compare(Op::Eq, listed.columns()[0].scalar())]))
     }
 
     /// The positions that the files' choices list.
-    async fn positions(&mut self, files: &[&Handout], inputs: &mut Inputs) -> Result<Rel> {
+    async fn positions(&mut self, files: &[&ExternalScan], inputs: &mut Inputs) -> Result<Rel> {
         let mut positions = Vec::new();
         for file in files {
-            if let Choice::Only(rows) | Choice::Except(rows) = &file.rows {
+            if let RowSelection::Only(rows) | RowSelection::Except(rows) = &file.rows {
                 positions.extend(rows.iter().map(|row| (file.first_position + row) as i64));
             }
         }
@@ -195,7 +195,12 @@ impl Spark {
 }
 
 /// The stored columns of the files, and the fields of Spark's hidden column `_metadata` that are asked for.
-fn parquet(files: &[&Handout], stored: &[(Column, Field)], about_file: &[(&Column, &str)], inputs: &mut Inputs) -> Rel {
+fn parquet(
+    files: &[&ExternalScan],
+    stored: &[(Column, Field)],
+    about_file: &[(&Column, &str)],
+    inputs: &mut Inputs,
+) -> Rel {
     let quoted = |name: &str| quote_identifier(name, Dialect::Spark);
     let mut fields = stored.iter().map(|(_, field)| field.clone()).unique().collect_vec();
     // Spark steps aside in the same way.

@@ -42,7 +42,7 @@ pub(crate) fn read(text: &mut Text, options: &Csv, known: &Columns, sink: &mut i
     };
     sink.separator(&shape.syntax.separator);
     let slots = shape.names.iter().map(|name| sink.slot(name)).collect::<Result<Vec<_>, _>>();
-    let rows = Rows { slots: slots.map_err(|fault| fault.at(text.line(0)))?, shape, options };
+    let rows = RowReader { slots: slots.map_err(|fault| fault.at(text.line(0)))?, shape, options };
     text.consume(rows.shape.preamble);
 
     let mut fields = Vec::new();
@@ -77,13 +77,13 @@ fn first_line(text: &mut Text) -> Result<usize, Fault> {
     }
 }
 
-struct Rows {
+struct RowReader {
     shape: Shape,
     slots: Vec<Slot>,
     options: Csv,
 }
 
-impl Rows {
+impl RowReader {
     /// Says whether the record was a row. A blank one is not, nor is the header again, as in files that were joined.
     fn put(&self, record: &str, fields: &[Field], sink: &mut impl Sink) -> Result<bool, Fault> {
         let Shape { syntax, names, .. } = &self.shape;

@@ -1,6 +1,6 @@
 //! Spark's aggregate functions, in terms of the few that the algebra has.
 //!
-//! The same lowering serves GROUP BY and OVER, through [`Rows`].
+//! The same lowering serves GROUP BY and OVER, through [`Aggregation`].
 
 use arrow::datatypes::DataType::{self, Binary, Boolean, Decimal128, Float64, Int64, Utf8View};
 use atoll_scalar::{
@@ -17,7 +17,7 @@ use crate::AggregateCall;
 use crate::AggregateFunction::{self, *};
 
 /// The rows that an aggregate runs over: a group, or a window's frame.
-pub(super) trait Rows {
+pub(super) trait Aggregation {
     fn aggregate(&mut self, call: AggregateCall, distinct: bool, result: Column) -> Scalar;
 
     /// Numbers the rows in this order or, if it is empty, in the order that they are known to come in.
@@ -38,7 +38,7 @@ pub(super) struct Lowering<'l> {
     pub(super) args: Vec<Scalar>,
     pub(super) filter: Option<Scalar>,
     pub(super) order: Vec<Ordering>,
-    pub(super) rows: &'l mut dyn Rows,
+    pub(super) rows: &'l mut dyn Aggregation,
 }
 
 impl Lowering<'_> {

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use sqlparser::ast::{Expr, GroupByWithModifier, Spanned};
 
-use super::aggregate::{Lowering, Rows, only_if};
+use super::aggregate::{Aggregation, Lowering, only_if};
 use super::call::Call;
 use super::expr::{Clause, ExprScope, field_at, tuple};
 use super::grouping_sets::{expand, total_of_nothing};
@@ -60,7 +60,7 @@ impl Aggregates {
     }
 }
 
-impl Rows for Aggregates {
+impl Aggregation for Aggregates {
     fn aggregate(&mut self, call: AggregateCall, distinct: bool, result: Column) -> Scalar {
         if let Some((known, ..)) = self.calls.iter().find(|(_, other, same)| *other == call && *same == distinct) {
             return known.scalar();

@@ -4,7 +4,7 @@ use arrow::datatypes::DataType::{self, Boolean, Float64, Int32, Int64};
 use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, cast_in, common_type};
 use sqlparser::ast::{self, Expr, Ident, Spanned, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType};
 
-use super::aggregate::{Lowering, Rows, ignores_nulls, only_if};
+use super::aggregate::{Aggregation, Lowering, ignores_nulls, only_if};
 use super::aggregate_names::is_aggregate;
 use super::call::{Call, wrong_arguments};
 use super::expr::{Clause, ExprScope, field_at, tuple};
@@ -219,7 +219,7 @@ impl FrameRows<'_> {
     }
 }
 
-impl Rows for FrameRows<'_> {
+impl Aggregation for FrameRows<'_> {
     fn aggregate(&mut self, mut call: AggregateCall, distinct: bool, result: Column) -> Scalar {
         if distinct {
             let partition = self.over.partition.iter().chain(&call.args).cloned().collect();

@@ -4,11 +4,11 @@ use arrow::datatypes::DataType;
 use atoll_scalar::{Result, Scalar};
 
 use super::Emitter;
-use super::select::{Atom, FromSource, Joining, Select, Stage};
+use super::select::{Atom, Clause, FromSource, Joining, Select};
 use crate::{Join, JoinKind};
 
 fn is_open(select: &Select) -> bool {
-    select.stage == Stage::Rows && !select.from.is_empty()
+    select.stage == Clause::Rows && !select.from.is_empty()
 }
 
 /// Whether a side's values still hold on a row that an outer join pads: a constant would not turn NULL.

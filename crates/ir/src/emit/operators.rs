@@ -6,7 +6,7 @@ use itertools::Itertools;
 use recursive::recursive;
 
 use super::Emitter;
-use super::select::{Atom, FromSource, Relation, Select, Stage, named};
+use super::select::{Atom, Clause, FromSource, Relation, Select, named};
 use crate::{Aggregate, AggregateFunction, Node, Recursive, Rel, Scan, Source, TableName, Unnest, View};
 
 /// The most nodes that an expression may gain by having its columns' definitions written into it.
@@ -89,7 +89,7 @@ impl Emitter<'_> {
     fn project(&mut self, input: &Rel, items: &[(Column, Scalar)]) -> Result<Vec<Select>> {
         let only_renames = items.iter().all(|(_, scalar)| scalar.as_column().is_some());
         let fits = |select: &Select| {
-            (only_renames || select.stage < Stage::Ordered)
+            (only_renames || select.stage < Clause::Ordered)
                 && !select.is_volatile()
                 && items.iter().all(|(_, scalar)| stays_small(select, scalar))
         };
@@ -107,11 +107,11 @@ impl Emitter<'_> {
         let can_fail = conditions.iter().any(Scalar::can_fail);
         let mut select = self.single(input, |select| {
             // Engines move a HAVING on keys to before the grouping, so one that can fail gets a SELECT of its own.
-            let has_room = select.stage == Stage::Rows || (select.stage == Stage::Grouped && !can_fail);
+            let has_room = select.stage == Clause::Rows || (select.stage == Clause::Grouped && !can_fail);
             has_room && conditions.iter().all(|condition| stays_small(select, condition))
         })?;
         let conditions = conditions.iter().map(|condition| select.resolve(condition)).collect_vec();
-        if select.stage == Stage::Grouped {
+        if select.stage == Clause::Grouped {
             select.having.extend(conditions);
             return Ok(select);
         }
@@ -129,7 +129,7 @@ impl Emitter<'_> {
 
     fn unnest(&mut self, unnest: &Unnest) -> Result<Select> {
         let Unnest { input, array, position, element, outer } = unnest;
-        let mut select = self.single(input, |select| select.stage == Stage::Rows && !select.from.is_empty())?;
+        let mut select = self.single(input, |select| select.stage == Clause::Rows && !select.from.is_empty())?;
         let from =
             FromSource::Unnest { array: select.resolve(array), with_position: position.is_some(), outer: *outer };
         let source = self.add_source(&mut select, from);
@@ -168,14 +168,14 @@ impl Emitter<'_> {
     fn group<'c>(&mut self, select: &mut Select, keys: impl Iterator<Item = &'c Column>) {
         let keys = keys.map(|key| (key.clone(), select.value(key))).collect_vec();
         select.group_by = Some(keys.iter().map(|(_, value)| value.clone()).unique().collect());
-        select.stage = Stage::Grouped;
+        select.stage = Clause::Grouped;
         select.values.clear();
         for (key, value) in keys {
             let value = if holds_map(key.data_type()) {
                 self.atom(Atom::AnyValue(value), key.data_type())
             } else if value.as_column().is_none() {
                 // Not every engine finds a computed key in HAVING.
-                select.stage = Stage::Listed;
+                select.stage = Clause::Listed;
                 self.atom(Atom::Key(value), key.data_type())
             } else {
                 value
@@ -189,7 +189,7 @@ impl Emitter<'_> {
         let alias = self.relations.claim(name);
         let (sql, columns) = (quote_identifier(&alias, self.dialect), outputs.iter().map(|(name, _)| name.clone()));
         let relation = Relation { sql, alias, columns: columns.collect(), reads_round: false };
-        let is_term = |select: &Select| select.stage < Stage::Ordered;
+        let is_term = |select: &Select| select.stage < Clause::Ordered;
         let first = self.single(seed, is_term)?;
         self.rounds.push(Relation { reads_round: true, ..relation.clone() });
         let next = self.single(step, is_term)?;
@@ -223,7 +223,7 @@ fn stays_small(select: &Select, scalar: &Scalar) -> bool {
 /// SQL takes a constant key for a position, and allows no subquery, such as the clock's, in a key.
 fn can_group<'c>(select: &Select, mut keys: impl Iterator<Item = &'c Column>) -> bool {
     let is_key = |value: Scalar| !value.columns().is_empty() && !value.reads_clock();
-    select.stage == Stage::Rows && keys.all(|key| is_key(select.value(key)))
+    select.stage == Clause::Rows && keys.all(|key| is_key(select.value(key)))
 }
 
 /// The weight of `rel`, if its rows come straight from a netting.

@@ -5,13 +5,13 @@ use atoll_scalar::{Column, Op, Result, Scalar};
 
 use super::Emitter;
 use super::over::{needs_rank, sees_ties};
-use super::select::{Atom, Select, Stage, WindowAtom};
+use super::select::{Atom, Clause, Select, WindowAtom};
 use crate::{Rel, SortKey, TopK, Window, WindowFunction, total_order};
 
 impl Emitter<'_> {
     pub(super) fn window(&mut self, window: &Window) -> Result<Select> {
         let Window { input, partition, order, calls } = window;
-        let mut select = self.single(input, |select| select.stage == Stage::Rows)?;
+        let mut select = self.single(input, |select| select.stage == Clause::Rows)?;
         let rank = Column::new("row_position", DataType::Int32);
         if calls.iter().any(|(_, call)| needs_rank(call)) {
             select = self.numbered(select, input.columns(), partition, order, &rank)?;
@@ -29,7 +29,7 @@ impl Emitter<'_> {
             let value = self.atom(Atom::Window(Box::new(atom)), column.data_type());
             select.values.insert(column.clone(), value);
         }
-        Ok(Select { stage: Stage::Listed, label: "windowed", ..select })
+        Ok(Select { stage: Clause::Listed, label: "windowed", ..select })
     }
 
     /// A fresh SELECT of `columns` and of `rank`, which numbers each partition's rows.
@@ -58,7 +58,7 @@ impl Emitter<'_> {
             let select = self.ordered(input, &total_order(order, partition, input.columns()))?;
             return Ok(Select { limit: *limit, offset: *offset, label: "top_rows", ..select });
         }
-        let select = self.single(input, |select| select.stage == Stage::Rows)?;
+        let select = self.single(input, |select| select.stage == Clause::Rows)?;
         let rank = Column::new("row_position", DataType::Int64);
         let mut select = self.numbered(select, input.columns(), partition, order, &rank)?;
         let bound =
@@ -77,11 +77,11 @@ impl Emitter<'_> {
             select.order_by.starts_with(&wanted)
         };
         let mut select = self.single(rel, |select| {
-            select.stage == Stage::Rows || (select.stage == Stage::Ordered && is_in_order(select))
+            select.stage == Clause::Rows || (select.stage == Clause::Ordered && is_in_order(select))
         })?;
-        if select.stage == Stage::Rows {
+        if select.stage == Clause::Rows {
             select.order_by = select.sort_keys(order);
         }
-        Ok(Select { stage: Stage::Ordered, ..select })
+        Ok(Select { stage: Clause::Ordered, ..select })
     }
 }

@@ -26,14 +26,14 @@ pub(super) struct Select {
     pub order_by: Vec<Order>,
     pub limit: Option<u64>,
     pub offset: u64,
-    pub stage: Stage,
+    pub stage: Clause,
     /// What to call it, should it become a CTE.
     pub label: &'static str,
 }
 
 /// The last clause in use, in SQL's order of evaluation. An operator fits only in a clause that comes later.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub(super) enum Stage {
+pub(super) enum Clause {
     #[default]
     Rows,
     Grouped,

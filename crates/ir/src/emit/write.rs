@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::Emitter;
 use super::names::Namespace;
-use super::select::{Atom, FromItem, FromSource, Joining, Order, Select, Stage};
+use super::select::{Atom, Clause, FromItem, FromSource, Joining, Order, Select};
 
 pub(super) type Lines = Vec<String>;
 
@@ -61,7 +61,7 @@ impl Emitter<'_> {
             lines.extend((!lines.is_empty()).then(|| "UNION ALL".to_owned()));
             let outside = Writer { emitter: self, aliases: HashMap::new(), names: Namespace::default() };
             let term = outside.select(select, outputs)?;
-            if selects.len() > 1 && select.stage == Stage::Ordered {
+            if selects.len() > 1 && select.stage == Clause::Ordered {
                 lines.extend(enclosed("(", &term, ")"));
             } else {
                 lines.extend(term);

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Delta;
+use super::DeltaSnapshot;
 use super::actions::PartitionValues;
 use super::file::{File, Key};
 use super::state::Commit;
 use crate::files::DataFile;
 use crate::{Appended, Error, Result, Version};
 
-impl Delta {
+impl DeltaSnapshot {
     pub(crate) async fn appended_since(&self, version: Version) -> Result<Appended> {
         let missing = || Error::no_history(&self.description.location, version);
         let (mut unread, mut first_change) = (Vec::new(), None);

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::Delta;
+use super::DeltaSnapshot;
 use super::actions::CommitInfo;
 use super::file::File;
 use super::state::Commit;
 use crate::change::Tally;
-use crate::files::{DataFile, Part, Rows};
+use crate::files::{DataFile, Part, PartRows};
 use crate::snapshot::Table;
 use crate::{Change, Error, Metrics, Result, Version};
 
 const ADDED: &[&str] = &["insert", "update_postimage"];
 const REMOVED: &[&str] = &["delete", "update_preimage"];
 
-pub(super) async fn since(table: &Delta, version: Version) -> Result<Change> {
+pub(super) async fn since(table: &DeltaSnapshot, version: Version) -> Result<Change> {
     let missing = || Error::no_history(&table.description.location, version);
     if version.0 > table.state.version {
         return Err(missing());
@@ -63,7 +63,8 @@ pub(super) async fn since(table: &Delta, version: Version) -> Result<Change> {
     }
     let mut sides = beside_feeds.sides().await?;
     for commit in with_feeds {
-        let parts = |types| commit.feed.iter().map(move |file| Part { file: file.clone(), rows: Rows::Feed(types) });
+        let parts =
+            |types| commit.feed.iter().map(move |file| Part { file: file.clone(), rows: PartRows::Feed(types) });
         sides.removed.extend(parts(REMOVED));
         if commit.info().operation.as_deref() != Some("DELETE") {
             sides.added.extend(parts(ADDED));

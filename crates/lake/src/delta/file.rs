@@ -12,10 +12,10 @@ use tokio::sync::OnceCell;
 use super::actions::{Add, DeletionVector, Remove};
 use super::stats::Stats;
 use super::{partition, vector};
+use crate::bounds::ColumnBounds;
 use crate::column::{Column, same_name};
 use crate::files::DataFile;
 use crate::scan::ParquetFile;
-use crate::zone::Zone;
 use crate::{Error, Location, Result};
 
 /// What the log reconciles on: a path, and a deletion vector.
@@ -99,11 +99,11 @@ impl DataFile for File {
             .cloned()
     }
 
-    fn zone(&self, column: &Column) -> Zone {
+    fn column_bounds(&self, column: &Column) -> ColumnBounds {
         match self.constant(column, false) {
-            Ok(Some(value)) => Zone::constant(&value),
-            Ok(None) => self.stats().zone(column),
-            Err(_) => Zone::UNKNOWN,
+            Ok(Some(value)) => ColumnBounds::constant(&value),
+            Ok(None) => self.stats().column_bounds(column),
+            Err(_) => ColumnBounds::UNKNOWN,
         }
     }
 

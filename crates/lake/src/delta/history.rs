@@ -3,12 +3,12 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use itertools::Itertools;
 
-use super::Delta;
+use super::DeltaSnapshot;
 use super::log::commit_name;
 use super::state::Commit;
 use crate::{Backlog, Error, HistoryEntry, Result, Version};
 
-impl Delta {
+impl DeltaSnapshot {
     /// How long a removed data file is kept.
     pub(crate) fn file_retention(&self) -> TimeDelta {
         self.metadata.property("delta.deletedFileRetentionDuration").map_or(TimeDelta::weeks(1), duration)
@@ -39,14 +39,14 @@ fn duration(text: &str) -> TimeDelta {
     words.chunks(2).map(term).reduce(|a, b| a?.checked_add(&b?)).flatten().unwrap_or(TimeDelta::MAX)
 }
 
-async fn time_of(table: &Delta, commit: &Commit) -> Result<DateTime<Utc>> {
+async fn time_of(table: &DeltaSnapshot, commit: &Commit) -> Result<DateTime<Utc>> {
     match commit.time() {
         Some(time) => Ok(time),
         None => table.log().folder.join(&commit_name(commit.version)).modified().await,
     }
 }
 
-pub(super) async fn entries(table: &Delta) -> Result<Vec<HistoryEntry>> {
+pub(super) async fn entries(table: &DeltaSnapshot) -> Result<Vec<HistoryEntry>> {
     let listing = table.log().list().await?;
     let before = Version(table.state.version - listing.unbroken_up_to(table.state.version));
     let commits =
@@ -67,7 +67,7 @@ pub(super) async fn entries(table: &Delta) -> Result<Vec<HistoryEntry>> {
     Ok(entries)
 }
 
-pub(super) async fn backlog(table: &Delta, version: Version) -> Result<Backlog> {
+pub(super) async fn backlog(table: &DeltaSnapshot, version: Version) -> Result<Backlog> {
     table.segment_of(version).await?;
     let commits =
         table.commits_after(version).await?.ok_or_else(|| Error::no_history(&table.description.location, version))?;

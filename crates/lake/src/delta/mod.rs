@@ -33,7 +33,7 @@ use crate::snapshot::{Description, Table};
 use crate::{Backlog, Change, Error, Files, HistoryEntry, Location, Result, Snapshot, Version};
 
 /// One version of a Delta table.
-pub(crate) struct Delta {
+pub(crate) struct DeltaSnapshot {
     pub description: Description,
     pub metadata: Arc<Metadata>,
     pub protocol: Arc<Protocol>,
@@ -47,7 +47,7 @@ pub(crate) struct Delta {
     earlier: Mutex<Option<(Version, Segment)>>,
 }
 
-impl Delta {
+impl DeltaSnapshot {
     pub(crate) async fn open(location: &Location) -> Result<Option<Self>> {
         Log::of(location).latest(false).await?.map(|segment| Self::replay(location, segment)).transpose()
     }
@@ -148,7 +148,7 @@ fn unless_damaged<T>(read: Result<Option<T>>) -> Result<Option<T>> {
 }
 
 #[async_trait]
-impl Table for Delta {
+impl Table for DeltaSnapshot {
     fn description(&self) -> &Description {
         &self.description
     }
@@ -177,7 +177,7 @@ impl Table for Delta {
         history::backlog(self, version).await
     }
 
-    fn as_delta(self: Arc<Self>) -> Option<Arc<Delta>> {
+    fn as_delta(self: Arc<Self>) -> Option<Arc<DeltaSnapshot>> {
         Some(self)
     }
 }

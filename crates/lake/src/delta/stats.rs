@@ -12,8 +12,8 @@ use chrono::{DateTime, Datelike, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
+use crate::bounds::{ColumnBounds, Value};
 use crate::column::Column;
-use crate::zone::{Value, Zone};
 
 type ByColumn = BTreeMap<String, Box<RawValue>>;
 
@@ -44,14 +44,19 @@ impl Stats {
         serde_json::to_string(self).expect("all keys are strings")
     }
 
-    pub(super) fn zone(&self, column: &Column) -> Zone {
+    pub(super) fn column_bounds(&self, column: &Column) -> ColumnBounds {
         let name = &column.stored_name;
         if column.data_type.is_nested() {
-            return Zone::UNKNOWN;
+            return ColumnBounds::UNKNOWN;
         }
         let bound = |values: &ByColumn, side| read_bound(values.get(name)?.get(), &column.data_type, side);
         let nulls = self.null_count.get(name).and_then(|count| count.get().parse().ok());
-        Zone::new(bound(&self.min_values, Side::Min), bound(&self.max_values, Side::Max), nulls, self.num_records)
+        ColumnBounds::new(
+            bound(&self.min_values, Side::Min),
+            bound(&self.max_values, Side::Max),
+            nulls,
+            self.num_records,
+        )
     }
 
     pub(crate) fn record(&mut self, column: &Column, nulls: usize, bounds: Option<(Value, Value)>) {
@@ -80,8 +85,8 @@ pub(super) fn json_of_struct(stats: &dyn Array, row: usize) -> Option<String> {
                 to_raw_value(&members.collect::<BTreeMap<_, _>>()).ok()
             }
             DataType::Boolean => to_raw_value(&array.as_boolean().value(row)).ok(),
-            DataType::Timestamp(unit, zone) if *unit != TimeUnit::Microsecond => {
-                let micros = DataType::Timestamp(TimeUnit::Microsecond, zone.clone());
+            DataType::Timestamp(unit, bounds) if *unit != TimeUnit::Microsecond => {
+                let micros = DataType::Timestamp(TimeUnit::Microsecond, bounds.clone());
                 json(&cast(&array.slice(row, 1), &micros).ok()?, 0, side)
             }
             data_type => write_bound(Value::first_of(&array.slice(row, 1))?, data_type, side),
@@ -94,8 +99,8 @@ pub(super) fn json_of_struct(stats: &dyn Array, row: usize) -> Option<String> {
     serde_json::to_string(&members.collect::<BTreeMap<_, _>>()).ok()
 }
 
-/// The statistics less the bounds of instants that name no time zone, if they have any. Spark would take such a bound
-/// for a time in its session's zone, and lose rows.
+/// The statistics less the bounds of instants that name no time bounds, if they have any. Spark would take such a bound
+/// for a time in its session's bounds, and lose rows.
 pub(super) fn without_zoneless_bounds(json: &str, columns: &[Column]) -> Option<String> {
     fn holds_instants(column: &Column) -> bool {
         matches!(column.data_type, DataType::Timestamp(_, Some(_))) || column.children.iter().any(holds_instants)
@@ -139,12 +144,12 @@ fn read_bound(json: &str, data_type: &DataType, side: Side) -> Option<Value> {
             Value::Integer(widened.round() as i128)
         }
         DataType::Date32 => Value::Integer(Date32Type::from_naive_date(plain.parse().ok()?).into()),
-        // It could be in any zone.
+        // It could be in any bounds.
         DataType::Timestamp(_, Some(_)) if !names_zone(plain) => return None,
-        DataType::Timestamp(_, zone) => {
+        DataType::Timestamp(_, bounds) => {
             let time = string_to_datetime(&Utc, plain).ok()?;
             // Timestamps are cut to milliseconds, and offsets to minutes. The last offset with seconds ended in 1972.
-            let may_lack_seconds = zone.is_some() && time.year() <= 1972 && !plain.ends_with('Z');
+            let may_lack_seconds = bounds.is_some() && time.year() <= 1972 && !plain.ends_with('Z');
             let slack_micros = if may_lack_seconds { 60_000_000 } else { 999 };
             Value::Integer(i128::from(time.timestamp_micros()) + side as i128 * slack_micros)
         }
@@ -176,9 +181,9 @@ fn write_bound(value: Value, data_type: &DataType, side: Side) -> Option<Box<Raw
             Decimal128Type::format_decimal(unscaled, precision, scale)
         }
         (Value::Integer(days), DataType::Date32) => time(days * 86_400_000, "%Y-%m-%d")?,
-        (Value::Integer(micros), DataType::Timestamp(_, zone)) => {
+        (Value::Integer(micros), DataType::Timestamp(_, bounds)) => {
             let millis = (if side == Side::Max { micros + 999 } else { micros }).div_euclid(1000);
-            time(millis, if zone.is_some() { "%Y-%m-%dT%H:%M:%S%.3fZ" } else { "%Y-%m-%dT%H:%M:%S%.3f" })?
+            time(millis, if bounds.is_some() { "%Y-%m-%dT%H:%M:%S%.3fZ" } else { "%Y-%m-%dT%H:%M:%S%.3f" })?
         }
         (Value::Float(float), _) if float.is_finite() => serde_json::to_string(&float).ok()?,
         (Value::Bytes(text), DataType::Utf8View) => serde_json::to_string(str::from_utf8(&text).ok()?).ok()?,

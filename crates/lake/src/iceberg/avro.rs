@@ -11,7 +11,7 @@ use apache_avro::{Codec, Reader, Schema, Writer};
 use bytes::Bytes;
 use serde_json::{Value as Json, json};
 
-use crate::{Error, zone};
+use crate::{Error, bounds};
 
 /// A decoded value, which stays equal to itself when its column is widened. Dates and times are integers, and strings
 /// are bytes.
@@ -200,8 +200,8 @@ fn primitive(value: Value) -> Datum {
         Value::String(text) => Datum::Bytes(text.into()),
         Value::Uuid(id) => Datum::Bytes(id.as_bytes().to_vec().into()),
         Value::Decimal(decimal) => {
-            match Vec::try_from(decimal).ok().as_deref().and_then(zone::Value::from_big_endian) {
-                Some(zone::Value::Integer(unscaled)) => Datum::Decimal(unscaled),
+            match Vec::try_from(decimal).ok().as_deref().and_then(bounds::Value::from_big_endian) {
+                Some(bounds::Value::Integer(unscaled)) => Datum::Decimal(unscaled),
                 _ => Datum::Other,
             }
         }

@@ -16,11 +16,11 @@ use roaring::RoaringTreemap;
 use super::Source;
 use super::file::File;
 use super::manifest::{Content, Entry};
+use crate::bounds::ColumnBounds;
 use crate::column::{Column, Columns};
 use crate::delta::vector;
 use crate::files::Part;
 use crate::storage::CONCURRENT_REQUESTS;
-use crate::zone::Zone;
 use crate::{Error, Files, KeySet, Predicate, Result, Scan, Split};
 
 /// The reserved field ids of a position delete file's columns.
@@ -73,15 +73,16 @@ fn may_apply(source: &Source, delete: &Entry, data: &Entry) -> bool {
     };
     let may_be_equal = |id: &i32| match source.columns_by_id.get(id).map(|column| &column.data_type) {
         Some(data_type) if !data_type.is_floating() => {
-            overlap(&delete.zone(*id, data_type), &data.zone(*id, data_type))
+            overlap(&delete.column_bounds(*id, data_type), &data.column_bounds(*id, data_type))
         }
         _ => true,
     };
     data.sequence < delete.sequence && ids.iter().all(may_be_equal)
 }
 
-fn overlap(a: &Zone, b: &Zone) -> bool {
-    let is_below = |a: &Zone, b: &Zone| a.max.as_ref().zip(b.min.as_ref()).is_some_and(|(max, min)| max < min);
+fn overlap(a: &ColumnBounds, b: &ColumnBounds) -> bool {
+    let is_below =
+        |a: &ColumnBounds, b: &ColumnBounds| a.max.as_ref().zip(b.min.as_ref()).is_some_and(|(max, min)| max < min);
     (a.may_have_nulls && b.may_have_nulls)
         || (a.may_have_values && b.may_have_values && !is_below(a, b) && !is_below(b, a))
 }

@@ -12,10 +12,10 @@ use tokio::sync::OnceCell;
 use super::avro::Datum;
 use super::manifest::{Content, Entry};
 use super::{Source, deletes};
+use crate::bounds::ColumnBounds;
 use crate::column::Column;
 use crate::files::DataFile;
 use crate::scan::ParquetFile;
-use crate::zone::Zone;
 use crate::{Error, Result};
 
 /// Where format version 1 gives partition fields no ids, they count up from this.
@@ -80,16 +80,16 @@ impl DataFile for File {
         self.deleted.get_or_try_init(|| async { deletes::rows(self).await.map(Arc::new) }).await.cloned()
     }
 
-    fn zone(&self, column: &Column) -> Zone {
+    fn column_bounds(&self, column: &Column) -> ColumnBounds {
         let Some(id) = column.id.filter(|id| !column.data_type.is_nested() && !self.source.uuids.contains(id)) else {
-            return Zone::UNKNOWN;
+            return ColumnBounds::UNKNOWN;
         };
-        let zone = self.entry.zone(id, &column.data_type);
+        let bounds = self.entry.column_bounds(id, &column.data_type);
         match self.entry.bounds(id) {
             [None, None] => {
-                self.partition_value(column).and_then(Result::ok).map_or(zone, |value| Zone::constant(&value))
+                self.partition_value(column).and_then(Result::ok).map_or(bounds, |value| ColumnBounds::constant(&value))
             }
-            _ => zone,
+            _ => bounds,
         }
     }
 

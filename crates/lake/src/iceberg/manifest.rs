@@ -13,9 +13,9 @@ use super::Source;
 use super::avro::{self, Datum};
 use super::deletes::Deletes;
 use super::metadata::Snapshot;
+use crate::bounds::{ColumnBounds, Value};
 use crate::scan::ParquetFile;
 use crate::storage::CONCURRENT_REQUESTS;
-use crate::zone::{Value, Zone};
 use crate::{Error, Location, Result};
 
 /// The field ids that the specification gives to a manifest list's and a manifest's fields.
@@ -82,10 +82,10 @@ impl Entry {
         [&self.lower, &self.upper].map(|bounds| bounds.get(&id)?.bytes())
     }
 
-    pub(super) fn zone(&self, id: i32, data_type: &DataType) -> Zone {
+    pub(super) fn column_bounds(&self, id: i32, data_type: &DataType) -> ColumnBounds {
         let [min, max] = self.bounds(id).map(|bound| decode_bound(bound?, data_type));
         let nulls = self.null_counts.get(&id).and_then(|count| count.integer()?.try_into().ok());
-        Zone::new(min, max, nulls, Some(self.rows))
+        ColumnBounds::new(min, max, nulls, Some(self.rows))
     }
 }
 

@@ -49,7 +49,7 @@ struct Source {
     manifests: Manifests,
 }
 
-pub(crate) struct Iceberg {
+pub(crate) struct IcebergSnapshot {
     description: Description,
     source: Arc<Source>,
     files: Files,
@@ -58,14 +58,14 @@ pub(crate) struct Iceberg {
 impl Snapshot {
     /// Like [`Self::open`], but of a folder that holds a table in both formats it gives the Iceberg one.
     pub async fn open_iceberg(location: &Location) -> Result<Option<Self>> {
-        match Iceberg::open(location).await? {
+        match IcebergSnapshot::open(location).await? {
             None => Self::open(location).await,
             found => Ok(found),
         }
     }
 }
 
-impl Iceberg {
+impl IcebergSnapshot {
     pub(crate) fn is_metadata_file(location: &Location) -> bool {
         folder::stem(&location.to_string()).is_some()
     }
@@ -167,7 +167,7 @@ impl Source {
 }
 
 #[async_trait]
-impl Table for Iceberg {
+impl Table for IcebergSnapshot {
     fn description(&self) -> &Description {
         &self.description
     }

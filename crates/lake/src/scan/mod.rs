@@ -25,9 +25,9 @@ use roaring::RoaringTreemap;
 
 use self::footer::Footer;
 pub(crate) use self::footer::{ParquetFile, for_arrow};
-pub(crate) use self::prune::chunk_zone;
+pub(crate) use self::prune::chunk_bounds;
 use crate::column::{Column, Columns};
-use crate::files::{Part, Rows};
+use crate::files::{Part, PartRows};
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{Error, Files, Location, Predicate, Result};
 
@@ -213,7 +213,7 @@ async fn split_file(
         })
     };
     let mut filters = plan.filters.clone();
-    if let Rows::Feed(types) = part.rows {
+    if let PartRows::Feed(types) = part.rows {
         filters.insert(0, Filter { condition: Arc::new(ChangeTypes(types)), inputs: vec![plan.columns.len() - 1] });
     }
     // No other column is looked at: it may have had another type when this file got its partition values.
@@ -228,8 +228,8 @@ async fn split_file(
         footer = parquet.footer_with_page_index(&plan.metrics).await?;
     }
     let (listed, listed_count) = match &part.rows {
-        Rows::Only(rows) => (rows.clone(), true),
-        Rows::All | Rows::Feed(_) => (part.file.deleted().await?, false),
+        PartRows::Only(rows) => (rows.clone(), true),
+        PartRows::All | PartRows::Feed(_) => (part.file.deleted().await?, false),
     };
     if listed.max().is_some_and(|row| row >= footer.rows()) {
         return Err(Error::corrupt(&parquet.location, "the table deletes a row past the end of this file"));

@@ -12,8 +12,8 @@ use parquet::file::statistics::Statistics as ChunkStatistics;
 use super::footer::Footer;
 use super::{Origin, Origins};
 use crate::Predicate;
+use crate::bounds::{ColumnBounds, Value};
 use crate::column::{Column, Columns};
-use crate::zone::{Value, Zone};
 
 pub(super) struct Statistics<'a> {
     pub columns: &'a Columns,
@@ -29,7 +29,7 @@ impl Statistics<'_> {
         for (index, group) in self.footer.parquet().row_groups().iter().enumerate() {
             let rows = end..end + group.num_rows() as u64;
             end = rows.end;
-            if !rows.is_empty() && predicate.may_match(self.columns, &|column| self.zone(column, index)) {
+            if !rows.is_empty() && predicate.may_match(self.columns, &|column| self.column_bounds(column, index)) {
                 groups.push((index, rows));
             }
         }
@@ -45,7 +45,7 @@ impl Statistics<'_> {
             Predicate::Or(parts) => parts.iter().fold(every(false), |any, part| &any | &self.pages(part, group)),
             leaf => self
                 .pages_of_leaf(leaf, group, rows)
-                .unwrap_or_else(|| every(leaf.may_match(self.columns, &|column| self.zone(column, group)))),
+                .unwrap_or_else(|| every(leaf.may_match(self.columns, &|column| self.column_bounds(column, group)))),
         }
     }
 
@@ -70,11 +70,11 @@ impl Statistics<'_> {
         self.origins.get(&self.columns.position(&column.name)?)
     }
 
-    fn zone(&self, column: &Column, group: usize) -> Zone {
+    fn column_bounds(&self, column: &Column, group: usize) -> ColumnBounds {
         match (self.origin(column), self.leaf(column)) {
-            (Some(Origin::Constant(value)), _) => Zone::constant(value),
-            (_, Some(leaf)) => chunk_zone(self.footer.parquet().row_group(group).column(leaf), &column.data_type),
-            _ => Zone::UNKNOWN,
+            (Some(Origin::Constant(value)), _) => ColumnBounds::constant(value),
+            (_, Some(leaf)) => chunk_bounds(self.footer.parquet().row_group(group).column(leaf), &column.data_type),
+            _ => ColumnBounds::UNKNOWN,
         }
     }
 
@@ -92,8 +92,8 @@ impl Statistics<'_> {
     }
 }
 
-pub(crate) fn chunk_zone(chunk: &ColumnChunkMetaData, data_type: &DataType) -> Zone {
-    let Some(statistics) = chunk.statistics() else { return Zone::UNKNOWN };
+pub(crate) fn chunk_bounds(chunk: &ColumnChunkMetaData, data_type: &DataType) -> ColumnBounds {
+    let Some(statistics) = chunk.statistics() else { return ColumnBounds::UNKNOWN };
     let [min, max] = match statistics {
         ChunkStatistics::Boolean(of) => [of.min_opt(), of.max_opt()].map(integer),
         ChunkStatistics::Int32(of) => [of.min_opt(), of.max_opt()].map(integer),
@@ -105,17 +105,17 @@ pub(crate) fn chunk_zone(chunk: &ColumnChunkMetaData, data_type: &DataType) -> Z
         _ if statistics.is_min_max_deprecated() => [None, None],
         _ => [statistics.min_bytes_opt(), statistics.max_bytes_opt()].map(|bound| bytes(bound, data_type)),
     };
-    Zone::new(min, max, statistics.null_count_opt(), u64::try_from(chunk.num_values()).ok())
+    ColumnBounds::new(min, max, statistics.null_count_opt(), u64::try_from(chunk.num_values()).ok())
 }
 
-fn page_zone(index: &ColumnIndexMetaData, page: usize, data_type: &DataType) -> Zone {
+fn page_zone(index: &ColumnIndexMetaData, page: usize, data_type: &DataType) -> ColumnBounds {
     let nulls = index.null_count(page).and_then(|count| u64::try_from(count).ok());
     if index.is_null_page(page) {
         // Some writers mark a page whose bounds they do not know as all NULL, and then count no NULLs in it.
         return if nulls.is_some_and(|count| count > 0) && !data_type.is_floating() {
-            Zone::ALL_NULL
+            ColumnBounds::ALL_NULL
         } else {
-            Zone::UNKNOWN
+            ColumnBounds::UNKNOWN
         };
     }
     let [min, max] = match index {
@@ -127,7 +127,7 @@ fn page_zone(index: &ColumnIndexMetaData, page: usize, data_type: &DataType) -> 
         }
         _ => [None, None],
     };
-    Zone::new(min, max, nulls, None)
+    ColumnBounds::new(min, max, nulls, None)
 }
 
 fn integer<T: Copy + Into<i128>>(bound: Option<&T>) -> Option<Value> {

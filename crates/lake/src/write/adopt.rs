@@ -10,7 +10,7 @@ use super::encode::union;
 use crate::column::{Columns, parse_value};
 use crate::delta::actions::Add;
 use crate::delta::stats::Stats;
-use crate::scan::{ParquetFile, chunk_zone};
+use crate::scan::{ParquetFile, chunk_bounds};
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{FileEntry, Metrics, Result};
 
@@ -71,8 +71,9 @@ fn stats(footer: &ParquetMetaData, columns: &Columns) -> Stats {
         let Some(nulls) = chunks().map(|chunk| chunk.statistics()?.null_count_opt()).sum::<Option<u64>>() else {
             continue;
         };
-        let zones = chunks().map(|chunk| chunk_zone(chunk, &column.data_type)).filter(|zone| zone.may_have_values);
-        let bounds = zones.map(|zone| zone.min.zip(zone.max)).reduce(union).flatten();
+        let all_bounds =
+            chunks().map(|chunk| chunk_bounds(chunk, &column.data_type)).filter(|bounds| bounds.may_have_values);
+        let bounds = all_bounds.map(|bounds| bounds.min.zip(bounds.max)).reduce(union).flatten();
         // Parquet's bounds leave NaN out, and the footer does not say whether there is one.
         stats.record(column, nulls as usize, bounds.filter(|_| !column.data_type.is_floating()));
     }

@@ -14,7 +14,7 @@ use bytes::Bytes;
 use chrono::Utc;
 
 use super::Transaction;
-use crate::delta::Delta;
+use crate::delta::DeltaSnapshot;
 use crate::delta::actions::{Action, Add, CommitInfo, Metadata, Txn};
 use crate::delta::log::{Log, Segment, commit_name};
 use crate::delta::state::{Commit, State};
@@ -40,7 +40,9 @@ impl Transaction {
         let commit = Arc::new(Commit::parse(&log.table, &log.folder.join(&name), staging.version, &content)?);
         let next = match &self.base {
             Some(base) => base.advance(commit)?,
-            None => Delta::replay(&log.table, Segment { base: Arc::new(State::new(false)), commits: vec![commit] })?,
+            None => {
+                DeltaSnapshot::replay(&log.table, Segment { base: Arc::new(State::new(false)), commits: vec![commit] })?
+            }
         };
         let is_next = match &self.base {
             Some(_) => self.base_is_in_place(&log).await?,
@@ -143,7 +145,7 @@ impl Transaction {
     }
 }
 
-impl Delta {
+impl DeltaSnapshot {
     /// Other writers may not sync. Their commits since Atoll's last must be safe before anything stands on them, and
     /// before the files that they replaced are removed.
     pub(super) fn sync_foreign_commits(&self, batch: &mut SyncBatch) {

@@ -13,7 +13,7 @@ use crate::delta::file::File;
 use crate::delta::protocol;
 use crate::delta::stats::Stats;
 use crate::delta::vector::{self, VectorFile};
-use crate::files::{DataFile, Part, Rows};
+use crate::files::{DataFile, Part, PartRows};
 use crate::scan::ROW_BITS;
 use crate::{Error, Files, Metrics, Result, Scan, Split};
 
@@ -112,7 +112,7 @@ impl Transaction {
             } else {
                 let mut survivors = RoaringTreemap::new();
                 survivors.insert_range(0..rows);
-                let part = Part { file: file.clone(), rows: Rows::Only(Arc::new(survivors - &deleted)) };
+                let part = Part { file: file.clone(), rows: PartRows::Only(Arc::new(survivors - &deleted)) };
                 to_rewrite.push((number, deleted, part));
             }
         }

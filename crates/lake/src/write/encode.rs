@@ -16,10 +16,10 @@ use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::WriterProperties;
 use parquet::schema::types::ColumnPath;
 
+use crate::bounds::Value;
 use crate::column::{Column, Columns};
 use crate::delta::stats::Stats;
-use crate::scan::{BATCH_ROWS, chunk_zone};
-use crate::zone::Value;
+use crate::scan::{BATCH_ROWS, chunk_bounds};
 
 const ROW_GROUP_ROWS: usize = 16 * BATCH_ROWS;
 
@@ -130,8 +130,12 @@ impl Encoder {
                 continue;
             }
             let arrays = || batches.iter().map(|batch| batch.column(index));
-            let zones = footer.row_groups().iter().map(|group| chunk_zone(group.column(leaf), &column.data_type));
-            let bounds = zones.filter(|zone| zone.may_have_values).map(|zone| zone.min.zip(zone.max)).reduce(union);
+            let all_bounds =
+                footer.row_groups().iter().map(|group| chunk_bounds(group.column(leaf), &column.data_type));
+            let bounds = all_bounds
+                .filter(|bounds| bounds.may_have_values)
+                .map(|bounds| bounds.min.zip(bounds.max))
+                .reduce(union);
             // NaN is the greatest float, and Parquet's bounds leave it out.
             let bounds = bounds.flatten().filter(|_| !arrays().any(has_nan));
             stats.record(column, arrays().map(|array| array.null_count()).sum(), bounds);

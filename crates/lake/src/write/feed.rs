@@ -16,7 +16,7 @@ use super::Transaction;
 use super::delete::read_all;
 use crate::delta::actions::Add;
 use crate::delta::file::File;
-use crate::files::{DataFile, Part, Rows};
+use crate::files::{DataFile, Part, PartRows};
 use crate::scan::ROW_BITS;
 use crate::{Files, Result};
 
@@ -69,7 +69,7 @@ impl Transaction {
             let updated = gone.iter().filter(|row| self.feed.old_rows.contains(first_position | row));
             let updated: RoaringTreemap = updated.collect();
             for (side, rows) in [(&mut deleted, gone - &updated), (&mut before, updated)] {
-                side.extend((!rows.is_empty()).then(|| Part { file: file.clone(), rows: Rows::Only(rows.into()) }));
+                side.extend((!rows.is_empty()).then(|| Part { file: file.clone(), rows: PartRows::Only(rows.into()) }));
             }
         }
         for add in &self.added {

@@ -1,7 +1,7 @@
 //! Making the next version of a Delta table, and keeping the table cheap.
 //!
 //! A [`Transaction`] gathers new files (`writer`, `encode`, `adopt`) and deleted rows (`delete`), and makes them
-//! visible in one step (`commit`), with change files if the table asks (`feed`). `compact` and `tidy` are the upkeep.
+//! visible in one step (`commit`), with change files if the table asks (`feed`). `compact` and `vacuum` are the upkeep.
 
 mod adopt;
 mod commit;
@@ -11,7 +11,7 @@ mod encode;
 mod feed;
 mod restore;
 mod staging;
-mod tidy;
+mod vacuum;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -30,12 +30,12 @@ use self::delete::Replacement;
 use self::feed::Feed;
 use self::staging::Staging;
 pub(crate) use self::staging::intended_version;
-pub use self::tidy::Retention;
+pub use self::vacuum::Retention;
 use self::writer::Writer;
 use crate::column::Column;
 use crate::delta::actions::{Add, CLUSTER_BY, Format, Metadata, Protocol};
 use crate::delta::file::File;
-use crate::delta::{Delta, protocol, schema};
+use crate::delta::{DeltaSnapshot, protocol, schema};
 use crate::{ContentId, Error, Layout, Location, Result, Snapshot, Version};
 
 /// What a table is, apart from its rows.
@@ -49,7 +49,7 @@ pub struct Definition {
 /// Changes that no one sees before [`Self::commit`]. Dropping it removes the files that it wrote.
 pub struct Transaction {
     /// The version that must still be the latest at the commit.
-    base: Option<Arc<Delta>>,
+    base: Option<Arc<DeltaSnapshot>>,
     metadata: Metadata,
     protocol: Protocol,
     writer: Arc<Writer>,
@@ -111,7 +111,7 @@ impl Transaction {
         Self::new(table, Some(base), transaction.metadata, transaction.protocol)
     }
 
-    fn define(table: &Location, base: Option<Arc<Delta>>, definition: Definition) -> Result<Self> {
+    fn define(table: &Location, base: Option<Arc<DeltaSnapshot>>, definition: Definition) -> Result<Self> {
         let Definition { schema, layout, properties: mut configuration } = definition;
         let old = base.as_ref().map(|base| &base.metadata);
         configuration.retain(|name, value| {
@@ -150,7 +150,7 @@ impl Transaction {
         Self::new(current.location(), Some(base), metadata, protocol)
     }
 
-    fn new(table: &Location, base: Option<Arc<Delta>>, metadata: Metadata, protocol: Protocol) -> Result<Self> {
+    fn new(table: &Location, base: Option<Arc<DeltaSnapshot>>, metadata: Metadata, protocol: Protocol) -> Result<Self> {
         protocol::check_writable(table, &protocol, &metadata)?;
         let staging = Staging::new(table, base.as_ref().map_or(0, |base| base.state.version + 1));
         let writer = Arc::new(Writer::new(staging, &metadata)?);

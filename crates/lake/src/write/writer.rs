@@ -45,7 +45,7 @@ enum FileKind {
 }
 
 #[derive(Default)]
-pub(super) struct Written {
+pub(super) struct NewFiles {
     pub files: Vec<Add>,
     pub rows: u64,
 }
@@ -92,8 +92,8 @@ impl Writer {
         self: &Arc<Self>,
         streams: Vec<BoxStream<'static, Result<RecordBatch>>>,
         at_once: usize,
-    ) -> Result<Vec<Written>> {
-        let mut all: Vec<Written> = streams.iter().map(|_| Written::default()).collect();
+    ) -> Result<Vec<NewFiles>> {
+        let mut all: Vec<NewFiles> = streams.iter().map(|_| NewFiles::default()).collect();
         let mut waiting = streams.into_iter().enumerate();
         let mut tasks = JoinSet::new();
         loop {
@@ -114,8 +114,8 @@ impl Writer {
         }
     }
 
-    async fn write(&self, mut batches: BoxStream<'static, Result<RecordBatch>>) -> Result<Written> {
-        let mut written = Written::default();
+    async fn write(&self, mut batches: BoxStream<'static, Result<RecordBatch>>) -> Result<NewFiles> {
+        let mut written = NewFiles::default();
         let mut buffers = HashMap::<PartitionValues, Buffer>::new();
         let mut bytes = 0;
         while let Some(batch) = batches.try_next().await? {

@@ -37,7 +37,7 @@ async fn any_two_versions_of_a_random_history_differ_by_their_change() {
                 held.retain(|(k, _)| k % 20 != doomed);
             }
             table = table.compact().await.unwrap();
-            table.tidy(atoll_lake::Retention::TableProperties).await.unwrap();
+            table.checkpoint_and_vacuum(atoll_lake::Retention::TableProperties).await.unwrap();
             history.resize(table.version().0 as usize + 1, held.into_iter().chain(added).sorted().collect());
         }
 

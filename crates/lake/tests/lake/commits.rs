@@ -29,7 +29,7 @@ async fn a_writer_that_slept_through_a_log_clean_up_does_not_win() {
     for k in 1..=10 {
         table = append(&table, &[(k, 0)]).await;
     }
-    table.tidy(Retention::Since(table.version())).await.unwrap();
+    table.checkpoint_and_vacuum(Retention::Since(table.version())).await.unwrap();
     let log = location.join("_delta_log").children().await.unwrap();
     assert_eq!(log.len(), 3, "{log:?}");
 
@@ -120,7 +120,7 @@ async fn step(location: &Location) -> Result<()> {
         table = commit(transaction).await?;
     }
     let table = table.compact().await?;
-    table.tidy(Retention::Since(table.version())).await
+    table.checkpoint_and_vacuum(Retention::Since(table.version())).await
 }
 
 #[tokio::test]

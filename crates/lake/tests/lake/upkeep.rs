@@ -12,7 +12,7 @@ async fn a_private_table_stays_small_and_keeps_the_versions_asked_for() {
     for k in 0..120 {
         let (old, old_rows) = (table.version(), rows(&table.files()).await);
         table = change(&table, |(other, _)| other == k - 15, &[(k, 0), (k + 1000, 0)]).await.compact().await.unwrap();
-        table.tidy(Retention::Since(old)).await.unwrap();
+        table.checkpoint_and_vacuum(Retention::Since(old)).await.unwrap();
         if k % 7 == 0 {
             check_change(&open(&location).await, old, &old_rows, &rows(&table.files()).await).await;
         }
@@ -33,7 +33,7 @@ async fn removed_files_and_commits_stay_as_long_as_the_table_asks() {
         let mut table = create(&location, &[(0, 0)], properties).await;
         for k in 1..=10 {
             table = change(&table, |_| true, &[(k, 0)]).await;
-            table.tidy(Retention::TableProperties).await.unwrap();
+            table.checkpoint_and_vacuum(Retention::TableProperties).await.unwrap();
         }
         assert_eq!(files_in(folder.path(), ".parquet").len(), kept);
         assert_eq!(files_in(&folder.path().join("_delta_log"), ".json").len(), kept);
@@ -54,7 +54,7 @@ async fn orphans_go_but_not_the_files_of_a_writer_at_work_or_of_anyone_else() {
     }
 
     assert_eq!(files_in(folder.path(), ".parquet").len(), 5);
-    table.tidy(Retention::Since(table.version())).await.unwrap();
+    table.checkpoint_and_vacuum(Retention::Since(table.version())).await.unwrap();
     assert_eq!(files_in(folder.path(), ".parquet").len(), 4);
     assert_eq!(rows(&commit(at_work).await.unwrap().files()).await, [(0, 0), (1, 0), (2, 0)]);
     for name in ["_atoll", "nested"] {
@@ -73,7 +73,7 @@ async fn delta_rs_reads_our_checkpoints_and_we_read_its() {
     table = commit(transaction).await.unwrap();
     for k in 0..10 {
         table = change(&table, |row| row.0 == k, &[(-k, 2)]).await;
-        table.tidy(Retention::Since(table.version())).await.unwrap();
+        table.checkpoint_and_vacuum(Retention::Since(table.version())).await.unwrap();
     }
 
     let theirs = deltalake::open_table(url::Url::from_directory_path(folder.path()).unwrap()).await.unwrap();

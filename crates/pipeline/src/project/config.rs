@@ -55,7 +55,7 @@ pub(crate) struct EngineConfig {
 }
 
 #[derive(Deserialize)]
-struct Written {
+struct ConfigFile {
     warehouse: Option<Spanned<String>>,
     dialect: Option<Spanned<String>>,
     event_log: Option<bool>,
@@ -93,7 +93,7 @@ impl Config {
                 .with_help(format!("the settings are {}", KEYS.join(", ")));
             return Err((error.suggesting(key.get_ref(), KEYS), key.span()));
         }
-        let written: Written = toml::from_str(text).map_err(malformed)?;
+        let written: ConfigFile = toml::from_str(text).map_err(malformed)?;
 
         let locate = |place: &str| Location::parse(place, root).map_err(|error| SqlError::new(error.to_string()));
         let warehouse = written.warehouse.unwrap_or_else(|| Spanned::new(0..0, "lake".into()));

@@ -46,12 +46,12 @@ use crate::{Options, Problem, Project, plan, records};
 const LABEL: &str = "query";
 
 /// A result, computed as it is read.
-pub struct Rows {
+pub struct ResultSet {
     pub schema: SchemaRef,
     pub batches: BoxStream<'static, Result<RecordBatch, Problem>>,
 }
 
-impl From<RecordBatch> for Rows {
+impl From<RecordBatch> for ResultSet {
     fn from(batch: RecordBatch) -> Self {
         Self { schema: batch.schema(), batches: stream::iter([Ok(batch)]).boxed() }
     }
@@ -69,11 +69,11 @@ struct Execution<'a> {
 impl Project {
     /// Runs statements in turn, each in a commit of its own, and gives the result of the last. They see sources,
     /// models as they were last refreshed, and views. A temporary view that one makes lasts until the last.
-    pub async fn sql(&self, text: &str, options: &Options) -> Result<Rows, Problem> {
+    pub async fn sql(&self, text: &str, options: &Options) -> Result<ResultSet, Problem> {
         self.script(&Arc::new(File::of_text(LABEL, text)), options).await
     }
 
-    pub(crate) async fn script(&self, file: &Arc<File>, options: &Options) -> Result<Rows, Problem> {
+    pub(crate) async fn script(&self, file: &Arc<File>, options: &Options) -> Result<ResultSet, Problem> {
         let script = parse_script(&file.sql, self.dialect()).map_err(|error| file.problem(error))?;
         if script.iter().rev().skip(1).any(|(command, _)| matches!(command, Command::Query(_))) {
             return Err(Problem::new("only the last statement may be a query, since only its result is shown"));
@@ -102,14 +102,14 @@ impl Project {
                 }
             }
             project = self.with(temporary.values().cloned());
-            result = Counts::default().batch().map(Rows::from).map_err(|failure| failure.problem);
+            result = Counts::default().batch().map(ResultSet::from).map_err(|failure| failure.problem);
         }
         result
     }
 }
 
 impl Execution<'_> {
-    async fn run(&self, command: &Command) -> Result<Rows> {
+    async fn run(&self, command: &Command) -> Result<ResultSet> {
         let done = |()| Counts::default().batch();
         let batch = match command {
             Command::Query(query) => return self.query(query).await,
@@ -148,7 +148,7 @@ impl Execution<'_> {
         Ok(batch.into())
     }
 
-    async fn query(&self, query: &ast::Query) -> Result<Rows> {
+    async fn query(&self, query: &ast::Query) -> Result<ResultSet> {
         let (query, tables, supplies) = self.bind(query).await?;
         let streams = self.runner.rows(&query, &tables.inputs(self.runner.options.now), &supplies).await?;
         let fields = query
@@ -156,7 +156,7 @@ impl Execution<'_> {
             .iter()
             .map(|(name, column)| arrow::datatypes::Field::new(name, column.data_type().clone(), true));
         let project = self.project.clone();
-        Ok(Rows {
+        Ok(ResultSet {
             schema: arrow::datatypes::Schema::new(fields.collect_vec()).into(),
             batches: stream::iter(streams)
                 .flatten()

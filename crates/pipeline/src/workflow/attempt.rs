@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
-use super::jobs::Work;
+use super::jobs::JobKind;
 use super::pins::Pins;
 use super::{Node, NodeRun, NodeStatus, Patience, Workflow, command, notebook};
 use crate::walk::Start;
@@ -88,11 +88,11 @@ impl Context {
         let print = |line: &str| self.options.observer.printed(&node.name, line);
         // A commit is atomic, so work on tables can be dropped wherever it has got to.
         match self.workflow.job(node).map(|job| &job.work) {
-            Some(Work::Command(command)) => command::run(command, project.root(), &print, stop).await,
-            Some(Work::Notebook { .. }) => {
+            Some(JobKind::Command(command)) => command::run(command, project.root(), &print, stop).await,
+            Some(JobKind::Notebook { .. }) => {
                 notebook::run(&node.name, self.workflow.submission(node), &print, stop).await
             }
-            Some(Work::Sql(path)) => {
+            Some(JobKind::Sql(path)) => {
                 let script = async {
                     let rows = project.script(&project.rendered(path)?.into(), &self.options).await?;
                     rows.batches.try_for_each(async |_| Ok(())).await

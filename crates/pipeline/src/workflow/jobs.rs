@@ -21,13 +21,13 @@ pub(crate) struct Jobs {
 
 #[derive(Clone)]
 pub(super) struct Job {
-    pub(super) work: Work,
+    pub(super) work: JobKind,
     pub(super) patience: Patience,
     pub(super) cluster: Option<String>,
 }
 
 #[derive(Clone)]
-pub(super) enum Work {
+pub(super) enum JobKind {
     Command(Command),
     /// The path of a file of statements, from the project's folder.
     Sql(String),
@@ -65,11 +65,11 @@ pub(crate) struct Databricks {
     pub(super) clusters: IndexMap<String, serde_json::Map<String, serde_json::Value>>,
 }
 
-pub(crate) type WrittenJobs = IndexMap<Spanned<String>, Written>;
+pub(crate) type WrittenJobs = IndexMap<Spanned<String>, JobConfig>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `command`, `sql` or `notebook`")]
-pub(crate) struct Written {
+pub(crate) struct JobConfig {
     command: Option<Command>,
     sql: Option<String>,
     notebook: Option<String>,
@@ -89,9 +89,9 @@ impl Jobs {
             let wrong = |what: &str| (SqlError::new(format!("the job `{name}` {what}")), name.span());
             let work = match (job.command, job.sql, job.notebook, job.parameters) {
                 (Some(Command::Words(words)), ..) if words.is_empty() => return Err(wrong("has an empty command")),
-                (Some(command), None, None, None) => Work::Command(command),
-                (None, Some(path), None, None) => Work::Sql(path),
-                (None, None, Some(path), given) => Work::Notebook { path, parameters: given.unwrap_or_default() },
+                (Some(command), None, None, None) => JobKind::Command(command),
+                (None, Some(path), None, None) => JobKind::Sql(path),
+                (None, None, Some(path), given) => JobKind::Notebook { path, parameters: given.unwrap_or_default() },
                 (_, _, None, Some(_)) => return Err(wrong("has `parameters`, which only a notebook takes")),
                 _ => return Err(wrong("needs exactly one of `command`, `sql` and `notebook`")),
             };

@@ -32,7 +32,7 @@ use serde::Serialize;
 use self::dag::{Line, Mistake, Name};
 pub use self::jobs::Patience;
 pub(crate) use self::jobs::{Databricks, Jobs, WrittenJobs};
-use self::jobs::{Job, Work};
+use self::jobs::{Job, JobKind};
 pub use self::run::{NodeRun, NodeStatus, Orders, Run};
 use crate::paths::{Sorted, reach, sort};
 use crate::project::{Term, read_text};
@@ -139,7 +139,7 @@ impl Workflow {
             parse_script(&file.sql, self.project.dialect()).map(drop).map_err(|error| file.problem(error))
         };
         let problems = self.nodes.iter().filter_map(|node| match &self.job(node)?.work {
-            Work::Sql(path) => check(path).err(),
+            JobKind::Sql(path) => check(path).err(),
             _ => None,
         });
         problems.collect()
@@ -199,9 +199,9 @@ fn declared(project: &Project) -> Result<(IndexSet<TableName>, Vec<Node>), Probl
     };
     let job_nodes = jobs.iter().map(|(name, job)| {
         let kind = match job.work {
-            Work::Command(_) => NodeKind::Command,
-            Work::Sql(_) => NodeKind::Sql,
-            Work::Notebook { .. } => NodeKind::Notebook,
+            JobKind::Command(_) => NodeKind::Command,
+            JobKind::Sql(_) => NodeKind::Sql,
+            JobKind::Notebook { .. } => NodeKind::Notebook,
         };
         node(name, kind, Vec::new(), Vec::new())
     });

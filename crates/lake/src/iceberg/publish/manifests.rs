@@ -8,12 +8,12 @@ use serde_json::{Value as Json, json};
 
 use super::schema::{FIRST_PARTITION_ID, Shape};
 use super::url;
-use crate::delta::Delta;
+use crate::bounds::Value;
+use crate::delta::DeltaSnapshot;
 use crate::delta::file::File;
 use crate::files::DataFile;
 use crate::iceberg::avro::{self, Datum};
 use crate::iceberg::manifest::{Entry, id};
-use crate::zone::Value;
 use crate::{Error, Location, Result};
 
 const MANIFEST: &str = "-files.avro";
@@ -51,7 +51,7 @@ pub(super) fn stem(name: &str) -> Option<&str> {
 impl<'a> Listing<'a> {
     /// `before` are the files of the snapshot's parent, by path.
     pub(super) fn new(
-        table: &Delta,
+        table: &DeltaSnapshot,
         shape: &'a Shape,
         mut before: HashMap<String, Arc<Entry>>,
         snapshot_id: i64,
@@ -179,9 +179,9 @@ fn data_file(path: &str, rows: u64, bytes: u64, partition: Vec<Json>) -> Json {
 }
 
 /// Readers answer MIN and MAX from bounds, so only those are given that the Delta log holds exactly.
-fn add_statistics(record: &mut Json, file: &File, table: &Delta, shape: &Shape) {
+fn add_statistics(record: &mut Json, file: &File, table: &DeltaSnapshot, shape: &Shape) {
     for (column, id) in table.description.columns.all.iter().zip(shape.first_id..) {
-        let zone = file.zone(column);
+        let bounds = file.column_bounds(column);
         let encoded = |bound: Option<Value>| match (bound?, &column.data_type) {
             (Value::Integer(integer), DataType::Int64) => Some(json!((integer as i64).to_le_bytes())),
             (Value::Integer(integer), DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Date32) => {
@@ -189,9 +189,12 @@ fn add_statistics(record: &mut Json, file: &File, table: &Delta, shape: &Shape) 
             }
             _ => None,
         };
-        let nulls = (!zone.may_have_nulls).then(|| json!(0));
-        let known =
-            [("null_value_counts", nulls), ("lower_bounds", encoded(zone.min)), ("upper_bounds", encoded(zone.max))];
+        let nulls = (!bounds.may_have_nulls).then(|| json!(0));
+        let known = [
+            ("null_value_counts", nulls),
+            ("lower_bounds", encoded(bounds.min)),
+            ("upper_bounds", encoded(bounds.max)),
+        ];
         for (name, value) in known {
             if let (Some(pairs), Some(value)) = (record[name].as_array_mut(), value) {
                 pairs.push(json!({ "key": id, "value": value }));

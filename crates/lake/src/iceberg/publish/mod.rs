@@ -21,7 +21,7 @@ use super::folder::{self, FOLDER, HINT, MetadataFiles};
 use super::manifest::{self, Content, Entry};
 use super::metadata::{self, Metadata};
 use crate::column::Columns;
-use crate::delta::{Delta, actions};
+use crate::delta::{DeltaSnapshot, actions};
 use crate::{Error, Location, Result, Snapshot, Version};
 
 /// The table property that asks for it.
@@ -87,7 +87,7 @@ impl Snapshot {
     }
 
     /// Does nothing if another writer is quicker.
-    async fn publish_after(&self, delta: &Delta, last: Last, shown: Option<Version>) -> Result<()> {
+    async fn publish_after(&self, delta: &DeltaSnapshot, last: Last, shown: Option<Version>) -> Result<()> {
         let (folder, url, now) = (self.location().join(FOLDER), url(self.location()), Utc::now().timestamp_millis());
         let old = &last.json;
         let shape_from = |first: &Json| {
@@ -137,7 +137,7 @@ impl Snapshot {
         let content = table_json(self, &url, &shape, &snapshots).to_string();
         if folder.create(&format!("v{}.metadata.json", last.number + 1), content.into()).await? {
             folder.write(HINT, (last.number + 1).to_string().into()).await?;
-            tidy(&folder, last.number + 1, &snapshots).await?;
+            expire_metadata(&folder, last.number + 1, &snapshots).await?;
         }
         Ok(())
     }
@@ -237,7 +237,7 @@ fn table_json(table: &Snapshot, url: &str, shape: &Shape, snapshots: &[Json]) ->
 
 /// Removes old metadata files, and the manifests from their time that no snapshot has any more. Each name starts with
 /// the number of the metadata file that it was written for.
-async fn tidy(folder: &Location, newest: u64, snapshots: &[Json]) -> Result<()> {
+async fn expire_metadata(folder: &Location, newest: u64, snapshots: &[Json]) -> Result<()> {
     let lists = snapshots.iter().filter_map(|snapshot| snapshot["manifest-list"].as_str()?.rsplit('/').next());
     let needed: Vec<&str> = lists.filter_map(manifests::stem).collect();
     for name in folder.children().await? {

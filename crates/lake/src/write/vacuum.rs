@@ -15,7 +15,7 @@ use super::staging::intended_version;
 use crate::delta::actions::{DeletionVector, Remove};
 use crate::delta::file::decode_path;
 use crate::delta::log::Log;
-use crate::delta::{Delta, checkpoint, protocol, vector};
+use crate::delta::{DeltaSnapshot, checkpoint, protocol, vector};
 use crate::storage::{CONCURRENT_REQUESTS, SyncBatch};
 use crate::{Error, FileEntry, Location, Result, Snapshot, Version};
 
@@ -35,7 +35,7 @@ pub enum Retention {
 
 impl Snapshot {
     /// Every few versions, writes a checkpoint and removes what `retention` does not cover. Otherwise does no I/O.
-    pub async fn tidy(&self, retention: Retention) -> Result<()> {
+    pub async fn checkpoint_and_vacuum(&self, retention: Retention) -> Result<()> {
         let table = self.writable()?;
         if !is_due(&table, retention) {
             return Ok(());
@@ -51,13 +51,13 @@ impl Snapshot {
         expire_log(&table.log(), &latest, retention).await
     }
 
-    /// Every few versions, writes a checkpoint. Unlike [`Self::tidy`] it removes nothing, so it suits anyone's table.
+    /// Every few versions, writes a checkpoint. Unlike [`Self::checkpoint_and_vacuum`] it removes nothing, so it suits anyone's table.
     pub async fn checkpoint(&self) -> Result<()> {
         let table = self.writable()?;
         if is_due(&table, Retention::TableProperties)
             && let Some(segment) = table.log().latest(true).await?
         {
-            let latest = Delta::replay(self.location(), segment)?;
+            let latest = DeltaSnapshot::replay(self.location(), segment)?;
             protocol::check_writable(self.location(), &latest.protocol, &latest.metadata)?;
             let tombstones = latest.state.tombstones.iter().flat_map(|all| all.values().cloned()).collect();
             if latest.segment.base.version < latest.state.version {
@@ -81,7 +81,7 @@ impl Snapshot {
 
 /// The table as it is now, and what can go.
 struct Survey {
-    latest: Delta,
+    latest: DeltaSnapshot,
     /// The removals whose files must stay.
     tombstones: Vec<Remove>,
     dead: Vec<Location>,
@@ -89,12 +89,12 @@ struct Survey {
 
 impl Survey {
     /// `None` if the table has been dropped.
-    async fn of(table: &Delta, retention: Retention, retain: Option<TimeDelta>) -> Result<Option<Self>> {
+    async fn of(table: &DeltaSnapshot, retention: Retention, retain: Option<TimeDelta>) -> Result<Option<Self>> {
         let location = &table.description.location;
         // Files are listed before the log is read, so that the log is at least as new as any of them.
         let present = data_files(location, table.metadata.partition_columns.len()).await?;
         let Some(segment) = table.log().latest(true).await? else { return Ok(None) };
-        let latest = Delta::replay(location, segment)?;
+        let latest = DeltaSnapshot::replay(location, segment)?;
         if latest.metadata.id != table.metadata.id {
             return Ok(None);
         }
@@ -119,7 +119,7 @@ impl Survey {
 }
 
 /// Removes files that `latest` no longer needs, once it is sure to survive a power failure.
-async fn delete_behind(latest: &Delta, files: &[Location]) -> Result<()> {
+async fn delete_behind(latest: &DeltaSnapshot, files: &[Location]) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
@@ -134,7 +134,7 @@ async fn delete_behind(latest: &Delta, files: &[Location]) -> Result<()> {
         .await
 }
 
-fn is_due(table: &Delta, retention: Retention) -> bool {
+fn is_due(table: &DeltaSnapshot, retention: Retention) -> bool {
     let checkpointed = table.checkpointed.load(Ordering::Relaxed).max(0);
     let interval = table.metadata.property("delta.checkpointInterval").and_then(|count| count.parse().ok());
     let garbage = |oldest: Version| -> u64 {
@@ -172,7 +172,7 @@ async fn data_files(table: &Location, depth: usize) -> Result<Vec<(String, Locat
 }
 
 /// The change files that Atoll wrote more than `retain` ago. No action of the log ever removes one.
-async fn expired_change_files(latest: &Delta, retain: TimeDelta) -> Result<Vec<Location>> {
+async fn expired_change_files(latest: &DeltaSnapshot, retain: TimeDelta) -> Result<Vec<Location>> {
     if !protocol::features(&latest.protocol).contains("changeDataFeed") {
         return Ok(Vec::new());
     }
@@ -185,7 +185,11 @@ async fn expired_change_files(latest: &Delta, retain: TimeDelta) -> Result<Vec<L
 }
 
 /// The data and deletion vector files of the versions that must stay, or `None` if the log can no longer tell.
-async fn needed_files(latest: &Delta, retention: Retention, recent: &[Remove]) -> Result<Option<HashSet<Location>>> {
+async fn needed_files(
+    latest: &DeltaSnapshot,
+    retention: Retention,
+    recent: &[Remove],
+) -> Result<Option<HashSet<Location>>> {
     let mut files = latest.state.files.values().cloned().collect_vec();
     if let Retention::Since(oldest) = retention
         && oldest.0 < latest.state.version
@@ -218,7 +222,7 @@ fn locations<'a>(
 }
 
 /// Removes the log up to the newest checkpoint from which every version that must stay can be replayed.
-async fn expire_log(log: &Log, latest: &Delta, retention: Retention) -> Result<()> {
+async fn expire_log(log: &Log, latest: &DeltaSnapshot, retention: Retention) -> Result<()> {
     log.folder.remove_leftovers()?;
     if latest
         .metadata

@@ -66,14 +66,14 @@ pub(crate) fn widen(integer: impl Into<i128>) -> i128 {
 
 /// Bounds that hold for every value, but that no value need reach.
 #[derive(Clone, Debug)]
-pub(crate) struct Zone {
+pub(crate) struct ColumnBounds {
     pub min: Option<Value>,
     pub max: Option<Value>,
     pub may_have_nulls: bool,
     pub may_have_values: bool,
 }
 
-impl Zone {
+impl ColumnBounds {
     pub(crate) const UNKNOWN: Self = Self { min: None, max: None, may_have_nulls: true, may_have_values: true };
     pub(crate) const ALL_NULL: Self = Self { min: None, max: None, may_have_nulls: true, may_have_values: false };
 
@@ -81,7 +81,7 @@ impl Zone {
         Self { min, max, may_have_nulls: nulls != Some(0), may_have_values: nulls.is_none() || nulls != rows }
     }
 
-    /// The zone of these texts with any number of spaces after each.
+    /// The bounds of these texts with any number of spaces after each.
     pub(crate) fn padded(&self) -> Self {
         let Some(Value::Bytes(max)) = &self.max else { return self.clone() };
         // A padded text passes the maximum only if it starts as that does, up to a byte that is no more than a space.
@@ -89,7 +89,7 @@ impl Zone {
         Self { max: Some(Value::Bytes(start.chain([0xFF]).collect())), ..self.clone() }
     }
 
-    /// The zone of rows that all hold the one value in `array`.
+    /// The bounds of rows that all hold the one value in `array`.
     pub(crate) fn constant(array: &dyn Array) -> Self {
         let value = Value::first_of(array);
         Self::new(value.clone(), value, Some(array.logical_null_count() as u64), Some(1))

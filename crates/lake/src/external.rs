@@ -8,27 +8,27 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
 
+use crate::bounds::Value;
 use crate::column::{Column, Columns};
 use crate::delta::file::File;
-use crate::files::{Part, Rows};
+use crate::files::{Part, PartRows};
 use crate::scan::ROW_BITS;
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::write::describe;
-use crate::zone::Value;
 use crate::{Error, FileEntry, Files, Location, Metrics, Result};
 
 /// All that it takes to read one file as a part of its table.
-pub struct Handout {
+pub struct ExternalScan {
     pub location: Location,
     pub size: u64,
     /// Added to a row's number in the file, this gives its position for [`Transaction::delete`](crate::Transaction).
     pub first_position: u64,
     /// One for each column that was asked for.
-    pub columns: Vec<Origin>,
-    pub rows: Choice,
+    pub columns: Vec<ColumnOrigin>,
+    pub rows: RowSelection,
 }
 
-pub enum Origin {
+pub enum ColumnOrigin {
     /// The column's type, with the names that it and its parts have in the file. What the file lacks is NULL.
     Stored(Field),
     /// An array of the one value that every row has.
@@ -36,7 +36,7 @@ pub enum Origin {
 }
 
 /// Which rows of a file count, by their numbers from 0.
-pub enum Choice {
+pub enum RowSelection {
     All,
     Only(Arc<RoaringTreemap>),
     Except(Arc<RoaringTreemap>),
@@ -63,52 +63,58 @@ impl Files {
     }
 
     /// Reads deletes, and footers where columns are found by id, but no rows.
-    pub async fn handouts(&self, columns: &[String]) -> Result<Vec<Handout>> {
+    pub async fn external_scans(&self, columns: &[String]) -> Result<Vec<ExternalScan>> {
         let columns: Vec<_> =
             columns.iter().map(|name| self.columns.require(name).map(|at| &self.columns.all[at])).try_collect()?;
-        let each = self.parts.iter().map(|(number, part)| handout(*number, part, &columns)).collect_vec();
+        let each = self.parts.iter().map(|(number, part)| external(*number, part, &columns)).collect_vec();
         stream::iter(each).buffered(CONCURRENT_REQUESTS).try_collect().await
     }
 
     /// None if some file's statistics give no bounds that are sure to hold.
     pub fn extent(&self, column: &str) -> Option<Extent> {
         let column = self.columns.get(column)?;
-        let zones = self.parts.iter().map(|(_, part)| part.file.zone(column)).collect_vec();
-        let spans = zones
-            .iter()
-            .filter(|zone| zone.may_have_values)
-            .map(|zone| Some([bound(zone.min.as_ref()?, column, false)?, bound(zone.max.as_ref()?, column, true)?]));
-        Some(Extent { spans: spans.collect::<Option<_>>()?, has_nulls: zones.iter().any(|zone| zone.may_have_nulls) })
+        let all_bounds = self.parts.iter().map(|(_, part)| part.file.column_bounds(column)).collect_vec();
+        let spans = all_bounds.iter().filter(|bounds| bounds.may_have_values).map(|bounds| {
+            Some([bound(bounds.min.as_ref()?, column, false)?, bound(bounds.max.as_ref()?, column, true)?])
+        });
+        Some(Extent {
+            spans: spans.collect::<Option<_>>()?,
+            has_nulls: all_bounds.iter().any(|bounds| bounds.may_have_nulls),
+        })
     }
 }
 
-async fn handout(number: usize, part: &Part, columns: &[&Column]) -> Result<Handout> {
+async fn external(number: usize, part: &Part, columns: &[&Column]) -> Result<ExternalScan> {
     let (parquet, uncounted) = (part.file.parquet(), Metrics::default());
     let by_id = columns.iter().any(|column| column.id.is_some());
     let footer = if by_id { Some(parquet.footer(&uncounted).await?) } else { None };
     let origin = |column: &&Column| {
         let found = footer.as_ref().map(|footer| column.find(footer.fields()).map(|at| &*footer.fields()[at]));
         Ok(match (part.file.constant(column, !matches!(found, Some(None)))?, found) {
-            (Some(value), _) => Origin::Constant(value),
-            (_, Some(None)) => Origin::Constant(column.value_if_absent()),
-            _ if column.data_type.is_null() => Origin::Constant(column.value_if_absent()),
-            (_, found) => Origin::Stored(as_stored(column, found.flatten(), &parquet.location)?.field()),
+            (Some(value), _) => ColumnOrigin::Constant(value),
+            (_, Some(None)) => ColumnOrigin::Constant(column.value_if_absent()),
+            _ if column.data_type.is_null() => ColumnOrigin::Constant(column.value_if_absent()),
+            (_, found) => ColumnOrigin::Stored(as_stored(column, found.flatten(), &parquet.location)?.field()),
         })
     };
     let columns = columns.iter().map(origin).collect::<Result<_>>()?;
     let rows = match &part.rows {
-        Rows::Feed(types) => Choice::Marked("_change_type", types),
-        Rows::All => {
-            Some(part.file.deleted().await?).filter(|rows| !rows.is_empty()).map_or(Choice::All, Choice::Except)
-        }
-        Rows::Only(rows) => {
+        PartRows::Feed(types) => RowSelection::Marked("_change_type", types),
+        PartRows::All => Some(part.file.deleted().await?)
+            .filter(|rows| !rows.is_empty())
+            .map_or(RowSelection::All, RowSelection::Except),
+        PartRows::Only(rows) => {
             let mut others = RoaringTreemap::new();
             others.insert_range(0..parquet.footer(&uncounted).await?.rows());
             others -= &**rows;
-            if others.len() < rows.len() { Choice::Except(others.into()) } else { Choice::Only(rows.clone()) }
+            if others.len() < rows.len() {
+                RowSelection::Except(others.into())
+            } else {
+                RowSelection::Only(rows.clone())
+            }
         }
     };
-    Ok(Handout {
+    Ok(ExternalScan {
         location: parquet.location.clone(),
         size: parquet.size,
         first_position: (number as u64) << ROW_BITS,
