@@ -1,8 +1,8 @@
 //! Whose a folder is, and what kind of model its table holds. Atoll overwrites nothing that it did not make.
 
-use atoll_lake::{Location, Salvage, Snapshot, Transaction};
+use atoll_lake::{HIDDEN_FOLDER, Location, Salvage, Snapshot, TableHandle, Transaction};
 
-use crate::progress::{APP_ID, FORMAT, HIDDEN, Record};
+use crate::progress::{APP_ID, FORMAT, Record};
 use crate::{Error, Ledger, Result};
 
 /// A `txn` cannot be removed from a log, so one that no longer holds has this number, which no record has.
@@ -59,7 +59,7 @@ pub async fn open_own(location: &Location) -> Result<Option<Snapshot>> {
 
 /// Like [`open_own`], but a model's table may have a damaged log.
 pub async fn salvage_own(location: &Location) -> Result<Salvage> {
-    let mut salvage = Salvage::open(location).await?;
+    let mut salvage = TableHandle::at(location).salvage().await?;
     let is_ours = match &salvage.table {
         _ if salvage.damage.is_some() => is_marked(location).await?,
         Some(table) if Kind::of(table).is_some() => true,
@@ -69,7 +69,7 @@ pub async fn salvage_own(location: &Location) -> Result<Salvage> {
             let children = location.children().await?;
             let is_marked = !children.is_empty() && is_marked(location).await?;
             let was_table = salvage.table.take().is_some();
-            is_marked || (!was_table && (children.is_empty() || children.iter().any(|name| name == HIDDEN)))
+            is_marked || (!was_table && (children.is_empty() || children.iter().any(|name| name == HIDDEN_FOLDER)))
         }
     };
     if is_ours { Ok(salvage) } else { Err(Error::NotOurs(location.to_string())) }
@@ -77,7 +77,7 @@ pub async fn salvage_own(location: &Location) -> Result<Salvage> {
 
 /// Fails if a newer Atoll made the mark.
 async fn is_marked(location: &Location) -> Result<bool> {
-    let folder = location.join(HIDDEN);
+    let folder = location.join(HIDDEN_FOLDER);
     let Some(mark) = folder.read(MARK).await? else { return Ok(false) };
     match serde_json::from_slice(&mark) {
         Ok(found) if found > FORMAT => {
@@ -89,7 +89,7 @@ async fn is_marked(location: &Location) -> Result<bool> {
 
 /// Marks a folder as Atoll's, in case the process dies between the first file and the first commit.
 pub async fn mark_own(location: &Location) -> Result<()> {
-    location.join(HIDDEN).create(MARK, FORMAT.to_string().into()).await?;
+    location.join(HIDDEN_FOLDER).create(MARK, FORMAT.to_string().into()).await?;
     Ok(())
 }
 
@@ -100,10 +100,10 @@ pub fn release(transaction: &mut Transaction) {
 
 /// Removes the stages and records of a table that was released.
 pub async fn remove_state(location: &Location) -> Result<()> {
-    Ok(location.join(HIDDEN).remove_all().await?)
+    Ok(location.join(HIDDEN_FOLDER).remove_all().await?)
 }
 
 /// A place in a folder for a table that is not to be seen, or vacuumed.
 pub fn hidden(location: &Location, name: &str) -> Location {
-    location.join(HIDDEN).join(name)
+    location.join(HIDDEN_FOLDER).join(name)
 }

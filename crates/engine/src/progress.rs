@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use atoll_ir::Revision;
-use atoll_lake::{ContentId, Location, Snapshot, Transaction, Version};
+use atoll_lake::{ContentId, HIDDEN_FOLDER, Location, Snapshot, TableHandle, Transaction, Version};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -18,9 +18,6 @@ use crate::{Error, Kind, Result, Strategy};
 
 pub(crate) const FORMAT: u64 = 1;
 pub(crate) const APP_ID: &str = "atoll";
-
-/// VACUUM leaves a folder alone if its name starts with an underscore.
-pub(crate) const HIDDEN: &str = "_atoll";
 
 /// Older records are kept for a refresh that has just opened the table as it was.
 const RECORDS_KEPT: i64 = 16;
@@ -88,7 +85,7 @@ impl Pin {
 }
 
 fn folder(table: &Location) -> Location {
-    table.join(HIDDEN).join("progress")
+    table.join(HIDDEN_FOLDER).join("progress")
 }
 
 fn file_name(number: i64) -> String {
@@ -178,7 +175,7 @@ pub struct Status {
 
 /// None if the model's table was never built, or its record is lost.
 pub async fn status(location: &Location) -> Result<Option<Status>> {
-    let Some(table) = Snapshot::open(location).await? else { return Ok(None) };
+    let Some(table) = TableHandle::at(location).open().await? else { return Ok(None) };
     let app_id = Kind::of(&table).unwrap_or(Kind::View).app_id();
     Ok(Record::named_by(&table, app_id).await?.map(|record| Status {
         version: table.version(),

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use arrow::datatypes::DataType;
 use atoll_ir::Column;
-use atoll_lake::{Snapshot, Transaction};
+use atoll_lake::{Snapshot, TableHandle, Transaction};
 
 use crate::Result;
 use crate::apply::{Written, append, apply, named_as_in};
@@ -35,7 +35,7 @@ pub(crate) async fn recompute(
     };
     let compared = stored.table.as_ref().filter(|_| old_rows <= most).filter(is_alike);
     let rows = context.run(&stored.stage.rows()).await?;
-    let emptied = || Transaction::replace(&stored.location, stored.table.as_ref(), stored.definition.clone());
+    let emptied = || TableHandle::at(&stored.location).replace(stored.table.as_ref(), stored.definition.clone());
     let written = write(context, rows, compared, old_rows, emptied).await?;
     let work =
         Work::of(stored, context, (old_rows + written.inserted).saturating_sub(written.deleted), &HashMap::new());

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use atoll_incremental::{ChangedSources, split};
 use atoll_ir::{Revision, Source};
-use atoll_lake::{Location, Metrics, Retention, Snapshot, Transaction};
+use atoll_lake::{Location, Metrics, Retention, Snapshot, TableHandle, Transaction};
 use chrono::Utc;
 use futures::FutureExt;
 use uuid::Uuid;
@@ -112,7 +112,7 @@ fn lies_in(folder: &Location, path: &str) -> bool {
 
 async fn has_moved(stored: &[Stored<'_>]) -> Result<bool> {
     for stage in stored {
-        if Snapshot::open(&stage.location).await?.map(|table| table.version())
+        if TableHandle::at(&stage.location).open().await?.map(|table| table.version())
             != stage.table.as_ref().map(Snapshot::version)
         {
             return Ok(true);

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use atoll_incremental::{ChangedSources, ClockUse, Stage};
 use atoll_ir::{Node, Revision, Source};
-use atoll_lake::{Definition, Layout, Location, Salvage, Snapshot};
+use atoll_lake::{Definition, HIDDEN_FOLDER, Layout, Location, Salvage, Snapshot, TableHandle};
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 
 use crate::model::named_schema;
-use crate::progress::{HIDDEN, Pin, Record, same_versions};
+use crate::progress::{Pin, Record, same_versions};
 use crate::source::Bound;
 use crate::{Error, Inputs, Kind, Model, Reason, Result};
 
@@ -55,13 +55,13 @@ pub(crate) enum Standing {
 }
 
 pub(crate) fn stages_folder(model: &Model) -> Location {
-    model.location.join(HIDDEN).join("stages").rebuildable()
+    model.location.join(HIDDEN_FOLDER).join("stages").rebuildable()
 }
 
 /// Fails unless what the model's folder holds may be overwritten.
 async fn open_visible(model: &Model, replacing: Replacing) -> Result<Salvage> {
     let salvage = match model.takes_over {
-        true => Salvage::open(&model.location).await?,
+        true => TableHandle::at(&model.location).salvage().await?,
         false => crate::salvage_own(&model.location).await?,
     };
     match (Kind::of_salvage(&salvage).await?, replacing, salvage) {
@@ -109,7 +109,11 @@ impl<'m> Stored<'m> {
             let properties = [("delta.enableDeletionVectors".into(), "true".into())].into();
             (stages_folder(model).join(&stage.fingerprint), Definition { schema, layout, properties })
         };
-        let salvage = if is_visible { open_visible(model, replacing).await? } else { Salvage::open(&location).await? };
+        let salvage = if is_visible {
+            open_visible(model, replacing).await?
+        } else {
+            TableHandle::at(&location).salvage().await?
+        };
         let damage = salvage.damage.as_ref().map(ToString::to_string);
         let (table, broken_log) = if damage.is_some() { (None, Some(salvage)) } else { (salvage.table, None) };
         let (record, corrections) = Default::default();

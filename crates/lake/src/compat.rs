@@ -21,3 +21,21 @@ impl crate::Snapshot {
         self.checkpoint_and_vacuum(retention).await
     }
 }
+
+impl crate::Snapshot {
+    #[deprecated = "use `TableHandle::open`"]
+    pub async fn open(location: &crate::Location) -> crate::Result<Option<Self>> {
+        crate::TableHandle::at(location).open().await
+    }
+}
+
+impl crate::Transaction {
+    #[deprecated = "use `TableHandle::replace`"]
+    pub fn replace(
+        location: &crate::Location,
+        current: Option<&crate::Snapshot>,
+        definition: crate::Definition,
+    ) -> crate::Result<Self> {
+        crate::TableHandle::at(location).replace(current, definition)
+    }
+}

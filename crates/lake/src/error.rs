@@ -56,6 +56,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn conflict(table: impl Display, version: Version) -> Self {
+        Self::Conflict { table: table.to_string(), version }
+    }
+
     pub(crate) fn corrupt(path: impl Display, reason: impl Display) -> Self {
         Self::Corrupt { path: path.to_string(), reason: reason.to_string() }
     }

@@ -10,8 +10,8 @@ use roaring::RoaringTreemap;
 
 use crate::bounds::{ColumnBounds, Value};
 use crate::column::{Column, Columns};
-use crate::scan::ParquetFile;
-use crate::{Predicate, Result, Scan, Split};
+use crate::parquet_file::ParquetFile;
+use crate::{Predicate, Result};
 
 /// For estimates, where a file has no statistics.
 const ASSUMED_BYTES_PER_ROW: u64 = 32;
@@ -73,7 +73,7 @@ pub struct Files {
     pub(crate) columns: Arc<Columns>,
     /// Each with its number in the list before any pruning.
     pub(crate) parts: Arc<[(usize, Part)]>,
-    trusts_statistics: bool,
+    pub(crate) trusts_statistics: bool,
 }
 
 impl Files {
@@ -127,14 +127,6 @@ impl Files {
             self.parts.iter().map(|(_, part)| part.file.column_bounds(column)).filter(|bounds| bounds.may_have_values);
         let ranges: Option<Vec<_>> = all_bounds.map(|bounds| number(bounds.min).zip(number(bounds.max))).collect();
         ranges?.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-    }
-
-    /// Reads the footers, and cuts what the predicate leaves into about one split a row group, in file order.
-    pub async fn scan(&self, mut scan: Scan) -> Result<Vec<Split>> {
-        if !self.trusts_statistics {
-            scan.predicate = Predicate::default();
-        }
-        crate::scan::splits(self.prune(&scan.predicate), scan).await
     }
 }
 

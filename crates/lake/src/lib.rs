@@ -1,13 +1,14 @@
 //! Lakehouse tables, with no knowledge of SQL.
 //!
 //! - A [`Location`] is a folder on a local disk or an object store. A [`Catalog`] finds one by name.
-//! - A [`Snapshot`] is one version of the Delta or Iceberg table there. A [`Change`] is what separates two.
+//! - A [`TableHandle`] opens the Delta or Iceberg table there, and starts commits to it.
+//! - A [`Snapshot`] is one version of the table. A [`Change`] is what separates two.
 //! - Both give [`Files`], which a [`Predicate`] prunes and a [`Scan`] reads as [`Split`]s.
 //! - An [`ExternalScan`] tells Spark how to read one of them, and [`Transaction::adopt`] takes the files that it wrote.
 //! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and [`Snapshot::checkpoint_and_vacuum`] keep a table cheap.
 //! - A [`Salvage`] is what can be read of a table whose log is damaged, and mends it.
 //!
-//! A table format implements `snapshot::Table` and `files::DataFile`; everything else is shared. `docs/storage.md`
+//! A table format implements `format::TableFormat` and `files::DataFile`; everything else is shared. `docs/storage.md`
 //! says what is written, and `docs/sources.md` what can be read.
 
 mod appended;
@@ -20,14 +21,20 @@ mod delta;
 mod error;
 mod external;
 mod files;
+mod format;
+mod handle;
 mod iceberg;
 mod keys;
+mod layout;
+mod metrics;
+mod parquet_file;
 mod predicate;
 mod relocate;
 mod salvage;
 mod scan;
 mod snapshot;
 mod storage;
+mod version;
 mod write;
 
 pub use appended::Appended;
@@ -36,14 +43,20 @@ pub use change::Change;
 pub use column::conform;
 pub use compat::*;
 pub use delta::content::ContentId;
+pub use delta::log::LOG_FOLDER;
 pub use error::{Error, Result};
 pub use external::{ColumnOrigin, Extent, ExternalScan, RowSelection};
 pub use files::Files;
+pub use format::{Backlog, HistoryEntry};
+pub use handle::TableHandle;
 pub use iceberg::publish::ICEBERG_PROPERTY;
 pub use keys::KeySet;
+pub use layout::{HIDDEN_FOLDER, Layout};
+pub use metrics::Metrics;
 pub use predicate::Predicate;
 pub use salvage::Salvage;
-pub use scan::{Metrics, RowFilter, Scan, Split};
-pub use snapshot::{Backlog, HistoryEntry, Layout, Snapshot, Version};
+pub use scan::{RowFilter, Scan, Split};
+pub use snapshot::Snapshot;
 pub use storage::{FileEntry, Location};
+pub use version::Version;
 pub use write::{Definition, Retention, Transaction};

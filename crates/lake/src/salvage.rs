@@ -16,14 +16,14 @@ use crate::delta::{DeltaSnapshot, protocol, vector};
 use crate::files::DataFile;
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::write::intended_version;
-use crate::{Error, FileEntry, Location, Metrics, Result, Snapshot};
+use crate::{Error, FileEntry, HIDDEN_FOLDER, Location, Metrics, Result, Snapshot, TableHandle};
 
 /// A folder of the table's, which VACUUM skips for its underscore.
 const SET_ASIDE: &str = "_atoll_damaged";
 
 /// What can be read of the table in a folder, whose log may be damaged.
 pub struct Salvage {
-    location: Location,
+    handle: TableHandle,
     /// The latest version or, in a damaged log, the last one before the damage.
     pub table: Option<Snapshot>,
     /// Why the latest version cannot be read, if it cannot.
@@ -32,14 +32,15 @@ pub struct Salvage {
 
 impl From<Snapshot> for Salvage {
     fn from(table: Snapshot) -> Self {
-        Self { location: table.location().clone(), table: Some(table), damage: None }
+        Self { handle: table.handle(), table: Some(table), damage: None }
     }
 }
 
-impl Salvage {
-    /// Writes nothing.
-    pub async fn open(location: &Location) -> Result<Self> {
-        let (table, damage) = match Snapshot::open(location).await {
+impl TableHandle {
+    /// Like [`Self::open`], for a table whose log may be damaged. Writes nothing.
+    pub async fn salvage(&self) -> Result<Salvage> {
+        let location = self.location();
+        let (table, damage) = match self.open().await {
             Err(damage @ Error::Corrupt { .. }) => {
                 let log = Log::of(location);
                 let listing = log.list().await?;
@@ -50,11 +51,13 @@ impl Salvage {
             }
             opened => (opened?, None),
         };
-        Ok(Self { location: location.clone(), table, damage })
+        Ok(Salvage { handle: self.clone(), table, damage })
     }
+}
 
+impl Salvage {
     pub fn location(&self) -> &Location {
-        &self.location
+        self.handle.location()
     }
 
     /// Whether the folder holds no table, but what a killed DROP or CREATE has left of one.
@@ -62,12 +65,13 @@ impl Salvage {
         if self.table.is_some() || self.damage.is_some() {
             return Ok(false);
         }
-        let files = self.location.files().await?;
+        let files = self.location().files().await?;
         let is_of_a_table = |file: &FileEntry| {
             let name = file.path.rsplit('/').next().unwrap_or_default();
-            intended_version(name).is_some() || file.path.starts_with("_atoll/")
+            intended_version(name).is_some()
+                || file.path.split_once('/').is_some_and(|(folder, _)| folder == HIDDEN_FOLDER)
         };
-        let has_log = self.location.children().await?.iter().any(|name| name == LOG_FOLDER);
+        let has_log = self.location().children().await?.iter().any(|name| name == LOG_FOLDER);
         Ok(has_log || (!files.is_empty() && files.iter().all(is_of_a_table)))
     }
 
@@ -82,12 +86,12 @@ impl Salvage {
             return Ok(());
         }
         // Another process may have mended it by now.
-        let log = Log::of(&self.location);
+        let log = Log::of(self.location());
         let listing = log.list().await?;
         self.table = match last_readable(&log, &listing).await? {
             Some(whole) => {
                 void_after(&whole, &log, &listing).await?;
-                Snapshot::open(&self.location).await?
+                self.handle.open().await?
             }
             None => {
                 for (_, _, name) in listing.entries().collect_vec() {

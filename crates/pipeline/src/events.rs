@@ -1,6 +1,6 @@
 //! The event log: a Delta table with a row for each model that a run refreshed, or failed to.
 
-use atoll_lake::{Definition, Location, Retention, Salvage, Snapshot, Transaction};
+use atoll_lake::{Definition, Location, Retention, Salvage, Snapshot, TableHandle, Transaction};
 use chrono::{SubsecRound, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -46,7 +46,7 @@ impl Project {
 
     /// A model's latest rows in the event log, the newest first.
     pub async fn history(&self, model: &str, most: usize, options: &Options) -> Result<Vec<Value>, Problem> {
-        if Snapshot::open(&location(self.warehouse())).await.map_err(Problem::new)?.is_none() {
+        if TableHandle::at(&location(self.warehouse())).open().await.map_err(Problem::new)?.is_none() {
             return Ok(Vec::new());
         }
         let model = atoll_scalar::quote_string(model, self.dialect());
@@ -77,7 +77,7 @@ async fn append(location: &Location, events: &[Value]) -> Result<()> {
 
 /// The log, which is restored first if it is damaged.
 async fn open_whole(location: &Location) -> Result<Option<Snapshot>> {
-    let salvage = Salvage::open(location).await?;
+    let salvage = TableHandle::at(location).salvage().await?;
     let format = salvage.table.as_ref().and_then(|table| table.properties().get(FORMAT.0));
     if let Some(found) = format.filter(|found| *found != FORMAT.1) {
         let message = format!("it has format version {found}, and this Atoll writes {}; upgrade Atoll", FORMAT.1);
@@ -88,7 +88,7 @@ async fn open_whole(location: &Location) -> Result<Option<Snapshot>> {
     }
     let whole = restore(salvage).await?;
     tracing::warn!(version = %whole.version(), "the event log was damaged, and has been taken back");
-    Ok(Snapshot::open(location).await?)
+    Ok(TableHandle::at(location).open().await?)
 }
 
 /// Takes the log back to its last whole version, and returns that. If it has none, it starts anew.
@@ -106,5 +106,5 @@ pub(crate) async fn restore(salvage: Salvage) -> Result<Snapshot> {
 fn create(location: &Location) -> Result<Transaction> {
     let schema = records::batch(COLUMNS, &[] as &[Value])?.schema();
     let properties = [(FORMAT.0.into(), FORMAT.1.into())].into();
-    Ok(Transaction::replace(location, None, Definition { schema, layout: Default::default(), properties })?)
+    Ok(TableHandle::at(location).replace(None, Definition { schema, layout: Default::default(), properties })?)
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::Int64Type;
 use atoll_engine::Strategy;
-use atoll_lake::{Definition, Layout, Location, Scan, Snapshot, Split, Transaction};
+use atoll_lake::{Definition, Layout, Location, Scan, Split, TableHandle};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
@@ -32,14 +32,14 @@ async fn overwrite(table: &Location, rows: Pairs) {
     let column = |value: fn(&(i64, i64)) -> i64| Arc::new(rows.iter().map(value).collect::<Int64Array>()) as ArrayRef;
     let batch = RecordBatch::try_from_iter([("k", column(|row| row.0)), ("v", column(|row| row.1))]).unwrap();
     let definition = Definition { schema: batch.schema(), layout: Layout::default(), properties: BTreeMap::new() };
-    let current = Snapshot::open(table).await.unwrap();
-    let mut transaction = Transaction::replace(table, current.as_ref(), definition).unwrap();
+    let current = TableHandle::at(table).open().await.unwrap();
+    let mut transaction = TableHandle::at(table).replace(current.as_ref(), definition).unwrap();
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await.unwrap();
     transaction.commit("WRITE", BTreeMap::new()).await.unwrap();
 }
 
 async fn rows(table: &Location) -> Option<Vec<(i64, i64)>> {
-    let files = Snapshot::open(table).await.unwrap()?.files();
+    let files = TableHandle::at(table).open().await.unwrap()?.files();
     let splits = files.scan(Scan { columns: vec!["k".into(), "v".into()], ..Scan::default() }).await.unwrap();
     let batches: Vec<_> = stream::iter(splits).flat_map(Split::read).try_collect().await.unwrap();
     let column = |batch: &RecordBatch, index| batch.column(index).as_primitive::<Int64Type>().values().to_vec();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use atoll_engine::{Explanation, Strategy, Verdict};
-use atoll_lake::Salvage;
+use atoll_lake::TableHandle;
 
 use crate::failure::Result;
 use crate::lineage::{self, Lineage};
@@ -131,7 +131,8 @@ impl Explained {
 async fn plan(task: &Task) -> Result<(Planned, Table)> {
     let (planned, definition) = (task.plan().await?, task.definition());
     let is_read = task.tables.project().has_dependants(definition);
-    let snapshot = if is_read { Salvage::open(&planned.location).await?.undamaged().unwrap_or(None) } else { None };
+    let snapshot =
+        if is_read { TableHandle::at(&planned.location).salvage().await?.undamaged().unwrap_or(None) } else { None };
     let snapshot = snapshot.filter(|snapshot| snapshot.schema().fields() == planned.schema.fields());
     let table = Table { name: definition.name.clone(), schema: planned.schema.clone(), snapshot };
     Ok((planned, table))

@@ -2,7 +2,7 @@
 
 use atoll_engine::Kind;
 use atoll_ir::TableName;
-use atoll_lake::{Location, Snapshot};
+use atoll_lake::{Location, TableHandle};
 use serde::Serialize;
 
 use crate::model::{EVENTS, allows_reset};
@@ -37,7 +37,7 @@ impl Project {
                 continue;
             }
             // A table that cannot be read is not known to be Atoll's.
-            let Ok(Some(table)) = Snapshot::open(&location).await else { continue };
+            let Ok(Some(table)) = TableHandle::at(&location).open().await else { continue };
             let Some(kind) = Kind::of(&table).filter(|_| !is_by_statement(&table)) else { continue };
             let has_events =
                 !atoll_engine::hidden(&location, EVENTS).children().await.map_err(Problem::new)?.is_empty();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use atoll_engine::Inputs;
 use atoll_ir::{Catalog, Entry, SqlError, TableName};
-use atoll_lake::Snapshot;
+use atoll_lake::{Snapshot, TableHandle};
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
@@ -163,22 +163,22 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
     let pinned = |name: &TableName, snapshot| Opened::Table(Table::pinned(name.clone(), snapshot));
     let unreadable = |error: atoll_lake::Error| project.unreadable(name, &error);
     if let Some((name, location)) = project.listed_tables().get_key_value(name) {
-        let snapshot = Snapshot::open(location).await.map_err(unreadable)?;
+        let snapshot = TableHandle::at(location).open().await.map_err(unreadable)?;
         return snapshot.map(|snapshot| pinned(name, snapshot)).ok_or_else(|| {
             SqlError::new(format!("no table `{name}`: {location} holds no Delta or Iceberg table"))
                 .with_help("check its entry under [tables] in atoll.toml")
         });
     }
     if *name == TableName::dotted(events::EVENT_LOG) {
-        let log = Snapshot::open(&events::location(project.warehouse())).await.map_err(unreadable)?;
+        let log = TableHandle::at(&events::location(project.warehouse())).open().await.map_err(unreadable)?;
         let empty = || SqlError::new("there is no event log yet").with_help("the first refresh starts it");
         return log.map(|log| pinned(name, log)).ok_or_else(empty);
     }
     if let Some(path) = name.path() {
         let location = project.locate(path)?;
         let opened = match name.parts()[0].eq_ignore_ascii_case("iceberg") {
-            true => Snapshot::open_iceberg(&location).await,
-            false => Snapshot::open(&location).await,
+            true => TableHandle::iceberg_at(&location).open().await,
+            false => TableHandle::at(&location).open().await,
         };
         let snapshot = opened.map_err(unreadable)?.ok_or_else(|| SqlError::new(format!("no table at {location}")))?;
         return Ok(pinned(name, snapshot));
@@ -194,7 +194,7 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
     }
     let folder = warehouse.find(name).await?;
     if folder.exists
-        && let Some(snapshot) = Snapshot::open(&folder.location).await.map_err(unreadable)?
+        && let Some(snapshot) = TableHandle::at(&folder.location).open().await.map_err(unreadable)?
     {
         return Ok(pinned(&folder.name, snapshot));
     }
@@ -202,7 +202,7 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
         match entry::Entry::read(&folder.location).await? {
             Some(entry::Entry::View(view)) => return Ok(Opened::View(view)),
             Some(entry::Entry::Link(path)) => {
-                let snapshot = Snapshot::open(&project.locate(&path)?).await.map_err(unreadable)?;
+                let snapshot = TableHandle::at(&project.locate(&path)?).open().await.map_err(unreadable)?;
                 let gone = || SqlError::new(format!("no table `{name}`: its location, {path}, holds none"));
                 return Ok(pinned(&folder.name, snapshot.ok_or_else(gone)?));
             }

@@ -4,15 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use atoll_ir::{SqlError, TableName};
-use atoll_lake::Location;
+use atoll_lake::{HIDDEN_FOLDER, LOG_FOLDER, Location};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
 use crate::Project;
 use crate::entry::{self, ENTRY, SCHEMA};
-
-pub(crate) const LOG: &str = "_delta_log";
-pub(crate) const HIDDEN: &str = "_atoll";
 
 /// A listing looks for tables with names of up to this many parts, as in `catalog.schema.table`.
 const DEEPEST: usize = 3;
@@ -105,7 +102,7 @@ impl Warehouse {
         let mut names = Vec::new();
         for name in self.children(&within).await?.iter().filter(|name| can_name_a_folder(name)) {
             let children = self.children(&[&within, std::slice::from_ref(name)].concat()).await?;
-            if !holds_a_table(&children) && children.iter().all(|child| child != HIDDEN) {
+            if !holds_a_table(&children) && children.iter().all(|child| child != HIDDEN_FOLDER) {
                 names.push(name.clone());
             }
         }
@@ -176,11 +173,11 @@ impl Warehouse {
 
 /// Or an entry that stands for one.
 fn holds_a_table(children: &[String]) -> bool {
-    children.iter().any(|child| child == LOG || child == ENTRY)
+    children.iter().any(|child| child == LOG_FOLDER || child == ENTRY)
 }
 
 /// A part of a name stays one folder below its parent, and is never one of a table's own.
 fn can_name_a_folder(part: &str) -> bool {
-    !["", LOG, HIDDEN].iter().any(|reserved| part.eq_ignore_ascii_case(reserved))
+    !["", LOG_FOLDER, HIDDEN_FOLDER].iter().any(|reserved| part.eq_ignore_ascii_case(reserved))
         && !part.contains(|letter: char| matches!(letter, '/' | '\\' | '.') || letter.is_control())
 }

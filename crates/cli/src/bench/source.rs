@@ -3,7 +3,7 @@
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::UInt64Type;
 use atoll_ir::TableName;
-use atoll_lake::{Definition, Location, Result, Scan, Snapshot, Split, Transaction};
+use atoll_lake::{Definition, Location, Result, Scan, Snapshot, Split, TableHandle, Transaction};
 use futures::channel::mpsc;
 use futures::stream::{self, BoxStream};
 use futures::{SinkExt, StreamExt, TryStreamExt};
@@ -49,10 +49,10 @@ impl Source {
     /// Appends until the table at `location` holds this share of its rows, and says how many that took.
     pub(super) async fn grow(&mut self, location: &Location, share: f64) -> Result<u64> {
         let wanted = (self.rows_in)(if self.changes { share } else { 1.0 }).saturating_sub(self.written);
-        let mut transaction = match Snapshot::open(location).await? {
+        let mut transaction = match TableHandle::at(location).open().await? {
             Some(_) if wanted == 0 => return Ok(0),
             Some(table) => Transaction::update(&table)?,
-            None => Transaction::replace(location, None, self.definition.clone())?,
+            None => TableHandle::at(location).replace(None, self.definition.clone())?,
         };
         let (mut sender, receiver) = mpsc::channel(4);
         let send = async move {
@@ -88,7 +88,7 @@ impl Source {
 
 /// Deletes each row of a table with this probability, and says how many went.
 pub(super) async fn thin(location: &Location, share: f64, random: &mut StdRng) -> Result<u64> {
-    let Some(table) = Snapshot::open(location).await? else { return Ok(0) };
+    let Some(table) = TableHandle::at(location).open().await? else { return Ok(0) };
     let splits = table.files().scan(Scan { positions: true, ..Scan::default() }).await?;
     let (mut batches, mut doomed) = (stream::iter(splits).flat_map(Split::read).boxed(), Vec::new());
     while let Some(batch) = batches.try_next().await? {

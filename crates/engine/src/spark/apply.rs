@@ -6,7 +6,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Int64Type};
 use atoll_ir::AggregateFunction::Sum;
 use atoll_ir::{Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, SortKey, Source, View, WindowFunction};
-use atoll_lake::{FileEntry, Layout, Snapshot, Transaction, Version};
+use atoll_lake::{FileEntry, Layout, Snapshot, TableHandle, Transaction, Version};
 use atoll_scalar::apply;
 use itertools::Itertools;
 
@@ -21,7 +21,8 @@ use crate::{Error, Result};
 
 impl Spark {
     pub(crate) async fn recompute(&mut self, stored: &Stored<'_>, context: &Context) -> Result<Written> {
-        let mut transaction = Transaction::replace(&stored.location, stored.table.as_ref(), stored.definition.clone())?;
+        let mut transaction =
+            TableHandle::at(&stored.location).replace(stored.table.as_ref(), stored.definition.clone())?;
         self.pending = None;
         self.start(&stored.location, transaction.version()).await?;
         let rows = Planner::run(self, context, &stored.stage.rows()).await?;

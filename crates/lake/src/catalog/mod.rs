@@ -5,11 +5,10 @@ mod sql;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::{Error, Location, Result, Snapshot};
+use crate::{Error, Location, Result};
 
 /// A catalog as a project configures it. Secrets are named by the environment variables that hold them.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
@@ -58,23 +57,20 @@ pub(crate) struct CatalogEntry {
 }
 
 impl CatalogEntry {
-    pub(crate) async fn open(self: Arc<Self>) -> Result<Option<Snapshot>> {
-        let Some(location) = self.catalog.locate(&self.name, &self.namespace, &self.table, &self.base).await? else {
-            return Ok(None);
-        };
-        let mut snapshot =
-            Snapshot::open(&location).await?.ok_or_else(|| Error::corrupt(&location, "no table is there"))?;
-        snapshot.entry = Some(self);
-        Ok(Some(snapshot))
+    pub(crate) async fn locate(&self) -> Result<Option<Location>> {
+        self.catalog.locate(&self.name, &self.namespace, &self.table, &self.base).await
     }
 }
 
 impl Catalog {
-    /// The latest version of the table that [`Self::locate`] finds.
-    pub async fn open(&self, name: &str, namespace: &[String], table: &str, base: &Path) -> Result<Option<Snapshot>> {
-        let (catalog, name, namespace, table, base) =
-            (self.clone(), name.into(), namespace.into(), table.into(), base.into());
-        Arc::new(CatalogEntry { catalog, name, namespace, table, base }).open().await
+    pub(crate) fn entry(&self, name: &str, namespace: &[String], table: &str, base: &Path) -> CatalogEntry {
+        CatalogEntry {
+            catalog: self.clone(),
+            name: name.into(),
+            namespace: namespace.into(),
+            table: table.into(),
+            base: base.into(),
+        }
     }
 
     /// Where the table `name.namespace.table` is now, or `None` if the catalog has no such table. For Iceberg that is

@@ -1,7 +1,9 @@
 //! The actions of the Delta log, as they are written in JSON and in checkpoints.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
@@ -206,4 +208,8 @@ fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserial
 fn without_nulls<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
     let all: BTreeMap<String, Option<String>> = or_default(deserializer)?;
     Ok(all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
+}
+
+pub(crate) fn decode_path(uri: &str) -> Cow<'_, str> {
+    percent_decode_str(uri).decode_utf8_lossy()
 }

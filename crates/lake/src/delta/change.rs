@@ -10,7 +10,7 @@ use super::file::File;
 use super::state::Commit;
 use crate::change::Tally;
 use crate::files::{DataFile, Part, PartRows};
-use crate::snapshot::Table;
+use crate::format::TableFormat;
 use crate::{Change, Error, Metrics, Result, Version};
 
 const ADDED: &[&str] = &["insert", "update_postimage"];

@@ -9,8 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash64;
 
-use super::actions::Add;
-use super::file::decode_path;
+use super::actions::{Add, decode_path};
 
 /// A hash of the files that make up a version of a Delta table. It is stored, as 16 hexadecimal digits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

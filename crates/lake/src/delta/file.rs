@@ -1,21 +1,19 @@
 //! A data file as the log describes it.
 
-use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
 use async_trait::async_trait;
-use percent_encoding::percent_decode_str;
 use roaring::RoaringTreemap;
 use tokio::sync::OnceCell;
 
-use super::actions::{Add, DeletionVector, Remove};
+use super::actions::{Add, DeletionVector, Remove, decode_path};
 use super::stats::Stats;
 use super::{partition, vector};
 use crate::bounds::ColumnBounds;
 use crate::column::{Column, same_name};
 use crate::files::DataFile;
-use crate::scan::ParquetFile;
+use crate::parquet_file::ParquetFile;
 use crate::{Error, Location, Result};
 
 /// What the log reconciles on: a path, and a deletion vector.
@@ -33,10 +31,6 @@ impl Key {
         let path = if is_absolute { table.resolve(&path)?.to_string() } else { path.into_owned() };
         Ok(Self(Arc::new((path, vector.as_ref().map(id).unwrap_or_default()))))
     }
-}
-
-pub(crate) fn decode_path(uri: &str) -> Cow<'_, str> {
-    percent_decode_str(uri).decode_utf8_lossy()
 }
 
 pub(crate) struct File {

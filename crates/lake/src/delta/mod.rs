@@ -7,7 +7,6 @@ pub(crate) mod actions;
 mod appended;
 mod cells;
 mod change;
-pub(crate) mod checkpoint;
 pub(crate) mod content;
 pub(crate) mod file;
 mod history;
@@ -29,8 +28,8 @@ use self::file::File;
 use self::log::{Log, Segment};
 use self::state::{Commit, State};
 use crate::files::Part;
-use crate::snapshot::{Description, Table};
-use crate::{Backlog, Change, Error, Files, HistoryEntry, Location, Result, Snapshot, Version};
+use crate::format::{Description, TableFormat};
+use crate::{Backlog, Change, Error, Files, HistoryEntry, Location, Result, Version};
 
 /// One version of a Delta table.
 pub(crate) struct DeltaSnapshot {
@@ -148,7 +147,7 @@ fn unless_damaged<T>(read: Result<Option<T>>) -> Result<Option<T>> {
 }
 
 #[async_trait]
-impl Table for DeltaSnapshot {
+impl TableFormat for DeltaSnapshot {
     fn description(&self) -> &Description {
         &self.description
     }
@@ -157,8 +156,8 @@ impl Table for DeltaSnapshot {
         self.live().1.clone()
     }
 
-    async fn at(&self, version: Version) -> Result<Snapshot> {
-        Self::replay(&self.description.location, self.segment_of(version).await?).map(Snapshot::new)
+    async fn at(&self, version: Version) -> Result<Arc<dyn TableFormat>> {
+        Ok(Arc::new(Self::replay(&self.description.location, self.segment_of(version).await?)?))
     }
 
     async fn follows(&self, version: Version) -> Result<bool> {
@@ -175,9 +174,5 @@ impl Table for DeltaSnapshot {
 
     async fn backlog(&self, version: Version) -> Result<Backlog> {
         history::backlog(self, version).await
-    }
-
-    fn as_delta(self: Arc<Self>) -> Option<Arc<DeltaSnapshot>> {
-        Some(self)
     }
 }

@@ -3,8 +3,7 @@
 use roaring::RoaringTreemap;
 use uuid::Uuid;
 
-use super::actions::DeletionVector;
-use super::file::decode_path;
+use super::actions::{DeletionVector, decode_path};
 use crate::{Error, Location, Result};
 
 const MAGIC: [u8; 4] = 1_681_511_377_u32.to_le_bytes();

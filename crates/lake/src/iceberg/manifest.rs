@@ -1,22 +1,22 @@
 //! Manifest lists and manifests: the data and delete files of a snapshot.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::DataType;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
+use roaring::RoaringTreemap;
 use tokio::sync::OnceCell;
 
 use super::Source;
 use super::avro::{self, Datum};
-use super::deletes::Deletes;
 use super::metadata::Snapshot;
 use crate::bounds::{ColumnBounds, Value};
-use crate::scan::ParquetFile;
+use crate::parquet_file::ParquetFile;
 use crate::storage::CONCURRENT_REQUESTS;
-use crate::{Error, Location, Result};
+use crate::{Error, KeySet, Location, Result};
 
 /// The field ids that the specification gives to a manifest list's and a manifest's fields.
 pub(super) mod id {
@@ -191,4 +191,12 @@ fn entry(source: &Source, manifest_file: &Location, manifest: &Datum, record: &D
         lower: by_column(id::LOWER_BOUNDS),
         upper: by_column(id::UPPER_BOUNDS),
     })
+}
+
+/// The content of a delete file, which is read once for all the data files that it applies to.
+pub(super) enum Deletes {
+    /// By the data file's path.
+    Positions(HashMap<String, RoaringTreemap>),
+    /// The keys in Arrow's row format, and the values of their first column for pruning.
+    Keys(HashSet<Box<[u8]>, ahash::RandomState>, Arc<KeySet>),
 }

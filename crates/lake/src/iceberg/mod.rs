@@ -4,7 +4,6 @@
 //! around the snapshots that only compact, keeps compaction free.
 
 mod avro;
-mod deletes;
 mod file;
 mod folder;
 mod manifest;
@@ -20,7 +19,7 @@ use chrono::{DateTime, TimeDelta};
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-use self::file::File;
+use self::file::{File, deletes};
 use self::folder::MetadataFiles;
 use self::manifest::Manifests;
 use self::metadata::Metadata;
@@ -28,8 +27,8 @@ use self::schema::SchemaReader;
 use crate::change::Tally;
 use crate::column::{Column, Columns};
 use crate::files::Part;
-use crate::snapshot::{Description, Table};
-use crate::{Backlog, Change, Error, Files, HistoryEntry, Layout, Location, Result, Snapshot, Version};
+use crate::format::{Description, TableFormat};
+use crate::{Backlog, Change, Error, Files, HistoryEntry, Layout, Location, Result, Version};
 
 /// The version of a table that has no snapshot yet.
 const EMPTY: i64 = -1;
@@ -55,22 +54,12 @@ pub(crate) struct IcebergSnapshot {
     files: Files,
 }
 
-impl Snapshot {
-    /// Like [`Self::open`], but of a folder that holds a table in both formats it gives the Iceberg one.
-    pub async fn open_iceberg(location: &Location) -> Result<Option<Self>> {
-        match IcebergSnapshot::open(location).await? {
-            None => Self::open(location).await,
-            found => Ok(found),
-        }
-    }
-}
-
 impl IcebergSnapshot {
     pub(crate) fn is_metadata_file(location: &Location) -> bool {
         folder::stem(&location.to_string()).is_some()
     }
 
-    pub(crate) async fn open(location: &Location) -> Result<Option<Snapshot>> {
+    pub(crate) async fn open(location: &Location) -> Result<Option<Self>> {
         let is_folder = !Self::is_metadata_file(location);
         let current =
             if is_folder { MetadataFiles::list(location).await?.current().await? } else { Some(location.clone()) };
@@ -84,7 +73,7 @@ impl IcebergSnapshot {
     }
 
     /// Every snapshot is read with the current schema: a change of schema makes no snapshot to go back to.
-    async fn load(source: Arc<Source>, id: i64) -> Result<Snapshot> {
+    async fn load(source: Arc<Source>, id: i64) -> Result<Self> {
         let metadata = &source.metadata;
         let description = Description {
             location: source.location.clone(),
@@ -98,7 +87,7 @@ impl IcebergSnapshot {
             layout: Layout::default(),
         };
         let files = source.files_of(&source.files(id).await?);
-        Ok(Snapshot::new(Self { description, source, files }))
+        Ok(Self { description, source, files })
     }
 
     /// This snapshot and its ancestors, newest first, as far as they have not expired.
@@ -167,7 +156,7 @@ impl Source {
 }
 
 #[async_trait]
-impl Table for IcebergSnapshot {
+impl TableFormat for IcebergSnapshot {
     fn description(&self) -> &Description {
         &self.description
     }
@@ -176,8 +165,8 @@ impl Table for IcebergSnapshot {
         self.files.clone()
     }
 
-    async fn at(&self, version: Version) -> Result<Snapshot> {
-        Self::load(self.source.clone(), version.0).await
+    async fn at(&self, version: Version) -> Result<Arc<dyn TableFormat>> {
+        Ok(Arc::new(Self::load(self.source.clone(), version.0).await?))
     }
 
     /// The current snapshot also follows those that a rollback left behind.

@@ -4,15 +4,14 @@
 //! A [`Split`] then narrows it filter by filter, and decodes the output for the rows that are left (`decode`).
 
 mod decode;
-mod footer;
 mod prune;
 mod source;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, PoisonError};
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
@@ -23,13 +22,13 @@ use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
 
-use self::footer::Footer;
-pub(crate) use self::footer::{ParquetFile, for_arrow};
-pub(crate) use self::prune::chunk_bounds;
 use crate::column::{Column, Columns};
 use crate::files::{Part, PartRows};
+use crate::parquet_file::Footer;
 use crate::storage::CONCURRENT_REQUESTS;
-use crate::{Error, Files, Location, Predicate, Result};
+use crate::{Error, Files, Location, Metrics, Predicate, Result};
+
+pub(crate) use self::prune::chunk_bounds;
 
 pub(crate) const BATCH_ROWS: usize = 8192;
 
@@ -56,41 +55,6 @@ pub trait RowFilter: Send + Sync {
 
     /// `batch` holds [`Self::columns`], in that order.
     fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError>;
-}
-
-/// What some scans have cost.
-#[derive(Debug, Default)]
-pub struct Metrics {
-    files: Mutex<HashSet<Location>>,
-    bytes: AtomicU64,
-    rows: AtomicU64,
-}
-
-impl Metrics {
-    /// Distinct data files opened.
-    pub fn files_read(&self) -> u64 {
-        self.files.lock().unwrap_or_else(PoisonError::into_inner).len() as u64
-    }
-
-    pub fn bytes_read(&self) -> u64 {
-        self.bytes.load(Ordering::Relaxed)
-    }
-
-    /// Rows that statistics could not rule out.
-    pub fn rows_scanned(&self) -> u64 {
-        self.rows.load(Ordering::Relaxed)
-    }
-
-    /// For those who read files that are no table's.
-    pub fn count(&self, file: &Location, bytes: u64, rows: u64) {
-        self.files.lock().unwrap_or_else(PoisonError::into_inner).insert(file.clone());
-        self.bytes.fetch_add(bytes, Ordering::Relaxed);
-        self.rows.fetch_add(rows, Ordering::Relaxed);
-    }
-
-    fn count_bytes(&self, bytes: usize) {
-        self.bytes.fetch_add(bytes as u64, Ordering::Relaxed);
-    }
 }
 
 /// A part of a scan that can be read by itself.
@@ -163,7 +127,7 @@ enum Origin {
     Constant(ArrayRef),
 }
 
-pub(crate) async fn splits(files: Files, scan: Scan) -> Result<Vec<Split>> {
+async fn splits(files: Files, scan: Scan) -> Result<Vec<Split>> {
     let plan = Arc::new(Plan::new(&files.columns, &scan)?);
     let each =
         files.parts.iter().map(|(number, part)| split_file(&plan, &files.columns, &scan.predicate, *number, part));
@@ -280,5 +244,15 @@ impl RowFilter for ChangeTypes {
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError> {
         Ok(BooleanArray::from_unary(batch.column(0).as_string_view(), |kind| self.0.contains(&kind)))
+    }
+}
+
+impl Files {
+    /// Reads the footers, and cuts what the predicate leaves into about one split a row group, in file order.
+    pub async fn scan(&self, mut scan: Scan) -> Result<Vec<Split>> {
+        if !self.trusts_statistics {
+            scan.predicate = Predicate::default();
+        }
+        splits(self.prune(&scan.predicate), scan).await
     }
 }

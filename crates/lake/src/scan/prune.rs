@@ -9,11 +9,11 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::statistics::Statistics as ChunkStatistics;
 
-use super::footer::Footer;
 use super::{Origin, Origins};
 use crate::Predicate;
 use crate::bounds::{ColumnBounds, Value};
 use crate::column::{Column, Columns};
+use crate::parquet_file::Footer;
 
 pub(super) struct Statistics<'a> {
     pub columns: &'a Columns,

@@ -10,7 +10,8 @@ use super::encode::union;
 use crate::column::{Columns, parse_value};
 use crate::delta::actions::Add;
 use crate::delta::stats::Stats;
-use crate::scan::{ParquetFile, chunk_bounds};
+use crate::parquet_file::ParquetFile;
+use crate::scan::chunk_bounds;
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{FileEntry, Metrics, Result};
 

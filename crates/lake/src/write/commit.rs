@@ -19,6 +19,7 @@ use crate::delta::actions::{Action, Add, CommitInfo, Metadata, Txn};
 use crate::delta::log::{Log, Segment, commit_name};
 use crate::delta::state::{Commit, State};
 use crate::files::DataFile;
+use crate::handle::Claim;
 use crate::storage::SyncBatch;
 use crate::{Error, ICEBERG_PROPERTY, Location, Result, Snapshot};
 
@@ -30,7 +31,7 @@ impl Transaction {
     pub async fn commit(self, operation: &str, parameters: BTreeMap<String, String>) -> Result<Snapshot> {
         let staging = &self.writer.staging;
         let (log, name) = (Log::of(&staging.table), commit_name(staging.version));
-        let conflict = || Error::Conflict { table: log.table.to_string(), version: self.version() };
+        let conflict = || Error::conflict(&log.table, self.version());
         let was_append_only = self.base.as_ref().is_some_and(|base| base.metadata.enables("delta.appendOnly"));
         if was_append_only && self.changes_data && !self.replaced.is_empty() && operation != "RESTORE" {
             return Err(Error::Invalid(format!("cannot remove rows from {}: `delta.appendOnly` is set", log.table)));
@@ -65,17 +66,13 @@ impl Transaction {
             version: self.version(),
             reason: error.to_string(),
         };
-        let created = log.folder.create_after(unsynced, &name, content.clone()).await;
-        if !matches!(created, Ok(true)) {
-            // The answer may have been lost, and a retry then finds the name taken by its own first attempt.
-            match log.folder.read(&name).await.map_err(unconfirmed)? {
-                Some(found) if found == content => {}
-                Some(_) => {
-                    files.into_iter().for_each(Location::discard);
-                    return Err(conflict());
-                }
-                None => return Err(created.err().unwrap_or_else(conflict)),
+        match self.handle.claim_version(self.version(), content, unsynced).await.map_err(unconfirmed)? {
+            Claim::Won => {}
+            Claim::Lost => {
+                files.into_iter().for_each(Location::discard);
+                return Err(conflict());
             }
+            Claim::Failed(error) => return Err(error),
         }
         match self.took_a_freed_name(&log).await {
             Ok(false) => {}

@@ -25,18 +25,19 @@ use itertools::Itertools;
 use serde_json::json;
 use uuid::Uuid;
 
-pub(crate) use self::adopt::describe;
 use self::delete::Replacement;
 use self::feed::Feed;
 use self::staging::Staging;
-pub(crate) use self::staging::intended_version;
-pub use self::vacuum::Retention;
 use self::writer::Writer;
 use crate::column::Column;
 use crate::delta::actions::{Add, CLUSTER_BY, Format, Metadata, Protocol};
 use crate::delta::file::File;
 use crate::delta::{DeltaSnapshot, protocol, schema};
-use crate::{ContentId, Error, Layout, Location, Result, Snapshot, Version};
+use crate::{ContentId, Error, Layout, Location, Result, Snapshot, TableHandle, Version};
+
+pub(crate) use self::adopt::describe;
+pub(crate) use self::staging::intended_version;
+pub use self::vacuum::Retention;
 
 /// What a table is, apart from its rows.
 #[derive(Clone, Debug)]
@@ -48,6 +49,7 @@ pub struct Definition {
 
 /// Changes that no one sees before [`Self::commit`]. Dropping it removes the files that it wrote.
 pub struct Transaction {
+    handle: TableHandle,
     /// The version that must still be the latest at the commit.
     base: Option<Arc<DeltaSnapshot>>,
     metadata: Metadata,
@@ -61,22 +63,25 @@ pub struct Transaction {
     feed: Feed,
 }
 
-impl Transaction {
-    /// Creates the table, or overwrites `current` and keeps its id and history.
-    pub fn replace(location: &Location, current: Option<&Snapshot>, definition: Definition) -> Result<Self> {
-        let mut transaction = Self::define(location, current.map(Snapshot::writable).transpose()?, definition)?;
+impl TableHandle {
+    /// Starts to create the table, or to overwrite `current`, whose id and history are kept.
+    pub fn replace(&self, current: Option<&Snapshot>, definition: Definition) -> Result<Transaction> {
+        let base = current.map(Snapshot::writable).transpose()?;
+        let mut transaction = Transaction::define(self.clone(), base, definition)?;
         transaction.delete_all();
         Ok(transaction)
     }
+}
 
-    /// Like [`Self::replace`], for columns that were renamed, dropped or given another type. `origins` has for each new
+impl Transaction {
+    /// Like [`TableHandle::replace`], for columns that were renamed, dropped or given another type. `origins` has for each new
     /// column its position in `current`, if it was there, and it keeps what other tools noted of it.
     pub fn reshape(current: &Snapshot, definition: Definition, origins: &[Option<usize>]) -> Result<Self> {
         let (table, base) = (current.location(), current.writable()?);
         let fields = definition.schema.fields().clone();
-        let Self { mut metadata, protocol, .. } = Self::define(table, Some(base.clone()), definition)?;
+        let Self { mut metadata, protocol, .. } = Self::define(current.handle(), Some(base.clone()), definition)?;
         schema::keep_annotations(table, &base.metadata, &mut metadata, &fields, origins)?;
-        let mut transaction = Self::new(table, Some(base), metadata, protocol)?;
+        let mut transaction = Self::new(current.handle(), Some(base), metadata, protocol)?;
         transaction.delete_all();
         Ok(transaction)
     }
@@ -94,7 +99,7 @@ impl Transaction {
         });
         let fields: Fields = fields.try_collect::<_, Vec<_>, _>()?.into();
         definition.schema = Schema::new(fields.clone()).into();
-        let mut transaction = Self::define(table, Some(base.clone()), definition)?;
+        let mut transaction = Self::define(current.handle(), Some(base.clone()), definition)?;
         let columns = schema::columns(table, &transaction.metadata)?;
         let is_lost =
             |old: &&Column| !columns.get(&old.name).is_some_and(|new| new.name == old.name && new.extends(old));
@@ -108,10 +113,11 @@ impl Transaction {
             return Err(Error::Invalid(format!("the partition columns of {table} cannot be changed in place")));
         }
         schema::keep_annotations(table, &base.metadata, &mut transaction.metadata, &fields, &origins)?;
-        Self::new(table, Some(base), transaction.metadata, transaction.protocol)
+        Self::new(current.handle(), Some(base), transaction.metadata, transaction.protocol)
     }
 
-    fn define(table: &Location, base: Option<Arc<DeltaSnapshot>>, definition: Definition) -> Result<Self> {
+    fn define(handle: TableHandle, base: Option<Arc<DeltaSnapshot>>, definition: Definition) -> Result<Self> {
+        let table = handle.location();
         let Definition { schema, layout, properties: mut configuration } = definition;
         let old = base.as_ref().map(|base| &base.metadata);
         configuration.retain(|name, value| {
@@ -140,23 +146,29 @@ impl Transaction {
         }
         layout.cluster_by.iter().try_for_each(|name| columns.require(name).map(drop))?;
         let protocol = protocol::lowest(base.as_ref().map(|base| &*base.protocol), &metadata, &columns.all);
-        Self::new(table, base, metadata, protocol)
+        Self::new(handle, base, metadata, protocol)
     }
 
     /// Adds rows to `current` and deletes rows from it.
     pub fn update(current: &Snapshot) -> Result<Self> {
         let base = current.writable()?;
         let (metadata, protocol) = (Metadata::clone(&base.metadata), Protocol::clone(&base.protocol));
-        Self::new(current.location(), Some(base), metadata, protocol)
+        Self::new(current.handle(), Some(base), metadata, protocol)
     }
 
-    fn new(table: &Location, base: Option<Arc<DeltaSnapshot>>, metadata: Metadata, protocol: Protocol) -> Result<Self> {
+    fn new(
+        handle: TableHandle,
+        base: Option<Arc<DeltaSnapshot>>,
+        metadata: Metadata,
+        protocol: Protocol,
+    ) -> Result<Self> {
+        let table = handle.location();
         protocol::check_writable(table, &protocol, &metadata)?;
         let staging = Staging::new(table, base.as_ref().map_or(0, |base| base.state.version + 1));
         let writer = Arc::new(Writer::new(staging, &metadata)?);
         crate::iceberg::publish::check(&metadata, &writer.columns)?;
         let (added, replaced, transactions, feed) = Default::default();
-        Ok(Self { base, metadata, protocol, writer, added, replaced, transactions, changes_data: true, feed })
+        Ok(Self { handle, base, metadata, protocol, writer, added, replaced, transactions, changes_data: true, feed })
     }
 
     /// Writes each stream on a task of its own, and returns the number of rows. Columns are taken by position.

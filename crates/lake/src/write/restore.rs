@@ -11,7 +11,7 @@ impl Transaction {
     pub fn restore(current: &Snapshot, earlier: &Snapshot) -> Result<Self> {
         let (now, then) = (current.writable()?, earlier.writable()?);
         let (metadata, protocol) = (Metadata::clone(&then.metadata), Protocol::clone(&now.protocol));
-        let mut transaction = Self::new(current.location(), Some(now.clone()), metadata, protocol)?;
+        let mut transaction = Self::new(current.handle(), Some(now.clone()), metadata, protocol)?;
         for (number, file) in now.live_files().iter().enumerate() {
             if !then.state.files.contains_key(&file.key) {
                 transaction.replaced.insert(number, Replacement::nothing());

@@ -12,10 +12,9 @@ use itertools::Itertools;
 
 use super::feed;
 use super::staging::intended_version;
-use crate::delta::actions::{DeletionVector, Remove};
-use crate::delta::file::decode_path;
-use crate::delta::log::Log;
-use crate::delta::{DeltaSnapshot, checkpoint, protocol, vector};
+use crate::delta::actions::{DeletionVector, Remove, decode_path};
+use crate::delta::log::{Log, checkpoint};
+use crate::delta::{DeltaSnapshot, protocol, vector};
 use crate::storage::{CONCURRENT_REQUESTS, SyncBatch};
 use crate::{Error, FileEntry, Location, Result, Snapshot, Version};
 

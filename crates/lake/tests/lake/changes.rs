@@ -1,4 +1,4 @@
-use atoll_lake::{Error, Layout, Snapshot, Transaction, Version};
+use atoll_lake::{Error, Layout, Snapshot, TableHandle, Transaction, Version};
 use itertools::Itertools;
 use rand::prelude::*;
 
@@ -27,7 +27,7 @@ async fn any_two_versions_of_a_random_history_differ_by_their_change() {
             let added = added.collect_vec();
             if random.random_ratio(1, 25) {
                 let definition = definition(&batch(&[]), layout.clone(), properties);
-                let mut transaction = Transaction::replace(&location, Some(&table), definition).unwrap();
+                let mut transaction = TableHandle::at(&location).replace(Some(&table), definition).unwrap();
                 transaction.write(streams(batch(&added))).await.unwrap();
                 table = commit(transaction).await.unwrap();
                 held.clear();

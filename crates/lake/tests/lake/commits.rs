@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use atoll_lake::{Error, Layout, Location, Result, Retention, Snapshot, Transaction, Version};
+use atoll_lake::{Error, Layout, Location, Result, Retention, Snapshot, TableHandle, Transaction, Version};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
@@ -23,7 +23,7 @@ async fn of_two_writers_one_wins_and_the_other_leaves_nothing() {
 #[tokio::test]
 async fn a_writer_that_slept_through_a_log_clean_up_does_not_win() {
     let location = in_memory();
-    let creator = Transaction::replace(&location, None, definition(&batch(&[]), Layout::default(), &[])).unwrap();
+    let creator = TableHandle::at(&location).replace(None, definition(&batch(&[]), Layout::default(), &[])).unwrap();
     let mut table = create(&location, &[(0, 0)], &[]).await;
     let sleeper = edit(&table, |_| false, &[(-1, -1)]).await.unwrap();
     for k in 1..=10 {
@@ -69,7 +69,7 @@ async fn overwriting_keeps_the_id_and_asks_for_the_lowest_protocol() {
     };
     let overwrite = async |table: &Snapshot, properties| {
         let definition = definition(&batch(&[]), Layout::default(), properties);
-        commit(Transaction::replace(&location, Some(table), definition).unwrap()).await.unwrap()
+        commit(TableHandle::at(&location).replace(Some(table), definition).unwrap()).await.unwrap()
     };
     let first = create(&location, &[(1, 1)], &[]).await;
     assert!(log(0).await.contains(r#"{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}"#));
@@ -113,7 +113,7 @@ async fn an_append_only_table_keeps_its_rows() {
 
 /// Moves one row, records that it did, and does the upkeep. Does not move it twice.
 async fn step(location: &Location) -> Result<()> {
-    let mut table = Snapshot::open(location).await?.unwrap();
+    let mut table = TableHandle::at(location).open().await?.unwrap();
     if table.transaction("step").is_none() {
         let mut transaction = edit(&table, |(k, _)| k == 0, &[(100, 0)]).await?;
         transaction.set_transaction("step", 1);

@@ -7,7 +7,7 @@ use arrow::array::{
     TimestampMicrosecondArray,
 };
 use arrow::datatypes::Field;
-use atoll_lake::{Error, KeySet, Location, Predicate, Snapshot, Transaction, Version};
+use atoll_lake::{Error, KeySet, Location, Predicate, Snapshot, TableHandle, Transaction, Version};
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use serde_json::{Value, json};
@@ -223,7 +223,7 @@ async fn what_cannot_be_read_is_refused_by_name() {
     let refusal = async |version, actions: &[Value]| {
         let table = in_memory();
         put_log(&table, version, "json", actions).await;
-        Snapshot::open(&table).await.unwrap_err().to_string()
+        TableHandle::at(&table).open().await.unwrap_err().to_string()
     };
     assert!(refusal(0, &[protocol(&["catalogManaged"]), start().remove(1)]).await.contains("`catalogManaged`"));
     let variant = metadata(&[field("payload", json!("variant"))], json!({}));

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use atoll_lake::{Error, Files, KeySet, Location, Predicate, Snapshot, Transaction, Version};
+use atoll_lake::{Error, Files, KeySet, Location, Predicate, Snapshot, TableHandle, Transaction, Version};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -108,7 +108,7 @@ async fn an_expired_snapshot_is_unavailable_unless_only_rows_were_added_next() {
 
 #[tokio::test]
 async fn what_cannot_be_read_is_refused_by_name() {
-    let refusal = async |table: &Location| Snapshot::open(table).await.unwrap_err().to_string();
+    let refusal = async |table: &Location| TableHandle::at(table).open().await.unwrap_err().to_string();
     assert!(
         refusal(&edited(|metadata| metadata["format-version"] = json!(4)).await).await.contains("format version 4")
     );

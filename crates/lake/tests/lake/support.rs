@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::{Int64Type, UInt64Type};
 use arrow::util::display::array_value_to_string;
-use atoll_lake::{Definition, Files, Layout, Location, Result, Scan, Snapshot, Split, Transaction};
+use atoll_lake::{Definition, Files, Layout, Location, Result, Scan, Snapshot, Split, TableHandle, Transaction};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
@@ -63,7 +63,7 @@ pub(crate) async fn create_with(
     layout: Layout,
     properties: &[(&str, &str)],
 ) -> Result<Snapshot> {
-    let mut transaction = Transaction::replace(location, None, definition(&batch, layout, properties))?;
+    let mut transaction = TableHandle::at(location).replace(None, definition(&batch, layout, properties))?;
     transaction.write(streams(batch)).await?;
     commit(transaction).await
 }
@@ -96,7 +96,7 @@ pub(crate) async fn append(table: &Snapshot, rows: &[Row]) -> Snapshot {
 }
 
 pub(crate) async fn open(location: &Location) -> Snapshot {
-    Snapshot::open(location).await.unwrap().unwrap()
+    TableHandle::at(location).open().await.unwrap().unwrap()
 }
 
 pub(crate) async fn read(files: &Files, scan: Scan) -> Result<Vec<RecordBatch>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::datatypes::{DataType, Field, Schema};
-use atoll_lake::{KeySet, Layout, Predicate, Scan, Snapshot, Transaction};
+use atoll_lake::{KeySet, Layout, Predicate, Scan, Snapshot, TableHandle};
 
 use crate::support::*;
 
@@ -40,7 +40,7 @@ async fn table_of(values: &ArrayRef, layout: Layout) -> (Snapshot, Vec<RecordBat
     let whole = batch_of([("odd name(1)", all.clone()), ("n", longs(0..all.len() as i64))]);
     let batches: Vec<_> = (0..all.len()).map(|row| whole.slice(row, 1)).chain([whole.clone()]).collect();
     let location = in_memory();
-    let mut transaction = Transaction::replace(&location, None, definition(&whole, layout, &[])).unwrap();
+    let mut transaction = TableHandle::at(&location).replace(None, definition(&whole, layout, &[])).unwrap();
     transaction.write(batches.iter().cloned().flat_map(streams).collect()).await.unwrap();
     commit(transaction).await.unwrap();
     (open(&location).await, batches)

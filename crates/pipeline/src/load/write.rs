@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use atoll_engine::{Batches, Ledger, Strategy, Supply};
 use atoll_ir::{Query, TableName};
-use atoll_lake::{Definition, Snapshot, Transaction};
+use atoll_lake::{Definition, Snapshot, TableHandle, Transaction};
 use futures::StreamExt;
 use itertools::Itertools;
 
@@ -52,7 +52,7 @@ impl Loader<'_> {
             (Some(table), Some(definition)) if !self.resets => (Transaction::alter(&table, definition)?, 0),
             (table, _) => {
                 atoll_engine::mark_own(&self.location).await?;
-                let transaction = Transaction::replace(&self.location, table.as_ref(), target.definition.clone())?;
+                let transaction = TableHandle::at(&self.location).replace(table.as_ref(), target.definition.clone())?;
                 (transaction, table.map_or(0, |table| table.files().rows()))
             }
         };

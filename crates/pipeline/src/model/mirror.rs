@@ -2,7 +2,7 @@
 
 use arrow::datatypes::SchemaRef;
 use atoll_engine::{Ledger, Supply};
-use atoll_lake::{Definition, Location, Salvage, Snapshot};
+use atoll_lake::{Definition, Location, Snapshot, TableHandle};
 use sqlparser::ast;
 
 use crate::failure::Result;
@@ -43,7 +43,7 @@ impl<'a> Mirror<'a> {
     }
 
     pub(super) async fn open(&self, start: Start) -> Result<Loader<'a>> {
-        let (Task { runner, tables, .. }, found) = (self.task, Salvage::open(&self.location).await?);
+        let (Task { runner, tables, .. }, found) = (self.task, TableHandle::at(&self.location).salvage().await?);
         let mut loader = Loader::open(runner, tables, found, Ledger::Stream, start).await?;
         loader.mirror(&tables.project().landing(self.files).await?).await?;
         Ok(loader)

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use atoll_engine::{Inputs, Kind, Ledger, Model, Status, Strategy, hidden, salvage_own};
 use atoll_ir::{Query, SqlError};
-use atoll_lake::{Definition, Location, Salvage, Snapshot};
+use atoll_lake::{Definition, HIDDEN_FOLDER, Location, Snapshot, TableHandle};
 
 use super::{
     Demand, Done, EVENTS, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, changes, may_replace,
@@ -19,7 +19,6 @@ use crate::plan::{self, same_name};
 use crate::project::File;
 use crate::statement::{Changes, Clauses, Flow};
 use crate::walk::Task;
-use crate::warehouse::HIDDEN;
 
 pub(super) struct Streaming<'a> {
     pub(super) task: &'a Task,
@@ -111,7 +110,7 @@ impl<'a> Streaming<'a> {
 
     /// All that is hidden in its folder, but for what a streaming table has too.
     async fn remove_state_of_a_view(&self) -> atoll_lake::Result<()> {
-        for name in self.location.join(HIDDEN).children().await? {
+        for name in self.location.join(HIDDEN_FOLDER).children().await? {
             if !["format", "progress"].contains(&name.as_str()) {
                 hidden(&self.location, &name).remove_all().await?;
             }
@@ -150,7 +149,7 @@ impl<'a> Streaming<'a> {
             atoll_engine::status(&self.location).await?;
         }
         let Some(changes) = changes else { return Loader::open(runner, tables, visible, Ledger::Stream, start).await };
-        let events = Salvage::open(&self.events()).await?;
+        let events = TableHandle::at(&self.events()).salvage().await?;
         match events.table.as_ref().map(|events| events.properties().get(changes::KEYS)) {
             _ if resets || events.damage.is_some() => {}
             None if built_as.is_some() => {

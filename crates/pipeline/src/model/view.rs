@@ -5,7 +5,7 @@
 
 use atoll_engine::{Inputs, Model, Policy, Reason, Status, Strategy, hidden};
 use atoll_ir::{Moment, Node, Query, Revision, Scan, Source, SqlError};
-use atoll_lake::{Location, Salvage};
+use atoll_lake::{Location, TableHandle};
 use futures::FutureExt;
 use sqlparser::ast;
 
@@ -97,7 +97,7 @@ impl View<'_> {
         let was_by_position = is_reordered && self.is_from_the_first_release().await;
         let (engine, metrics) = (&runner.engine, runner.metrics.clone());
         let mut outcome = match demand.full_refresh {
-            true if may_replace(&Salvage::open(&self.location).await?) => {
+            true if may_replace(&TableHandle::at(&self.location).salvage().await?) => {
                 engine.reset(&model, &inputs, metrics).await?
             }
             true => engine.refresh(&model, &inputs, Strategy::Full, metrics).await?,

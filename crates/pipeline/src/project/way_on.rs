@@ -1,6 +1,7 @@
 //! What to tell a user whose table is damaged. The way on depends on whether its rows can be computed again.
 
 use atoll_ir::{Dialect, SqlError, TableName};
+use atoll_lake::{HIDDEN_FOLDER, LOG_FOLDER};
 use atoll_scalar::quote_identifier;
 use itertools::Itertools;
 
@@ -8,13 +9,12 @@ use super::Project;
 use crate::events::{self, EVENT_LOG};
 use crate::model::EVENTS;
 use crate::statement::Body;
-use crate::warehouse::{HIDDEN, LOG};
 
 impl Project {
     /// The error for a table that could not be opened.
     pub(crate) fn unreadable(&self, name: &TableName, error: &atoll_lake::Error) -> SqlError {
         let unreadable = SqlError::new(format!("cannot read `{name}`: {error}"));
-        let in_a_log = |path: &str| path.split(std::path::is_separator).any(|name| name == LOG);
+        let in_a_log = |path: &str| path.split(std::path::is_separator).any(|name| name == LOG_FOLDER);
         let way_on = error.damaged_file().and_then(|path| {
             self.way_on(path).or_else(|| (in_a_log(path) && name.path().is_none()).then(|| self.way_on_for(name, &[])))
         });
@@ -59,7 +59,8 @@ impl Project {
             return Some(found);
         }
         let mut names = below(self.warehouse())?;
-        let is_in_a_table = |name: &String| [LOG, HIDDEN].contains(&name.as_str()) || name.contains(['=', '.']);
+        let is_in_a_table =
+            |name: &String| [LOG_FOLDER, HIDDEN_FOLDER].contains(&name.as_str()) || name.contains(['=', '.']);
         let within = names.split_off(names.iter().position(is_in_a_table).unwrap_or(names.len()));
         (!names.is_empty()).then(|| (TableName::new(names), within))
     }

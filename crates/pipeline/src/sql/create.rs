@@ -3,7 +3,7 @@
 use arrow::datatypes::{Field, Fields, Schema};
 use atoll_engine::Kind;
 use atoll_ir::{Query, SqlError};
-use atoll_lake::{Definition, Salvage, Snapshot, Transaction};
+use atoll_lake::{Definition, Snapshot, TableHandle};
 use sqlparser::ast;
 
 use super::Execution;
@@ -27,7 +27,7 @@ impl Execution<'_> {
             if let Some(query) = query {
                 self.bind(query).await?;
             }
-            Salvage::open(&place.location(self.project)?).await?.mend().await?;
+            TableHandle::at(&place.location(self.project)?).salvage().await?.mend().await?;
             place = self.open_place(target).await?;
         }
         let place = self.undamaged(target, place)?;
@@ -63,7 +63,7 @@ impl Execution<'_> {
             None => None,
         };
         let definition = define(table, source.as_ref().map(|(query, ..)| query), current).map_err(placed)?;
-        let mut transaction = Transaction::replace(&site.location, current, definition)?;
+        let mut transaction = TableHandle::at(&site.location).replace(current, definition)?;
         let mut counts = Counts { deleted: current.map_or(0, |table| table.files().rows()), ..Counts::default() };
         match (&source, current) {
             // Only the difference is written, so that the views that read the table meet a small change, or none.

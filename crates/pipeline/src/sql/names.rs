@@ -1,7 +1,7 @@
 //! Statements about names alone: schemas, `DROP` and `RENAME TO`.
 
 use atoll_ir::SqlError;
-use atoll_lake::{Location, Salvage};
+use atoll_lake::{HIDDEN_FOLDER, Location, TableHandle};
 
 use super::Execution;
 use super::place::Place;
@@ -9,7 +9,7 @@ use super::write::Counts;
 use crate::entry::{self, Entry, SCHEMA};
 use crate::failure::Result;
 use crate::statement::{Object, Target};
-use crate::warehouse::{HIDDEN, Warehouse};
+use crate::warehouse::Warehouse;
 
 impl Execution<'_> {
     pub(super) async fn create_schema(&self, schema: &Target, if_not_exists: bool) -> Result<()> {
@@ -46,7 +46,7 @@ impl Execution<'_> {
             counts.deleted += remove(place).await?;
         }
         folder.location.remove(SCHEMA).await?;
-        let is_leftover = |path: &str| path.split('/').any(|name| [SCHEMA, HIDDEN].contains(&name));
+        let is_leftover = |path: &str| path.split('/').any(|name| [SCHEMA, HIDDEN_FOLDER].contains(&name));
         if folder.location.files().await?.iter().all(|file| is_leftover(&file.path)) {
             folder.location.remove_all().await?;
         }
@@ -92,7 +92,7 @@ impl Execution<'_> {
 
 /// Whether a name's folder holds something too broken to tell what it was, and so is any DROP's to remove.
 async fn is_wreck(home: &Location) -> Result<bool> {
-    let found = Salvage::open(home).await?;
+    let found = TableHandle::at(home).salvage().await?;
     if found.table.is_some() || found.damage.is_some() {
         return Ok(false);
     }

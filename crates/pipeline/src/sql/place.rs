@@ -2,7 +2,7 @@
 
 use atoll_engine::Kind;
 use atoll_ir::{SqlError, TableName};
-use atoll_lake::{Location, Salvage, Snapshot};
+use atoll_lake::{Location, Snapshot, TableHandle};
 
 use super::Execution;
 use crate::Project;
@@ -40,12 +40,12 @@ impl Place {
     }
 
     pub(super) async fn open(project: &Project, home: Location) -> Result<Self> {
-        let (mut found, mut entry) = (Salvage::open(&home).await?, None);
+        let (mut found, mut entry) = (TableHandle::at(&home).salvage().await?, None);
         if found.table.is_none() && found.damage.is_none() {
             entry = Entry::read(&home).await?;
         }
         if let Some(Entry::Link(path)) = &entry {
-            found = Salvage::open(&project.locate(path)?).await?;
+            found = TableHandle::at(&project.locate(path)?).salvage().await?;
         }
         let kind = Kind::of_salvage(&found).await?;
         Ok(match found.undamaged() {

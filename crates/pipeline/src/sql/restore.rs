@@ -3,7 +3,7 @@
 use arrow::array::RecordBatch;
 use atoll_engine::{Kind, hidden};
 use atoll_ir::{SqlError, TableName};
-use atoll_lake::{Location, Salvage};
+use atoll_lake::{Location, TableHandle};
 use serde_json::json;
 
 use super::Execution;
@@ -20,9 +20,9 @@ impl Execution<'_> {
     pub(super) async fn restore(&self, target: &Target, to: Option<&Past>) -> Result<RecordBatch> {
         let location = self.restorable(target).await?;
         // The rows of a target of changes are computed from its events, so those are what is restored.
-        let events = Salvage::open(&hidden(&location, EVENTS)).await?;
+        let events = TableHandle::at(&hidden(&location, EVENTS)).salvage().await?;
         let has_events = events.table.is_some() || events.damage.is_some();
-        let salvage = if has_events { events } else { Salvage::open(&location).await? };
+        let salvage = if has_events { events } else { TableHandle::at(&location).salvage().await? };
         if salvage.table.is_none() && salvage.damage.is_none() {
             return Err(self.missing(target).await);
         }

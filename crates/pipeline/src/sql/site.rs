@@ -4,7 +4,7 @@
 //! does its own folder give way to a link. Until that last step the name stands for the table as it was.
 
 use atoll_ir::SqlError;
-use atoll_lake::{Location, Salvage, Snapshot};
+use atoll_lake::{LOG_FOLDER, Location, Salvage, Snapshot, TableHandle};
 use sqlparser::ast::Ident;
 
 use super::Execution;
@@ -12,7 +12,6 @@ use super::place::Place;
 use crate::entry::{ENTRY, Entry};
 use crate::failure::Result;
 use crate::statement::Target;
-use crate::warehouse::LOG;
 
 pub(super) struct Site {
     pub(super) location: Location,
@@ -40,7 +39,7 @@ impl Execution<'_> {
             _ => return Err(wrong(SqlError::new(format!("{location} overlaps the folder of `{}`", target.name)))),
         }
         let link = Some(Entry::Link(path.value.clone()));
-        let current = match Salvage::open(&location).await? {
+        let current = match TableHandle::at(&location).salvage().await? {
             // The name's own materialized view, which its refresh repairs.
             Salvage { damage: Some(_), .. } if place.damage.is_some() && place.entry == link => None,
             Salvage { damage: None, table: None, .. } => {
@@ -69,7 +68,7 @@ impl Site {
         if self.current.as_ref().is_none_or(|copy| copy.version() < table.version()) {
             self.is_own_copy = self.current.is_none();
             table.copy_to(&self.location).await?;
-            self.current = Snapshot::open(&self.location).await?;
+            self.current = TableHandle::at(&self.location).open().await?;
         }
         Ok(())
     }
@@ -105,7 +104,7 @@ async fn share_a_history(one: &Snapshot, other: &Snapshot) -> Result<bool> {
 async fn require_no_table_around(location: &Location) -> Result<(), SqlError> {
     let mut above = location.parent();
     while let Some(folder) = above {
-        if folder.join(LOG).children().await.is_ok_and(|commits| !commits.is_empty()) {
+        if folder.join(LOG_FOLDER).children().await.is_ok_and(|commits| !commits.is_empty()) {
             return Err(SqlError::new(format!("{location} lies inside the folder of the table at {folder}")));
         }
         above = folder.parent();

@@ -1,5 +1,7 @@
 //! The `_delta_log` folder: which checkpoint and commits make up a version.
 
+pub(crate) mod checkpoint;
+
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -8,12 +10,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use super::actions::Metadata;
-use super::checkpoint;
 use super::state::{Commit, State};
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{Error, Location, Result};
 
-pub(crate) const LOG_FOLDER: &str = "_delta_log";
+pub const LOG_FOLDER: &str = "_delta_log";
 pub(crate) const LAST_CHECKPOINT: &str = "_last_checkpoint";
 
 #[derive(Deserialize, Serialize)]

@@ -27,9 +27,9 @@ pub(crate) struct ParquetFile {
 }
 
 pub(crate) struct Footer {
-    pub(super) arrow: ArrowReaderMetadata,
+    pub(crate) arrow: ArrowReaderMetadata,
     /// The whole file, if it came with the footer.
-    pub(super) content: Option<Bytes>,
+    pub(crate) content: Option<Bytes>,
 }
 
 impl ParquetFile {
@@ -56,7 +56,7 @@ impl ParquetFile {
         self.footer.get_or_try_init(load).await.cloned()
     }
 
-    pub(super) async fn footer_with_page_index(&self, metrics: &Metrics) -> Result<Arc<Footer>> {
+    pub(crate) async fn footer_with_page_index(&self, metrics: &Metrics) -> Result<Arc<Footer>> {
         let load = async || {
             let footer = self.footer(metrics).await?;
             let decoder = ParquetMetaDataPushDecoder::try_new_with_metadata(self.size, footer.parquet().clone());

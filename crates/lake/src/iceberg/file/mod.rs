@@ -1,5 +1,7 @@
 //! A data file together with the delete files that apply to it.
 
+pub(super) mod deletes;
+
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray, BooleanArray, Decimal128Array, Float64Array, Int64Array, new_null_array};
@@ -9,13 +11,13 @@ use itertools::Itertools;
 use roaring::RoaringTreemap;
 use tokio::sync::OnceCell;
 
+use super::Source;
 use super::avro::Datum;
 use super::manifest::{Content, Entry};
-use super::{Source, deletes};
 use crate::bounds::ColumnBounds;
 use crate::column::Column;
 use crate::files::DataFile;
-use crate::scan::ParquetFile;
+use crate::parquet_file::ParquetFile;
 use crate::{Error, Result};
 
 /// Where format version 1 gives partition fields no ids, they count up from this.

@@ -17,13 +17,13 @@ use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde::Deserialize;
 
-use super::actions::{Action, Add, Remove};
-use super::cells::Cell;
-use super::file::decode_path;
-use super::log::{LAST_CHECKPOINT, LastCheckpoint, Log};
-use super::state::{Commit, State};
-use super::stats;
-use crate::scan::{BATCH_ROWS, for_arrow};
+use super::{LAST_CHECKPOINT, LastCheckpoint, Log};
+use crate::delta::actions::{Action, Add, Remove, decode_path};
+use crate::delta::cells::Cell;
+use crate::delta::state::{Commit, State};
+use crate::delta::stats;
+use crate::parquet_file::for_arrow;
+use crate::scan::BATCH_ROWS;
 use crate::{Error, Location, Result};
 
 /// Parts can be large, so fewer are fetched at once than commits are.
@@ -88,7 +88,8 @@ pub(crate) async fn write(log: &Log, state: &State, tombstones: Vec<Remove>) -> 
         Action { meta_data: state.metadata.as_deref().cloned(), ..Action::default() },
     ];
     actions.extend(state.transactions.values().map(|txn| Action { txn: Some(txn.clone()), ..Action::default() }));
-    let columns = state.metadata.as_ref().map(|metadata| super::schema::columns(&log.table, metadata)).transpose()?;
+    let columns =
+        state.metadata.as_ref().map(|metadata| crate::delta::schema::columns(&log.table, metadata)).transpose()?;
     let adds = state.files_in_order().into_iter().map(|file| {
         let mended = file.add.stats.as_deref().zip(columns.as_deref());
         let mended = mended.and_then(|(json, columns)| stats::without_zoneless_bounds(json, &columns.all));

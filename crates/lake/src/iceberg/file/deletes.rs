@@ -13,13 +13,13 @@ use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
 
-use super::Source;
-use super::file::File;
-use super::manifest::{Content, Entry};
+use super::File;
 use crate::bounds::ColumnBounds;
 use crate::column::{Column, Columns};
 use crate::delta::vector;
 use crate::files::Part;
+use crate::iceberg::Source;
+use crate::iceberg::manifest::{Content, Deletes, Entry};
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{Error, Files, KeySet, Predicate, Result, Scan, Split};
 
@@ -27,16 +27,8 @@ use crate::{Error, Files, KeySet, Predicate, Result, Scan, Split};
 const FILE_PATH_ID: i32 = 2_147_483_546;
 const POSITION_ID: i32 = 2_147_483_545;
 
-/// The content of a delete file, which is read once for all the data files that it applies to.
-pub(super) enum Deletes {
-    /// By the data file's path.
-    Positions(HashMap<String, RoaringTreemap>),
-    /// The keys in Arrow's row format, and the values of their first column for pruning.
-    Keys(HashSet<Box<[u8]>, ahash::RandomState>, Arc<KeySet>),
-}
-
 /// A snapshot's data files, each with the deletes that apply to it.
-pub(super) fn assign(source: &Arc<Source>, entries: &[Arc<Entry>]) -> Vec<Arc<File>> {
+pub(in crate::iceberg) fn assign(source: &Arc<Source>, entries: &[Arc<Entry>]) -> Vec<Arc<File>> {
     let (mut by_path, mut by_partition, mut global) =
         (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new(), Vec::new());
     for delete in entries.iter().filter(|entry| !matches!(entry.content, Content::Data)) {
