@@ -1,12 +1,14 @@
 //! The engine of one run.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use atoll_exec::{ChangeCache, Clock, Context, PinnedSource, Resources};
 use atoll_ir::Source;
 use atoll_lake::Metrics;
 
-use crate::exec::{Context, Machine};
-use crate::source::{Bound, Changes};
+use crate::state::stage_inputs::StageInputs;
+use crate::state::stage_table::StageTable;
 use crate::{Cluster, Inputs, Result};
 
 /// Plans may nest a thousand deep. The memory is only reserved, until a plan that deep comes.
@@ -32,27 +34,46 @@ pub struct Settings {
 
 /// Make one for each run: it keeps the changes that it has read or written, for the other models that need them.
 pub struct Engine {
-    pub(crate) machine: Machine,
-    pub(crate) changes: Arc<Changes>,
+    pub(crate) resources: Resources,
+    pub(crate) changes: Arc<ChangeCache>,
     pub(crate) spark: Option<Cluster>,
 }
 
 impl Engine {
     pub fn new(settings: Settings) -> Result<Self> {
-        let machine = Machine::new(settings.threads, settings.memory_limit)?;
-        Ok(Self { machine, changes: Arc::default(), spark: settings.spark })
+        let resources = Resources::new(settings.threads, settings.memory_limit)?;
+        Ok(Self { resources, changes: Arc::default(), spark: settings.spark })
     }
 
     /// For plans that read the pinned tables as they are.
     pub(crate) fn context(&self, inputs: &Inputs, metrics: Arc<Metrics>) -> Context {
-        let sources = inputs.tables.iter().map(|(name, table)| (Source::Table(name.clone()), Bound::still(table)));
+        let sources =
+            inputs.tables.iter().map(|(name, table)| (Source::Table(name.clone()), PinnedSource::unchanged(table)));
         Context {
-            machine: self.machine.clone(),
+            resources: self.resources.clone(),
             sources: sources.collect(),
-            supplies: Default::default(),
+            scan_inputs: Default::default(),
             changes: self.changes.clone(),
             metrics,
-            clock: [inputs.now; 2],
+            clock: Clock { last_refresh: inputs.now, now: inputs.now },
+        }
+    }
+
+    /// For the plans of a stage, with no source moved.
+    pub(crate) fn context_of(&self, stored: &StageTable, pinned: &StageInputs, metrics: &Arc<Metrics>) -> Context {
+        let own = stored.table.iter().map(|table| (Source::Stage(stored.stage.index), PinnedSource::unchanged(table)));
+        let sources =
+            pinned.sources.iter().map(|(source, table)| (source.clone(), PinnedSource::unchanged(table))).chain(own);
+        let last_refresh = stored.record.as_ref().map_or(pinned.now, |record| record.clock);
+        let clock = Clock { last_refresh, now: pinned.now };
+        let (resources, changes) = (self.resources.clone(), self.changes.clone());
+        Context {
+            resources,
+            sources: sources.collect(),
+            scan_inputs: HashMap::new(),
+            changes,
+            metrics: metrics.clone(),
+            clock,
         }
     }
 }

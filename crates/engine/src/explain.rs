@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use atoll_exec::Context;
 use atoll_incremental::{Advice, ChangeKind, ChangedSources, split};
 use atoll_ir::Rel;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
-use crate::cost::Work;
-use crate::stored::{Standing, Stored};
+use crate::cost::{CostEstimate, Seconds};
+use crate::state::stage_status::StageStatus;
+use crate::state::stage_table::StageTable;
 use crate::{Engine, Inputs, Model, Policy, Reason, Result, Strategy};
 
 #[derive(Clone, Debug, Serialize)]
@@ -55,32 +57,35 @@ impl Engine {
     /// `inputs` may lack the tables that are not built yet.
     pub async fn explain(&self, model: &Model, inputs: &Inputs, strategy: Strategy) -> Result<Explanation> {
         let (stages, policy) = (split(&model.query), model.policy_under(strategy));
-        let stored = Stored::open_all(model, &stages).await?;
-        let mut reason =
-            stored[stages.len() - 1].flaw().await?.or((strategy == Strategy::Full).then_some(Reason::Requested));
+        let stored = StageTable::open_all(model, &stages).await?;
+        let mut reason = stored[stages.len() - 1]
+            .rebuild_reason()
+            .await?
+            .or((strategy == Strategy::Full).then_some(Reason::Requested));
         let (mut behind, mut seconds, mut explained) = (Vec::new(), None, Vec::new());
         for (at, own) in stored.iter().enumerate() {
             let (stage, files) = (own.stage, own.table.as_ref().map(|table| table.files()));
             let (mut changed_sources, pinned) = (ChangedSources::default(), own.pin(inputs, &stored[..at]));
-            match if let Some(pinned) = &pinned { Some((pinned, own.standing(pinned).await?)) } else { None } {
+            match &pinned {
                 None => reason = reason.or(Some(Reason::Edited)),
-                Some((_, Standing::Rebuild(why))) => reason = reason.or(Some(why)),
-                Some((pinned, standing)) => {
-                    let mut context = self.context_of(own, pinned, &Default::default());
-                    if let Standing::Behind(sources, moved) = standing {
-                        context.sources.extend(sources);
-                        changed_sources = moved;
-                        behind.push(atoll_ir::Source::Stage(at));
+                Some(pinned) => match own.status(pinned).await? {
+                    StageStatus::Rebuild(why) => reason = reason.or(Some(why)),
+                    status => {
+                        let mut context = self.context_of(own, pinned, &Default::default());
+                        if let StageStatus::Behind { sources, changed } = status {
+                            context.sources.extend(sources);
+                            changed_sources = changed;
+                            behind.push(atoll_ir::Source::Stage(at));
+                        }
+                        let own_seconds = expected_seconds(own, &context);
+                        let total = seconds.get_or_insert_with(Seconds::default);
+                        if policy == Policy::Auto && own_seconds.favours_full(total.full) {
+                            reason = reason.or(Some(Reason::Cheaper));
+                        }
+                        total.full += own_seconds.full;
+                        total.incremental += own_seconds.incremental;
                     }
-                    let work = Work::of(own, &context, files.as_ref().map_or(0, |files| files.rows()), &HashMap::new());
-                    let experience = own.record.as_ref().map(|record| record.experience).unwrap_or_default();
-                    let ([full, incremental], [all_full, all_incremental]) =
-                        (experience.seconds(&work), seconds.unwrap_or([0.0; 2]));
-                    seconds = Some([all_full + full, all_incremental + incremental]);
-                    reason = reason
-                        .or((policy == Policy::Auto && experience.favours_full(&work, all_full))
-                            .then_some(Reason::Cheaper));
-                }
+                },
             }
             let sources = stage.query.sources();
             changed_sources.sources.extend(
@@ -118,12 +123,19 @@ impl Engine {
             },
             reason: reason.map(|reason| reason.to_string()),
             incremental: stages.iter().all(|stage| stage.obstacle().is_none()),
-            full_seconds: seconds.map(|[full, _]| full),
-            incremental_seconds: seconds.map(|[_, incremental]| incremental),
+            full_seconds: seconds.map(|seconds| seconds.full),
+            incremental_seconds: seconds.map(|seconds| seconds.incremental),
             stages: explained,
             warnings: stages.iter().flat_map(|stage| stage.advice()).unique().collect(),
         })
     }
+}
+
+fn expected_seconds(stored: &StageTable, context: &Context) -> Seconds {
+    let rows = stored.table.as_ref().map_or(0, |table| table.files().rows());
+    let estimate = CostEstimate::of(stored.stage, context, rows, &HashMap::new());
+    let calibration = stored.record.as_ref().map(|record| record.calibration).unwrap_or_default();
+    calibration.seconds(&estimate)
 }
 
 /// The estimates, the stages with their plans, and the warnings.

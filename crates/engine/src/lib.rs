@@ -4,50 +4,43 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `stored` | a stage's table, and whether it can be continued from where it stands |
-//! | `progress` | the record of what a table was made from, committed with its rows |
-//! | `ownership`, `restore` | whose a folder is, and taking a damaged table back to its last whole version |
-//! | `source` | a pinned table and its change, read once for all who need it |
+//! | `refresh` | the stages in turn, and for each its strategy and its commit |
+//! | `state` | a stage's table, its progress record, and whose a folder is |
 //! | `cost` | the estimates by which `auto` chooses |
-//! | `refresh`, `recompute`, `apply` | running a stage either way, and writing its change |
-//! | `explain`, `verify` | the same questions, answered without writing |
-//! | `supply`, `overwrite`, `ledger` | rows and progress for tables that the caller writes: streaming tables, and `atoll sql` |
-//! | `worker`, `spark` | the same work, done here or handed to Spark |
-//! | `exec` | running plans, with keys passed from one side of a join to the other |
+//! | `backend` | computing rows and writing them, here or on Spark |
+//! | `explain`, `verify` | the questions of a refresh, answered without writing |
+//! | `restore` | taking a damaged table back to its last whole version |
+//! | `query`, `overwrite` | rows for tables that the caller writes: streaming tables, and `atoll sql` |
 
-mod apply;
+mod backend;
+mod compat;
 mod cost;
 mod engine;
 mod error;
-mod exec;
 mod explain;
-mod ledger;
 mod model;
 mod overwrite;
-mod ownership;
-mod progress;
+mod query;
 mod reason;
-mod recompute;
 mod refresh;
 mod restore;
-mod source;
-mod spark;
-mod stored;
-mod supply;
+mod state;
+mod upkeep;
 mod verify;
-mod worker;
 
 pub use atoll_connect::Remote;
+pub use atoll_exec::{Batches, Opener, ScanInput};
+pub use atoll_incremental::Policy;
+pub use backend::spark::Cluster;
+pub use compat::*;
 pub use engine::{Engine, Settings, runtime};
 pub use error::{Error, Result};
 pub use explain::{Explanation, StageExplanation};
-pub use ledger::Ledger;
-pub use model::{Inputs, Model, Policy, Strategy, result_schema};
-pub use ownership::{Kind, hidden, mark_own, open_own, release, remove_state, salvage_own};
-pub use progress::{Status, status};
+pub use model::{Inputs, Model, Strategy, result_schema};
 pub use reason::Reason;
 pub use refresh::Outcome;
 pub use restore::restore;
-pub use spark::Cluster;
-pub use supply::{Batches, Opener, Supply};
+pub use state::checkpoint::StreamCheckpoint;
+pub use state::last_refresh::{Status, last_refresh};
+pub use state::ownership::{Kind, hidden, mark_own, release, remove_state, salvage_own};
 pub use verify::Verdict;

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
+use atoll_incremental::Policy;
 use atoll_ir::{Column, Query, TableName};
-use atoll_lake::{Layout, Location, Snapshot};
+use atoll_lake::{Layout, Location, Snapshot, TableHandle};
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -26,19 +27,6 @@ pub struct Model {
     pub takes_over: bool,
 }
 
-/// A model's `REFRESH POLICY`, which holds where the strategy is [`Strategy::Auto`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Policy {
-    /// Takes the cheaper way.
-    #[default]
-    Auto,
-    /// Is incremental whatever the cost, and recomputes only when the sources' history leaves no choice.
-    Incremental,
-    /// Fails in that case too.
-    IncrementalStrict,
-    Full,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Strategy {
@@ -56,6 +44,10 @@ pub struct Inputs {
 }
 
 impl Model {
+    pub fn table(&self) -> TableHandle {
+        TableHandle::at(&self.location)
+    }
+
     pub(crate) fn policy_under(&self, strategy: Strategy) -> Policy {
         match strategy {
             Strategy::Auto => self.policy,

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use atoll_exec::ScanInput;
 use atoll_ir::{Query, TableName};
 use atoll_lake::{Metrics, Snapshot, Transaction};
 
-use crate::recompute::{MOST_COMPARED_ROWS, write};
-use crate::{Engine, Inputs, Result, Supply};
+use crate::backend::recompute::{MOST_COMPARED_ROWS, write};
+use crate::{Engine, Inputs, Result};
 
 impl Engine {
     /// A transaction that leaves `table` with the query's rows, and the numbers of rows that it adds and removes. The
@@ -17,10 +18,10 @@ impl Engine {
         table: &Snapshot,
         query: &Query,
         inputs: &Inputs,
-        supplies: &HashMap<TableName, Supply>,
+        scan_inputs: &HashMap<TableName, ScanInput>,
         metrics: Arc<Metrics>,
     ) -> Result<(Transaction, u64, u64)> {
-        let (context, old_rows) = (self.supplied(inputs, supplies, metrics), table.files().rows());
+        let (context, old_rows) = (self.context_with_inputs(inputs, scan_inputs, metrics), table.files().rows());
         let (rows, compared) =
             (self.ordered(&context, query).await?, (old_rows <= MOST_COMPARED_ROWS).then_some(table));
         let emptied = || {

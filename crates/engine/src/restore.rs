@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use atoll_lake::{Salvage, Snapshot, Transaction, Version};
 
-use crate::ownership::RELEASED;
-use crate::refresh::upkeep;
-use crate::{Error, Kind, Ledger, Result};
+use crate::state::progress::RELEASED;
+use crate::upkeep::upkeep;
+use crate::{Error, Kind, Result, StreamCheckpoint};
 
 /// Takes the table back to `earlier` or, by default, to its last whole version, and returns that version. Nothing is
 /// changed unless it is whole.
@@ -33,7 +33,7 @@ pub async fn restore(mut salvage: Salvage, earlier: Option<Snapshot>) -> Result<
     if target.version() != readable.version() {
         let mut transaction = Transaction::restore(&current, &target)?;
         // What was taken goes back with the rows, so that nothing is missed or taken twice.
-        let ledger = if kind == Some(Kind::Streaming) { Ledger::Stream } else { Ledger::Copy };
+        let ledger = if kind == Some(Kind::Streaming) { StreamCheckpoint::Stream } else { StreamCheckpoint::Copy };
         if current.transaction(ledger.app_id()).is_some() {
             transaction.set_transaction(ledger.app_id(), target.transaction(ledger.app_id()).unwrap_or(RELEASED));
         }
@@ -59,7 +59,9 @@ async fn last_whole(latest: &Snapshot, kind: Option<Kind>) -> Result<Snapshot> {
 
 /// Why a table of this kind cannot go on from this version, if it cannot.
 async fn damage_of(version: &Snapshot, kind: Option<Kind>) -> Result<Option<String>> {
-    if kind == Some(Kind::Streaming) && (Kind::of(version) != kind || Ledger::Stream.state(version).await?.is_none()) {
+    if kind == Some(Kind::Streaming)
+        && (Kind::of(version) != kind || StreamCheckpoint::Stream.state(version).await?.is_none())
+    {
         return Ok(Some("the record of what it had taken is lost".into()));
     }
     match version.check_files().await {

@@ -9,16 +9,15 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{cast, concat_batches, take_record_batch};
 use arrow::datatypes::{DataType, Float64Type};
+use atoll_exec::{FileScan, ScanInput, batch_of};
 use atoll_incremental::{Obstacle, split};
 use atoll_ir::{Column, Op, Scalar, SortKey, Source, TableName};
 use atoll_lake::Metrics;
 use atoll_scalar::{holds_float, schema_of};
 use itertools::Itertools;
 
-use crate::exec::FileScan;
-use crate::exec::flow::batch_of;
-use crate::stored::Stored;
-use crate::{Engine, Inputs, Model, Reason, Result, Supply, result_schema};
+use crate::state::stage_table::StageTable;
+use crate::{Engine, Inputs, Model, Reason, Result, result_schema};
 
 const SAMPLE_ROWS: usize = 20;
 const RELATIVE_TOLERANCE: f64 = 1e-9;
@@ -39,15 +38,15 @@ pub struct Verdict {
 impl Engine {
     /// `inputs` are the tables at any later version.
     pub async fn verify(&self, model: &Model, inputs: &Inputs, metrics: Arc<Metrics>) -> Result<Verdict> {
-        self.verify_supplied(model, inputs, &HashMap::new(), metrics).await
+        self.verify_with_inputs(model, inputs, &HashMap::new(), metrics).await
     }
 
-    /// Like [`Self::verify`], with `supplies` read in place of the tables of their names.
-    pub async fn verify_supplied(
+    /// Like [`Self::verify`], with `scan_inputs` read in place of the tables of their names.
+    pub async fn verify_with_inputs(
         &self,
         model: &Model,
         inputs: &Inputs,
-        supplies: &HashMap<TableName, Supply>,
+        scan_inputs: &HashMap<TableName, ScanInput>,
         metrics: Arc<Metrics>,
     ) -> Result<Verdict> {
         let (stages, schema) = (split(&model.query), result_schema(&model.query)?);
@@ -61,7 +60,7 @@ impl Engine {
             skipped: None,
         };
         let skipped = |verdict, why: String| Ok(Verdict { skipped: Some(why), ..verdict });
-        let Some(stored) = Stored::open_all(model, &stages).await?.pop() else { return Ok(verdict) };
+        let Some(stored) = StageTable::open_all(model, &stages).await?.pop() else { return Ok(verdict) };
         if let Some(damage) = &stored.damage {
             return Err(atoll_lake::Error::Invalid(format!("{damage}; the next refresh rebuilds the table")).into());
         }
@@ -86,19 +85,23 @@ impl Engine {
             then.tables.insert(name, source.at(pin.version).await?);
         }
 
-        let (mut context, machine, columns) =
-            (self.supplied(&then, supplies, metrics), &self.machine, model.query.output_columns());
+        let (mut context, resources, columns) =
+            (self.context_with_inputs(&then, scan_inputs, metrics), &self.resources, model.query.output_columns());
         // A statistic that misled the refresh would mislead this too.
         context.sources.values_mut().for_each(|source| source.after = source.after.without_pruning());
-        let expected = context.run(&model.query.rel.select(&columns)).await?.gather(machine.hold).await?;
+        let expected = context.run(&model.query.rel.select(&columns)).await?.gather(resources.max_held_bytes).await?;
         let (files, named) = (
             table.files(),
             model.query.outputs.iter().map(|(name, column)| (column.clone(), name.clone())).collect_vec(),
         );
-        let scan = FileScan { files: &files, columns: &named, conditions: &[], wanted: &[] };
-        let actual = scan.start(&columns, None, machine.threads, &context.metrics).await?.gather(machine.hold).await?;
+        let scan = FileScan { files: &files, columns: &named, conditions: &[], filters: &[] };
+        let actual = scan
+            .start(&columns, None, resources.threads, &context.metrics)
+            .await?
+            .gather(resources.max_held_bytes)
+            .await?;
         let weight = Column::new("_weight", DataType::Int64);
-        let differing = machine.difference(actual, expected, &weight).await?.collect().await?;
+        let differing = resources.difference(actual, expected, &weight).await?.collect().await?;
 
         // Sorted with the floats last, rows that differ only by rounding come to lie side by side.
         let order = columns
@@ -111,11 +114,11 @@ impl Engine {
         for copies in [weight.scalar(), Scalar::call(Op::Negate, vec![weight.scalar()], DataType::Int64)] {
             let count = weight.fresh_copy();
             let side = differing
-                .flow(1)
+                .streams(1)
                 .project(atoll_ir::passed(&columns).chain([(count.clone(), copies)]))?
                 .repeat(&count, &columns)?;
             let side =
-                concat_batches(&schema_of(&columns), &machine.sort(side, &order, None)?.collect().await?.batches)?;
+                concat_batches(&schema_of(&columns), &resources.sort(side, &order, None)?.collect().await?.batches)?;
             sides.push(batch_of(&schema, side.columns().to_vec(), side.num_rows())?);
         }
         let [missing, unexpected] = unpaired(&sides[0], &sides[1]);

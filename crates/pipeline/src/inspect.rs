@@ -78,7 +78,7 @@ impl Selection {
                 }
                 Some(Maintained { model, inputs, .. }) => {
                     let (engine, metrics) = (&task.runner.engine, task.runner.metrics.clone());
-                    let mut verdict = engine.verify_supplied(model, inputs, &originals, metrics).await?;
+                    let mut verdict = engine.verify_with_inputs(model, inputs, &originals, metrics).await?;
                     verdict.skipped.take().map_or(Ok(verdict), Err)
                 }
             };
@@ -96,7 +96,7 @@ impl Selection {
     pub async fn validate(&self, options: &Options) -> Result<Vec<Finding<Lineage>>, Problem> {
         let step = |task: Task| async move {
             let (planned, table) = plan(&task).await?;
-            atoll_engine::salvage_own(&planned.location).await?;
+            atoll_engine::salvage_own(&TableHandle::at(&planned.location)).await?;
             Ok((lineage::of(&planned, &task.tables.project().inputs(task.definition()).feeds), table))
         };
         Ok(self.findings(walk(self, options, Start::new(options)?, step).await?))

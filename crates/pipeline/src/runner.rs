@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use atoll_engine::{Batches, Engine, Inputs, Supply};
+use atoll_engine::{Batches, Engine, Inputs, ScanInput};
 use atoll_ir::{Query, TableName};
 use atoll_lake::Metrics;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::Options;
 use crate::failure::Result;
 
-pub(crate) type Supplies = HashMap<TableName, Supply>;
+pub(crate) type ScanInputs = HashMap<TableName, ScanInput>;
 
 pub(crate) struct Runner {
     pub(crate) engine: Arc<Engine>,
@@ -21,13 +21,13 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    pub(crate) async fn rows(&self, query: &Query, inputs: &Inputs, supplies: &Supplies) -> Result<Vec<Batches>> {
-        Ok(self.engine.rows(query, inputs, supplies, self.metrics.clone()).await?)
+    pub(crate) async fn rows(&self, query: &Query, inputs: &Inputs, scan_inputs: &ScanInputs) -> Result<Vec<Batches>> {
+        Ok(self.engine.rows(query, inputs, scan_inputs, self.metrics.clone()).await?)
     }
 
     /// The rows of a query that has few.
     pub(crate) async fn collect(&self, query: &Query, inputs: &Inputs) -> Result<Vec<RecordBatch>> {
-        Ok(stream::iter(self.rows(query, inputs, &Supplies::new()).await?).flatten().try_collect().await?)
+        Ok(stream::iter(self.rows(query, inputs, &ScanInputs::new()).await?).flatten().try_collect().await?)
     }
 
     /// For a query that reads no pinned table.

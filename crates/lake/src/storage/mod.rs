@@ -133,6 +133,11 @@ impl Location {
         }
     }
 
+    /// Whether the file that an [`Error`] names lies in this folder.
+    pub fn contains_path(&self, path: &str) -> bool {
+        Path::new(path).starts_with(self.to_string())
+    }
+
     /// The file that a table's metadata names, by a path from this folder or by a URL whose escapes are undone.
     pub(crate) fn resolve(&self, path: &str) -> Result<Self> {
         let (scheme, rest) = match split_scheme(path) {

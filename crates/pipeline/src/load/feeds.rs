@@ -12,19 +12,24 @@ use sqlparser::ast::Expr;
 use super::FileInput;
 use crate::failure::{Failure, Result};
 use crate::plan;
-use crate::runner::{Runner, Supplies};
+use crate::runner::{Runner, ScanInputs};
 use crate::statement::{Feed, FeedKind, Past, Select};
 use crate::tables::{Table, Tables};
 
 /// Makes a feed that is not a stream readable.
-pub(crate) async fn provide(feed: &Feed, runner: &Runner, tables: &mut Tables, supplies: &mut Supplies) -> Result<()> {
+pub(crate) async fn provide(
+    feed: &Feed,
+    runner: &Runner,
+    tables: &mut Tables,
+    scan_inputs: &mut ScanInputs,
+) -> Result<()> {
     match &feed.kind {
         FeedKind::Files(files) if !files.streaming => {
             let landing = tables.project().landing(files).await?;
             let input = FileInput::new(landing.clone(), landing.list().await?, None, Depth::Whole).await?;
             input.require_columns()?;
             tables.insert(input.table(feed, files.with_metadata));
-            supplies.insert(feed.name.clone(), input.supply_with_warning(runner));
+            scan_inputs.insert(feed.name.clone(), input.supply_with_warning(runner));
         }
         FeedKind::Past { table, at } => match tables.get(table) {
             Some(Ok(Table { snapshot: Some(latest), .. })) => {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Once, OnceLock};
 use std::task::Poll;
 
 use arrow::datatypes::{Fields, Schema};
-use atoll_engine::{Batches, Supply};
+use atoll_engine::{Batches, ScanInput};
 use atoll_ingest::{Columns, Depth, File, Landing, Readings};
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -57,7 +57,7 @@ impl FileInput {
         Table { name: feed.name.clone(), schema: Arc::new(Schema::new(shown.to_vec())), snapshot: None }
     }
 
-    pub(crate) fn supply(&self, runner: &Runner) -> Supply {
+    pub(crate) fn scan_input(&self, runner: &Runner) -> ScanInput {
         let estimated_rows = self.files.iter().map(|file| file.size / BYTES_PER_ROW + 1).sum();
         let (landing, files, columns) = (self.landing.clone(), self.files.clone(), self.columns.clone());
         let (readings, error) = (self.readings.clone(), self.error.clone());
@@ -72,13 +72,13 @@ impl FileInput {
             });
             noting_errors.collect()
         };
-        Supply::Streams { estimated_rows, open: Arc::new(open) }
+        ScanInput::Streams { estimated_rows, open: Arc::new(open) }
     }
 
     /// For a query that has no report: it tells the observer of the first doubtful value.
-    pub(super) fn supply_with_warning(&self, runner: &Runner) -> Supply {
-        let supply = self.supply(runner);
-        let Supply::Streams { estimated_rows, open } = supply else { return supply };
+    pub(super) fn supply_with_warning(&self, runner: &Runner) -> ScanInput {
+        let scan_input = self.scan_input(runner);
+        let ScanInput::Streams { estimated_rows, open } = scan_input else { return scan_input };
         let (readings, observer, once) = (self.readings.clone(), runner.options.observer.clone(), Once::new());
         let warn = Arc::new(move || {
             if let Some(doubt) = readings.take().into_values().find_map(|reading| reading.doubt) {
@@ -96,6 +96,6 @@ impl FileInput {
             };
             open(names).into_iter().map(ending_in_warning).collect()
         };
-        Supply::Streams { estimated_rows, open: Arc::new(open) }
+        ScanInput::Streams { estimated_rows, open: Arc::new(open) }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use atoll_engine::{Inputs, Supply};
+use atoll_engine::{Inputs, ScanInput};
 use atoll_ingest::{Depth, File, Landing};
 use atoll_ir::{JoinKind, Node, Query, Rel, Source, SqlError, TableName};
 use atoll_lake::{Appended, Change, ContentId, Files, Snapshot};
@@ -13,7 +13,7 @@ use super::progress::{Taken, stamp};
 use super::{Attempt, FileInput, Loader, provide};
 use crate::failure::{Failure, Remedy, Result};
 use crate::project::{self, Reads};
-use crate::runner::Supplies;
+use crate::runner::ScanInputs;
 use crate::statement::{Feed, FeedKind};
 use crate::tables::Table;
 use crate::{Problem, plan};
@@ -48,7 +48,7 @@ pub(crate) struct Intake {
     pub(crate) new_files: usize,
     pub(crate) new_rows: u64,
     pub(super) inputs: Inputs,
-    pub(super) supplies: Supplies,
+    pub(super) scan_inputs: ScanInputs,
     pub(super) file_inputs: Vec<FileInput>,
     /// Its progress once it has run, but for the files.
     pub(super) next: Taken,
@@ -58,7 +58,7 @@ impl Loader<'_> {
     pub(super) async fn intake(&self, index: usize, spec: &Spec<'_>, attempt: &mut Attempt) -> Result<Intake> {
         let earlier = self.progress.flows.get(&spec.name);
         let (mut tables, mut next) = (self.tables.clone(), self.taken_by(spec).await?);
-        let (mut supplies, mut file_inputs) = (Supplies::new(), Vec::new());
+        let (mut scan_inputs, mut file_inputs) = (ScanInputs::new(), Vec::new());
         let (mut is_due, mut new_rows) = (earlier.is_none(), 0);
         let mut reached_now = Vec::new();
         for feed in &spec.reads.feeds {
@@ -83,7 +83,7 @@ impl Loader<'_> {
                         is_due = true;
                         reached_now.push((key, reached, source.content_id()));
                     }
-                    supplies.insert(feed.name.clone(), Supply::Files(files));
+                    scan_inputs.insert(feed.name.clone(), ScanInput::Files(files));
                 }
                 FeedKind::Files(files) if files.streaming => {
                     let landing = tables.project().landing(files).await?;
@@ -97,10 +97,10 @@ impl Loader<'_> {
                     input.require_columns()?;
                     is_due |= !input.files.is_empty();
                     tables.insert(input.table(feed, files.with_metadata));
-                    supplies.insert(feed.name.clone(), input.supply(self.runner));
+                    scan_inputs.insert(feed.name.clone(), input.scan_input(self.runner));
                     file_inputs.push(input);
                 }
-                _ => provide(feed, self.runner, &mut tables, &mut supplies).await?,
+                _ => provide(feed, self.runner, &mut tables, &mut scan_inputs).await?,
             }
         }
         for (key, reached, content) in reached_now {
@@ -118,7 +118,7 @@ impl Loader<'_> {
         }
         let inputs = tables.inputs(self.runner.options.now);
         let query = Query { order: Vec::new(), ..query };
-        Ok(Intake { index, query, is_due, new_files, new_rows, inputs, supplies, file_inputs, next })
+        Ok(Intake { index, query, is_due, new_files, new_rows, inputs, scan_inputs, file_inputs, next })
     }
 
     /// What a flow has taken, in terms of the paths that it reads now.

@@ -14,7 +14,7 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::datatypes::SchemaRef;
-use atoll_engine::{Kind, Ledger};
+use atoll_engine::{Kind, StreamCheckpoint};
 use atoll_ingest::Depth;
 use atoll_ir::Query;
 use atoll_lake::{ContentId, Definition, Location, Salvage, Snapshot, Version};
@@ -34,7 +34,7 @@ pub(crate) struct Loader<'a> {
     runner: &'a Runner,
     tables: &'a Tables,
     location: Location,
-    ledger: Ledger,
+    checkpoint: StreamCheckpoint,
     pub(crate) current: Option<Snapshot>,
     /// A damaged log, which is mended only once there are rows to commit. Until then there is no `current`.
     broken_log: Option<Salvage>,
@@ -98,7 +98,7 @@ impl<'a> Loader<'a> {
         runner: &'a Runner,
         tables: &'a Tables,
         found: Salvage,
-        ledger: Ledger,
+        checkpoint: StreamCheckpoint,
         start: Start,
     ) -> Result<Self> {
         let location = found.location().clone();
@@ -110,11 +110,22 @@ impl<'a> Loader<'a> {
             (found.undamaged()?, None)
         };
         let progress = match &current {
-            Some(table) => Progress::of(table, ledger, start).await?,
+            Some(table) => Progress::of(table, checkpoint, start).await?,
             None => Progress::default(),
         };
         let (resets, retakes) = (start == Start::Over, start == Start::Retake);
-        Ok(Self { runner, tables, location, ledger, current, broken_log, progress, resets, retakes, is_mirror: false })
+        Ok(Self {
+            runner,
+            tables,
+            location,
+            checkpoint,
+            current,
+            broken_log,
+            progress,
+            resets,
+            retakes,
+            is_mirror: false,
+        })
     }
 
     /// What a streamed table held at a version that a flow has reached, if that is known.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use arrow::datatypes::{FieldRef, Fields};
-use atoll_engine::Ledger;
+use atoll_engine::StreamCheckpoint;
 use atoll_ingest::{File, Landing, Survey};
 use atoll_ir::{Dialect, SqlError};
 use atoll_lake::{ContentId, Snapshot, Version};
@@ -48,16 +48,16 @@ pub(super) fn stamp(file: &File) -> (u64, i64) {
 
 impl Progress {
     /// What a load goes on from. Damage is reported now, since a RESTORE would also undo all that is added after it.
-    pub(super) async fn of(table: &Snapshot, ledger: Ledger, start: Start) -> Result<Self, Failure> {
+    pub(super) async fn of(table: &Snapshot, checkpoint: StreamCheckpoint, start: Start) -> Result<Self, Failure> {
         const LOST: &str = "the record of what this table has taken is lost, so going on could repeat or miss rows";
-        match (ledger.read(table).await?, start, ledger) {
+        match (checkpoint.read(table).await?, start, checkpoint) {
             (_, Start::Over, _) | (None, Start::Retake, _) => Ok(Self::default()),
-            (Some(progress), _, Ledger::Copy) => Ok(progress),
-            (Some(progress), _, Ledger::Stream) => Ok(table.check_file_sizes().map(|()| progress)?),
-            (None, _, Ledger::Copy) => Err(Failure::new(LOST).with_help(
+            (Some(progress), _, StreamCheckpoint::Copy) => Ok(progress),
+            (Some(progress), _, StreamCheckpoint::Stream) => Ok(table.check_file_sizes().map(|()| progress)?),
+            (None, _, StreamCheckpoint::Copy) => Err(Failure::new(LOST).with_help(
                 "put its _atoll folder back, or load every file again with COPY_OPTIONS ('force' = 'true')",
             )),
-            (None, _, Ledger::Stream) => {
+            (None, _, StreamCheckpoint::Stream) => {
                 let records = atoll_engine::hidden(table.location(), "progress");
                 Err(Failure { remedy: Some(Remedy::Repairing(records.to_string())), ..Failure::new(LOST) })
             }

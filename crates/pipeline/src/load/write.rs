@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use atoll_engine::{Batches, Ledger, Strategy, Supply};
+use atoll_engine::{Batches, ScanInput, Strategy, StreamCheckpoint};
 use atoll_ir::{Query, TableName};
 use atoll_lake::{Definition, Snapshot, TableHandle, Transaction};
 use futures::StreamExt;
@@ -73,7 +73,7 @@ impl Loader<'_> {
             None => {
                 let sources = progress.sources(specs.iter().filter(|spec| !spec.once).map(|spec| spec.name.as_str()));
                 let strategy = if self.is_fresh() { Strategy::Full } else { Strategy::Incremental };
-                self.ledger
+                self.checkpoint
                     .commit(&self.location, self.current.as_ref(), transaction, &progress, sources, strategy)
                     .await?
             }
@@ -87,7 +87,7 @@ impl Loader<'_> {
         let table = self.current.as_ref()?;
         let is_same = table.schema().fields() == wanted.schema.fields()
             && table.layout() == wanted.layout
-            && (self.ledger == Ledger::Copy || self.progress.properties == wanted.properties);
+            && (self.checkpoint == StreamCheckpoint::Copy || self.progress.properties == wanted.properties);
         let mut properties = table.properties().clone();
         properties.retain(|name, _| !self.progress.properties.contains_key(name));
         properties.extend(wanted.properties.clone());
@@ -97,17 +97,19 @@ impl Loader<'_> {
     async fn run(&self, intakes: &[Intake], target: &Target<'_>, sieve: &Sieve, into: &mut Transaction) -> Result<u64> {
         let (mut held_back, mut rows) = (Vec::new(), 0);
         for (intake, query) in intakes.iter().zip(&target.queries).filter(|(intake, _)| intake.is_due) {
-            let streams = self.runner.rows(query, &intake.inputs, &intake.supplies).await?.into_iter().map(|batches| {
-                let (sieve, schema) = (sieve.clone(), target.definition.schema.clone());
-                batches.map(move |batch| conform(&sieve.sift(&batch?)?, &schema)).boxed()
-            });
+            let streams =
+                self.runner.rows(query, &intake.inputs, &intake.scan_inputs).await?.into_iter().map(|batches| {
+                    let (sieve, schema) = (sieve.clone(), target.definition.schema.clone());
+                    batches.map(move |batch| conform(&sieve.sift(&batch?)?, &schema)).boxed()
+                });
             match target.admit {
                 Some(_) => held_back.extend(streams),
                 None => rows += into.write(streams.collect()).await?,
             }
         }
         if let Some(admit) = target.admit.as_ref().filter(|_| !held_back.is_empty()) {
-            let estimate = intakes.iter().flat_map(|intake| intake.supplies.values()).map(Supply::estimated_rows).sum();
+            let estimate =
+                intakes.iter().flat_map(|intake| intake.scan_inputs.values()).map(ScanInput::estimated_rows).sum();
             rows += into.write(self.admitted(admit, held_back, estimate, &target.definition.schema).await?).await?;
         }
         Ok(rows)
@@ -121,12 +123,13 @@ impl Loader<'_> {
         schema: &SchemaRef,
     ) -> Result<Vec<Batches>> {
         let stored = match self.current.as_ref().filter(|_| !self.resets) {
-            Some(table) => Supply::Files(table.files()),
-            None => Supply::Streams { estimated_rows: 0, open: Arc::new(|_| Vec::new()) },
+            Some(table) => ScanInput::Files(table.files()),
+            None => ScanInput::Streams { estimated_rows: 0, open: Arc::new(|_| Vec::new()) },
         };
-        let supplies = [(INCOMING, once(rows, estimate, schema.clone())), (STORED, stored)];
-        let supplies = supplies.into_iter().map(|(name, supply)| (TableName::new([name]), supply)).collect();
-        self.runner.rows(admit, &self.runner.no_inputs(), &supplies).await
+        let scan_inputs = [(INCOMING, once(rows, estimate, schema.clone())), (STORED, stored)];
+        let scan_inputs =
+            scan_inputs.into_iter().map(|(name, scan_input)| (TableName::new([name]), scan_input)).collect();
+        self.runner.rows(admit, &self.runner.no_inputs(), &scan_inputs).await
     }
 }
 
@@ -137,7 +140,7 @@ fn conform(batch: &RecordBatch, schema: &SchemaRef) -> atoll_lake::Result<Record
 }
 
 /// Streams that are already running, as a source that can be scanned once.
-fn once(streams: Vec<Batches>, estimated_rows: u64, schema: SchemaRef) -> Supply {
+fn once(streams: Vec<Batches>, estimated_rows: u64, schema: SchemaRef) -> ScanInput {
     let streams = Mutex::new(Some(streams));
     let open = move |names: &[&str]| {
         let positions = names.iter().filter_map(|name| schema.index_of(name).ok()).collect_vec();
@@ -150,7 +153,7 @@ fn once(streams: Vec<Batches>, estimated_rows: u64, schema: SchemaRef) -> Supply
         };
         streams.into_iter().map(project).collect()
     };
-    Supply::Streams { estimated_rows, open: Arc::new(open) }
+    ScanInput::Streams { estimated_rows, open: Arc::new(open) }
 }
 
 impl Intake {

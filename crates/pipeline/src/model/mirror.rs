@@ -1,7 +1,7 @@
 //! The hidden table that holds what the files at a path do, for a materialized view that reads them.
 
 use arrow::datatypes::SchemaRef;
-use atoll_engine::{Ledger, Supply};
+use atoll_engine::{ScanInput, StreamCheckpoint};
 use atoll_lake::{Definition, Location, Snapshot, TableHandle};
 use sqlparser::ast;
 
@@ -44,16 +44,16 @@ impl<'a> Mirror<'a> {
 
     pub(super) async fn open(&self, start: Start) -> Result<Loader<'a>> {
         let (Task { runner, tables, .. }, found) = (self.task, TableHandle::at(&self.location).salvage().await?);
-        let mut loader = Loader::open(runner, tables, found, Ledger::Stream, start).await?;
+        let mut loader = Loader::open(runner, tables, found, StreamCheckpoint::Stream, start).await?;
         loader.mirror(&tables.project().landing(self.files).await?).await?;
         Ok(loader)
     }
 
     /// The table, and its rows as the files themselves give them; nothing if the files are no longer as they were.
-    pub(super) async fn originals(&self) -> Result<Option<(Snapshot, Supply)>> {
+    pub(super) async fn originals(&self) -> Result<Option<(Snapshot, ScanInput)>> {
         let (loader, landing) = (self.inspect().await?, self.task.tables.project().landing(self.files).await?);
         let originals = loader.originals(landing).await?;
-        Ok(loader.current.zip(originals.map(|input| input.supply(&self.task.runner))))
+        Ok(loader.current.zip(originals.map(|input| input.scan_input(&self.task.runner))))
     }
 
     pub(super) fn specs(&self) -> [Spec<'_>; 1] {

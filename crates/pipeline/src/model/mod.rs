@@ -15,7 +15,7 @@ use self::streaming::Streaming;
 use self::view::View;
 use crate::expectation::Tally;
 use crate::failure::Result;
-use crate::runner::Supplies;
+use crate::runner::ScanInputs;
 use crate::statement::{Body, Clauses};
 use crate::walk::Task;
 use crate::{Problem, plan};
@@ -111,10 +111,10 @@ impl Task {
     }
 
     /// The files that its last refresh read as a whole, to be read afresh in place of its copy of their rows.
-    pub(crate) async fn originals(&self) -> Result<Supplies> {
+    pub(crate) async fn originals(&self) -> Result<ScanInputs> {
         match self.sort().await? {
             Sort::View(view) => view.originals().await,
-            Sort::Streaming(_) => Ok(Supplies::new()),
+            Sort::Streaming(_) => Ok(ScanInputs::new()),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{Fields, Schema, SchemaRef};
-use atoll_engine::{Inputs, Kind, Ledger, Model, Status, Strategy, hidden, salvage_own};
+use atoll_engine::{Inputs, Kind, Model, Status, Strategy, StreamCheckpoint, hidden, salvage_own};
 use atoll_ir::{Query, SqlError};
 use atoll_lake::{Definition, HIDDEN_FOLDER, Location, Snapshot, TableHandle};
 
@@ -96,10 +96,14 @@ impl<'a> Streaming<'a> {
     }
 
     pub(super) async fn standing(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
-        let Some(mut status) = atoll_engine::status(&self.location).await? else { return Ok(None) };
+        let Some(mut status) = atoll_engine::last_refresh(&TableHandle::at(&self.location)).await? else {
+            return Ok(None);
+        };
         if self.changes()?.is_some() {
-            status.sources =
-                atoll_engine::status(&self.events()).await?.map(|events| events.sources).unwrap_or_default();
+            status.sources = atoll_engine::last_refresh(&TableHandle::at(&self.events()))
+                .await?
+                .map(|events| events.sources)
+                .unwrap_or_default();
         }
         let loader = self.open(false).await?;
         let content =
@@ -139,16 +143,18 @@ impl<'a> Streaming<'a> {
     async fn open(&self, resets: bool) -> Result<Loader<'a>> {
         let (Task { runner, tables, .. }, changes) = (self.task, self.changes()?);
         let kind = if changes.is_some() { Kind::View } else { Kind::Streaming };
-        let (visible, start) = (salvage_own(&self.location).await?, Start::over_if(resets));
+        let (visible, start) = (salvage_own(&TableHandle::at(&self.location)).await?, Start::over_if(resets));
         let built_as = Kind::of_salvage(&visible).await?;
         if built_as.is_some_and(|built_as| built_as != kind) && !(resets && may_replace(&visible)) {
             return Err(Failure::new("its table was built as another kind of model").with_help(START_OVER));
         }
         if resets && visible.damage.is_none() {
             // A record of a newer format is refused before anything is replaced.
-            atoll_engine::status(&self.location).await?;
+            atoll_engine::last_refresh(&TableHandle::at(&self.location)).await?;
         }
-        let Some(changes) = changes else { return Loader::open(runner, tables, visible, Ledger::Stream, start).await };
+        let Some(changes) = changes else {
+            return Loader::open(runner, tables, visible, StreamCheckpoint::Stream, start).await;
+        };
         let events = TableHandle::at(&self.events()).salvage().await?;
         match events.table.as_ref().map(|events| events.properties().get(changes::KEYS)) {
             _ if resets || events.damage.is_some() => {}
@@ -163,7 +169,7 @@ impl<'a> Streaming<'a> {
             }
             _ => {}
         }
-        Loader::open(runner, tables, events, Ledger::Stream, start).await
+        Loader::open(runner, tables, events, StreamCheckpoint::Stream, start).await
     }
 
     fn specs(&self) -> Vec<Spec<'a>> {

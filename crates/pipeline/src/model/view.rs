@@ -15,7 +15,7 @@ use crate::expectation::{Checked, tallies};
 use crate::failure::Result;
 use crate::load::{Start, provide};
 use crate::project::Reads;
-use crate::runner::Supplies;
+use crate::runner::ScanInputs;
 use crate::statement::{Clauses, FeedKind};
 use crate::tables::{Table, Tables};
 use crate::walk::Task;
@@ -78,7 +78,7 @@ impl View<'_> {
         let (mirrors, mut warnings) = (self.mirrors(&reads), Vec::new());
         let keeps_more = !mirrors.is_empty() || !self.table.expectations.is_empty();
         if keeps_more && self.task.definition().location.is_none() {
-            atoll_engine::salvage_own(&self.location).await?;
+            atoll_engine::salvage_own(&TableHandle::at(&self.location)).await?;
         }
         for mirror in &mirrors {
             let loaded =
@@ -117,11 +117,13 @@ impl View<'_> {
 
     /// A column list leaves no trace in a plan, so the engine cannot tell that correction from an edit.
     async fn is_from_the_first_release(&self) -> bool {
-        matches!(atoll_engine::status(&self.location).await, Ok(Some(status)) if status.revision == Revision(0))
+        matches!(atoll_engine::last_refresh(&TableHandle::at(&self.location)).await, Ok(Some(status)) if status.revision == Revision(0))
     }
 
     pub(super) async fn standing(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
-        let Some(mut status) = atoll_engine::status(&self.location).await? else { return Ok(None) };
+        let Some(mut status) = atoll_engine::last_refresh(&TableHandle::at(&self.location)).await? else {
+            return Ok(None);
+        };
         let mut waiting = Vec::new();
         for mirror in self.mirrors(&self.task.tables.project().inputs(self.task.definition())) {
             status.sources.remove(&mirror.feed.name.key());
@@ -130,12 +132,12 @@ impl View<'_> {
         Ok(Some((status, waiting)))
     }
 
-    pub(super) async fn originals(&self) -> Result<Supplies> {
-        let mut originals = Supplies::new();
+    pub(super) async fn originals(&self) -> Result<ScanInputs> {
+        let mut originals = ScanInputs::new();
         for mirror in self.mirrors(&self.task.tables.project().inputs(self.task.definition())) {
             let Some((copy, files)) = mirror.originals().await? else { continue };
             // After a refresh that failed, the copy may be ahead of the view.
-            let status = atoll_engine::status(&self.location).await?;
+            let status = atoll_engine::last_refresh(&TableHandle::at(&self.location)).await?;
             let read = status.and_then(|mut status| status.sources.remove(&mirror.feed.name.key()));
             if read.is_some_and(|(_, version)| version == copy.version()) {
                 originals.insert(mirror.feed.name.clone(), files);

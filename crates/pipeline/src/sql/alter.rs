@@ -61,7 +61,7 @@ impl Execution<'_> {
         // A rewrite would shed the rules that Atoll cannot keep, so a table that has any is refused here.
         Transaction::update(table)?;
         let all = target.all_rows();
-        let (tables, supplies) = self.open(&[&all], Some(Table::pinned(target.name.clone(), table.clone()))).await?;
+        let (tables, scan_inputs) = self.open(&[&all], Some(Table::pinned(target.name.clone(), table.clone()))).await?;
         let rows = self.bind_in(&all, &tables)?;
         let fields = table.declared_schema();
         let columns =
@@ -82,7 +82,7 @@ impl Execution<'_> {
             let origins: Vec<_> = draft.columns.iter().map(|column| column.origin).collect();
             let mut transaction = Transaction::reshape(table, definition, &origins)?;
             let items = draft.columns.into_iter().map(|column| (column.field.name().clone(), column.value));
-            self.fill(&mut transaction, &plan::select(&rows, items), &tables, &supplies).await?;
+            self.fill(&mut transaction, &plan::select(&rows, items), &tables, &scan_inputs).await?;
             transaction
         } else {
             Transaction::alter(table, definition)?

@@ -57,8 +57,8 @@ impl Execution<'_> {
         let (placed, current) = (|error| self.problem(target, error), site.current.as_ref());
         let source = match query {
             Some(query) => {
-                let (query, tables, supplies) = self.bind(query).await?;
-                Some((plan::declare(query, &table.columns).map_err(placed)?, tables, supplies))
+                let (query, tables, scan_inputs) = self.bind(query).await?;
+                Some((plan::declare(query, &table.columns).map_err(placed)?, tables, scan_inputs))
             }
             None => None,
         };
@@ -67,16 +67,16 @@ impl Execution<'_> {
         let mut counts = Counts { deleted: current.map_or(0, |table| table.files().rows()), ..Counts::default() };
         match (&source, current) {
             // Only the difference is written, so that the views that read the table meet a small change, or none.
-            (Some((query, tables, supplies)), Some(current)) if !transaction.redefines() => {
+            (Some((query, tables, scan_inputs)), Some(current)) if !transaction.redefines() => {
                 let (inputs, metrics) = (tables.inputs(self.runner.options.now), self.runner.metrics.clone());
                 (transaction, counts.inserted, counts.deleted) =
-                    self.runner.engine.overwrite(current, query, &inputs, supplies, metrics).await?;
+                    self.runner.engine.overwrite(current, query, &inputs, scan_inputs, metrics).await?;
                 if counts.inserted + counts.deleted == 0 {
                     return Ok(counts);
                 }
             }
-            (Some((query, tables, supplies)), _) => {
-                counts.inserted = self.fill(&mut transaction, query, tables, supplies).await?;
+            (Some((query, tables, scan_inputs)), _) => {
+                counts.inserted = self.fill(&mut transaction, query, tables, scan_inputs).await?;
             }
             (None, _) => {}
         }

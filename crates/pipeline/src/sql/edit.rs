@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Field, Fields, Int64Type, Schema};
-use atoll_engine::Supply;
+use atoll_engine::ScanInput;
 use atoll_ir::{SqlError, TableName};
 use atoll_lake::{Snapshot, Transaction};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -48,7 +48,7 @@ impl<'a> Positioned<'a> {
     /// The query for one clause: the position of the row that goes, if one does, then the row that comes, if one does.
     fn query(&self, rows: Select, action: &Action, source: Option<&Ident>) -> Result<ast::Query, SqlError> {
         let schema = self.table.schema();
-        let position = (!matches!(action, Action::Insert(_))).then(|| self.column(&self.alias, Supply::POSITION));
+        let position = (!matches!(action, Action::Insert(_))).then(|| self.column(&self.alias, ScanInput::POSITION));
         let each_from = |table| schema.fields().iter().map(|field| self.column(table, field.name())).collect_vec();
         let (mut values, assignments) = match action {
             Action::Delete => (Vec::new(), &[][..]),
@@ -136,12 +136,12 @@ impl Execution<'_> {
     ) -> Result<Counts> {
         let schema = target.table.schema();
         let fields =
-            schema.fields().iter().cloned().chain([Field::new(Supply::POSITION, DataType::Int64, true).into()]);
+            schema.fields().iter().cloned().chain([Field::new(ScanInput::POSITION, DataType::Int64, true).into()]);
         let positioned =
             Table { name: Positioned::name(), schema: Schema::new(fields.collect::<Fields>()).into(), snapshot: None };
         let queries = clauses.iter().map(|(query, _)| query).chain(insert.map(|insert| &*insert.query));
-        let (tables, mut supplies) = self.open(&queries.collect_vec(), Some(positioned)).await?;
-        supplies.insert(Positioned::name(), Supply::Files(target.table.files()));
+        let (tables, mut scan_inputs) = self.open(&queries.collect_vec(), Some(positioned)).await?;
+        scan_inputs.insert(Positioned::name(), ScanInput::Files(target.table.files()));
         let inputs = tables.inputs(self.runner.options.now);
 
         let (mut transaction, mut counts, mut gone) =
@@ -168,8 +168,8 @@ impl Execution<'_> {
                     .map_err(|error| self.problem(target.target, named(error)))?;
             }
             let positions = Arc::new(Mutex::new(Vec::new()));
-            let streams =
-                self.runner.rows(&plan::select(&query, items), &inputs, &supplies).await?.into_iter().map(|batches| {
+            let streams = self.runner.rows(&plan::select(&query, items), &inputs, &scan_inputs).await?.into_iter().map(
+                |batches| {
                     let positions = positions.clone();
                     let split = batches.map(move |batch| {
                         let mut batch = batch?;
@@ -182,7 +182,8 @@ impl Execution<'_> {
                         Ok(batch)
                     });
                     split.boxed()
-                });
+                },
+            );
             let streams = streams.collect_vec();
             match action {
                 Action::Delete => stream::select_all(streams).try_for_each(async |_| Ok(())).await?,
@@ -204,7 +205,7 @@ impl Execution<'_> {
         if let Some(insert) = insert {
             let rows = fit(self.bind_in(&insert.query, &tables)?, &schema, insert);
             let rows = rows.map_err(|error| self.problem(target.target, error))?;
-            counts.inserted += self.fill(&mut transaction, &rows, &tables, &supplies).await?;
+            counts.inserted += self.fill(&mut transaction, &rows, &tables, &scan_inputs).await?;
         }
         gone.sort_unstable();
         if gone.windows(2).any(|pair| pair[0] == pair[1]) {

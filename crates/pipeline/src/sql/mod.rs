@@ -37,7 +37,7 @@ use self::write::Counts;
 use crate::failure::{Failure, Result, persist};
 use crate::load::provide;
 use crate::project::File;
-use crate::runner::{Runner, Supplies};
+use crate::runner::{Runner, ScanInputs};
 use crate::statement::{Command, Create, Feed, Made, Object, Target, parse_script};
 use crate::tables::{Table, Tables};
 use crate::{Options, Problem, Project, plan, records};
@@ -149,8 +149,8 @@ impl Execution<'_> {
     }
 
     async fn query(&self, query: &ast::Query) -> Result<ResultSet> {
-        let (query, tables, supplies) = self.bind(query).await?;
-        let streams = self.runner.rows(&query, &tables.inputs(self.runner.options.now), &supplies).await?;
+        let (query, tables, scan_inputs) = self.bind(query).await?;
+        let streams = self.runner.rows(&query, &tables.inputs(self.runner.options.now), &scan_inputs).await?;
         let fields = query
             .outputs
             .iter()
@@ -166,24 +166,24 @@ impl Execution<'_> {
     }
 
     /// Opens what a query reads, and binds it.
-    async fn bind(&self, query: &ast::Query) -> Result<(Query, Tables, Supplies)> {
-        let (tables, supplies) = self.open(&[query], None).await?;
-        Ok((self.bind_in(query, &tables)?, tables, supplies))
+    async fn bind(&self, query: &ast::Query) -> Result<(Query, Tables, ScanInputs)> {
+        let (tables, scan_inputs) = self.open(&[query], None).await?;
+        Ok((self.bind_in(query, &tables)?, tables, scan_inputs))
     }
 
     /// `extra` is a table that is known already.
-    async fn open(&self, queries: &[&ast::Query], extra: Option<Table>) -> Result<(Tables, Supplies)> {
+    async fn open(&self, queries: &[&ast::Query], extra: Option<Table>) -> Result<(Tables, ScanInputs)> {
         let is_known = |name: &atoll_ir::TableName| extra.as_ref().is_some_and(|table| table.name == *name);
         let names = queries.iter().flat_map(|query| self.project.reads_of(query, self.feeds).tables);
         let names = names.filter(|name| !is_known(name)).unique().collect();
-        let (mut tables, mut supplies) = (Tables::open_now(self.project, names).await, Supplies::new());
+        let (mut tables, mut scan_inputs) = (Tables::open_now(self.project, names).await, ScanInputs::new());
         extra.into_iter().for_each(|table| tables.insert(table));
         let project = tables.project().clone();
         let feeds = queries.iter().flat_map(|query| project.reads_of(query, self.feeds).feeds);
         for feed in feeds.unique_by(|feed| feed.name.clone()).collect_vec() {
-            provide(feed, self.runner, &mut tables, &mut supplies).await?;
+            provide(feed, self.runner, &mut tables, &mut scan_inputs).await?;
         }
-        Ok((tables, supplies))
+        Ok((tables, scan_inputs))
     }
 
     fn bind_in(&self, query: &ast::Query, tables: &Tables) -> Result<Query, Problem> {

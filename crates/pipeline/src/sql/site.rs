@@ -44,7 +44,7 @@ impl Execution<'_> {
             Salvage { damage: Some(_), .. } if place.damage.is_some() && place.entry == link => None,
             Salvage { damage: None, table: None, .. } => {
                 require_no_table_around(&there).await.map_err(wrong)?;
-                atoll_engine::open_own(&location).await?
+                atoll_engine::salvage_own(&TableHandle::at(&location)).await?.undamaged()?
             }
             found => found.undamaged()?,
         };

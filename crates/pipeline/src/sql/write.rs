@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use atoll_engine::Ledger;
+use atoll_engine::StreamCheckpoint;
 use atoll_ir::{Dialect, Query, Scalar, SqlError};
 use atoll_lake::{Definition, Snapshot, Transaction};
 use atoll_scalar::type_name;
@@ -16,7 +16,7 @@ use super::Execution;
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
 use crate::load::{self, Intake, Loader, Spec, Start, schema};
-use crate::runner::Supplies;
+use crate::runner::ScanInputs;
 use crate::statement::{Change, FeedKind, Insert, Target};
 use crate::tables::Tables;
 use crate::{plan, records};
@@ -58,14 +58,14 @@ impl Execution<'_> {
     }
 
     async fn insert(&self, target: &Target, table: &Snapshot, insert: &Insert) -> Result<Counts> {
-        let (query, tables, supplies) = self.bind(&insert.query).await?;
+        let (query, tables, scan_inputs) = self.bind(&insert.query).await?;
         let query = fit(query, &table.schema(), insert).map_err(|error| self.problem(target, error))?;
         let (mut transaction, mut counts) = (Transaction::update(table)?, Counts::default());
         if insert.overwrite {
             transaction.delete_all();
             counts.deleted = table.files().rows();
         }
-        counts.inserted = self.fill(&mut transaction, &query, &tables, &supplies).await?;
+        counts.inserted = self.fill(&mut transaction, &query, &tables, &scan_inputs).await?;
         if insert.overwrite || counts.inserted > 0 {
             commit(transaction, "WRITE", [("mode", if insert.overwrite { "Overwrite" } else { "Append" })]).await?;
         }
@@ -77,9 +77,9 @@ impl Execution<'_> {
         into: &mut Transaction,
         query: &Query,
         tables: &Tables,
-        supplies: &Supplies,
+        scan_inputs: &ScanInputs,
     ) -> Result<u64> {
-        let streams = self.runner.rows(query, &tables.inputs(self.runner.options.now), supplies).await?;
+        let streams = self.runner.rows(query, &tables.inputs(self.runner.options.now), scan_inputs).await?;
         Ok(into.write(streams).await?)
     }
 
@@ -112,7 +112,7 @@ impl Execution<'_> {
             Ok(load::Target { definition, queries, expectations: &[], admit: None })
         };
         let start = if force { Start::Retake } else { Start::Resume };
-        let mut loader = Loader::open(self.runner, &tables, table.into(), Ledger::Copy, start).await?;
+        let mut loader = Loader::open(self.runner, &tables, table.into(), StreamCheckpoint::Copy, start).await?;
         let loaded = loader.load(&specs, &shape).await?;
         loaded.warnings.iter().for_each(|warning| self.runner.options.observer.warned(warning));
         Ok(Counts { inserted: loaded.rows_inserted, ..Counts::default() })

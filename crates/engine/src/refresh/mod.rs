@@ -1,0 +1,172 @@
+//! Brings a model's stages up to date, one after the other, each in a commit of its own.
+//!
+//! A crash between two needs no repair: a stage that is behind reads the one below as it reads any other source.
+
+mod stage;
+
+use std::sync::Arc;
+
+use atoll_incremental::split;
+use atoll_lake::{Metrics, Retention, Snapshot};
+use futures::FutureExt;
+
+use self::stage::RowCounts;
+use crate::backend::Backend;
+use crate::backend::spark::Spark;
+use crate::state::stage_table::{Replacing, StageTable, stages_folder};
+use crate::upkeep::upkeep;
+use crate::{Engine, Error, Inputs, Model, Policy, Reason, Result, Strategy};
+
+pub struct Outcome {
+    /// The model's table now. Pin this for the models that read it.
+    pub snapshot: Snapshot,
+    /// None if no source had moved, and nothing was written.
+    pub strategy: Option<Strategy>,
+    /// Why a stage was recomputed.
+    pub reason: Option<Reason>,
+    pub rows_inserted: u64,
+    pub rows_deleted: u64,
+}
+
+/// One refresh of one model.
+struct Run<'r> {
+    engine: &'r Engine,
+    backend: Backend,
+    model: &'r Model,
+    strategy: Strategy,
+    metrics: Arc<Metrics>,
+    /// The first reason to recompute that was met.
+    reason: Option<Reason>,
+    /// What recomputing the stages that were refreshed incrementally would have taken.
+    seconds_below: f64,
+}
+
+impl Engine {
+    /// Makes the model's table hold its query's rows on `inputs`. On any error the table is as it was.
+    pub async fn refresh(
+        &self,
+        model: &Model,
+        inputs: &Inputs,
+        strategy: Strategy,
+        metrics: Arc<Metrics>,
+    ) -> Result<Outcome> {
+        self.run(model, inputs, strategy, Replacing::Views, metrics).await
+    }
+
+    /// Recomputes the model, even if its folder holds a streaming table, whose rows then go in the same commit.
+    pub async fn reset(&self, model: &Model, inputs: &Inputs, metrics: Arc<Metrics>) -> Result<Outcome> {
+        self.run(model, inputs, Strategy::Full, Replacing::AnyModel, metrics).await
+    }
+
+    async fn run(
+        &self,
+        model: &Model,
+        inputs: &Inputs,
+        strategy: Strategy,
+        replacing: Replacing,
+        metrics: Arc<Metrics>,
+    ) -> Result<Outcome> {
+        let stages = split(&model.query);
+        if let (Policy::Incremental | Policy::IncrementalStrict, Strategy::Auto) = (model.policy, strategy)
+            && let Some(obstacle) = stages.iter().find_map(|stage| stage.obstacle())
+        {
+            return Err(Error::NotIncremental(Reason::Operator(obstacle)));
+        }
+        let mut stored = StageTable::open_all_replacing(model, &stages, replacing).await?;
+        let backend = match &self.spark {
+            Some(cluster) => Backend::Spark(Spark::new(cluster, metrics.clone())?.into()),
+            None => Backend::Embedded,
+        };
+        let mut run = Run { engine: self, backend, model, strategy, metrics, reason: None, seconds_below: 0.0 };
+        let mut outcome = run.all_stages(&mut stored, inputs).boxed().await;
+        // Damage within a hidden table's file shows only when the stage above reads it.
+        if let Err(error) = &outcome
+            && error.damaged_file().is_some_and(|path| stages_folder(model).contains_path(path))
+            && !has_moved(&stored).await?
+        {
+            stored.iter_mut().for_each(|stage| stage.damage = Some(error.to_string()));
+            outcome = run.all_stages(&mut stored, inputs).boxed().await;
+        }
+        upkeep(run.backend.finish().await);
+        match outcome {
+            // Another refresh removes the hidden files and records that it has no more use for.
+            Err(Error::NotIncremental(_) | Error::Spark(_) | Error::Lake(atoll_lake::Error::FileMissing { .. }))
+                if has_moved(&stored).await? =>
+            {
+                Err(Error::Raced)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+async fn has_moved(stored: &[StageTable<'_>]) -> Result<bool> {
+    for stage in stored {
+        if stage.handle.open().await?.map(|table| table.version()) != stage.table.as_ref().map(Snapshot::version) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+impl Run<'_> {
+    async fn all_stages(&mut self, stored: &mut [StageTable<'_>], inputs: &Inputs) -> Result<Outcome> {
+        let last = stored.len() - 1;
+        for stage in stored.iter_mut() {
+            stage.mend().await?;
+        }
+        let own = &stored[last];
+        let is_new = own.table.is_none() || own.is_edited();
+        if own.record.is_none() {
+            crate::mark_own(&self.model.location).await?;
+        }
+        self.reason = match (&own.damage, &own.table) {
+            (Some(damage), _) => Some(Reason::Damaged(damage.clone())),
+            (None, None) => Some(Reason::FirstBuild),
+            (None, Some(_)) => is_new.then(|| own.edit()),
+        };
+        let mut counts = None;
+        for at in 0..=last {
+            let (earlier, rest) = stored.split_at_mut(at);
+            let pinned =
+                rest[0].pin(inputs, earlier).ok_or_else(|| Error::Internal("a source was not pinned".into()))?;
+            counts = self.stage(&mut rest[0], &pinned, is_new).await?;
+        }
+        // With nothing new this is due only if a checkpoint was lost, without which other readers may fail.
+        upkeep(self.vacuum_stages(stored, is_new).await);
+        let snapshot = stored[last].table.clone().ok_or_else(|| Error::Internal("the table was not built".into()))?;
+        let RowCounts { inserted: rows_inserted, deleted: rows_deleted } = counts.unwrap_or_default();
+        let strategy = counts.map(|_| self.strategy_so_far());
+        Ok(Outcome {
+            snapshot,
+            strategy,
+            reason: self.reason.take().filter(|_| counts.is_some()),
+            rows_inserted,
+            rows_deleted,
+        })
+    }
+
+    fn strategy_so_far(&self) -> Strategy {
+        if self.reason.is_some() { Strategy::Full } else { Strategy::Incremental }
+    }
+
+    /// Every stage has been read by those above it, so it needs no more history than back to its own last refresh,
+    /// from which the next one must see that only a compaction has followed.
+    async fn vacuum_stages(&self, stored: &[StageTable<'_>], is_new: bool) -> Result<()> {
+        for stage in stored {
+            let (Some(table), Some(record)) = (&stage.table, &stage.record) else { continue };
+            let retention =
+                if stage.is_visible { Retention::TableProperties } else { Retention::Since(record.version) };
+            table.checkpoint_and_vacuum(retention).await?;
+        }
+        if is_new {
+            let folder = stages_folder(self.model);
+            for name in folder.children().await? {
+                if stored.iter().all(|stage| stage.is_visible || stage.stage.fingerprint != name) {
+                    folder.join(&name).remove_all().await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,181 @@
+//! Reads tables and their changes, handing the lake all that lets it read less.
+
+use std::collections::VecDeque;
+use std::ops::Bound;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::datatypes::DataType;
+use arrow::error::ArrowError;
+use atoll_ir::{Column, Op, Scalar};
+use atoll_lake::{Files, KeySet, Metrics, Predicate, RowFilter};
+use atoll_scalar::{compile, schema_of};
+use datafusion_common::Result;
+use datafusion_physical_expr::PhysicalExpr;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use crate::columns::among;
+use crate::runtime_filter::RuntimeFilter;
+use crate::streams::{BatchStreams, coalesced, evaluate, external, is_risky};
+
+/// A read of some files.
+pub struct FileScan<'a> {
+    pub files: &'a Files,
+    /// Each column that may be named, with its name in the table.
+    pub columns: &'a [(Column, String)],
+    pub conditions: &'a [Scalar],
+    pub filters: &'a [RuntimeFilter],
+}
+
+impl FileScan<'_> {
+    /// Yields `needed`, and then each row's position if a column is given for it.
+    pub async fn start(
+        &self,
+        needed: &[Column],
+        position: Option<&Column>,
+        threads: usize,
+        metrics: &Arc<Metrics>,
+    ) -> Result<BatchStreams> {
+        let columns: Vec<_> = needed.iter().chain(position).cloned().collect();
+        let predicate = self.predicate();
+        let files = self.files.prune(&predicate);
+        if files.is_empty() {
+            return Ok(BatchStreams::empty(&columns));
+        }
+        let filters = FileScan { files: &files, ..*self }.filters()?;
+        let (names, positions, metrics) = (self.names(needed), position.is_some(), metrics.clone());
+        let splits = files
+            .scan(atoll_lake::Scan { columns: names, predicate, filters, positions, metrics })
+            .await
+            .map_err(external)?;
+
+        // Each core takes the next split as it comes free, so rows stay roughly in the table's order.
+        let count = splits.len().min(threads);
+        let queue = Arc::new(Mutex::new(VecDeque::from(splits)));
+        let reader = |_| {
+            let queue = queue.clone();
+            let splits = std::iter::from_fn(move || queue.lock().unwrap_or_else(PoisonError::into_inner).pop_front());
+            stream::iter(splits).flat_map(|split| split.read()).map_err(external).boxed()
+        };
+        let streams = BatchStreams::adopt(&columns, (0..count).map(reader));
+        let streams = streams.streams.into_iter().map(|batches| coalesced(schema_of(&columns), batches)).collect();
+        Ok(BatchStreams { columns, streams })
+    }
+
+    pub(crate) fn name(&self, value: &Scalar) -> Option<String> {
+        self.columns.iter().find(|(column, _)| Some(column) == value.as_column()).map(|(_, name)| name.clone())
+    }
+
+    fn names(&self, columns: &[Column]) -> Vec<String> {
+        columns.iter().filter_map(|column| self.name(&column.scalar())).collect()
+    }
+
+    pub fn predicate(&self) -> Predicate {
+        let keys = self.filters.iter().filter_map(|RuntimeFilter { value, keys, .. }| {
+            let among = |value| Some(Predicate::Keys { column: self.name(value)?, keys: keys.clone() });
+            value.unpadded().map_or_else(|| among(value), |stored| Some(Predicate::Padded(among(stored)?.into())))
+        });
+        Predicate::And(self.conditions.iter().filter_map(|condition| self.pruning(condition)).chain(keys).collect())
+    }
+
+    /// A test of statistics that a row which meets the condition passes.
+    fn pruning(&self, condition: &Scalar) -> Option<Predicate> {
+        let array = |value: &Scalar| value.as_literal().filter(|value| !value.is_null())?.to_array().ok();
+        if condition.args().iter().any(|arg| arg.unpadded().is_some()) {
+            let stored = condition.args().iter().map(|arg| arg.unpadded().unwrap_or(arg).clone()).collect();
+            return Some(Predicate::Padded(
+                self.pruning(&Scalar::call(condition.op()?, stored, DataType::Boolean))?.into(),
+            ));
+        }
+        if let Some((value, op, literal)) = comparison(condition) {
+            let (column, bound) = (self.name(value)?, array(literal)?);
+            let (low, high) = match op {
+                Op::Lt => (Bound::Unbounded, Bound::Excluded(bound)),
+                Op::LtEq => (Bound::Unbounded, Bound::Included(bound)),
+                Op::Gt => (Bound::Excluded(bound), Bound::Unbounded),
+                Op::GtEq => (Bound::Included(bound), Bound::Unbounded),
+                _ => (Bound::Included(bound.clone()), Bound::Included(bound)),
+            };
+            return Some(Predicate::Range { column, low, high });
+        }
+        Some(match (condition.op()?, condition.args()) {
+            (Op::And, parts) => Predicate::And(parts.iter().filter_map(|part| self.pruning(part)).collect()),
+            (Op::Or, parts) => Predicate::Or(parts.iter().map(|part| self.pruning(part)).collect::<Option<_>>()?),
+            (Op::IsNull, [value]) => Predicate::IsNull(self.name(value)?),
+            (Op::IsNotNull, [value]) => Predicate::IsNotNull(self.name(value)?),
+            (Op::In, [value, list @ ..]) => {
+                let (column, list) = (self.name(value)?, list.iter().map(array).collect::<Option<Vec<_>>>()?);
+                Predicate::Keys { column, keys: Arc::new(KeySet::new(&list, &value.data_type(), false).ok()?) }
+            }
+            _ => return None,
+        })
+    }
+
+    /// The row filters: first those that remove the most rows for the least decoding, last those that can fail.
+    fn filters(&self) -> Result<Vec<Arc<dyn RowFilter>>> {
+        let (risky, safe): (Vec<_>, Vec<_>) = self.conditions.iter().cloned().partition(is_risky);
+        let by_columns = safe
+            .into_iter()
+            .into_group_map_by(|condition| condition.columns().iter().map(Column::id).sorted().collect_vec());
+        let conditions = by_columns.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).map(|(_, group)| {
+            let condition = Scalar::all(group);
+            (self.selectivity(&condition), condition, None)
+        });
+        let keys = self
+            .filters
+            .iter()
+            .map(|filter| (self.share_wanted(filter), filter.value.clone(), Some(filter.keys.clone())));
+        let rank = |(share, value, _): &(f64, Scalar, _)| {
+            let width = |column: &Column| if column.data_type().is_primitive() { 1.0 } else { 3.0 };
+            value.columns().iter().map(width).sum::<f64>() / (1.001 - share) + share
+        };
+        let ranked =
+            conditions.chain(keys).sorted_by(|a, b| rank(a).total_cmp(&rank(b))).map(|(_, value, keys)| (value, keys));
+        let all: Vec<_> = self.columns.iter().map(|(column, _)| column.clone()).collect();
+        let filter = |(value, keys): (Scalar, _)| {
+            let read = among(&all, &[], [&value]);
+            Ok(Arc::new(Filter { names: self.names(&read), value: compile(&value, &read)?, keys })
+                as Arc<dyn RowFilter>)
+        };
+        ranked.chain(risky.into_iter().map(|condition| (condition, None))).map(filter).collect()
+    }
+}
+
+/// A condition as `value op literal`, for equality and the four orderings.
+pub(crate) fn comparison(condition: &Scalar) -> Option<(&Scalar, Op, &Scalar)> {
+    let mirrored = match condition.op()? {
+        op @ (Op::Eq | Op::NullSafeEq) => op,
+        Op::Lt => Op::Gt,
+        Op::LtEq => Op::GtEq,
+        Op::Gt => Op::Lt,
+        Op::GtEq => Op::LtEq,
+        _ => return None,
+    };
+    match condition.args() {
+        [value, literal @ Scalar::Literal(_)] => Some((value, condition.op()?, literal)),
+        [literal @ Scalar::Literal(_), value] => Some((value, mirrored, literal)),
+        _ => None,
+    }
+}
+
+/// Passes the rows whose value is among the keys or, without keys, is true.
+struct Filter {
+    names: Vec<String>,
+    value: Arc<dyn PhysicalExpr>,
+    keys: Option<Arc<KeySet>>,
+}
+
+impl RowFilter for Filter {
+    fn columns(&self) -> &[String] {
+        &self.names
+    }
+
+    fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError> {
+        let values = evaluate(&self.value, batch)?;
+        match &self.keys {
+            Some(keys) => Ok(keys.contains(&values).map_err(external)?),
+            None => Ok(arrow::compute::cast(&values, &DataType::Boolean)?.as_boolean().clone()),
+        }
+    }
+}

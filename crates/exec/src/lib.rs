@@ -1,0 +1,37 @@
+//! Runs one plan over given inputs. It knows nothing of models, progress or commits.
+//!
+//! Fill a [`Context`] with the tables that the plan reads, and call [`Context::run`]. The result is [`BatchStreams`].
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `context`, `source`, `scan_input` | what a plan reads |
+//! | `resources` | the cores and the memory that it may use |
+//! | `executor`, `sharing` | walking the plan: join order, and what to compute once |
+//! | `runtime_filter` | the keys that one side of a join passes to the other |
+//! | `file_scan`, `read_change`, `change_cache` | reading tables and their changes |
+//! | `operators` | joins, aggregates, windows, sorts, and consolidating a change |
+//! | `streams` | rows as streams of batches, or in memory |
+
+mod change_cache;
+mod columns;
+mod context;
+mod executor;
+mod file_scan;
+mod operators;
+mod read_change;
+mod resources;
+mod runtime_filter;
+mod scan_input;
+mod sharing;
+mod source;
+mod streams;
+
+pub use change_cache::ChangeCache;
+pub use context::{Clock, Context};
+pub use file_scan::FileScan;
+pub use resources::Resources;
+pub use runtime_filter::{RuntimeFilter, passes_down};
+pub use scan_input::{Batches, Opener, ScanInput};
+pub use sharing::Sharing;
+pub use source::{PinnedSource, VersionSpan};
+pub use streams::{BatchStreams, Gathered, RowBuffer, batch_of};

@@ -1,0 +1,15 @@
+//! The operators that do more than pass rows on. Most drive one of DataFusion's.
+
+mod accumulators;
+mod aggregate;
+mod cancel;
+mod consolidate;
+mod firsts;
+mod frames;
+pub(crate) mod hash_join;
+mod moments;
+mod order;
+mod sort;
+mod sums;
+pub(crate) mod unnest;
+mod window;

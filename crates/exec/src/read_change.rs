@@ -1,0 +1,68 @@
+//! Reads a source's change as rows with weights.
+
+use atoll_ir::{Column, Scalar};
+use atoll_lake::Files;
+use datafusion_common::Result;
+use datafusion_common_runtime::SpawnedTask;
+use futures::future::try_join;
+use itertools::Itertools;
+
+use crate::context::Context;
+use crate::file_scan::FileScan;
+use crate::source::PinnedSource;
+use crate::streams::{BatchStreams, Gathered, RowBuffer, joined};
+
+impl PinnedSource {
+    /// The change in these columns, of the rows that meet the conditions, none of which may fail. Only then are equal
+    /// rows cancelled, so an update of another column vanishes.
+    pub async fn change(
+        &self,
+        context: &Context,
+        columns: &[(Column, String)],
+        conditions: &[Scalar],
+        weight: &Column,
+    ) -> Result<BatchStreams> {
+        let rows = self.signed(context, columns, weight).await?.filter(conditions)?;
+        context.resources.consolidate(rows.gather(context.resources.max_held_bytes).await?, weight).await
+    }
+
+    async fn signed(&self, context: &Context, columns: &[(Column, String)], weight: &Column) -> Result<BatchStreams> {
+        let (resources, changes) = (&context.resources, &context.changes);
+        let (own, names): (Vec<_>, Vec<_>) = columns.iter().cloned().unzip();
+        let all = [own.as_slice(), std::slice::from_ref(weight)].concat();
+        if let Some((written, rows)) = changes.written(&self.span) {
+            let places = names
+                .iter()
+                .filter_map(|name| written.iter().position(|own| own == name))
+                .chain([written.len()])
+                .collect_vec();
+            let batches = rows.batches.iter().map(|batch| batch.project(&places)).try_collect()?;
+            return Ok(RowBuffer { columns: all, batches }.streams(resources.threads));
+        }
+        let cell = changes.slot(&self.span, names);
+        let mut unshared = None;
+        let shared = cell.get_or_try_init(|| async {
+            match self.read(context, columns, weight).await?.gather(resources.max_held_bytes).await? {
+                Gathered::Held(rows) if changes.has_room(&rows, resources.max_held_bytes) => return Ok(Some(rows)),
+                too_large => unshared = Some(too_large.streams(resources.threads)),
+            }
+            Result::<_>::Ok(None)
+        });
+        match (shared.await?, unshared) {
+            (Some(rows), _) => Ok(RowBuffer { columns: all, ..rows.clone() }.streams(resources.threads)),
+            (None, Some(streams)) => Ok(streams),
+            (None, None) => self.read(context, columns, weight).await,
+        }
+    }
+
+    async fn read(&self, context: &Context, columns: &[(Column, String)], weight: &Column) -> Result<BatchStreams> {
+        let (resources, own) = (&context.resources, columns.iter().map(|(column, _)| column.clone()).collect_vec());
+        let side = async |files: &Files| {
+            let scan = FileScan { files, columns, conditions: &[], filters: &[] };
+            let rows = scan.start(&own, None, resources.threads, &context.metrics).await?;
+            joined(SpawnedTask::spawn(rows.gather(resources.max_held_bytes))).await
+        };
+        let (removed, added) = try_join(side(&self.change.removed), side(&self.change.added)).await?;
+        resources.signed(removed, added, weight).await
+    }
+}
