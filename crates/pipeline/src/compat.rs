@@ -2,3 +2,9 @@
 
 #[deprecated = "renamed to `ResultSet`"]
 pub type Rows = crate::ResultSet;
+
+#[deprecated = "renamed to `ModelStatus`"]
+pub type Standing = crate::ModelStatus;
+
+#[deprecated = "renamed to `SourceStatus`"]
+pub type SourceStanding = crate::SourceStatus;

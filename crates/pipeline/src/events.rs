@@ -1,6 +1,7 @@
 //! The event log: a Delta table with a row for each model that a run refreshed, or failed to.
 
 use atoll_lake::{Definition, Location, Retention, Salvage, Snapshot, TableHandle, Transaction};
+use atoll_project::{EVENT_LOG, event_log_location};
 use chrono::{SubsecRound, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -9,9 +10,6 @@ use uuid::Uuid;
 use crate::failure::{Result, persist};
 use crate::{Options, Problem, Project, Refreshed, Status, records};
 
-/// Its name in SQL.
-pub(crate) const EVENT_LOG: &str = "atoll.event_log";
-
 const COLUMNS: &str = "timestamp TIMESTAMP, run_id STRING, model STRING, status STRING, strategy STRING, reason STRING,
     rows_inserted BIGINT, rows_deleted BIGINT, files_read BIGINT, bytes_read BIGINT, seconds DOUBLE,
     expectations ARRAY<STRUCT<name: STRING, action: STRING, passed_rows: BIGINT, failed_rows: BIGINT>>,
@@ -19,11 +17,6 @@ const COLUMNS: &str = "timestamp TIMESTAMP, run_id STRING, model STRING, status 
 
 /// The table property that holds the log's format version, and that version.
 const FORMAT: (&str, &str) = ("atoll.format", "1");
-
-/// A refresh does not wait for the log to reach the disk, and a power failure may cost its last rows.
-pub(crate) fn location(warehouse: &Location) -> Location {
-    atoll_engine::hidden(warehouse, "event_log").rebuildable()
-}
 
 impl Project {
     /// Adds a run's reports to the event log, unless that is turned off. Models that were unchanged are left out.
@@ -39,14 +32,14 @@ impl Project {
         if events.is_empty() || !self.keeps_event_log() {
             return Ok(());
         }
-        let location = location(self.warehouse());
+        let location = event_log_location(self.warehouse());
         let logged = persist(|| append(&location, &events)).await;
         logged.map_err(|failure| Problem::new(format!("the event log was not written: {}", failure.problem.message)))
     }
 
     /// A model's latest rows in the event log, the newest first.
     pub async fn history(&self, model: &str, most: usize, options: &Options) -> Result<Vec<Value>, Problem> {
-        if TableHandle::at(&location(self.warehouse())).open().await.map_err(Problem::new)?.is_none() {
+        if TableHandle::at(&event_log_location(self.warehouse())).open().await.map_err(Problem::new)?.is_none() {
             return Ok(Vec::new());
         }
         let model = atoll_scalar::quote_string(model, self.dialect());

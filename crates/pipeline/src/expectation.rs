@@ -8,22 +8,10 @@ use arrow::compute::{and, filter_record_batch};
 use arrow::datatypes::{DataType, Int64Type};
 use arrow::error::ArrowError;
 use atoll_ir::{AggregateCall, AggregateFunction, Column, Query, Scalar, Session, SqlError};
-use serde::Serialize;
+use atoll_statements::{Expectation, Violation};
 
-use crate::Violation;
+use crate::Tally;
 use crate::plan::{self, holds_over, raise, select, values};
-use crate::statement::Expectation;
-
-/// How rows fared against one expectation: all the rows of a materialized view's query, or those that a streaming
-/// table has just taken.
-#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
-pub struct Tally {
-    pub name: String,
-    pub action: Violation,
-    pub passed_rows: u64,
-    pub failed_rows: u64,
-}
 
 /// A query with its table's expectations bound.
 pub(crate) struct Checked<'a> {

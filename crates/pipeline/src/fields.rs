@@ -3,8 +3,7 @@
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use atoll_ir::{Dialect, Op, Scalar, SqlError};
 use atoll_scalar::{apply, type_name};
-
-use crate::plan::{cast, same_name};
+use atoll_statements::same_name;
 
 type Result<T> = std::result::Result<T, SqlError>;
 
@@ -111,4 +110,8 @@ pub(crate) fn parts(data_type: &DataType) -> Vec<DataType> {
         DataType::Map(entry, _) => parts(entry.data_type()),
         _ => Vec::new(),
     }
+}
+
+pub(crate) fn cast(value: Scalar, to: &DataType) -> Result<Scalar> {
+    atoll_scalar::cast(Op::Cast, value, to)
 }

@@ -1,26 +1,21 @@
-//! Projects: model files, the graph that they make, and runs over it.
+//! Runs a project: its models, its streams, its jobs, and the statements of `atoll sql`.
 //!
-//! [`Project::open`] reads a folder and opens no table. [`Project::select`] picks models, and a [`Selection`] can be
-//! refreshed, explained, verified or asked for its status. [`Project::sql`] runs a statement. Every mistake reaches
-//! the user as a [`Problem`].
+//! [`Project::open`] reads a folder and opens no table. [`Project::select`] picks models, and a [`Selection`] can be refreshed, explained, verified or asked for its status. [`Project::sql`] runs a statement. Every mistake reaches the user as a [`Problem`].
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `project` | `atoll.toml`, templates, definitions, their graph, `--select`, and where SQL may reach |
-//! | `statement` | the grammar of model files and of `atoll sql` |
-//! | `warehouse`, `entry`, `tables` | from names to folders, and to stored views and pinned tables |
+//! | `tables` | the tables of a run, each pinned to one version |
 //! | `plan`, `fields`, `expectation` | binding a query, and fitting its result to a table |
 //! | `model` | materialized views, streaming tables and `APPLY CHANGES` |
 //! | `load` | appending what is new in streams and files, exactly once |
 //! | `walk` | runs a step for each model, in order and side by side |
-//! | `workflow`, `paths` | models and jobs as one graph: `workflow.dag`, `atoll run` and `atoll graph` |
-//! | `refresh`, `inspect`, `standing`, `lineage`, `prune`, `events`, `sql` | the commands |
-//! | [`json`] | their results, for `--json` and the service |
+//! | `workflow` | models and jobs as one graph: `atoll run` and `atoll graph` |
+//! | `refresh`, `inspect`, `status`, `lineage`, `prune`, `events`, `sql` | the commands |
+//! | `report`, [`json`] | their results, for `--json` and the service |
 //!
 //! Parsing and binding recurse, so call this crate on a runtime made by [`atoll_engine::runtime`].
 
 mod compat;
-mod entry;
 mod events;
 mod expectation;
 mod failure;
@@ -33,33 +28,31 @@ mod lineage;
 mod load;
 mod model;
 mod options;
-mod paths;
 mod plan;
-mod problem;
 mod project;
 mod prune;
 mod records;
 mod refresh;
+mod report;
 mod runner;
+mod selection;
 mod sql;
-mod standing;
-mod statement;
+mod status;
 mod tables;
 mod walk;
-mod warehouse;
 mod workflow;
 
+pub use atoll_project::{EngineKind, Patience, Problem};
+pub use atoll_statements::Violation;
 pub use compat::*;
-pub use expectation::Tally;
 pub use inspect::{Explained, Finding, Stopped};
 pub use lineage::{ColumnLineage, Lineage, Origin};
 pub use model::PlannedFlow;
-pub use options::{EngineKind, Observer, Options};
-pub use problem::Problem;
-pub use project::{Project, Selection};
+pub use options::{Observer, Options};
+pub use project::Project;
 pub use prune::Leftover;
-pub use refresh::{Refreshed, Status};
+pub use report::{NodeKind, NodeRun, NodeStatus, Refreshed, Status, Tally};
+pub use selection::Selection;
 pub use sql::ResultSet;
-pub use standing::{Freshness, SourceStanding, Standing};
-pub use statement::Violation;
-pub use workflow::{Node, NodeKind, NodeRun, NodeStatus, Orders, Patience, Run, Workflow};
+pub use status::{Freshness, ModelStatus, SourceStatus};
+pub use workflow::{Node, Orders, Run, Workflow};

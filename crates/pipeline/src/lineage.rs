@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use atoll_ir::{Column, JoinKind, Node, Query, Scalar, Source, TableName};
+use atoll_statements::{Feed, FeedKind};
 use itertools::Itertools;
 use serde::Serialize;
 
 use crate::model::{Planned, change_events};
 use crate::plan;
-use crate::statement::{Feed, FeedKind};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Lineage {

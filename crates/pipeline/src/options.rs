@@ -6,10 +6,9 @@ use std::sync::Arc;
 use atoll_engine::{Cluster, Engine, Remote, Settings, Strategy};
 use atoll_lake::Metrics;
 use chrono::{DateTime, Utc};
-use serde::Deserialize;
 use sysinfo::System;
 
-use crate::{NodeRun, Problem, Project, Refreshed};
+use crate::{EngineKind, NodeRun, Problem, Project, Refreshed};
 
 /// The share of the machine's memory that plans may hold. The rest is for the buffers that they do not count.
 const MEMORY_SHARE: f64 = 0.6;
@@ -19,16 +18,6 @@ const MEMORY_FOR_A_MODEL: usize = 1536 << 20;
 
 /// Where Spark's own clients look for the server's address.
 const REMOTE_VARIABLE: &str = "SPARK_REMOTE";
-
-/// What refreshes materialized views.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum EngineKind {
-    /// This process.
-    #[default]
-    Embedded,
-    Spark,
-}
 
 #[derive(Clone)]
 pub struct Options {

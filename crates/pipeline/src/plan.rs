@@ -3,13 +3,13 @@
 use arrow::datatypes::{DataType, Fields, Schema};
 use atoll_ir::{Column, Op, Query, Scalar, Session, SqlError, bind_query};
 use atoll_lake::Layout;
+use atoll_project::Reads;
 use atoll_scalar::Scope;
+use atoll_statements::{Body, Clauses, ColumnSpec, same_name};
 use sqlparser::ast::{self, Expr, Ident, Spanned};
 
 use crate::Problem;
 use crate::fields::Matching;
-use crate::project::Reads;
-use crate::statement::{Body, Clauses, ColumnSpec};
 use crate::tables::Tables;
 
 type Result<T> = std::result::Result<T, SqlError>;
@@ -73,10 +73,6 @@ impl Scope for Outputs<'_> {
     fn expand(&mut self, _: Option<&ast::ObjectName>) -> Result<Vec<(String, Scalar)>> {
         Ok(values(self.query).collect())
     }
-}
-
-pub(crate) fn same_name(one: &str, other: &str) -> bool {
-    one.to_lowercase() == other.to_lowercase()
 }
 
 pub(crate) fn output<'a>(query: &'a Query, name: &str) -> Option<&'a (String, Column)> {
@@ -201,10 +197,6 @@ pub(crate) fn assign(
         Ok((field.name().clone(), value))
     };
     Ok(select(query, fields.iter().map(item).collect::<Result<Vec<_>>>()?))
-}
-
-pub(crate) fn cast(value: Scalar, to: &DataType) -> Result<Scalar> {
-    atoll_scalar::cast(Op::Cast, value, to)
 }
 
 pub(crate) fn layout(table: &Clauses, schema: &Schema) -> Result<Layout> {

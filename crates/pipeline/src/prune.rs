@@ -3,11 +3,11 @@
 use atoll_engine::Kind;
 use atoll_ir::TableName;
 use atoll_lake::{Location, TableHandle};
+use atoll_project::{EVENTS, Warehouse};
 use serde::Serialize;
 
-use crate::model::{EVENTS, allows_reset};
+use crate::model::allows_reset;
 use crate::sql::is_by_statement;
-use crate::warehouse::Warehouse;
 use crate::{Problem, Project};
 
 #[derive(Serialize)]

@@ -12,7 +12,7 @@ use crate::failure::{Failure, Result};
 
 /// `columns` is a list such as `id INT, name STRING`. Fields match by name, and those that it lacks are left out.
 pub(crate) fn batch(columns: &str, records: &[impl Serialize]) -> Result<RecordBatch> {
-    let schema = Arc::new(Schema::new(crate::statement::columns(columns, Dialect::Spark)?));
+    let schema = Arc::new(Schema::new(atoll_statements::columns(columns, Dialect::Spark)?));
     let build = || {
         let mut decoder = ReaderBuilder::new(schema.clone()).build_decoder()?;
         decoder.serialize(records)?;

@@ -6,48 +6,12 @@ use std::time::Instant;
 
 use atoll_engine::Strategy;
 use itertools::Itertools;
-use serde::Serialize;
 
 use crate::failure::{Failure, ROUNDS, Remedy, back_off};
 use crate::model::Demand;
 use crate::tables::Table;
 use crate::walk::{Ending, Start, Task, walk};
-use crate::{Options, Problem, Selection, Tally};
-
-/// What a refresh did to one model.
-#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
-pub struct Refreshed {
-    pub name: String,
-    pub status: Status,
-    /// `incremental` or `full`.
-    #[schema(value_type = Option<String>)]
-    pub strategy: Option<Strategy>,
-    /// Why it took that strategy, failed or was skipped.
-    pub reason: Option<String>,
-    pub rows_inserted: u64,
-    pub rows_deleted: u64,
-    pub files_read: u64,
-    pub bytes_read: u64,
-    pub seconds: f64,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub expectations: Vec<Tally>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    pub error: Option<Problem>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Refreshed,
-    /// No source moved, and nothing was written.
-    Unchanged,
-    Failed,
-    /// A model that it reads failed.
-    Skipped,
-}
+use crate::{Options, Problem, Refreshed, Selection, Status};
 
 impl Selection {
     /// Refreshes each model, from sources that are pinned once for all of them.

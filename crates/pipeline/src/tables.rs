@@ -7,15 +7,14 @@ use arrow::datatypes::SchemaRef;
 use atoll_engine::Inputs;
 use atoll_ir::{Catalog, Entry, SqlError, TableName};
 use atoll_lake::{Snapshot, TableHandle};
+use atoll_project::entry::{self, StoredView};
+use atoll_project::{Definition, EVENT_LOG, Warehouse, event_log_location};
+use atoll_statements::{Body, Feed, plain};
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
-use crate::entry::{self, StoredView};
-use crate::project::Definition;
-use crate::statement::{Body, Feed, plain};
-use crate::warehouse::Warehouse;
-use crate::{Project, events};
+use crate::Project;
 
 /// Logs that are read at once. On an object store most of that time is waiting.
 pub(crate) const OPENED_AT_ONCE: usize = 32;
@@ -169,8 +168,8 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
                 .with_help("check its entry under [tables] in atoll.toml")
         });
     }
-    if *name == TableName::dotted(events::EVENT_LOG) {
-        let log = TableHandle::at(&events::location(project.warehouse())).open().await.map_err(unreadable)?;
+    if *name == TableName::dotted(EVENT_LOG) {
+        let log = TableHandle::at(&event_log_location(project.warehouse())).open().await.map_err(unreadable)?;
         let empty = || SqlError::new("there is no event log yet").with_help("the first refresh starts it");
         return log.map(|log| pinned(name, log)).ok_or_else(empty);
     }

@@ -8,14 +8,13 @@ use std::sync::Arc;
 use atoll_engine::Engine;
 use atoll_ir::TableName;
 use atoll_lake::Snapshot;
+use atoll_project::{Definition, Warehouse};
 use itertools::Itertools;
 use tokio::task::JoinSet;
 
 use crate::failure::{Failure, Result};
-use crate::project::Definition;
 use crate::runner::Runner;
 use crate::tables::{Table, Tables};
-use crate::warehouse::Warehouse;
 use crate::{Options, Problem, Project, Selection};
 
 /// All that the step for one model needs.

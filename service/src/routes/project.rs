@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use atoll_picture::Kind;
-use atoll_pipeline::{Freshness, Node, Standing, Workflow};
+use atoll_pipeline::{Freshness, ModelStatus, Node, Workflow};
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
@@ -137,7 +137,7 @@ async fn history(State(service): Shared, Segment(name): Segment, limit: Paramete
 
 #[derive(Serialize, ToSchema)]
 struct Standings {
-    models: Vec<Standing>,
+    models: Vec<ModelStatus>,
 }
 
 /// Each model's source versions, lag and last refresh.
@@ -205,8 +205,8 @@ async fn graph(State(service): Shared, Parameters(parameters): Parameters<GraphP
 async fn with_states(workflow: &Workflow, service: &Service) -> Result<String> {
     let mut states = HashMap::new();
     if workflow.nodes().iter().any(|node| node.kind.is_model()) {
-        let standings = service.project()?.select(&[])?.status(&service.options()).await?;
-        states.extend(standings.into_iter().map(|standing| (standing.name, standing.status)));
+        let statuses = service.project()?.select(&[])?.status(&service.options()).await?;
+        states.extend(statuses.into_iter().map(|model_status| (model_status.name, model_status.status)));
     }
     let look = |node: &Node| {
         let (colour, state) = match states.get(&node.name) {

@@ -5,15 +5,16 @@ use arrow::datatypes::TimestampMicrosecondType;
 use atoll_ingest::Depth;
 use atoll_ir::SqlError;
 use atoll_lake::{Snapshot, Version};
+use atoll_statements::{Feed, FeedKind, Past, Select};
 use atoll_types::SqlType;
 use chrono::DateTime;
 use sqlparser::ast::Expr;
 
 use super::FileInput;
 use crate::failure::{Failure, Result};
+use crate::fields::cast;
 use crate::plan;
 use crate::runner::{Runner, ScanInputs};
-use crate::statement::{Feed, FeedKind, Past, Select};
 use crate::tables::{Table, Tables};
 
 /// Makes a feed that is not a stream readable.
@@ -53,7 +54,7 @@ pub(crate) async fn travel(latest: &Snapshot, at: &Past, runner: &Runner, tables
     };
     let query = atoll_ir::bind_query(&Select::of([time.clone()]).query(), &tables.project().session(), tables)?;
     let instant = SqlType::Timestamp.to_arrow();
-    let query = plan::select(&query, [(String::new(), plan::cast(query.outputs[0].1.scalar(), &instant)?)]);
+    let query = plan::select(&query, [(String::new(), cast(query.outputs[0].1.scalar(), &instant)?)]);
     let row = runner.collect(&query, &tables.inputs(runner.options.now)).await?;
     let value = row.first().map(|row| row.column(0)).filter(|value| value.is_valid(0));
     let time = value

@@ -6,11 +6,11 @@ use std::task::Poll;
 use arrow::datatypes::{Fields, Schema};
 use atoll_engine::{Batches, ScanInput};
 use atoll_ingest::{Columns, Depth, File, Landing, Readings};
+use atoll_statements::Feed;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::failure::{Failure, Result};
 use crate::runner::Runner;
-use crate::statement::Feed;
 use crate::tables::Table;
 
 /// For choosing the side of a join to hold in memory.

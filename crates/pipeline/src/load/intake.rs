@@ -6,15 +6,15 @@ use atoll_engine::{Inputs, ScanInput};
 use atoll_ingest::{Depth, File, Landing};
 use atoll_ir::{JoinKind, Node, Query, Rel, Source, SqlError, TableName};
 use atoll_lake::{Appended, Change, ContentId, Files, Snapshot};
+use atoll_project::Reads;
+use atoll_statements::{Feed, FeedKind};
 use sqlparser::ast;
 use sqlparser::tokenizer::Span;
 
 use super::progress::{Taken, stamp};
 use super::{Attempt, FileInput, Loader, provide};
 use crate::failure::{Failure, Remedy, Result};
-use crate::project::{self, Reads};
 use crate::runner::ScanInputs;
-use crate::statement::{Feed, FeedKind};
 use crate::tables::Table;
 use crate::{Problem, plan};
 
@@ -28,7 +28,7 @@ pub(crate) struct Spec<'a> {
     pub(crate) once: bool,
     pub(crate) query: &'a ast::Query,
     pub(crate) reads: Reads<'a>,
-    pub(crate) file: &'a project::File,
+    pub(crate) file: &'a atoll_project::File,
     pub(crate) span: Span,
 }
 

@@ -10,11 +10,11 @@ use arrow::datatypes::{DataType, Fields};
 use atoll_ingest::{Depth, File, Landing, Survey};
 use atoll_ir::Dialect;
 use atoll_scalar::type_name;
+use atoll_statements::FileFeed;
 
 use super::progress::{Progress, Taken, stamp};
 use super::{FileInput, Loader};
 use crate::failure::{Failure, Remedy, Result};
-use crate::statement::FileFeed;
 
 impl Loader<'_> {
     /// Makes this the loader of a mirror, which has one flow, over these files.

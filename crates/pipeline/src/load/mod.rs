@@ -18,17 +18,18 @@ use atoll_engine::{Kind, StreamCheckpoint};
 use atoll_ingest::Depth;
 use atoll_ir::Query;
 use atoll_lake::{ContentId, Definition, Location, Salvage, Snapshot, Version};
+use atoll_statements::Expectation;
+
+use self::progress::{Progress, Taken};
+use crate::Problem;
+use crate::failure::{Failure, Remedy, Result};
+use crate::runner::Runner;
+use crate::tables::Tables;
 
 pub(crate) use self::feeds::{provide, travel};
 pub(crate) use self::files::FileInput;
 pub(crate) use self::intake::{Intake, START_OVER, Spec};
-use self::progress::{Progress, Taken};
 pub(crate) use self::write::{Loaded, STORED};
-use crate::Problem;
-use crate::failure::{Failure, Remedy, Result};
-use crate::runner::Runner;
-use crate::statement::Expectation;
-use crate::tables::Tables;
 
 pub(crate) struct Loader<'a> {
     runner: &'a Runner,

@@ -8,12 +8,12 @@ use atoll_engine::StreamCheckpoint;
 use atoll_ingest::{File, Landing, Survey};
 use atoll_ir::{Dialect, SqlError};
 use atoll_lake::{ContentId, Snapshot, Version};
+use atoll_statements::same_name;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Start;
 use crate::failure::{Failure, Remedy};
-use crate::plan::same_name;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Progress {
@@ -73,7 +73,7 @@ impl Progress {
 
 impl Taken {
     pub(super) fn columns(&self, path: &str) -> Result<Option<Fields>, SqlError> {
-        self.columns.get(path).map(|sql| crate::statement::columns(sql, Dialect::Spark)).transpose()
+        self.columns.get(path).map(|sql| atoll_statements::columns(sql, Dialect::Spark)).transpose()
     }
 
     /// Whether any row has been taken from the path.

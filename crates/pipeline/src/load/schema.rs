@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use atoll_ir::{Dialect, Query, SqlError};
 use atoll_scalar::{common_type, type_name};
+use atoll_statements::same_name;
 use itertools::Itertools;
 
 use crate::fields::Matching;
-use crate::plan::{self, same_name};
+use crate::plan;
 
 /// The columns of a table, with those that a query adds to it. The first `settled` are stored already.
 pub(crate) fn grow(table: &Schema, settled: usize, query: &Query) -> Result<SchemaRef, SqlError> {

@@ -13,7 +13,8 @@ use itertools::Itertools;
 
 use super::progress::{Progress, stamp};
 use super::{Intake, Loader, Spec, Target};
-use crate::expectation::{Sieve, Tally};
+use crate::Tally;
+use crate::expectation::Sieve;
 use crate::failure::{Failure, Result};
 
 const INCOMING: &str = "incoming";

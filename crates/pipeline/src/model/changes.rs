@@ -11,14 +11,14 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use atoll_ir::{Catalog, Dialect, Entry, Op, Query, Scalar, Session, SqlError, TableName};
 use atoll_lake::Layout;
 use atoll_scalar::{holds_map, quote_identifier, type_name};
+use atoll_statements::{Changes, Picked, same_name};
 use itertools::Itertools;
 use minijinja::context;
 use sqlparser::ast::Ident;
 
-use crate::fields::parts;
+use crate::fields::{cast, parts};
 use crate::load::{START_OVER, STORED};
-use crate::plan::{self, bind_over, holds_over, raise, require_field, require_output, same_name};
-use crate::statement::{Changes, Picked};
+use crate::plan::{self, bind_over, holds_over, raise, require_field, require_output};
 
 type Result<T> = std::result::Result<T, SqlError>;
 
@@ -29,14 +29,18 @@ const UPSERT: &str = "upsert";
 /// The table property in which the hidden table keeps the keys that its events were stored under.
 pub(super) const KEYS: &str = "atoll.keys";
 
-impl Changes {
+/// A flow of changes, as the queries that carry it out.
+#[derive(Clone, Copy)]
+pub(super) struct ChangeQueries<'a>(pub(super) &'a Changes);
+
+impl ChangeQueries<'_> {
     /// A flow's rows as events: the sequence value, the operation, then the target's columns. A delete keeps only its
     /// keys, and a truncate nothing. `others` are the columns of the events so far.
     pub(super) fn events(&self, source: &Query, others: &Schema, session: &Session) -> Result<Query> {
         let test = |condition: &Option<_>| {
             condition.as_ref().map_or(Ok(Scalar::boolean(false)), |c| holds_over(source, c, session))
         };
-        let (deletes, truncates) = (test(&self.delete_when)?, test(&self.truncate_when)?);
+        let (deletes, truncates) = (test(&self.0.delete_when)?, test(&self.0.truncate_when)?);
         let operation = deletes.clone().choose(Scalar::string("delete"), Scalar::string(UPSERT));
         let operation = truncates.clone().choose(Scalar::string("truncate"), operation);
 
@@ -45,26 +49,26 @@ impl Changes {
                 (bind_over(source, part, session)?, format!("an event has NULL as its sequence value, {part}"));
             Ok(value.clone().or_else(raise(Scalar::string(message), value.data_type())))
         };
-        let mut parts: Vec<_> = self.sequence.iter().map(present).collect::<Result<_>>()?;
+        let mut parts: Vec<_> = self.0.sequence.iter().map(present).collect::<Result<_>>()?;
         let sequence = if parts.len() == 1 { parts.remove(0) } else { atoll_scalar::apply("struct", parts)? };
         let sequence = match others.field_with_name(SEQUENCE) {
             Ok(theirs) => {
                 let named_alike = named_like(&sequence.data_type(), theirs.data_type())?;
-                plan::cast(sequence, &named_alike)?
+                cast(sequence, &named_alike)?
             }
             Err(_) => sequence,
         };
 
-        let (Picked::Only(named) | Picked::AllExcept(named)) = &self.columns;
-        self.keys.iter().chain(named).try_for_each(|name| require_output(source, name).map(drop))?;
-        if let Some(key) = self.keys.iter().find(|key| !self.columns.has(&key.value)) {
+        let (Picked::Only(named) | Picked::AllExcept(named)) = &self.0.columns;
+        self.0.keys.iter().chain(named).try_for_each(|name| require_output(source, name).map(drop))?;
+        if let Some(key) = self.0.keys.iter().find(|key| !self.0.columns.has(&key.value)) {
             return Err(SqlError::new(format!("COLUMNS leaves out the key `{}`", key.value)).at(key.span));
         }
         let order = |name: &str| named.iter().position(|own| same_name(&own.value, name));
         let columns =
-            plan::values(source).filter(|(name, _)| self.columns.has(name)).sorted_by_key(|(name, _)| order(name));
+            plan::values(source).filter(|(name, _)| self.0.columns.has(name)).sorted_by_key(|(name, _)| order(name));
         let columns = columns.map(|(name, value)| {
-            let is_key = self.keys.iter().any(|key| same_name(&key.value, &name));
+            let is_key = self.0.keys.iter().any(|key| same_name(&key.value, &name));
             let is_absent = Scalar::either([truncates.clone()].into_iter().chain((!is_key).then(|| deletes.clone())));
             (name, is_absent.choose(Scalar::null(&value.data_type()), value).fold())
         });
@@ -75,25 +79,25 @@ impl Changes {
     /// The hidden table's layout and properties.
     pub(super) fn storage(&self, events: &Schema) -> Result<(Layout, BTreeMap<String, String>)> {
         let keys: Vec<_> =
-            self.keys.iter().map(|key| require_field(events, key).map(|at| events.field(at))).try_collect()?;
+            self.0.keys.iter().map(|key| require_field(events, key).map(|at| events.field(at))).try_collect()?;
         let cluster_by = keys.iter().filter(|key| !key.data_type().is_nested()).map(|key| key.name().clone()).collect();
         Ok((Layout { partition_by: Vec::new(), cluster_by }, [(KEYS.into(), self.key_names())].into()))
     }
 
     pub(super) fn key_names(&self) -> String {
-        self.keys.iter().map(|key| key.value.to_lowercase()).sorted().join(", ")
+        self.0.keys.iter().map(|key| key.value.to_lowercase()).sorted().join(", ")
     }
 
     /// Whether two flows agree on what their target is.
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
         let outline = |changes: &Self| {
-            let tracked = changes.history.as_ref().map(|(Picked::Only(names) | Picked::AllExcept(names))| {
+            let tracked = changes.0.history.as_ref().map(|(Picked::Only(names) | Picked::AllExcept(names))| {
                 names.iter().map(|name| name.value.to_lowercase()).sorted().collect_vec()
             });
             (
                 changes.key_names(),
-                changes.ignore_null_updates,
-                changes.history.as_ref().map(std::mem::discriminant),
+                changes.0.ignore_null_updates,
+                changes.0.history.as_ref().map(std::mem::discriminant),
                 tracked,
             )
         };
@@ -106,7 +110,7 @@ impl Changes {
 
     /// The target's query.
     pub(super) fn apply(&self, events: &SchemaRef) -> Result<Query> {
-        let period = self.history.iter().flat_map(|_| ["__START_AT", "__END_AT"]).map(String::from);
+        let period = self.0.history.iter().flat_map(|_| ["__START_AT", "__END_AT"]).map(String::from);
         let names = events.fields().iter().skip(2).map(|field| field.name().clone()).chain(period).collect_vec();
         self.bind(include_str!("apply.sql"), events)?.renamed(&names)
     }
@@ -117,22 +121,22 @@ impl Changes {
             names.iter().map(|name| require_field(events, name).map(alias)).collect::<Result<Vec<_>>>()
         };
         let data = 2..events.fields().len();
-        if let Some(Picked::Only(names) | Picked::AllExcept(names)) = &self.history {
+        if let Some(Picked::Only(names) | Picked::AllExcept(names)) = &self.0.history {
             aliases(names)?;
         }
         let is_tracked =
-            |&at: &usize| self.history.as_ref().is_some_and(|tracked| tracked.has(events.field(at).name()));
+            |&at: &usize| self.0.history.as_ref().is_some_and(|tracked| tracked.has(events.field(at).name()));
         // For each table of the templates, SQL by which its columns are compared.
         let compared = |prefix: &str| -> BTreeMap<_, _> {
             let sql = |at| comparable(&format!("{prefix}{}", alias(at)), events.field(at).data_type(), 0);
             (2..events.fields().len()).map(|at| (alias(at), sql(at))).collect()
         };
         let values = context! {
-            keys => aliases(&self.keys)?,
+            keys => aliases(&self.0.keys)?,
             data => data.clone().map(alias).collect_vec(),
             tracked => data.filter(is_tracked).map(alias).collect_vec(),
-            history => self.history.is_some(),
-            ignore_nulls => self.ignore_null_updates,
+            history => self.0.history.is_some(),
+            ignore_nulls => self.0.ignore_null_updates,
             compared => context! { i => compared("i."), s => compared("s."), whole => compared("") },
         };
         let sql = minijinja::Environment::new()
@@ -195,13 +199,6 @@ pub(super) fn adds_no_row(events: &Query) -> Option<Scalar> {
 
 pub(super) fn stored() -> TableName {
     TableName::new([STORED])
-}
-
-impl Picked {
-    fn has(&self, column: &str) -> bool {
-        let (Self::Only(names) | Self::AllExcept(names)) = self;
-        names.iter().any(|name| same_name(&name.value, column)) == matches!(self, Self::Only(_))
-    }
 }
 
 /// Every table that the templates name has the columns of the events.

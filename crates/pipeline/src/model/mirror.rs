@@ -3,12 +3,12 @@
 use arrow::datatypes::SchemaRef;
 use atoll_engine::{ScanInput, StreamCheckpoint};
 use atoll_lake::{Definition, Location, Snapshot, TableHandle};
+use atoll_project::Reads;
+use atoll_statements::{Feed, FeedKind, FileFeed, Select};
 use sqlparser::ast;
 
 use crate::failure::Result;
 use crate::load::{Intake, Loader, Spec, Start, Target};
-use crate::project::Reads;
-use crate::statement::{Feed, FeedKind, FileFeed, Select};
 use crate::walk::Task;
 use crate::{Problem, plan};
 

@@ -9,19 +9,15 @@ use arrow::datatypes::SchemaRef;
 use atoll_engine::{Inputs, Model, Outcome, Strategy};
 use atoll_ir::{Query, SqlError, TableName};
 use atoll_lake::{Location, Salvage, Snapshot};
+use atoll_statements::{Body, Clauses};
 use serde::Serialize;
 
 use self::streaming::Streaming;
 use self::view::View;
-use crate::expectation::Tally;
 use crate::failure::Result;
 use crate::runner::ScanInputs;
-use crate::statement::{Body, Clauses};
 use crate::walk::Task;
-use crate::{Problem, plan};
-
-/// The hidden table of a target of changes.
-pub(crate) const EVENTS: &str = "events";
+use crate::{Problem, Tally, plan};
 
 const RESET_ALLOWED: &str = "pipelines.reset.allowed";
 
@@ -119,10 +115,10 @@ impl Task {
     }
 
     /// The record of its last refresh, with only the sources that are tables, and the files that it has yet to take.
-    pub(crate) async fn standing(&self) -> Result<Option<(atoll_engine::Status, Vec<atoll_ingest::File>)>> {
+    pub(crate) async fn model_status(&self) -> Result<Option<(atoll_engine::Status, Vec<atoll_ingest::File>)>> {
         match self.sort().await? {
-            Sort::View(view) => view.standing().await,
-            Sort::Streaming(table) => table.standing().await,
+            Sort::View(view) => view.model_status().await,
+            Sort::Streaming(table) => table.model_status().await,
         }
     }
 

@@ -6,19 +6,17 @@ use arrow::datatypes::{Fields, Schema, SchemaRef};
 use atoll_engine::{Inputs, Kind, Model, Status, Strategy, StreamCheckpoint, hidden, salvage_own};
 use atoll_ir::{Query, SqlError};
 use atoll_lake::{Definition, HIDDEN_FOLDER, Location, Snapshot, TableHandle};
+use atoll_project::{EVENTS, File};
+use atoll_statements::{Clauses, Flow, same_name};
 
-use super::{
-    Demand, Done, EVENTS, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, changes, may_replace,
-};
-use crate::Problem;
+use super::changes::{self, ChangeQueries};
+use super::{Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, may_replace};
 use crate::expectation::Checked;
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
 use crate::load::{Intake, Loader, START_OVER, Spec, Start, Target, schema};
-use crate::plan::{self, same_name};
-use crate::project::File;
-use crate::statement::{Changes, Clauses, Flow};
 use crate::walk::Task;
+use crate::{Problem, plan};
 
 pub(super) struct Streaming<'a> {
     pub(super) task: &'a Task,
@@ -95,7 +93,7 @@ impl<'a> Streaming<'a> {
         Ok(Done { expectations, warnings, ..outcome.into() })
     }
 
-    pub(super) async fn standing(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
+    pub(super) async fn model_status(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
         let Some(mut status) = atoll_engine::last_refresh(&TableHandle::at(&self.location)).await? else {
             return Ok(None);
         };
@@ -127,10 +125,10 @@ impl<'a> Streaming<'a> {
     }
 
     /// How its flows apply changes, if they do.
-    fn changes(&self) -> Result<Option<&'a Changes>, Problem> {
-        let first = self.flows.first().and_then(|flow| flow.changes.as_ref());
+    fn changes(&self) -> Result<Option<ChangeQueries<'a>>, Problem> {
+        let first = self.flows.first().and_then(|flow| flow.changes.as_ref()).map(ChangeQueries);
         let differs = |flow: &Flow| match (first, &flow.changes) {
-            (Some(first), Some(own)) => !first.agrees_with(own),
+            (Some(first), Some(own)) => !first.agrees_with(&ChangeQueries(own)),
             (first, own) => first.is_some() != own.is_some(),
         };
         let Some(index) = self.flows.iter().position(differs) else { return Ok(first) };
@@ -190,7 +188,7 @@ impl<'a> Streaming<'a> {
         for intake in intakes {
             let (flow, placed) = (&self.flows[intake.index], |error| specs[intake.index].problem(error));
             let result = match &flow.changes {
-                Some(changes) => changes.events(&intake.query, &schema, &session),
+                Some(changes) => ChangeQueries(changes).events(&intake.query, &schema, &session),
                 None => self.as_declared(flow, &intake.query),
             };
             let result = result.map_err(placed)?;
@@ -251,7 +249,7 @@ impl<'a> Streaming<'a> {
 
     /// The columns of a table that has no flow yet.
     fn declared(&self) -> Result<SchemaRef, SqlError> {
-        let field = |column: &crate::statement::ColumnSpec| column.typed.clone();
+        let field = |column: &atoll_statements::ColumnSpec| column.typed.clone();
         let fields =
             self.table.columns.iter().map(field).collect::<Option<Fields>>().filter(|fields| !fields.is_empty());
         fields.map(|fields| Schema::new(fields).into()).ok_or_else(|| {
@@ -260,7 +258,7 @@ impl<'a> Streaming<'a> {
         })
     }
 
-    fn target_of(&self, changes: &Changes, events: &SchemaRef) -> Result<Model, Problem> {
+    fn target_of(&self, changes: ChangeQueries, events: &SchemaRef) -> Result<Model, Problem> {
         let definition = self.task.definition();
         let query =
             changes.apply(events).map_err(|error| definition.flow_files[0].problem(error.at(self.flows[0].span)))?;

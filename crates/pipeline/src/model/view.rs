@@ -6,6 +6,8 @@
 use atoll_engine::{Inputs, Model, Policy, Reason, Status, Strategy, hidden};
 use atoll_ir::{Moment, Node, Query, Revision, Scan, Source, SqlError};
 use atoll_lake::{Location, TableHandle};
+use atoll_project::Reads;
+use atoll_statements::{Clauses, FeedKind};
 use futures::FutureExt;
 use sqlparser::ast;
 
@@ -14,9 +16,7 @@ use super::{Demand, Done, Maintained, Planned, may_replace};
 use crate::expectation::{Checked, tallies};
 use crate::failure::Result;
 use crate::load::{Start, provide};
-use crate::project::Reads;
 use crate::runner::ScanInputs;
-use crate::statement::{Clauses, FeedKind};
 use crate::tables::{Table, Tables};
 use crate::walk::Task;
 use crate::{Problem, plan};
@@ -28,7 +28,7 @@ pub(super) struct View<'a> {
     pub(super) location: Location,
 }
 
-struct Bound {
+struct BoundView {
     model: Model,
     /// The query that counts violations of its expectations.
     counts: Option<Query>,
@@ -49,7 +49,7 @@ impl View<'_> {
             let snapshot = loader.current.filter(|table| table.schema().fields() == schema.fields());
             tables.insert(Table { name, schema, snapshot });
         }
-        let Bound { model, .. } = self.bind(&tables, &reads)?;
+        let BoundView { model, .. } = self.bind(&tables, &reads)?;
         let (schema, inputs) = (plan::schema(&model.query)?, tables.inputs(self.task.runner.options.now));
         let view = Some(Maintained { model, inputs, is_ready: tables.are_built() });
         Ok(Planned { location: self.location.clone(), schema, view, flows: Vec::new(), starts_over: false, is_due })
@@ -86,7 +86,7 @@ impl View<'_> {
             tables.insert(Table::pinned(mirror.feed.name.clone(), loaded.snapshot));
             warnings.extend(loaded.warnings);
         }
-        let Bound { model, counts, warning, is_reordered } = self.bind(&tables, &reads)?;
+        let BoundView { model, counts, warning, is_reordered } = self.bind(&tables, &reads)?;
         let inputs = tables.inputs(runner.options.now);
         warnings.extend(warning);
         // The counts go first, so that nothing can fail once the table has changed.
@@ -120,7 +120,7 @@ impl View<'_> {
         matches!(atoll_engine::last_refresh(&TableHandle::at(&self.location)).await, Ok(Some(status)) if status.revision == Revision(0))
     }
 
-    pub(super) async fn standing(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
+    pub(super) async fn model_status(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
         let Some(mut status) = atoll_engine::last_refresh(&TableHandle::at(&self.location)).await? else {
             return Ok(None);
         };
@@ -161,7 +161,7 @@ impl View<'_> {
         Ok((tables, reads))
     }
 
-    fn bind(&self, tables: &Tables, reads: &Reads) -> Result<Bound, Problem> {
+    fn bind(&self, tables: &Tables, reads: &Reads) -> Result<BoundView, Problem> {
         let placed = |error| self.task.definition().problem(error);
         let query = plan::bind(self.query, tables, reads, placed)?;
         let warning = plan::misnaming(&query, &self.table.columns);
@@ -170,7 +170,7 @@ impl View<'_> {
         let checked =
             Checked::new(query, &self.table.expectations, None, &tables.project().session()).map_err(placed)?;
         let model = self.task.model(checked.enforced().map_err(placed)?, self.table, &self.location)?;
-        Ok(Bound { model, counts: checked.counts(), warning, is_reordered })
+        Ok(BoundView { model, counts: checked.counts(), warning, is_reordered })
     }
 
     async fn count(&self, query: Query, inputs: &Inputs) -> Result<Option<arrow::array::RecordBatch>> {

@@ -7,15 +7,15 @@ use std::collections::BTreeMap;
 use arrow::datatypes::{Field, Fields, Schema};
 use atoll_ir::{Query, Scalar, SqlError};
 use atoll_lake::{Definition, Layout, Snapshot, Transaction};
+use atoll_project::entry::{Entry, StoredView};
+use atoll_statements::{Alteration, COMMENT, ColumnChange, Object, Target, same_name};
 use sqlparser::ast::Ident;
 
 use super::write::commit;
 use super::{Execution, create};
-use crate::entry::{Entry, StoredView};
 use crate::failure::Result;
 use crate::fields::Matching;
-use crate::plan::{self, same_name};
-use crate::statement::{Alteration, COMMENT, ColumnChange, Object, Target};
+use crate::plan;
 use crate::tables::Table;
 
 /// A table as the alterations so far leave it.

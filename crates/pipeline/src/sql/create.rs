@@ -4,14 +4,14 @@ use arrow::datatypes::{Field, Fields, Schema};
 use atoll_engine::Kind;
 use atoll_ir::{Query, SqlError};
 use atoll_lake::{Definition, Snapshot, TableHandle};
+use atoll_statements::{COMMENT, Clauses, ColumnSpec, Create, IfExists, Object, Target, same_name};
 use sqlparser::ast;
 
 use super::Execution;
 use super::site::Site;
 use super::write::{Counts, commit};
 use crate::failure::Result;
-use crate::plan::{self, same_name};
-use crate::statement::{COMMENT, Clauses, ColumnSpec, Create, IfExists, Object, Target};
+use crate::plan;
 
 impl Execution<'_> {
     pub(super) async fn create_table(

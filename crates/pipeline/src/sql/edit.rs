@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, Field, Fields, Int64Type, Schema};
 use atoll_engine::ScanInput;
 use atoll_ir::{SqlError, TableName};
 use atoll_lake::{Snapshot, Transaction};
+use atoll_statements::{Action, Edit, Insert, Merge, Select, Target, When, same_name};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use sqlparser::ast::{self, BinaryOperator, Expr, Ident, JoinConstraint, JoinOperator, TableFactor};
@@ -16,8 +17,7 @@ use super::Execution;
 use super::write::{Counts, commit, fit};
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
-use crate::plan::{self, same_name};
-use crate::statement::{Action, Edit, Insert, Merge, Select, Target, When};
+use crate::plan;
 use crate::tables::Table;
 
 /// The target, under a name of its own so that a subquery which names the table does not see positions.

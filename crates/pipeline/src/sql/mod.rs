@@ -25,6 +25,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use atoll_ir::{Query, SqlError};
 use atoll_lake::{Metrics, Snapshot};
+use atoll_project::File;
+use atoll_statements::{Command, Create, Feed, Made, Object, Target, parse_script};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use indexmap::IndexMap;
@@ -32,15 +34,14 @@ use itertools::Itertools;
 use serde_json::json;
 use sqlparser::ast;
 
-pub(crate) use self::place::is_by_statement;
 use self::write::Counts;
 use crate::failure::{Failure, Result, persist};
 use crate::load::provide;
-use crate::project::File;
 use crate::runner::{Runner, ScanInputs};
-use crate::statement::{Command, Create, Feed, Made, Object, Target, parse_script};
 use crate::tables::{Table, Tables};
 use crate::{Options, Problem, Project, plan, records};
+
+pub(crate) use self::place::is_by_statement;
 
 /// How the text is named in errors.
 const LABEL: &str = "query";

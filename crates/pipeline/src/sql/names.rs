@@ -2,14 +2,14 @@
 
 use atoll_ir::SqlError;
 use atoll_lake::{HIDDEN_FOLDER, Location, TableHandle};
+use atoll_project::Warehouse;
+use atoll_project::entry::{self, Entry, SCHEMA};
+use atoll_statements::{Object, Target};
 
 use super::Execution;
 use super::place::Place;
 use super::write::Counts;
-use crate::entry::{self, Entry, SCHEMA};
 use crate::failure::Result;
-use crate::statement::{Object, Target};
-use crate::warehouse::Warehouse;
 
 impl Execution<'_> {
     pub(super) async fn create_schema(&self, schema: &Target, if_not_exists: bool) -> Result<()> {

@@ -3,14 +3,13 @@
 use atoll_engine::Kind;
 use atoll_ir::{SqlError, TableName};
 use atoll_lake::{Location, Snapshot, TableHandle};
+use atoll_project::entry::{Entry, StoredView};
+use atoll_project::{EVENT_LOG, Warehouse};
+use atoll_statements::{IfExists, Object, Target};
 
 use super::Execution;
 use crate::Project;
-use crate::entry::{Entry, StoredView};
-use crate::events::EVENT_LOG;
 use crate::failure::{Failure, Result};
-use crate::statement::{IfExists, Object, Target};
-use crate::warehouse::Warehouse;
 
 /// The property, and its value, of a materialized view that a statement made and no model file defines.
 pub(crate) const BY_STATEMENT: (&str, &str) = ("atoll.definedBy", "statement");

@@ -4,17 +4,15 @@ use arrow::array::RecordBatch;
 use atoll_engine::{Kind, hidden};
 use atoll_ir::{SqlError, TableName};
 use atoll_lake::{Location, TableHandle};
+use atoll_project::{EVENT_LOG, EVENTS, Warehouse, event_log_location};
+use atoll_statements::{Past, Target};
 use serde_json::json;
 
 use super::Execution;
-use crate::events::{self, EVENT_LOG};
 use crate::failure::{Failure, Result};
 use crate::load::travel;
-use crate::model::EVENTS;
-use crate::records;
-use crate::statement::{Past, Target};
 use crate::tables::Tables;
-use crate::warehouse::Warehouse;
+use crate::{events, records};
 
 impl Execution<'_> {
     pub(super) async fn restore(&self, target: &Target, to: Option<&Past>) -> Result<RecordBatch> {
@@ -55,7 +53,7 @@ impl Execution<'_> {
 
     async fn restorable(&self, target: &Target) -> Result<Location> {
         if target.name == TableName::dotted(EVENT_LOG) {
-            return Ok(events::location(self.project.warehouse()));
+            return Ok(event_log_location(self.project.warehouse()));
         }
         if self.project.definitions().get(&target.name).is_some_and(|model| !model.is_view()) {
             return Warehouse::of(self.project).home(&target.name).await.map_err(|error| self.problem(target, error));

@@ -3,17 +3,17 @@
 use arrow::array::RecordBatch;
 use atoll_ir::{Query, SqlError, TableName};
 use atoll_lake::{HistoryEntry, Location};
+use atoll_project::entry::Entry;
+use atoll_project::{Folder, Warehouse};
+use atoll_statements::{COMMENT, Object, Show, Target};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::Execution;
 use super::place::Place;
-use crate::entry::Entry;
 use crate::failure::Result;
-use crate::statement::{COMMENT, Object, Show, Target};
 use crate::tables::OPENED_AT_ONCE;
-use crate::warehouse::{Folder, Warehouse};
 use crate::{plan, records};
 
 const COLUMNS: &str = "col_name STRING, data_type STRING";

@@ -5,13 +5,13 @@
 
 use atoll_ir::SqlError;
 use atoll_lake::{LOG_FOLDER, Location, Salvage, Snapshot, TableHandle};
+use atoll_project::entry::{ENTRY, Entry};
+use atoll_statements::Target;
 use sqlparser::ast::Ident;
 
 use super::Execution;
 use super::place::Place;
-use crate::entry::{ENTRY, Entry};
 use crate::failure::Result;
-use crate::statement::Target;
 
 pub(super) struct Site {
     pub(super) location: Location,

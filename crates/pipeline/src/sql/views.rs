@@ -5,14 +5,14 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use atoll_engine::Strategy;
 use atoll_ir::SqlError;
+use atoll_project::Definition;
+use atoll_project::entry::{Entry, StoredView};
+use atoll_statements::{Body, COMMENT, Create, IfExists, Object, Target};
 use sqlparser::ast;
 
 use super::Execution;
 use super::place::BY_STATEMENT;
-use crate::entry::{Entry, StoredView};
 use crate::failure::Result;
-use crate::project::Definition;
-use crate::statement::{Body, COMMENT, Create, IfExists, Object, Target};
 use crate::{Options, Refreshed, plan, records};
 
 const REPORT: &str = "name STRING, status STRING, strategy STRING, reason STRING, rows_inserted BIGINT,

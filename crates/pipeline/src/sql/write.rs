@@ -8,16 +8,16 @@ use atoll_engine::StreamCheckpoint;
 use atoll_ir::{Dialect, Query, Scalar, SqlError};
 use atoll_lake::{Definition, Snapshot, Transaction};
 use atoll_scalar::type_name;
+use atoll_statements::{Change, FeedKind, Insert, Target};
 use itertools::Itertools;
 use serde_json::json;
 use sqlparser::ast;
 
 use super::Execution;
 use crate::failure::{Failure, Result};
-use crate::fields::Matching;
+use crate::fields::{Matching, cast};
 use crate::load::{self, Intake, Loader, Spec, Start, schema};
 use crate::runner::ScanInputs;
-use crate::statement::{Change, FeedKind, Insert, Target};
 use crate::tables::Tables;
 use crate::{plan, records};
 
@@ -92,7 +92,7 @@ impl Execution<'_> {
         force: bool,
     ) -> Result<Counts> {
         let mut feeds = self.feeds.to_vec();
-        if let [crate::statement::Feed { kind: FeedKind::Files(files), .. }] = &mut feeds[..]
+        if let [atoll_statements::Feed { kind: FeedKind::Files(files), .. }] = &mut feeds[..]
             && files.is_read_whole
         {
             // Files that go straight into the table are read as its types, so that nothing is lost to inference.
@@ -123,7 +123,8 @@ impl Execution<'_> {
 fn merged(table: &Schema, result: &Query, may_add: bool) -> Result<SchemaRef, SqlError> {
     let mut fields = table.fields().to_vec();
     for new in plan::schema(result)?.fields() {
-        let (name, known) = (new.name(), fields.iter_mut().find(|field| plan::same_name(field.name(), new.name())));
+        let (name, known) =
+            (new.name(), fields.iter_mut().find(|field| atoll_statements::same_name(field.name(), new.name())));
         let lack = match known {
             Some(field) if Matching::Names.cast(Scalar::null(new.data_type()), field.data_type()).is_ok() => continue,
             Some(field) => {
@@ -161,7 +162,7 @@ pub(super) fn fit(query: Query, table: &Schema, Insert { columns, by_name, .. }:
     }
     let query = query.renamed(&names)?;
     plan::schema(&query)?;
-    if *by_name { schema::align(&query, table) } else { plan::assign(&query, table.fields(), plan::cast) }
+    if *by_name { schema::align(&query, table) } else { plan::assign(&query, table.fields(), cast) }
 }
 
 pub(super) async fn commit<const N: usize>(

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use atoll_project::{JobKind, Patience};
 use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
-use super::jobs::JobKind;
 use super::pins::Pins;
-use super::{Node, NodeRun, NodeStatus, Patience, Workflow, command, notebook};
+use super::{Node, Workflow, command, notebook};
 use crate::walk::Start;
-use crate::{Options, Problem, Refreshed};
+use crate::{NodeRun, NodeStatus, Options, Problem, Refreshed};
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -87,7 +87,7 @@ impl Context {
         let project = &self.workflow.project;
         let print = |line: &str| self.options.observer.printed(&node.name, line);
         // A commit is atomic, so work on tables can be dropped wherever it has got to.
-        match self.workflow.job(node).map(|job| &job.work) {
+        match self.workflow.job(node).map(|job| &job.kind) {
             Some(JobKind::Command(command)) => command::run(command, project.root(), &print, stop).await,
             Some(JobKind::Notebook { .. }) => {
                 notebook::run(&node.name, self.workflow.submission(node), &print, stop).await

@@ -5,11 +5,11 @@ use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use atoll_project::Command;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::{self, Child};
 use tokio_util::sync::CancellationToken;
 
-use super::jobs::Command;
 use crate::Problem;
 
 /// Between asking a program to stop and killing it.

@@ -8,12 +8,10 @@
 use std::ops::Range;
 
 use atoll_ir::SqlError;
+use atoll_project::Mistake;
 
 const ARROW: &str = "<-";
 const FORM: &str = "write each line as `target <- dependency dependency`";
-
-/// A mistake, and its bytes.
-pub(super) type Mistake = (SqlError, Range<usize>);
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Name<'a> {

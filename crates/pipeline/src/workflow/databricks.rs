@@ -4,10 +4,10 @@
 
 use std::collections::HashSet;
 
+use atoll_project::JobKind;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::jobs::JobKind;
 use super::{Node, Workflow};
 
 const LONGEST_KEY: usize = 100;
@@ -59,7 +59,7 @@ impl Workflow {
     }
 
     fn task(&self, node: &Node, key: &str) -> Value {
-        if let Some(JobKind::Notebook { path, parameters }) = self.job(node).map(|job| &job.work) {
+        if let Some(JobKind::Notebook { path, parameters }) = self.job(node).map(|job| &job.kind) {
             return json!({ "task_key": key, "notebook_task": { "notebook_path": path, "base_parameters": parameters } });
         }
         let settings = &self.project.jobs().databricks;

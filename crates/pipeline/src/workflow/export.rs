@@ -7,7 +7,8 @@ use atoll_picture::{Direction, Graph, Kind};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{Node, NodeKind, Workflow};
+use super::{Node, Workflow};
+use crate::NodeKind;
 
 /// Boxes are numbered: first the nodes, then the sources.
 struct Outline {

@@ -14,7 +14,6 @@ mod command;
 mod dag;
 mod databricks;
 mod export;
-mod jobs;
 mod journal;
 mod notebook;
 mod pins;
@@ -25,19 +24,17 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::ErrorKind;
 
 use atoll_ir::{SqlError, TableName};
+use atoll_project::paths::{Sorted, reach, sort};
+use atoll_project::{Job, JobKind, Mistake, Term, read_text};
+use atoll_statements::{Body, parse_script, plain};
 use indexmap::IndexSet;
 use itertools::Itertools;
 use serde::Serialize;
 
-use self::dag::{Line, Mistake, Name};
-pub use self::jobs::Patience;
-pub(crate) use self::jobs::{Databricks, Jobs, WrittenJobs};
-use self::jobs::{Job, JobKind};
-pub use self::run::{NodeRun, NodeStatus, Orders, Run};
-use crate::paths::{Sorted, reach, sort};
-use crate::project::{Term, read_text};
-use crate::statement::{Body, parse_script, plain};
-use crate::{Problem, Project};
+use self::dag::{Line, Name};
+use crate::{NodeKind, Problem, Project};
+
+pub use self::run::{Orders, Run};
 
 const FILE: &str = "workflow.dag";
 
@@ -65,17 +62,6 @@ pub struct Node {
     /// The places of `depends_on` in the workflow.
     #[serde(skip)]
     parents: Vec<usize>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum NodeKind {
-    MaterializedView,
-    StreamingTable,
-    Command,
-    Sql,
-    Notebook,
 }
 
 impl NodeKind {
@@ -138,7 +124,7 @@ impl Workflow {
             let file = self.project.rendered(path)?;
             parse_script(&file.sql, self.project.dialect()).map(drop).map_err(|error| file.problem(error))
         };
-        let problems = self.nodes.iter().filter_map(|node| match &self.job(node)?.work {
+        let problems = self.nodes.iter().filter_map(|node| match &self.job(node)?.kind {
             JobKind::Sql(path) => check(path).err(),
             _ => None,
         });
@@ -198,7 +184,7 @@ fn declared(project: &Project) -> Result<(IndexSet<TableName>, Vec<Node>), Probl
         parents,
     };
     let job_nodes = jobs.iter().map(|(name, job)| {
-        let kind = match job.work {
+        let kind = match job.kind {
             JobKind::Command(_) => NodeKind::Command,
             JobKind::Sql(_) => NodeKind::Sql,
             JobKind::Notebook { .. } => NodeKind::Notebook,

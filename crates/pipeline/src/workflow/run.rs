@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use atoll_project::Patience;
 use serde::Serialize;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -12,9 +13,9 @@ use tokio_util::sync::CancellationToken;
 use super::attempt::Context;
 use super::journal::{Journal, Record};
 use super::schedule::Schedule;
-use super::{Node, NodeKind, Patience, Workflow};
+use super::{Node, Workflow};
 use crate::walk::Start;
-use crate::{Options, Problem, Refreshed};
+use crate::{NodeRun, NodeStatus, Options, Problem};
 
 /// What a run is to do, beside the [`Options`] of its models.
 #[derive(Clone, Default)]
@@ -38,35 +39,6 @@ pub struct Run {
     /// The chain of nodes that took longest. No number of workers could make the run shorter than this.
     pub critical_path: Vec<String>,
     pub critical_path_seconds: f64,
-}
-
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct NodeRun {
-    pub name: String,
-    pub kind: NodeKind,
-    pub status: NodeStatus,
-    pub reason: Option<String>,
-    pub attempts: u32,
-    /// In seconds from the start of the run.
-    pub started: Option<f64>,
-    pub seconds: f64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub refresh: Option<Refreshed>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<Problem>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum NodeStatus {
-    Succeeded,
-    /// In the run that this one resumes.
-    SucceededBefore,
-    Failed,
-    /// A dependency failed, or the run was stopped.
-    Skipped,
 }
 
 impl Workflow {

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
+use atoll_project::paths::reach;
+
 use super::Workflow;
-use crate::paths::reach;
 
 pub(super) struct Schedule {
     children: Vec<Vec<usize>>,

@@ -1,0 +1,188 @@
+//! `atoll.toml`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use atoll_connect::Remote;
+use atoll_ir::{Dialect, SqlError, TableName};
+use atoll_lake::{Catalog, Location};
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::Problem;
+use crate::file::read_text;
+use crate::jobs::{Databricks, JobConfigs, Jobs};
+use crate::template::Vars;
+
+const FILE: &str = "atoll.toml";
+const KEYS: &[&str] = &[
+    "warehouse",
+    "dialect",
+    "event_log",
+    "engine",
+    "remote",
+    "spark",
+    "tables",
+    "catalogs",
+    "vars",
+    "jobs",
+    "databricks",
+];
+
+#[derive(Clone)]
+pub(crate) struct Config {
+    /// The project's folder, where relative paths start.
+    pub(crate) root: PathBuf,
+    pub(crate) warehouse: Location,
+    pub(crate) dialect: Dialect,
+    pub(crate) event_log: bool,
+    pub(crate) engine: EngineConfig,
+    /// Sources that live outside the warehouse.
+    pub(crate) tables: HashMap<TableName, Location>,
+    pub(crate) catalogs: BTreeMap<String, Catalog>,
+    pub(crate) vars: Vars,
+    pub(crate) jobs: Jobs,
+}
+
+/// What refreshes materialized views.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EngineKind {
+    /// This process.
+    #[default]
+    Embedded,
+    Spark,
+}
+
+#[derive(Clone)]
+pub struct EngineConfig {
+    pub kind: EngineKind,
+    pub remote: Option<Remote>,
+    /// For Atoll's sessions on Spark.
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct ConfigFile {
+    warehouse: Option<Spanned<String>>,
+    dialect: Option<Spanned<String>>,
+    event_log: Option<bool>,
+    engine: Option<EngineKind>,
+    remote: Option<Spanned<String>>,
+    #[serde(default)]
+    spark: toml::Table,
+    #[serde(default)]
+    tables: toml::Table,
+    #[serde(default)]
+    catalogs: BTreeMap<String, Catalog>,
+    #[serde(default)]
+    vars: toml::Table,
+    #[serde(default)]
+    jobs: JobConfigs,
+    #[serde(default)]
+    databricks: Databricks,
+}
+
+impl Config {
+    pub(crate) fn read(root: &Path) -> Result<Self, Problem> {
+        let path = root.join(FILE);
+        let text = match std::fs::symlink_metadata(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            _ => read_text(&path, FILE)?,
+        };
+        Self::parse(&text, root).map_err(|(error, range)| Problem::in_bytes(error, FILE, &hide_tokens(&text), range))
+    }
+
+    fn parse(text: &str, root: &Path) -> Result<Self, (SqlError, Range<usize>)> {
+        let malformed = |error: toml::de::Error| (SqlError::new(error.message()), error.span().unwrap_or_default());
+        let keys: BTreeMap<Spanned<String>, toml::Value> = toml::from_str(text).map_err(malformed)?;
+        if let Some(key) = keys.keys().find(|key| !KEYS.contains(&key.get_ref().as_str())) {
+            let error = SqlError::new(format!("`{}` is not a setting", key.get_ref()))
+                .with_help(format!("the settings are {}", KEYS.join(", ")));
+            return Err((error.suggesting(key.get_ref(), KEYS), key.span()));
+        }
+        let written: ConfigFile = toml::from_str(text).map_err(malformed)?;
+
+        let locate = |place: &str| Location::parse(place, root).map_err(|error| SqlError::new(error.to_string()));
+        let warehouse = written.warehouse.unwrap_or_else(|| Spanned::new(0..0, "lake".into()));
+        let dialect = written.dialect.map(|name| name.get_ref().parse().map_err(|error| (error, name.span())));
+
+        let remote = written.remote.map(|text| {
+            text.get_ref().parse::<Remote>().map_err(|error| (SqlError::new(error.to_string()), text.span()))
+        });
+        let setting =
+            |(name, value): (String, toml::Value)| (name, value.as_str().map_or(value.to_string(), Into::into));
+        let engine = EngineConfig {
+            kind: written.engine.unwrap_or_default(),
+            remote: remote.transpose()?,
+            settings: flatten(written.spark).into_iter().map(setting).collect(),
+        };
+
+        let mut tables = HashMap::new();
+        for (name, value) in flatten(written.tables) {
+            let wrong = |error| (error, find_key(text, &name));
+            let place = value.as_str().ok_or_else(|| {
+                wrong(SqlError::new(format!("the table `{name}` needs a path or URL, not a {}", value.type_str())))
+            })?;
+            if tables.insert(TableName::dotted(&name), locate(place).map_err(wrong)?).is_some() {
+                return Err(wrong(SqlError::new(format!("the table `{name}` is listed twice"))));
+            }
+        }
+        Ok(Self {
+            root: root.into(),
+            warehouse: locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?,
+            dialect: dialect.transpose()?.unwrap_or_default(),
+            event_log: written.event_log.unwrap_or(true),
+            engine,
+            tables,
+            catalogs: written.catalogs,
+            vars: variables(written.vars),
+            jobs: Jobs::new(written.jobs, written.databricks)?,
+        })
+    }
+}
+
+/// An error quotes its line, which may be an address with a token. Every byte keeps its place.
+fn hide_tokens(text: &str) -> String {
+    let hidden = |rest: &str| {
+        let end = rest.find([';', '"', '\'', '\n']).unwrap_or(rest.len());
+        format!("token={}{}", "*".repeat(end), &rest[end..])
+    };
+    let mut parts = text.split("token=");
+    parts.next().map(String::from).into_iter().chain(parts.map(hidden)).collect()
+}
+
+/// TOML reads `db.t = …` as a table within a table, and people mean a dotted name.
+fn flatten(table: toml::Table) -> Vec<(String, toml::Value)> {
+    let entries = table.into_iter().flat_map(|(key, value)| match value {
+        toml::Value::Table(inner) => flatten(inner).into_iter().map(|(rest, v)| (format!("{key}.{rest}"), v)).collect(),
+        value => vec![(key, value)],
+    });
+    entries.collect()
+}
+
+/// Where a key of `[tables]` stands. The parser keeps no places for dotted keys.
+fn find_key(text: &str, name: &str) -> Range<usize> {
+    let section = text.find("tables").unwrap_or(0);
+    let is_key = |&(offset, _): &(usize, &str)| {
+        text[section + offset + name.len()..].trim_start_matches(['"', '\'', ' ']).starts_with('=')
+    };
+    let start = text[section..].match_indices(name).find(is_key).map_or(section, |(offset, _)| section + offset);
+    start..start + name.len()
+}
+
+/// A nested table is there both whole, for loops, and under its dotted names, for `${a.b}`.
+fn variables(table: toml::Table) -> Vars {
+    flatten(table.clone()).into_iter().chain(table).map(|(name, value)| (name, template_value(value))).collect()
+}
+
+fn template_value(value: toml::Value) -> minijinja::Value {
+    match value {
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(template_value).collect::<Vec<_>>().into(),
+        toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, template_value(value))).collect(),
+        value => minijinja::Value::from_serialize(value),
+    }
+}

@@ -1,0 +1,98 @@
+//! Finds and reads the files under `models/`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use atoll_ir::{SqlError, TableName};
+use sqlparser::tokenizer::Span;
+use walkdir::WalkDir;
+
+use crate::Problem;
+use crate::template::{self, Vars};
+
+/// A model file, as the SQL that its template gave.
+#[derive(Debug)]
+pub struct File {
+    /// From the project's root.
+    pub path: String,
+    pub sql: String,
+    template: Option<String>,
+}
+
+impl File {
+    /// Reads and renders a file. If that fails it still gives what text there is, for the names in it.
+    pub(crate) fn read(root: &Path, path: &Path, vars: &Arc<Vars>) -> (Self, Option<Problem>) {
+        let label = path.strip_prefix(root).unwrap_or(path).display().to_string();
+        let (sql, template, problem) = match read_text(path, &label) {
+            Ok(text) if template::is_template(&text) => match template::render(&text, &label, vars) {
+                Ok(sql) => (sql, Some(text), None),
+                Err(problem) => (text, None, Some(problem)),
+            },
+            Ok(text) => (text, None, None),
+            Err(problem) => (String::new(), None, Some(problem)),
+        };
+        (Self { path: label, sql, template }, problem)
+    }
+
+    pub fn of_text(label: &str, sql: &str) -> Self {
+        Self { path: label.into(), sql: sql.into(), template: None }
+    }
+
+    /// The SQL between two places.
+    pub fn text_at(&self, span: Span) -> &str {
+        let sql = self.sql.strip_prefix('\u{feff}').unwrap_or(&self.sql);
+        let [start, end] = [span.start, span.end].map(|place| {
+            let line: usize = sql.split_inclusive('\n').take(place.line as usize - 1).map(str::len).sum();
+            line + sql[line..].chars().take(place.column as usize - 1).map(char::len_utf8).sum::<usize>()
+        });
+        &sql[start..end]
+    }
+
+    /// The name of the model that a bare SELECT in this file makes.
+    pub fn stem(&self) -> TableName {
+        TableName::dotted(&Path::new(&self.path).file_stem().unwrap_or_default().to_string_lossy())
+    }
+
+    pub fn problem(&self, error: SqlError) -> Problem {
+        let problem = Problem::in_text(error, &self.path, &self.sql);
+        match &self.template {
+            Some(template) => problem.traced_to(template),
+            None => problem,
+        }
+    }
+}
+
+/// Every `.sql` file below a folder, in order of name. Hidden ones, which editors leave behind, do not count.
+pub(crate) fn discover(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let is_sql = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let mut paths = Vec::new();
+    for entry in entries.filter_entry(|entry| !is_hidden(entry.path())) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_sql(entry.path()) => paths.push(entry.into_path()),
+            Ok(_) => {}
+            Err(error) => match error.path() {
+                Some(path) if is_hidden(path) => {}
+                // Reading it fails in turn, which stops that model alone.
+                Some(path) if is_sql(path) => paths.push(path.into()),
+                _ => return Err(Problem::new(format!("cannot list the models: {error}"))),
+            },
+        }
+    }
+    Ok(paths)
+}
+
+/// A file's text, without a byte-order mark and with `\n` ending its lines.
+pub fn read_text(path: &Path, label: &str) -> Result<String, Problem> {
+    let bytes = std::fs::read(path).map_err(|error| Problem::new(format!("cannot read {label}: {error}")))?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    match text.find(char::REPLACEMENT_CHARACTER) {
+        Some(start) if malformed => {
+            let error = SqlError::new("this is not UTF-8").with_help("save the file as UTF-8");
+            Err(Problem::in_bytes(error, label, &text, start..start))
+        }
+        _ => Ok(text),
+    }
+}

@@ -1,0 +1,124 @@
+//! A project as it is written: its settings, and what its files define. Nothing here opens a table.
+
+mod bounds;
+pub(crate) mod graph;
+pub(crate) mod select;
+mod way_on;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use atoll_ir::{Dialect, Session, TableName};
+use atoll_lake::{Catalog, Location};
+use indexmap::IndexMap;
+
+use self::bounds::Bounds;
+use crate::config::Config;
+use crate::definition::{Definitions, add, define, finish};
+use crate::jobs::Jobs;
+use crate::{Definition, EngineConfig, File, Problem, file};
+
+const MODELS: &str = "models";
+
+/// What `atoll.toml` and the files under `models/` say. Cheap to clone.
+#[derive(Clone)]
+pub struct ParsedProject {
+    config: Arc<Config>,
+    /// Each after those that it reads.
+    definitions: Arc<Definitions>,
+    /// For each definition, the positions of those that name it.
+    readers: Arc<[Vec<usize>]>,
+    /// Set once it is [confined](Self::confined).
+    bounds: Option<Arc<Bounds>>,
+}
+
+impl ParsedProject {
+    /// Reads a project. `vars` override those of `atoll.toml`. A mistake in a model file is not an error here: it is
+    /// kept, and fails that model when it is run.
+    pub fn open(root: &Path, vars: &[(String, String)]) -> Result<Self, Problem> {
+        let unusable = |why: String| Problem::new(format!("cannot open the project {}: {why}", root.display()));
+        let root = root.canonicalize().map_err(|error| unusable(error.to_string()))?;
+        if !root.is_dir() {
+            return Err(unusable("it is not a folder".into()));
+        }
+        let mut config = Config::read(&root)?;
+        config.vars.extend(vars.iter().map(|(name, value)| (name.clone(), value.into())));
+        let vars = Arc::new(config.vars.clone());
+
+        let folder = root.join(MODELS);
+        let mut definitions = Definitions::new();
+        for path in if folder.exists() { file::discover(&folder)? } else { Vec::new() } {
+            let (file, problem) = File::read(&root, &path, &vars);
+            for definition in define(Arc::new(file), problem, config.dialect) {
+                add(&mut definitions, definition, &config);
+            }
+        }
+        let definitions = graph::sorted(finish(definitions));
+        let readers = graph::readers(&definitions);
+        Ok(Self { config: config.into(), definitions: definitions.into(), readers: readers.into(), bounds: None })
+    }
+
+    /// The same models, to be built in another warehouse from other sources.
+    pub fn relocated(&self, warehouse: Location, tables: HashMap<TableName, Location>) -> Self {
+        Self { config: Arc::new(Config { warehouse, tables, ..Config::clone(&self.config) }), ..self.clone() }
+    }
+
+    /// With more definitions, or others of the same names: the views of the warehouse, and what statements define.
+    /// Those that it had keep their positions, so that a selection stays what it was.
+    pub fn with(&self, more: impl IntoIterator<Item = Definition>) -> Self {
+        let mut definitions = Definitions::clone(&self.definitions);
+        definitions.extend(more.into_iter().map(|definition| (definition.name.clone(), definition)));
+        let mut definitions = graph::sorted(definitions);
+        definitions.sort_by_cached_key(|name, _| self.definitions.get_index_of(name).unwrap_or(usize::MAX));
+        Self { readers: graph::readers(&definitions).into(), definitions: definitions.into(), ..self.clone() }
+    }
+
+    pub fn session(&self) -> Session {
+        Session::new(self.dialect())
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.config.dialect
+    }
+
+    pub fn engine_config(&self) -> &EngineConfig {
+        &self.config.engine
+    }
+
+    pub fn keeps_event_log(&self) -> bool {
+        self.config.event_log
+    }
+
+    pub fn warehouse(&self) -> &Location {
+        &self.config.warehouse
+    }
+
+    /// The sources that `atoll.toml` places outside the warehouse.
+    pub fn listed_tables(&self) -> &HashMap<TableName, Location> {
+        &self.config.tables
+    }
+
+    /// A file of SQL, which is a template as model files are.
+    pub fn rendered(&self, path: &str) -> Result<File, Problem> {
+        let (file, problem) = File::read(self.root(), &self.root().join(path), &Arc::new(self.config.vars.clone()));
+        problem.map_or(Ok(file), Err)
+    }
+
+    pub fn jobs(&self) -> &Jobs {
+        &self.config.jobs
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.config.root
+    }
+
+    /// The configured catalog of this name, with the name as it is spelled there.
+    pub fn catalog_named(&self, name: &str) -> Option<(&String, &Catalog)> {
+        self.config.catalogs.iter().find(|(known, _)| atoll_statements::same_name(known, name))
+    }
+
+    pub fn definitions(&self) -> &IndexMap<TableName, Definition> {
+        &self.definitions
+    }
+}

@@ -1,0 +1,146 @@
+//! `CREATE` and `DROP` in `atoll sql`: schemas, tables, views and materialized views.
+
+use std::sync::Arc;
+
+use atoll_ir::SqlError;
+use sqlparser::ast::{self, Ident};
+use sqlparser::tokenizer::Span;
+
+use super::{schema, target};
+use crate::model::create;
+use crate::words::Words;
+use crate::{Clauses, Command, Result};
+
+/// What a name in the warehouse stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Object {
+    Table,
+    View,
+    Materialized,
+}
+
+pub struct Create {
+    pub if_exists: IfExists,
+    pub table: Clauses,
+    /// The path or URL after `LOCATION`.
+    pub location: Option<Ident>,
+    pub made: Made,
+}
+
+/// What is done if the name is taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfExists {
+    Fail,
+    Keep,
+    Replace,
+    Refresh,
+}
+
+pub enum Made {
+    Table(Option<Arc<ast::Query>>),
+    Materialized(Arc<ast::Query>),
+    /// `text` is where the query stands in the script.
+    View {
+        query: Arc<ast::Query>,
+        text: Span,
+    },
+    TemporaryView(Arc<ast::Query>),
+}
+
+impl Object {
+    pub fn keywords(self) -> &'static str {
+        match self {
+            Self::Table => "TABLE",
+            Self::View => "VIEW",
+            Self::Materialized => "MATERIALIZED VIEW",
+        }
+    }
+
+    pub(crate) fn take(words: &mut Words) -> Option<Self> {
+        [Self::Table, Self::View, Self::Materialized].into_iter().find(|object| words.take(object.keywords()))
+    }
+}
+
+impl std::fmt::Display for Object {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.keywords().to_lowercase())
+    }
+}
+
+const OBJECTS: [&str; 4] = ["TABLE", "VIEW", "MATERIALIZED VIEW", "SCHEMA"];
+
+/// Parses what follows `CREATE`.
+pub(crate) fn create(words: &mut Words) -> Result<Command> {
+    if words.take("SCHEMA") || words.take("DATABASE") {
+        return Ok(Command::CreateSchema { if_not_exists: words.take("IF NOT EXISTS"), schema: schema(words)? });
+    }
+    let (opening, mut if_exists) = (words.span(), IfExists::Fail);
+    if words.take("OR REPLACE") {
+        if_exists = IfExists::Replace;
+    } else if words.take("OR REFRESH") {
+        if_exists = IfExists::Refresh;
+    }
+    let is_temporary = words.take("TEMPORARY") || words.take("TEMP");
+    let object = match Object::take(words) {
+        Some(object) => object,
+        None if words.sees("STREAMING") || words.sees("FLOW") => {
+            return Err(words.expected_one_of(&OBJECTS).with_help("streaming tables and flows belong in model files"));
+        }
+        None => return Err(words.expected_one_of(&OBJECTS)),
+    };
+    if is_temporary && object != Object::View {
+        let error = SqlError::new("only a view can be temporary").at(opening);
+        return Err(error.with_help("make it a TEMPORARY VIEW, or a table that is dropped afterwards"));
+    }
+    if if_exists == IfExists::Refresh && object != Object::Materialized {
+        return Err(SqlError::new("only a materialized view can be refreshed").at(opening).with_help("use OR REPLACE"));
+    }
+    if words.take("IF NOT EXISTS") {
+        if_exists = IfExists::Keep;
+    }
+
+    let (target, mut table, mut location) = (target(words)?, create::columns(words)?, None);
+    loop {
+        if object != Object::View && words.take("LOCATION") {
+            location = Some(Ident::with_span(words.span(), words.string()?));
+        } else if !create::clause(words, &mut table)? {
+            break;
+        }
+    }
+    let made = match object {
+        Object::Table => {
+            if let Some(expectation) = table.expectations.first() {
+                return Err(SqlError::new("a plain table cannot have expectations").at(expectation.name.span));
+            }
+            if table.policy.is_some() {
+                return Err(SqlError::new("only a materialized view has a refresh policy").at(target.span));
+            }
+            Made::Table(words.take("AS").then(|| words.query()).transpose()?)
+        }
+        Object::Materialized => Made::Materialized(words.require("AS").and_then(|()| words.query())?),
+        Object::View => {
+            create::require_only_names(&table, target.span)?;
+            words.require("AS")?;
+            let (start, query) = (words.span().start, words.query()?);
+            let text = Span::new(start, words.span().end);
+            if is_temporary { Made::TemporaryView(query) } else { Made::View { query, text } }
+        }
+    };
+    Ok(Command::Create(target, Create { if_exists, table, location, made }))
+}
+
+/// Parses what follows `DROP`.
+pub(crate) fn drop(words: &mut Words) -> Result<Command> {
+    let object = match words.take("SCHEMA") || words.take("DATABASE") {
+        true => None,
+        false => Some(Object::take(words).ok_or_else(|| words.expected_one_of(&OBJECTS))?),
+    };
+    let if_exists = words.take("IF EXISTS");
+    let target = if object.is_some() { target(words)? } else { schema(words)? };
+    // A view looks its names up when it is read, so nothing depends on a table or a view, and nothing goes with it.
+    let cascade = !words.take("RESTRICT") && words.take("CASCADE");
+    Ok(match object {
+        Some(object) => Command::Drop { target, object, if_exists },
+        None => Command::DropSchema { schema: target, if_exists, cascade },
+    })
+}

@@ -1,0 +1,138 @@
+//! The statements of `atoll sql`. Most kinds are parsed in a module of their own.
+
+pub(crate) mod alter;
+pub(crate) mod change;
+pub(crate) mod define;
+pub(crate) mod show;
+
+use std::sync::Arc;
+
+use atoll_ir::{Dialect, SqlError, TableName};
+use chrono::TimeDelta;
+use sqlparser::ast::{self, Ident};
+use sqlparser::tokenizer::Span;
+
+use crate::names::WAREHOUSE;
+use crate::words::{Words, feeds};
+use crate::{Alteration, Change, Create, Feed, Object, Past, Result, Select, Show};
+
+/// Statements, each with its feeds.
+pub(crate) type Script = Vec<(Command, Vec<Feed>)>;
+
+pub enum Command {
+    Query(Arc<ast::Query>),
+    Show(Show),
+    CreateSchema {
+        schema: Target,
+        if_not_exists: bool,
+    },
+    DropSchema {
+        schema: Target,
+        if_exists: bool,
+        cascade: bool,
+    },
+    Create(Target, Create),
+    Drop {
+        target: Target,
+        object: Object,
+        if_exists: bool,
+    },
+    Rename(Target, Target),
+    Alter(Target, Vec<Alteration>),
+    Optimize(Target),
+    /// To the last whole version, unless one is given.
+    Restore(Target, Option<Past>),
+    Vacuum {
+        target: Target,
+        retain: Option<TimeDelta>,
+        dry_run: bool,
+    },
+    /// One that changes what a table holds, and so is refused for a model's.
+    Change(Target, Change),
+}
+
+pub struct Target {
+    pub name: TableName,
+    pub span: Span,
+    pub alias: Option<Ident>,
+}
+
+impl Target {
+    /// `SELECT *` of it.
+    pub fn all_rows(&self) -> ast::Query {
+        Select::from(Select::table(&self.name, self.span, None)).query()
+    }
+}
+
+pub fn parse_script(sql: &str, dialect: Dialect) -> Result<Script> {
+    let statement = |mut words: Words| Ok((words.whole(command)?, words.feeds));
+    Words::of_statements(sql, dialect)?.into_iter().map(statement).collect()
+}
+
+fn command(words: &mut Words) -> Result<Command> {
+    Ok(if words.take("CREATE") {
+        define::create(words)?
+    } else if words.take("DROP") {
+        define::drop(words)?
+    } else if words.take("ALTER") {
+        alter::alter(words)?
+    } else if words.take("COMMENT ON") {
+        alter::comment(words)?
+    } else if let Some((target, change)) = change::parse(words)? {
+        Command::Change(target, change)
+    } else if words.take("OPTIMIZE") {
+        let target = target(words)?;
+        if words.sees("ZORDER") {
+            let error = SqlError::new("ZORDER BY is not supported").at(words.span());
+            return Err(error.with_help("a table's CLUSTER BY sorts its files"));
+        }
+        Command::Optimize(target)
+    } else if words.take("RESTORE") {
+        restore(words)?
+    } else if words.take("VACUUM") {
+        vacuum(words)?
+    } else if words.sees("REFRESH") {
+        let error = SqlError::new("a materialized view is refreshed from its query").at(words.span());
+        return Err(error.with_help("use CREATE OR REFRESH MATERIALIZED VIEW, or `atoll refresh` for a model"));
+    } else if let Some(show) = show::parse(words)? {
+        Command::Show(show)
+    } else {
+        Command::Query(words.query()?)
+    })
+}
+
+pub(crate) fn target(words: &mut Words) -> Result<Target> {
+    words.table_name().map(|(name, span)| Target { name, span, alias: None })
+}
+
+/// A schema, which may be named with the warehouse as its catalog.
+pub(crate) fn schema(words: &mut Words) -> Result<Target> {
+    let named = target(words)?;
+    Ok(match named.name.parts() {
+        [catalog, own] if catalog.eq_ignore_ascii_case(WAREHOUSE) => Target { name: TableName::new([own]), ..named },
+        _ => named,
+    })
+}
+
+pub(crate) fn number<T: std::str::FromStr>(words: &mut Words) -> Result<T> {
+    let wrong = words.expected("a whole number");
+    words.setting().ok().and_then(|digits| digits.parse().ok()).ok_or(wrong)
+}
+
+fn restore(words: &mut Words) -> Result<Command> {
+    words.take("TABLE");
+    let (target, says_to) = (target(words)?, words.take("TO"));
+    match feeds::as_of(words)? {
+        None if says_to => Err(words.expected_one_of(&["VERSION AS OF", "TIMESTAMP AS OF"])),
+        at => Ok(Command::Restore(target, at)),
+    }
+}
+
+fn vacuum(words: &mut Words) -> Result<Command> {
+    let (target, mut retain) = (target(words)?, None);
+    if words.take("RETAIN") {
+        retain = Some(TimeDelta::hours(number::<u32>(words)?.into()));
+        words.require("HOURS")?;
+    }
+    Ok(Command::Vacuum { target, retain, dry_run: words.take("DRY RUN") })
+}

@@ -1,0 +1,31 @@
+//! Model files and the statements of `atoll sql`, as typed commands. No I/O.
+//!
+//! [`parse`] reads a model file, and [`parse_script`] a script. The queries and expressions within them are left to `atoll_ir`.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `model` | `CREATE MATERIALIZED VIEW`, streaming tables and their flows |
+//! | `command` | what `atoll sql` runs: DDL, writes, and `SHOW` |
+//! | `words` | the tokens of one statement, with its [`Feed`]s taken out |
+//! | `select` | a query that is put together from parsed parts |
+
+mod command;
+mod feed;
+mod model;
+mod names;
+mod select;
+mod words;
+
+pub use command::alter::{Alteration, ColumnChange};
+pub use command::change::{Action, Change, Edit, Insert, Merge, When};
+pub use command::define::{Create, IfExists, Made, Object};
+pub use command::show::Show;
+pub use command::{Command, Target, parse_script};
+pub use feed::{Feed, FeedKind, FileFeed, Past};
+pub use model::flow::{Changes, Flow, Picked};
+pub use model::{Body, COMMENT, Clauses, ColumnSpec, Expectation, Heading, Statement, Violation, parse, parse_view};
+pub use names::{plain, same_name};
+pub use select::Select;
+pub use words::files::columns;
+
+type Result<T> = std::result::Result<T, atoll_ir::SqlError>;

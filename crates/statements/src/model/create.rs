@@ -1,0 +1,189 @@
+//! `CREATE` in a model file: materialized views, streaming tables and temporary views, with their older spellings.
+
+use atoll_incremental::Policy;
+use atoll_ir::SqlError;
+use sqlparser::ast::Ident;
+use sqlparser::tokenizer::{Span, Token};
+
+use crate::model::flow;
+use crate::words::Words;
+use crate::{Body, COMMENT, Clauses, ColumnSpec, Expectation, Flow, Heading, Result, Violation};
+
+const CLAUSES: [&str; 6] = ["COMMENT", "PARTITIONED BY", "CLUSTER BY", "TBLPROPERTIES", "REFRESH POLICY", "AS"];
+
+/// Parses what follows `CREATE`. The name goes into `heading` as soon as it is known.
+pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
+    let _ = words.take("OR REFRESH") || words.take("OR REPLACE");
+    if words.take("FLOW") {
+        return flow::create(words, heading);
+    }
+    let _ = words.take("TEMPORARY") || words.take("TEMP") || words.take("PRIVATE");
+    let mut any = |phrases: &[&str]| phrases.iter().any(|phrase| words.take(phrase));
+    let streaming = any(&["STREAMING TABLE", "STREAMING LIVE TABLE", "INCREMENTAL LIVE TABLE"]);
+    let stored = streaming || any(&["MATERIALIZED VIEW", "LIVE TABLE"]);
+    if !(stored || any(&["VIEW", "LIVE VIEW", "STREAMING VIEW", "STREAMING LIVE VIEW"])) {
+        return Err(words.expected_one_of(&["MATERIALIZED VIEW", "STREAMING TABLE", "TEMPORARY VIEW", "FLOW"]));
+    }
+    words.take("IF NOT EXISTS");
+    let name = heading.read_name(words)?;
+
+    let mut table = columns(words)?;
+    while clause(words, &mut table)? {}
+    if streaming && words.at_end() {
+        return Ok(Body::Streaming { table: Some(table), flows: Vec::new() });
+    }
+    if !words.take("AS") {
+        return Err(words.expected_one_of(&CLAUSES));
+    }
+    let query = words.query()?;
+    if streaming {
+        let flow = Flow { name, span: heading.span, once: false, query, changes: None, is_own: true };
+        return Ok(Body::Streaming { table: Some(table), flows: vec![flow] });
+    }
+    if stored {
+        return Ok(Body::Materialized { table, query });
+    }
+    require_only_names(&table, heading.span)?;
+    Ok(Body::View { columns: table.column_names(), query, dialect: words.dialect() })
+}
+
+/// Refuses in a view what only a table can have.
+pub(crate) fn require_only_names(view: &Clauses, name: Span) -> Result<()> {
+    if let Some(expectation) = view.expectations.first() {
+        let error = SqlError::new("a view is never refreshed, so it cannot have expectations");
+        return Err(error.at(expectation.name.span).with_help("put them on the table that reads it"));
+    }
+    let typed = view.columns.iter().filter(|column| column.typed.is_some() || column.not_null);
+    let mut declared = typed.map(|column| &column.name).chain(&view.partition_by).chain(&view.cluster_by);
+    if let Some(span) = declared.next().map(|column| column.span).or(view.policy.map(|_| name)) {
+        let error = SqlError::new("a view stores nothing, so it has no types, layout or refresh policy to declare");
+        return Err(error.at(span).with_help("make it a MATERIALIZED VIEW, or give names alone"));
+    }
+    Ok(())
+}
+
+/// The list of columns and constraints, if there is one.
+pub(crate) fn columns(words: &mut Words) -> Result<Clauses> {
+    let mut table = Clauses::default();
+    if words.sees_symbol(Token::LParen) {
+        words.list(|words| element(words, &mut table))?;
+    }
+    Ok(table)
+}
+
+/// Takes one clause, and says whether there was one.
+pub(crate) fn clause(words: &mut Words, table: &mut Clauses) -> Result<bool> {
+    if words.take("COMMENT") {
+        table.properties.insert(COMMENT.into(), words.string()?);
+    } else if words.take("PARTITIONED BY") {
+        table.partition_by.extend(words.list(Words::identifier)?);
+    } else if words.take("CLUSTER BY") {
+        // With AUTO, as with no clause, rows are sorted by the key that refreshes look them up by.
+        if !(words.take("AUTO") || words.take("NONE")) {
+            table.cluster_by.extend(words.list(Words::identifier)?);
+        }
+    } else if words.take("TBLPROPERTIES") {
+        table.properties.extend(words.list(property)?);
+    } else if words.take("REFRESH POLICY") {
+        table.policy = Some(policy(words)?);
+    } else if words.take("USING") {
+        if words.take("ICEBERG") {
+            table.properties.insert(atoll_lake::ICEBERG_PROPERTY.into(), "true".into());
+        } else if !words.take("DELTA") {
+            return Err(words.expected_one_of(&["DELTA", "ICEBERG"]));
+        }
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
+}
+
+/// A column or a constraint.
+fn element(words: &mut Words, table: &mut Clauses) -> Result<()> {
+    if words.take("CONSTRAINT") {
+        let name = words.identifier()?;
+        if words.take("EXPECT") {
+            return expectation(words, name, &mut table.expectations);
+        }
+        return if key(words)? {
+            Ok(())
+        } else {
+            Err(words.expected_one_of(&["EXPECT", "PRIMARY KEY", "FOREIGN KEY"]))
+        };
+    }
+    if !key(words)? {
+        table.columns.push(column(words)?);
+    }
+    Ok(())
+}
+
+pub(crate) fn column(words: &mut Words) -> Result<ColumnSpec> {
+    let mut column = ColumnSpec { name: words.identifier()?, typed: None, not_null: false, comment: None };
+    loop {
+        if words.take("NOT NULL") {
+            column.not_null = true;
+        } else if words.take("COMMENT") {
+            column.comment = Some(words.string()?);
+        } else if key(words)? {
+        } else if column.typed.is_none() && words.sees_name() {
+            column.typed = Some(words.field(&column.name.value)?);
+        } else {
+            return Ok(column);
+        }
+    }
+}
+
+fn expectation(words: &mut Words, name: Ident, all: &mut Vec<Expectation>) -> Result<()> {
+    if all.iter().any(|other| crate::same_name(&other.name.value, &name.value)) {
+        return Err(SqlError::new(format!("there are two expectations called `{}`", name.value)).at(name.span));
+    }
+    words.require_symbol(Token::LParen)?;
+    let condition = words.expression()?;
+    words.require_symbol(Token::RParen)?;
+    let on_violation = if !words.take("ON VIOLATION") {
+        Violation::Warn
+    } else if words.take("DROP ROW") {
+        Violation::Drop
+    } else if words.take("FAIL UPDATE") {
+        Violation::Fail
+    } else {
+        return Err(words.expected_one_of(&["DROP ROW", "FAIL UPDATE"]));
+    };
+    all.push(Expectation { name, condition, on_violation });
+    Ok(())
+}
+
+/// Passes over a primary or foreign key, if one is next. As in Databricks, keys inform readers and are not checked.
+fn key(words: &mut Words) -> Result<bool> {
+    let mut seen = false;
+    loop {
+        if words.take("REFERENCES") {
+            words.table_name()?;
+        } else if !(words.take("PRIMARY KEY") || words.take("FOREIGN KEY")) {
+            return Ok(seen);
+        }
+        if words.sees_symbol(Token::LParen) {
+            words.list(Words::identifier)?;
+        }
+        while words.take("RELY") || words.take("NORELY") || words.take("NOT ENFORCED") {}
+        seen = true;
+    }
+}
+
+pub(crate) fn property(words: &mut Words) -> Result<(String, String)> {
+    let key = words.setting()?;
+    words.symbol(Token::Eq);
+    Ok((key, words.setting()?))
+}
+
+fn policy(words: &mut Words) -> Result<Policy> {
+    let policies = [
+        ("AUTO", Policy::Auto),
+        ("INCREMENTAL STRICT", Policy::IncrementalStrict),
+        ("INCREMENTAL", Policy::Incremental),
+        ("FULL", Policy::Full),
+    ];
+    let names = policies.each_ref().map(|(name, _)| *name);
+    let found = policies.into_iter().find(|(name, _)| words.take(name));
+    found.map(|(_, policy)| policy).ok_or_else(|| words.expected_one_of(&names))
+}
