@@ -43,7 +43,7 @@ pub(crate) struct Service {
     pub(crate) refreshes: Refreshes,
     pub(crate) declared: Declared,
     pub(crate) pictures: Recent<Uuid, Arc<str>>,
-    pub(crate) telemetry: Telemetry,
+    pub(crate) telemetry: Arc<Telemetry>,
     pub(crate) stopping: CancellationToken,
     /// The connections and refreshes that a stop waits for.
     pub(crate) tasks: TaskTracker,
@@ -60,7 +60,7 @@ impl Service {
             refreshes: Refreshes::default(),
             declared: Declared::default(),
             pictures: Recent::new(PICTURE_BYTES),
-            telemetry: Telemetry::default(),
+            telemetry: Arc::default(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
             settings,

@@ -15,8 +15,6 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 use serde::Serialize;
 
-use crate::service::Service;
-
 /// Routes that are called all day by machines, and so are logged only at the level `debug`.
 const PROBES: [&str; 2] = ["/health", "/metrics"];
 
@@ -89,8 +87,9 @@ fn word(value: impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().into()
 }
 
-/// Only the route is recorded. A path, a query string or a body may hold a secret, and would make labels without end.
-pub(crate) async fn observe(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
+/// Only the route is recorded. A path, a query string or a body may hold a secret, and would make
+/// labels without end.
+pub(crate) async fn observe(State(telemetry): State<Arc<Telemetry>>, request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str).to_owned();
     let (method, start) = (request.method().clone(), Instant::now());
     let response = next.run(request).await;
@@ -101,7 +100,7 @@ pub(crate) async fn observe(State(service): State<Arc<Service>>, request: Reques
         tracing::info!(%method, route, status, seconds, "request");
     }
     let route = ("route", route);
-    service.telemetry.request_seconds.get_or_create(std::array::from_ref(&route)).observe(seconds);
-    service.telemetry.requests.get_or_create(&[route, ("status", status.to_string())]).inc();
+    telemetry.request_seconds.get_or_create(std::array::from_ref(&route)).observe(seconds);
+    telemetry.requests.get_or_create(&[route, ("status", status.to_string())]).inc();
     response
 }

@@ -8,23 +8,12 @@ use atoll_engine::{Remote, Strategy};
 use atoll_pipeline::{EngineKind, Options, Problem, Project, Selection};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, Utc};
 use clap::builder::TypedValueParser;
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, ValueEnum};
 
-use crate::commands::Command;
 use crate::exit::{Failure, Result};
 
 const LEAST_MEMORY: f64 = (16 << 20) as f64;
 const MOST_THREADS: usize = 1024;
-
-/// Keeps the results of SELECTs up to date as Delta tables, by computing only what changed.
-#[derive(Parser)]
-#[command(name = "atoll", version, after_help = "Start with `atoll demo`.")]
-pub(crate) struct Cli {
-    #[command(subcommand)]
-    pub(crate) command: Command,
-    #[command(flatten)]
-    pub(crate) shared: Shared,
-}
 
 #[derive(Args)]
 #[command(next_help_heading = "Shared options")]
@@ -193,6 +182,7 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
+    use crate::Cli;
 
     #[test]
     fn every_command_is_well_formed_and_has_an_example() {

@@ -2,8 +2,6 @@
 
 use atoll_pipeline::Problem;
 
-use crate::output;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Done = 0,
@@ -24,8 +22,8 @@ impl Exit {
 /// What stops a command as a whole.
 #[derive(Debug)]
 pub(crate) struct Failure {
-    problem: Problem,
-    exit: Exit,
+    pub(crate) problem: Problem,
+    pub(crate) exit: Exit,
 }
 
 pub(crate) type Result<T = Exit> = std::result::Result<T, Failure>;
@@ -37,15 +35,6 @@ impl Failure {
 
     pub(crate) fn usage(problem: Problem) -> Self {
         Self { problem, exit: Exit::Usage }
-    }
-
-    pub(crate) fn report(self, json: bool) -> Exit {
-        output::note(&self.problem);
-        if json {
-            // The error has been told, and there is nowhere left to tell of another.
-            let _ = output::json(&serde_json::json!({ "error": self.problem }));
-        }
-        self.exit
     }
 }
 

@@ -1,7 +1,7 @@
 //! The `atoll` binary: it reads arguments, calls `atoll_pipeline` or `atoll_service`, and prints.
 //!
-//! `args` holds what all commands share, `commands` has a file for each, `output` lays out what they print, and
-//! `bench` times one strategy against the other.
+//! `args` holds what all commands share, `commands` has a file for each, `output` lays out what
+//! they print, and `bench` times one strategy against the other.
 
 mod args;
 mod bench;
@@ -15,8 +15,19 @@ mod signal;
 
 use clap::Parser;
 
-use crate::args::Cli;
+use crate::args::Shared;
+use crate::commands::Command;
 use crate::exit::{Exit, Failure};
+
+/// Keeps the results of SELECTs up to date as Delta tables, by computing only what changed.
+#[derive(Parser)]
+#[command(name = "atoll", version, after_help = "Start with `atoll demo`.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    shared: Shared,
+}
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -33,7 +44,8 @@ fn main() {
             .unwrap_or_else(|error| Err(Failure::of(format!("internal error: {error}")))),
         Err(error) => Err(Failure::of(format!("cannot start threads: {error}"))),
     };
-    let exit: Exit = ended.unwrap_or_else(|failure| failure.report(json));
-    // Leaves at once: joining threads and freeing memory would only add to the time of a small refresh.
+    let exit: Exit = ended.unwrap_or_else(|failure| output::report(failure, json));
+    // Leaves at once: joining threads and freeing memory would only add to the time of a small
+    // refresh.
     std::process::exit(exit as i32)
 }

@@ -8,11 +8,11 @@ use arrow::array::{
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Field, FieldRef, Fields, Float32Type, Float64Type,
-    Int8Type, Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, FieldRef, Fields, Float32Type, Float64Type, Int8Type,
+    Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
 
-use crate::columns::{Origin, same_name};
+use crate::columns::{Origin, pair, same_name};
 use crate::error::Fault;
 use crate::infer::DOUBLE_DIGITS;
 use crate::json::Json;
@@ -47,7 +47,8 @@ pub(crate) enum Builder {
 }
 
 pub(crate) trait Leaf {
-    /// Appends NULL for nothing, and for text that is not a value of the type. Says whether it appended a value.
+    /// Appends NULL for nothing, and for text that is not a value of the type. Says whether it
+    /// appended a value.
     fn push(&mut self, text: Option<&str>) -> bool;
     fn finish(&mut self) -> ArrayRef;
 }
@@ -202,14 +203,6 @@ impl Builder {
                 Arc::new(MapArray::new(field.clone(), offsets, entries, nulls.finish(), false))
             }
         }
-    }
-}
-
-/// A map's key and value.
-pub(crate) fn pair(entries: &Field) -> &[FieldRef] {
-    match entries.data_type() {
-        DataType::Struct(fields) => fields,
-        _ => &[],
     }
 }
 

@@ -50,7 +50,8 @@ pub(crate) enum Origin {
 }
 
 impl Columns {
-    /// What is known before any file is opened. `settled` is what [`Self::data`] gave on the last run.
+    /// What is known before any file is opened. `settled` is what [`Self::data`] gave on the last
+    /// run.
     pub(crate) fn known(options: &Options, settled: Option<&Fields>, depth: Depth) -> Self {
         let column = |origin| {
             move |field: &FieldRef| Column { name: field.name().clone(), data_type: field.data_type().clone(), origin }
@@ -83,7 +84,8 @@ impl Columns {
         self.all.iter().map(|column| Field::new(&column.name, column.data_type.clone(), true)).collect()
     }
 
-    /// All that a query can read: the data, the rescued data if there is such a column, and last `_metadata`.
+    /// All that a query can read: the data, the rescued data if there is such a column, and last
+    /// `_metadata`.
     pub fn fields(&self) -> Fields {
         let rescue = self.rescue.iter().map(|name| Arc::new(Field::new(name, DataType::Utf8View, true)));
         let metadata = Arc::new(Field::new_struct(METADATA, metadata_fields(), true));
@@ -145,4 +147,12 @@ pub(crate) fn metadata_fields() -> Fields {
         ("file_modification_time", timestamp()),
     ];
     fields.into_iter().map(|(name, data_type)| Field::new(name, data_type, true)).collect()
+}
+
+/// A map's key and value.
+pub(crate) fn pair(entries: &Field) -> &[FieldRef] {
+    match entries.data_type() {
+        DataType::Struct(fields) => fields,
+        _ => &[],
+    }
 }

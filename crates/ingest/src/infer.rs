@@ -1,4 +1,5 @@
-//! Works out columns from files. A column gets the narrowest type that loses nothing of any value, or else STRING.
+//! Works out columns from files. A column gets the narrowest type that loses nothing of any value,
+//! or else STRING.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -7,8 +8,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use atoll_types::{list_type, map_type};
 use indexmap::IndexMap;
 
-use crate::build::pair;
-use crate::columns::{Column, Columns, Depth, Origin, same_name, timestamp};
+use crate::columns::{Column, Columns, Depth, Origin, pair, same_name, timestamp};
 use crate::error::Fault;
 use crate::json::Json;
 use crate::parse;
@@ -214,7 +214,9 @@ fn with_new_fields(settled: &DataType, found: &DataType) -> DataType {
 }
 
 fn merge_entries(one: &Field, other: &Field, merge: fn(&DataType, &DataType) -> DataType) -> DataType {
-    let ([key, value], [other_key, other_value]) = (pair(one), pair(other)) else { return DataType::Utf8View };
+    let ([key, value], [other_key, other_value]) = (pair(one), pair(other)) else {
+        return DataType::Utf8View;
+    };
     map_type(merge(key.data_type(), other_key.data_type()), merge(value.data_type(), other_value.data_type()))
 }
 

@@ -1,7 +1,9 @@
-//! CSV, JSON and Parquet files as they land, read into Arrow. It knows no SQL, and keeps no state between runs.
+//! CSV, JSON and Parquet files as they land, read into Arrow. It knows no SQL, and keeps no state
+//! between runs.
 //!
-//! A [`Landing`] lists its files, works out their [`Columns`], and reads them. No value is dropped on the way: one that
-//! does not fit goes to the rescued data, and a file that could be read in two ways is an [`Error`].
+//! A [`Landing`] lists its files, works out their [`Columns`], and reads them. No value is dropped
+//! on the way: one that does not fit goes to the rescued data, and a file that could be read in two
+//! ways is an [`Error`].
 //!
 //! | Module | Job |
 //! |---|---|
@@ -16,6 +18,7 @@ mod build;
 mod columns;
 mod csv;
 mod error;
+mod glob;
 mod infer;
 mod json;
 mod landing;

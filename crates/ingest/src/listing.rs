@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 
 use crate::columns::same_name;
 use crate::error::Fault;
+use crate::glob::glob;
 use crate::options::Format;
 use crate::{Error, Options, Result};
 
@@ -81,7 +82,8 @@ pub(crate) fn matcher(path: &str) -> Result<Option<Regex>> {
     matcher.map_err(|wanted| Error::Listing(format!("`{path}` is not {wanted}")))
 }
 
-/// The folder or file that is listed, and the pattern that what lies below it must match, if there is one.
+/// The folder or file that is listed, and the pattern that what lies below it must match, if there
+/// is one.
 pub(crate) fn split(path: &str) -> (&str, &str) {
     let path = path.trim_end_matches('/');
     match path.find(WILDCARDS) {
@@ -99,34 +101,6 @@ fn partition(below: &str, options: &Options) -> Vec<(String, Option<String>)> {
         folders.filter_map(|folder| folder.split_once('=')).filter(|(name, _)| !name.is_empty() && is_wanted(name));
     let value = |text| (!matches!(text, "" | "__HIVE_DEFAULT_PARTITION__")).then(|| decode(text));
     pairs.map(|(name, text)| (decode(name), value(text))).collect()
-}
-
-/// Hadoop's wildcards (`*`, `?`, `[a-c]`, `[^a]`, `{a,b}`) and `**`, followed by the regular expression `tail`.
-pub(crate) fn glob(pattern: &str, tail: &str) -> Result<Regex, String> {
-    let (mut regex, mut braces, mut in_class) = (String::new(), 0, false);
-    let mut rest = pattern;
-    while let Some(letter) = rest.chars().next() {
-        let literal = regex::escape(&rest[..letter.len_utf8()]);
-        let (length, piece) = match letter {
-            '-' if in_class => (1, "-"),
-            ']' if in_class => (1, "]"),
-            _ if in_class => (letter.len_utf8(), &*literal),
-            '*' if rest.starts_with("**/") => (3, "(.*/)?"),
-            '*' => (1, "[^/]*"),
-            '?' => (1, "[^/]"),
-            '[' if rest[1..].starts_with(['^', '!']) => (2, "[^"),
-            '[' => (1, "["),
-            '{' => (1, "("),
-            ',' if braces > 0 => (1, "|"),
-            '}' if braces > 0 => (1, ")"),
-            _ => (letter.len_utf8(), &*literal),
-        };
-        braces += i32::from(piece == "(") - i32::from(piece == ")");
-        in_class = matches!(piece, "[" | "[^") || (in_class && piece != "]");
-        regex += piece;
-        rest = &rest[length..];
-    }
-    Regex::new(&format!("(?s)^({regex}){tail}$")).map_err(|_| "a pattern whose brackets and braces are closed".into())
 }
 
 impl File {

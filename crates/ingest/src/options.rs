@@ -5,7 +5,7 @@ use encoding_rs::Encoding;
 use regex::Regex;
 
 use crate::csv::Mark;
-use crate::listing::glob;
+use crate::glob::glob;
 
 const RESCUED_DATA: &str = "_rescued_data";
 
@@ -88,7 +88,8 @@ impl Default for Options {
 
 type Setter = fn(&mut Options, &str) -> Result<(), String>;
 
-/// Each option under its names. Those that only pace a stream or say where its state goes have no effect here.
+/// Each option under its names. Those that only pace a stream or say where its state goes have no
+/// effect here.
 const SETTERS: &[(&[&str], Setter)] = &[
     (&["format"], |o, v| {
         let formats = [("csv", Format::Csv), ("json", Format::Json), ("parquet", Format::Parquet)];
@@ -144,20 +145,22 @@ impl Options {
         SETTERS.iter().flat_map(|(names, _)| names.iter().copied())
     }
 
-    /// Sets an option by its name in any letter case. Gives nothing if there is no such option, and if the value is
-    /// wrong, what it should be.
+    /// Sets an option by its name in any letter case. Gives nothing if there is no such option, and
+    /// if the value is wrong, what it should be.
     pub fn set(&mut self, name: &str, value: &str) -> Option<Result<(), String>> {
         let (_, setter) =
             SETTERS.iter().find(|(names, _)| names.iter().any(|known| known.eq_ignore_ascii_case(name)))?;
         Some(setter(self, value))
     }
 
-    /// Leaves out the rescued data, unless its column is asked for by name. A value that does not fit is then an error.
+    /// Leaves out the rescued data, unless its column is asked for by name. A value that does not
+    /// fit is then an error.
     pub fn refuse_misfits(&mut self) {
         self.rescues = false;
     }
 
-    /// Whether the columns of `schema` gain the nested fields of files, since there is nowhere else to put those.
+    /// Whether the columns of `schema` gain the nested fields of files, since there is nowhere else
+    /// to put those.
     pub(crate) fn extends_schema(&self) -> bool {
         self.rescue_column().is_none() && self.evolution() == Evolution::AddNewColumns
     }

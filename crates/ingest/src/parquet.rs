@@ -1,4 +1,5 @@
-//! Reads a Parquet file. Its columns are typed already, and are converted only where nothing is lost.
+//! Reads a Parquet file. Its columns are typed already, and are converted only where nothing is
+//! lost.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,8 +23,8 @@ use tokio::runtime::Handle;
 
 use crate::File;
 use crate::batch::{Assembler, BATCH_ROWS, Reading};
-use crate::build::{Builder, Fit, pair};
-use crate::columns::{Origin, same_name, timestamp};
+use crate::build::{Builder, Fit};
+use crate::columns::{Origin, pair, same_name, timestamp};
 use crate::error::Fault;
 use crate::records::Cell;
 
@@ -58,7 +59,8 @@ fn corrupt(error: impl std::fmt::Display) -> Fault {
 }
 
 fn open(file: &File) -> Result<ParquetRecordBatchStreamBuilder<Input>, Fault> {
-    // Without the writer's Arrow schema, a type comes in one form: no dictionaries, and no large variants.
+    // Without the writer's Arrow schema, a type comes in one form: no dictionaries, and no large
+    // variants.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let opening = ParquetRecordBatchStreamBuilder::new_with_options(Input(file.clone()), options);
     Handle::current().block_on(opening).map_err(corrupt)
@@ -114,7 +116,8 @@ pub(crate) fn read(file: &File, mut assembler: Assembler) -> Result<Reading, Fau
         }
 
         let mut arrays: Vec<Option<ArrayRef>> = vec![None; known.all.len()];
-        // Each column that has values to rescue: its name, its place if it has one, those values, and which they are.
+        // Each column that has values to rescue: its name, its place if it has one, those values,
+        // and which they are.
         let mut leftovers = Vec::new();
         for (name, array) in values {
             let Some(position) = known.position(name).filter(|&position| arrays[position].is_none()) else {

@@ -1,7 +1,8 @@
 //! What files have shown of their columns, kept so that more files can be added in any order.
 //!
-//! Columns are a fold over the files in order of name. A file that adds nothing to those before it still adds nothing
-//! once others have come between them, so only the few files that did add something are kept.
+//! Columns are a fold over the files in order of name. A file that adds nothing to those before it
+//! still adds nothing once others have come between them, so only the few files that did add
+//! something are kept.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +11,7 @@ use atoll_types::{list_type, map_type};
 use serde::{Deserialize, Serialize};
 
 use crate::Columns;
-use crate::build::pair;
-use crate::columns::same_name;
+use crate::columns::{pair, same_name};
 
 /// The files that decide the columns of a path, by their paths.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,10 +40,12 @@ impl Survey {
         self.0.contains_key(path)
     }
 
-    /// Whether the files of an earlier survey still show what they did. The first file's names are what the headers of
-    /// the others are found by, so none of them may have gone.
+    /// Whether the files of an earlier survey still show what they did. The first file's names are
+    /// what the headers of the others are found by, so none of them may have gone.
     pub fn continues(&self, earlier: &Self) -> bool {
-        let (Some((_, first)), Some((_, former))) = (self.first(), earlier.first()) else { return true };
+        let (Some((_, first)), Some((_, former))) = (self.first(), earlier.first()) else {
+            return true;
+        };
         let is_kept = |name: &str| first.columns.iter().any(|(own, _)| same_name(own, name));
         !former.is_csv || former.columns.iter().all(|(name, _)| is_kept(name))
     }
@@ -108,7 +110,8 @@ impl Shown {
     }
 }
 
-/// Arrow's name for a type. Should a later Arrow not know one, the survey is lost and the files are read again.
+/// Arrow's name for a type. Should a later Arrow not know one, the survey is lost and the files are
+/// read again.
 mod by_name {
     use arrow::datatypes::DataType;
     use serde::de::Error;

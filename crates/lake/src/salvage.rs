@@ -1,8 +1,9 @@
 //! Finding damage in a Delta table, and getting back to a log that every reader can replay.
 //!
-//! A log is mended by giving each commit from the first damaged one on the content of a commit that changes nothing.
-//! The table is then as it was before that commit, and no version number is used twice, so two processes that mend at
-//! once do no harm. The files that were there are kept under [`SET_ASIDE`].
+//! A log is mended by giving each commit from the first damaged one on the content of a commit that
+//! changes nothing. The table is then as it was before that commit, and no version number is used
+//! twice, so two processes that mend at once do no harm. The files that were there are kept under
+//! [`SET_ASIDE`].
 
 use std::collections::BTreeMap;
 
@@ -56,6 +57,10 @@ impl TableHandle {
 }
 
 impl Salvage {
+    pub fn handle(&self) -> &TableHandle {
+        &self.handle
+    }
+
     pub fn location(&self) -> &Location {
         self.handle.location()
     }
@@ -80,7 +85,8 @@ impl Salvage {
         self.damage.map_or(Ok(self.table), Err)
     }
 
-    /// Takes a damaged log back to [`Self::table`]. If there is none, the whole log is set aside, which leaves no table.
+    /// Takes a damaged log back to [`Self::table`]. If there is none, the whole log is set aside,
+    /// which leaves no table.
     pub async fn mend(&mut self) -> Result<()> {
         if self.damage.is_none() {
             return Ok(());
@@ -147,8 +153,9 @@ async fn set_aside(log: &Log, name: &str) -> Result<()> {
 }
 
 impl Snapshot {
-    /// Fails if a file of this version is missing from the local disk, or is not as long as the log says. That is what
-    /// a power failure does, and it is quick to see. On an object store it checks nothing.
+    /// Fails if a file of this version is missing from the local disk, or is not as long as the log
+    /// says. That is what a power failure does, and it is quick to see. On an object store it
+    /// checks nothing.
     pub fn check_file_sizes(&self) -> Result<()> {
         let Ok(table) = self.writable() else { return Ok(()) };
         for file in table.state.files.values() {

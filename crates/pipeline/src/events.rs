@@ -1,7 +1,7 @@
 //! The event log: a Delta table with a row for each model that a run refreshed, or failed to.
 
-use atoll_lake::{Definition, Location, Retention, Salvage, Snapshot, TableHandle, Transaction};
-use atoll_project::{EVENT_LOG, event_log_location};
+use atoll_lake::{Definition, Retention, Salvage, Snapshot, TableHandle, Transaction};
+use atoll_project::EVENT_LOG;
 use chrono::{SubsecRound, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -19,7 +19,8 @@ const COLUMNS: &str = "timestamp TIMESTAMP, run_id STRING, model STRING, status 
 const FORMAT: (&str, &str) = ("atoll.format", "1");
 
 impl Project {
-    /// Adds a run's reports to the event log, unless that is turned off. Models that were unchanged are left out.
+    /// Adds a run's reports to the event log, unless that is turned off. Models that were unchanged
+    /// are left out.
     pub async fn log_events(&self, reports: &[Refreshed]) -> Result<(), Problem> {
         let (timestamp, run_id) = (Utc::now().trunc_subsecs(6), Uuid::new_v4());
         let event = |report: &Refreshed| {
@@ -32,14 +33,14 @@ impl Project {
         if events.is_empty() || !self.keeps_event_log() {
             return Ok(());
         }
-        let location = event_log_location(self.warehouse());
-        let logged = persist(|| append(&location, &events)).await;
+        let log = self.event_log();
+        let logged = persist(|| append(&log, &events)).await;
         logged.map_err(|failure| Problem::new(format!("the event log was not written: {}", failure.problem.message)))
     }
 
     /// A model's latest rows in the event log, the newest first.
     pub async fn history(&self, model: &str, most: usize, options: &Options) -> Result<Vec<Value>, Problem> {
-        if TableHandle::at(&event_log_location(self.warehouse())).open().await.map_err(Problem::new)?.is_none() {
+        if self.event_log().open().await.map_err(Problem::new)?.is_none() {
             return Ok(Vec::new());
         }
         let model = atoll_scalar::quote_string(model, self.dialect());
@@ -54,11 +55,11 @@ impl Project {
     }
 }
 
-async fn append(location: &Location, events: &[Value]) -> Result<()> {
+async fn append(log: &TableHandle, events: &[Value]) -> Result<()> {
     let batch = records::batch(COLUMNS, events)?;
-    let mut transaction = match open_whole(location).await? {
+    let mut transaction = match open_whole(log).await? {
         Some(table) => Transaction::update(&table)?,
-        None => create(location)?,
+        None => create(log)?,
     };
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await?;
     let table = transaction.commit("WRITE", Default::default()).await?;
@@ -69,8 +70,8 @@ async fn append(location: &Location, events: &[Value]) -> Result<()> {
 }
 
 /// The log, which is restored first if it is damaged.
-async fn open_whole(location: &Location) -> Result<Option<Snapshot>> {
-    let salvage = TableHandle::at(location).salvage().await?;
+async fn open_whole(log: &TableHandle) -> Result<Option<Snapshot>> {
+    let salvage = log.salvage().await?;
     let format = salvage.table.as_ref().and_then(|table| table.properties().get(FORMAT.0));
     if let Some(found) = format.filter(|found| *found != FORMAT.1) {
         let message = format!("it has format version {found}, and this Atoll writes {}; upgrade Atoll", FORMAT.1);
@@ -81,23 +82,23 @@ async fn open_whole(location: &Location) -> Result<Option<Snapshot>> {
     }
     let whole = restore(salvage).await?;
     tracing::warn!(version = %whole.version(), "the event log was damaged, and has been taken back");
-    Ok(TableHandle::at(location).open().await?)
+    Ok(log.open().await?)
 }
 
 /// Takes the log back to its last whole version, and returns that. If it has none, it starts anew.
 pub(crate) async fn restore(salvage: Salvage) -> Result<Snapshot> {
-    let location = salvage.location().clone();
+    let log = salvage.handle().clone();
     match atoll_engine::restore(salvage, None).await {
         Err(atoll_engine::Error::NoWholeVersion { .. }) => {
-            location.remove_all().await?;
-            Ok(create(&location)?.commit("CREATE TABLE", Default::default()).await?)
+            log.location().remove_all().await?;
+            Ok(create(&log)?.commit("CREATE TABLE", Default::default()).await?)
         }
         restored => Ok(restored?),
     }
 }
 
-fn create(location: &Location) -> Result<Transaction> {
+fn create(log: &TableHandle) -> Result<Transaction> {
     let schema = records::batch(COLUMNS, &[] as &[Value])?.schema();
     let properties = [(FORMAT.0.into(), FORMAT.1.into())].into();
-    Ok(TableHandle::at(location).replace(None, Definition { schema, layout: Default::default(), properties })?)
+    Ok(log.replace(None, Definition { schema, layout: Default::default(), properties })?)
 }

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use atoll_engine::{Explanation, Strategy, Verdict};
-use atoll_lake::TableHandle;
 
 use crate::failure::Result;
 use crate::lineage::{self, Lineage};
@@ -66,7 +65,8 @@ impl Selection {
         Ok(findings)
     }
 
-    /// Compares each model's table with its query, at the source versions that its last refresh recorded.
+    /// Compares each model's table with its query, at the source versions that its last refresh
+    /// recorded.
     pub async fn verify(&self, options: &Options) -> Result<Vec<Finding<Verdict>>, Problem> {
         let step = |task: Task| async move {
             let originals = task.originals().await?;
@@ -92,18 +92,19 @@ impl Selection {
         Ok(findings.map(flatten).collect())
     }
 
-    /// Binds each model, which finds every mistake that does not lie in the rows, and gives its columns and lineage.
+    /// Binds each model, which finds every mistake that does not lie in the rows, and gives its
+    /// columns and lineage.
     pub async fn validate(&self, options: &Options) -> Result<Vec<Finding<Lineage>>, Problem> {
         let step = |task: Task| async move {
             let (planned, table) = plan(&task).await?;
-            atoll_engine::salvage_own(&TableHandle::at(&planned.location)).await?;
+            atoll_engine::salvage_own(&planned.handle).await?;
             Ok((lineage::of(&planned, &task.tables.project().inputs(task.definition()).feeds), table))
         };
         Ok(self.findings(walk(self, options, Start::new(options)?, step).await?))
     }
 
-    /// Of the findings on these models and [all that they read](Self::with_ancestors), which are planned too since
-    /// they may not be built, those on these models and the failures.
+    /// Of the findings on these models and [all that they read](Self::with_ancestors), which are
+    /// planned too since they may not be built, those on these models and the failures.
     pub fn narrow<T>(&self, mut findings: Vec<Finding<T>>) -> Vec<Finding<T>> {
         let names: HashSet<_> = self.names().into_iter().collect();
         findings.retain(|finding| names.contains(&finding.name) || matches!(finding.result, Err(Stopped::Failed(_))));
@@ -126,13 +127,12 @@ impl Explained {
     }
 }
 
-/// Also gives the table as dependants are to see it: with the columns that it will have, and its rows if it has those
-/// already.
+/// Also gives the table as dependants are to see it: with the columns that it will have, and its
+/// rows if it has those already.
 async fn plan(task: &Task) -> Result<(Planned, Table)> {
     let (planned, definition) = (task.plan().await?, task.definition());
     let is_read = task.tables.project().has_dependants(definition);
-    let snapshot =
-        if is_read { TableHandle::at(&planned.location).salvage().await?.undamaged().unwrap_or(None) } else { None };
+    let snapshot = if is_read { planned.handle.salvage().await?.undamaged().unwrap_or(None) } else { None };
     let snapshot = snapshot.filter(|snapshot| snapshot.schema().fields() == planned.schema.fields());
     let table = Table { name: definition.name.clone(), schema: planned.schema.clone(), snapshot };
     Ok((planned, table))

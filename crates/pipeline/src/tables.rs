@@ -1,4 +1,5 @@
-//! The tables of a run, each opened once and so pinned to one version, and the catalog that they make.
+//! The tables of a run, each opened once and so pinned to one version, and the catalog that they
+//! make.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use atoll_engine::Inputs;
 use atoll_ir::{Catalog, Entry, SqlError, TableName};
 use atoll_lake::{Snapshot, TableHandle};
 use atoll_project::entry::{self, StoredView};
-use atoll_project::{Definition, EVENT_LOG, Warehouse, event_log_location};
+use atoll_project::{Definition, EVENT_LOG, Warehouse};
 use atoll_statements::{Body, Feed, plain};
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
@@ -33,7 +34,8 @@ impl Table {
     }
 }
 
-/// A table that cannot be opened is kept as its error, which the binder then reports where the table is named.
+/// A table that cannot be opened is kept as its error, which the binder then reports where the
+/// table is named.
 #[derive(Clone)]
 pub(crate) struct Tables {
     project: Project,
@@ -43,7 +45,8 @@ pub(crate) struct Tables {
 }
 
 impl Project {
-    /// Opens the tables and views of these names, and no others, so that a query over them can be bound.
+    /// Opens the tables and views of these names, and no others, so that a query over them can be
+    /// bound.
     pub async fn catalog(&self, names: Vec<TableName>) -> impl Catalog + Send + Sync + use<> {
         Tables::open_now(self, self.reads(names.iter().map(plain), Vec::new()).tables.into_iter().collect()).await
     }
@@ -55,7 +58,8 @@ impl Tables {
         Self::open(project, &Warehouse::of(project).into(), names).await
     }
 
-    /// A name may turn out to be a stored view. It is then added to [`Self::project`], and what it reads is opened too.
+    /// A name may turn out to be a stored view. It is then added to [`Self::project`], and what it
+    /// reads is opened too.
     pub(crate) async fn open(project: &Project, warehouse: &Arc<Warehouse>, mut names: Vec<TableName>) -> Self {
         let (mut tables, mut views) =
             (Self { project: project.clone(), found: HashMap::new(), views: HashMap::new() }, Vec::new());
@@ -169,7 +173,7 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
         });
     }
     if *name == TableName::dotted(EVENT_LOG) {
-        let log = TableHandle::at(&event_log_location(project.warehouse())).open().await.map_err(unreadable)?;
+        let log = project.event_log().open().await.map_err(unreadable)?;
         let empty = || SqlError::new("there is no event log yet").with_help("the first refresh starts it");
         return log.map(|log| pinned(name, log)).ok_or_else(empty);
     }

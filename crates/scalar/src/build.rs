@@ -98,3 +98,13 @@ impl Scalar {
         }
     }
 }
+
+/// The expression in a form whose equal values have equal bits, for keys of joins, groups and
+/// sorts.
+pub fn comparable(scalar: Scalar) -> Scalar {
+    let data_type = scalar.data_type();
+    if scalar.op() == Some(Op::Comparable) || !crate::holds_float(&data_type) {
+        return scalar;
+    }
+    Scalar::call(Op::Comparable, vec![scalar], data_type)
+}

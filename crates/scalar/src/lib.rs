@@ -5,9 +5,11 @@
 //!                    └─render→  Spark, DuckDB or Trino SQL
 //! ```
 //!
-//! - `tree` is the typed expression, `build` has short ways to make one, and `analysis` asks about and folds one.
+//! - `tree` is the typed expression, `build` has short ways to make one, and `analysis` asks about
+//!   and folds one.
 //! - `bind` reads sqlparser's AST, and `typing` holds Spark's coercion rules.
-//! - `functions` is the table of functions: for each its signature, its kernel and its SQL in every target.
+//! - `functions` is the table of functions: for each its signature, its kernel and its SQL in every
+//!   target.
 //! - `eval` compiles and runs expressions, and `render` writes them.
 //! - `lengths` has the rules of CHAR and VARCHAR columns.
 //! - `stable` spells types and constants for fingerprints.
@@ -20,6 +22,8 @@ mod compat;
 mod dialect;
 mod error;
 mod eval;
+mod failure;
+mod function_id;
 mod functions;
 mod lengths;
 mod render;
@@ -34,17 +38,19 @@ mod typing;
 pub use atoll_types::list_type;
 pub(crate) use atoll_types::{map_type, struct_type};
 pub use bind::{Scope, bind_expression, bind_field, bind_type};
+pub use build::comparable;
 pub use compat::*;
 pub use dialect::{Dialect, quote_identifier, quote_string};
 pub use error::{Result, SqlError};
 pub use eval::{compile, field_name, schema_of};
-pub use functions::{Function, apply, cast_in, function_reference, harmonize_in, resolve as apply_in};
+pub use function_id::Function;
+pub use functions::{apply, cast_in, function_reference, harmonize_in, resolve as apply_in};
 pub use lengths::pad_to_compare;
 pub use render::{render, sort_key, sorted_values};
 pub use session::Session;
 pub use tree::{Call, Column, Moment, Op, Scalar};
 pub use types::{holds_float, holds_map, type_name};
-pub use typing::{cast, common_type, comparable, condition, field};
+pub use typing::{cast, common_type, condition, field};
 
 #[cfg(test)]
 mod tests;

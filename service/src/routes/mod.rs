@@ -53,7 +53,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
         .layer(map_response(with_policy))
-        .layer(from_fn_with_state(service.clone(), observe))
+        .layer(from_fn_with_state(service.telemetry.clone(), observe))
         .with_state(service)
 }
 
@@ -89,7 +89,8 @@ async fn wrong_method(method: Method, uri: Uri) -> Refusal {
     Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
 }
 
-/// Should a user's text ever be taken for markup, it could still run no script and reach no other site.
+/// Should a user's text ever be taken for markup, it could still run no script and reach no other
+/// site.
 async fn with_policy(response: Response) -> impl IntoResponse {
     ([(CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")], response)
 }

@@ -3,9 +3,8 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::args::Cli;
 use crate::exit::{Exit, Result};
-use crate::output;
+use crate::{Cli, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -1,4 +1,5 @@
-//! Results go to standard output and all else to standard error. A reader that has gone away is no error.
+//! Results go to standard output and all else to standard error. A reader that has gone away is no
+//! error.
 
 pub(crate) mod rows;
 pub(crate) mod units;
@@ -11,11 +12,21 @@ use comfy_table::{CellAlignment, presets};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::exit::{Failure, Result};
+use crate::exit::{Exit, Failure, Result};
 
 /// Prints a line, or several.
 pub(crate) fn line(text: impl Display) -> Result<()> {
     write(&format!("{text}\n")).map(drop)
+}
+
+/// Tells of a failure, and returns how the command ends.
+pub(crate) fn report(failure: Failure, as_json: bool) -> Exit {
+    note(&failure.problem);
+    if as_json {
+        // The error has been told, and there is nowhere left to tell of another.
+        let _ = json(&serde_json::json!({ "error": failure.problem }));
+    }
+    failure.exit
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Result<()> {
@@ -68,8 +79,9 @@ impl Table {
     /// Control characters are spelled out, so that no value can break a row or drive the terminal.
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = impl Display>) {
         let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
-        let cell =
-            |text: String| if text.contains(char::is_control) { text.chars().map(visible).collect() } else { text };
+        let cell = |text: String| {
+            if text.contains(char::is_control) { text.chars().map(visible).collect() } else { text }
+        };
         self.grid.add_row(cells.into_iter().map(|text| cell(text.to_string())));
     }
 }

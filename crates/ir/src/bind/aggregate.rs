@@ -9,10 +9,9 @@ use atoll_scalar::{
 use datafusion_common::ScalarValue;
 
 use super::call::{Call, wrong_arguments};
-use super::expr::{field_at, tuple};
-use super::intervals::is_interval;
-use super::pending::Ordering;
-use super::statistics::double;
+use super::intervals::{finest, is_interval, length, of_length};
+use super::operands::Ordering;
+use super::values::{double, field_at, none_null, only_if, tuple};
 use crate::AggregateCall;
 use crate::AggregateFunction::{self, *};
 
@@ -20,14 +19,16 @@ use crate::AggregateFunction::{self, *};
 pub(super) trait Aggregation {
     fn aggregate(&mut self, call: AggregateCall, distinct: bool, result: Column) -> Scalar;
 
-    /// Numbers the rows in this order or, if it is empty, in the order that they are known to come in.
+    /// Numbers the rows in this order or, if it is empty, in the order that they are known to come
+    /// in.
     fn position(&mut self, order: &[Ordering]) -> Option<Scalar>;
 
-    /// An aggregate as a value of each row, over all the rows or over those that share a value with it. None if
-    /// rows have different frames.
+    /// An aggregate as a value of each row, over all the rows or over those that share a value with
+    /// it. None if rows have different frames.
     fn total(&mut self, call: AggregateCall, sharing: Option<Scalar>, result: Column) -> Option<Scalar>;
 
-    /// The value on the first or last row. All calls with the same `keep` take their values from the same row.
+    /// The value on the first or last row. All calls with the same `keep` take their values from
+    /// the same row.
     fn pick(&mut self, function: AggregateFunction, value: Scalar, keep: Scalar) -> Scalar;
 }
 
@@ -173,7 +174,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// Integers are summed exactly, so that a delete can be subtracted. The sum of no rows is NULL, so no division fails.
+    /// Integers are summed exactly, so that a delete can be subtracted. The sum of no rows is NULL,
+    /// so no division fails.
     pub(super) fn average(&mut self, value: Scalar) -> Scalar {
         let data_type = value.data_type();
         let widened = if data_type == Int64 { value.clone().cast(&Decimal128(20, 0)) } else { value.clone() };
@@ -187,7 +189,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// `try_sum` and `try_avg`: the sum is kept in digits to spare, and is NULL if it does not fit the result.
+    /// `try_sum` and `try_avg`: the sum is kept in digits to spare, and is NULL if it does not fit
+    /// the result.
     fn without_overflow(&mut self, value: Scalar) -> Result<Scalar> {
         match value.data_type() {
             Decimal128(precision, _) if precision > 28 => Err(self.wrong("a decimal of at most 28 digits")),
@@ -226,7 +229,9 @@ impl Lowering<'_> {
         }
         match (self.call.distinct, self.order.is_empty()) {
             (true, true) => return Ok(self.sorted(value)),
-            (true, false) => return Err(SqlError::new("with DISTINCT, the values can be ordered only by themselves")),
+            (true, false) => {
+                return Err(SqlError::new("with DISTINCT, the values can be ordered only by themselves"));
+            }
             _ => {}
         }
         match self.rows.position(&self.order) {
@@ -247,11 +252,23 @@ pub(super) fn ignores_nulls(name: &str, flag: &[Scalar]) -> Result<bool> {
     }
 }
 
-pub(super) fn only_if(test: Scalar, value: Scalar) -> Scalar {
-    let null = Scalar::null(&value.data_type());
-    if test == Scalar::boolean(true) { value } else { test.choose(value, null) }
-}
+impl Lowering<'_> {
+    pub(super) fn interval_sum(&mut self, interval: &Scalar) -> Result<Scalar> {
+        of_length(self.total_length(interval)?, interval)
+    }
 
-pub(super) fn none_null(values: &[Scalar]) -> Scalar {
-    Scalar::all(values.iter().cloned().map(Scalar::is_not_null))
+    /// Rounded half up. As in Spark, the sum must itself be an interval.
+    pub(super) fn interval_average(&mut self, interval: &Scalar) -> Result<Scalar> {
+        let (total, count) = (self.total_length(interval)?, self.count(Some(length(interval)?)));
+        let whole = Decimal128(20, 0);
+        let mean = Scalar::call(Op::Divide, vec![total.cast(&whole), count.cast(&whole)], whole);
+        of_length(mean, &finest(interval)?)
+    }
+
+    /// It is summed with digits to spare, so that only the total can overflow.
+    fn total_length(&mut self, interval: &Scalar) -> Result<Scalar> {
+        let length = length(interval)?;
+        let narrowing = if self.call.name.starts_with("try_") { Op::TryCast } else { Op::Cast };
+        Ok(Scalar::call(narrowing, vec![self.sum(length.clone().cast(&Decimal128(20, 0)))], length.data_type()))
+    }
 }

@@ -1,12 +1,11 @@
 //! The syntax of an aggregate, window or generator call, taken apart.
 
-use atoll_scalar::{Result, Scalar, Scope, SqlError};
+use atoll_scalar::{Result, Scalar, SqlError};
 use sqlparser::ast::{
-    self, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
-    NullTreatment, ObjectName, OrderByExpr,
+    self, DuplicateTreatment, Expr, FunctionArg, FunctionArgumentClause, FunctionArguments, NullTreatment, ObjectName,
+    OrderByExpr,
 };
 
-use super::expr::ExprScope;
 use super::unsupported;
 
 pub(super) struct Call<'q> {
@@ -46,24 +45,6 @@ impl<'q> Call<'q> {
             ignore_nulls: nulls == Some(NullTreatment::IgnoreNulls),
             order,
         })
-    }
-}
-
-impl ExprScope<'_, '_> {
-    /// `count(*)` has no arguments.
-    pub(super) fn arguments(&mut self, name: &str, args: &[FunctionArg]) -> Result<Vec<Scalar>> {
-        let mut bound = Vec::new();
-        for arg in args {
-            match arg {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => bound.push(self.bind(expr)?),
-                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if name == "count" && args.len() == 1 => {}
-                FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) => {
-                    bound.extend(self.expand(Some(table))?.into_iter().map(|(_, value)| value));
-                }
-                other => return Err(SqlError::new(format!("`{name}` does not take the argument `{other}`"))),
-            }
-        }
-        Ok(bound)
     }
 }
 

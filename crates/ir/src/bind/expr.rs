@@ -1,12 +1,13 @@
 //! The parts of an expression that depend on the query around it.
 
 use atoll_scalar::{Result, Scalar, Scope, SqlError};
-use sqlparser::ast::{self, Expr, Ident, ObjectName, Spanned};
+use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, Spanned};
 
 use super::call::Call;
 use super::pending::Pending;
-use super::relation::{descend, resolve, span, unknown_column};
-use super::{Binder, Field, aggregate_names, same_name};
+use super::relation::{Field, descend, resolve, span, unknown_column};
+use super::values::struct_fields;
+use super::{Binder, function_names, same_name};
 
 /// Where an expression stands, which decides what it may hold.
 #[derive(Clone, Copy, PartialEq)]
@@ -142,14 +143,14 @@ impl<'s> ExprScope<'s, '_> {
                 Some((call, column)) if same_name(&call.to_string(), &function.to_string()) => Ok(column.scalar()),
                 _ => Err(SqlError::new("`window` must be a key of GROUP BY, and a query can have one")),
             },
-            (None, _) if super::window::is_window_function(&name) => {
+            (None, _) if function_names::is_window_function(&name) => {
                 Err(SqlError::new(format!("`{name}` needs an OVER clause")))
             }
-            (None, _) if super::generator::is_generator(&name) => {
+            (None, _) if function_names::is_generator(&name) => {
                 Err(SqlError::new(format!("`{name}` must be a whole item of the select list, or a LATERAL VIEW")))
             }
-            (None, _) if !aggregate_names::is_aggregate(&name, self.binder.session.dialect) => {
-                return aggregate_names::refuse_approximate(&name, function).map(|()| None);
+            (None, _) if !function_names::is_aggregate(&name, self.binder.session.dialect) => {
+                return function_names::refuse_approximate(&name, function).map(|()| None);
             }
             (None, Clause::Row(clause)) => self.outer_aggregate(function).ok_or_else(|| misplaced("aggregate", clause)),
             (None, _) => Call::new(function).and_then(|call| self.aggregate(&call)),
@@ -185,26 +186,22 @@ impl Scope for ExprScope<'_, '_> {
     }
 }
 
-pub(super) fn struct_fields(value: &Scalar) -> Option<Vec<(String, Scalar)>> {
-    let arrow::datatypes::DataType::Struct(fields) = value.data_type() else { return None };
-    Some(fields.iter().enumerate().map(|(at, field)| (field.name().clone(), field_at(value, at))).collect())
-}
-
-/// The field at this position of a struct.
-pub(super) fn field_at(value: &Scalar, at: usize) -> Scalar {
-    match value.data_type() {
-        arrow::datatypes::DataType::Struct(fields) => {
-            Scalar::call(atoll_scalar::Op::Field(at), vec![value.clone()], fields[at].data_type().clone())
+impl ExprScope<'_, '_> {
+    /// `count(*)` has no arguments.
+    pub(super) fn arguments(&mut self, name: &str, args: &[FunctionArg]) -> Result<Vec<Scalar>> {
+        let mut bound = Vec::new();
+        for arg in args {
+            match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => bound.push(self.bind(expr)?),
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if name == "count" && args.len() == 1 => {}
+                FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) => {
+                    bound.extend(self.expand(Some(table))?.into_iter().map(|(_, value)| value));
+                }
+                other => {
+                    return Err(SqlError::new(format!("`{name}` does not take the argument `{other}`")));
+                }
+            }
         }
-        _ => value.clone(),
+        Ok(bound)
     }
-}
-
-/// A struct of these values, whose fields are named by position.
-pub(super) fn tuple(values: Vec<Scalar>) -> Scalar {
-    use arrow::datatypes::{DataType, Field};
-    let fields =
-        values.iter().enumerate().map(|(at, value)| Field::new(format!("col{}", at + 1), value.data_type(), true));
-    let data_type = DataType::Struct(fields.collect());
-    Scalar::call(atoll_scalar::Op::Struct, values, data_type)
 }

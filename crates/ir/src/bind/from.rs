@@ -7,8 +7,8 @@ use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, ObjectName, Span
 
 use super::expr::Clause;
 use super::pending::Pending;
-use super::relation::{resolve, unknown_column};
-use super::{Binder, Entry, Field, Relation, same_name, unsupported};
+use super::relation::{Field, Relation, resolve, unknown_column};
+use super::{Binder, Entry, same_name, unsupported};
 use crate::decorrelate::{dependent_join, free_columns};
 use crate::{JoinKind, Moment, Node, Rel, Scan, Source, TableName, View};
 
@@ -21,7 +21,8 @@ impl Binder<'_> {
         Ok(joined.unwrap_or_else(|| Relation::of(Rel::unit())))
     }
 
-    /// In Spark a comma binds no more loosely than JOIN. In Trino it does, which shows where the left side is padded.
+    /// In Spark a comma binds no more loosely than JOIN. In Trino it does, which shows where the
+    /// left side is padded.
     #[recursive]
     fn joins(&mut self, before: Option<Relation>, item: &ast::TableWithJoins) -> Result<Relation> {
         let pads_left =
@@ -84,7 +85,8 @@ impl Binder<'_> {
         if let JoinConstraint::On(on) = constraint {
             conditions = self.scope(&fields, &mut pending, Clause::Row("ON")).condition(on)?.conjuncts();
         }
-        // A subquery in ON is computed on the side that it reads; one that reads both, after an inner join.
+        // A subquery in ON is computed on the side that it reads; one that reads both, after an
+        // inner join.
         let (mut after, mut own) = (Vec::new(), Vec::new());
         for condition in conditions {
             let reads = pending.placeholder_inputs(&condition);
@@ -107,7 +109,9 @@ impl Binder<'_> {
 
         let lateral = free_columns(&right.rel).iter().any(|column| left_rel.columns().contains(column));
         let mut rel = match (lateral, swapped || kind == JoinKind::Full) {
-            (true, true) => return Err(unsupported("a RIGHT or FULL join to a LATERAL query").at(factor.span())),
+            (true, true) => {
+                return Err(unsupported("a RIGHT or FULL join to a LATERAL query").at(factor.span()));
+            }
             (true, false) => dependent_join(&left_rel, kind.clone(), &right.rel, own)?,
             (false, _) if swapped => right.rel.join(kind.clone(), &left_rel, own),
             (false, _) => left_rel.join(kind.clone(), &right.rel, own),

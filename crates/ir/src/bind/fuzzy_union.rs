@@ -1,15 +1,15 @@
 //! The structs of a UNION in Hive's SQL, whose fields are matched by name, as Coral matches them.
 //!
-//! A view over two tables then survives a field that is added to one of them. The result has the fields that both
-//! sides have, in the order of the left. Two structs that share no name are matched by position, as in Spark.
+//! A view over two tables then survives a field that is added to one of them. The result has the
+//! fields that both sides have, in the order of the left. Two structs that share no name are
+//! matched by position, as in Spark.
 
 use arrow::datatypes::{DataType, Field};
 use atoll_scalar::{Op, Result, Scalar, apply};
 use recursive::recursive;
 
-use super::aggregate::only_if;
-use super::expr::field_at;
 use super::same_name;
+use super::values::{field_at, only_if};
 
 /// The two values of a column, with the same fields in the same order, at any depth.
 pub(super) fn match_fields(left: &Scalar, right: &Scalar) -> Result<[Scalar; 2]> {

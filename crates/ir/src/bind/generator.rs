@@ -1,22 +1,17 @@
 //! Functions that yield rows: `explode` and its kin, `stack` and `range`.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::DataType::{self, Int64};
 use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, apply};
 use sqlparser::ast::{Expr, FunctionArg, Ident, ObjectName, Spanned, TableAlias, TableFactor};
 
 use super::call::{Call, wrong_arguments};
-use super::expr::{Clause, ExprScope, struct_fields, tuple};
+use super::expr::{Clause, ExprScope};
+use super::function_names::{GENERATORS, is_generator};
 use super::pending::Pending;
-use super::query::integer;
-use super::{Binder, Field, Relation, require_width};
+use super::relation::{Field, Relation};
+use super::values::{integer, struct_fields, tuple};
+use super::{Binder, require_width};
 use crate::Rel;
-
-pub(super) const GENERATORS: [&str; 8] =
-    ["explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "json_tuple", "stack"];
-
-pub(super) fn is_generator(name: &str) -> bool {
-    GENERATORS.contains(&name)
-}
 
 pub(super) struct Generator {
     pub(super) array: Scalar,
@@ -41,7 +36,9 @@ impl Generator {
             (_, [DataType::Map(..)]) => (apply("map_entries", args)?, true),
             _ => return Err(wrong_arguments(name, "an array or a map", &args)),
         };
-        let DataType::List(item) = array.data_type() else { return Err(wrong_arguments(name, "an array", &[array])) };
+        let DataType::List(item) = array.data_type() else {
+            return Err(wrong_arguments(name, "an array", &[array]));
+        };
         let position = name.starts_with("pos").then(|| Column::new("pos", DataType::Int32));
         let element = Column::new("col", item.data_type().clone());
         let mut values = struct_fields(&element.scalar())
@@ -123,7 +120,9 @@ impl Binder<'_> {
         &self,
         factor: &'f TableFactor,
     ) -> Option<(&'f [FunctionArg], bool, Option<&'f TableAlias>)> {
-        let TableFactor::Table { name, args: Some(args), with_ordinality, alias, .. } = factor else { return None };
+        let TableFactor::Table { name, args: Some(args), with_ordinality, alias, .. } = factor else {
+            return None;
+        };
         let is_unnest = self.session.dialect == Dialect::Trino && Call::name_of(name)? == "unnest";
         is_unnest.then_some((&args.args, *with_ordinality, alias.as_ref()))
     }
@@ -131,7 +130,7 @@ impl Binder<'_> {
     pub(super) fn unnest(&mut self, args: &[FunctionArg], with_ordinality: bool, outer: bool) -> Result<Relation> {
         let mut pending = Pending::default();
         let args = self.scope(&[], &mut pending, Clause::Row("UNNEST")).arguments("UNNEST", args)?;
-        Ok(super::trino::unnest(&args, with_ordinality, outer)?.relation(&pending.provide(&Rel::unit(), &args)?))
+        Ok(unnest(&args, with_ordinality, outer)?.relation(&pending.provide(&Rel::unit(), &args)?))
     }
 
     pub(super) fn table_function(&mut self, written: &ObjectName, args: &[FunctionArg]) -> Result<Relation> {
@@ -163,7 +162,9 @@ fn range(args: &[Scalar]) -> Result<Relation> {
         Some(&[end]) => (0, end, 1),
         Some(&[start, end]) => (start, end, 1),
         Some(&[start, end, step] | &[start, end, step, _]) if step != 0 => (start, end, step),
-        _ => return Err(wrong_arguments("range", "constant integers: [start,] end [, a step that is not 0]", args)),
+        _ => {
+            return Err(wrong_arguments("range", "constant integers: [start,] end [, a step that is not 0]", args));
+        }
     };
     let span = (i128::from(end) - i128::from(start)) * i128::from(step.signum());
     let last = i64::try_from((span - 1).div_euclid(i128::from(step).abs()))
@@ -180,4 +181,36 @@ fn range(args: &[Scalar]) -> Result<Relation> {
         .unnest(apply("sequence", vec![block.scalar(), block_end])?, None, index.clone(), false);
     let value = arithmetic(Op::Add, number(start), arithmetic(Op::Multiply, index.scalar(), number(step)));
     Ok(Relation::of(indexes.project([(id, value)])))
+}
+
+/// UNNEST: several arrays side by side, with a map as two columns and a row as one for each field.
+fn unnest(args: &[Scalar], with_ordinality: bool, outer: bool) -> Result<Generator> {
+    let arrays = args.iter().map(|arg| match arg.data_type() {
+        DataType::List(_) => Ok(arg.clone()),
+        DataType::Map(..) => apply("map_entries", vec![arg.clone()]),
+        _ => Err(wrong_arguments("UNNEST", "arrays and maps", args)),
+    });
+    let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
+    let is_zipped = arrays.len() > 1;
+    let array = match arrays.len() {
+        0 => return Err(SqlError::new("UNNEST needs an array or a map")),
+        1 => arrays.remove(0),
+        _ => {
+            let or_empty =
+                |array: Scalar| Ok(array.clone().or_else(apply("array", Vec::new())?.cast(&array.data_type())));
+            apply("arrays_zip", arrays.into_iter().map(or_empty).collect::<Result<_>>()?)?
+        }
+    };
+    let name = format!("{}explode{}", if with_ordinality { "pos" } else { "" }, if outer { "_outer" } else { "" });
+    let mut generator = Generator::new(&name, vec![array.fold()])?;
+    let spread = |(_, value): (String, Scalar)| struct_fields(&value).unwrap_or_else(|| vec![("col".into(), value)]);
+    let mut values = generator.results.split_off(usize::from(with_ordinality));
+    for _ in 0..=usize::from(is_zipped) {
+        values = values.into_iter().flat_map(spread).collect();
+    }
+    for (_, position) in generator.results {
+        values.push(("ordinality".into(), apply("+", vec![position.cast(&Int64), Scalar::bigint(1)])?));
+    }
+    generator.results = values;
+    Ok(generator)
 }

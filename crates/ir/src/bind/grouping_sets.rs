@@ -4,8 +4,8 @@ use arrow::datatypes::DataType::Int64;
 use atoll_scalar::{Column, Op, Result, Scalar, SqlError};
 use itertools::Itertools;
 
-use super::aggregate::only_if;
-use super::grouping::GroupBy;
+use super::group_by::GroupBy;
+use super::values::only_if;
 use crate::{AggregateCall, AggregateFunction, JoinKind, Node, Rel};
 
 /// The row of a grouping set without keys, if `input` is empty. It lacks the columns that are NULL.
@@ -24,7 +24,8 @@ pub(super) fn total_of_nothing(
     counted.filter([rows.scalar().compare(Op::Eq, Scalar::bigint(0))]).project(number.into_iter().chain(values))
 }
 
-/// Repeats each row for each grouping set, and replaces `keys` by those of the result, with the set's number last.
+/// Repeats each row for each grouping set, and replaces `keys` by those of the result, with the
+/// set's number last.
 pub(super) fn expand(
     rel: &Rel,
     by: &GroupBy,

@@ -1,20 +1,24 @@
 //! From the syntax tree to the algebra, with Spark's rules for names and types.
 //!
-//! `query` and `from` bind the outline of a query, `select` the clauses of one SELECT in the order in which SQL
-//! evaluates them, and `expr` what scalar expressions cannot: names, subqueries, aggregates, windows and generators.
-//! Those last four become placeholder columns, which `pending` computes at the step that first needs them.
+//! `query` and `from` bind the outline of a query, `select` the clauses of one SELECT in the order
+//! in which SQL evaluates them, and `expr` what scalar expressions cannot: names, subqueries,
+//! aggregates, windows and generators. Those last four become placeholder columns, which `pending`
+//! computes at the step that first needs them.
 
 mod aggregate;
-mod aggregate_names;
 mod call;
+mod collected;
 mod expr;
 mod from;
+mod function_names;
 mod fuzzy_union;
 mod generator;
+mod group_by;
 mod grouping;
 mod grouping_sets;
 mod intervals;
 mod naming;
+mod operands;
 mod pending;
 mod pivot;
 mod query;
@@ -27,6 +31,7 @@ mod statistics;
 mod subquery;
 mod time_window;
 mod trino;
+mod values;
 mod window;
 
 use std::sync::Arc;
@@ -40,7 +45,7 @@ use crate::{Rel, SortKey, TableName};
 use relation::{Field, Relation};
 
 #[cfg(test)]
-pub(crate) use aggregate_names::aggregate_reference;
+pub(crate) use function_names::aggregate_reference;
 pub use references::referenced_tables;
 
 /// The tables and views that a query may name.
@@ -105,7 +110,8 @@ struct Binder<'a> {
     named: Vec<(String, Relation)>,
     /// The columns of the enclosing queries, innermost last.
     outer: Vec<Vec<Field>>,
-    /// Within a subquery: the enclosing query's aggregates that it uses, each with the column that stands for it.
+    /// Within a subquery: the enclosing query's aggregates that it uses, each with the column that
+    /// stands for it.
     outer_aggregates: Option<Vec<(Column, ast::Function)>>,
     /// The views being expanded.
     views: Vec<TableName>,
@@ -124,7 +130,8 @@ fn require_width(names: usize, columns: usize) -> Result<()> {
     Err(SqlError::new(format!("the column list has {names} names, but the query has {columns} columns")))
 }
 
-/// Each use of a common table expression is planned apart, so a short text can stand for a vast plan.
+/// Each use of a common table expression is planned apart, so a short text can stand for a vast
+/// plan.
 fn require_modest(rel: &Rel) -> Result<()> {
     const MOST_OPERATORS: u64 = 50_000;
     let mut sizes = std::collections::HashMap::new();

@@ -1,18 +1,20 @@
-//! PIVOT, which is a GROUP BY with one filtered aggregate for each value, and UNPIVOT, which is an `inline`.
+//! PIVOT, which is a GROUP BY with one filtered aggregate for each value, and UNPIVOT, which is an
+//! `inline`.
 
 use arrow::datatypes::DataType;
 use atoll_scalar::{Op, Result, Scalar, SqlError, apply};
 use itertools::Itertools;
 use sqlparser::ast::{Expr, ExprWithAlias, Ident, Spanned};
 
-use super::aggregate::only_if;
-use super::expr::{Clause, tuple};
+use super::Binder;
+use super::expr::Clause;
 use super::generator::Generator;
-use super::grouping::GroupBy;
+use super::group_by::GroupBy;
 use super::naming::default_name;
 use super::pending::Pending;
+use super::relation::{Field, Relation};
 use super::select::grouped;
-use super::{Binder, Field, Relation};
+use super::values::{only_if, tuple};
 
 /// The items of `(a, b)`, or the one expression.
 fn parts(expr: &Expr) -> &[Expr] {
@@ -70,12 +72,15 @@ impl Binder<'_> {
             for aggregate in aggregates {
                 let name = match aggregates {
                     [_] => name.clone(),
-                    _ => format!("{name}_{}", alias_or(aggregate, || default_name(&aggregate.expr))),
+                    _ => {
+                        format!("{name}_{}", alias_or(aggregate, || default_name(&aggregate.expr)))
+                    }
                 };
                 cells.push((name, has_rows.clone(), scope.bind(&aggregate.expr)?));
             }
         }
-        // In Spark a cell without rows is NULL, even a count, but only if all the aggregates are numbers.
+        // In Spark a cell without rows is NULL, even a count, but only if all the aggregates are
+        // numbers.
         let is_number = |data_type: DataType| data_type.is_numeric() || data_type == DataType::Boolean;
         let blanks = cells.iter().all(|(.., value)| is_number(value.data_type()));
         let cells = cells

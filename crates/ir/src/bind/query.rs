@@ -1,13 +1,12 @@
 //! The outline of a query: WITH, its body, ORDER BY and LIMIT.
 
-use arrow::datatypes::DataType;
 use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, common_type, harmonize_in};
-use datafusion_common::ScalarValue;
 use recursive::recursive;
 use sqlparser::ast::{self, Expr, LimitClause, SetExpr, Spanned};
 
-use super::expr::struct_fields;
-use super::{Binder, Relation, same_name};
+use super::relation::Relation;
+use super::values::{integer, struct_fields};
+use super::{Binder, same_name};
 use crate::Node;
 
 impl Binder<'_> {
@@ -42,7 +41,9 @@ impl Binder<'_> {
                 self.sorted(body, order)?
             }
         };
-        let Some(LimitClause::LimitOffset { limit, offset, .. }) = &query.limit_clause else { return Ok(relation) };
+        let Some(LimitClause::LimitOffset { limit, offset, .. }) = &query.limit_clause else {
+            return Ok(relation);
+        };
         let offset = offset.as_ref().map(|offset| self.count(&offset.value, "OFFSET")).transpose()?.unwrap_or(0);
         let limit = limit.as_ref().map(|limit| self.count(limit, "LIMIT")).transpose()?;
         relation.rel = relation.rel.top_k(&[], &relation.order, offset, limit);
@@ -95,13 +96,5 @@ impl Binder<'_> {
     fn count(&mut self, expr: &Expr, clause: &'static str) -> Result<u64> {
         let count = integer(&self.constant(expr, clause)?).and_then(|count| u64::try_from(count).ok());
         count.ok_or_else(|| SqlError::new(format!("{clause} needs a constant integer of 0 or more")).at(expr.span()))
-    }
-}
-
-/// The value of a constant of any integer type.
-pub(super) fn integer(scalar: &Scalar) -> Option<i64> {
-    match scalar.data_type().is_integer().then(|| scalar.clone().cast(&DataType::Int64).fold())? {
-        Scalar::Literal(ScalarValue::Int64(value)) => value,
-        _ => None,
     }
 }

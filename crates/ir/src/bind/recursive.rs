@@ -3,7 +3,8 @@
 use atoll_scalar::{Result, SqlError, common_type, type_name};
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
-use super::{Binder, Relation, referenced_tables, require_width, same_name, unsupported};
+use super::relation::Relation;
+use super::{Binder, referenced_tables, require_width, same_name, unsupported};
 use crate::{Moment, Node, Recursive, Scan, Source, View};
 
 impl Binder<'_> {

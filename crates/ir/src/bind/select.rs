@@ -1,5 +1,6 @@
-//! One SELECT. Its clauses are first read, over the columns of FROM, and then planned in the order in which SQL
-//! evaluates them: WHERE, GROUP BY, HAVING, windows, QUALIFY, the select list, DISTINCT, ORDER BY.
+//! One SELECT. Its clauses are first read, over the columns of FROM, and then planned in the order
+//! in which SQL evaluates them: WHERE, GROUP BY, HAVING, windows, QUALIFY, the select list,
+//! DISTINCT, ORDER BY.
 
 use atoll_scalar::{Column, Dialect, Result, Scalar, Scope, SqlError};
 use itertools::Itertools;
@@ -8,17 +9,22 @@ use sqlparser::ast::{
     Value, WildcardAdditionalOptions,
 };
 
-use super::expr::{Clause, ExprScope, Prefer, struct_fields};
+use super::expr::{Clause, ExprScope, Prefer};
 use super::generator::Generator;
-use super::grouping::{GroupBy, group};
+use super::group_by::GroupBy;
+use super::grouping::group;
 use super::naming::{default_name, is_name};
-use super::pending::{Materialized, Ordering, Pending};
-use super::{Binder, Field, Relation, same_name, unsupported};
+use super::operands::{Materialized, Ordering};
+use super::pending::Pending;
+use super::relation::{Field, Relation};
+use super::values::struct_fields;
+use super::{Binder, same_name, unsupported};
 use crate::Rel;
 
 type Items = Vec<(String, Scalar)>;
 
-/// In GROUP BY and ORDER BY this word means the whole select list, unless a column has it as its name.
+/// In GROUP BY and ORDER BY this word means the whole select list, unless a column has it as its
+/// name.
 const ALL: &str = "all";
 
 /// The clauses that are evaluated after GROUP BY.
@@ -256,7 +262,9 @@ fn select_item(mut scope: ExprScope, item: &SelectItem) -> Result<(Items, Option
     let name = match aliases {
         [] => default_name(expr),
         [alias] => alias.value.clone(),
-        [first, ..] => return Err(SqlError::new("only a function that yields rows takes several names").at(first.span)),
+        [first, ..] => {
+            return Err(SqlError::new("only a function that yields rows takes several names").at(first.span));
+        }
     };
     Ok((vec![(name, scope.bind(expr)?)], None))
 }
@@ -280,7 +288,8 @@ fn except(mut items: Items, options: &WildcardAdditionalOptions) -> Result<Items
     Ok(items)
 }
 
-/// `has_column_all` tells whether the rows can be sorted by a column named `all`, outside the select list.
+/// `has_column_all` tells whether the rows can be sorted by a column named `all`, outside the
+/// select list.
 fn order(mut scope: ExprScope, order_by: &OrderBy, has_column_all: bool) -> Result<Vec<Ordering>> {
     let (items, dialect) = (scope.aliases, scope.binder.session.dialect);
     let all = |options| items.iter().map(|(_, value)| Ordering::new(value.clone(), options, dialect)).collect();
@@ -308,7 +317,9 @@ fn order(mut scope: ExprScope, order_by: &OrderBy, has_column_all: bool) -> Resu
 
 /// The item of the select list that a bare number names.
 fn ordinal(expr: &Expr, items: &[(String, Scalar)]) -> Result<Option<Scalar>> {
-    let Expr::Value(ast::ValueWithSpan { value: Value::Number(digits, _), span }) = expr else { return Ok(None) };
+    let Expr::Value(ast::ValueWithSpan { value: Value::Number(digits, _), span }) = expr else {
+        return Ok(None);
+    };
     let Ok(position) = digits.parse::<usize>() else { return Ok(None) };
     match position.checked_sub(1).and_then(|at| items.get(at)) {
         Some((_, value)) => Ok(Some(value.clone())),

@@ -1,14 +1,15 @@
 //! UNION, INTERSECT and EXCEPT.
 //!
-//! All but UNION ALL count each row's copies on either side in one aggregate, which deletes can be subtracted from,
-//! and then yield the row as often as the operation asks.
+//! All but UNION ALL count each row's copies on either side in one aggregate, which deletes can be
+//! subtracted from, and then yield the row as often as the operation asks.
 
 use arrow::datatypes::DataType::Int64;
 use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, apply, common_type, harmonize_in};
 use sqlparser::ast::{SetOperator, SetQuantifier};
 
 use super::fuzzy_union::match_fields;
-use super::{Field, Relation, unsupported};
+use super::relation::{Field, Relation};
+use super::unsupported;
 use crate::{AggregateFunction, Rel};
 
 pub(super) fn combine(

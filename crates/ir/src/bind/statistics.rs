@@ -4,10 +4,10 @@ use arrow::datatypes::DataType::{self, Float64, Int64};
 use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply, comparable};
 use datafusion_common::ScalarValue;
 
-use super::aggregate::{Lowering, none_null, only_if};
-use super::expr::{field_at, tuple};
+use super::aggregate::Lowering;
 use super::intervals::{finest, is_interval, length, of_length};
-use super::pending::Ordering;
+use super::operands::Ordering;
+use super::values::{double, field_at, none_null, only_if, tuple};
 use crate::AggregateFunction::{self, *};
 
 impl Lowering<'_> {
@@ -61,7 +61,8 @@ impl Lowering<'_> {
         total.ok_or_else(|| SqlError::new(format!("a window of `{}` must be a whole partition", self.call.name)))
     }
 
-    /// `skewness` and `kurtosis`, from distances to the mean: sums of raw powers would cancel to noise.
+    /// `skewness` and `kurtosis`, from distances to the mean: sums of raw powers would cancel to
+    /// noise.
     pub(super) fn shape(&mut self, value: &Scalar) -> Result<Scalar> {
         let x = self.number(value)?.cast(&Float64);
         let mean = apply("/", vec![self.total(Sum, &x, None)?, self.total(Count, &x, None)?])?;
@@ -129,8 +130,4 @@ impl Lowering<'_> {
         let found = apply("try_element_at", vec![values, rank])?;
         if is_interval(value) { of_length(found, &finest(value)?) } else { Ok(found) }
     }
-}
-
-pub(super) fn double(value: f64) -> Scalar {
-    Scalar::Literal(ScalarValue::Float64(Some(value)))
 }

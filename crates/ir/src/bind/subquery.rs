@@ -1,4 +1,5 @@
-//! Subqueries in expressions. Each becomes a test for a matching row, or the one row of an aggregate.
+//! Subqueries in expressions. Each becomes a test for a matching row, or the one row of an
+//! aggregate.
 //!
 //!     x IN (q)  =  CASE WHEN a row of q equals x THEN true WHEN one might, for a NULL THEN NULL ELSE false END
 
@@ -8,29 +9,9 @@ use sqlparser::ast::{self, Expr};
 
 use super::call::Call;
 use super::expr::{Clause, ExprScope};
-use super::pending::Pending;
-use crate::decorrelate::{dependent_join, free_columns};
+use super::pending::{Pending, Subquery};
+use crate::decorrelate::free_columns;
 use crate::{AggregateFunction, JoinKind, Node, Rel, inline};
-
-pub(super) struct Subquery {
-    pub(super) rel: Rel,
-    /// Its placeholder says whether a row meets the conditions. Otherwise it is the first column of the only row.
-    pub(super) tests_existence: bool,
-    pub(super) conditions: Vec<Scalar>,
-}
-
-impl Subquery {
-    pub(super) fn attach(&self, outer: &Rel, placeholder: &Column) -> Result<Rel> {
-        if self.tests_existence {
-            return self.join(outer, JoinKind::Mark(placeholder.clone()));
-        }
-        dependent_join(outer, JoinKind::Inner, &self.rel.rename(std::slice::from_ref(placeholder)), Vec::new())
-    }
-
-    pub(super) fn join(&self, outer: &Rel, kind: JoinKind) -> Result<Rel> {
-        dependent_join(outer, kind, &self.rel, self.conditions.clone())
-    }
-}
 
 impl ExprScope<'_, '_> {
     pub(super) fn subquery(&mut self, expr: &Expr) -> Result<Option<Scalar>> {
@@ -63,7 +44,8 @@ impl ExprScope<'_, '_> {
         Ok(rel)
     }
 
-    /// In a subquery's condition, an aggregate of none but outer columns is one of the enclosing query's.
+    /// In a subquery's condition, an aggregate of none but outer columns is one of the enclosing
+    /// query's.
     pub(super) fn outer_aggregate(&mut self, function: &ast::Function) -> Option<Scalar> {
         // Taken while the call is tried, so that no aggregate within it is tried too.
         let mut used = self.binder.outer_aggregates.take()?;
@@ -113,7 +95,8 @@ impl ExprScope<'_, '_> {
     fn exists(&mut self, rel: &Rel, conditions: Vec<Scalar>) -> Scalar {
         let found = Column::new("found", Boolean);
         if conditions.is_empty() && free_columns(rel).is_empty() {
-            // As a stored count, the answer changes only when it flips, and only then are the outer rows read.
+            // As a stored count, the answer changes only when it flips, and only then are the outer
+            // rows read.
             let rows = Column::new("rows", Int64);
             let counted = rel.aggregate(&[], vec![(rows.clone(), AggregateFunction::Count.of([]))]);
             return self.value_of(counted.project([(found, rows.scalar().compare(Op::Gt, Scalar::bigint(0)))]));
@@ -121,7 +104,8 @@ impl ExprScope<'_, '_> {
         self.placeholder(found, Subquery { rel: rel.clone(), tests_existence: true, conditions })
     }
 
-    /// Whether `left op row`, or its negation if `fails`, is true for any row, in three-valued logic.
+    /// Whether `left op row`, or its negation if `fails`, is true for any row, in three-valued
+    /// logic.
     fn any_row(&mut self, left: &Expr, op: &str, fails: bool, query: &ast::Query) -> Result<Scalar> {
         let rel = self.inner(query)?;
         let values = match left {
@@ -157,7 +141,8 @@ impl ExprScope<'_, '_> {
 }
 
 impl Pending {
-    /// A condition as conjuncts for a filter, where NULL is as good as false, so that IN needs less.
+    /// A condition as conjuncts for a filter, where NULL is as good as false, so that IN needs
+    /// less.
     pub(super) fn as_filter(&self, condition: &Scalar) -> Vec<Scalar> {
         match (condition.op(), condition.args()) {
             (Some(Op::Not), [inner]) if inner.op() == Some(Op::Not) => self.as_filter(&inner.args()[0]),
@@ -165,7 +150,9 @@ impl Pending {
                 vec![inner.args()[0].clone().negated(), inner.args()[2].clone().negated()]
             }
             (Some(Op::And), parts) => parts.iter().flat_map(|part| self.as_filter(part)).collect(),
-            (Some(Op::Or), parts) => vec![Scalar::either(parts.iter().map(|part| Scalar::all(self.as_filter(part))))],
+            (Some(Op::Or), parts) => {
+                vec![Scalar::either(parts.iter().map(|part| Scalar::all(self.as_filter(part))))]
+            }
             (_, [certain, ..]) if self.three_valued.contains(condition) => vec![certain.clone()],
             _ => vec![condition.clone()],
         }

@@ -1,16 +1,18 @@
 //! `GROUP BY window(time, length [, slide [, offset]])`: tumbling and sliding windows of time.
 //!
-//! The input gains a column `window`, a struct of `start` and `end`. A row is repeated for each window that holds it.
+//! The input gains a column `window`, a struct of `start` and `end`. A row is repeated for each
+//! window that holds it.
 
 use arrow::datatypes::DataType::{self, Int64};
 use atoll_scalar::{Column, Op, Result, Scalar, SqlError, apply};
 use datafusion_common::ScalarValue;
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, GroupByExpr, Spanned};
 
+use super::Binder;
 use super::call::Call;
 use super::expr::Clause;
 use super::pending::Pending;
-use super::{Binder, Field, Relation};
+use super::relation::{Field, Relation};
 
 const MOST_OVERLAPPING: i64 = 10_000;
 
@@ -79,7 +81,9 @@ impl Binder<'_> {
     }
 
     fn microseconds(&mut self, duration: &FunctionArg) -> Option<i64> {
-        let FunctionArg::Unnamed(FunctionArgExpr::Expr(text @ Expr::Value(_))) = duration else { return None };
+        let FunctionArg::Unnamed(FunctionArgExpr::Expr(text @ Expr::Value(_))) = duration else {
+            return None;
+        };
         let interval = Expr::Interval(ast::Interval {
             value: Box::new(text.clone()),
             leading_field: None,

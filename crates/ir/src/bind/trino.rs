@@ -1,19 +1,11 @@
-//! Trino's aggregates and UNNEST.
+//! Trino's aggregates.
 
-use arrow::datatypes::DataType::{self, Decimal128, Float32, Float64, Int64};
-use atoll_scalar::{Op, Result, Scalar, SqlError, apply, comparable, field};
+use arrow::datatypes::DataType::{Decimal128, Float32, Float64, Int64};
+use atoll_scalar::{Op, Result, Scalar, apply, comparable, field};
 
-use super::aggregate::{Lowering, only_if};
-use super::call::wrong_arguments;
-use super::expr::{struct_fields, tuple};
-use super::generator::Generator;
-use super::statistics::double;
+use super::aggregate::Lowering;
+use super::values::{double, only_if, tuple};
 use crate::AggregateFunction::{BitAnd, BitOr, CovarPop, CovarSamp, Min};
-
-/// Those that `Lowering::in_trino` does not mention mean what they mean in Spark.
-pub(super) const AGGREGATES: &str = "any_value arbitrary array_agg avg bitwise_and_agg bitwise_or_agg bool_and bool_or \
-    corr count count_if covar_pop covar_samp every grouping kurtosis listagg map_agg max max_by min min_by \
-    regr_intercept regr_slope skewness stddev stddev_pop stddev_samp sum var_pop var_samp variance";
 
 impl Lowering<'_> {
     /// The call, if Trino means something of its own by it.
@@ -66,7 +58,8 @@ impl Lowering<'_> {
         if self.call.distinct { apply("array_distinct", vec![values]) } else { Ok(values) }
     }
 
-    /// Trino wants three values for a skewness and four for a kurtosis, which it corrects for the sample's size.
+    /// Trino wants three values for a skewness and four for a kurtosis, which it corrects for the
+    /// sample's size.
     fn sample_shape(&mut self, value: &Scalar) -> Result<Scalar> {
         let (count, shape) = (self.count(Some(value.clone())), self.shape(value)?.or_else(double(f64::NAN)));
         let at_least = |least| count.clone().compare(Op::GtEq, Scalar::bigint(least));
@@ -82,36 +75,4 @@ impl Lowering<'_> {
 
 fn unless_empty(array: Scalar) -> Result<Scalar> {
     Ok(only_if(apply("size", vec![array.clone()])?.compare(Op::Gt, Scalar::int(0)), array))
-}
-
-/// UNNEST: several arrays side by side, with a map as two columns and a row as one for each field.
-pub(super) fn unnest(args: &[Scalar], with_ordinality: bool, outer: bool) -> Result<Generator> {
-    let arrays = args.iter().map(|arg| match arg.data_type() {
-        DataType::List(_) => Ok(arg.clone()),
-        DataType::Map(..) => apply("map_entries", vec![arg.clone()]),
-        _ => Err(wrong_arguments("UNNEST", "arrays and maps", args)),
-    });
-    let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
-    let is_zipped = arrays.len() > 1;
-    let array = match arrays.len() {
-        0 => return Err(SqlError::new("UNNEST needs an array or a map")),
-        1 => arrays.remove(0),
-        _ => {
-            let or_empty =
-                |array: Scalar| Ok(array.clone().or_else(apply("array", Vec::new())?.cast(&array.data_type())));
-            apply("arrays_zip", arrays.into_iter().map(or_empty).collect::<Result<_>>()?)?
-        }
-    };
-    let name = format!("{}explode{}", if with_ordinality { "pos" } else { "" }, if outer { "_outer" } else { "" });
-    let mut generator = Generator::new(&name, vec![array.fold()])?;
-    let spread = |(_, value): (String, Scalar)| struct_fields(&value).unwrap_or_else(|| vec![("col".into(), value)]);
-    let mut values = generator.results.split_off(usize::from(with_ordinality));
-    for _ in 0..=usize::from(is_zipped) {
-        values = values.into_iter().flat_map(spread).collect();
-    }
-    for (_, position) in generator.results {
-        values.push(("ordinality".into(), apply("+", vec![position.cast(&Int64), Scalar::bigint(1)])?));
-    }
-    generator.results = values;
-    Ok(generator)
 }

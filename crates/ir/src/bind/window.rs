@@ -4,22 +4,16 @@ use arrow::datatypes::DataType::{self, Boolean, Float64, Int32, Int64};
 use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, cast_in, common_type};
 use sqlparser::ast::{self, Expr, Ident, Spanned, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType};
 
-use super::aggregate::{Aggregation, Lowering, ignores_nulls, only_if};
-use super::aggregate_names::is_aggregate;
+use super::aggregate::{Aggregation, Lowering, ignores_nulls};
 use super::call::{Call, wrong_arguments};
-use super::expr::{Clause, ExprScope, field_at, tuple};
-use super::pending::{Ordering, Over, Pending};
-use super::query::integer;
+use super::expr::{Clause, ExprScope};
+use super::function_names::{WINDOW_FUNCTIONS, is_aggregate, is_window_function};
+use super::operands::{Ordering, Over};
+use super::pending::Pending;
+use super::values::{field_at, integer, only_if, tuple};
 use super::{same_name, unsupported};
 use crate::WindowFunction::{self, *};
 use crate::{AggregateCall, AggregateFunction, Frame, FrameBound, WindowCall};
-
-pub(super) const WINDOW_FUNCTIONS: [&str; 9] =
-    ["cume_dist", "dense_rank", "lag", "lead", "nth_value", "ntile", "percent_rank", "rank", "row_number"];
-
-pub(super) fn is_window_function(name: &str) -> bool {
-    WINDOW_FUNCTIONS.contains(&name)
-}
 
 impl ExprScope<'_, '_> {
     pub(super) fn window(&mut self, call: &Call, over: &WindowType) -> Result<Scalar> {
@@ -67,7 +61,9 @@ impl ExprScope<'_, '_> {
                 let function = if name.starts_with("last") { LastValue } else { FirstValue };
                 rows.framed(function, vec![value.clone()], call.ignore_nulls || ignores_nulls(name, flag)?)
             }
-            _ if is_window_function(name) => return Err(wrong_arguments(name, "other arguments", &args)),
+            _ if is_window_function(name) => {
+                return Err(wrong_arguments(name, "other arguments", &args));
+            }
             _ => Lowering { dialect, call, args, filter, order, rows: &mut rows }.lower()?,
         })
     }

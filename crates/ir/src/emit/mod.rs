@@ -1,7 +1,8 @@
 //! Plans to SQL text that a person can read.
 //!
-//! Going up the plan, each operator is folded into the SELECT of its input for as long as SQL's order of clauses
-//! allows. Where it does not, or where a node is shared, that SELECT becomes a CTE.
+//! Going up the plan, each operator is folded into the SELECT of its input for as long as SQL's
+//! order of clauses allows. Where it does not, or where a node is shared, that SELECT becomes a
+//! CTE.
 //!
 //! ```text
 //! Rel ─operators.rs, joins.rs→ Select (select.rs) ─write.rs, calls.rs→ text
@@ -39,7 +40,7 @@ pub fn emit_delta(query: &Query, to: Dialect, names: &ChangeNames) -> Result<Str
 
 /// The same on one line: a delta query if it has `names`.
 pub fn emit_line(query: &Query, to: Dialect, names: Option<&ChangeNames>) -> Result<String> {
-    Ok(write::one_line(&Emitter::new(query, to, names).statement(query)?))
+    Ok(select::one_line(&Emitter::new(query, to, names).statement(query)?))
 }
 
 struct Emitter<'a> {

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use arrow::datatypes::DataType;
 use atoll_scalar::{Column, Op, Result, Scalar, quote_identifier};
+use itertools::Itertools;
 
 use super::Emitter;
 use super::names::Namespace;
 use crate::{AggregateFunction, Rel, SortKey, WindowCall};
 
-/// The expressions of a SELECT read only columns that stand for an [`Atom`], never those of the plan. So two
-/// SELECTs can be merged, whatever plan columns they had in common.
+/// The expressions of a SELECT read only columns that stand for an [`Atom`], never those of the
+/// plan. So two SELECTs can be merged, whatever plan columns they had in common.
 #[derive(Clone, Default)]
 pub(super) struct Select {
     /// The value of each column of the plan node.
@@ -31,7 +32,8 @@ pub(super) struct Select {
     pub label: &'static str,
 }
 
-/// The last clause in use, in SQL's order of evaluation. An operator fits only in a clause that comes later.
+/// The last clause in use, in SQL's order of evaluation. An operator fits only in a clause that
+/// comes later.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub(super) enum Clause {
     #[default]
@@ -160,7 +162,8 @@ impl Select {
         self.values.values().any(|value| value.as_column().is_none())
     }
 
-    /// Whether it has expressions that must not be copied or moved. DuckDB counts raising an error among them.
+    /// Whether it has expressions that must not be copied or moved. DuckDB counts raising an error
+    /// among them.
     pub(super) fn is_volatile(&self) -> bool {
         self.values.values().chain(&self.conditions).any(|value| value.volatile().is_some())
             || self.values.values().any(|value| value.any(&mut |part| part.op() == Some(Op::Raise)))
@@ -199,7 +202,7 @@ impl Emitter<'_> {
         let alias = self.relations.claim(label);
         let reads_round = selects.iter().any(Select::reads_round);
         let sql = if reads_round {
-            format!("({})", super::write::one_line(&lines))
+            format!("({})", one_line(&lines))
         } else {
             let name = quote_identifier(&alias, self.dialect);
             self.ctes.push((name.clone(), lines));
@@ -233,4 +236,8 @@ pub(super) fn named(columns: &[Column]) -> Vec<(String, Column)> {
         None => names.claim("value"),
     };
     columns.iter().map(|column| (name(column), column.clone())).collect()
+}
+
+pub(super) fn one_line(lines: &[String]) -> String {
+    lines.iter().map(|line| line.trim_start()).join(" ")
 }

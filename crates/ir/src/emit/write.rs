@@ -1,6 +1,7 @@
 //! A finished SELECT as lines of text.
 //!
-//! Every column is written with its table, so that no alias, lambda parameter or keyword can capture it.
+//! Every column is written with its table, so that no alias, lambda parameter or keyword can
+//! capture it.
 
 use std::collections::HashMap;
 
@@ -22,10 +23,6 @@ pub(super) fn indented(lines: &[String]) -> impl Iterator<Item = String> {
 
 fn enclosed(opening: &str, lines: &[String], closing: &str) -> Lines {
     [opening.to_owned()].into_iter().chain(indented(lines)).chain([closing.to_owned()]).collect()
-}
-
-pub(super) fn one_line(lines: &[String]) -> String {
-    lines.iter().map(|line| line.trim_start()).join(" ")
 }
 
 fn listed(keyword: &str, items: &[String]) -> Lines {
@@ -97,7 +94,8 @@ impl Writer<'_> {
                 FromSource::Test(_) => "test",
                 FromSource::Unnest { .. } => "item",
             };
-            // Within a subquery, a column of that name would hide the outer table. Only a CTE's are all known.
+            // Within a subquery, a column of that name would hide the outer table. Only a CTE's are
+            // all known.
             let may_be_hidden = select.inner_relations().any(|inner| {
                 let is_cte = self.emitter.ctes.iter().any(|(name, _)| *name == inner.sql);
                 !is_cte || inner.columns.iter().any(|column| column.to_lowercase() == wanted.to_lowercase())
@@ -140,7 +138,9 @@ impl Writer<'_> {
             lines.extend(listed("ORDER BY", &self.order(&select.order_by)?));
         }
         // Spark counts these in an INT.
-        let rows = |rows: u64| if self.dialect() == Dialect::Spark { rows.min(i32::MAX as u64) } else { rows };
+        let rows = |rows: u64| {
+            if self.dialect() == Dialect::Spark { rows.min(i32::MAX as u64) } else { rows }
+        };
         let limit = select.limit.map(|limit| format!("LIMIT {}", rows(limit)));
         let offset = (select.offset > 0).then(|| format!("OFFSET {}", rows(select.offset)));
         let paging = if self.dialect() == Dialect::Trino { [offset, limit] } else { [limit, offset] };
@@ -225,7 +225,8 @@ impl Writer<'_> {
         }
     }
 
-    /// In a delta query the clock is a table of one row, whose change holds the new time if there is one.
+    /// In a delta query the clock is a table of one row, whose change holds the new time if there
+    /// is one.
     fn clock(&self, moment: Moment) -> String {
         let Some(changes) = self.emitter.changes else { return "current_timestamp".to_owned() };
         let (clock, weight) = (changes.clock(), self.quote(changes.weight()));

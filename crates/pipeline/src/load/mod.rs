@@ -1,7 +1,9 @@
-//! Appends what is new in some streams to a table, exactly once: the rows and the progress are one commit.
+//! Appends what is new in some streams to a table, exactly once: the rows and the progress are one
+//! commit.
 //!
-//! Streaming tables, the events of `APPLY CHANGES`, the files under a materialized view and `COPY INTO` are all
-//! loaded here. `intake` plans each flow, the caller's [`Shape`] fits their results to one table, and `write` runs it.
+//! Streaming tables, the events of `APPLY CHANGES`, the files under a materialized view and
+//! `COPY INTO` are all loaded here. `intake` plans each flow, the caller's [`Shape`] fits their
+//! results to one table, and `write` runs it.
 
 mod feeds;
 mod files;
@@ -17,7 +19,7 @@ use arrow::datatypes::SchemaRef;
 use atoll_engine::{Kind, StreamCheckpoint};
 use atoll_ingest::Depth;
 use atoll_ir::Query;
-use atoll_lake::{ContentId, Definition, Location, Salvage, Snapshot, Version};
+use atoll_lake::{ContentId, Definition, Salvage, Snapshot, TableHandle, Version};
 use atoll_statements::Expectation;
 
 use self::progress::{Progress, Taken};
@@ -34,10 +36,11 @@ pub(crate) use self::write::{Loaded, STORED};
 pub(crate) struct Loader<'a> {
     runner: &'a Runner,
     tables: &'a Tables,
-    location: Location,
+    handle: TableHandle,
     checkpoint: StreamCheckpoint,
     pub(crate) current: Option<Snapshot>,
-    /// A damaged log, which is mended only once there are rows to commit. Until then there is no `current`.
+    /// A damaged log, which is mended only once there are rows to commit. Until then there is no
+    /// `current`.
     broken_log: Option<Salvage>,
     progress: Progress,
     /// Whether the table's rows go, and its streams start over.
@@ -73,7 +76,8 @@ pub(crate) struct Target<'a> {
     /// For each intake, the table's columns and then a flag for each expectation.
     pub(crate) queries: Vec<Query>,
     pub(crate) expectations: &'a [Expectation],
-    /// A last step over the rows of all flows together, which reads them as `incoming` and the table as [`STORED`].
+    /// A last step over the rows of all flows together, which reads them as `incoming` and the
+    /// table as [`STORED`].
     pub(crate) admit: Option<Query>,
 }
 
@@ -102,7 +106,7 @@ impl<'a> Loader<'a> {
         checkpoint: StreamCheckpoint,
         start: Start,
     ) -> Result<Self> {
-        let location = found.location().clone();
+        let handle = found.handle().clone();
         let (current, broken_log) = if start == Start::Over && found.damage.is_some() {
             // A record of a newer format is refused, although none is needed.
             Kind::of_salvage(&found).await?;
@@ -118,7 +122,7 @@ impl<'a> Loader<'a> {
         Ok(Self {
             runner,
             tables,
-            location,
+            handle,
             checkpoint,
             current,
             broken_log,

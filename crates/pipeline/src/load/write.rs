@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use atoll_engine::{Batches, ScanInput, Strategy, StreamCheckpoint};
 use atoll_ir::{Query, TableName};
-use atoll_lake::{Definition, Snapshot, TableHandle, Transaction};
+use atoll_lake::{Definition, Snapshot, Transaction};
 use futures::StreamExt;
 use itertools::Itertools;
 
@@ -52,8 +52,8 @@ impl Loader<'_> {
             }
             (Some(table), Some(definition)) if !self.resets => (Transaction::alter(&table, definition)?, 0),
             (table, _) => {
-                atoll_engine::mark_own(&self.location).await?;
-                let transaction = TableHandle::at(&self.location).replace(table.as_ref(), target.definition.clone())?;
+                atoll_engine::mark_own(self.handle.location()).await?;
+                let transaction = self.handle.replace(table.as_ref(), target.definition.clone())?;
                 (transaction, table.map_or(0, |table| table.files().rows()))
             }
         };
@@ -75,7 +75,7 @@ impl Loader<'_> {
                 let sources = progress.sources(specs.iter().filter(|spec| !spec.once).map(|spec| spec.name.as_str()));
                 let strategy = if self.is_fresh() { Strategy::Full } else { Strategy::Incremental };
                 self.checkpoint
-                    .commit(&self.location, self.current.as_ref(), transaction, &progress, sources, strategy)
+                    .commit(self.handle.location(), self.current.as_ref(), transaction, &progress, sources, strategy)
                     .await?
             }
         };
@@ -83,7 +83,8 @@ impl Loader<'_> {
         Ok(Loaded { snapshot, committed: !is_idle, rows_inserted, rows_deleted, expectations, warnings })
     }
 
-    /// What the table is to become, if that differs from what it is. Properties that others have set stay.
+    /// What the table is to become, if that differs from what it is. Properties that others have
+    /// set stay.
     fn alteration(&self, wanted: &Definition) -> Option<Definition> {
         let table = self.current.as_ref()?;
         let is_same = table.schema().fields() == wanted.schema.fields()

@@ -1,4 +1,5 @@
-//! The hidden table that holds what the files at a path do, for a materialized view that reads them.
+//! The hidden table that holds what the files at a path do, for a materialized view that reads
+//! them.
 
 use arrow::datatypes::SchemaRef;
 use atoll_engine::{ScanInput, StreamCheckpoint};
@@ -21,7 +22,7 @@ pub(super) struct Mirror<'a> {
     pub(super) feed: Feed,
     files: &'a FileFeed,
     query: ast::Query,
-    pub(super) location: Location,
+    pub(super) handle: TableHandle,
 }
 
 impl<'a> Mirror<'a> {
@@ -30,11 +31,12 @@ impl<'a> Mirror<'a> {
         let FeedKind::Files(files) = &feed.kind else { return None };
         let kind = FeedKind::Files(FileFeed { streaming: true, ..*files.clone() }.into());
         let query = Select::from(Select::table(&feed.name, feed.span, None)).query();
-        let location = folder.join(&feed.name.key().replace(' ', "_"));
-        (!files.streaming).then(|| Self { task, feed: Feed { kind, ..feed.clone() }, files, query, location })
+        let handle = TableHandle::at(&folder.join(&feed.name.key().replace(' ', "_")));
+        (!files.streaming).then(|| Self { task, feed: Feed { kind, ..feed.clone() }, files, query, handle })
     }
 
-    /// For what writes nothing: a mirror that is damaged is as good as none, since a refresh makes it anew.
+    /// For what writes nothing: a mirror that is damaged is as good as none, since a refresh makes
+    /// it anew.
     pub(super) async fn inspect(&self) -> Result<Loader<'a>> {
         match self.open(Start::Resume).await {
             Err(failure) if failure.damaged_file().is_some() => self.open(Start::Over).await,
@@ -43,13 +45,14 @@ impl<'a> Mirror<'a> {
     }
 
     pub(super) async fn open(&self, start: Start) -> Result<Loader<'a>> {
-        let (Task { runner, tables, .. }, found) = (self.task, TableHandle::at(&self.location).salvage().await?);
+        let (Task { runner, tables, .. }, found) = (self.task, self.handle.salvage().await?);
         let mut loader = Loader::open(runner, tables, found, StreamCheckpoint::Stream, start).await?;
         loader.mirror(&tables.project().landing(self.files).await?).await?;
         Ok(loader)
     }
 
-    /// The table, and its rows as the files themselves give them; nothing if the files are no longer as they were.
+    /// The table, and its rows as the files themselves give them; nothing if the files are no
+    /// longer as they were.
     pub(super) async fn originals(&self) -> Result<Option<(Snapshot, ScanInput)>> {
         let (loader, landing) = (self.inspect().await?, self.task.tables.project().landing(self.files).await?);
         let originals = loader.originals(landing).await?;

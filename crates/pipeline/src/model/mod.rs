@@ -1,4 +1,5 @@
-//! What each kind of model does in a walk: `view` for a materialized view, `streaming` for a streaming table.
+//! What each kind of model does in a walk: `view` for a materialized view, `streaming` for a
+//! streaming table.
 
 mod changes;
 mod mirror;
@@ -8,7 +9,7 @@ mod view;
 use arrow::datatypes::SchemaRef;
 use atoll_engine::{Inputs, Model, Outcome, Strategy};
 use atoll_ir::{Query, SqlError, TableName};
-use atoll_lake::{Location, Salvage, Snapshot};
+use atoll_lake::{Location, Salvage, Snapshot, TableHandle};
 use atoll_statements::{Body, Clauses};
 use serde::Serialize;
 
@@ -31,7 +32,7 @@ pub(crate) struct Demand {
 
 /// A model, bound but not run.
 pub(crate) struct Planned {
-    pub(crate) location: Location,
+    pub(crate) handle: TableHandle,
     pub(crate) schema: SchemaRef,
     /// What the delta rules maintain: a materialized view, or the target of change events.
     pub(crate) view: Option<Maintained>,
@@ -106,7 +107,8 @@ impl Task {
         Ok(done)
     }
 
-    /// The files that its last refresh read as a whole, to be read afresh in place of its copy of their rows.
+    /// The files that its last refresh read as a whole, to be read afresh in place of its copy of
+    /// their rows.
     pub(crate) async fn originals(&self) -> Result<ScanInputs> {
         match self.sort().await? {
             Sort::View(view) => view.originals().await,
@@ -114,7 +116,8 @@ impl Task {
         }
     }
 
-    /// The record of its last refresh, with only the sources that are tables, and the files that it has yet to take.
+    /// The record of its last refresh, with only the sources that are tables, and the files that it
+    /// has yet to take.
     pub(crate) async fn model_status(&self) -> Result<Option<(atoll_engine::Status, Vec<atoll_ingest::File>)>> {
         match self.sort().await? {
             Sort::View(view) => view.model_status().await,
@@ -129,10 +132,11 @@ impl Task {
             Some(location) => location.clone(),
             None => self.warehouse.home(&definition.name).await.map_err(|error| definition.problem(error))?,
         };
+        let handle = TableHandle::at(&location);
         Ok(match body {
-            Body::Materialized { table, query } => Sort::View(View { task: self, table, query, location }),
+            Body::Materialized { table, query } => Sort::View(View { task: self, table, query, handle }),
             Body::Streaming { table: Some(table), flows } => {
-                Sort::Streaming(Streaming { task: self, table, flows, location })
+                Sort::Streaming(Streaming { task: self, table, flows, handle })
             }
             _ => return Err(definition.problem(SqlError::new("it has no table")).into()),
         })

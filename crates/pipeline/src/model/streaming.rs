@@ -1,4 +1,5 @@
-//! A streaming table: its flows append to it or, if they are flows of changes, to its hidden table of events.
+//! A streaming table: its flows append to it or, if they are flows of changes, to its hidden table
+//! of events.
 
 use std::sync::{Arc, OnceLock};
 
@@ -22,7 +23,7 @@ pub(super) struct Streaming<'a> {
     pub(super) task: &'a Task,
     pub(super) table: &'a Clauses,
     pub(super) flows: &'a [Flow],
-    pub(super) location: Location,
+    pub(super) handle: TableHandle,
 }
 
 impl<'a> Streaming<'a> {
@@ -35,9 +36,8 @@ impl<'a> Streaming<'a> {
         };
         let is_due = intakes.iter().any(|intake| intake.is_due);
         let flows = intakes.into_iter().zip(target.queries).map(flow).collect();
-        let (location, starts_over) = (self.location.clone(), loader.is_fresh());
-        let mut planned =
-            Planned { location, schema: target.definition.schema, view: None, flows, starts_over, is_due };
+        let (handle, starts_over) = (self.handle.clone(), loader.is_fresh());
+        let mut planned = Planned { handle, schema: target.definition.schema, view: None, flows, starts_over, is_due };
         if let Some(changes) = self.changes()? {
             let events = loader.current.filter(|events| events.schema().fields() == planned.schema.fields());
             let model = self.target_of(changes, &planned.schema)?;
@@ -94,7 +94,7 @@ impl<'a> Streaming<'a> {
     }
 
     pub(super) async fn model_status(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
-        let Some(mut status) = atoll_engine::last_refresh(&TableHandle::at(&self.location)).await? else {
+        let Some(mut status) = atoll_engine::last_refresh(&self.handle).await? else {
             return Ok(None);
         };
         if self.changes()?.is_some() {
@@ -112,16 +112,16 @@ impl<'a> Streaming<'a> {
 
     /// All that is hidden in its folder, but for what a streaming table has too.
     async fn remove_state_of_a_view(&self) -> atoll_lake::Result<()> {
-        for name in self.location.join(HIDDEN_FOLDER).children().await? {
+        for name in self.handle.location().join(HIDDEN_FOLDER).children().await? {
             if !["format", "progress"].contains(&name.as_str()) {
-                hidden(&self.location, &name).remove_all().await?;
+                hidden(self.handle.location(), &name).remove_all().await?;
             }
         }
         Ok(())
     }
 
     fn events(&self) -> Location {
-        hidden(&self.location, EVENTS)
+        hidden(self.handle.location(), EVENTS)
     }
 
     /// How its flows apply changes, if they do.
@@ -141,14 +141,14 @@ impl<'a> Streaming<'a> {
     async fn open(&self, resets: bool) -> Result<Loader<'a>> {
         let (Task { runner, tables, .. }, changes) = (self.task, self.changes()?);
         let kind = if changes.is_some() { Kind::View } else { Kind::Streaming };
-        let (visible, start) = (salvage_own(&TableHandle::at(&self.location)).await?, Start::over_if(resets));
+        let (visible, start) = (salvage_own(&self.handle).await?, Start::over_if(resets));
         let built_as = Kind::of_salvage(&visible).await?;
         if built_as.is_some_and(|built_as| built_as != kind) && !(resets && may_replace(&visible)) {
             return Err(Failure::new("its table was built as another kind of model").with_help(START_OVER));
         }
         if resets && visible.damage.is_none() {
             // A record of a newer format is refused before anything is replaced.
-            atoll_engine::last_refresh(&TableHandle::at(&self.location)).await?;
+            atoll_engine::last_refresh(&self.handle).await?;
         }
         let Some(changes) = changes else {
             return Loader::open(runner, tables, visible, StreamCheckpoint::Stream, start).await;
@@ -222,7 +222,8 @@ impl<'a> Streaming<'a> {
         })
     }
 
-    /// A flow's result with the declared columns, if there are any. They match by name where that can be done.
+    /// A flow's result with the declared columns, if there are any. They match by name where that
+    /// can be done.
     fn as_declared(&self, flow: &Flow, result: &Query) -> Result<Query, SqlError> {
         let declared = &self.table.columns;
         match self.undeclared(result) {
@@ -267,7 +268,7 @@ impl<'a> Streaming<'a> {
             declared => plan::declare_by_name(&query, declared, Matching::NamesOrPositions)
                 .map_err(|error| definition.problem(error))?,
         };
-        self.task.model(query, self.table, &self.location)
+        self.task.model(query, self.table, self.handle.location())
     }
 
     fn inputs(&self, events: Option<Snapshot>) -> Inputs {

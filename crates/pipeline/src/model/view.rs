@@ -1,7 +1,8 @@
-//! A materialized view. The engine maintains it; this adds its expectations, and the files that it may read.
+//! A materialized view. The engine maintains it; this adds its expectations, and the files that it
+//! may read.
 //!
-//! The counts of its expectations are a second, hidden view. Its files are loaded into a hidden table, so that to the
-//! engine they are a source like any other, and a new file is an append.
+//! The counts of its expectations are a second, hidden view. Its files are loaded into a hidden
+//! table, so that to the engine they are a source like any other, and a new file is an append.
 
 use atoll_engine::{Inputs, Model, Policy, Reason, Status, Strategy, hidden};
 use atoll_ir::{Moment, Node, Query, Revision, Scan, Source, SqlError};
@@ -25,7 +26,7 @@ pub(super) struct View<'a> {
     pub(super) task: &'a Task,
     pub(super) table: &'a Clauses,
     pub(super) query: &'a ast::Query,
-    pub(super) location: Location,
+    pub(super) handle: TableHandle,
 }
 
 struct BoundView {
@@ -52,10 +53,11 @@ impl View<'_> {
         let BoundView { model, .. } = self.bind(&tables, &reads)?;
         let (schema, inputs) = (plan::schema(&model.query)?, tables.inputs(self.task.runner.options.now));
         let view = Some(Maintained { model, inputs, is_ready: tables.are_built() });
-        Ok(Planned { location: self.location.clone(), schema, view, flows: Vec::new(), starts_over: false, is_due })
+        Ok(Planned { handle: self.handle.clone(), schema, view, flows: Vec::new(), starts_over: false, is_due })
     }
 
-    /// The engine repairs its own tables. The two that are kept here are made anew if they prove damaged.
+    /// The engine repairs its own tables. The two that are kept here are made anew if they prove
+    /// damaged.
     pub(super) async fn refresh(&self, demand: Demand) -> Result<Done> {
         let failure = match self.try_refresh(demand).boxed().await {
             Err(failure) => failure,
@@ -64,7 +66,8 @@ impl View<'_> {
         let holds_the_damage = |folder: &Location| {
             failure.damaged_file().is_some_and(|path| std::path::Path::new(path).starts_with(folder.to_string()))
         };
-        let Some(damaged) = [FILES, COUNTS].map(|name| hidden(&self.location, name)).into_iter().find(holds_the_damage)
+        let Some(damaged) =
+            [FILES, COUNTS].map(|name| hidden(self.handle.location(), name)).into_iter().find(holds_the_damage)
         else {
             return Err(failure);
         };
@@ -78,7 +81,7 @@ impl View<'_> {
         let (mirrors, mut warnings) = (self.mirrors(&reads), Vec::new());
         let keeps_more = !mirrors.is_empty() || !self.table.expectations.is_empty();
         if keeps_more && self.task.definition().location.is_none() {
-            atoll_engine::salvage_own(&TableHandle::at(&self.location)).await?;
+            atoll_engine::salvage_own(&self.handle).await?;
         }
         for mirror in &mirrors {
             let loaded =
@@ -97,9 +100,7 @@ impl View<'_> {
         let was_by_position = is_reordered && self.is_from_the_first_release().await;
         let (engine, metrics) = (&runner.engine, runner.metrics.clone());
         let mut outcome = match demand.full_refresh {
-            true if may_replace(&TableHandle::at(&self.location).salvage().await?) => {
-                engine.reset(&model, &inputs, metrics).await?
-            }
+            true if may_replace(&self.handle.salvage().await?) => engine.reset(&model, &inputs, metrics).await?,
             true => engine.refresh(&model, &inputs, Strategy::Full, metrics).await?,
             false => engine.refresh(&model, &inputs, demand.strategy, metrics).await?,
         };
@@ -115,13 +116,14 @@ impl View<'_> {
         Ok(Done { expectations, warnings, ..outcome.into() })
     }
 
-    /// A column list leaves no trace in a plan, so the engine cannot tell that correction from an edit.
+    /// A column list leaves no trace in a plan, so the engine cannot tell that correction from an
+    /// edit.
     async fn is_from_the_first_release(&self) -> bool {
-        matches!(atoll_engine::last_refresh(&TableHandle::at(&self.location)).await, Ok(Some(status)) if status.revision == Revision(0))
+        matches!(atoll_engine::last_refresh(&self.handle).await, Ok(Some(status)) if status.revision == Revision(0))
     }
 
     pub(super) async fn model_status(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
-        let Some(mut status) = atoll_engine::last_refresh(&TableHandle::at(&self.location)).await? else {
+        let Some(mut status) = atoll_engine::last_refresh(&self.handle).await? else {
             return Ok(None);
         };
         let mut waiting = Vec::new();
@@ -137,7 +139,7 @@ impl View<'_> {
         for mirror in self.mirrors(&self.task.tables.project().inputs(self.task.definition())) {
             let Some((copy, files)) = mirror.originals().await? else { continue };
             // After a refresh that failed, the copy may be ahead of the view.
-            let status = atoll_engine::last_refresh(&TableHandle::at(&self.location)).await?;
+            let status = atoll_engine::last_refresh(&self.handle).await?;
             let read = status.and_then(|mut status| status.sources.remove(&mirror.feed.name.key()));
             if read.is_some_and(|(_, version)| version == copy.version()) {
                 originals.insert(mirror.feed.name.clone(), files);
@@ -169,14 +171,15 @@ impl View<'_> {
         let query = plan::declare(query, &self.table.columns).map_err(placed)?;
         let checked =
             Checked::new(query, &self.table.expectations, None, &tables.project().session()).map_err(placed)?;
-        let model = self.task.model(checked.enforced().map_err(placed)?, self.table, &self.location)?;
+        let model = self.task.model(checked.enforced().map_err(placed)?, self.table, self.handle.location())?;
         Ok(BoundView { model, counts: checked.counts(), warning, is_reordered })
     }
 
     async fn count(&self, query: Query, inputs: &Inputs) -> Result<Option<arrow::array::RecordBatch>> {
         let (runner, name) = (&self.task.runner, self.task.definition().name.clone());
         let query = Query { rel: atoll_ir::prune(&query.rel, &query.output_columns()), ..query };
-        let (location, layout, properties) = (hidden(&self.location, COUNTS), Default::default(), brief_history());
+        let (location, layout, properties) =
+            (hidden(self.handle.location(), COUNTS), Default::default(), brief_history());
         let (policy, has_dependants, takes_over) = (Policy::Auto, false, false);
         let model = Model { name, location, query, layout, properties, policy, has_dependants, takes_over };
         let table = runner.engine.refresh(&model, inputs, Strategy::Auto, runner.metrics.clone()).await?.snapshot;
@@ -188,18 +191,18 @@ impl View<'_> {
     }
 
     fn mirrors<'m>(&'m self, reads: &Reads<'m>) -> Vec<Mirror<'m>> {
-        let folder = hidden(&self.location, FILES).rebuildable();
+        let folder = hidden(self.handle.location(), FILES).rebuildable();
         reads.feeds.iter().filter_map(|feed| Mirror::of(self.task, feed, &folder)).collect()
     }
 
     async fn remove_unused(&self, mirrors: &[Mirror<'_>], has_counts: bool) -> atoll_lake::Result<()> {
-        let folder = hidden(&self.location, FILES);
+        let folder = hidden(self.handle.location(), FILES);
         for child in folder.children().await?.iter().map(|name| folder.join(name)) {
-            if mirrors.iter().all(|mirror| mirror.location != child) {
+            if mirrors.iter().all(|mirror| *mirror.handle.location() != child) {
                 child.remove_all().await?;
             }
         }
-        if has_counts { Ok(()) } else { hidden(&self.location, COUNTS).remove_all().await }
+        if has_counts { Ok(()) } else { hidden(self.handle.location(), COUNTS).remove_all().await }
     }
 }
 

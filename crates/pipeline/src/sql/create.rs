@@ -23,7 +23,8 @@ impl Execution<'_> {
         let is_bare = query.is_none() && create.table.columns.is_empty() && create.location.is_some();
         let mut place = self.open_place(target).await?;
         if place.damage.is_some() && create.if_exists == IfExists::Replace && !is_bare {
-            // Its rows are not wanted, so its log is mended without asking, once the query is known to bind.
+            // Its rows are not wanted, so its log is mended without asking, once the query is known
+            // to bind.
             if let Some(query) = query {
                 self.bind(query).await?;
             }
@@ -40,10 +41,10 @@ impl Execution<'_> {
             (Some(_), IfExists::Keep) => false,
             (Some(_), _) if is_bare => false,
             (None, _) if is_bare => {
-                return Err(self.problem(target, SqlError::new(format!("no table at {}", site.location))));
+                return Err(self.problem(target, SqlError::new(format!("no table at {}", site.handle.location()))));
             }
             (Some(_), IfExists::Fail) => {
-                let error = SqlError::new(format!("there is a table at {}", site.location));
+                let error = SqlError::new(format!("there is a table at {}", site.handle.location()));
                 return Err(self.problem(target, error.with_help("CREATE OR REPLACE TABLE replaces it")));
             }
             _ => true,
@@ -63,10 +64,11 @@ impl Execution<'_> {
             None => None,
         };
         let definition = define(table, source.as_ref().map(|(query, ..)| query), current).map_err(placed)?;
-        let mut transaction = TableHandle::at(&site.location).replace(current, definition)?;
+        let mut transaction = site.handle.replace(current, definition)?;
         let mut counts = Counts { deleted: current.map_or(0, |table| table.files().rows()), ..Counts::default() };
         match (&source, current) {
-            // Only the difference is written, so that the views that read the table meet a small change, or none.
+            // Only the difference is written, so that the views that read the table meet a small
+            // change, or none.
             (Some((query, tables, scan_inputs)), Some(current)) if !transaction.redefines() => {
                 let (inputs, metrics) = (tables.inputs(self.runner.options.now), self.runner.metrics.clone());
                 (transaction, counts.inserted, counts.deleted) =
@@ -85,7 +87,7 @@ impl Execution<'_> {
             atoll_engine::release(&mut transaction);
         }
         commit(transaction, if current.is_some() { "CREATE OR REPLACE TABLE" } else { "CREATE TABLE" }, []).await?;
-        if was_maintained && let Err(error) = atoll_engine::remove_state(&site.location).await {
+        if was_maintained && let Err(error) = atoll_engine::remove_state(site.handle.location()).await {
             tracing::warn!(%error, "the hidden state of a former materialized view was left behind");
         }
         Ok(counts)

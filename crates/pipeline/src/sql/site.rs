@@ -1,7 +1,8 @@
 //! Where a statement builds a table: in the name's own folder, or at its `LOCATION`.
 //!
-//! A table that is given a `LOCATION` takes its history along. It is copied there, then replaced there, and only then
-//! does its own folder give way to a link. Until that last step the name stands for the table as it was.
+//! A table that is given a `LOCATION` takes its history along. It is copied there, then replaced
+//! there, and only then does its own folder give way to a link. Until that last step the name
+//! stands for the table as it was.
 
 use atoll_ir::SqlError;
 use atoll_lake::{LOG_FOLDER, Location, Salvage, Snapshot, TableHandle};
@@ -14,7 +15,7 @@ use super::place::Place;
 use crate::failure::Result;
 
 pub(super) struct Site {
-    pub(super) location: Location,
+    pub(super) handle: TableHandle,
     pub(super) current: Option<Snapshot>,
     /// What is to lead there from the name's own folder.
     link: Option<Entry>,
@@ -27,8 +28,13 @@ pub(super) struct Site {
 impl Execution<'_> {
     pub(super) async fn site(&self, target: &Target, place: &Place, path: Option<&Ident>) -> Result<Site> {
         let at_home = place.table.clone().filter(|_| place.entry.is_none());
-        let stays =
-            |current| Site { location: place.home.clone(), current, link: None, moving: None, is_own_copy: false };
+        let stays = |current| Site {
+            handle: TableHandle::at(&place.home),
+            current,
+            link: None,
+            moving: None,
+            is_own_copy: false,
+        };
         let Some(path) = path else { return Ok(stays(at_home)) };
         let wrong = |error: SqlError| self.problem(target, error.at(path.span));
         let location = self.project.locate_for_writing(&path.value).map_err(wrong)?;
@@ -36,15 +42,18 @@ impl Execution<'_> {
         match (home.holds(&there), there.holds(&home)) {
             (true, true) => return Ok(stays(at_home)),
             (false, false) => self.require_in_warehouse(target)?,
-            _ => return Err(wrong(SqlError::new(format!("{location} overlaps the folder of `{}`", target.name)))),
+            _ => {
+                return Err(wrong(SqlError::new(format!("{location} overlaps the folder of `{}`", target.name))));
+            }
         }
         let link = Some(Entry::Link(path.value.clone()));
-        let current = match TableHandle::at(&location).salvage().await? {
+        let handle = TableHandle::at(&location);
+        let current = match handle.salvage().await? {
             // The name's own materialized view, which its refresh repairs.
             Salvage { damage: Some(_), .. } if place.damage.is_some() && place.entry == link => None,
             Salvage { damage: None, table: None, .. } => {
                 require_no_table_around(&there).await.map_err(wrong)?;
-                atoll_engine::salvage_own(&TableHandle::at(&location)).await?.undamaged()?
+                atoll_engine::salvage_own(&handle).await?.undamaged()?
             }
             found => found.undamaged()?,
         };
@@ -57,7 +66,7 @@ impl Execution<'_> {
                 SqlError::new(error).with_help("rename or drop the table first, or choose an empty folder"),
             ));
         }
-        Ok(Site { location, current, link, moving: at_home, is_own_copy: false })
+        Ok(Site { handle, current, link, moving: at_home, is_own_copy: false })
     }
 }
 
@@ -67,8 +76,8 @@ impl Site {
         let Some(table) = &self.moving else { return Ok(()) };
         if self.current.as_ref().is_none_or(|copy| copy.version() < table.version()) {
             self.is_own_copy = self.current.is_none();
-            table.copy_to(&self.location).await?;
-            self.current = TableHandle::at(&self.location).open().await?;
+            table.copy_to(self.handle.location()).await?;
+            self.current = self.handle.open().await?;
         }
         Ok(())
     }
@@ -77,7 +86,7 @@ impl Site {
     pub(super) async fn settle<T>(&self, place: &Place, built: Result<T>) -> Result<T> {
         if built.is_err() {
             if self.is_own_copy {
-                self.location.remove_all().await?;
+                self.handle.location().remove_all().await?;
             }
             return built;
         }
@@ -96,11 +105,14 @@ impl Site {
 /// Whether one is a copy of the other, at the same version or an earlier one.
 async fn share_a_history(one: &Snapshot, other: &Snapshot) -> Result<bool> {
     let (older, newer) = if one.version() <= other.version() { (one, other) } else { (other, one) };
-    let Some(content) = older.content_id().filter(|_| one.id() == other.id()) else { return Ok(false) };
+    let Some(content) = older.content_id().filter(|_| one.id() == other.id()) else {
+        return Ok(false);
+    };
     Ok(!newer.has_forked_from(older.version(), content).await?)
 }
 
-/// The outer table's VACUUM would take the inner one's files. A folder that may not be read is taken to be no table.
+/// The outer table's VACUUM would take the inner one's files. A folder that may not be read is
+/// taken to be no table.
 async fn require_no_table_around(location: &Location) -> Result<(), SqlError> {
     let mut above = location.parent();
     while let Some(folder) = above {

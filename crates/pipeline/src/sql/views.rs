@@ -1,4 +1,5 @@
-//! Views of each kind. All become definitions like those of model files, and so are bound and refreshed as those are.
+//! Views of each kind. All become definitions like those of model files, and so are bound and
+//! refreshed as those are.
 
 use std::sync::Arc;
 
@@ -103,14 +104,14 @@ impl Execution<'_> {
         let mut site = self.site(target, &place, create.location.as_ref()).await?;
         let replaces = create.if_exists == IfExists::Replace;
         if !replaces && site.current.as_ref().is_some_and(|table| atoll_engine::Kind::of(table).is_none()) {
-            let error = SqlError::new(format!("there is a table at {}", site.location));
+            let error = SqlError::new(format!("there is a table at {}", site.handle.location()));
             return Err(self.problem(target, error.with_help("CREATE OR REPLACE MATERIALIZED VIEW replaces it")));
         }
 
         let mut table = create.table.clone();
         table.properties.insert(BY_STATEMENT.0.into(), BY_STATEMENT.1.into());
         let mut model = self.definition(target, Body::Materialized { table, query: query.clone() });
-        model.location = Some(site.location.clone());
+        model.location = Some(site.handle.location().clone());
         let is_rebuilt = replaces && place.object() == Some(Object::Materialized);
         let strategy = if is_rebuilt { Strategy::Full } else { self.runner.options.strategy };
         let options = Options { strategy, ..self.runner.options.clone() };

@@ -10,14 +10,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use atoll_ir::{Dialect, Session, TableName};
-use atoll_lake::{Catalog, Location};
+use atoll_lake::{Catalog, Location, TableHandle};
 use indexmap::IndexMap;
 
 use self::bounds::Bounds;
 use crate::config::Config;
 use crate::definition::{Definitions, add, define, finish};
 use crate::jobs::Jobs;
-use crate::{Definition, EngineConfig, File, Problem, file};
+use crate::{Definition, EngineConfig, File, Problem, event_log_location, file};
 
 const MODELS: &str = "models";
 
@@ -34,8 +34,8 @@ pub struct ParsedProject {
 }
 
 impl ParsedProject {
-    /// Reads a project. `vars` override those of `atoll.toml`. A mistake in a model file is not an error here: it is
-    /// kept, and fails that model when it is run.
+    /// Reads a project. `vars` override those of `atoll.toml`. A mistake in a model file is not an
+    /// error here: it is kept, and fails that model when it is run.
     pub fn open(root: &Path, vars: &[(String, String)]) -> Result<Self, Problem> {
         let unusable = |why: String| Problem::new(format!("cannot open the project {}: {why}", root.display()));
         let root = root.canonicalize().map_err(|error| unusable(error.to_string()))?;
@@ -64,8 +64,9 @@ impl ParsedProject {
         Self { config: Arc::new(Config { warehouse, tables, ..Config::clone(&self.config) }), ..self.clone() }
     }
 
-    /// With more definitions, or others of the same names: the views of the warehouse, and what statements define.
-    /// Those that it had keep their positions, so that a selection stays what it was.
+    /// With more definitions, or others of the same names: the views of the warehouse, and what
+    /// statements define. Those that it had keep their positions, so that a selection stays what it
+    /// was.
     pub fn with(&self, more: impl IntoIterator<Item = Definition>) -> Self {
         let mut definitions = Definitions::clone(&self.definitions);
         definitions.extend(more.into_iter().map(|definition| (definition.name.clone(), definition)));
@@ -88,6 +89,10 @@ impl ParsedProject {
 
     pub fn keeps_event_log(&self) -> bool {
         self.config.event_log
+    }
+
+    pub fn event_log(&self) -> TableHandle {
+        TableHandle::at(&event_log_location(self.warehouse()))
     }
 
     pub fn warehouse(&self) -> &Location {

@@ -5,13 +5,15 @@ use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Decimal128Type, Float64Type, Int32Type, Int64Type, i256};
 
 use super::vector::{binary, narrow, unary};
-use super::{Args, Failure, Outcome, Row, Value, fail};
+use super::{Args, Row, Value};
+use crate::failure::{Failure, Outcome, fail};
 use crate::text::calendar::{self, DAY};
 use crate::text::number::{self, Rounding, power_of_ten};
 use crate::types::{self, decimal, digits, scale_of};
 use crate::{Call, Op, Scalar};
 
-/// The operands as the kernels take them: decimals for a decimal result, otherwise numbers of the result's type.
+/// The operands as the kernels take them: decimals for a decimal result, otherwise numbers of the
+/// result's type.
 pub(crate) fn operands(call: &Call) -> Vec<Scalar> {
     let operand = |arg: &Scalar| match (&call.data_type, digits(&arg.data_type())) {
         (Decimal128(..), Some((precision, scale))) => arg.clone().cast(&decimal(precision, scale)),

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
+use datafusion_common::ScalarValue;
 use recursive::recursive;
 
-use super::{Outcome, Value, fail};
+use super::Value;
+use crate::failure::{Outcome, fail};
 use crate::types::{DAY_TIME, YEAR_MONTH};
 
 #[recursive]
@@ -125,4 +127,10 @@ fn offsets(lengths: impl Iterator<Item = usize> + Clone) -> Outcome<OffsetBuffer
         fail!("the values of one batch of rows have more than {} elements", i32::MAX);
     }
     Ok(OffsetBuffer::from_lengths(lengths))
+}
+
+impl Value<'_> {
+    pub(crate) fn of_literal(literal: &ScalarValue) -> Option<Value<'static>> {
+        Some(to_values(&literal.to_array().ok()?).ok()?.pop()?.into_owned())
+    }
 }

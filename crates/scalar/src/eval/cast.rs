@@ -12,7 +12,8 @@ use recursive::recursive;
 
 use super::arithmetic::{fit, half_up};
 use super::vector::{narrow, unary};
-use super::{Args, Outcome, Value, fail};
+use super::{Args, Row, Value};
+use crate::failure::{Outcome, fail};
 use crate::text::calendar::{self, DAY, SECOND};
 use crate::text::number::{self, Rounding, power_of_ten};
 use crate::text::{self, datetime};
@@ -203,7 +204,9 @@ pub(crate) fn to_text<'a>(value: &'a Value, data_type: &DataType) -> Cow<'a, str
         (Value::Int(value), _) => value.to_string(),
         (Value::Float(value), _) => number::format_float(*value, *data_type == Float32),
         (Value::Decimal(units), _) => number::format_decimal(*units, scale_of(data_type)),
-        (Value::List(items), List(_)) => format!("[{}]", items.iter().map(|item| part(item, 0)).join(", ")),
+        (Value::List(items), List(_)) => {
+            format!("[{}]", items.iter().map(|item| part(item, 0)).join(", "))
+        }
         (Value::List(fields), _) => {
             format!("{{{}}}", fields.iter().enumerate().map(|(index, field)| part(field, index)).join(", "))
         }
@@ -221,4 +224,11 @@ pub(crate) fn show(value: &Value, data_type: &DataType) -> String {
     let short =
         text.char_indices().nth(LONGEST).map_or_else(|| text.to_string(), |(end, _)| format!("{}…", &text[..end]));
     if *data_type == Utf8View { format!("'{short}'") } else { short }
+}
+
+impl Row<'_> {
+    /// An argument as a message quotes it.
+    pub(crate) fn show(&self, position: usize) -> String {
+        show(self.value(position), self.data_type(position))
+    }
 }

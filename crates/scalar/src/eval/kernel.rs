@@ -1,41 +1,10 @@
-//! What a kernel is given, and how it fails.
+//! What a kernel is given.
 
 use arrow::array::{Array, ArrayRef, Datum, UInt32Array};
 use arrow::datatypes::DataType;
-use arrow::error::ArrowError;
-use datafusion_common::DataFusionError;
 
 use super::{Value, from_values, to_values};
-
-/// An error that a row's values cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct Failure(pub(crate) String);
-
-pub(crate) type Outcome<T> = Result<T, Failure>;
-
-macro_rules! fail {
-    ($($message:tt)*) => { return Err($crate::eval::Failure(format!($($message)*))) };
-}
-pub(crate) use fail;
-
-impl From<ArrowError> for Failure {
-    fn from(error: ArrowError) -> Self {
-        Self(error.to_string())
-    }
-}
-
-impl From<DataFusionError> for Failure {
-    fn from(error: DataFusionError) -> Self {
-        Self(error.message().into_owned())
-    }
-}
-
-impl From<Failure> for DataFusionError {
-    fn from(failure: Failure) -> Self {
-        Self::Execution(failure.0)
-    }
-}
+use crate::failure::Outcome;
 
 /// An argument's values for a batch. A constant has one, which stands for every row.
 pub(crate) struct Arg {
@@ -94,7 +63,9 @@ impl Args<'_> {
 
     /// Calls the kernel on each row that has no NULL argument. The others yield NULL.
     pub(crate) fn map_present(&self, kernel: &dyn for<'a> Fn(&Row<'a>) -> Outcome<Value<'a>>) -> Outcome<ArrayRef> {
-        self.map(&|row| if row.values().any(Value::is_null) { Ok(Value::Null) } else { kernel(row) })
+        self.map(&|row| {
+            if row.values().any(Value::is_null) { Ok(Value::Null) } else { kernel(row) }
+        })
     }
 }
 
@@ -149,10 +120,5 @@ impl<'a> Row<'a> {
 
     pub(crate) fn entries(&self, position: usize) -> &'a [(Value<'a>, Value<'a>)] {
         self.value(position).entries()
-    }
-
-    /// An argument as a message quotes it.
-    pub(crate) fn show(&self, position: usize) -> String {
-        super::cast::show(self.value(position), self.data_type(position))
     }
 }

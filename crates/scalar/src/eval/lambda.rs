@@ -5,7 +5,8 @@ use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
 use datafusion_common::{Result, internal_err};
 
-use super::{Args, Expr, Outcome, Value, compile, from_values, schema_of, to_values};
+use super::{Args, Expr, Value, compile, from_values, schema_of, to_values};
+use crate::failure::Outcome;
 use crate::{Column, Op, Scalar};
 
 /// A lambda's body with these values in place of its parameters.
@@ -13,7 +14,8 @@ pub(crate) fn substitute(lambda: &Scalar, values: &[Scalar]) -> Scalar {
     let Some((body, parameters)) = lambda.args().split_last() else { return lambda.clone() };
     body.replace(&mut |part| match part.op()? {
         Op::Parameter(_) => values.get(parameters.iter().position(|parameter| parameter == part)?).cloned(),
-        // One that does not number on from ours was bound elsewhere and put here, so its parameters are its own.
+        // One that does not number on from ours was bound elsewhere and put here, so its parameters
+        // are its own.
         Op::Lambda if number(part.args().first()) <= number(parameters.last()) => Some(part.clone()),
         _ => None,
     })
@@ -47,7 +49,9 @@ impl std::hash::Hash for Body {
 impl Body {
     /// The body, and the columns that it reads.
     pub(super) fn compile(lambda: &Scalar) -> Result<(Self, Vec<Scalar>)> {
-        let Some((_, parameters)) = lambda.args().split_last() else { return internal_err!("a lambda has no body") };
+        let Some((_, parameters)) = lambda.args().split_last() else {
+            return internal_err!("a lambda has no body");
+        };
         let own: Vec<_> = parameters.iter().map(|parameter| Column::new("parameter", parameter.data_type())).collect();
         let body = substitute(lambda, &own.iter().map(Column::scalar).collect::<Vec<_>>());
         let captured = lambda.columns();
@@ -73,7 +77,8 @@ impl<'a> Closure<'a> {
         Ok(Self { body, captured })
     }
 
-    /// Makes many calls at once, each for a row and with two values. A lambda may ignore the second.
+    /// Makes many calls at once, each for a row and with two values. A lambda may ignore the
+    /// second.
     pub(crate) fn call(&self, calls: &[(usize, [&Value; 2])]) -> Outcome<Vec<Value<'static>>> {
         if calls.is_empty() {
             return Ok(Vec::new());

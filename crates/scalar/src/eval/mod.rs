@@ -1,8 +1,9 @@
 //! From a [`Scalar`] to a DataFusion physical expression.
 //!
-//! Logic, plain comparisons and CASE become DataFusion's own nodes, which it can prune files with. Everything else
-//! is a [`Node`] that runs a kernel. A kernel is *defined* one row at a time, on [`Value`]s. The ones that queries
-//! spend their time in also have a shortcut over whole arrays, which steps aside for any batch that is not plain.
+//! Logic, plain comparisons and CASE become DataFusion's own nodes, which it can prune files with.
+//! Everything else is a [`Node`] that runs a kernel. A kernel is *defined* one row at a time, on
+//! [`Value`]s. The ones that queries spend their time in also have a shortcut over whole arrays,
+//! which steps aside for any batch that is not plain.
 
 pub(crate) mod arithmetic;
 mod arrays;
@@ -23,7 +24,7 @@ use datafusion_physical_expr::{PhysicalExpr, expressions as physical};
 use recursive::recursive;
 
 pub(crate) use arrays::{from_values, to_values};
-pub(crate) use kernel::{Args, Failure, Outcome, Row, fail};
+pub(crate) use kernel::{Args, Row};
 use lambda::Body;
 use node::Node;
 pub(crate) use value::Value;
@@ -42,7 +43,8 @@ pub fn schema_of(columns: &[Column]) -> SchemaRef {
     Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
 }
 
-/// The expression over batches whose columns are `input`. The clock must have been replaced by a literal.
+/// The expression over batches whose columns are `input`. The clock must have been replaced by a
+/// literal.
 #[recursive]
 pub fn compile(scalar: &Scalar, input: &[Column]) -> Result<Arc<dyn PhysicalExpr>> {
     match scalar {

@@ -18,8 +18,9 @@ use recursive::recursive;
 use super::kernel::Arg;
 use super::lambda::{Body, Closure};
 use super::value::normalize;
-use super::{Args, Expr, Outcome, Row, Value, arithmetic, cast, fail};
+use super::{Args, Expr, Row, Value, arithmetic, cast};
 use crate::Op;
+use crate::failure::{Outcome, fail};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Node {

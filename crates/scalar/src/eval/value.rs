@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use datafusion_common::ScalarValue;
-
-/// A value without its type, which its kernel knows. Values of one type are ordered as Spark orders them.
+/// A value without its type, which its kernel knows. Values of one type are ordered as Spark orders
+/// them.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Value<'a> {
     #[default]
@@ -26,10 +25,6 @@ pub(crate) enum Value<'a> {
 
 /// The accessors give an empty value for the wrong variant: binding has made sure of the types.
 impl<'a> Value<'a> {
-    pub(crate) fn of_literal(literal: &ScalarValue) -> Option<Value<'static>> {
-        Some(super::to_values(&literal.to_array().ok()?).ok()?.pop()?.into_owned())
-    }
-
     pub(crate) fn into_owned(self) -> Value<'static> {
         match self {
             Self::Null => Value::Null,

@@ -9,13 +9,12 @@ use itertools::Itertools;
 
 use super::conditional::ordered;
 use super::{Entry, SAME, def, joined, only_if, size};
-use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::Dialect::{DuckDb, Trino};
+use crate::eval::{Args, Row, Value};
+use crate::failure::{Failure, Outcome, fail};
 use crate::render::nested_extreme;
 use crate::types::element_of;
-use crate::{
-    Dialect::{DuckDb, Trino},
-    Result, Scalar, list_type, sorted_values, struct_type,
-};
+use crate::{Result, Scalar, list_type, sorted_values, struct_type};
 
 /// The elements that are NULL.
 const DUCKDB_NULLS: &str = "list_filter($1, lambda _v: _v IS NULL)";
@@ -191,8 +190,8 @@ fn size(args: &Args) -> Outcome<ArrayRef> {
     Ok(Arc::new(Int32Array::new(list.offsets().lengths().map(|length| length as i32).collect(), list.nulls().cloned())))
 }
 
-fn out_of_bounds(row: &Row) -> crate::eval::Failure {
-    crate::eval::Failure(format!(
+fn out_of_bounds(row: &Row) -> Failure {
+    Failure(format!(
         "the index {} is out of bounds for an array of {} elements; `get` and `try_element_at` give NULL instead",
         row.int(1),
         row.list(0).len()
@@ -216,7 +215,8 @@ fn nested_in_duckdb(args: &[Scalar]) -> Option<String> {
     element(args).is_nested().then(|| sorted_values("$1", &element(args), DuckDb))
 }
 
-/// The index from 0 of a position that counts from 1, or backwards from -1. It is negative if before the start.
+/// The index from 0 of a position that counts from 1, or backwards from -1. It is negative if
+/// before the start.
 fn index_of(position: i64, length: usize) -> Outcome<i64> {
     match position {
         0 => fail!("the index 0 is invalid: the first element is 1, and the last is -1"),

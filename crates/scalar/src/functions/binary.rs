@@ -2,7 +2,8 @@
 
 use arrow::datatypes::DataType;
 use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD};
+use base64::engine::general_purpose::STANDARD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use itertools::Itertools;
 use md5::Md5;
 use recursive::recursive;
@@ -11,7 +12,8 @@ use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use twox_hash::XxHash64;
 
 use super::{Entry, SAME, constant_str, def, only_if};
-use crate::eval::{Outcome, Row, Value, fail};
+use crate::eval::{Row, Value};
+use crate::failure::{Outcome, fail};
 use crate::types::{self, parts_of};
 use crate::{Result, Scalar, SqlError, text};
 

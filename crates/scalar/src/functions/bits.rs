@@ -3,7 +3,8 @@
 use arrow::datatypes::DataType;
 
 use super::{Entry, def};
-use crate::eval::{Outcome, Row, Value, fail};
+use crate::eval::{Row, Value};
+use crate::failure::{Outcome, fail};
 use crate::{Result, Scalar, SqlError, types};
 
 pub(super) fn entries() -> Vec<Entry> {

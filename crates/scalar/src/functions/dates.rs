@@ -7,7 +7,8 @@ use super::{Entry, SAME, constant_str, def};
 use crate::bind::bind_definition;
 use crate::eval::arithmetic::{fit, overflow};
 use crate::eval::vector::unary;
-use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::eval::{Args, Row, Value};
+use crate::failure::{Outcome, fail};
 use crate::text::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
 use crate::text::pattern::WEEKDAYS;
 use crate::types::{DAY_TIME, YEAR_MONTH, decimal};
@@ -115,7 +116,8 @@ fn date(row: &Row, days: Option<i64>) -> Outcome<Value<'static>> {
     days.and_then(|days| fit(days.into(), &DataType::Date32)).ok_or_else(moved)
 }
 
-/// Many functions that give an INT in Spark give a BIGINT in DuckDB, which cannot be added to a date.
+/// Many functions that give an INT in Spark give a BIGINT in DuckDB, which cannot be added to a
+/// date.
 fn shift_in_duckdb(args: &[Scalar], sign: char) -> Option<String> {
     let days = if args[1].op().is_some() { "CAST($2 AS INTEGER)" } else { "$2" };
     Some(format!("$1 {sign} {days}"))

@@ -8,7 +8,8 @@ use super::signature::Signature;
 use super::size::{self, Estimate};
 use crate::bind::bind_definition;
 use crate::eval::lambda::Closure;
-use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::eval::{Args, Row, Value};
+use crate::failure::{Outcome, fail};
 use crate::{Dialect, Op, Result, Scalar, SqlError};
 
 /// The template of a target that has the function under the same name, with the same meaning.
@@ -31,7 +32,8 @@ enum Body {
     Higher(fn(&Args, &Closure) -> Outcome<ArrayRef>),
 }
 
-/// SQL in which `$0` is the function's name, `$1` its first argument, `$*` all of them and `$T` its result type.
+/// SQL in which `$0` is the function's name, `$1` its first argument, `$*` all of them and `$T` its
+/// result type.
 #[derive(Clone, Copy)]
 enum Template {
     Fixed(&'static str),

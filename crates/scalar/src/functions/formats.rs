@@ -6,7 +6,8 @@ use arrow::datatypes::{DataType, i256};
 
 use super::{Entry, def};
 use crate::dialect::quote_string;
-use crate::eval::{Outcome, Row, Value, fail};
+use crate::eval::{Row, Value};
+use crate::failure::{Outcome, fail};
 use crate::text::number::{self, Rounding};
 use crate::text::pattern::{Part, Pattern};
 use crate::text::{Cache, cached};
@@ -151,7 +152,9 @@ fn format_number(row: &Row) -> Option<String> {
     let places = usize::try_from(row.int(1)).ok()?.min(340);
     let text = match row.value(0) {
         Value::Float(value) if value.is_nan() => return Some("NaN".into()),
-        Value::Float(value) if value.is_infinite() => return Some(if *value > 0.0 { "∞" } else { "-∞" }.into()),
+        Value::Float(value) if value.is_infinite() => {
+            return Some(if *value > 0.0 { "∞" } else { "-∞" }.into());
+        }
         Value::Float(value) => {
             let shortest = value.to_string();
             if shortest.split_once('.').is_some_and(|(_, fraction)| fraction.len() > places) {

@@ -9,7 +9,8 @@ use recursive::recursive;
 use super::{Entry, constant_str, def};
 use crate::bind::parse_schema;
 use crate::eval::cast::{parse, to_text};
-use crate::eval::{Outcome, Row, Value, fail};
+use crate::eval::{Row, Value};
+use crate::failure::{Outcome, fail};
 use crate::text::calendar::{DAY, SECOND};
 use crate::text::datetime::{format_date, format_time};
 use crate::text::json::{Json, NOT_FINITE, quote};
@@ -37,7 +38,8 @@ pub(super) fn entries() -> Vec<Entry> {
                 let json = "json_format(json_extract($1, $2))";
                 let is_element = path.ends_with(']') && !path.ends_with("']");
                 let other = if is_element { json.into() } else { format!("nullif({json}, 'null')") };
-                // Trino stops reading at the value, and `json_extract_scalar` leaves a number as it is written.
+                // Trino stops reading at the value, and `json_extract_scalar` leaves a number as it
+                // is written.
                 let sql = format!(
                     "CASE WHEN TRY(json_parse($1)) IS NULL THEN NULL \
                      WHEN starts_with({json}, '\"') THEN json_extract_scalar($1, $2) ELSE {other} END"
@@ -133,7 +135,9 @@ fn follow<'j, 'a>(json: &'j Json<'a>, path: &[Step]) -> Option<&'j Json<'a>> {
 }
 
 fn get_json_object<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
-    let (Some(json), Some(path)) = (Json::parse(row.str(0)), steps(row.str(1))) else { return Ok(Value::Null) };
+    let (Some(json), Some(path)) = (Json::parse(row.str(0)), steps(row.str(1))) else {
+        return Ok(Value::Null);
+    };
     Ok(match path.split(|step| matches!(step, Step::Each)).collect_vec()[..] {
         [path] => follow(&json, path).map(Json::unquoted).into(),
         [to_array, within] => {
@@ -182,7 +186,8 @@ fn from_json<'a>(row: &Row<'a>) -> Value<'a> {
     })
 }
 
-/// The value, unless it does not fit the type. One that does not fit a struct's field makes just that field NULL.
+/// The value, unless it does not fit the type. One that does not fit a struct's field makes just
+/// that field NULL.
 #[recursive]
 fn read(json: &Json, to: &DataType) -> Option<Value<'static>> {
     let parsed = |text| parse(text, to).map(Value::into_owned);
@@ -223,7 +228,9 @@ fn write(value: &Value, data_type: &DataType) -> String {
                 present.map(|(field, value)| format!("{}:{}", quote(field.name()), write(value, field.data_type())));
             format!("{{{}}}", fields.join(","))
         }
-        (Value::List(items), _) => format!("[{}]", items.iter().map(|item| write(item, parts[0])).join(",")),
+        (Value::List(items), _) => {
+            format!("[{}]", items.iter().map(|item| write(item, parts[0])).join(","))
+        }
         (Value::Map(entries), _) => {
             let entry = |(key, value): &(Value, Value)| {
                 format!("{}:{}", quote(&key_text(key, parts[0])), write(value, parts[1]))
@@ -243,7 +250,8 @@ fn write(value: &Value, data_type: &DataType) -> String {
     }
 }
 
-/// Spark writes a map's key as it holds it: a date is its number of days, and a struct a list of its values.
+/// Spark writes a map's key as it holds it: a date is its number of days, and a struct a list of
+/// its values.
 #[recursive]
 fn key_text(key: &Value, data_type: &DataType) -> String {
     match key {

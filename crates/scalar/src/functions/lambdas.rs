@@ -1,4 +1,5 @@
-//! Higher-order functions. A kernel gathers all of a batch's calls to the lambda, and makes them at once.
+//! Higher-order functions. A kernel gathers all of a batch's calls to the lambda, and makes them at
+//! once.
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
@@ -7,7 +8,8 @@ use itertools::Itertools;
 use super::maps::{keyed, make_map};
 use super::{Entry, SAME, def};
 use crate::eval::lambda::Closure;
-use crate::eval::{Args, Outcome, Value, from_values, to_values};
+use crate::eval::{Args, Value, from_values, to_values};
+use crate::failure::Outcome;
 use crate::types::{is_map, name, parts_of};
 use crate::{Result, Scalar, SqlError, list_type};
 
@@ -77,7 +79,8 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-/// The types that a function passes to a lambda after these arguments, and how many the lambda must take.
+/// The types that a function passes to a lambda after these arguments, and how many the lambda must
+/// take.
 pub(crate) fn lambda_parameters(function: &str, earlier: &[Scalar]) -> Result<(Vec<DataType>, usize)> {
     let types: Vec<_> = earlier.iter().map(Scalar::data_type).collect();
     let element = |field: &arrow::datatypes::FieldRef| field.data_type().clone();
@@ -122,7 +125,8 @@ fn indexes(arrays: &[Value]) -> Vec<Value<'static>> {
 
 type Combine = for<'a> fn(&Value<'a>, Vec<Value<'a>>, &DataType) -> Outcome<Value<'a>>;
 
-/// Calls the lambda with each element and its index, or each key and value, and combines each row's results.
+/// Calls the lambda with each element and its index, or each key and value, and combines each row's
+/// results.
 fn each(args: &Args, lambda: &Closure, combine: Combine) -> Outcome<ArrayRef> {
     let column = args.column(0)?;
     let collections = to_values(&column)?;

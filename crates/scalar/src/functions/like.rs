@@ -6,7 +6,8 @@ use arrow::array::{ArrayRef, AsArray, BooleanArray};
 use memchr::memmem::Finder;
 
 use super::{Entry, constant_str, def};
-use crate::eval::{Args, Failure, Outcome};
+use crate::eval::Args;
+use crate::failure::{Failure, Outcome};
 use crate::{Result, Scalar, SqlError, apply};
 
 pub(super) fn entries() -> Vec<Entry> {

@@ -7,7 +7,8 @@ use itertools::Itertools;
 use recursive::recursive;
 
 use super::{Entry, SAME, constant_str, def};
-use crate::eval::{Outcome, Row, Value, cast, fail};
+use crate::eval::{Row, Value, cast};
+use crate::failure::{Outcome, fail};
 use crate::types::{STRING, element_of, entry_of, parts_of};
 use crate::{Op, Result, Scalar, SqlError, apply, comparable, holds_map, list_type, map_type, struct_type, typing};
 
@@ -134,7 +135,8 @@ pub(super) fn make_map<'a>(
 }
 
 impl Scalar {
-    /// In a form whose values are identical if they belong to one group: [`comparable`], and with each map sorted.
+    /// In a form whose values are identical if they belong to one group: [`comparable`], and with
+    /// each map sorted.
     pub fn into_grouping_key(self) -> Self {
         comparable(rewrite_maps(self, 0, |entries| call("_sorted_map", vec![entries])))
     }
@@ -145,7 +147,8 @@ impl Scalar {
     }
 }
 
-/// Replaces each map by what `rewrite` makes of its entries. `depth` counts the lambdas around the value.
+/// Replaces each map by what `rewrite` makes of its entries. `depth` counts the lambdas around the
+/// value.
 #[recursive]
 fn rewrite_maps(value: Scalar, depth: usize, rewrite: fn(Scalar) -> Scalar) -> Scalar {
     match value.data_type() {

@@ -2,7 +2,8 @@
 
 use super::{Entry, SAME, def};
 use crate::eval::arithmetic::{fit, overflow};
-use crate::eval::{Outcome, Row, Value};
+use crate::eval::{Row, Value};
+use crate::failure::Outcome;
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
@@ -74,7 +75,8 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-/// Spark gives NULL or NaN outside a function's domain, where the targets give something else or fail.
+/// Spark gives NULL or NaN outside a function's domain, where the targets give something else or
+/// fail.
 const LOGARITHM: &str = "$0(CASE WHEN NOT $1 <= 0 THEN $1 END)";
 const FINITE: &str = "$0(CASE WHEN isinf($1) THEN CAST('NaN' AS DOUBLE) ELSE $1 END)";
 const UP_TO_ONE: &str = "$0(CASE WHEN abs($1) > 1 THEN CAST('NaN' AS DOUBLE) ELSE $1 END)";

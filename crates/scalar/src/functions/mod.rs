@@ -1,5 +1,5 @@
-//! The function table. Each family's file lists its [`Entry`]s, and everything else is derived from them:
-//! binding, evaluation, the SQL for each target, and the reference manual.
+//! The function table. Each family's file lists its [`Entry`]s, and everything else is derived from
+//! them: binding, evaluation, the SQL for each target, and the reference manual.
 
 mod arrays;
 mod binary;
@@ -36,16 +36,16 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 
+use crate::{Dialect, Function, Result, Scalar, SqlError, types};
+use entry::{SAME, def};
+use signature::Coercion;
+
 pub use conversions::{cast_in, harmonize_in};
 pub(crate) use conversions::{compare_in, in_list_in};
 pub(crate) use entry::Entry;
-use entry::{SAME, def};
 pub(crate) use lambdas::lambda_parameters;
 pub(crate) use raw_text::{is_cast_to_text, keep_bytes};
 pub use reference::function_reference;
-use signature::Coercion;
-
-use crate::{Dialect, Result, Scalar, SqlError, types};
 
 type Family = (&'static str, fn() -> Vec<Entry>);
 
@@ -102,10 +102,6 @@ impl Table {
     }
 }
 
-/// An entry of the function table.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Function(u16);
-
 impl Function {
     pub fn name(&self) -> &'static str {
         self.entry().name()
@@ -127,7 +123,8 @@ pub fn apply(name: &str, args: Vec<Scalar>) -> Result<Scalar> {
     resolve(Dialect::Spark, name, args)
 }
 
-/// Calls the first overload that the arguments fit as they are, or else the first that they can be cast to.
+/// Calls the first overload that the arguments fit as they are, or else the first that they can be
+/// cast to.
 pub fn resolve(dialect: Dialect, name: &str, args: Vec<Scalar>) -> Result<Scalar> {
     if let (Some(op), [left, right]) = (conversions::comparison(name), args.as_slice()) {
         return compare_in(dialect, op, left.clone(), right.clone());
@@ -163,7 +160,8 @@ fn is_public(name: &str) -> bool {
     !name.starts_with('_')
 }
 
-/// The names by which fingerprints know the functions that stay in a plan, and the dialects that give each a meaning.
+/// The names by which fingerprints know the functions that stay in a plan, and the dialects that
+/// give each a meaning.
 #[cfg(test)]
 pub(crate) fn stored_names() -> Vec<String> {
     let kernels = TABLE.entries.iter().filter(|entry| !entry.is_shorthand());

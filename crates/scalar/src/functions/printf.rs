@@ -1,4 +1,5 @@
-//! `format_string`, with the part of Java's formats that reports use: `%s`, `%d` and `%f` with flags and widths.
+//! `format_string`, with the part of Java's formats that reports use: `%s`, `%d` and `%f` with
+//! flags and widths.
 
 use std::sync::LazyLock;
 
@@ -8,7 +9,8 @@ use regex::{Captures, Regex};
 use super::{Entry, def, only_if};
 use crate::Scalar;
 use crate::eval::cast::to_text;
-use crate::eval::{Failure, Outcome, Row, Value, fail};
+use crate::eval::{Row, Value};
+use crate::failure::{Failure, Outcome, fail};
 use crate::text::number::{self, Rounding};
 use crate::types::name;
 

@@ -1,4 +1,5 @@
-//! Rounding. A float is rounded as the shortest decimal that denotes it, so `round(2.675D, 2)` is 2.68.
+//! Rounding. A float is rounded as the shortest decimal that denotes it, so `round(2.675D, 2)` is
+//! 2.68.
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, i256};
@@ -6,7 +7,8 @@ use arrow::datatypes::{DataType, i256};
 use super::{Entry, at_least, constant_int, def};
 use crate::eval::arithmetic::overflow;
 use crate::eval::cast::{self, from_exact};
-use crate::eval::{Args, Outcome, Row, Value};
+use crate::eval::{Args, Row, Value};
+use crate::failure::Outcome;
 use crate::text::number::{self, Rounding};
 use crate::types::{MAX_PRECISION, decimal, digits, scale_of};
 use crate::{Result, Scalar, apply};
@@ -53,7 +55,9 @@ fn rounded_type(args: &[Scalar]) -> Result<DataType> {
     let places = places.map_or(Ok(0), |places| constant_int(places, "the number of decimal places"))?;
     let places = places.clamp(-1000, 1000) as i32;
     let data_type = args[0].data_type();
-    let Some((precision, scale)) = digits(&data_type).filter(|_| data_type.is_decimal()) else { return Ok(data_type) };
+    let Some((precision, scale)) = digits(&data_type).filter(|_| data_type.is_decimal()) else {
+        return Ok(data_type);
+    };
     let whole = precision - scale + 1;
     Ok(if places < 0 {
         decimal(whole.max(1 - places), 0)
@@ -97,7 +101,8 @@ fn round(row: &Row, rounding: Rounding) -> Outcome<Value<'static>> {
     rounded.ok_or_else(|| overflow(&format!("{} rounded", row.show(0)), row.result))
 }
 
-/// The targets round a double in binary, which differs at ties. So a double of ordinary size goes through a decimal.
+/// The targets round a double in binary, which differs at ties. So a double of ordinary size goes
+/// through a decimal.
 fn round_in_target(args: &[Scalar]) -> Option<String> {
     let places = args.get(1).map_or(Some(0), Scalar::constant_int)?;
     match args[0].data_type() {

@@ -7,7 +7,8 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 
 use super::{Entry, SAME, def, size};
-use crate::eval::{Args, Outcome, Row, Value, fail, to_values};
+use crate::eval::{Args, Row, Value, to_values};
+use crate::failure::{Outcome, fail};
 use crate::text::calendar::{self, Civil, DAY};
 use crate::types::{self, YEAR_MONTH};
 use crate::{Result, Scalar, SqlError, list_type};
@@ -89,7 +90,9 @@ fn sequence(row: &Row) -> Outcome<Value<'static>> {
             let instants = shifts.filter_map(|months| calendar::add_months_to_timestamp(start, months));
             instants.filter(|instant| (start.min(stop)..=start.max(stop)).contains(instant)).collect()
         }
-        Some(step) if step.abs() < unit => fail!("a sequence of dates needs a step of at least a day"),
+        Some(step) if step.abs() < unit => {
+            fail!("a sequence of dates needs a step of at least a day")
+        }
         _ => steps(start, stop, step.or(Some(if start <= stop { DAY } else { -DAY })))?.collect(),
     };
     Ok(instants.into_iter().map(|micros| micros.div_euclid(unit)).collect())

@@ -1,6 +1,7 @@
 //! A limit on what one call may build from a count, which could otherwise exhaust memory.
 
-use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::eval::{Args, Row, Value};
+use crate::failure::{Outcome, fail};
 
 /// What an element of an array counts as, beside its own text.
 pub(super) const ELEMENT: u64 = 16;

@@ -8,7 +8,8 @@ use arrow::array::{ArrayRef, AsArray, StringViewArray};
 use itertools::Itertools;
 
 use super::{Entry, SAME, at_least, def, joined, only_if, size};
-use crate::eval::{Args, Outcome, Row, Value, fail};
+use crate::eval::{Args, Row, Value};
+use crate::failure::{Outcome, fail};
 use crate::types::STRING;
 use crate::{Op, Result, Scalar, apply, list_type, typing};
 
@@ -263,7 +264,8 @@ fn split_part<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
     Ok(parts.get(row.int(2).unsigned_abs() as usize - 1).copied().unwrap_or_default().into())
 }
 
-/// The count of a call of `substring_index` that splitting can answer: one character cannot overlap itself.
+/// The count of a call of `substring_index` that splitting can answer: one character cannot overlap
+/// itself.
 fn parts_kept(args: &[Scalar]) -> Option<i64> {
     args[2].constant_int().filter(|count| *count != 0 && args[1].constant_str().is_some_and(|text| text.len() == 1))
 }
@@ -333,16 +335,19 @@ fn pad_in_target(args: &[Scalar]) -> Option<String> {
     )
 }
 
-/// A name's first letter, and three digits for the sounds that follow: `Robert` and `Rupert` are both `R163`. Text
-/// that does not start with an English letter stays as it is.
+/// A name's first letter, and three digits for the sounds that follow: `Robert` and `Rupert` are
+/// both `R163`. Text that does not start with an English letter stays as it is.
 fn soundex(name: &str) -> String {
     const SOUNDS: [&str; 6] = ["BFPV", "CGJKQSXZ", "DT", "L", "MN", "R"];
     let digit =
         |letter: char| SOUNDS.iter().zip('1'..).find(|(alike, _)| alike.contains(letter)).map(|(_, digit)| digit);
 
     let mut letters = name.chars().map(|letter| letter.to_ascii_uppercase());
-    let Some(initial) = letters.next().filter(char::is_ascii_alphabetic) else { return name.to_owned() };
-    // Neighbours that sound alike count once. A vowel between them parts them, but an H or a W does not.
+    let Some(initial) = letters.next().filter(char::is_ascii_alphabetic) else {
+        return name.to_owned();
+    };
+    // Neighbours that sound alike count once. A vowel between them parts them, but an H or a W does
+    // not.
     let heard = once(initial).chain(letters.filter(|letter| !matches!(letter, 'H' | 'W')));
     let digits = heard.map(digit).dedup().skip(1).flatten();
     once(initial).chain(digits).chain(repeat('0')).take(4).collect()

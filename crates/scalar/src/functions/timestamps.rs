@@ -7,7 +7,8 @@ use super::dates::{civil, truncate_date, unit_name};
 use super::{Entry, constant_str, def};
 use crate::bind::bind_definition;
 use crate::eval::arithmetic::{fit, overflow};
-use crate::eval::{Failure, Outcome, Row, Value, fail};
+use crate::eval::{Row, Value};
+use crate::failure::{Failure, Outcome, fail};
 use crate::text::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
 use crate::text::datetime::Zone;
 use crate::text::number::{self, Rounding};
@@ -103,7 +104,8 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-/// An interval of a length, written so that it shows the same smallest field as the sample, which a cast depends on.
+/// An interval of a length, written so that it shows the same smallest field as the sample, which a
+/// cast depends on.
 fn interval_like(args: Vec<Scalar>) -> Result<Scalar> {
     let sql = match interval_unit(&args[1]) {
         _ if args[1].data_type() == types::YEAR_MONTH => "_year_month($1)",

@@ -1,6 +1,7 @@
 //! URLs. Java takes one apart without tidying it, which the `url` crate would.
 //!
-//! Atoll and the targets find the parts by the same patterns, which keep to the syntax that all their engines share.
+//! Atoll and the targets find the parts by the same patterns, which keep to the syntax that all
+//! their engines share.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -10,7 +11,8 @@ use regex::Regex;
 
 use super::{Entry, def};
 use crate::Scalar;
-use crate::eval::{Outcome, Row, Value, fail};
+use crate::eval::{Row, Value};
+use crate::failure::{Outcome, fail};
 
 pub(super) fn entries() -> Vec<Entry> {
     let translated = |entry: Entry| {
@@ -26,7 +28,8 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-/// Reads a form's value, in which `+` is a space. Unlike a browser, Spark refuses a `%` that starts no escape.
+/// Reads a form's value, in which `+` is a space. Unlike a browser, Spark refuses a `%` that starts
+/// no escape.
 fn decode(row: &Row) -> Outcome<Value<'static>> {
     let spaced = row.str(0).replace('+', " ");
     let is_escape = |rest: &str| rest.bytes().take_while(u8::is_ascii_hexdigit).nth(1).is_some();

@@ -11,7 +11,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::thread::LocalKey;
 
-use crate::eval::Outcome;
+use crate::failure::Outcome;
 
 /// A thread's recently compiled patterns, so that a kernel can ask for its pattern on every row.
 pub(crate) type Cache<T> = RefCell<Vec<(String, Rc<T>)>>;
@@ -42,7 +42,8 @@ pub(crate) fn trim(text: &str) -> &str {
     text.trim_matches(|c| c <= ' ' || c == '\u{7f}')
 }
 
-/// The bytes that hexadecimal digits spell. An odd number of digits counts as having a leading zero.
+/// The bytes that hexadecimal digits spell. An odd number of digits counts as having a leading
+/// zero.
 pub(crate) fn unhex(digits: &str) -> Option<Vec<u8>> {
     let nibbles: Vec<u8> = digits.chars().map(|digit| Some(digit.to_digit(16)? as u8)).collect::<Option<_>>()?;
     Some(nibbles.rchunks(2).rev().map(|pair| pair.iter().fold(0, |byte, nibble| byte * 16 + nibble)).collect())

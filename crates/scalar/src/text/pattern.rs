@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
 use super::datetime::{Cursor, Zone, fraction};
-use crate::eval::{Outcome, fail};
+use crate::failure::{Outcome, fail};
 
 pub(crate) const MONTHS: [&str; 12] = [
     "January",
@@ -83,7 +83,9 @@ impl Pattern {
     pub(crate) fn for_reading(pattern: &str) -> Outcome<Self> {
         let parsed = Self::for_writing(pattern)?;
         match parsed.0.iter().find(|part| matches!(part, Part::Field('E' | 'Q' | 'q', _))) {
-            Some(Part::Field(letter, _)) => fail!("`{letter}` in the pattern '{pattern}' can be written but not read"),
+            Some(Part::Field(letter, _)) => {
+                fail!("`{letter}` in the pattern '{pattern}' can be written but not read")
+            }
             _ => Ok(parsed),
         }
     }
@@ -116,7 +118,9 @@ fn write_field(text: &mut String, letter: char, count: usize, micros: i64) {
     let number = match (letter, count) {
         ('M', 3..) => return text.push_str(name(MONTHS[civil.month as usize - 1])),
         ('E', _) => return text.push_str(name(WEEKDAYS[calendar::weekday(days) as usize])),
-        ('Q' | 'q', 4) => return text.extend([["1st", "2nd", "3rd", "4th"][quarter as usize - 1], " quarter"]),
+        ('Q' | 'q', 4) => {
+            return text.extend([["1st", "2nd", "3rd", "4th"][quarter as usize - 1], " quarter"]);
+        }
         ('Q', 3) => return text.push_str(&format!("Q{quarter}")),
         ('q', 3) => return text.push_str(&quarter.to_string()),
         ('a', _) => return text.push_str(if hour < 12 { "AM" } else { "PM" }),

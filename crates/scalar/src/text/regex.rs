@@ -1,17 +1,19 @@
-//! Java's regular expressions, run by the `regex` crate. What that cannot match as Java does is an error.
+//! Java's regular expressions, run by the `regex` crate. What that cannot match as Java does is an
+//! error.
 
 use std::iter::Peekable;
 use std::str::Chars;
 
 use regex::Regex;
 
-use crate::eval::{Failure, Outcome, fail};
+use crate::failure::{Failure, Outcome, fail};
 
 const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 
 pub(crate) struct JavaRegex {
     plain: Regex,
-    /// Java's `$` also matches before a line end that finishes the text. This variant is for such a text.
+    /// Java's `$` also matches before a line end that finishes the text. This variant is for such a
+    /// text.
     before_line_end: Option<Regex>,
 }
 
@@ -89,7 +91,8 @@ fn translate(pattern: &str, end: &str) -> Outcome<String> {
     Ok(result)
 }
 
-/// Java's classes hold only ASCII, and any other character than a letter or digit stands for itself.
+/// Java's classes hold only ASCII, and any other character than a letter or digit stands for
+/// itself.
 fn escape(chars: &mut Peekable<Chars>, result: &mut String, end: &str) {
     let Some(c) = chars.next() else { return result.push('\\') };
     let mut class = |members: &str| result.extend(["[", if c.is_uppercase() { "^" } else { "" }, members, "]"]);
@@ -122,7 +125,8 @@ fn escape(chars: &mut Peekable<Chars>, result: &mut String, end: &str) {
     }
 }
 
-/// The captures of each match. Unlike the crate's own iterator, this finds an empty match right after another match.
+/// The captures of each match. Unlike the crate's own iterator, this finds an empty match right
+/// after another match.
 pub(crate) fn matches<'t>(regex: &Regex, text: &'t str) -> impl Iterator<Item = regex::Captures<'t>> {
     let mut next = Some(0);
     std::iter::from_fn(move || {

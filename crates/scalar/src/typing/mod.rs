@@ -1,4 +1,5 @@
-//! Spark's typing rules. Each function here takes typed operands and makes every coercion an explicit cast.
+//! Spark's typing rules. Each function here takes typed operands and makes every coercion an
+//! explicit cast.
 
 mod arithmetic;
 mod coerce;
@@ -22,15 +23,6 @@ pub fn condition(scalar: Scalar) -> Result<Scalar> {
         DataType::Null | STRING => Ok(scalar.cast(&DataType::Boolean).fold()),
         other => Err(SqlError::new(format!("a condition must be BOOLEAN, not {}", name(&other)))),
     }
-}
-
-/// The expression in a form whose equal values have equal bits, for keys of joins, groups and sorts.
-pub fn comparable(scalar: Scalar) -> Scalar {
-    let data_type = scalar.data_type();
-    if scalar.op() == Some(Op::Comparable) || !types::holds_float(&data_type) {
-        return scalar;
-    }
-    Scalar::call(Op::Comparable, vec![scalar], data_type)
 }
 
 /// `scalar.name`, on a struct, an array of structs or a map.

@@ -1,4 +1,4 @@
-//! Which aggregates each dialect has.
+//! Which names are aggregates in each dialect, and which are window functions or generators.
 
 use atoll_scalar::{Dialect, Result, SqlError};
 use sqlparser::ast::{self, Spanned};
@@ -65,7 +65,7 @@ const AGGREGATES: [&str; 57] = [
 
 pub(super) fn is_aggregate(name: &str, dialect: Dialect) -> bool {
     match dialect {
-        Dialect::Trino => super::trino::AGGREGATES.split(' ').any(|own| own == name),
+        Dialect::Trino => TRINO_AGGREGATES.split(' ').any(|own| own == name),
         _ => AGGREGATES.contains(&name),
     }
 }
@@ -74,10 +74,10 @@ pub(super) fn is_aggregate(name: &str, dialect: Dialect) -> bool {
 #[cfg(test)]
 pub(crate) fn aggregate_reference() -> String {
     let section = |title: &str, names: &[&str]| format!("## {title}\n\n`{}`\n", names.join("`, `"));
-    let tables = [&super::generator::GENERATORS[..], &["range"]].concat();
+    let tables = [&GENERATORS[..], &["range"]].concat();
     [
         section("Aggregate functions", &AGGREGATES),
-        section("Window functions", &super::window::WINDOW_FUNCTIONS),
+        section("Window functions", &WINDOW_FUNCTIONS),
         section("Table functions", &tables),
     ]
     .join("\n")
@@ -93,3 +93,22 @@ pub(super) fn refuse_approximate(name: &str, function: &ast::Function) -> Result
     let error = SqlError::new(format!("the function `{name}` is not offered")).at(function.name.span());
     Err(error.with_help(format!("`{exact}` is exact, and is maintained incrementally")))
 }
+
+pub(super) const GENERATORS: [&str; 8] =
+    ["explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "json_tuple", "stack"];
+
+pub(super) fn is_generator(name: &str) -> bool {
+    GENERATORS.contains(&name)
+}
+
+pub(super) const WINDOW_FUNCTIONS: [&str; 9] =
+    ["cume_dist", "dense_rank", "lag", "lead", "nth_value", "ntile", "percent_rank", "rank", "row_number"];
+
+pub(super) fn is_window_function(name: &str) -> bool {
+    WINDOW_FUNCTIONS.contains(&name)
+}
+
+/// Those that `Lowering::in_trino` does not mention mean what they mean in Spark.
+const TRINO_AGGREGATES: &str = "any_value arbitrary array_agg avg bitwise_and_agg bitwise_or_agg bool_and bool_or \
+    corr count count_if covar_pop covar_samp every grouping kurtosis listagg map_agg max max_by min min_by \
+    regr_intercept regr_slope skewness stddev stddev_pop stddev_samp sum var_pop var_samp variance";
