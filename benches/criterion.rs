@@ -19,7 +19,10 @@ const QUERIES: [(&str, &str); 3] = [
         "SELECT c.region, count(*) AS n, avg(o.amount) AS mean
          FROM orders o JOIN customers c ON o.customer = c.id GROUP BY c.region",
     ),
-    ("top_1", "SELECT * FROM orders QUALIFY row_number() OVER (PARTITION BY customer ORDER BY id DESC) = 1"),
+    (
+        "top_1",
+        "SELECT * FROM orders QUALIFY row_number() OVER (PARTITION BY customer ORDER BY id DESC) = 1",
+    ),
 ];
 
 const ORDERS: u64 = 1_000_000;
@@ -31,7 +34,8 @@ fn rewrite(criterion: &mut Criterion) {
         criterion.bench_function(&format!("rewrite/{name}"), |bencher| {
             bencher.iter(|| {
                 let parsed = atoll_ir::parse_query(sql, Dialect::Spark).unwrap();
-                let query = atoll_ir::bind_query(&parsed, &Session::new(Dialect::Spark), &schemas).unwrap();
+                let query =
+                    atoll_ir::bind_query(&parsed, &Session::new(Dialect::Spark), &schemas).unwrap();
                 let delta = delta_query(&query, Mode::Weighted).unwrap();
                 atoll_ir::emit(&delta, Dialect::Spark).unwrap()
             });
@@ -45,12 +49,20 @@ fn refresh(criterion: &mut Criterion) {
     for (name, sql) in QUERIES {
         let folder = tempfile::tempdir().unwrap();
         let shop = Shop::new(folder.path(), sql);
-        group.bench_function(format!("{name}/unchanged"), |bencher| bencher.iter(|| shop.refresh(Strategy::Auto)));
-        group.bench_function(format!("{name}/full"), |bencher| bencher.iter(|| shop.refresh(Strategy::Full)));
+        group.bench_function(format!("{name}/unchanged"), |bencher| {
+            bencher.iter(|| shop.refresh(Strategy::Auto))
+        });
+        group.bench_function(format!("{name}/full"), |bencher| {
+            bencher.iter(|| shop.refresh(Strategy::Full))
+        });
         let mut next = (ORDERS..).step_by(APPENDED as usize);
         group.bench_function(format!("{name}/incremental"), |bencher| {
             let append = || shop.append(next.next().unwrap(), APPENDED);
-            bencher.iter_batched(append, |()| shop.refresh(Strategy::Incremental), BatchSize::PerIteration);
+            bencher.iter_batched(
+                append,
+                |()| shop.refresh(Strategy::Incremental),
+                BatchSize::PerIteration,
+            );
         });
     }
 }
@@ -65,9 +77,13 @@ impl Shop {
     fn new(root: &Path, model: &str) -> Self {
         std::fs::create_dir(root.join("models")).unwrap();
         std::fs::write(root.join("models/m.sql"), model).unwrap();
-        let shop =
-            Self { root: root.into(), runtime: atoll_engine::runtime(Options::default().threads.get()).unwrap() };
-        shop.execute(format!("{SCHEMA}; INSERT INTO customers SELECT id, id % 20 FROM range(10000)"));
+        let shop = Self {
+            root: root.into(),
+            runtime: atoll_engine::runtime(Options::default().threads.get()).unwrap(),
+        };
+        shop.execute(format!(
+            "{SCHEMA}; INSERT INTO customers SELECT id, id % 20 FROM range(10000)"
+        ));
         shop.append(0, ORDERS);
         shop.refresh(Strategy::Auto);
         shop
@@ -80,18 +96,29 @@ impl Shop {
     }
 
     fn execute(&self, sql: String) {
-        self.with_project(|project| async move { drop(project.sql(&sql, &Options::default()).await.unwrap()) });
+        self.with_project(|project| async move {
+            drop(project.sql(&sql, &Options::default()).await.unwrap())
+        });
     }
 
     fn refresh(&self, strategy: Strategy) {
         self.with_project(move |project| async move {
-            let reports = project.select(&[]).unwrap().refresh(&Options { strategy, ..Options::default() }).await;
+            let reports = project
+                .select(&[])
+                .unwrap()
+                .refresh(&Options { strategy, ..Options::default() })
+                .await;
             assert!(reports.unwrap().iter().all(Refreshed::succeeded));
         });
     }
 
-    fn with_project<F: Future<Output = ()> + Send + 'static>(&self, work: impl FnOnce(Project) -> F) {
-        self.runtime.block_on(self.runtime.spawn(work(Project::open(&self.root, &[]).unwrap()))).unwrap();
+    fn with_project<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        work: impl FnOnce(Project) -> F,
+    ) {
+        self.runtime
+            .block_on(self.runtime.spawn(work(Project::open(&self.root, &[]).unwrap())))
+            .unwrap();
     }
 }
 

@@ -1,4 +1,5 @@
-//! Puts each input where a user's or a stored file would be, and calls what reads it. `fuzz/run` drives it.
+//! Puts each input where a user's or a stored file would be, and calls what reads it. `fuzz/run`
+//! drives it.
 
 #![no_main]
 
@@ -12,8 +13,7 @@ use libfuzzer_sys::{Corpus, fuzz_target};
 use tokio::runtime::Runtime;
 use walkdir::WalkDir;
 
-const JOBS: &str =
-    "event_log = false\n[jobs.a]\nsql = 'job.sql'\n[jobs.b]\nsql = 'job.sql'\n[jobs.c-1]\nsql = 'job.sql'";
+const JOBS: &str = "event_log = false\n[jobs.a]\nsql = 'job.sql'\n[jobs.b]\nsql = 'job.sql'\n[jobs.c-1]\nsql = 'job.sql'";
 const MODELS: &str = "CREATE MATERIALIZED VIEW means AS SELECT k, avg(v) AS v FROM t GROUP BY k;
     CREATE STREAMING TABLE copied AS SELECT * FROM STREAM(t);
     CREATE STREAMING TABLE landed AS SELECT * FROM STREAM read_files('landing', format => 'csv')";
@@ -47,7 +47,9 @@ fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 fn stored_records(root: &Path) -> Vec<PathBuf> {
-    let is_record = |file: &PathBuf| ["progress", "runs"].iter().any(|name| file.parent().unwrap().ends_with(name));
+    let is_record = |file: &PathBuf| {
+        ["progress", "runs"].iter().any(|name| file.parent().unwrap().ends_with(name))
+    };
     files(root).filter(is_record).collect()
 }
 
@@ -65,15 +67,22 @@ async fn prepare() {
         project.sql("INSERT INTO t VALUES (1, 4)", &options).await.unwrap();
         write(&root.join("landing/2.csv"), "k,v\n3,4\n");
         for (number, record) in stored_records(&root).iter().enumerate() {
-            write(&FOLDER.join(format!("corpus/{number}")), [vec![number as u8], fs::read(record).unwrap()].concat());
+            write(
+                &FOLDER.join(format!("corpus/{number}")),
+                [vec![number as u8], fs::read(record).unwrap()].concat(),
+            );
         }
     }
 }
 
 async fn dag(input: Vec<u8>) -> Corpus {
-    static PROJECT: LazyLock<Project> = LazyLock::new(|| Project::open(&FOLDER.join("project"), &[]).unwrap());
+    static PROJECT: LazyLock<Project> =
+        LazyLock::new(|| Project::open(&FOLDER.join("project"), &[]).unwrap());
     write(&FOLDER.join("project/workflow.dag"), input);
-    let _ = PROJECT.workflow(&[]).map(|workflow| workflow.mermaid()).map_err(|problem| problem.to_string());
+    let _ = PROJECT
+        .workflow(&[])
+        .map(|workflow| workflow.mermaid())
+        .map_err(|problem| problem.to_string());
     Corpus::Keep
 }
 
@@ -97,7 +106,10 @@ async fn records(input: Vec<u8>) -> Corpus {
     static ROOT: LazyLock<PathBuf> = LazyLock::new(|| FOLDER.join("project"));
     static PROJECT: LazyLock<Project> = LazyLock::new(|| Project::open(&ROOT, &[]).unwrap());
     static RECORDS: LazyLock<Vec<(PathBuf, Vec<u8>)>> = LazyLock::new(|| {
-        stored_records(&ROOT).into_iter().map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+        stored_records(&ROOT)
+            .into_iter()
+            .map(|path| (path.clone(), fs::read(path).unwrap()))
+            .collect()
     });
 
     let Some((which, content)) = input.split_first() else { return Corpus::Reject };

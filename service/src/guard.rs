@@ -1,8 +1,8 @@
 //! Who may ask.
 //!
-//! A browser sends requests to loopback for any page that it shows. So a request must not come from another origin,
-//! and, where no token is asked for, must name this machine: a stranger's name that resolves to loopback would
-//! otherwise count as the service's own origin.
+//! A browser sends requests to loopback for any page that it shows. So a request must not come from
+//! another origin, and, where no token is asked for, must name this machine: a stranger's name that
+//! resolves to loopback would otherwise count as the service's own origin.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -18,18 +18,27 @@ use subtle::ConstantTimeEq;
 use crate::refusal::{Refusal, Result};
 use crate::service::Service;
 
-pub(crate) async fn guard(State(service): State<Arc<Service>>, request: Request, next: Next) -> Result<Response> {
+pub(crate) async fn guard(
+    State(service): State<Arc<Service>>,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
     let headers = request.headers();
     if is_from_another_origin(headers) {
-        return Err(Refusal::new(StatusCode::FORBIDDEN, "a page of another origin may not call the service"));
+        return Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "a page of another origin may not call the service",
+        ));
     }
     match &service.settings.token {
         Some(token) if !bears(headers, token) => {
-            let message = "the service's token is missing or wrong: send it as `Authorization: Bearer …`";
+            let message =
+                "the service's token is missing or wrong: send it as `Authorization: Bearer …`";
             Err(Refusal::new(StatusCode::UNAUTHORIZED, message))
         }
         None if !header(headers, HOST.as_str()).is_none_or(names_loopback) => {
-            let message = "a service without a token answers only to localhost, 127.0.0.1 and [::1]";
+            let message =
+                "a service without a token answers only to localhost, 127.0.0.1 and [::1]";
             Err(Refusal::new(StatusCode::FORBIDDEN, message))
         }
         _ => Ok(next.run(request).await),
@@ -54,14 +63,18 @@ fn is_from_another_origin(headers: &HeaderMap) -> bool {
 }
 
 fn bears(headers: &HeaderMap, token: &str) -> bool {
-    header(headers, AUTHORIZATION.as_str()).and_then(|value| value.split_once(' ')).is_some_and(|(scheme, given)| {
-        scheme.eq_ignore_ascii_case("bearer") && given.trim().as_bytes().ct_eq(token.as_bytes()).into()
-    })
+    header(headers, AUTHORIZATION.as_str()).and_then(|value| value.split_once(' ')).is_some_and(
+        |(scheme, given)| {
+            scheme.eq_ignore_ascii_case("bearer")
+                && given.trim().as_bytes().ct_eq(token.as_bytes()).into()
+        },
+    )
 }
 
 fn names_loopback(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
+        name.eq_ignore_ascii_case("localhost")
+            || name.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
     })
 }

@@ -1,9 +1,9 @@
-//! The tables that a query may name: those of the request's `schema`, or else those that clients have declared to the
-//! service and those of the project.
+//! The tables that a query may name: those of the request's `schema`, or else those that clients
+//! have declared to the service and those of the project.
 
 use atoll_ir::{
-    Catalog, Declaration, Dialect, Entry, Schemas, Session, SqlError, TableName, bind_query, parse_declarations,
-    parse_schema, referenced_tables,
+    Catalog, Declaration, Dialect, Entry, Schemas, Session, SqlError, TableName, bind_query,
+    parse_declarations, parse_schema, referenced_tables,
 };
 use atoll_pipeline::Project;
 use indexmap::IndexMap;
@@ -36,13 +36,19 @@ impl Default for Declared {
 
 impl Declared {
     /// Runs `CREATE` statements in turn. A name that is taken is declared anew.
-    pub(crate) async fn declare(&self, text: &str, project: Option<&Project>) -> Result<(), Failure> {
+    pub(crate) async fn declare(
+        &self,
+        text: &str,
+        project: Option<&Project>,
+    ) -> Result<(), Failure> {
         let blame = |error| Field::Query.blame(error);
         let declarations = parse_declarations(text, Dialect::Hive).map_err(blame)?;
         let share = text.len() / declarations.len().max(1);
         for Declaration { name, entry, if_not_exists, .. } in declarations {
             if let Entry::View { query, columns, dialect } = &entry {
-                let catalog = Known { schema: None, declared: Some(self), project }.catalog(query, *dialect).await?;
+                let catalog = Known { schema: None, declared: Some(self), project }
+                    .catalog(query, *dialect)
+                    .await?;
                 let bound = bind_query(query, &Session::new(*dialect), &catalog).map_err(blame)?;
                 if !columns.is_empty() {
                     bound.renamed(columns).map_err(blame)?;
@@ -68,15 +74,22 @@ impl Declared {
 fn in_metastore(name: &TableName) -> TableName {
     match name.parts() {
         [table] => TableName::new(["default", table]),
-        [catalog, database, table] if catalog.eq_ignore_ascii_case("hive") => TableName::new([database, table]),
+        [catalog, database, table] if catalog.eq_ignore_ascii_case("hive") => {
+            TableName::new([database, table])
+        }
         _ => name.clone(),
     }
 }
 
 impl Known<'_> {
-    pub(crate) async fn catalog(self, query: &ast::Query, dialect: Dialect) -> Result<Layers, Failure> {
+    pub(crate) async fn catalog(
+        self,
+        query: &ast::Query,
+        dialect: Dialect,
+    ) -> Result<Layers, Failure> {
         if let Some(schema) = self.schema {
-            let schemas = parse_schema(schema, dialect).map_err(|error| Field::Schema.blame(error))?;
+            let schemas =
+                parse_schema(schema, dialect).map_err(|error| Field::Schema.blame(error))?;
             return Ok(Layers(vec![Box::new(schemas)]));
         }
         let (mut declared, mut others) = (IndexMap::new(), Vec::new());

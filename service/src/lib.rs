@@ -1,6 +1,7 @@
 //! The HTTP service and its page. `docs/http.md` describes both.
 //!
-//! [`serve`] runs it. [`rewrite`] and [`translate`] work on one query, and the command line calls them too.
+//! [`serve`] runs it. [`rewrite`] and [`translate`] work on one query, and the command line calls
+//! them too.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -1,4 +1,5 @@
-//! Work is done on threads apart from those that serve, a few pieces at once, with a short queue and a time limit.
+//! Work is done on threads apart from those that serve, a few pieces at once, with a short queue
+//! and a time limit.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,16 +30,33 @@ pub(crate) struct Ticket {
 }
 
 impl Pool {
-    pub(crate) fn new(name: &'static str, runtime: &Handle, at_once: usize, queue: usize, limit: Duration) -> Self {
-        let (running, places) = (Semaphore::new(at_once).into(), Semaphore::new(at_once + queue).into());
+    pub(crate) fn new(
+        name: &'static str,
+        runtime: &Handle,
+        at_once: usize,
+        queue: usize,
+        limit: Duration,
+    ) -> Self {
+        let (running, places) =
+            (Semaphore::new(at_once).into(), Semaphore::new(at_once + queue).into());
         Self { name, runtime: runtime.clone(), running, places, time_limit: limit }
     }
 
     /// Take it before reading a request's body, so that the bodies in memory are bounded too.
     pub(crate) fn ticket(&self) -> Result<Ticket> {
-        let full = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, format!("too many {} are waiting", self.name));
+        let full = |_| {
+            Refusal::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                format!("too many {} are waiting", self.name),
+            )
+        };
         let place = self.places.clone().try_acquire_owned().map_err(full)?;
-        Ok(Ticket { place, runtime: self.runtime.clone(), running: self.running.clone(), time_limit: self.time_limit })
+        Ok(Ticket {
+            place,
+            runtime: self.runtime.clone(),
+            running: self.running.clone(),
+            time_limit: self.time_limit,
+        })
     }
 }
 
@@ -49,7 +67,8 @@ impl Ticket {
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
         let turn = self.running.acquire_owned().await.map_err(Refusal::internal)?;
-        // Work that does not yield goes on after it is given up, and must keep its place until it ends.
+        // Work that does not yield goes on after it is given up, and must keep its place until it
+        // ends.
         let held = (turn, self.place);
         let task = AbortOnDropHandle::new(self.runtime.spawn(async move {
             let _held = held;

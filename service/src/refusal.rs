@@ -52,12 +52,16 @@ impl Refusal {
 
     pub(crate) fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!(%cause, "internal error");
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal error; the service's log has the details")
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "internal error; the service's log has the details",
+        )
     }
 
     pub(crate) fn malformed(error: serde_json::Error) -> Self {
         let mut refusal = Self::invalid(format!("invalid JSON request: {error}"));
-        (refusal.error.line, refusal.error.column) = (Some(error.line() as u64), Some(error.column().max(1) as u64));
+        (refusal.error.line, refusal.error.column) =
+            (Some(error.line() as u64), Some(error.column().max(1) as u64));
         refusal
     }
 
@@ -69,7 +73,11 @@ impl Refusal {
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
-        let status = if failure.is_sound { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::BAD_REQUEST };
+        let status = if failure.is_sound {
+            StatusCode::UNPROCESSABLE_ENTITY
+        } else {
+            StatusCode::BAD_REQUEST
+        };
         Self::of(status, json!(failure)["error"].take())
     }
 }
@@ -83,7 +91,9 @@ impl From<Problem> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let advice = match self.status {
-            StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            StatusCode::UNAUTHORIZED => {
+                Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
+            }
             StatusCode::TOO_MANY_REQUESTS => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
             _ => None,
         };

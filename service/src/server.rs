@@ -23,14 +23,19 @@ const TIME_FOR_HEADERS: Duration = Duration::from_secs(30);
 const TIME_TO_DRAIN: Duration = Duration::from_secs(10);
 
 /// Serves until `stop` ends, then gives the requests and the refresh in progress ten seconds.
-pub async fn serve(listener: TcpListener, settings: Settings, stop: impl Future<Output = ()>) -> io::Result<()> {
+pub async fn serve(
+    listener: TcpListener,
+    settings: Settings,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
     let address = listener.local_addr()?;
     if settings.token.is_none() && !address.ip().to_canonical().is_loopback() {
         let message = format!("a token is needed to listen on {address}, which others can reach");
         return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
     }
     let threads = settings.options.threads.get();
-    let (planning, computing) = (atoll_engine::runtime(2 * threads)?, atoll_engine::runtime(threads)?);
+    let (planning, computing) =
+        (atoll_engine::runtime(2 * threads)?, atoll_engine::runtime(threads)?);
     let service = Arc::new(Service::new(settings, planning.handle(), computing.handle()));
 
     tokio::select! {

@@ -38,18 +38,47 @@ impl Default for Telemetry {
             registry.register(name, help, metric.clone());
             metric
         }
-        let times = || By::<1, Histogram>::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 12)));
+        let times = || {
+            By::<1, Histogram>::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.001, 4.0, 12))
+            })
+        };
         let mut registry = Registry::with_prefix("atoll");
         let all = &mut registry;
         Self {
             requests: add(all, "http_requests", "Requests that were answered", By::default()),
             request_seconds: add(all, "http_request_seconds", "The time to answer", times()),
             refreshes: add(all, "refreshes", "Refreshes that have ended", By::default()),
-            unfinished: add(all, "refreshes_unfinished", "Refreshes that wait or run", Gauge::default()),
-            model_refreshes: add(all, "model_refreshes", "How each model's refreshes ended", By::default()),
-            model_seconds: add(all, "model_refresh_seconds", "The time to refresh a model", times()),
-            model_rows: add(all, "model_rows", "Rows that refreshes inserted and deleted", By::default()),
-            model_success: add(all, "model_last_success_seconds", "When a model was last up to date", By::default()),
+            unfinished: add(
+                all,
+                "refreshes_unfinished",
+                "Refreshes that wait or run",
+                Gauge::default(),
+            ),
+            model_refreshes: add(
+                all,
+                "model_refreshes",
+                "How each model's refreshes ended",
+                By::default(),
+            ),
+            model_seconds: add(
+                all,
+                "model_refresh_seconds",
+                "The time to refresh a model",
+                times(),
+            ),
+            model_rows: add(
+                all,
+                "model_rows",
+                "Rows that refreshes inserted and deleted",
+                By::default(),
+            ),
+            model_success: add(
+                all,
+                "model_last_success_seconds",
+                "When a model was last up to date",
+                By::default(),
+            ),
             registry,
         }
     }
@@ -65,9 +94,20 @@ impl Telemetry {
         for report in reports {
             let Refreshed { name, reason, rows_inserted, rows_deleted, seconds, .. } = report;
             let (status, strategy) = (word(report.status), word(report.strategy));
-            tracing::info!(refresh = id, model = name, status, strategy, reason, rows_inserted, rows_deleted, seconds);
+            tracing::info!(
+                refresh = id,
+                model = name,
+                status,
+                strategy,
+                reason,
+                rows_inserted,
+                rows_deleted,
+                seconds
+            );
             let model = || ("model", name.clone());
-            self.model_refreshes.get_or_create(&[model(), ("status", status), ("strategy", strategy)]).inc();
+            self.model_refreshes
+                .get_or_create(&[model(), ("status", status), ("strategy", strategy)])
+                .inc();
             self.model_seconds.get_or_create(&[model()]).observe(*seconds);
             for (change, rows) in [("inserted", rows_inserted), ("deleted", rows_deleted)] {
                 self.model_rows.get_or_create(&[model(), ("change", change.into())]).inc_by(*rows);
@@ -89,8 +129,13 @@ fn word(value: impl Serialize) -> String {
 
 /// Only the route is recorded. A path, a query string or a body may hold a secret, and would make
 /// labels without end.
-pub(crate) async fn observe(State(telemetry): State<Arc<Telemetry>>, request: Request, next: Next) -> Response {
-    let route = request.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str).to_owned();
+pub(crate) async fn observe(
+    State(telemetry): State<Arc<Telemetry>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let route =
+        request.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str).to_owned();
     let (method, start) = (request.method().clone(), Instant::now());
     let response = next.run(request).await;
     let (status, seconds) = (response.status().as_u16(), start.elapsed().as_secs_f64());

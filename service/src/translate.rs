@@ -2,8 +2,8 @@
 
 use atoll_incremental::Mode;
 use atoll_ir::{
-    Catalog, ChangeNames, Dialect, Query, emit, emit_delta, emit_line, parse_query, plan_picture, referenced_tables,
-    syntax_picture,
+    Catalog, ChangeNames, Dialect, Query, emit, emit_delta, emit_line, parse_query, plan_picture,
+    referenced_tables, syntax_picture,
 };
 use atoll_picture::svg;
 use atoll_pipeline::Project;
@@ -17,7 +17,8 @@ use crate::{Failure, Field};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rewrite {
     None,
-    /// It becomes the query for the rows to append, over each table `db.t` and its added rows `db.t_delta`.
+    /// It becomes the query for the rows to append, over each table `db.t` and its added rows
+    /// `db.t_delta`.
     Incremental,
     /// The same, but changes and the result carry signed weights.
     Weighted,
@@ -33,13 +34,15 @@ pub async fn translate(
     project: &Project,
 ) -> Result<String, Failure> {
     let query = parsed(text, from)?;
-    let catalog = Known { schema, declared: None, project: Some(project) }.catalog(&query, from).await?;
+    let catalog =
+        Known { schema, declared: None, project: Some(project) }.catalog(&query, from).await?;
     emit(&bound(&query, from, &catalog)?, to).map_err(Failure::refused)
 }
 
 /// The weighted delta query of one of the project's own queries, in Spark SQL.
 pub async fn delta_sql(query: &ast::Query, project: &Project) -> Result<String, Failure> {
-    let catalog = project.catalog(referenced_tables(query).into_iter().map(|(name, _)| name).collect()).await;
+    let catalog =
+        project.catalog(referenced_tables(query).into_iter().map(|(name, _)| name).collect()).await;
     written(query, project.dialect(), Dialect::Spark, Rewrite::Weighted, &catalog)
 }
 
@@ -71,8 +74,8 @@ pub(crate) struct Drawn {
     pub(crate) plan: String,
 }
 
-/// Of the query and, if a rewrite is asked for, of its delta query. Where appending cannot maintain the query, that is
-/// the weighted one.
+/// Of the query and, if a rewrite is asked for, of its delta query. Where appending cannot maintain
+/// the query, that is the weighted one.
 pub(crate) fn pictures(
     text: &ast::Query,
     from: Dialect,
@@ -89,7 +92,9 @@ pub(crate) fn pictures(
         return Ok((before, None));
     }
     let names = names(text, &query, catalog);
-    let appended = (rewrite == Rewrite::Incremental).then(|| delta(&query, Mode::Append, &names).ok()).flatten();
+    let appended = (rewrite == Rewrite::Incremental)
+        .then(|| delta(&query, Mode::Append, &names).ok())
+        .flatten();
     let delta = appended.map_or_else(|| delta(&query, Mode::Weighted, &names), Ok)?;
     let rewritten = emit_delta(&delta, Dialect::Spark, &names)
         .and_then(|sql| parse_query(&sql, Dialect::Spark))
@@ -98,5 +103,6 @@ pub(crate) fn pictures(
 }
 
 fn names(text: &ast::Query, query: &Query, catalog: &dyn Catalog) -> ChangeNames {
-    change_names(&tables_read(text, query, catalog).into_iter().collect(), query, catalog).beside_tables()
+    change_names(&tables_read(text, query, catalog).into_iter().collect(), query, catalog)
+        .beside_tables()
 }

@@ -83,7 +83,12 @@ impl TypedValueParser for RemoteParser {
         _: Option<&clap::Arg>,
         text: &std::ffi::OsStr,
     ) -> clap::error::Result<Remote> {
-        let wrong = |error| clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("--remote: {error}\n"));
+        let wrong = |error| {
+            clap::Error::raw(
+                clap::error::ErrorKind::ValueValidation,
+                format!("--remote: {error}\n"),
+            )
+        };
         text.to_string_lossy().parse().map_err(wrong)
     }
 }
@@ -138,12 +143,17 @@ pub(crate) fn sql_text(argument: String) -> Result<String> {
     }
     let mut text = String::new();
     let read = std::io::stdin().read_to_string(&mut text);
-    read.map_err(|error| Failure::usage(Problem::new(format!("cannot read standard input: {error}"))))?;
+    read.map_err(|error| {
+        Failure::usage(Problem::new(format!("cannot read standard input: {error}")))
+    })?;
     Ok(text)
 }
 
 fn variable(text: &str) -> std::result::Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
+    let (name, value) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or("write it as NAME=VALUE")?;
     Ok((name.into(), value.into()))
 }
 
@@ -153,7 +163,9 @@ fn time(text: &str) -> std::result::Result<DateTime<Utc>, &'static str> {
         .map(|time| time.to_utc())
         .or_else(|_| text.parse::<NaiveDateTime>().map(|time| time.and_utc()))
         .or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(NaiveTime::MIN).and_utc()))
-        .map_err(|_| "write it as 2024-03-25, 2024-03-25T12:00:00 (in UTC) or 2024-03-25T12:00:00+01:00")
+        .map_err(
+            |_| "write it as 2024-03-25, 2024-03-25T12:00:00 (in UTC) or 2024-03-25T12:00:00+01:00",
+        )
 }
 
 fn threads(text: &str) -> std::result::Result<NonZero<usize>, String> {
@@ -189,7 +201,11 @@ mod tests {
         Cli::command().debug_assert();
         for command in Cli::command().get_subcommands() {
             let example = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(example.contains(&format!("atoll {}", command.get_name())), "{}", command.get_name());
+            assert!(
+                example.contains(&format!("atoll {}", command.get_name())),
+                "{}",
+                command.get_name()
+            );
         }
     }
 
@@ -197,12 +213,19 @@ mod tests {
     fn reads_sizes() {
         assert_eq!(["2GB", "2 GiB", "2g", "2048mb", "2147483648"].map(size), [Ok(2 << 30); 5]);
         assert_eq!(size("0.5GB"), Ok(512 << 20));
-        assert!(["", "GB", "2", "-1GB", "2 parsecs", "NaN"].map(size).iter().all(|size| size.is_err()));
+        assert!(
+            ["", "GB", "2", "-1GB", "2 parsecs", "NaN"].map(size).iter().all(|size| size.is_err())
+        );
     }
 
     #[test]
     fn reads_times_in_utc() {
-        let spellings = ["2024-03-25", "2024-03-25 00:00:00", "2024-03-25T00:00:00Z", "2024-03-25T01:00:00+01:00"];
+        let spellings = [
+            "2024-03-25",
+            "2024-03-25 00:00:00",
+            "2024-03-25T00:00:00Z",
+            "2024-03-25T01:00:00+01:00",
+        ];
         assert_eq!(spellings.map(|text| time(text).unwrap().timestamp()), [1_711_324_800; 4]);
         assert!(time("yesterday").is_err());
     }

@@ -37,7 +37,8 @@ impl Progress {
             return Self(None);
         }
         let (stop, stopped) = mpsc::channel();
-        // A thread of its own, since the runtime's are all busy just when there is progress to show.
+        // A thread of its own, since the runtime's are all busy just when there is progress to
+        // show.
         let painter = thread::Builder::new().spawn(move || paint(&board, models as u64, &stopped));
         Self(painter.ok().map(|painter| (stop, painter)))
     }
@@ -58,14 +59,22 @@ fn paint(board: &Board, models: u64, stopped: &mpsc::Receiver<()>) {
     if !goes_on_for(QUIET_AT_FIRST) {
         return;
     }
-    let layout =
-        if models > 1 { "{bar:20} {pos}/{len} {elapsed} {wide_msg}" } else { "{spinner} {elapsed} {wide_msg}" };
-    let style = ProgressStyle::with_template(layout).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let layout = if models > 1 {
+        "{bar:20} {pos}/{len} {elapsed} {wide_msg}"
+    } else {
+        "{spinner} {elapsed} {wide_msg}"
+    };
+    let style =
+        ProgressStyle::with_template(layout).unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(models).with_style(style).with_elapsed(start.elapsed());
     while goes_on_for(TICK) {
         let state = board.state();
         let describe = |(model, metrics): &(String, Arc<Metrics>)| {
-            format!("{model}: {} rows, {}", units::count(metrics.rows_scanned()), units::bytes(metrics.bytes_read()))
+            format!(
+                "{model}: {} rows, {}",
+                units::count(metrics.rows_scanned()),
+                units::bytes(metrics.bytes_read())
+            )
         };
         bar.set_position(state.finished.min(models));
         bar.set_message(state.running.iter().map(describe).join(" · "));

@@ -1,6 +1,8 @@
-//! A client for Spark Connect, with just what it takes to have Spark turn Parquet files into Parquet files.
+//! A client for Spark Connect, with just what it takes to have Spark turn Parquet files into
+//! Parquet files.
 //!
-//! A [`Remote`] is a server's address. A [`Session`] on it collects or writes a [`Relation`]. `proto` holds the messages.
+//! A [`Remote`] is a server's address. A [`Session`] on it collects or writes a [`Relation`].
+//! `proto` holds the messages.
 
 mod proto;
 mod relation;

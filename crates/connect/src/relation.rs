@@ -5,7 +5,8 @@ use arrow::ipc::writer::StreamWriter;
 
 use crate::{Result, proto};
 
-/// Rows that are not computed yet. It holds all that it refers to, so it leaves nothing behind on the server.
+/// Rows that are not computed yet. It holds all that it refers to, so it leaves nothing behind on
+/// the server.
 #[derive(Clone)]
 pub struct Relation(pub(crate) proto::Relation);
 
@@ -30,16 +31,20 @@ impl Relation {
             ..Default::default()
         };
         let references = tables.into_iter().map(named).collect();
-        let with_relations = Some(proto::WithRelations { root: Some(query.into()), references }.into());
+        let with_relations =
+            Some(proto::WithRelations { root: Some(query.into()), references }.into());
         Self(proto::Relation { with_relations, ..Default::default() })
     }
 
-    /// Exactly these files, with a schema such as `a INT, b STRING`. A path is no pattern, and names no partition.
+    /// Exactly these files, with a schema such as `a INT, b STRING`. A path is no pattern, and
+    /// names no partition.
     pub fn parquet(paths: Vec<String>, schema: String) -> Self {
         let options = [("recursiveFileLookup".into(), "true".into())].into();
-        let escaped = |letter: char| r"[]{}*?\".contains(letter).then_some('\\').into_iter().chain([letter]);
+        let escaped =
+            |letter: char| r"[]{}*?\".contains(letter).then_some('\\').into_iter().chain([letter]);
         let paths = paths.iter().map(|path| path.chars().flat_map(escaped).collect()).collect();
-        let data_source = Some(proto::DataSource { format: "parquet".into(), schema, options, paths });
+        let data_source =
+            Some(proto::DataSource { format: "parquet".into(), schema, options, paths });
         Self(proto::Relation { read: Some(proto::Read { data_source }), ..Default::default() })
     }
 
@@ -61,7 +66,10 @@ impl Relation {
             let alias = Some(proto::Alias { expr: Some(value.into()), name: vec![name] }.into());
             proto::Expression { alias, ..Default::default() }
         };
-        let project = proto::Project { input: self.boxed(), expressions: items.into_iter().map(expression).collect() };
+        let project = proto::Project {
+            input: self.boxed(),
+            expressions: items.into_iter().map(expression).collect(),
+        };
         Self(proto::Relation { project: Some(project.into()), ..Default::default() })
     }
 
@@ -82,7 +90,11 @@ impl Relation {
 
     /// In at most so many tasks.
     pub fn coalesced(self, tasks: u16) -> Self {
-        let coalesce = proto::Repartition { input: self.boxed(), num_partitions: tasks.into(), shuffle: Some(false) };
+        let coalesce = proto::Repartition {
+            input: self.boxed(),
+            num_partitions: tasks.into(),
+            shuffle: Some(false),
+        };
         Self(proto::Relation { repartition: Some(coalesce.into()), ..Default::default() })
     }
 

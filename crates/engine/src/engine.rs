@@ -32,7 +32,8 @@ pub struct Settings {
     pub spark: Option<Cluster>,
 }
 
-/// Make one for each run: it keeps the changes that it has read or written, for the other models that need them.
+/// Make one for each run: it keeps the changes that it has read or written, for the other models
+/// that need them.
 pub struct Engine {
     pub(crate) resources: Resources,
     pub(crate) changes: Arc<ChangeCache>,
@@ -47,8 +48,10 @@ impl Engine {
 
     /// For plans that read the pinned tables as they are.
     pub(crate) fn context(&self, inputs: &Inputs, metrics: Arc<Metrics>) -> Context {
-        let sources =
-            inputs.tables.iter().map(|(name, table)| (Source::Table(name.clone()), PinnedSource::unchanged(table)));
+        let sources = inputs
+            .tables
+            .iter()
+            .map(|(name, table)| (Source::Table(name.clone()), PinnedSource::unchanged(table)));
         Context {
             resources: self.resources.clone(),
             sources: sources.collect(),
@@ -60,10 +63,21 @@ impl Engine {
     }
 
     /// For the plans of a stage, with no source moved.
-    pub(crate) fn context_of(&self, stored: &StageTable, pinned: &StageInputs, metrics: &Arc<Metrics>) -> Context {
-        let own = stored.table.iter().map(|table| (Source::Stage(stored.stage.index), PinnedSource::unchanged(table)));
-        let sources =
-            pinned.sources.iter().map(|(source, table)| (source.clone(), PinnedSource::unchanged(table))).chain(own);
+    pub(crate) fn context_of(
+        &self,
+        stored: &StageTable,
+        pinned: &StageInputs,
+        metrics: &Arc<Metrics>,
+    ) -> Context {
+        let own = stored
+            .table
+            .iter()
+            .map(|table| (Source::Stage(stored.stage.index), PinnedSource::unchanged(table)));
+        let sources = pinned
+            .sources
+            .iter()
+            .map(|(source, table)| (source.clone(), PinnedSource::unchanged(table)))
+            .chain(own);
         let last_refresh = stored.record.as_ref().map_or(pinned.now, |record| record.clock);
         let clock = Clock { last_refresh, now: pinned.now };
         let (resources, changes) = (self.resources.clone(), self.changes.clone());

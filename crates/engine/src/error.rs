@@ -81,7 +81,8 @@ impl Error {
         if let Self::Lake(error) = self { error.damaged_file() } else { None }
     }
 
-    /// An error crosses between the lake and the operators any number of times, and is wrapped at each crossing.
+    /// An error crosses between the lake and the operators any number of times, and is wrapped at
+    /// each crossing.
     fn innermost(error: &(dyn std::error::Error + 'static)) -> Self {
         use atoll_lake::Error as Lake;
         if let Some(error) = error.downcast_ref::<Lake>() {
@@ -95,7 +96,11 @@ impl Error {
                 other => Self::Lake(Lake::Invalid(other.to_string())),
             };
         }
-        match (error.downcast_ref::<DataFusionError>(), error.downcast_ref::<ArrowError>(), error.source()) {
+        match (
+            error.downcast_ref::<DataFusionError>(),
+            error.downcast_ref::<ArrowError>(),
+            error.source(),
+        ) {
             (Some(DataFusionError::Execution(message)), ..) => Self::Query(message.clone()),
             (Some(DataFusionError::ResourcesExhausted(message)), ..) => {
                 Self::OutOfMemory(message.lines().next().unwrap_or_default().into())

@@ -40,7 +40,8 @@ pub struct StageExplanation {
     pub bytes: Option<u64>,
     #[serde(serialize_with = "as_text")]
     pub plan: Rel,
-    /// For the sources that have changed or, if none has, for all. None if the stage is always recomputed.
+    /// For the sources that have changed or, if none has, for all. None if the stage is always
+    /// recomputed.
     #[serde(serialize_with = "as_optional_text")]
     pub delta_plan: Option<Rel>,
 }
@@ -55,7 +56,12 @@ fn as_optional_text<S: Serializer>(plan: &Option<Rel>, serializer: S) -> Result<
 
 impl Engine {
     /// `inputs` may lack the tables that are not built yet.
-    pub async fn explain(&self, model: &Model, inputs: &Inputs, strategy: Strategy) -> Result<Explanation> {
+    pub async fn explain(
+        &self,
+        model: &Model,
+        inputs: &Inputs,
+        strategy: Strategy,
+    ) -> Result<Explanation> {
         let (stages, policy) = (split(&model.query), model.policy_under(strategy));
         let stored = StageTable::open_all(model, &stages).await?;
         let mut reason = stored[stages.len() - 1]
@@ -65,7 +71,8 @@ impl Engine {
         let (mut behind, mut seconds, mut explained) = (Vec::new(), None, Vec::new());
         for (at, own) in stored.iter().enumerate() {
             let (stage, files) = (own.stage, own.table.as_ref().map(|table| table.files()));
-            let (mut changed_sources, pinned) = (ChangedSources::default(), own.pin(inputs, &stored[..at]));
+            let (mut changed_sources, pinned) =
+                (ChangedSources::default(), own.pin(inputs, &stored[..at]));
             match &pinned {
                 None => reason = reason.or(Some(Reason::Edited)),
                 Some(pinned) => match own.status(pinned).await? {
@@ -101,7 +108,10 @@ impl Engine {
                     .or((policy == Policy::Full).then_some(Reason::Policy));
             } else {
                 changed_sources = ChangedSources {
-                    sources: sources.into_iter().map(|source| (source, ChangeKind::Changed)).collect(),
+                    sources: sources
+                        .into_iter()
+                        .map(|source| (source, ChangeKind::Changed))
+                        .collect(),
                     clock: true,
                 };
             }
@@ -114,7 +124,8 @@ impl Engine {
                 delta_plan: stage.delta(&changed_sources).ok(),
             });
         }
-        let seconds = seconds.filter(|_| !behind.is_empty() && matches!(reason, None | Some(Reason::Cheaper)));
+        let seconds = seconds
+            .filter(|_| !behind.is_empty() && matches!(reason, None | Some(Reason::Cheaper)));
         Ok(Explanation {
             strategy: if reason.is_some() {
                 Some(Strategy::Full)
@@ -145,13 +156,27 @@ impl fmt::Display for Explanation {
             writeln!(f, "estimates: incremental {incremental:.2}s, full {full:.2}s\n")?;
         }
         for (at, stage) in self.stages.iter().enumerate() {
-            writeln!(f, "stage {} ({}): {}", at + 1, if stage.hidden { "hidden" } else { "the table" }, stage.keeps)?;
-            for (title, plan) in [("plan", Some(&stage.plan)), ("delta plan", stage.delta_plan.as_ref())] {
+            writeln!(
+                f,
+                "stage {} ({}): {}",
+                at + 1,
+                if stage.hidden { "hidden" } else { "the table" },
+                stage.keeps
+            )?;
+            for (title, plan) in
+                [("plan", Some(&stage.plan)), ("delta plan", stage.delta_plan.as_ref())]
+            {
                 plan.map_or(Ok(()), |plan| {
-                    writeln!(f, "  {title}\n{}", plan.to_string().lines().map(|line| format!("    {line}")).join("\n"))
+                    writeln!(
+                        f,
+                        "  {title}\n{}",
+                        plan.to_string().lines().map(|line| format!("    {line}")).join("\n")
+                    )
                 })?;
             }
         }
-        self.warnings.iter().try_for_each(|Advice { cost, remedy }| writeln!(f, "\nwarning: {cost}\n  help: {remedy}"))
+        self.warnings.iter().try_for_each(|Advice { cost, remedy }| {
+            writeln!(f, "\nwarning: {cost}\n  help: {remedy}")
+        })
     }
 }

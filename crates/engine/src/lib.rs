@@ -1,4 +1,5 @@
-//! Refreshes one model: chooses a strategy for each of its stages, runs it, applies the result and commits.
+//! Refreshes one model: chooses a strategy for each of its stages, runs it, applies the result and
+//! commits.
 //!
 //! Start with [`Engine::refresh`].
 //!

@@ -21,9 +21,11 @@ pub struct Model {
     pub layout: Layout,
     pub properties: BTreeMap<String, String>,
     pub policy: Policy,
-    /// Then a recompute writes just the difference, where that fits in memory, so that they get a small change.
+    /// Then a recompute writes just the difference, where that fits in memory, so that they get a
+    /// small change.
     pub has_dependants: bool,
-    /// Whether it may take the place of what its folder holds. A table there keeps its id and history.
+    /// Whether it may take the place of what its folder holds. A table there keeps its id and
+    /// history.
     pub takes_over: bool,
 }
 
@@ -59,7 +61,9 @@ impl Model {
 
 /// The columns of the table that holds a query's result.
 pub fn result_schema(query: &Query) -> Result<SchemaRef> {
-    if let Some((name, _)) = query.outputs.iter().duplicates_by(|(name, _)| name.to_lowercase()).next() {
+    if let Some((name, _)) =
+        query.outputs.iter().duplicates_by(|(name, _)| name.to_lowercase()).next()
+    {
         return Err(Error::Definition(format!(
             "the result has two columns named `{name}`; give one another name with AS"
         )));
@@ -67,6 +71,8 @@ pub fn result_schema(query: &Query) -> Result<SchemaRef> {
     Ok(named_schema(query.outputs.iter().map(|(name, column)| (column, name))))
 }
 
-pub(crate) fn named_schema<'c>(columns: impl Iterator<Item = (&'c Column, &'c String)>) -> SchemaRef {
+pub(crate) fn named_schema<'c>(
+    columns: impl Iterator<Item = (&'c Column, &'c String)>,
+) -> SchemaRef {
     Arc::new(Schema::new(columns.map(|(column, name)| column.field(name)).collect_vec()))
 }

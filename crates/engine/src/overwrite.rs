@@ -11,8 +11,9 @@ use crate::backend::recompute::{MOST_COMPARED_ROWS, write};
 use crate::{Engine, Inputs, Result};
 
 impl Engine {
-    /// A transaction that leaves `table` with the query's rows, and the numbers of rows that it adds and removes. The
-    /// query has the table's columns. If there are too many rows to compare, all are replaced.
+    /// A transaction that leaves `table` with the query's rows, and the numbers of rows that it
+    /// adds and removes. The query has the table's columns. If there are too many rows to compare,
+    /// all are replaced.
     pub async fn overwrite(
         &self,
         table: &Snapshot,
@@ -21,9 +22,12 @@ impl Engine {
         scan_inputs: &HashMap<TableName, ScanInput>,
         metrics: Arc<Metrics>,
     ) -> Result<(Transaction, u64, u64)> {
-        let (context, old_rows) = (self.context_with_inputs(inputs, scan_inputs, metrics), table.files().rows());
-        let (rows, compared) =
-            (self.ordered(&context, query).await?, (old_rows <= MOST_COMPARED_ROWS).then_some(table));
+        let (context, old_rows) =
+            (self.context_with_inputs(inputs, scan_inputs, metrics), table.files().rows());
+        let (rows, compared) = (
+            self.ordered(&context, query).await?,
+            (old_rows <= MOST_COMPARED_ROWS).then_some(table),
+        );
         let emptied = || {
             let mut transaction = Transaction::update(table)?;
             transaction.delete_all();

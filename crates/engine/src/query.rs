@@ -21,13 +21,18 @@ impl Engine {
         scan_inputs: &HashMap<TableName, ScanInput>,
         metrics: Arc<Metrics>,
     ) -> Result<Vec<Batches>> {
-        let rows = self.ordered(&self.context_with_inputs(inputs, scan_inputs, metrics), query).await?;
+        let rows =
+            self.ordered(&self.context_with_inputs(inputs, scan_inputs, metrics), query).await?;
         let rows = rows.gather(SMALL_BYTES).await?.streams(1).at_most(self.resources.threads);
         let schema = named_schema(query.outputs.iter().map(|(name, column)| (column, name)));
         let named = rows.streams.into_iter().map(|batches| {
             let schema = schema.clone();
             batches
-                .map(move |batch| batch.and_then(|batch| batch_of(&schema, batch.columns().to_vec(), batch.num_rows())))
+                .map(move |batch| {
+                    batch.and_then(|batch| {
+                        batch_of(&schema, batch.columns().to_vec(), batch.num_rows())
+                    })
+                })
                 .map_err(|error| atoll_lake::Error::External(error.into()))
                 .boxed()
         });
@@ -40,8 +45,10 @@ impl Engine {
         scan_inputs: &HashMap<TableName, ScanInput>,
         metrics: Arc<Metrics>,
     ) -> Context {
-        let scan_inputs =
-            scan_inputs.iter().map(|(name, supply)| (Source::Table(name.clone()), supply.clone())).collect();
+        let scan_inputs = scan_inputs
+            .iter()
+            .map(|(name, supply)| (Source::Table(name.clone()), supply.clone()))
+            .collect();
         Context { scan_inputs, ..self.context(inputs, metrics) }
     }
 

@@ -37,16 +37,26 @@ pub enum Reason {
     Corrected(String),
     #[error("its stored state was damaged: {0}")]
     Damaged(String),
-    #[error("the history of `{0}` was rewritten since the last refresh, as when a copy is put back")]
+    #[error(
+        "the history of `{0}` was rewritten since the last refresh, as when a copy is put back"
+    )]
     HistoryForked(String),
     #[error("the change could not be read: {0}")]
     ChangeUnreadable(String),
 }
 
 impl Reason {
-    /// Whether there is nothing to start from, so that even a refresh that must be incremental may recompute.
+    /// Whether there is nothing to start from, so that even a refresh that must be incremental may
+    /// recompute.
     pub(crate) fn is_fresh_start(&self) -> bool {
-        matches!(self, Self::FirstBuild | Self::Edited | Self::Corrected(_) | Self::StateLost | Self::Damaged(_))
+        matches!(
+            self,
+            Self::FirstBuild
+                | Self::Edited
+                | Self::Corrected(_)
+                | Self::StateLost
+                | Self::Damaged(_)
+        )
     }
 
     /// For a file of a source's change that is missing or damaged.

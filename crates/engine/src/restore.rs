@@ -1,7 +1,7 @@
 //! Taking a table back to an earlier version, together with what its streams had taken by then.
 //!
-//! A version is whole if its log can be replayed, all of its files can be read, and, in a streaming table, so can the
-//! progress record that it names.
+//! A version is whole if its log can be replayed, all of its files can be read, and, in a streaming
+//! table, so can the progress record that it names.
 
 use std::collections::BTreeMap;
 
@@ -11,8 +11,8 @@ use crate::state::progress::RELEASED;
 use crate::upkeep::upkeep;
 use crate::{Error, Kind, Result, StreamCheckpoint};
 
-/// Takes the table back to `earlier` or, by default, to its last whole version, and returns that version. Nothing is
-/// changed unless it is whole.
+/// Takes the table back to `earlier` or, by default, to its last whole version, and returns that
+/// version. Nothing is changed unless it is whole.
 pub async fn restore(mut salvage: Salvage, earlier: Option<Snapshot>) -> Result<Snapshot> {
     let table = salvage.location().to_string();
     let Some(readable) = salvage.table.clone() else {
@@ -22,7 +22,9 @@ pub async fn restore(mut salvage: Salvage, earlier: Option<Snapshot>) -> Result<
     let kind = Kind::of(&readable);
     let target = match earlier {
         Some(earlier) => match damage_of(&earlier, kind).await? {
-            Some(damage) => return Err(Error::NotWhole { table, version: earlier.version(), damage }),
+            Some(damage) => {
+                return Err(Error::NotWhole { table, version: earlier.version(), damage });
+            }
             None => earlier,
         },
         None => last_whole(&readable, kind).await?,
@@ -33,9 +35,16 @@ pub async fn restore(mut salvage: Salvage, earlier: Option<Snapshot>) -> Result<
     if target.version() != readable.version() {
         let mut transaction = Transaction::restore(&current, &target)?;
         // What was taken goes back with the rows, so that nothing is missed or taken twice.
-        let ledger = if kind == Some(Kind::Streaming) { StreamCheckpoint::Stream } else { StreamCheckpoint::Copy };
+        let ledger = if kind == Some(Kind::Streaming) {
+            StreamCheckpoint::Stream
+        } else {
+            StreamCheckpoint::Copy
+        };
         if current.transaction(ledger.app_id()).is_some() {
-            transaction.set_transaction(ledger.app_id(), target.transaction(ledger.app_id()).unwrap_or(RELEASED));
+            transaction.set_transaction(
+                ledger.app_id(),
+                target.transaction(ledger.app_id()).unwrap_or(RELEASED),
+            );
         }
         let parameters = BTreeMap::from([("version".into(), target.version().to_string())]);
         upkeep(transaction.commit("RESTORE", parameters).await?.checkpoint().await);

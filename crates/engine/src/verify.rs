@@ -1,7 +1,8 @@
-//! Compares a model's table with its query, recomputed in one piece at the versions that the table recorded.
+//! Compares a model's table with its query, recomputed in one piece at the versions that the table
+//! recorded.
 //!
-//! Ties are broken the same way on every run, so rows must be equal. Only floats get a tolerance, since their sum
-//! depends on the order of its terms.
+//! Ties are broken the same way on every run, so rows must be equal. Only floats get a tolerance,
+//! since their sum depends on the order of its terms.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -37,7 +38,12 @@ pub struct Verdict {
 
 impl Engine {
     /// `inputs` are the tables at any later version.
-    pub async fn verify(&self, model: &Model, inputs: &Inputs, metrics: Arc<Metrics>) -> Result<Verdict> {
+    pub async fn verify(
+        &self,
+        model: &Model,
+        inputs: &Inputs,
+        metrics: Arc<Metrics>,
+    ) -> Result<Verdict> {
         self.verify_with_inputs(model, inputs, &HashMap::new(), metrics).await
     }
 
@@ -60,15 +66,24 @@ impl Engine {
             skipped: None,
         };
         let skipped = |verdict, why: String| Ok(Verdict { skipped: Some(why), ..verdict });
-        let Some(stored) = StageTable::open_all(model, &stages).await?.pop() else { return Ok(verdict) };
+        let Some(stored) = StageTable::open_all(model, &stages).await?.pop() else {
+            return Ok(verdict);
+        };
         if let Some(damage) = &stored.damage {
-            return Err(atoll_lake::Error::Invalid(format!("{damage}; the next refresh rebuilds the table")).into());
+            return Err(atoll_lake::Error::Invalid(format!(
+                "{damage}; the next refresh rebuilds the table"
+            ))
+            .into());
         }
-        let (Some(table), Some(record), false) = (&stored.table, &stored.record, stored.is_edited()) else {
+        let (Some(table), Some(record), false) =
+            (&stored.table, &stored.record, stored.is_edited())
+        else {
             return skipped(verdict, "it is not built as it is now defined".into());
         };
-        if let Some(obstacle) =
-            stages.iter().filter_map(|stage| stage.obstacle()).find(|o| matches!(o, Obstacle::Volatile(_)))
+        if let Some(obstacle) = stages
+            .iter()
+            .filter_map(|stage| stage.obstacle())
+            .find(|o| matches!(o, Obstacle::Volatile(_)))
         {
             return skipped(verdict, obstacle.to_string());
         }
@@ -76,7 +91,8 @@ impl Engine {
         for source in model.query.rel.sources() {
             let Source::Table(name) = source else { continue };
             let Some(pin) = record.tables.get(&name.key()) else { continue };
-            let Some(source) = inputs.tables.get(&name).filter(|source| source.id() == pin.id) else {
+            let Some(source) = inputs.tables.get(&name).filter(|source| source.id() == pin.id)
+            else {
                 return skipped(verdict, format!("`{name}` was dropped and made again"));
             };
             if pin.is_forked_in(source).await? {
@@ -85,14 +101,29 @@ impl Engine {
             then.tables.insert(name, source.at(pin.version).await?);
         }
 
-        let (mut context, resources, columns) =
-            (self.context_with_inputs(&then, scan_inputs, metrics), &self.resources, model.query.output_columns());
+        let (mut context, resources, columns) = (
+            self.context_with_inputs(&then, scan_inputs, metrics),
+            &self.resources,
+            model.query.output_columns(),
+        );
         // A statistic that misled the refresh would mislead this too.
-        context.sources.values_mut().for_each(|source| source.after = source.after.without_pruning());
-        let expected = context.run(&model.query.rel.select(&columns)).await?.gather(resources.max_held_bytes).await?;
+        context
+            .sources
+            .values_mut()
+            .for_each(|source| source.after = source.after.without_pruning());
+        let expected = context
+            .run(&model.query.rel.select(&columns))
+            .await?
+            .gather(resources.max_held_bytes)
+            .await?;
         let (files, named) = (
             table.files(),
-            model.query.outputs.iter().map(|(name, column)| (column.clone(), name.clone())).collect_vec(),
+            model
+                .query
+                .outputs
+                .iter()
+                .map(|(name, column)| (column.clone(), name.clone()))
+                .collect_vec(),
         );
         let scan = FileScan { files: &files, columns: &named, conditions: &[], filters: &[] };
         let actual = scan
@@ -111,22 +142,31 @@ impl Engine {
             .map(SortKey::ascending)
             .collect_vec();
         let mut sides = Vec::new();
-        for copies in [weight.scalar(), Scalar::call(Op::Negate, vec![weight.scalar()], DataType::Int64)] {
+        for copies in
+            [weight.scalar(), Scalar::call(Op::Negate, vec![weight.scalar()], DataType::Int64)]
+        {
             let count = weight.fresh_copy();
             let side = differing
                 .streams(1)
                 .project(atoll_ir::passed(&columns).chain([(count.clone(), copies)]))?
                 .repeat(&count, &columns)?;
-            let side =
-                concat_batches(&schema_of(&columns), &resources.sort(side, &order, None)?.collect().await?.batches)?;
+            let side = concat_batches(
+                &schema_of(&columns),
+                &resources.sort(side, &order, None)?.collect().await?.batches,
+            )?;
             sides.push(batch_of(&schema, side.columns().to_vec(), side.num_rows())?);
         }
         let [missing, unexpected] = unpaired(&sides[0], &sides[1]);
         let sample = |side, rows: &[u32]| {
-            take_record_batch(side, &UInt32Array::from_iter_values(rows.iter().copied().take(SAMPLE_ROWS)))
+            take_record_batch(
+                side,
+                &UInt32Array::from_iter_values(rows.iter().copied().take(SAMPLE_ROWS)),
+            )
         };
-        (verdict.missing, verdict.missing_rows) = (sample(&sides[0], &missing)?, missing.len() as u64);
-        (verdict.unexpected, verdict.unexpected_rows) = (sample(&sides[1], &unexpected)?, unexpected.len() as u64);
+        (verdict.missing, verdict.missing_rows) =
+            (sample(&sides[0], &missing)?, missing.len() as u64);
+        (verdict.unexpected, verdict.unexpected_rows) =
+            (sample(&sides[1], &unexpected)?, unexpected.len() as u64);
         Ok(Verdict { rows: files.rows(), ..verdict })
     }
 }
@@ -138,7 +178,11 @@ fn unpaired(left: &RecordBatch, right: &RecordBatch) -> [Vec<u32>; 2] {
     for row in 0..left.num_rows() {
         let is_twin = |other: &usize| {
             !paired[*other]
-                && left.columns().iter().zip(right.columns()).all(|(a, b)| close(&a.slice(row, 1), &b.slice(*other, 1)))
+                && left
+                    .columns()
+                    .iter()
+                    .zip(right.columns())
+                    .all(|(a, b)| close(&a.slice(row, 1), &b.slice(*other, 1)))
         };
         match (next.saturating_sub(LOOK_AHEAD)..right.num_rows().min(next + LOOK_AHEAD))
             .filter(|_| inexact)
@@ -173,7 +217,8 @@ fn close(a: &dyn Array, b: &dyn Array) -> bool {
             });
             a == b
                 || (a.is_nan() && b.is_nan())
-                || ((a - b).is_finite() && (a - b).abs() <= tolerance * a.abs().max(b.abs()).max(1.0))
+                || ((a - b).is_finite()
+                    && (a - b).abs() <= tolerance * a.abs().max(b.abs()).max(1.0))
         }
     })
 }

@@ -34,7 +34,8 @@ impl ChangeCache {
     }
 
     pub(crate) fn has_room(&self, rows: &RowBuffer, most_bytes: usize) -> bool {
-        let with = |held: usize| held.checked_add(rows.bytes()).filter(|total| *total <= most_bytes);
+        let with =
+            |held: usize| held.checked_add(rows.bytes()).filter(|total| *total <= most_bytes);
         self.bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, with).is_ok()
     }
 

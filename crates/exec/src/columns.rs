@@ -9,7 +9,11 @@ pub(crate) fn among<'s>(
     read: impl IntoIterator<Item = &'s Scalar>,
 ) -> Vec<Column> {
     let read: Vec<_> = read.into_iter().flat_map(Scalar::columns).collect();
-    columns.iter().filter(|column| needed.contains(column) || read.contains(column)).cloned().collect()
+    columns
+        .iter()
+        .filter(|column| needed.contains(column) || read.contains(column))
+        .cloned()
+        .collect()
 }
 
 pub(crate) fn reads_only(scalar: &Scalar, columns: &[Column]) -> bool {

@@ -42,7 +42,9 @@ impl Context {
     }
 
     pub(crate) fn source(&self, source: &Source) -> Result<&PinnedSource> {
-        self.sources.get(source).ok_or_else(|| internal_datafusion_err!("{source:?} was not pinned"))
+        self.sources
+            .get(source)
+            .ok_or_else(|| internal_datafusion_err!("{source:?} was not pinned"))
     }
 }
 

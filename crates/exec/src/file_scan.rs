@@ -50,21 +50,31 @@ impl FileScan<'_> {
             .await
             .map_err(external)?;
 
-        // Each core takes the next split as it comes free, so rows stay roughly in the table's order.
+        // Each core takes the next split as it comes free, so rows stay roughly in the table's
+        // order.
         let count = splits.len().min(threads);
         let queue = Arc::new(Mutex::new(VecDeque::from(splits)));
         let reader = |_| {
             let queue = queue.clone();
-            let splits = std::iter::from_fn(move || queue.lock().unwrap_or_else(PoisonError::into_inner).pop_front());
+            let splits = std::iter::from_fn(move || {
+                queue.lock().unwrap_or_else(PoisonError::into_inner).pop_front()
+            });
             stream::iter(splits).flat_map(|split| split.read()).map_err(external).boxed()
         };
         let streams = BatchStreams::adopt(&columns, (0..count).map(reader));
-        let streams = streams.streams.into_iter().map(|batches| coalesced(schema_of(&columns), batches)).collect();
+        let streams = streams
+            .streams
+            .into_iter()
+            .map(|batches| coalesced(schema_of(&columns), batches))
+            .collect();
         Ok(BatchStreams { columns, streams })
     }
 
     pub(crate) fn name(&self, value: &Scalar) -> Option<String> {
-        self.columns.iter().find(|(column, _)| Some(column) == value.as_column()).map(|(_, name)| name.clone())
+        self.columns
+            .iter()
+            .find(|(column, _)| Some(column) == value.as_column())
+            .map(|(_, name)| name.clone())
     }
 
     fn names(&self, columns: &[Column]) -> Vec<String> {
@@ -73,17 +83,29 @@ impl FileScan<'_> {
 
     pub fn predicate(&self) -> Predicate {
         let keys = self.filters.iter().filter_map(|RuntimeFilter { value, keys, .. }| {
-            let among = |value| Some(Predicate::Keys { column: self.name(value)?, keys: keys.clone() });
-            value.unpadded().map_or_else(|| among(value), |stored| Some(Predicate::Padded(among(stored)?.into())))
+            let among =
+                |value| Some(Predicate::Keys { column: self.name(value)?, keys: keys.clone() });
+            value.unpadded().map_or_else(
+                || among(value),
+                |stored| Some(Predicate::Padded(among(stored)?.into())),
+            )
         });
-        Predicate::And(self.conditions.iter().filter_map(|condition| self.pruning(condition)).chain(keys).collect())
+        Predicate::And(
+            self.conditions
+                .iter()
+                .filter_map(|condition| self.pruning(condition))
+                .chain(keys)
+                .collect(),
+        )
     }
 
     /// A test of statistics that a row which meets the condition passes.
     fn pruning(&self, condition: &Scalar) -> Option<Predicate> {
-        let array = |value: &Scalar| value.as_literal().filter(|value| !value.is_null())?.to_array().ok();
+        let array =
+            |value: &Scalar| value.as_literal().filter(|value| !value.is_null())?.to_array().ok();
         if condition.args().iter().any(|arg| arg.unpadded().is_some()) {
-            let stored = condition.args().iter().map(|arg| arg.unpadded().unwrap_or(arg).clone()).collect();
+            let stored =
+                condition.args().iter().map(|arg| arg.unpadded().unwrap_or(arg).clone()).collect();
             return Some(Predicate::Padded(
                 self.pruning(&Scalar::call(condition.op()?, stored, DataType::Boolean))?.into(),
             ));
@@ -100,38 +122,49 @@ impl FileScan<'_> {
             return Some(Predicate::Range { column, low, high });
         }
         Some(match (condition.op()?, condition.args()) {
-            (Op::And, parts) => Predicate::And(parts.iter().filter_map(|part| self.pruning(part)).collect()),
-            (Op::Or, parts) => Predicate::Or(parts.iter().map(|part| self.pruning(part)).collect::<Option<_>>()?),
+            (Op::And, parts) => {
+                Predicate::And(parts.iter().filter_map(|part| self.pruning(part)).collect())
+            }
+            (Op::Or, parts) => {
+                Predicate::Or(parts.iter().map(|part| self.pruning(part)).collect::<Option<_>>()?)
+            }
             (Op::IsNull, [value]) => Predicate::IsNull(self.name(value)?),
             (Op::IsNotNull, [value]) => Predicate::IsNotNull(self.name(value)?),
             (Op::In, [value, list @ ..]) => {
-                let (column, list) = (self.name(value)?, list.iter().map(array).collect::<Option<Vec<_>>>()?);
-                Predicate::Keys { column, keys: Arc::new(KeySet::new(&list, &value.data_type(), false).ok()?) }
+                let (column, list) =
+                    (self.name(value)?, list.iter().map(array).collect::<Option<Vec<_>>>()?);
+                Predicate::Keys {
+                    column,
+                    keys: Arc::new(KeySet::new(&list, &value.data_type(), false).ok()?),
+                }
             }
             _ => return None,
         })
     }
 
-    /// The row filters: first those that remove the most rows for the least decoding, last those that can fail.
+    /// The row filters: first those that remove the most rows for the least decoding, last those
+    /// that can fail.
     fn filters(&self) -> Result<Vec<Arc<dyn RowFilter>>> {
         let (risky, safe): (Vec<_>, Vec<_>) = self.conditions.iter().cloned().partition(is_risky);
-        let by_columns = safe
-            .into_iter()
-            .into_group_map_by(|condition| condition.columns().iter().map(Column::id).sorted().collect_vec());
-        let conditions = by_columns.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).map(|(_, group)| {
-            let condition = Scalar::all(group);
-            (self.selectivity(&condition), condition, None)
+        let by_columns = safe.into_iter().into_group_map_by(|condition| {
+            condition.columns().iter().map(Column::id).sorted().collect_vec()
         });
-        let keys = self
-            .filters
-            .iter()
-            .map(|filter| (self.share_wanted(filter), filter.value.clone(), Some(filter.keys.clone())));
+        let conditions =
+            by_columns.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).map(|(_, group)| {
+                let condition = Scalar::all(group);
+                (self.selectivity(&condition), condition, None)
+            });
+        let keys = self.filters.iter().map(|filter| {
+            (self.share_wanted(filter), filter.value.clone(), Some(filter.keys.clone()))
+        });
         let rank = |(share, value, _): &(f64, Scalar, _)| {
             let width = |column: &Column| if column.data_type().is_primitive() { 1.0 } else { 3.0 };
             value.columns().iter().map(width).sum::<f64>() / (1.001 - share) + share
         };
-        let ranked =
-            conditions.chain(keys).sorted_by(|a, b| rank(a).total_cmp(&rank(b))).map(|(_, value, keys)| (value, keys));
+        let ranked = conditions
+            .chain(keys)
+            .sorted_by(|a, b| rank(a).total_cmp(&rank(b)))
+            .map(|(_, value, keys)| (value, keys));
         let all: Vec<_> = self.columns.iter().map(|(column, _)| column.clone()).collect();
         let filter = |(value, keys): (Scalar, _)| {
             let read = among(&all, &[], [&value]);

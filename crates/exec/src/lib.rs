@@ -1,6 +1,7 @@
 //! Runs one plan over given inputs. It knows nothing of models, progress or commits.
 //!
-//! Fill a [`Context`] with the tables that the plan reads, and call [`Context::run`]. The result is [`BatchStreams`].
+//! Fill a [`Context`] with the tables that the plan reads, and call [`Context::run`]. The result is
+//! [`BatchStreams`].
 //!
 //! | Module | Job |
 //! |---|---|

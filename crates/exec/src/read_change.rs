@@ -13,8 +13,8 @@ use crate::source::PinnedSource;
 use crate::streams::{BatchStreams, Gathered, RowBuffer, joined};
 
 impl PinnedSource {
-    /// The change in these columns, of the rows that meet the conditions, none of which may fail. Only then are equal
-    /// rows cancelled, so an update of another column vanishes.
+    /// The change in these columns, of the rows that meet the conditions, none of which may fail.
+    /// Only then are equal rows cancelled, so an update of another column vanishes.
     pub async fn change(
         &self,
         context: &Context,
@@ -23,10 +23,18 @@ impl PinnedSource {
         weight: &Column,
     ) -> Result<BatchStreams> {
         let rows = self.signed(context, columns, weight).await?.filter(conditions)?;
-        context.resources.consolidate(rows.gather(context.resources.max_held_bytes).await?, weight).await
+        context
+            .resources
+            .consolidate(rows.gather(context.resources.max_held_bytes).await?, weight)
+            .await
     }
 
-    async fn signed(&self, context: &Context, columns: &[(Column, String)], weight: &Column) -> Result<BatchStreams> {
+    async fn signed(
+        &self,
+        context: &Context,
+        columns: &[(Column, String)],
+        weight: &Column,
+    ) -> Result<BatchStreams> {
         let (resources, changes) = (&context.resources, &context.changes);
         let (own, names): (Vec<_>, Vec<_>) = columns.iter().cloned().unzip();
         let all = [own.as_slice(), std::slice::from_ref(weight)].concat();
@@ -42,27 +50,43 @@ impl PinnedSource {
         let cell = changes.slot(&self.span, names);
         let mut unshared = None;
         let shared = cell.get_or_try_init(|| async {
-            match self.read(context, columns, weight).await?.gather(resources.max_held_bytes).await? {
-                Gathered::Held(rows) if changes.has_room(&rows, resources.max_held_bytes) => return Ok(Some(rows)),
+            match self
+                .read(context, columns, weight)
+                .await?
+                .gather(resources.max_held_bytes)
+                .await?
+            {
+                Gathered::Held(rows) if changes.has_room(&rows, resources.max_held_bytes) => {
+                    return Ok(Some(rows));
+                }
                 too_large => unshared = Some(too_large.streams(resources.threads)),
             }
             Result::<_>::Ok(None)
         });
         match (shared.await?, unshared) {
-            (Some(rows), _) => Ok(RowBuffer { columns: all, ..rows.clone() }.streams(resources.threads)),
+            (Some(rows), _) => {
+                Ok(RowBuffer { columns: all, ..rows.clone() }.streams(resources.threads))
+            }
             (None, Some(streams)) => Ok(streams),
             (None, None) => self.read(context, columns, weight).await,
         }
     }
 
-    async fn read(&self, context: &Context, columns: &[(Column, String)], weight: &Column) -> Result<BatchStreams> {
-        let (resources, own) = (&context.resources, columns.iter().map(|(column, _)| column.clone()).collect_vec());
+    async fn read(
+        &self,
+        context: &Context,
+        columns: &[(Column, String)],
+        weight: &Column,
+    ) -> Result<BatchStreams> {
+        let (resources, own) =
+            (&context.resources, columns.iter().map(|(column, _)| column.clone()).collect_vec());
         let side = async |files: &Files| {
             let scan = FileScan { files, columns, conditions: &[], filters: &[] };
             let rows = scan.start(&own, None, resources.threads, &context.metrics).await?;
             joined(SpawnedTask::spawn(rows.gather(resources.max_held_bytes))).await
         };
-        let (removed, added) = try_join(side(&self.change.removed), side(&self.change.added)).await?;
+        let (removed, added) =
+            try_join(side(&self.change.removed), side(&self.change.added)).await?;
         resources.signed(removed, added, weight).await
     }
 }

@@ -38,33 +38,55 @@ impl Resources {
     pub fn new(threads: usize, memory_limit: Option<usize>) -> Result<Self> {
         let threads = threads.max(1);
         let share = memory_limit.map(|limit| (limit / 3).max(LEAST_SHARE_OF_A_THREAD * threads));
-        // Each thread's sort sets memory aside before it starts, which must leave most of its share free.
+        // Each thread's sort sets memory aside before it starts, which must leave most of its share
+        // free.
         let config = SessionConfig::new();
-        let reserve =
-            config.options().execution.sort_spill_reservation_bytes.min(share.unwrap_or(usize::MAX) / 8 / threads);
-        let unbounded =
-            Arc::new(TaskContext::default().with_session_config(config.with_sort_spill_reservation_bytes(reserve)));
-        Ok(Self { threads, max_held_bytes: memory_limit.map_or(usize::MAX, |limit| limit / 6), share, unbounded })
+        let reserve = config
+            .options()
+            .execution
+            .sort_spill_reservation_bytes
+            .min(share.unwrap_or(usize::MAX) / 8 / threads);
+        let unbounded = Arc::new(
+            TaskContext::default()
+                .with_session_config(config.with_sort_spill_reservation_bytes(reserve)),
+        );
+        Ok(Self {
+            threads,
+            max_held_bytes: memory_limit.map_or(usize::MAX, |limit| limit / 6),
+            share,
+            unbounded,
+        })
     }
 
     /// Starts a plan whose results are these columns, by position.
     ///
-    /// It gets a pool of its own: in a shared one, a sort that is yielding its rows starves the one that reads them.
+    /// It gets a pool of its own: in a shared one, a sort that is yielding its rows starves the one
+    /// that reads them.
     pub(crate) fn run(&self, plan: &Plan, columns: &[Column]) -> Result<BatchStreams> {
         let Some(share) = self.share else { return self.run_in_memory(plan, columns) };
         let runtime = RuntimeEnvBuilder::from_runtime_env(&self.unbounded.runtime_env());
         let runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(share))).build_arc()?;
         let config = self.unbounded.session_config().clone();
-        start(plan, columns, &Arc::new(TaskContext::default().with_session_config(config).with_runtime(runtime)))
+        start(
+            plan,
+            columns,
+            &Arc::new(TaskContext::default().with_session_config(config).with_runtime(runtime)),
+        )
     }
 
-    /// For joins, which cannot spill, and whose inputs are bounded by `max_held_bytes` or sorted already.
+    /// For joins, which cannot spill, and whose inputs are bounded by `max_held_bytes` or sorted
+    /// already.
     pub(crate) fn run_in_memory(&self, plan: &Plan, columns: &[Column]) -> Result<BatchStreams> {
         start(plan, columns, &self.unbounded)
     }
 
     /// Moves rows with equal keys into the same partition, of one for each core.
-    pub(crate) fn partition(&self, plan: Plan, keys: &[Scalar], columns: &[Column]) -> Result<Plan> {
+    pub(crate) fn partition(
+        &self,
+        plan: Plan,
+        keys: &[Scalar],
+        columns: &[Column],
+    ) -> Result<Plan> {
         let keys = keys.iter().map(|key| compile(key, columns)).try_collect()?;
         Ok(Arc::new(RepartitionExec::try_new(plan, Partitioning::Hash(keys, self.threads))?))
     }
@@ -72,7 +94,8 @@ impl Resources {
 
 fn start(plan: &Plan, columns: &[Column], context: &Arc<TaskContext>) -> Result<BatchStreams> {
     let partitions = 0..plan.output_partitioning().partition_count();
-    let streams: Vec<_> = partitions.map(|partition| plan.execute(partition, context.clone())).try_collect()?;
+    let streams: Vec<_> =
+        partitions.map(|partition| plan.execute(partition, context.clone())).try_collect()?;
     Ok(BatchStreams::adopt(columns, streams.into_iter().map(StreamExt::boxed)))
 }
 
@@ -83,9 +106,18 @@ impl BatchStreams {
         if self.streams.is_empty() {
             self.streams.push(stream::empty().boxed());
         }
-        let partition = |batches| Arc::new(Once { schema: schema.clone(), batches: Mutex::new(Some(batches)) }) as _;
+        let partition = |batches| {
+            Arc::new(Once { schema: schema.clone(), batches: Mutex::new(Some(batches)) }) as _
+        };
         let partitions = self.streams.into_iter().map(partition).collect();
-        Ok(Arc::new(StreamingTableExec::try_new(schema.clone(), partitions, None, [], false, None)?))
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema.clone(),
+            partitions,
+            None,
+            [],
+            false,
+            None,
+        )?))
     }
 }
 
@@ -107,7 +139,8 @@ impl PartitionStream for Once {
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let batches = self.batches.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let again = || stream::iter([datafusion_common::internal_err!("a stream was read twice")]).boxed();
+        let again =
+            || stream::iter([datafusion_common::internal_err!("a stream was read twice")]).boxed();
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches.unwrap_or_else(again)))
     }
 }

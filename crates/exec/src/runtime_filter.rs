@@ -12,8 +12,8 @@ use crate::streams::{BatchStreams, RowBuffer, evaluate, external};
 
 /// Passes only the rows whose `value` is among the keys.
 ///
-/// The set may hold more than was put in it, so the join above still compares. But every operator applies it to all
-/// of its rows, so that no group is ever left with just a part of its rows.
+/// The set may hold more than was put in it, so the join above still compares. But every operator
+/// applies it to all of its rows, so that no group is ever left with just a part of its rows.
 #[derive(Clone)]
 pub struct RuntimeFilter {
     pub(crate) value: Scalar,
@@ -36,7 +36,8 @@ impl RuntimeFilter {
         if value.data_type().is_nested() {
             return Ok(None);
         }
-        let keys = KeySet::new(&rows.values(&own)?, &value.data_type(), equality.null_safe).map_err(external)?;
+        let keys = KeySet::new(&rows.values(&own)?, &value.data_type(), equality.null_safe)
+            .map_err(external)?;
         Ok(Some(Self { value, keys: Arc::new(keys) }))
     }
 }
@@ -45,13 +46,19 @@ impl BatchStreams {
     pub(crate) fn keep(self, filters: &[RuntimeFilter]) -> Result<Self> {
         filters.iter().try_fold(self, |streams, filter| {
             let (value, keys) = (compile(&filter.value, &streams.columns)?, filter.keys.clone());
-            Ok(streams.retain(move |batch| Ok(Arc::new(keys.contains(&evaluate(&value, batch)?).map_err(external)?))))
+            Ok(streams.retain(move |batch| {
+                Ok(Arc::new(keys.contains(&evaluate(&value, batch)?).map_err(external)?))
+            }))
         })
     }
 }
 
-/// What an operator can pass to its inputs, in their terms, and what it must apply to its own result.
-pub(crate) fn split(rel: &Rel, filters: &[RuntimeFilter]) -> (Vec<RuntimeFilter>, Vec<RuntimeFilter>) {
+/// What an operator can pass to its inputs, in their terms, and what it must apply to its own
+/// result.
+pub(crate) fn split(
+    rel: &Rel,
+    filters: &[RuntimeFilter],
+) -> (Vec<RuntimeFilter>, Vec<RuntimeFilter>) {
     let (mut below, mut here) = (Vec::new(), Vec::new());
     for filter in filters {
         match passes_down(rel, &filter.value) {
@@ -62,7 +69,8 @@ pub(crate) fn split(rel: &Rel, filters: &[RuntimeFilter]) -> (Vec<RuntimeFilter>
     (below, here)
 }
 
-/// A value of an operator's result in terms of its inputs, if a test of it can be made there instead.
+/// A value of an operator's result in terms of its inputs, if a test of it can be made there
+/// instead.
 pub fn passes_down(rel: &Rel, value: &Scalar) -> Option<Scalar> {
     let value = match rel.node() {
         Node::Project { items, .. } => inline(value, items),
@@ -78,7 +86,9 @@ pub fn passes_down(rel: &Rel, value: &Scalar) -> Option<Scalar> {
             rel.inner_join_parts().0.iter().any(|part| part.covers(&value))
         }
         Node::Join(join) => join.kind != JoinKind::Full && join.left.covers(&value),
-        Node::Aggregate(aggregate) => !aggregate.keys.is_empty() && reads_only(&value, &aggregate.keys),
+        Node::Aggregate(aggregate) => {
+            !aggregate.keys.is_empty() && reads_only(&value, &aggregate.keys)
+        }
         Node::Window(window) => reads_only(&value, &window.partition),
         Node::TopK(top) => reads_only(&value, &top.partition),
         Node::Net { weight, .. } => !value.columns().contains(weight),

@@ -15,7 +15,8 @@ pub type Opener = Arc<dyn Fn(&[&str]) -> Vec<Batches> + Send + Sync>;
 /// What a name in a query reads, in place of a pinned table.
 #[derive(Clone)]
 pub enum ScanInput {
-    /// Some of a table's rows. A BIGINT column named [`ScanInput::POSITION`] says where each is, for deleting it.
+    /// Some of a table's rows. A BIGINT column named [`ScanInput::POSITION`] says where each is,
+    /// for deleting it.
     Files(Files),
     Streams {
         estimated_rows: u64,

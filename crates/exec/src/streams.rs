@@ -53,9 +53,13 @@ impl BatchStreams {
 
     /// Takes streams whose batches have these columns by position.
     pub(crate) fn adopt(columns: &[Column], streams: impl IntoIterator<Item = Batches>) -> Self {
-        let (streams, schema) =
-            (Self { columns: Vec::new(), streams: streams.into_iter().collect() }, schema_of(columns));
-        streams.map(columns, move |batch| batch_of(&schema, batch.columns().to_vec(), batch.num_rows()))
+        let (streams, schema) = (
+            Self { columns: Vec::new(), streams: streams.into_iter().collect() },
+            schema_of(columns),
+        );
+        streams.map(columns, move |batch| {
+            batch_of(&schema, batch.columns().to_vec(), batch.num_rows())
+        })
     }
 
     pub(crate) fn map(
@@ -66,7 +70,10 @@ impl BatchStreams {
         let step = Arc::new(step);
         let map = |batches: Batches| {
             let step = step.clone();
-            batches.map(move |batch| step(batch?)).try_filter(|batch| future::ready(batch.num_rows() > 0)).boxed()
+            batches
+                .map(move |batch| step(batch?))
+                .try_filter(|batch| future::ready(batch.num_rows() > 0))
+                .boxed()
         };
         Self { columns: columns.to_vec(), streams: self.streams.into_iter().map(map).collect() }
     }
@@ -76,13 +83,20 @@ impl BatchStreams {
         if self.is_empty() {
             return Ok(Self::empty(&columns));
         }
-        if columns == self.columns && values.iter().map(Scalar::as_column).eq(columns.iter().map(Some)) {
+        if columns == self.columns
+            && values.iter().map(Scalar::as_column).eq(columns.iter().map(Some))
+        {
             return Ok(self);
         }
-        let values: Vec<_> = values.iter().map(|value| compile(value, &self.columns)).try_collect()?;
+        let values: Vec<_> =
+            values.iter().map(|value| compile(value, &self.columns)).try_collect()?;
         let schema = schema_of(&columns);
         Ok(self.map(&columns, move |batch| {
-            batch_of(&schema, values.iter().map(|value| evaluate(value, &batch)).try_collect()?, batch.num_rows())
+            batch_of(
+                &schema,
+                values.iter().map(|value| evaluate(value, &batch)).try_collect()?,
+                batch.num_rows(),
+            )
         }))
     }
 
@@ -91,21 +105,30 @@ impl BatchStreams {
     }
 
     /// Keeps the rows for which `test` gives true.
-    pub(crate) fn retain(self, test: impl Fn(&RecordBatch) -> Result<ArrayRef> + Send + Sync + 'static) -> Self {
+    pub(crate) fn retain(
+        self,
+        test: impl Fn(&RecordBatch) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Self {
         let columns = self.columns.clone();
-        self.map(&columns, move |batch| Ok(filter_record_batch(&batch, test(&batch)?.as_boolean())?))
+        self.map(&columns, move |batch| {
+            Ok(filter_record_batch(&batch, test(&batch)?.as_boolean())?)
+        })
     }
 
-    /// A condition that can fail sees only the rows that passed all that cannot, and those before it.
+    /// A condition that can fail sees only the rows that passed all that cannot, and those before
+    /// it.
     pub fn filter(self, conditions: &[Scalar]) -> Result<Self> {
         if self.is_empty() {
             return Ok(self);
         }
         let (risky, safe): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_risky);
-        (!safe.is_empty()).then(|| Scalar::all(safe)).into_iter().chain(risky).try_fold(self, |streams, condition| {
-            let condition = compile(&condition, &streams.columns)?;
-            Ok(streams.retain(move |batch| evaluate(&condition, batch)))
-        })
+        (!safe.is_empty()).then(|| Scalar::all(safe)).into_iter().chain(risky).try_fold(
+            self,
+            |streams, condition| {
+                let condition = compile(&condition, &streams.columns)?;
+                Ok(streams.retain(move |batch| evaluate(&condition, batch)))
+            },
+        )
     }
 
     /// Interleaves streams until there are no more than `count`.
@@ -113,12 +136,19 @@ impl BatchStreams {
         if self.streams.len() <= count {
             return self;
         }
-        let groups = self.streams.into_iter().enumerate().into_group_map_by(|(at, _)| at % count).into_values();
-        let streams = groups.map(|group| stream::select_all(group.into_iter().map(|(_, batches)| batches)).boxed());
+        let groups = self
+            .streams
+            .into_iter()
+            .enumerate()
+            .into_group_map_by(|(at, _)| at % count)
+            .into_values();
+        let streams = groups
+            .map(|group| stream::select_all(group.into_iter().map(|(_, batches)| batches)).boxed());
         Self { columns: self.columns, streams: streams.collect() }
     }
 
-    /// Reads all streams side by side until they end, or have yielded more than `most_bytes` together.
+    /// Reads all streams side by side until they end, or have yielded more than `most_bytes`
+    /// together.
     pub async fn take_up_to(&mut self, most_bytes: usize) -> Result<RowBuffer> {
         let (total, alone) = (Arc::new(AtomicUsize::new(0)), self.streams.len() == 1);
         let read = |mut batches: Batches| {
@@ -146,7 +176,10 @@ impl BatchStreams {
             return Ok(Gathered::Held(rows));
         }
         let mut taken = rows.streams(self.streams.len()).streams.into_iter();
-        let streams = self.streams.into_iter().map(|rest| stream::iter(taken.next()).flatten().chain(rest).boxed());
+        let streams = self
+            .streams
+            .into_iter()
+            .map(|rest| stream::iter(taken.next()).flatten().chain(rest).boxed());
         Ok(Gathered::Streaming(Self { columns: self.columns, streams: streams.collect() }))
     }
 
@@ -172,7 +205,10 @@ impl RowBuffer {
     pub fn streams(&self, threads: usize) -> BatchStreams {
         let streams = (self.len() / ROWS_PER_STREAM).clamp(1, threads);
         let chunks = self.batches.chunks(self.batches.len().div_ceil(streams).max(1));
-        BatchStreams::adopt(&self.columns, chunks.map(|chunk| stream::iter(chunk.to_vec()).map(Ok).boxed()))
+        BatchStreams::adopt(
+            &self.columns,
+            chunks.map(|chunk| stream::iter(chunk.to_vec()).map(Ok).boxed()),
+        )
     }
 
     /// An expression's values, a batch at a time.
@@ -214,22 +250,27 @@ pub(crate) fn is_risky(condition: &Scalar) -> bool {
     condition.can_fail() || condition.volatile().is_some()
 }
 
-/// Merges the small batches that a selective step leaves, since every later step has a cost for each batch.
+/// Merges the small batches that a selective step leaves, since every later step has a cost for
+/// each batch.
 pub(crate) fn coalesced(schema: SchemaRef, batches: Batches) -> Batches {
     if schema.fields().is_empty() {
         return batches;
     }
-    let coalescer = BatchCoalescer::new(schema, BATCH_ROWS).with_biggest_coalesce_batch_size(Some(BATCH_ROWS / 4));
-    let merged = stream::try_unfold((batches.fuse(), coalescer), |(mut batches, mut coalescer)| async move {
-        while !coalescer.has_completed_batch() {
-            let Some(batch) = batches.try_next().await? else {
-                coalescer.finish_buffered_batch()?;
-                break;
-            };
-            coalescer.push_batch(batch)?;
-        }
-        Ok(coalescer.next_completed_batch().map(|batch| (batch, (batches, coalescer))))
-    });
+    let coalescer = BatchCoalescer::new(schema, BATCH_ROWS)
+        .with_biggest_coalesce_batch_size(Some(BATCH_ROWS / 4));
+    let merged = stream::try_unfold(
+        (batches.fuse(), coalescer),
+        |(mut batches, mut coalescer)| async move {
+            while !coalescer.has_completed_batch() {
+                let Some(batch) = batches.try_next().await? else {
+                    coalescer.finish_buffered_batch()?;
+                    break;
+                };
+                coalescer.push_batch(batch)?;
+            }
+            Ok(coalescer.next_completed_batch().map(|batch| (batch, (batches, coalescer))))
+        },
+    );
     merged.boxed()
 }
 
@@ -249,12 +290,19 @@ pub fn batch_of(schema: &SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Resul
     )?)
 }
 
-/// The size of its own values. Arrow's figure also counts, for every batch, the whole buffers that it shares.
+/// The size of its own values. Arrow's figure also counts, for every batch, the whole buffers that
+/// it shares.
 fn bytes_of(batch: &RecordBatch) -> usize {
-    let bytes = |array: &ArrayRef| match (array.data_type().primitive_width(), array.as_string_view_opt()) {
+    let bytes = |array: &ArrayRef| match (
+        array.data_type().primitive_width(),
+        array.as_string_view_opt(),
+    ) {
         (Some(width), _) => width * array.len(),
         (_, Some(strings)) => 16 * strings.len() + strings.total_buffer_bytes_used(),
-        _ => array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_array_memory_size()),
+        _ => array
+            .to_data()
+            .get_slice_memory_size()
+            .unwrap_or_else(|_| array.get_array_memory_size()),
     };
     batch.num_rows() + batch.columns().iter().map(bytes).sum::<usize>()
 }
@@ -266,13 +314,15 @@ pub(crate) fn external(error: atoll_lake::Error) -> DataFusionError {
 
 /// Rows of constants.
 pub(crate) fn values(columns: &[Column], rows: &[Vec<Scalar>]) -> Result<BatchStreams> {
-    let unit = RowBuffer { columns: Vec::new(), batches: vec![batch_of(&schema_of(&[]), Vec::new(), 1)?] };
+    let unit =
+        RowBuffer { columns: Vec::new(), batches: vec![batch_of(&schema_of(&[]), Vec::new(), 1)?] };
     let batch = |row: &Vec<Scalar>| {
         let arrays = row.iter().map(|value| unit.values(value)).flatten_ok().try_collect()?;
         batch_of(&schema_of(columns), arrays, 1)
     };
     let batches: Vec<_> = rows.iter().map(batch).try_collect()?;
-    let merged =
-        (!rows.is_empty()).then(|| arrow::compute::concat_batches(&schema_of(columns), &batches)).transpose()?;
+    let merged = (!rows.is_empty())
+        .then(|| arrow::compute::concat_batches(&schema_of(columns), &batches))
+        .transpose()?;
     Ok(RowBuffer { columns: columns.to_vec(), batches: merged.into_iter().collect() }.streams(1))
 }

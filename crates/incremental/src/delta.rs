@@ -9,9 +9,11 @@ pub(crate) enum Signs {
     Positive,
     /// No row has both signs.
     Consolidated,
-    /// A row may have both signs, but each added row exists afterwards, and each removed row existed before.
+    /// A row may have both signs, but each added row exists afterwards, and each removed row
+    /// existed before.
     Real,
-    /// It may add and remove a row that exists on neither side. No expression that can fail may see one.
+    /// It may add and remove a row that exists on neither side. No expression that can fail may see
+    /// one.
     Phantom,
 }
 
@@ -26,7 +28,12 @@ pub(crate) struct Delta {
 }
 
 impl Delta {
-    pub(crate) fn new(columns: &[Column], weight: &Column, terms: impl IntoIterator<Item = Rel>, signs: Signs) -> Self {
+    pub(crate) fn new(
+        columns: &[Column],
+        weight: &Column,
+        terms: impl IntoIterator<Item = Rel>,
+        signs: Signs,
+    ) -> Self {
         let terms: Vec<_> = terms.into_iter().filter(|term| !term.is_empty()).collect();
         let signs = if terms.is_empty() { Signs::Positive } else { signs };
         Self { columns: columns.to_vec(), weight: weight.clone(), terms, signs }
@@ -42,7 +49,10 @@ impl Delta {
 
     /// As one plan: the columns, then the weight.
     pub(crate) fn rel(&self) -> Rel {
-        Rel::union(&[&self.columns, std::slice::from_ref(&self.weight)].concat(), self.terms.iter().cloned())
+        Rel::union(
+            &[&self.columns, std::slice::from_ref(&self.weight)].concat(),
+            self.terms.iter().cloned(),
+        )
     }
 
     /// True on the rows that it adds.
@@ -72,7 +82,12 @@ impl Delta {
         if self.signs <= Signs::Consolidated {
             return self.merged();
         }
-        Self::new(&self.columns, &self.weight, [self.rel().consolidate(&self.weight)], Signs::Consolidated)
+        Self::new(
+            &self.columns,
+            &self.weight,
+            [self.rel().consolidate(&self.weight)],
+            Signs::Consolidated,
+        )
     }
 
     /// Fit to be read by these expressions.
@@ -109,7 +124,12 @@ impl Delta {
 
     /// The change that replaces the rows of `old` with those of `new`.
     pub(crate) fn replacing(old: &Rel, new: &Rel, weight: &Column) -> Self {
-        Self::new(new.columns(), weight, [weighted(new, weight, 1), weighted(old, weight, -1)], Signs::Real)
+        Self::new(
+            new.columns(),
+            weight,
+            [weighted(new, weight, 1), weighted(old, weight, -1)],
+            Signs::Real,
+        )
     }
 }
 

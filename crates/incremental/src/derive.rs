@@ -21,7 +21,12 @@ pub(crate) struct Deriver<'m> {
 
 impl<'m> Deriver<'m> {
     pub(crate) fn new(changed_sources: &'m ChangedSources, purpose: Purpose) -> Self {
-        Self { changed_sources, purpose, weight: Column::new("_weight", DataType::Int64), done: HashMap::new() }
+        Self {
+            changed_sources,
+            purpose,
+            weight: Column::new("_weight", DataType::Int64),
+            done: HashMap::new(),
+        }
     }
 
     #[recursive]
@@ -45,9 +50,16 @@ impl<'m> Deriver<'m> {
         if let Node::Scan(scan) = rel.node() {
             return self.source(rel, scan);
         }
-        let inputs = rel.inputs().into_iter().map(|input| self.versions(input)).collect::<Result<Vec<_>>>()?;
-        let over = |side: fn(&Versions) -> &Rel| rel.with_inputs(&inputs.iter().map(side).cloned().collect::<Vec<_>>());
-        let ticks = self.changed_sources.clock && rel.scalars().into_iter().any(Scalar::reads_clock);
+        let inputs = rel
+            .inputs()
+            .into_iter()
+            .map(|input| self.versions(input))
+            .collect::<Result<Vec<_>>>()?;
+        let over = |side: fn(&Versions) -> &Rel| {
+            rel.with_inputs(&inputs.iter().map(side).cloned().collect::<Vec<_>>())
+        };
+        let ticks =
+            self.changed_sources.clock && rel.scalars().into_iter().any(Scalar::reads_clock);
         let (mut before, after) = (over(|input| &input.before), over(|input| &input.after));
         if ticks {
             before = before.map_scalars(&mut clock::earlier);
@@ -56,24 +68,36 @@ impl<'m> Deriver<'m> {
         let delta = match (rel.node(), inputs.as_slice()) {
             (Node::Filter { conditions, .. }, [input]) if ticks => clock::filter(conditions, input),
             _ if ticks => Delta::replacing(&before, &after, weight),
-            _ if inputs.iter().all(|input| input.delta.is_empty()) => Delta::new(columns, weight, [], Signs::Positive),
+            _ if inputs.iter().all(|input| input.delta.is_empty()) => {
+                Delta::new(columns, weight, [], Signs::Positive)
+            }
             (Node::Project { items, .. }, [input]) => {
                 let items = items.iter().cloned().chain([(weight.clone(), weight.scalar())]);
                 input.delta.safe_for(rel.scalars()).map(columns, |change| change.project(items))
             }
-            (Node::Filter { conditions, .. }, [input]) => input.delta.safe_for(conditions).filter(conditions),
-            (Node::Unnest(_), [input]) => {
-                input.delta.safe_for(rel.scalars()).map(columns, |change| rel.with_inputs(std::slice::from_ref(change)))
+            (Node::Filter { conditions, .. }, [input]) => {
+                input.delta.safe_for(conditions).filter(conditions)
             }
-            (Node::Union { .. }, [first, rest @ ..]) => {
-                rest.iter().fold(first.delta.clone(), |sum, input| sum.plus(input.delta.clone())).merged()
-            }
+            (Node::Unnest(_), [input]) => input
+                .delta
+                .safe_for(rel.scalars())
+                .map(columns, |change| rel.with_inputs(std::slice::from_ref(change))),
+            (Node::Union { .. }, [first, rest @ ..]) => rest
+                .iter()
+                .fold(first.delta.clone(), |sum, input| sum.plus(input.delta.clone()))
+                .merged(),
             (Node::Join(join), [left, right]) => match join.kind {
-                JoinKind::Inner => inner_join::versions(columns, &inputs, &join.conditions, self.purpose).delta,
-                JoinKind::Left | JoinKind::Full => outer_join::delta(columns, join, left, right, self.purpose),
+                JoinKind::Inner => {
+                    inner_join::versions(columns, &inputs, &join.conditions, self.purpose).delta
+                }
+                JoinKind::Left | JoinKind::Full => {
+                    outer_join::delta(columns, join, left, right, self.purpose)
+                }
                 _ => matching::delta(&join.kind, &join.conditions, left, right, self.purpose),
             },
-            (Node::Aggregate(_) | Node::Window(_) | Node::TopK(_), [input]) => recompute::delta(rel, input, None),
+            (Node::Aggregate(_) | Node::Window(_) | Node::TopK(_), [input]) => {
+                recompute::delta(rel, input, None)
+            }
             (Node::Recursive(recursive), _) if self.purpose.reads_after() => {
                 return Err(Obstacle::Recursive(recursive.name.clone()));
             }
@@ -90,18 +114,22 @@ impl<'m> Deriver<'m> {
                 let delta = Delta::new(columns, weight, [], Signs::Positive);
                 return Ok(Versions { before: rel.clone(), after: rel.clone(), delta });
             }
-            Some(ChangeKind::Appended) => (weighted(&view(View::Appended), weight, 1), Signs::Positive),
+            Some(ChangeKind::Appended) => {
+                (weighted(&view(View::Appended), weight, 1), Signs::Positive)
+            }
             // A caller's change may list an unchanged row with both signs.
             Some(ChangeKind::Changed) => (
                 view(View::Change(weight.clone())),
                 if self.purpose.reads_after() { Signs::Consolidated } else { Signs::Real },
             ),
         };
-        let (before, delta) = (view(View::At(Moment::Before)), Delta::new(columns, weight, [change], signs));
+        let (before, delta) =
+            (view(View::At(Moment::Before)), Delta::new(columns, weight, [change], signs));
         let after = if self.purpose.reads_after() {
             rel.clone()
         } else {
-            let sum = Rel::union(delta.rel().columns(), [weighted(&before, weight, 1), delta.rel()]);
+            let sum =
+                Rel::union(delta.rel().columns(), [weighted(&before, weight, 1), delta.rel()]);
             sum.consolidate(weight).repeat(weight.scalar())?.select(columns)
         };
         Ok(Versions { before, after, delta })

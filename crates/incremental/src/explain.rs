@@ -22,10 +22,17 @@ impl Stage {
                 format!("the first row{per}, merged with the change")
             }
             (Rule::MergeTopK(_), Node::TopK(top)) => {
-                format!("up to {} first rows{per}, merged with the change", top.limit.unwrap_or_default())
+                format!(
+                    "up to {} first rows{per}, merged with the change",
+                    top.limit.unwrap_or_default()
+                )
             }
-            (Rule::RecomputeGroups, Node::Aggregate(_)) => format!("one row{per}; groups that change are recomputed"),
-            (Rule::RecomputeGroups, _) => format!("every row of its input; partitions{per} that change are recomputed"),
+            (Rule::RecomputeGroups, Node::Aggregate(_)) => {
+                format!("one row{per}; groups that change are recomputed")
+            }
+            (Rule::RecomputeGroups, _) => {
+                format!("every row of its input; partitions{per} that change are recomputed")
+            }
             (Rule::RecomputeAll, _) => "its result, recomputed when a source changes".into(),
             _ => "the result, updated by the change".into(),
         }
@@ -59,13 +66,15 @@ impl Stage {
                 "OFFSET without LIMIT is recomputed over its whole input on any change",
                 "add a LIMIT",
             )),
-            (Rule::RecomputeGroups, _) if matches!(self.query.node(), Node::Aggregate(_)) => Some(Advice::new(
-                format!(
-                    "only SUM, COUNT, AVG, MIN and MAX can be merged, so any change reads {} again",
-                    if whole { "the whole input" } else { "all rows of its groups" }
-                ),
-                "group by a key that the source is clustered by, such as a day",
-            )),
+            (Rule::RecomputeGroups, _) if matches!(self.query.node(), Node::Aggregate(_)) => {
+                Some(Advice::new(
+                    format!(
+                        "only SUM, COUNT, AVG, MIN and MAX can be merged, so any change reads {} again",
+                        if whole { "the whole input" } else { "all rows of its groups" }
+                    ),
+                    "group by a key that the source is clustered by, such as a day",
+                ))
+            }
             (Rule::MergeAggregate, Node::Aggregate(aggregate)) => {
                 aggregate.calls.iter().find_map(|(column, call)| mergeable(column, call)?.advice())
             }
@@ -75,7 +84,8 @@ impl Stage {
 }
 
 fn cost_of_operator(rel: &Rel) -> Option<Advice> {
-    let reads_table = |rel: &Rel| rel.sources().iter().any(|source| matches!(source, Source::Table(_)));
+    let reads_table =
+        |rel: &Rel| rel.sources().iter().any(|source| matches!(source, Source::Table(_)));
     match rel.node() {
         Node::Filter { .. } => None,
         _ if rel.scalars().into_iter().any(Scalar::reads_clock) => Some(Advice::new(
@@ -83,10 +93,14 @@ fn cost_of_operator(rel: &Rel) -> Option<Advice> {
             "use the clock only in WHERE, or apply it when the table is read",
         )),
         Node::Join(join) if !join.left.sources().is_empty() && !join.right.sources().is_empty() => {
-            let keyed = |condition| Equality::between(condition, join.left.columns(), join.right.columns()).is_some();
+            let keyed = |condition| {
+                Equality::between(condition, join.left.columns(), join.right.columns()).is_some()
+            };
             if join.conditions.iter().any(keyed) {
                 None
-            } else if join.kind == JoinKind::Inner && reads_table(&join.left) != reads_table(&join.right) {
+            } else if join.kind == JoinKind::Inner
+                && reads_table(&join.left) != reads_table(&join.right)
+            {
                 Some(Advice::new(
                     "every row is paired with a total, so all of them are read again when that total changes",
                     "relate each row to the total of its own group, or round the total so that it changes seldom",

@@ -6,7 +6,8 @@ pub enum Policy {
     /// Takes the cheaper way.
     #[default]
     Auto,
-    /// Is incremental whatever the cost, and recomputes only when the sources' history leaves no choice.
+    /// Is incremental whatever the cost, and recomputes only when the sources' history leaves no
+    /// choice.
     Incremental,
     /// Fails in that case too.
     IncrementalStrict,

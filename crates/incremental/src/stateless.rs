@@ -19,7 +19,9 @@ pub enum Mode {
 pub enum Refusal {
     #[error("the query has no delta query: {0}")]
     Underivable(#[from] Obstacle),
-    #[error("appending cannot maintain {0}, since earlier result rows may have to change; use the mode `weighted`")]
+    #[error(
+        "appending cannot maintain {0}, since earlier result rows may have to change; use the mode `weighted`"
+    )]
     NotAppendOnly(&'static str),
 }
 
@@ -27,14 +29,18 @@ pub enum Refusal {
 pub fn delta_query(query: &Query, mode: Mode) -> Result<Query, Refusal> {
     let rel = query.rel.select(&query.output_columns());
     let kind = if mode == Mode::Append { ChangeKind::Appended } else { ChangeKind::Changed };
-    let changed_sources =
-        ChangedSources { sources: rel.sources().into_iter().map(|source| (source, kind)).collect(), clock: true };
+    let changed_sources = ChangedSources {
+        sources: rel.sources().into_iter().map(|source| (source, kind)).collect(),
+        clock: true,
+    };
     let mut deriver = Deriver::new(&changed_sources, Purpose::Rewrite);
     let delta = deriver.versions(&rel)?.delta;
     let mut outputs = query.outputs.clone();
     let rel = match mode {
         Mode::Append if delta.removes() => {
-            return Err(Refusal::NotAppendOnly(rel.nodes().iter().rev().find_map(retracting).unwrap_or("this query")));
+            return Err(Refusal::NotAppendOnly(
+                rel.nodes().iter().rev().find_map(retracting).unwrap_or("this query"),
+            ));
         }
         // Every weight is 1, so the column can go.
         Mode::Append => prune(&delta.rel(), rel.columns()),
@@ -58,7 +64,9 @@ fn retracting(rel: &Rel) -> Option<&'static str> {
         Node::Join(join) if join.kind == JoinKind::Anti => "an anti join (NOT EXISTS or NOT IN)",
         Node::Join(join) if join.kind != JoinKind::Inner => "a semi join (EXISTS or IN)",
         Node::Recursive(_) => "a recursive query",
-        _ if rel.scalars().into_iter().any(Scalar::reads_clock) => "`current_date` or `current_timestamp`",
+        _ if rel.scalars().into_iter().any(Scalar::reads_clock) => {
+            "`current_date` or `current_timestamp`"
+        }
         _ => return None,
     })
 }

@@ -24,7 +24,8 @@ pub(crate) enum Purpose {
 }
 
 impl Purpose {
-    /// Whether a source can be read as it is after the change. If not, that is worked out from the change.
+    /// Whether a source can be read as it is after the change. If not, that is worked out from the
+    /// change.
     pub(crate) fn reads_after(self) -> bool {
         self != Self::Rewrite
     }

@@ -1,12 +1,13 @@
-//! Turns one file's rows into batches, and sees to it that whatever does not fit is rescued or refused.
+//! Turns one file's rows into batches, and sees to it that whatever does not fit is rescued or
+//! refused.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, StringViewArray, StringViewBuilder, StructArray,
-    TimestampMicrosecondArray,
+    ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, StringViewArray, StringViewBuilder,
+    StructArray, TimestampMicrosecondArray,
 };
 use arrow::datatypes::SchemaRef;
 use atoll_types::UTC;
@@ -63,14 +64,25 @@ pub(crate) struct Assembler<'a> {
 impl<'a> Assembler<'a> {
     pub(crate) fn new(shape: &'a Shape, file: &'a File, outlet: Outlet<'a>) -> Self {
         let rescued = StringViewBuilder::with_capacity(0);
-        Self { shape, file, outlet, rescuing: IndexMap::new(), rescued, rows: 0, reading: Reading::default() }
+        Self {
+            shape,
+            file,
+            outlet,
+            rescuing: IndexMap::new(),
+            rescued,
+            rows: 0,
+            reading: Reading::default(),
+        }
     }
 
-    /// Decides on a column or nested field that is not known. Says whether its values are to be rescued.
+    /// Decides on a column or nested field that is not known. Says whether its values are to be
+    /// rescued.
     pub(crate) fn meet(&self, name: &str, may_be_added: bool) -> Result<bool, Fault> {
         let columns = &self.shape.columns;
         match self.shape.options.evolution() {
-            _ if may_be_added && columns.open && columns.depth == Depth::Sample => Err(Fault::Unforeseen),
+            _ if may_be_added && columns.open && columns.depth == Depth::Sample => {
+                Err(Fault::Unforeseen)
+            }
             Evolution::FailOnNewColumns => Err(Fault::new(format!(
                 "it has a new column, `{name}`, and schemaEvolutionMode is 'failOnNewColumns'; add the column to \
                  `schemaHints`, or remove the file"
@@ -90,18 +102,26 @@ impl<'a> Assembler<'a> {
 
     pub(crate) fn rescue(&mut self, mut name: String, cell: Cell) -> Result<(), Fault> {
         // JSON with a bare NaN in it is kept as a string, so that the rescued data stays JSON.
-        let as_it_is = matches!(cell, Cell::Json(_)).then(|| RawValue::from_string(cell.written().into()).ok());
-        let value = as_it_is.flatten().map_or_else(|| to_raw_value(cell.written()), Ok).map_err(Fault::new)?;
+        let as_it_is = matches!(cell, Cell::Json(_))
+            .then(|| RawValue::from_string(cell.written().into()).ok());
+        let value = as_it_is
+            .flatten()
+            .map_or_else(|| to_raw_value(cell.written()), Ok)
+            .map_err(Fault::new)?;
         if !self.shape.columns.rescues() {
             let remedy = match cell {
                 Cell::Text(text)
-                    if text.contains(',') && [Mark::Comma, Mark::Point].iter().any(|m| m.plain(text).is_some()) =>
+                    if text.contains(',')
+                        && [Mark::Comma, Mark::Point].iter().any(|m| m.plain(text).is_some()) =>
                 {
                     "set `decimalSeparator`"
                 }
                 _ => "set `rescuedDataColumn`, or the type in `schemaHints`",
             };
-            return Err(Fault::new(format!("{:.80} does not fit the column `{name}`; {remedy}", value.get())));
+            return Err(Fault::new(format!(
+                "{:.80} does not fit the column `{name}`; {remedy}",
+                value.get()
+            )));
         }
         while self.rescuing.contains_key(&name) {
             name.push('_');
@@ -132,22 +152,31 @@ impl<'a> Assembler<'a> {
         if self.shape.columns.rescues() {
             arrays.push(Arc::new(rescued));
         }
-        let pick = |&position: &usize| arrays.get(position).cloned().unwrap_or_else(|| self.metadata(rows));
+        let pick = |&position: &usize| {
+            arrays.get(position).cloned().unwrap_or_else(|| self.metadata(rows))
+        };
         let (picked, options) = (self.shape.projection.iter().map(pick), RecordBatchOptions::new());
         let batch = RecordBatch::try_new_with_options(
             self.shape.schema.clone(),
             picked.collect(),
             &options.with_row_count(Some(rows)),
         );
-        Ok(if rows == 0 { ControlFlow::Continue(()) } else { (self.outlet)(batch.map_err(Fault::new)?) })
+        Ok(if rows == 0 {
+            ControlFlow::Continue(())
+        } else {
+            (self.outlet)(batch.map_err(Fault::new)?)
+        })
     }
 
     fn metadata(&self, rows: usize) -> ArrayRef {
-        let text =
-            |text: &str| Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(text, rows))) as ArrayRef;
-        let number = |number: u64| Arc::new(Int64Array::from_value(number as i64, rows)) as ArrayRef;
+        let text = |text: &str| {
+            Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(text, rows))) as ArrayRef
+        };
+        let number =
+            |number: u64| Arc::new(Int64Array::from_value(number as i64, rows)) as ArrayRef;
         let File { location, size, modified, .. } = self.file;
-        let modified = TimestampMicrosecondArray::from_value(modified.timestamp_micros(), rows).with_timezone(UTC);
+        let modified = TimestampMicrosecondArray::from_value(modified.timestamp_micros(), rows)
+            .with_timezone(UTC);
         let values = [
             text(&location.to_string()),
             text(self.file.name()),
@@ -161,7 +190,10 @@ impl<'a> Assembler<'a> {
 
     /// The columns that the file's folders give, with their values.
     pub(crate) fn partition(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-        self.file.partition.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)))
+        self.file
+            .partition
+            .iter()
+            .filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)))
     }
 }
 
@@ -203,9 +235,11 @@ impl<'a> Batcher<'a> {
     pub(crate) fn finish(mut self) -> Result<Reading, Fault> {
         if let Some(watch) = &self.watch {
             let Shape { columns, projection, options, .. } = self.assembler.shape;
-            let read: Vec<_> = projection.iter().filter_map(|&at| Some((at, columns.all.get(at)?))).collect();
+            let read: Vec<_> =
+                projection.iter().filter_map(|&at| Some((at, columns.all.get(at)?))).collect();
             let doubt = watch.verdict(&read, options.infer_types)?;
-            self.assembler.reading.doubt = doubt.map(|doubt| doubt.in_file(&self.assembler.file.path));
+            self.assembler.reading.doubt =
+                doubt.map(|doubt| doubt.in_file(&self.assembler.file.path));
         }
         self.send().map(|_| self.assembler.reading)
     }
@@ -219,7 +253,8 @@ impl<'a> Batcher<'a> {
 impl Sink for Batcher<'_> {
     fn separator(&mut self, separator: &str) {
         let Shape { options, columns, .. } = self.assembler.shape;
-        self.watch = options.csv.decimal_mark.is_none().then(|| Watch::new(separator, &columns.all));
+        self.watch =
+            options.csv.decimal_mark.is_none().then(|| Watch::new(separator, &columns.all));
     }
 
     fn slot(&mut self, name: &str) -> Result<Slot, Fault> {
@@ -231,7 +266,8 @@ impl Sink for Batcher<'_> {
         let position = columns.names().chain(strangers).position(|known| same_name(known, name));
         let slot = position.unwrap_or(self.builders.len() + self.strangers.len());
         if position.is_none() {
-            self.strangers.push((name.into(), self.assembler.meet(name, !columns.is_reserved(name))?));
+            self.strangers
+                .push((name.into(), self.assembler.meet(name, !columns.is_reserved(name))?));
         }
         self.slots.insert(name.into(), slot);
         Ok(slot)
@@ -251,15 +287,18 @@ impl Sink for Batcher<'_> {
         let column = &columns.all[slot];
         let fit = match cell {
             _ if is_second => Fit::Misfit,
-            Cell::Marked { plain, .. } if column.data_type.is_numeric() => builder.push_number(plain),
+            Cell::Marked { plain, .. } if column.data_type.is_numeric() => {
+                builder.push_number(plain)
+            }
             _ => builder.push(cell),
         };
         match fit {
             Fit::Whole => Ok(()),
             Fit::Misfit => self.assembler.misfit(slot, cell),
             Fit::NewField(field) => {
-                let is_rescued =
-                    self.assembler.meet(&format!("{}.{field}", column.name), columns.gains_fields(column))?;
+                let is_rescued = self
+                    .assembler
+                    .meet(&format!("{}.{field}", column.name), columns.gains_fields(column))?;
                 if is_rescued { self.assembler.rescue(column.name.clone(), cell) } else { Ok(()) }
             }
         }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BinaryBuilder, BooleanBuilder, ListArray, MapArray, NullBufferBuilder, PrimitiveBuilder,
-    StringViewBuilder, StructArray,
+    ArrayRef, BinaryBuilder, BooleanBuilder, ListArray, MapArray, NullBufferBuilder,
+    PrimitiveBuilder, StringViewBuilder, StructArray,
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, FieldRef, Fields, Float32Type, Float64Type, Int8Type,
-    Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, FieldRef, Fields, Float32Type,
+    Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
 
 use crate::columns::{Origin, pair, same_name};
@@ -56,11 +56,21 @@ pub(crate) trait Leaf {
 impl Builder {
     /// Where no one asked for the type, `007` is not taken for a number, nor is a long id rounded.
     pub(crate) fn new(data_type: &DataType, origin: Origin) -> Result<Self, Fault> {
-        fn leaf<T: ArrowPrimitiveType>(of: &DataType, parse: impl Fn(&str) -> Option<T::Native> + 'static) -> Builder {
-            Builder::Leaf(Box::new((PrimitiveBuilder::<T>::with_capacity(0).with_data_type(of.clone()), parse)))
+        fn leaf<T: ArrowPrimitiveType>(
+            of: &DataType,
+            parse: impl Fn(&str) -> Option<T::Native> + 'static,
+        ) -> Builder {
+            Builder::Leaf(Box::new((
+                PrimitiveBuilder::<T>::with_capacity(0).with_data_type(of.clone()),
+                parse,
+            )))
         }
-        let plain = move |text: &str, digits| !(origin == Origin::Fresh && parse::is_more_than_a_number(text, digits));
-        let exact = move |text: &str| !(matches!(origin, Origin::Fresh | Origin::Settled) && parse::is_long(text));
+        let plain = move |text: &str, digits| {
+            !(origin == Origin::Fresh && parse::is_more_than_a_number(text, digits))
+        };
+        let exact = move |text: &str| {
+            !(matches!(origin, Origin::Fresh | Origin::Settled) && parse::is_long(text))
+        };
         let builders = |fields: &[FieldRef]| -> Result<Vec<_>, _> {
             fields.iter().map(|field| Self::new(field.data_type(), origin)).collect()
         };
@@ -72,28 +82,37 @@ impl Builder {
             DataType::Int8 => leaf::<Int8Type>(data_type, parse::integer),
             DataType::Int16 => leaf::<Int16Type>(data_type, parse::integer),
             DataType::Int32 => leaf::<Int32Type>(data_type, parse::integer),
-            DataType::Int64 => {
-                leaf::<Int64Type>(data_type, move |t| parse::integer(t).filter(|_| plain(t, usize::MAX)))
-            }
+            DataType::Int64 => leaf::<Int64Type>(data_type, move |t| {
+                parse::integer(t).filter(|_| plain(t, usize::MAX))
+            }),
             DataType::Float32 => leaf::<Float32Type>(data_type, parse::float),
-            DataType::Float64 => {
-                leaf::<Float64Type>(data_type, move |t| parse::float(t).filter(|_| plain(t, DOUBLE_DIGITS) && exact(t)))
-            }
+            DataType::Float64 => leaf::<Float64Type>(data_type, move |t| {
+                parse::float(t).filter(|_| plain(t, DOUBLE_DIGITS) && exact(t))
+            }),
             &DataType::Decimal128(precision, scale) => {
-                leaf::<Decimal128Type>(data_type, move |text| parse::decimal(text, precision, scale))
+                leaf::<Decimal128Type>(data_type, move |text| {
+                    parse::decimal(text, precision, scale)
+                })
             }
             DataType::Date32 => leaf::<Date32Type>(data_type, parse::date),
-            DataType::Timestamp(..) => leaf::<TimestampMicrosecondType>(data_type, parse::timestamp),
-            DataType::Struct(fields) => Self::Struct { fields: fields.clone(), children: builders(fields)?, nulls },
+            DataType::Timestamp(..) => {
+                leaf::<TimestampMicrosecondType>(data_type, parse::timestamp)
+            }
+            DataType::Struct(fields) => {
+                Self::Struct { fields: fields.clone(), children: builders(fields)?, nulls }
+            }
             DataType::List(field) => Self::Repeated {
                 children: builders(std::slice::from_ref(field))?,
                 field: field.clone(),
                 lengths,
                 nulls,
             },
-            DataType::Map(field, _) => {
-                Self::Repeated { children: builders(pair(field))?, field: field.clone(), lengths, nulls }
-            }
+            DataType::Map(field, _) => Self::Repeated {
+                children: builders(pair(field))?,
+                field: field.clone(),
+                lengths,
+                nulls,
+            },
             other => return Err(Fault::new(format!("text cannot be read as {other}"))),
         })
     }
@@ -113,27 +132,42 @@ impl Builder {
             (Some(Json::Object(members)), Self::Struct { fields, children, nulls }) => {
                 let (mut fit, mut filled) = (Fit::Whole, vec![false; fields.len()]);
                 for (name, value) in members.0 {
-                    fit = fit.max(match fields.iter().position(|field| same_name(field.name(), &name)) {
-                        Some(index) if std::mem::replace(&mut filled[index], true) => Fit::Misfit,
-                        Some(index) => children[index].push(Cell::Json(value)),
-                        None => Fit::NewField(name.into()),
-                    });
+                    fit = fit.max(
+                        match fields.iter().position(|field| same_name(field.name(), &name)) {
+                            Some(index) if std::mem::replace(&mut filled[index], true) => {
+                                Fit::Misfit
+                            }
+                            Some(index) => children[index].push(Cell::Json(value)),
+                            None => Fit::NewField(name.into()),
+                        },
+                    );
                 }
-                children.iter_mut().zip(filled).filter(|(_, filled)| !filled).for_each(|(child, _)| child.push_null());
+                children
+                    .iter_mut()
+                    .zip(filled)
+                    .filter(|(_, filled)| !filled)
+                    .for_each(|(child, _)| child.push_null());
                 nulls.append_non_null();
                 fit
             }
-            (Some(Json::Array(items)), Self::Repeated { children, lengths, nulls, .. }) if children.len() == 1 => {
+            (Some(Json::Array(items)), Self::Repeated { children, lengths, nulls, .. })
+                if children.len() == 1 =>
+            {
                 lengths.push(items.len());
                 nulls.append_non_null();
-                items.into_iter().map(|item| children[0].push(Cell::Json(item))).fold(Fit::Whole, Fit::max)
+                items
+                    .into_iter()
+                    .map(|item| children[0].push(Cell::Json(item)))
+                    .fold(Fit::Whole, Fit::max)
             }
             (Some(Json::Object(members)), Self::Repeated { children, lengths, nulls, .. })
                 if matches!(children[..], [Self::String(_), _]) =>
             {
                 lengths.push(members.0.len());
                 nulls.append_non_null();
-                let mut entry = |key: &str, value| children[0].push_text(key).max(children[1].push(Cell::Json(value)));
+                let mut entry = |key: &str, value| {
+                    children[0].push_text(key).max(children[1].push(Cell::Json(value)))
+                };
                 members.0.iter().map(|(key, value)| entry(key, value)).fold(Fit::Whole, Fit::max)
             }
             _ => {
@@ -184,7 +218,8 @@ impl Builder {
 
     /// Takes the values so far.
     pub(crate) fn finish(&mut self) -> ArrayRef {
-        let finish_all = |children: &mut [Self]| children.iter_mut().map(Self::finish).collect::<Vec<_>>();
+        let finish_all =
+            |children: &mut [Self]| children.iter_mut().map(Self::finish).collect::<Vec<_>>();
         match self {
             Self::String(strings) => Arc::new(strings.finish()),
             Self::Leaf(leaf) => leaf.finish(),
@@ -195,9 +230,15 @@ impl Builder {
                 Arc::new(StructArray::new(fields.clone(), finish_all(children), nulls.finish()))
             }
             Self::Repeated { field, children, lengths, nulls } => {
-                let (offsets, mut values) = (OffsetBuffer::from_lengths(lengths.drain(..)), finish_all(children));
+                let (offsets, mut values) =
+                    (OffsetBuffer::from_lengths(lengths.drain(..)), finish_all(children));
                 if values.len() == 1 {
-                    return Arc::new(ListArray::new(field.clone(), offsets, values.remove(0), nulls.finish()));
+                    return Arc::new(ListArray::new(
+                        field.clone(),
+                        offsets,
+                        values.remove(0),
+                        nulls.finish(),
+                    ));
                 }
                 let entries = StructArray::new(pair(field).into(), values, None);
                 Arc::new(MapArray::new(field.clone(), offsets, entries, nulls.finish(), false))

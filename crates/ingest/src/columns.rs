@@ -54,7 +54,11 @@ impl Columns {
     /// run.
     pub(crate) fn known(options: &Options, settled: Option<&Fields>, depth: Depth) -> Self {
         let column = |origin| {
-            move |field: &FieldRef| Column { name: field.name().clone(), data_type: field.data_type().clone(), origin }
+            move |field: &FieldRef| Column {
+                name: field.name().clone(),
+                data_type: field.data_type().clone(),
+                origin,
+            }
         };
         let evolves = options.evolution() == Evolution::AddNewColumns;
         let mut columns = Self {
@@ -72,7 +76,9 @@ impl Columns {
         for hint in &options.hints {
             match columns.position(hint.name()).map(|position| &mut columns.all[position]) {
                 Some(known) if known.origin == Origin::Declared => {}
-                Some(known) => (known.data_type, known.origin) = (hint.data_type().clone(), Origin::Hinted),
+                Some(known) => {
+                    (known.data_type, known.origin) = (hint.data_type().clone(), Origin::Hinted)
+                }
                 None => columns.all.push(column(Origin::Awaited)(hint)),
             }
         }
@@ -81,13 +87,17 @@ impl Columns {
 
     /// The columns that come from the files, to be kept for the next run.
     pub fn data(&self) -> Fields {
-        self.all.iter().map(|column| Field::new(&column.name, column.data_type.clone(), true)).collect()
+        self.all
+            .iter()
+            .map(|column| Field::new(&column.name, column.data_type.clone(), true))
+            .collect()
     }
 
     /// All that a query can read: the data, the rescued data if there is such a column, and last
     /// `_metadata`.
     pub fn fields(&self) -> Fields {
-        let rescue = self.rescue.iter().map(|name| Arc::new(Field::new(name, DataType::Utf8View, true)));
+        let rescue =
+            self.rescue.iter().map(|name| Arc::new(Field::new(name, DataType::Utf8View, true)));
         let metadata = Arc::new(Field::new_struct(METADATA, metadata_fields(), true));
         self.data().iter().cloned().chain(rescue).chain([metadata]).collect()
     }
@@ -107,7 +117,8 @@ impl Columns {
 
     /// Whether a file's column of this name would clash with one that is added to every file.
     pub(crate) fn is_reserved(&self, name: &str) -> bool {
-        same_name(name, METADATA) || self.rescue.as_ref().is_some_and(|rescue| same_name(rescue, name))
+        same_name(name, METADATA)
+            || self.rescue.as_ref().is_some_and(|rescue| same_name(rescue, name))
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
@@ -119,7 +130,11 @@ impl Columns {
     }
 
     pub(crate) fn declared_names(&self) -> Vec<String> {
-        self.all.iter().filter(|column| column.origin == Origin::Declared).map(|column| column.name.clone()).collect()
+        self.all
+            .iter()
+            .filter(|column| column.origin == Origin::Declared)
+            .map(|column| column.name.clone())
+            .collect()
     }
 
     /// Whether there are columns that a file can be expected to share.

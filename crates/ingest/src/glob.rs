@@ -28,5 +28,6 @@ pub(crate) fn glob(pattern: &str, tail: &str) -> Result<Regex, String> {
         regex += piece;
         rest = &rest[length..];
     }
-    Regex::new(&format!("(?s)^({regex}){tail}$")).map_err(|_| "a pattern whose brackets and braces are closed".into())
+    Regex::new(&format!("(?s)^({regex}){tail}$"))
+        .map_err(|_| "a pattern whose brackets and braces are closed".into())
 }

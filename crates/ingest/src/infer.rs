@@ -56,11 +56,17 @@ impl Sink for Inference<'_> {
             return Ok(slot);
         }
         if self.found.len() == MOST_COLUMNS {
-            return Err(Fault::new(format!("it has more than {MOST_COLUMNS} columns; name those to take in `schema`")));
+            return Err(Fault::new(format!(
+                "it has more than {MOST_COLUMNS} columns; name those to take in `schema`"
+            )));
         }
-        let may_change = self.known.position(name).map(|position| &self.known.all[position]).is_none_or(|column| {
-            column.origin == Origin::Fresh || (column.data_type.is_nested() && self.known.gains_fields(column))
-        });
+        let may_change =
+            self.known.position(name).map(|position| &self.known.all[position]).is_none_or(
+                |column| {
+                    column.origin == Origin::Fresh
+                        || (column.data_type.is_nested() && self.known.gains_fields(column))
+                },
+            );
         let entry = self.found.entry(name.to_lowercase());
         self.slots.insert(name.into(), entry.index());
         entry.or_insert((name.into(), may_change.then_some(DataType::Null)));
@@ -68,11 +74,15 @@ impl Sink for Inference<'_> {
     }
 
     fn cell(&mut self, slot: Slot, cell: Cell) -> Result<(), Fault> {
-        if let Some(so_far) = self.found[slot].1.as_mut().filter(|so_far| **so_far != DataType::Utf8View) {
+        if let Some(so_far) =
+            self.found[slot].1.as_mut().filter(|so_far| **so_far != DataType::Utf8View)
+        {
             let of_cell = match cell {
                 _ if !self.infer_types => DataType::Utf8View,
                 Cell::Text(text) => of_text(text.trim()),
-                Cell::Marked { written, plain } => plain.map_or_else(|| of_unmarked(written.trim()), of_number),
+                Cell::Marked { written, plain } => {
+                    plain.map_or_else(|| of_unmarked(written.trim()), of_number)
+                }
                 Cell::Json(raw) => of_json(raw, 0),
             };
             *so_far = widen(so_far, &of_cell);
@@ -95,13 +105,20 @@ impl Columns {
     /// Takes in what a file showed.
     pub(crate) fn absorb(&mut self, found: Vec<(String, DataType)>) {
         for (name, data_type) in found {
-            let awaited = self.all.iter().position(|column| column.origin == Origin::Awaited).unwrap_or(self.all.len());
+            let awaited = self
+                .all
+                .iter()
+                .position(|column| column.origin == Origin::Awaited)
+                .unwrap_or(self.all.len());
             let is_reserved = self.is_reserved(&name);
-            let gains_fields = self.position(&name).is_some_and(|position| self.gains_fields(&self.all[position]));
+            let gains_fields =
+                self.position(&name).is_some_and(|position| self.gains_fields(&self.all[position]));
             match self.position(&name).map(|position| (position, &mut self.all[position])) {
                 Some((position, column)) => match column.origin {
                     Origin::Fresh => column.data_type = widen(&column.data_type, &data_type),
-                    _ if gains_fields => column.data_type = with_new_fields(&column.data_type, &data_type),
+                    _ if gains_fields => {
+                        column.data_type = with_new_fields(&column.data_type, &data_type)
+                    }
                     // A hinted column takes the place that it has in the file.
                     Origin::Awaited => {
                         column.origin = Origin::Hinted;
@@ -160,11 +177,16 @@ fn of_json(raw: &str, depth: usize) -> DataType {
     match Json::open(raw) {
         Some(Json::Null) => DataType::Null,
         Some(Json::Bare(text)) => of_text(text),
-        Some(Json::Array(items)) if depth < DEEPEST => {
-            list_type(items.iter().fold(DataType::Null, |so_far, item| widen(&so_far, &of_json(item, depth + 1))))
-        }
+        Some(Json::Array(items)) if depth < DEEPEST => list_type(
+            items
+                .iter()
+                .fold(DataType::Null, |so_far, item| widen(&so_far, &of_json(item, depth + 1))),
+        ),
         Some(Json::Object(members)) if depth < DEEPEST && members.0.len() <= MOST_COLUMNS => {
-            let fields = members.0.iter().map(|(name, value)| Field::new(&**name, of_json(value, depth + 1), true));
+            let fields = members
+                .0
+                .iter()
+                .map(|(name, value)| Field::new(&**name, of_json(value, depth + 1), true));
             merge_fields(&Fields::empty(), &fields.collect(), widen)
         }
         _ => DataType::Utf8View,
@@ -173,7 +195,9 @@ fn of_json(raw: &str, depth: usize) -> DataType {
 
 /// The narrowest type that holds the values of both.
 fn widen(one: &DataType, other: &DataType) -> DataType {
-    use DataType::{Date32, Decimal128, Float64, Int64, List, Map, Null, Struct, Timestamp, Utf8View};
+    use DataType::{
+        Date32, Decimal128, Float64, Int64, List, Map, Null, Struct, Timestamp, Utf8View,
+    };
     match (one, other) {
         _ if one == other => one.clone(),
         (Null, only) | (only, Null) => only.clone(),
@@ -181,7 +205,9 @@ fn widen(one: &DataType, other: &DataType) -> DataType {
         (Struct(one), Struct(other)) => merge_fields(one, other, widen),
         (Map(one, _), Map(other, _)) => merge_entries(one, other, widen),
         (Date32 | Timestamp(..), Date32 | Timestamp(..)) => timestamp(),
-        (&Decimal128(p1, s1), &Decimal128(p2, s2)) if (p1 as i8 - s1).max(p2 as i8 - s2) + s1.max(s2) <= 38 => {
+        (&Decimal128(p1, s1), &Decimal128(p2, s2))
+            if (p1 as i8 - s1).max(p2 as i8 - s2) + s1.max(s2) <= 38 =>
+        {
             Decimal128(((p1 as i8 - s1).max(p2 as i8 - s2) + s1.max(s2)) as u8, s1.max(s2))
         }
         (&LONG, other) | (other, &LONG) => {
@@ -192,7 +218,9 @@ fn widen(one: &DataType, other: &DataType) -> DataType {
             }
         }
         _ if one.is_integer() && other.is_integer() => Int64,
-        _ if [one, other].iter().all(|number| number.is_integer() || number.is_floating()) => Float64,
+        _ if [one, other].iter().all(|number| number.is_integer() || number.is_floating()) => {
+            Float64
+        }
         _ => Utf8View,
     }
 }
@@ -201,26 +229,46 @@ fn widen(one: &DataType, other: &DataType) -> DataType {
 fn with_new_fields(settled: &DataType, found: &DataType) -> DataType {
     match (settled, found) {
         (DataType::Null, _) => found.clone(),
-        (DataType::List(one), DataType::List(other)) => list_type(with_new_fields(one.data_type(), other.data_type())),
-        (DataType::Struct(one), DataType::Struct(other)) => merge_fields(one, other, with_new_fields),
-        (DataType::Map(one, _), DataType::Map(other, _)) => merge_entries(one, other, with_new_fields),
+        (DataType::List(one), DataType::List(other)) => {
+            list_type(with_new_fields(one.data_type(), other.data_type()))
+        }
+        (DataType::Struct(one), DataType::Struct(other)) => {
+            merge_fields(one, other, with_new_fields)
+        }
+        (DataType::Map(one, _), DataType::Map(other, _)) => {
+            merge_entries(one, other, with_new_fields)
+        }
         // JSON writes a map as an object, whose members are its values.
-        (DataType::Map(entries, _), DataType::Struct(members)) if let [key, value] = pair(entries) => {
-            let grown = |so_far: DataType, member: &FieldRef| with_new_fields(&so_far, member.data_type());
+        (DataType::Map(entries, _), DataType::Struct(members))
+            if let [key, value] = pair(entries) =>
+        {
+            let grown =
+                |so_far: DataType, member: &FieldRef| with_new_fields(&so_far, member.data_type());
             map_type(key.data_type().clone(), members.iter().fold(value.data_type().clone(), grown))
         }
         _ => settled.clone(),
     }
 }
 
-fn merge_entries(one: &Field, other: &Field, merge: fn(&DataType, &DataType) -> DataType) -> DataType {
+fn merge_entries(
+    one: &Field,
+    other: &Field,
+    merge: fn(&DataType, &DataType) -> DataType,
+) -> DataType {
     let ([key, value], [other_key, other_value]) = (pair(one), pair(other)) else {
         return DataType::Utf8View;
     };
-    map_type(merge(key.data_type(), other_key.data_type()), merge(value.data_type(), other_value.data_type()))
+    map_type(
+        merge(key.data_type(), other_key.data_type()),
+        merge(value.data_type(), other_value.data_type()),
+    )
 }
 
-fn merge_fields(one: &Fields, other: &Fields, merge: fn(&DataType, &DataType) -> DataType) -> DataType {
+fn merge_fields(
+    one: &Fields,
+    other: &Fields,
+    merge: fn(&DataType, &DataType) -> DataType,
+) -> DataType {
     let mut fields: Vec<Field> = one.iter().map(|field| Field::clone(field)).collect();
     for field in other {
         match fields.iter_mut().find(|known| same_name(known.name(), field.name())) {
@@ -237,9 +285,9 @@ fn storable(data_type: &DataType) -> DataType {
         DataType::Null => DataType::Utf8View,
         &LONG => DataType::Int64,
         DataType::Struct(fields) if fields.is_empty() => DataType::Utf8View,
-        DataType::Struct(fields) => {
-            DataType::Struct(fields.iter().map(|f| Field::new(f.name(), storable(f.data_type()), true)).collect())
-        }
+        DataType::Struct(fields) => DataType::Struct(
+            fields.iter().map(|f| Field::new(f.name(), storable(f.data_type()), true)).collect(),
+        ),
         DataType::List(element) => list_type(storable(element.data_type())),
         DataType::Map(entries, _) if let [key, value] = pair(entries) => {
             map_type(key.data_type().clone(), storable(value.data_type()))

@@ -1,9 +1,10 @@
 //! Reads JSON objects into a sink, whether they come one a line, spread over lines, or in an array.
 //!
-//! Values stay as their text until a column's type is known, so that no number is rounded on the way.
+//! Values stay as their text until a column's type is known, so that no number is rounded on the
+//! way.
 //!
-//! Python and Spark write NaN and the infinities bare, which JSON forbids. Text that has them is parsed with digits in
-//! their place, and its values are then cut from the text as it was.
+//! Python and Spark write NaN and the infinities bare, which JSON forbids. Text that has them is
+//! parsed with digits in their place, and its values are then cut from the text as it was.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -42,7 +43,9 @@ impl<'a> Json<'a> {
             b'n' if text == "null" => Self::Null,
             b'"' => Self::String(serde_json::from_str::<Borrowed>(text).ok()?.0),
             b'[' => Self::Array(items(text)?),
-            b'{' => Self::Object(first_object(text).ok().filter(|(_, length)| *length == text.len())?.0),
+            b'{' => {
+                Self::Object(first_object(text).ok().filter(|(_, length)| *length == text.len())?.0)
+            }
             _ => Self::Bare(text),
         })
     }
@@ -67,22 +70,28 @@ fn first_object(text: &str) -> serde_json::Result<(Members<'_>, usize)> {
     strictly(text).or_else(|error| {
         let Some(masked) = masked(text) else { return Err(error) };
         let (members, length) = strictly(&masked)?;
-        let own = |(name, value): (Cow<str>, &str)| (Cow::Owned(name.into_owned()), unmasked(value, &masked, text));
+        let own = |(name, value): (Cow<str>, &str)| {
+            (Cow::Owned(name.into_owned()), unmasked(value, &masked, text))
+        };
         Ok((Members(members.0.into_iter().map(own).collect()), length))
     })
 }
 
-/// The first array or object of some text with digits in place of each bare NaN or infinity, if it has any.
+/// The first array or object of some text with digits in place of each bare NaN or infinity, if it
+/// has any.
 fn masked(text: &str) -> Option<String> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"?|[\[\]{}]|[-+.0-9A-Za-z]+"#).expect("the pattern is valid")
+        Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"?|[\[\]{}]|[-+.0-9A-Za-z]+"#)
+            .expect("the pattern is valid")
     });
     let (mut masked, mut depth) = (String::new(), 0);
     let mut end = text.len();
     for token in TOKEN.find_iter(text) {
         // The window may end within the word.
         let may_be_cut = token.end() == text.len();
-        let is_meant = |word: &&str| *word == token.as_str() || (may_be_cut && word.starts_with(token.as_str()));
+        let is_meant = |word: &&str| {
+            *word == token.as_str() || (may_be_cut && word.starts_with(token.as_str()))
+        };
         match token.as_str() {
             "[" | "{" => depth += 1,
             "]" | "}" => depth -= 1,
@@ -131,7 +140,8 @@ pub(crate) fn read(text: &mut Text, sink: &mut impl Sink) -> Result<(), Fault> {
     let mut in_array = false;
     loop {
         let rest = text.rest();
-        let blank = rest.len() - rest.trim_start_matches([' ', '\t', '\r', '\n', ',', '\u{feff}']).len();
+        let blank =
+            rest.len() - rest.trim_start_matches([' ', '\t', '\r', '\n', ',', '\u{feff}']).len();
         text.consume(blank);
         match text.rest().as_bytes().first() {
             None if !text.ended() => text.extend()?,
@@ -173,10 +183,13 @@ fn put(members: Members, sink: &mut impl Sink) -> Result<(), Fault> {
     Ok(())
 }
 
-/// A number that the window cuts short, as `1.` or `-`, is reported as malformed rather than as unfinished.
+/// A number that the window cuts short, as `1.` or `-`, is reported as malformed rather than as
+/// unfinished.
 fn is_at_end(error: &serde_json::Error, text: &Text) -> bool {
     let line = text.rest().split('\n').enumerate().last();
-    !text.ended() && line.is_some_and(|(index, line)| (index + 1, line.len()) <= (error.line(), error.column()))
+    !text.ended()
+        && line
+            .is_some_and(|(index, line)| (index + 1, line.len()) <= (error.line(), error.column()))
 }
 
 fn cut_off() -> Fault {
@@ -186,5 +199,6 @@ fn cut_off() -> Fault {
 fn malformed(error: &serde_json::Error, first_line: u64) -> Fault {
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-    Fault::new(format!("malformed JSON: {cause}")).at(first_line + error.line().saturating_sub(1) as u64)
+    Fault::new(format!("malformed JSON: {cause}"))
+        .at(first_line + error.line().saturating_sub(1) as u64)
 }

@@ -1,4 +1,5 @@
-//! A folder that files land in: listing it, inferring its columns, and reading many files side by side.
+//! A folder that files land in: listing it, inferring its columns, and reading many files side by
+//! side.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
@@ -55,7 +56,8 @@ impl Landing {
         !listing::split(&self.path).1.is_empty()
     }
 
-    /// The files that are there now, in order of name. Hidden, unfinished and empty ones are left out.
+    /// The files that are there now, in order of name. Hidden, unfinished and empty ones are left
+    /// out.
     pub async fn list(&self) -> Result<Vec<File>> {
         listing::list(&self.path, &self.root, &self.options).await
     }
@@ -65,28 +67,43 @@ impl Landing {
         Reach::new(path, &self.root)
     }
 
-    /// The columns to read `files` into. `settled` is the [`Columns::data`] of the last run, if there was one.
-    pub async fn columns(&self, settled: Option<&Fields>, files: &[File], depth: Depth) -> Result<Columns> {
+    /// The columns to read `files` into. `settled` is the [`Columns::data`] of the last run, if
+    /// there was one.
+    pub async fn columns(
+        &self,
+        settled: Option<&Fields>,
+        files: &[File],
+        depth: Depth,
+    ) -> Result<Columns> {
         let known = Columns::known(&self.options, settled, depth);
         let most = if depth == Depth::Sample { SAMPLED_FILES } else { usize::MAX };
         Ok(self.look_into(&files[..files.len().min(most)], &known, &Survey::default()).await?.1)
     }
 
-    /// Adds files to a survey. The columns are those that [`Self::columns`] gives for all the files at once and whole,
-    /// provided that the new survey [continues](Survey::continues) the earlier one.
+    /// Adds files to a survey. The columns are those that [`Self::columns`] gives for all the files
+    /// at once and whole, provided that the new survey [continues](Survey::continues) the earlier
+    /// one.
     pub async fn survey(&self, earlier: &Survey, files: &[File]) -> Result<(Survey, Columns)> {
         self.look_into(files, &Columns::known(&self.options, None, Depth::Whole), earlier).await
     }
 
-    async fn look_into(&self, files: &[File], known: &Columns, earlier: &Survey) -> Result<(Survey, Columns)> {
+    async fn look_into(
+        &self,
+        files: &[File],
+        known: &Columns,
+        earlier: &Survey,
+    ) -> Result<(Survey, Columns)> {
         let mut files = if known.open { files } else { &[] };
         let (mut survey, mut columns) = (Survey::default(), known.clone());
         let inspect = |file: File, known: &Arc<(Options, Columns)>| {
             let known = known.clone();
-            on_own_thread(file, move |file| Ok((file.path.clone(), infer(file, &known.0, &known.1)?)))
+            on_own_thread(file, move |file| {
+                Ok((file.path.clone(), infer(file, &known.0, &known.1)?))
+            })
         };
 
-        // The first file that has rows goes alone, so that its names help to find the headers of the others.
+        // The first file that has rows goes alone, so that its names help to find the headers of
+        // the others.
         let mut shared = Arc::new((self.options.clone(), known.clone()));
         while let [file, others @ ..] = files
             && survey.first().is_none()
@@ -118,34 +135,50 @@ impl Landing {
         metrics: &Arc<Metrics>,
     ) -> Vec<BoxStream<'static, Result<RecordBatch>>> {
         let fields = columns.fields();
-        let projection: Vec<_> = wanted.iter().filter_map(|name| Some(fields.find(name)?.0)).collect();
-        let schema = Arc::new(Schema::new(projection.iter().map(|&at| fields[at].clone()).collect::<Fields>()));
+        let projection: Vec<_> =
+            wanted.iter().filter_map(|name| Some(fields.find(name)?.0)).collect();
+        let schema = Arc::new(Schema::new(
+            projection.iter().map(|&at| fields[at].clone()).collect::<Fields>(),
+        ));
         let (options, columns, metrics) = (self.options.clone(), columns.clone(), metrics.clone());
         let shape = Arc::new(Shape { options, columns, projection, schema, metrics });
         let queue = Arc::new(Mutex::new(VecDeque::from(files.to_vec())));
         let stream = |_| {
             let (shape, queue, readings) = (shape.clone(), queue.clone(), readings.clone());
             let next = move || queue.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
-            stream::iter(std::iter::from_fn(next)).flat_map(move |file| batches(file, &shape, &readings)).boxed()
+            stream::iter(std::iter::from_fn(next))
+                .flat_map(move |file| batches(file, &shape, &readings))
+                .boxed()
         };
         (0..threads.min(files.len()).max(1)).map(stream).collect()
     }
 }
 
 /// A file's batches, made on another thread a little ahead of their reader.
-fn batches(file: File, shape: &Arc<Shape>, readings: &Readings) -> BoxStream<'static, Result<RecordBatch>> {
+fn batches(
+    file: File,
+    shape: &Arc<Shape>,
+    readings: &Readings,
+) -> BoxStream<'static, Result<RecordBatch>> {
     let (sender, mut receiver) = mpsc::channel(2);
     let (shape, readings) = (shape.clone(), readings.clone());
     let ending = on_own_thread(file, move |file| {
-        let mut outlet = |batch| sender.blocking_send(batch).map_or(ControlFlow::Break(()), ControlFlow::Continue);
+        let mut outlet = |batch| {
+            sender.blocking_send(batch).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+        };
         let reading = read(file, &shape, &mut outlet)?;
         shape.metrics.count(&file.location, file.size, 0);
         if !sender.is_closed() {
-            readings.0.lock().unwrap_or_else(PoisonError::into_inner).insert(file.path.clone(), reading);
+            readings
+                .0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(file.path.clone(), reading);
         }
         Ok(())
     });
-    let failure = stream::once(ending).filter_map(|ending| std::future::ready(ending.err().map(Err)));
+    let failure =
+        stream::once(ending).filter_map(|ending| std::future::ready(ending.err().map(Err)));
     stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(failure).boxed()
 }
 
@@ -156,7 +189,11 @@ fn on_own_thread<T: Send + 'static>(
 ) -> impl Future<Output = Result<T>> {
     let path = file.path.clone();
     let task = spawn_blocking(move || work(&file));
-    async move { task.await.unwrap_or_else(|error| Err(Fault::new(error))).map_err(|fault| fault.in_file(&path)) }
+    async move {
+        task.await
+            .unwrap_or_else(|error| Err(Fault::new(error)))
+            .map_err(|fault| fault.in_file(&path))
+    }
 }
 
 fn infer(file: &File, options: &Options, known: &Columns) -> Result<Finding, Fault> {
@@ -172,7 +209,11 @@ fn infer(file: &File, options: &Options, known: &Columns) -> Result<Finding, Fau
     let type_of = |text| if options.infer_types { of_text(text) } else { DataType::Utf8View };
     if !found.is_empty() {
         let folders = file.partition.iter();
-        found.extend(folders.map(|(name, text)| (name.clone(), text.as_deref().map_or(DataType::Null, type_of))));
+        found.extend(
+            folders.map(|(name, text)| {
+                (name.clone(), text.as_deref().map_or(DataType::Null, type_of))
+            }),
+        );
     }
     Ok(Finding::new(found, format == Format::Csv))
 }
@@ -197,5 +238,9 @@ fn read_text(
     sink: &mut impl Sink,
 ) -> Result<(), Fault> {
     let mut text = Text::open(file.bytes(), options.encoding)?;
-    if format == Format::Csv { csv::read(&mut text, &options.csv, known, sink) } else { json::read(&mut text, sink) }
+    if format == Format::Csv {
+        csv::read(&mut text, &options.csv, known, sink)
+    } else {
+        json::read(&mut text, sink)
+    }
 }

@@ -51,7 +51,9 @@ pub(crate) async fn list(path: &str, root: &Path, options: &Options) -> Result<V
             partition: partition(below, options),
             location: found.location,
         };
-        let is_hidden = |name: &str| name.starts_with(['.', '_']) && !name.contains('=') || name.starts_with("~$");
+        let is_hidden = |name: &str| {
+            name.starts_with(['.', '_']) && !name.contains('=') || name.starts_with("~$")
+        };
         let is_named = match &pattern {
             Some(pattern) => pattern.is_match(below),
             None => options.recursive || !below.contains('/'),
@@ -72,7 +74,9 @@ pub(crate) async fn list(path: &str, root: &Path, options: &Options) -> Result<V
 /// A place as [`File::path`] gives it.
 pub(crate) fn spelling(location: &Location, root: &Path) -> String {
     let place = location.to_string();
-    Path::new(&place).strip_prefix(root).map_or_else(|_| place.clone(), |path| path.display().to_string())
+    Path::new(&place)
+        .strip_prefix(root)
+        .map_or_else(|_| place.clone(), |path| path.display().to_string())
 }
 
 /// What a file's path below the listed folder must match, if `path` has wildcards.
@@ -95,10 +99,15 @@ pub(crate) fn split(path: &str) -> (&str, &str) {
 fn partition(below: &str, options: &Options) -> Vec<(String, Option<String>)> {
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let folders = below.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
-    let is_wanted =
-        |name: &str| options.partition_columns.as_ref().is_none_or(|all| all.iter().any(|one| same_name(one, name)));
-    let pairs =
-        folders.filter_map(|folder| folder.split_once('=')).filter(|(name, _)| !name.is_empty() && is_wanted(name));
+    let is_wanted = |name: &str| {
+        options
+            .partition_columns
+            .as_ref()
+            .is_none_or(|all| all.iter().any(|one| same_name(one, name)))
+    };
+    let pairs = folders
+        .filter_map(|folder| folder.split_once('='))
+        .filter(|(name, _)| !name.is_empty() && is_wanted(name));
     let value = |text| (!matches!(text, "" | "__HIVE_DEFAULT_PARTITION__")).then(|| decode(text));
     pairs.map(|(name, text)| (decode(name), value(text))).collect()
 }
@@ -126,7 +135,12 @@ impl File {
 
     /// As many bytes as the listing showed, for a thread that may block.
     pub(crate) fn bytes(&self) -> impl Read + use<> {
-        Content { location: self.location.clone(), fetched: 0, size: self.size, buffer: Bytes::new() }
+        Content {
+            location: self.location.clone(),
+            fetched: 0,
+            size: self.size,
+            buffer: Bytes::new(),
+        }
     }
 }
 
@@ -141,9 +155,12 @@ impl Read for Content {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.buffer.is_empty() && self.fetched < self.size {
             // Reads grow, so that a sample is cheap and a whole file takes few requests.
-            let range = self.fetched..self.size.min(self.fetched + self.fetched.clamp(FIRST_READ, LARGEST_READ));
+            let range = self.fetched
+                ..self.size.min(self.fetched + self.fetched.clamp(FIRST_READ, LARGEST_READ));
             self.fetched = range.end;
-            let parts = Handle::current().block_on(self.location.get_ranges(&[range])).map_err(io::Error::other)?;
+            let parts = Handle::current()
+                .block_on(self.location.get_ranges(&[range]))
+                .map_err(io::Error::other)?;
             self.buffer = parts.into_iter().next().unwrap_or_default();
         }
         (&mut self.buffer).reader().read(into)

@@ -106,14 +106,17 @@ const SETTERS: &[(&[&str], Setter)] = &[
     }),
     (&["inferColumnTypes", "inferSchema"], |o, v| flag(v).map(|on| o.infer_types = on)),
     (&["rescuedDataColumn"], |o, v| filled(v).map(|name| o.rescue_column = Some(name))),
-    (&["pathGlobFilter", "fileNamePattern"], |o, v| glob(v, "").map(|pattern| o.name_filter = Some(pattern))),
+    (&["pathGlobFilter", "fileNamePattern"], |o, v| {
+        glob(v, "").map(|pattern| o.name_filter = Some(pattern))
+    }),
     (&["recursiveFileLookup"], |o, v| flag(v).map(|on| o.recursive = on)),
     (&["partitionColumns"], |o, v| {
         o.partition_columns = Some(v.split(',').map(|name| name.trim().into()).collect());
         Ok(())
     }),
     (&["encoding", "charset"], |o, v| {
-        let encoding = Encoding::for_label_no_replacement(v.as_bytes()).ok_or("an encoding, such as 'windows-1252'")?;
+        let encoding = Encoding::for_label_no_replacement(v.as_bytes())
+            .ok_or("an encoding, such as 'windows-1252'")?;
         o.encoding = Some(encoding);
         Ok(())
     }),
@@ -121,23 +124,35 @@ const SETTERS: &[(&[&str], Setter)] = &[
     (&["ignoreCorruptFiles"], |o, v| flag(v).map(|on| o.ignore_corrupt_files = on)),
     (&["includeExistingFiles"], |_, v| one_of(v, &[("true", ())])),
     (&["header"], |o, v| flag(v).map(|on| o.csv.header = Some(on))),
-    (&["sep", "delimiter"], |o, v| filled(&v.replace("\\t", "\t")).map(|text| o.csv.separator = Some(text))),
+    (&["sep", "delimiter"], |o, v| {
+        filled(&v.replace("\\t", "\t")).map(|text| o.csv.separator = Some(text))
+    }),
     (&["quote"], |o, v| character(v).map(|quote| o.csv.quote = quote)),
     (&["escape"], |o, v| character(v).map(|escape| o.csv.escape = escape.or(o.csv.quote))),
     (&["comment"], |o, v| character(v).map(|comment| o.csv.comment = comment.map(char::from))),
-    (&["skipRows"], |o, v| v.parse().map(|rows| o.csv.skip_rows = Some(rows)).map_err(|_| "a whole number".into())),
+    (&["skipRows"], |o, v| {
+        v.parse().map(|rows| o.csv.skip_rows = Some(rows)).map_err(|_| "a whole number".into())
+    }),
     (&["nullValue"], |o, v| {
         o.csv.null_value = Some(v.into());
         Ok(())
     }),
     (&["decimalSeparator"], |o, v| {
-        one_of(v, &[(".", Mark::Point), (",", Mark::Comma)]).map(|mark| o.csv.decimal_mark = Some(mark))
+        one_of(v, &[(".", Mark::Point), (",", Mark::Comma)])
+            .map(|mark| o.csv.decimal_mark = Some(mark))
     }),
     (&["ignoreLeadingWhiteSpace"], |o, v| flag(v).map(|on| o.csv.trim_start = on)),
     (&["ignoreTrailingWhiteSpace"], |o, v| flag(v).map(|on| o.csv.trim_end = on)),
-    (&["mode"], |o, v| one_of(v, &[("PERMISSIVE", true), ("FAILFAST", false)]).map(|on| o.csv.permissive = on)),
-    (&["multiLine", "mergeSchema", "useNotifications", "useIncrementalListing"], |_, v| flag(v).map(drop)),
-    (&["maxFilesPerTrigger", "maxBytesPerTrigger", "schemaLocation", "backfillInterval"], |_, _| Ok(())),
+    (&["mode"], |o, v| {
+        one_of(v, &[("PERMISSIVE", true), ("FAILFAST", false)]).map(|on| o.csv.permissive = on)
+    }),
+    (&["multiLine", "mergeSchema", "useNotifications", "useIncrementalListing"], |_, v| {
+        flag(v).map(drop)
+    }),
+    (
+        &["maxFilesPerTrigger", "maxBytesPerTrigger", "schemaLocation", "backfillInterval"],
+        |_, _| Ok(()),
+    ),
 ];
 
 impl Options {
@@ -148,8 +163,9 @@ impl Options {
     /// Sets an option by its name in any letter case. Gives nothing if there is no such option, and
     /// if the value is wrong, what it should be.
     pub fn set(&mut self, name: &str, value: &str) -> Option<Result<(), String>> {
-        let (_, setter) =
-            SETTERS.iter().find(|(names, _)| names.iter().any(|known| known.eq_ignore_ascii_case(name)))?;
+        let (_, setter) = SETTERS
+            .iter()
+            .find(|(names, _)| names.iter().any(|known| known.eq_ignore_ascii_case(name)))?;
         Some(setter(self, value))
     }
 
@@ -166,12 +182,18 @@ impl Options {
     }
 
     pub(crate) fn evolution(&self) -> Evolution {
-        self.evolution.unwrap_or(if self.schema.is_some() { Evolution::Rescue } else { Evolution::AddNewColumns })
+        self.evolution.unwrap_or(if self.schema.is_some() {
+            Evolution::Rescue
+        } else {
+            Evolution::AddNewColumns
+        })
     }
 
     /// The column for what fits nowhere else.
     pub fn rescue_column(&self) -> Option<&str> {
-        self.rescue_column.as_deref().or((self.rescues && self.evolution() != Evolution::None).then_some(RESCUED_DATA))
+        self.rescue_column
+            .as_deref()
+            .or((self.rescues && self.evolution() != Evolution::None).then_some(RESCUED_DATA))
     }
 
     /// Whether a file that has changed since it was taken is taken again.
@@ -187,9 +209,9 @@ impl Options {
 
 fn one_of<T: Copy>(value: &str, choices: &[(&str, T)]) -> Result<T, String> {
     let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value.trim()));
-    found
-        .map(|&(_, choice)| choice)
-        .ok_or_else(|| choices.iter().map(|(name, _)| format!("'{name}'")).collect::<Vec<_>>().join(" or "))
+    found.map(|&(_, choice)| choice).ok_or_else(|| {
+        choices.iter().map(|(name, _)| format!("'{name}'")).collect::<Vec<_>>().join(" or ")
+    })
 }
 
 fn flag(value: &str) -> Result<bool, String> {

@@ -4,7 +4,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StringViewArray, StructArray, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, ListArray, MapArray, StringViewArray, StructArray, new_null_array,
+};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, TimeUnit};
@@ -35,12 +37,19 @@ impl AsyncFileReader for Input {
         self.get_byte_ranges(vec![range]).map(|parts| Ok(parts?.pop().unwrap_or_default())).boxed()
     }
 
-    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, Result<Vec<Bytes>, ParquetError>> {
+    fn get_byte_ranges(
+        &mut self,
+        ranges: Vec<Range<u64>>,
+    ) -> BoxFuture<'_, Result<Vec<Bytes>, ParquetError>> {
         async move {
             if ranges.iter().any(|range| range.start > range.end || range.end > self.0.size) {
                 return Err(ParquetError::General("its footer points past its end".into()));
             }
-            self.0.location.get_ranges(&ranges).await.map_err(|error| ParquetError::External(error.into()))
+            self.0
+                .location
+                .get_ranges(&ranges)
+                .await
+                .map_err(|error| ParquetError::External(error.into()))
         }
         .boxed()
     }
@@ -50,7 +59,10 @@ impl AsyncFileReader for Input {
         _: Option<&'a ArrowReaderOptions>,
     ) -> BoxFuture<'a, Result<Arc<ParquetMetaData>, ParquetError>> {
         let size = self.0.size;
-        ParquetMetaDataReader::new().load_and_finish(self, size).map(|footer| footer.map(Arc::new)).boxed()
+        ParquetMetaDataReader::new()
+            .load_and_finish(self, size)
+            .map(|footer| footer.map(Arc::new))
+            .boxed()
     }
 }
 
@@ -83,7 +95,8 @@ fn columns_of(reader: &ParquetRecordBatchStreamBuilder<Input>) -> Vec<(String, D
 fn sql_type(stored: &DataType) -> DataType {
     use DataType::*;
     match stored {
-        Null | Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Date32 | Decimal128(..) => stored.clone(),
+        Null | Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Date32
+        | Decimal128(..) => stored.clone(),
         UInt8 => Int16,
         UInt16 => Int32,
         UInt32 => Int64,
@@ -93,7 +106,9 @@ fn sql_type(stored: &DataType) -> DataType {
         Timestamp(_, Some(_)) => timestamp(),
         Timestamp(_, None) => Timestamp(TimeUnit::Microsecond, None),
         List(element) => list_type(sql_type(element.data_type())),
-        Struct(fields) => Struct(fields.iter().map(|f| Field::new(f.name(), sql_type(f.data_type()), true)).collect()),
+        Struct(fields) => Struct(
+            fields.iter().map(|f| Field::new(f.name(), sql_type(f.data_type()), true)).collect(),
+        ),
         Map(entries, _) if let [key, value] = pair(entries) => {
             map_type(sql_type(key.data_type()), sql_type(value.data_type()))
         }
@@ -111,7 +126,9 @@ pub(crate) fn read(file: &File, mut assembler: Assembler) -> Result<Reading, Fau
         for ((name, data_type), array) in own.iter().zip(batch.columns()) {
             values.push((name.as_str(), atoll_lake::conform(array, data_type).map_err(corrupt)?));
         }
-        for (name, text) in assembler.partition().filter(|(name, _)| own.iter().all(|(n, _)| !same_name(n, name))) {
+        for (name, text) in
+            assembler.partition().filter(|(name, _)| own.iter().all(|(n, _)| !same_name(n, name)))
+        {
             values.push((name, Arc::new(StringViewArray::from(vec![text; rows]))));
         }
 
@@ -120,8 +137,12 @@ pub(crate) fn read(file: &File, mut assembler: Assembler) -> Result<Reading, Fau
         // and which they are.
         let mut leftovers = Vec::new();
         for (name, array) in values {
-            let Some(position) = known.position(name).filter(|&position| arrays[position].is_none()) else {
-                if assembler.meet(name, !known.is_reserved(name) && known.position(name).is_none())? {
+            let Some(position) =
+                known.position(name).filter(|&position| arrays[position].is_none())
+            else {
+                if assembler
+                    .meet(name, !known.is_reserved(name) && known.position(name).is_none())?
+                {
                     leftovers.push((name, None, vec![true; rows], array));
                 }
                 continue;
@@ -137,7 +158,9 @@ pub(crate) fn read(file: &File, mut assembler: Assembler) -> Result<Reading, Fau
             leftovers.extend(lost.contains(&true).then_some((name, Some(position), lost, array)));
         }
         for row in 0..rows {
-            for (name, position, _, array) in leftovers.iter().filter(|(.., lost, a)| lost[row] && is_value(a, row)) {
+            for (name, position, _, array) in
+                leftovers.iter().filter(|(.., lost, a)| lost[row] && is_value(a, row))
+            {
                 let text = array_value_to_string(array, row).map_err(corrupt)?;
                 match position {
                     Some(position) => assembler.misfit(*position, Cell::Text(&text))?,
@@ -147,7 +170,9 @@ pub(crate) fn read(file: &File, mut assembler: Assembler) -> Result<Reading, Fau
             assembler.end_row(|| None)?;
         }
         let arrays = arrays.into_iter().zip(&known.all);
-        let arrays = arrays.map(|(array, column)| array.unwrap_or_else(|| new_null_array(&column.data_type, rows)));
+        let arrays = arrays.map(|(array, column)| {
+            array.unwrap_or_else(|| new_null_array(&column.data_type, rows))
+        });
         if assembler.send(arrays.collect())?.is_break() {
             break;
         }
@@ -162,31 +187,42 @@ fn is_value(array: &ArrayRef, row: usize) -> bool {
 /// A nested field that the stored type has and the wanted one lacks.
 fn new_field(stored: &DataType, wanted: &DataType) -> Option<String> {
     match (stored, wanted) {
-        (DataType::List(one), DataType::List(other)) | (DataType::Map(one, _), DataType::Map(other, _)) => {
+        (DataType::List(one), DataType::List(other))
+        | (DataType::Map(one, _), DataType::Map(other, _)) => {
             new_field(one.data_type(), other.data_type())
         }
-        (DataType::Struct(stored), DataType::Struct(wanted)) => {
-            stored.iter().find_map(|field| match wanted.iter().find(|known| same_name(known.name(), field.name())) {
+        (DataType::Struct(stored), DataType::Struct(wanted)) => stored.iter().find_map(|field| {
+            match wanted.iter().find(|known| same_name(known.name(), field.name())) {
                 Some(known) => new_field(field.data_type(), known.data_type()),
                 None => Some(field.name().clone()),
-            })
-        }
+            }
+        }),
         _ => None,
     }
 }
 
 /// The values as another type, and which rows have a part that does not fit it and is NULL.
-fn convert(array: &ArrayRef, to: &DataType, origin: Origin) -> Result<(ArrayRef, Vec<bool>), Fault> {
+fn convert(
+    array: &ArrayRef,
+    to: &DataType,
+    origin: Origin,
+) -> Result<(ArrayRef, Vec<bool>), Fault> {
     let (rows, nulls) = (array.len(), array.nulls().cloned());
     let any_in_each = |offsets: &OffsetBuffer<i32>, lost: &[bool]| -> Vec<bool> {
-        offsets.windows(2).map(|ends| lost[ends[0] as usize..ends[1] as usize].contains(&true)).collect()
+        offsets
+            .windows(2)
+            .map(|ends| lost[ends[0] as usize..ends[1] as usize].contains(&true))
+            .collect()
     };
     Ok(match (array.data_type(), to) {
-        (from, _) if keeps_all(from, to) => (atoll_lake::conform(array, to).map_err(corrupt)?, vec![false; rows]),
+        (from, _) if keeps_all(from, to) => {
+            (atoll_lake::conform(array, to).map_err(corrupt)?, vec![false; rows])
+        }
         (DataType::Struct(stored), DataType::Struct(wanted)) => {
             let (mut children, mut lost) = (Vec::new(), vec![false; rows]);
             for field in wanted {
-                let child = match stored.iter().position(|own| same_name(own.name(), field.name())) {
+                let child = match stored.iter().position(|own| same_name(own.name(), field.name()))
+                {
                     Some(position) => array.as_struct().column(position).clone(),
                     None => new_null_array(field.data_type(), rows),
                 };
@@ -194,12 +230,17 @@ fn convert(array: &ArrayRef, to: &DataType, origin: Origin) -> Result<(ArrayRef,
                 lost.iter_mut().zip(lost_here).for_each(|(lost, here)| *lost |= here);
                 children.push(child);
             }
-            (Arc::new(StructArray::try_new(wanted.clone(), children, nulls).map_err(corrupt)?), lost)
+            (
+                Arc::new(StructArray::try_new(wanted.clone(), children, nulls).map_err(corrupt)?),
+                lost,
+            )
         }
         (DataType::List(_), DataType::List(element)) => {
-            let (offsets, values) = (array.as_list::<i32>().offsets(), array.as_list::<i32>().values());
+            let (offsets, values) =
+                (array.as_list::<i32>().offsets(), array.as_list::<i32>().values());
             let (values, lost) = convert(values, element.data_type(), origin)?;
-            let list = ListArray::try_new(element.clone(), offsets.clone(), values, nulls).map_err(corrupt)?;
+            let list = ListArray::try_new(element.clone(), offsets.clone(), values, nulls)
+                .map_err(corrupt)?;
             (Arc::new(list), any_in_each(offsets, &lost))
         }
         // A key cannot be NULL, so the keys must all fit.
@@ -207,9 +248,16 @@ fn convert(array: &ArrayRef, to: &DataType, origin: Origin) -> Result<(ArrayRef,
             if let [key, _] = pair(entry)
                 && !convert(array.as_map().keys(), key.data_type(), origin)?.1.contains(&true) =>
         {
-            let (offsets, entries) = (array.as_map().offsets(), Arc::new(array.as_map().entries().clone()) as ArrayRef);
+            let (offsets, entries) =
+                (array.as_map().offsets(), Arc::new(array.as_map().entries().clone()) as ArrayRef);
             let (entries, lost) = convert(&entries, entry.data_type(), origin)?;
-            let map = MapArray::try_new(entry.clone(), offsets.clone(), entries.as_struct().clone(), nulls, false);
+            let map = MapArray::try_new(
+                entry.clone(),
+                offsets.clone(),
+                entries.as_struct().clone(),
+                nulls,
+                false,
+            );
             (Arc::new(map.map_err(corrupt)?), any_in_each(offsets, &lost))
         }
         _ => convert_as_text(array, to, origin)?,
@@ -217,13 +265,22 @@ fn convert(array: &ArrayRef, to: &DataType, origin: Origin) -> Result<(ArrayRef,
 }
 
 /// By way of text, so that what fits is the same as in any other format.
-fn convert_as_text(array: &ArrayRef, to: &DataType, origin: Origin) -> Result<(ArrayRef, Vec<bool>), Fault> {
-    let text = (!array.data_type().is_nested()).then(|| cast(array, &DataType::Utf8View).ok()).flatten();
+fn convert_as_text(
+    array: &ArrayRef,
+    to: &DataType,
+    origin: Origin,
+) -> Result<(ArrayRef, Vec<bool>), Fault> {
+    let text =
+        (!array.data_type().is_nested()).then(|| cast(array, &DataType::Utf8View).ok()).flatten();
     let Some(text) = text else {
-        return Ok((new_null_array(to, array.len()), (0..array.len()).map(|row| array.is_valid(row)).collect()));
+        return Ok((
+            new_null_array(to, array.len()),
+            (0..array.len()).map(|row| array.is_valid(row)).collect(),
+        ));
     };
     // These values had a type, so nothing in their spelling calls for a second look.
-    let mut builder = Builder::new(to, if origin == Origin::Fresh { Origin::Settled } else { origin })?;
+    let mut builder =
+        Builder::new(to, if origin == Origin::Fresh { Origin::Settled } else { origin })?;
     let lost = text.as_string_view().iter().enumerate().map(|(row, text)| match text {
         Some(text) => builder.push(Cell::Text(text)) != Fit::Whole,
         None => {
@@ -239,9 +296,15 @@ fn convert_as_text(array: &ArrayRef, to: &DataType, origin: Origin) -> Result<(A
 fn keeps_all(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
     match (from, to) {
-        (Null, _) | (Float32 | Int8 | Int16 | Int32, Float64) | (Date32 | Timestamp(..), Timestamp(..)) => true,
-        (Int8 | Int16 | Int32, Int8 | Int16 | Int32 | Int64) => from.primitive_width() <= to.primitive_width(),
-        (List(one), List(other)) | (Map(one, _), Map(other, _)) => keeps_all(one.data_type(), other.data_type()),
+        (Null, _)
+        | (Float32 | Int8 | Int16 | Int32, Float64)
+        | (Date32 | Timestamp(..), Timestamp(..)) => true,
+        (Int8 | Int16 | Int32, Int8 | Int16 | Int32 | Int64) => {
+            from.primitive_width() <= to.primitive_width()
+        }
+        (List(one), List(other)) | (Map(one, _), Map(other, _)) => {
+            keeps_all(one.data_type(), other.data_type())
+        }
         (Struct(stored), Struct(wanted)) => stored.iter().all(|field| {
             let known = wanted.iter().find(|known| same_name(known.name(), field.name()));
             known.is_none_or(|known| keeps_all(field.data_type(), known.data_type()))

@@ -1,4 +1,5 @@
-//! Which files a path could name, whether or not they are still there, and what another path would call them.
+//! Which files a path could name, whether or not they are still there, and what another path would
+//! call them.
 
 use std::path::{Path, PathBuf};
 
@@ -20,10 +21,16 @@ pub struct Reach {
 impl Reach {
     pub(crate) fn new(path: &str, root: &Path) -> Result<Self> {
         let (folder, pattern) = split(path);
-        let location = Location::parse(folder, root).map_err(|error| Error::Listing(error.to_string()))?;
+        let location =
+            Location::parse(folder, root).map_err(|error| Error::Listing(error.to_string()))?;
         let (place, folder) = (PathBuf::from(location.to_string()), spelling(&location, root));
         let prefix = join(&folder, pattern.split(WILDCARDS).next().unwrap_or_default());
-        Ok(Self { folder, real_folder: place.canonicalize().unwrap_or(place), pattern: matcher(path)?, prefix })
+        Ok(Self {
+            folder,
+            real_folder: place.canonicalize().unwrap_or(place),
+            pattern: matcher(path)?,
+            prefix,
+        })
     }
 
     /// What the paths of all its files start with.
@@ -33,7 +40,8 @@ impl Reach {
 
     /// The path that this gives to a file of `other`, if both name that file.
     pub fn respell(&self, file: &str, other: &Self) -> Option<String> {
-        let below_other = Path::new(file).strip_prefix(&other.folder).ok().filter(|below| other.names(below))?;
+        let below_other =
+            Path::new(file).strip_prefix(&other.folder).ok().filter(|below| other.names(below))?;
         let real = other.real_folder.join(below_other);
         let below = real.strip_prefix(&self.real_folder).ok().filter(|below| self.names(below))?;
         Some(join(&self.folder, &below.to_string_lossy()))

@@ -8,7 +8,8 @@ use crate::error::Fault;
 #[derive(Clone, Copy)]
 pub(crate) enum Cell<'a> {
     Text(&'a str),
-    /// CSV text that is to be read by `decimalSeparator`. `plain` is the number as SQL writes it, if it is one.
+    /// CSV text that is to be read by `decimalSeparator`. `plain` is the number as SQL writes it,
+    /// if it is one.
     Marked {
         written: &'a str,
         plain: Option<&'a str>,
@@ -32,7 +33,8 @@ pub(crate) trait Sink {
     /// Says that the file is CSV, with this between its fields.
     fn separator(&mut self, _: &str) {}
 
-    /// Says that the file has a column of this name. Names that differ only in letter case get one slot.
+    /// Says that the file has a column of this name. Names that differ only in letter case get one
+    /// slot.
     fn slot(&mut self, name: &str) -> Result<Slot, Fault>;
 
     fn cell(&mut self, slot: Slot, cell: Cell) -> Result<(), Fault>;

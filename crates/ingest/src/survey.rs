@@ -77,7 +77,13 @@ impl Survey {
 
 impl Finding {
     pub(crate) fn new(columns: Vec<(String, DataType)>, is_csv: bool) -> Self {
-        Self { columns: columns.into_iter().map(|(name, data_type)| (name, Shown::of(&data_type))).collect(), is_csv }
+        Self {
+            columns: columns
+                .into_iter()
+                .map(|(name, data_type)| (name, Shown::of(&data_type)))
+                .collect(),
+            is_csv,
+        }
     }
 
     pub(crate) fn columns(&self) -> Vec<(String, DataType)> {
@@ -93,7 +99,9 @@ impl Shown {
             DataType::Map(entries, _) if let [key, value] = pair(entries) => {
                 Self::Map(of(key).into(), of(value).into())
             }
-            DataType::Struct(fields) => Self::Struct(fields.iter().map(|f| (f.name().clone(), of(f))).collect()),
+            DataType::Struct(fields) => {
+                Self::Struct(fields.iter().map(|f| (f.name().clone(), of(f))).collect())
+            }
             plain => Self::Plain(plain.clone()),
         }
     }
@@ -103,9 +111,12 @@ impl Shown {
             Self::Plain(plain) => plain.clone(),
             Self::Array(element) => list_type(element.data_type()),
             Self::Map(key, value) => map_type(key.data_type(), value.data_type()),
-            Self::Struct(fields) => {
-                DataType::Struct(fields.iter().map(|(name, shown)| Field::new(name, shown.data_type(), true)).collect())
-            }
+            Self::Struct(fields) => DataType::Struct(
+                fields
+                    .iter()
+                    .map(|(name, shown)| Field::new(name, shown.data_type(), true))
+                    .collect(),
+            ),
         }
     }
 }
@@ -117,11 +128,16 @@ mod by_name {
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serializer};
 
-    pub(super) fn serialize<S: Serializer>(data_type: &DataType, serializer: S) -> Result<S::Ok, S::Error> {
+    pub(super) fn serialize<S: Serializer>(
+        data_type: &DataType,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         serializer.collect_str(data_type)
     }
 
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<DataType, D::Error> {
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<DataType, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
     }
 }

@@ -1,4 +1,5 @@
-//! A file's bytes as text, a window at a time: unzipped if need be, and decoded from whatever it was saved as.
+//! A file's bytes as text, a window at a time: unzipped if need be, and decoded from whatever it
+//! was saved as.
 
 use std::io::{Cursor, Read};
 
@@ -10,7 +11,8 @@ use crate::error::Fault;
 const CHUNK: usize = 256 << 10;
 const LONGEST_RECORD: usize = 128 << 20;
 
-/// Western text never has this many accented letters in a row; Cyrillic, Greek and CJK text nearly always does.
+/// Western text never has this many accented letters in a row; Cyrillic, Greek and CJK text nearly
+/// always does.
 const FOREIGN_RUN: usize = 4;
 
 pub(crate) struct Text {
@@ -33,16 +35,20 @@ enum Certainty {
 }
 
 impl Text {
-    pub(crate) fn open(input: impl Read + 'static, encoding: Option<&'static Encoding>) -> Result<Self, Fault> {
+    pub(crate) fn open(
+        input: impl Read + 'static,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<Self, Fault> {
         let (mut head, mut input) = peek(Box::new(input))?;
         if head.starts_with(&[0x1f, 0x8b]) {
             (head, input) = peek(Box::new(MultiGzDecoder::new(input)))?;
         }
-        let encoding = Encoding::for_bom(&head).map(|(marked, _)| marked).or(encoding).or(match head[..] {
-            [1..=255, 0, 1..=255, 0] => Some(UTF_16LE),
-            [0, 1..=255, 0, 1..=255] => Some(UTF_16BE),
-            _ => None,
-        });
+        let encoding =
+            Encoding::for_bom(&head).map(|(marked, _)| marked).or(encoding).or(match head[..] {
+                [1..=255, 0, 1..=255, 0] => Some(UTF_16LE),
+                [0, 1..=255, 0, 1..=255] => Some(UTF_16BE),
+                _ => None,
+            });
         Ok(Self {
             input,
             decoder: encoding.unwrap_or(UTF_8).new_decoder_with_bom_removal(),
@@ -73,10 +79,14 @@ impl Text {
         self.lines_before_window + lines(&self.window.as_bytes()[..self.start + offset]) + 1
     }
 
-    /// Makes `rest` longer. It at least doubles, so that a long record is not scanned over and over.
+    /// Makes `rest` longer. It at least doubles, so that a long record is not scanned over and
+    /// over.
     pub(crate) fn extend(&mut self) -> Result<(), Fault> {
         if self.rest().len() > LONGEST_RECORD {
-            let message = format!("a record is longer than {} MB; is a quote left open?", LONGEST_RECORD >> 20);
+            let message = format!(
+                "a record is longer than {} MB; is a quote left open?",
+                LONGEST_RECORD >> 20
+            );
             return Err(Fault::new(message).at(self.line(0)));
         }
         self.lines_before_window = self.line(0) - 1;
@@ -90,13 +100,17 @@ impl Text {
             self.guess(&mut bytes)?;
         }
         let decoded = self.window.len();
-        self.window.reserve(self.decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or(0));
-        let (result, _) = self.decoder.decode_to_string_without_replacement(&bytes, &mut self.window, self.ended);
+        self.window.reserve(
+            self.decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or(0),
+        );
+        let (result, _) =
+            self.decoder.decode_to_string_without_replacement(&bytes, &mut self.window, self.ended);
 
         let fresh = &self.window[decoded..];
         let undecodable = |offset| {
             let name = self.decoder.encoding().name();
-            let message = format!("this is not {name} text; if the file is whole, name its `encoding`");
+            let message =
+                format!("this is not {name} text; if the file is whole, name its `encoding`");
             Err(Fault::new(message).at(self.line(decoded + offset)))
         };
         let foreign = if self.certainty == Certainty::Guessed { foreign_run(fresh) } else { None };
@@ -107,7 +121,8 @@ impl Text {
         }
     }
 
-    /// Settles on UTF-8 if the first bytes past ASCII are a character of it, and otherwise on Windows-1252.
+    /// Settles on UTF-8 if the first bytes past ASCII are a character of it, and otherwise on
+    /// Windows-1252.
     fn guess(&mut self, bytes: &mut Vec<u8>) -> Result<(), Fault> {
         read(&mut self.input, 3, bytes)?;
         let first = Encoding::ascii_valid_up_to(bytes);

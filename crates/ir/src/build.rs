@@ -1,4 +1,5 @@
-//! Building plans. Each step simplifies as it goes: above all, whatever reads an empty input disappears.
+//! Building plans. Each step simplifies as it goes: above all, whatever reads an empty input
+//! disappears.
 
 use std::collections::HashMap;
 
@@ -7,7 +8,8 @@ use atoll_scalar::{Column, Op, Result, Scalar, apply};
 use recursive::recursive;
 
 use crate::{
-    Aggregate, AggregateCall, Equality, Join, JoinKind, Node, Recursive, Rel, SortKey, TopK, Unnest, Window, WindowCall,
+    Aggregate, AggregateCall, Equality, Join, JoinKind, Node, Recursive, Rel, SortKey, TopK,
+    Unnest, Window, WindowCall,
 };
 
 impl Rel {
@@ -30,7 +32,9 @@ impl Rel {
 
     pub fn filter(&self, conditions: impl IntoIterator<Item = Scalar>) -> Rel {
         let (input, mut all) = match self.node() {
-            Node::Filter { input, conditions } if !self.is_volatile() => (input, conditions.clone()),
+            Node::Filter { input, conditions } if !self.is_volatile() => {
+                (input, conditions.clone())
+            }
             _ => (self, Vec::new()),
         };
         let held = all.len();
@@ -54,14 +58,22 @@ impl Rel {
         if self.is_empty() {
             return Rel::empty(&columns);
         }
-        if columns == self.columns() && items.iter().all(|(column, scalar)| scalar.as_column() == Some(column)) {
+        if columns == self.columns()
+            && items.iter().all(|(column, scalar)| scalar.as_column() == Some(column))
+        {
             return self.clone();
         }
         match self.node() {
-            Node::Project { input, items: below } if !self.is_volatile() && inlines_cheaply(&items, below) => input
-                .project(
-                    items.into_iter().map(|(column, scalar)| (column, inline(&scalar, below))).collect::<Vec<_>>(),
-                ),
+            Node::Project { input, items: below }
+                if !self.is_volatile() && inlines_cheaply(&items, below) =>
+            {
+                input.project(
+                    items
+                        .into_iter()
+                        .map(|(column, scalar)| (column, inline(&scalar, below)))
+                        .collect::<Vec<_>>(),
+                )
+            }
             _ => Node::Project { input: self.clone(), items }.into(),
         }
     }
@@ -86,13 +98,24 @@ impl Rel {
         self.rename(&self.columns().iter().map(Column::fresh_copy).collect::<Vec<_>>())
     }
 
-    pub fn join(&self, kind: JoinKind, right: &Rel, conditions: impl IntoIterator<Item = Scalar>) -> Rel {
-        let conditions: Vec<_> = conditions.into_iter().flat_map(|condition| condition.conjuncts()).collect();
+    pub fn join(
+        &self,
+        kind: JoinKind,
+        right: &Rel,
+        conditions: impl IntoIterator<Item = Scalar>,
+    ) -> Rel {
+        let conditions: Vec<_> =
+            conditions.into_iter().flat_map(|condition| condition.conjuncts()).collect();
         if kind == JoinKind::Inner && (self.is_unit() || right.is_unit()) {
             return if self.is_unit() { right } else { self }.filter(conditions);
         }
-        let join: Rel =
-            Node::Join(Join { kind: kind.clone(), left: self.clone(), right: right.clone(), conditions }).into();
+        let join: Rel = Node::Join(Join {
+            kind: kind.clone(),
+            left: self.clone(),
+            right: right.clone(),
+            conditions,
+        })
+        .into();
         match (kind, self.is_empty(), right.is_empty()) {
             (_, false, false) => join,
             (JoinKind::Full, true, _) => right.padded(join.columns()),
@@ -104,14 +127,18 @@ impl Rel {
 
     /// These columns, with NULL for those that it lacks.
     pub fn padded(&self, columns: &[Column]) -> Rel {
-        let value = |c: &Column| if self.columns().contains(c) { c.scalar() } else { Scalar::null(c.data_type()) };
+        let value = |c: &Column| {
+            if self.columns().contains(c) { c.scalar() } else { Scalar::null(c.data_type()) }
+        };
         self.project(columns.iter().map(|column| (column.clone(), value(column))))
     }
 
     /// UNION ALL of these columns of each input.
     pub fn union(columns: &[Column], inputs: impl IntoIterator<Item = Rel>) -> Rel {
         let mut flat = Vec::new();
-        for input in inputs.into_iter().filter(|input| !input.is_empty()).map(|input| input.select(columns)) {
+        for input in
+            inputs.into_iter().filter(|input| !input.is_empty()).map(|input| input.select(columns))
+        {
             match input.node() {
                 Node::Union { inputs } => flat.extend(inputs.iter().cloned()),
                 _ => flat.push(input),
@@ -124,15 +151,29 @@ impl Rel {
         }
     }
 
-    pub fn unnest(&self, array: Scalar, position: Option<Column>, element: Column, outer: bool) -> Rel {
-        self.unless_empty(Node::Unnest(Unnest { input: self.clone(), array, position, element, outer }))
+    pub fn unnest(
+        &self,
+        array: Scalar,
+        position: Option<Column>,
+        element: Column,
+        outer: bool,
+    ) -> Rel {
+        self.unless_empty(Node::Unnest(Unnest {
+            input: self.clone(),
+            array,
+            position,
+            element,
+            outer,
+        }))
     }
 
     /// Each row as many times as `copies`, a BIGINT, says; not at all if that is 0 or less.
     pub fn repeat(&self, copies: Scalar) -> Result<Rel> {
         let numbers = apply("sequence", vec![Scalar::bigint(1), copies.clone()])?;
         let present = self.filter([copies.compare(Op::Gt, Scalar::bigint(0))]);
-        Ok(present.unnest(numbers, None, Column::new("copy", DataType::Int64), false).select(self.columns()))
+        Ok(present
+            .unnest(numbers, None, Column::new("copy", DataType::Int64), false)
+            .select(self.columns()))
     }
 
     pub fn aggregate(&self, keys: &[Column], calls: Vec<(Column, AggregateCall)>) -> Rel {
@@ -143,7 +184,12 @@ impl Rel {
         if keys.is_empty() { node.into() } else { self.unless_empty(node) }
     }
 
-    pub fn window(&self, partition: &[Column], order: &[SortKey], calls: Vec<(Column, WindowCall)>) -> Rel {
+    pub fn window(
+        &self,
+        partition: &[Column],
+        order: &[SortKey],
+        calls: Vec<(Column, WindowCall)>,
+    ) -> Rel {
         if calls.is_empty() {
             return self.clone();
         }
@@ -151,13 +197,25 @@ impl Rel {
         self.unless_empty(Node::Window(Window { input: self.clone(), partition, order, calls }))
     }
 
-    pub fn top_k(&self, partition: &[Column], order: &[SortKey], offset: u64, limit: Option<u64>) -> Rel {
+    pub fn top_k(
+        &self,
+        partition: &[Column],
+        order: &[SortKey],
+        offset: u64,
+        limit: Option<u64>,
+    ) -> Rel {
         match (offset, limit) {
             (0, None) => self.clone(),
             (_, Some(0)) => Rel::empty(self.columns()),
             _ => {
                 let (partition, order) = (partition.to_vec(), order.to_vec());
-                self.unless_empty(Node::TopK(TopK { input: self.clone(), partition, order, offset, limit }))
+                self.unless_empty(Node::TopK(TopK {
+                    input: self.clone(),
+                    partition,
+                    order,
+                    offset,
+                    limit,
+                }))
             }
         }
     }
@@ -169,7 +227,8 @@ impl Rel {
         }
     }
 
-    /// The same operator over other inputs. Columns that they add pass through, wherever the operator passes any.
+    /// The same operator over other inputs. Columns that they add pass through, wherever the
+    /// operator passes any.
     pub fn with_inputs(&self, inputs: &[Rel]) -> Rel {
         if self.inputs().into_iter().eq(inputs) {
             return self.clone();
@@ -179,11 +238,15 @@ impl Rel {
             Node::Scan(_) | Node::Values { .. } => self.clone(),
             Node::Filter { conditions, .. } => input.filter(conditions.clone()),
             Node::Project { items, .. } => input.project(items.clone()),
-            Node::Unnest(u) => input.unnest(u.array.clone(), u.position.clone(), u.element.clone(), u.outer),
+            Node::Unnest(u) => {
+                input.unnest(u.array.clone(), u.position.clone(), u.element.clone(), u.outer)
+            }
             Node::Join(join) => input.join(join.kind.clone(), &inputs[1], join.conditions.clone()),
             Node::Union { .. } => Rel::union(input.columns(), inputs.to_vec()),
             Node::Aggregate(aggregate) => input.aggregate(&aggregate.keys, aggregate.calls.clone()),
-            Node::Window(window) => input.window(&window.partition, &window.order, window.calls.clone()),
+            Node::Window(window) => {
+                input.window(&window.partition, &window.order, window.calls.clone())
+            }
             Node::TopK(top) => input.top_k(&top.partition, &top.order, top.offset, top.limit),
             Node::Net { weight, .. } => input.consolidate(weight),
             Node::Recursive(Recursive { name, .. }) => {
@@ -193,12 +256,15 @@ impl Rel {
         }
     }
 
-    /// This node with its own expressions rewritten. Those of aggregates and windows are bare columns, and stay.
+    /// This node with its own expressions rewritten. Those of aggregates and windows are bare
+    /// columns, and stay.
     pub fn map_scalars(&self, rewrite: &mut dyn FnMut(&Scalar) -> Scalar) -> Rel {
         let mut node = self.node().clone();
         let scalars: Vec<&mut Scalar> = match &mut node {
             Node::Values { rows, .. } => rows.iter_mut().flatten().collect(),
-            Node::Filter { conditions, .. } | Node::Join(Join { conditions, .. }) => conditions.iter_mut().collect(),
+            Node::Filter { conditions, .. } | Node::Join(Join { conditions, .. }) => {
+                conditions.iter_mut().collect()
+            }
             Node::Project { items, .. } => items.iter_mut().map(|(_, scalar)| scalar).collect(),
             Node::Unnest(unnest) => vec![&mut unnest.array],
             _ => Vec::new(),
@@ -216,7 +282,8 @@ impl Rel {
     pub fn transform(&self, rewrite: &mut dyn FnMut(Rel) -> Rel) -> Rel {
         let mut done: HashMap<Rel, Rel> = HashMap::new();
         for rel in self.nodes() {
-            let inputs: Vec<Rel> = rel.inputs().into_iter().map(|input| done[input].clone()).collect();
+            let inputs: Vec<Rel> =
+                rel.inputs().into_iter().map(|input| done[input].clone()).collect();
             let rewritten = rewrite(rel.with_inputs(&inputs));
             done.insert(rel, rewritten);
         }
@@ -232,7 +299,8 @@ impl Rel {
         self.volatile_function().is_some()
     }
 
-    /// The inputs and conditions of a tree of inner joins, from left to right. Anything else is its own one input.
+    /// The inputs and conditions of a tree of inner joins, from left to right. Anything else is its
+    /// own one input.
     #[recursive]
     pub fn inner_join_parts(&self) -> (Vec<Rel>, Vec<Scalar>) {
         match self.node() {
@@ -240,15 +308,16 @@ impl Rel {
                 let (mut inputs, mut conditions) = join.left.inner_join_parts();
                 let (right_inputs, right_conditions) = join.right.inner_join_parts();
                 inputs.extend(right_inputs);
-                conditions.extend(right_conditions.into_iter().chain(join.conditions.iter().cloned()));
+                conditions
+                    .extend(right_conditions.into_iter().chain(join.conditions.iter().cloned()));
                 (inputs, conditions)
             }
             _ => (vec![self.clone()], Vec::new()),
         }
     }
 
-    /// Like [`Self::inner_join_parts`], for those who join the inputs in an order of their own. Joins that keep rows
-    /// away from a key that can fail stay together, as one input.
+    /// Like [`Self::inner_join_parts`], for those who join the inputs in an order of their own.
+    /// Joins that keep rows away from a key that can fail stay together, as one input.
     #[recursive]
     pub fn reorderable_joins(&self) -> (Vec<Rel>, Vec<Scalar>) {
         let join = match self.node() {
@@ -260,7 +329,8 @@ impl Rel {
             let is_guard = join.conditions.iter().filter_map(key).any(|key| key.left.can_fail());
             if is_guard { (vec![side.clone()], Vec::new()) } else { side.reorderable_joins() }
         };
-        let ((left, of_left), (right, of_right)) = (parts(&join.left, &join.right), parts(&join.right, &join.left));
+        let ((left, of_left), (right, of_right)) =
+            (parts(&join.left, &join.right), parts(&join.right, &join.left));
         ([left, right].concat(), [of_left, of_right, join.conditions.clone()].concat())
     }
 
@@ -279,16 +349,24 @@ pub fn passed(columns: &[Column]) -> impl Iterator<Item = (Column, Scalar)> + '_
 pub fn inline(scalar: &Scalar, items: &[(Column, Scalar)]) -> Scalar {
     scalar.replace(&mut |part| {
         let column = part.as_column()?;
-        items.iter().find(|(defined, _)| defined == column).map(|(_, definition)| definition.clone())
+        items
+            .iter()
+            .find(|(defined, _)| defined == column)
+            .map(|(_, definition)| definition.clone())
     })
 }
 
-/// Whether inlining computes nothing twice, and leaves the expressions shallow enough to recurse over.
+/// Whether inlining computes nothing twice, and leaves the expressions shallow enough to recurse
+/// over.
 fn inlines_cheaply(items: &[(Column, Scalar)], below: &[(Column, Scalar)]) -> bool {
-    let mut uses: HashMap<&Column, usize> =
-        below.iter().filter(|(_, scalar)| scalar.op().is_some()).map(|(column, _)| (column, 0)).collect();
+    let mut uses: HashMap<&Column, usize> = below
+        .iter()
+        .filter(|(_, scalar)| scalar.op().is_some())
+        .map(|(column, _)| (column, 0))
+        .collect();
     for (_, scalar) in items {
-        let grows = scalar.op().is_some() && inline(scalar, below).size() > scalar.size().max(LARGEST_INLINED);
+        let grows = scalar.op().is_some()
+            && inline(scalar, below).size() > scalar.size().max(LARGEST_INLINED);
         let repeats = scalar.any(&mut |part| {
             part.as_column().and_then(|column| uses.get_mut(column)).is_some_and(|count| {
                 *count += 1;

@@ -1,8 +1,8 @@
 //! Aggregate and window calls, as they are once a query is bound.
 //!
-//! The binder lowers what users write to these few: AVG to SUM and COUNT, `max_by` to MAX of a struct, FILTER to a
-//! CASE, DISTINCT to a second aggregate. Arguments are columns of the input, or literals. A call has the type of
-//! the column that it is paired with.
+//! The binder lowers what users write to these few: AVG to SUM and COUNT, `max_by` to MAX of a
+//! struct, FILTER to a CASE, DISTINCT to a second aggregate. Arguments are columns of the input, or
+//! literals. A call has the type of the column that it is paired with.
 
 use std::sync::Arc;
 
@@ -84,7 +84,8 @@ pub struct Frame {
     pub end: FrameBound,
 }
 
-/// An offset is a literal: a BIGINT for ROWS, and for RANGE a number of the sort key's type or an interval.
+/// An offset is a literal: a BIGINT for ROWS, and for RANGE a number of the sort key's type or an
+/// interval.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum FrameBound {
     Unbounded,
@@ -104,7 +105,8 @@ impl AggregateFunction {
             (Self::Count, _) => Some(Scalar::bigint(0)),
             (Self::Collect, DataType::List(element)) => {
                 let values = new_empty_array(element.data_type());
-                let list = ListArray::new(element.clone(), OffsetBuffer::from_lengths([0]), values, None);
+                let list =
+                    ListArray::new(element.clone(), OffsetBuffer::from_lengths([0]), values, None);
                 Some(Scalar::Literal(ScalarValue::List(Arc::new(list))))
             }
             _ => None,
@@ -113,8 +115,10 @@ impl AggregateFunction {
 }
 
 impl Frame {
-    pub const WHOLE_PARTITION: Self = Self { by_rows: true, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
-    pub const UP_TO_THIS_ROW: Self = Self { by_rows: true, start: FrameBound::Unbounded, end: FrameBound::CurrentRow };
+    pub const WHOLE_PARTITION: Self =
+        Self { by_rows: true, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
+    pub const UP_TO_THIS_ROW: Self =
+        Self { by_rows: true, start: FrameBound::Unbounded, end: FrameBound::CurrentRow };
 }
 
 impl WindowFunction {
@@ -125,7 +129,9 @@ impl WindowFunction {
 
 /// `order`, then every other column, so that only equal rows tie.
 pub fn total_order(order: &[SortKey], partition: &[Column], columns: &[Column]) -> Vec<SortKey> {
-    let open = columns.iter().filter(|c| !partition.contains(c) && order.iter().all(|key| key.column != **c));
+    let open = columns
+        .iter()
+        .filter(|c| !partition.contains(c) && order.iter().all(|key| key.column != **c));
     order.iter().cloned().chain(open.cloned().map(SortKey::ascending)).collect()
 }
 
@@ -135,6 +141,10 @@ impl SortKey {
     }
 
     pub fn reversed(&self) -> Self {
-        Self { column: self.column.clone(), descending: !self.descending, nulls_first: !self.nulls_first }
+        Self {
+            column: self.column.clone(),
+            descending: !self.descending,
+            nulls_first: !self.nulls_first,
+        }
     }
 }

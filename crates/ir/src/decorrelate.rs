@@ -7,10 +7,11 @@
 //!                                            Scan o
 //! ```
 //!
-//! Most subqueries are tied to the outer row by conditions alone, which are *lifted* into the join; an equality
-//! passes an aggregate, window or top-k by becoming one of its keys. Any other subquery is evaluated once for each
-//! distinct value of the outer columns that it reads, its *domain* (Neumann and Kemper, "Unnesting Arbitrary
-//! Queries"). That always works, but reads the outer plan twice.
+//! Most subqueries are tied to the outer row by conditions alone, which are *lifted* into the join;
+//! an equality passes an aggregate, window or top-k by becoming one of its keys. Any other subquery
+//! is evaluated once for each distinct value of the outer columns that it reads, its *domain*
+//! (Neumann and Kemper, "Unnesting Arbitrary Queries"). That always works, but reads the outer plan
+//! twice.
 
 use std::collections::{HashMap, HashSet};
 
@@ -21,7 +22,12 @@ use recursive::recursive;
 use crate::{Aggregate, Equality, JoinKind, Node, Rel, inline, passed, same_values};
 
 /// Joins each row of `outer` with `inner` as evaluated for that row. `kind` is any but `Full`.
-pub(crate) fn dependent_join(outer: &Rel, kind: JoinKind, inner: &Rel, conditions: Vec<Scalar>) -> Result<Rel> {
+pub(crate) fn dependent_join(
+    outer: &Rel,
+    kind: JoinKind,
+    inner: &Rel,
+    conditions: Vec<Scalar>,
+) -> Result<Rel> {
     let correlation = Correlation::new(outer, inner);
     if correlation.columns.is_empty() {
         return Ok(outer.join(kind, inner, conditions));
@@ -32,7 +38,11 @@ pub(crate) fn dependent_join(outer: &Rel, kind: JoinKind, inner: &Rel, condition
         Node::Project { input, items } if kind != JoinKind::Left && !inner.is_volatile() => {
             let conditions = conditions.iter().map(|condition| inline(condition, items)).collect();
             let joined = dependent_join(outer, kind, input, conditions)?;
-            return Ok(if keeps_inner { joined.project(passed(outer.columns()).chain(items.clone())) } else { joined });
+            return Ok(if keeps_inner {
+                joined.project(passed(outer.columns()).chain(items.clone()))
+            } else {
+                joined
+            });
         }
         // LATERAL VIEW: the outer row is the generator's input.
         Node::Unnest(unnest) if kind == JoinKind::Inner => {
@@ -50,14 +60,24 @@ pub(crate) fn dependent_join(outer: &Rel, kind: JoinKind, inner: &Rel, condition
     let (flat, ties) = match correlation.lift(inner) {
         Some(lifted) => lifted,
         None => {
-            let values = correlation.columns.iter().map(|column| (column.fresh_copy(), comparable(column.scalar())));
+            let values = correlation
+                .columns
+                .iter()
+                .map(|column| (column.fresh_copy(), comparable(column.scalar())));
             let domain = outer.project(values);
             let domain = domain.aggregate(domain.columns(), Vec::new());
-            (correlation.over_domain(inner, &domain)?, same_values(&correlation.columns, domain.columns()))
+            (
+                correlation.over_domain(inner, &domain)?,
+                same_values(&correlation.columns, domain.columns()),
+            )
         }
     };
     let joined = outer.join(kind, &flat, ties.into_iter().chain(conditions));
-    Ok(if keeps_inner { joined.select(&[outer.columns(), inner.columns()].concat()) } else { joined })
+    Ok(if keeps_inner {
+        joined.select(&[outer.columns(), inner.columns()].concat())
+    } else {
+        joined
+    })
 }
 
 /// The columns that a plan reads and does not make.
@@ -80,7 +100,8 @@ struct Correlation {
 
 impl Correlation {
     fn new(outer: &Rel, inner: &Rel) -> Self {
-        let columns: Vec<_> = free_columns(inner).into_iter().filter(|c| outer.columns().contains(c)).collect();
+        let columns: Vec<_> =
+            free_columns(inner).into_iter().filter(|c| outer.columns().contains(c)).collect();
         let mut dependent = HashSet::new();
         for rel in inner.nodes() {
             if own_free_columns(&rel).iter().any(|column| columns.contains(column))
@@ -119,13 +140,17 @@ impl Correlation {
                 input.join(JoinKind::Inner, &right, local)
             }
             _ if rel.scalars().into_iter().any(|scalar| self.reads_outer(scalar)) => return None,
-            Node::Join(join) if join.kind != JoinKind::Full && !self.dependent.contains(&join.right) => {
+            Node::Join(join)
+                if join.kind != JoinKind::Full && !self.dependent.contains(&join.right) =>
+            {
                 rel.with_inputs(&[input, join.right.clone()])
             }
             Node::Unnest(_) => rel.with_inputs(&[input]),
             Node::Project { items, .. } => {
                 let tied = ties.iter().flat_map(Scalar::columns).unique();
-                let kept: Vec<_> = tied.filter(|c| input.columns().contains(c) && !rel.columns().contains(c)).collect();
+                let kept: Vec<_> = tied
+                    .filter(|c| input.columns().contains(c) && !rel.columns().contains(c))
+                    .collect();
                 input.project(items.iter().cloned().chain(passed(&kept)))
             }
             Node::Aggregate(aggregate) if aggregate.keys.is_empty() => return None,
@@ -152,62 +177,86 @@ impl Correlation {
                 input = input.extend([(key.clone(), value.clone())]);
                 key
             });
-            *tie = equality.left.compare(if equality.null_safe { Op::NullSafeEq } else { Op::Eq }, key.scalar());
+            *tie = equality
+                .left
+                .compare(if equality.null_safe { Op::NullSafeEq } else { Op::Eq }, key.scalar());
             keys.push(key);
         }
         Some((input, keys))
     }
 
-    /// An aggregate without keys has a row for every outer row, also for those that nothing matches.
+    /// An aggregate without keys has a row for every outer row, also for those that nothing
+    /// matches.
     fn join_total(&self, outer: &Rel, total: &Aggregate) -> Option<Rel> {
         let (input, mut ties) = self.lift(&total.input)?;
         let (input, keys) = self.tie_by_keys(&input, &mut ties)?;
         Some(totals_for_each(outer, total, &input, &keys, ties))
     }
 
-    /// `rel` for every row of `domain`, whose columns stand for the outer ones and are added to the result.
+    /// `rel` for every row of `domain`, whose columns stand for the outer ones and are added to the
+    /// result.
     #[recursive]
     fn over_domain(&self, rel: &Rel, domain: &Rel) -> Result<Rel> {
         if !self.dependent.contains(rel) {
             return Ok(domain.join(JoinKind::Inner, rel, []));
         }
         let keys = domain.columns();
-        let stand_ins: Vec<_> = self.columns.iter().cloned().zip(keys.iter().map(Column::scalar)).collect();
+        let stand_ins: Vec<_> =
+            self.columns.iter().cloned().zip(keys.iter().map(Column::scalar)).collect();
         let bound = rel.map_scalars(&mut |scalar| inline(scalar, &stand_ins));
         let all = [rel.columns(), keys].concat();
         Ok(match bound.node() {
-            Node::Values { columns, rows } => {
-                Rel::union(&all, rows.iter().map(|row| domain.extend(columns.iter().cloned().zip(row.clone()))))
-            }
+            Node::Values { columns, rows } => Rel::union(
+                &all,
+                rows.iter().map(|row| domain.extend(columns.iter().cloned().zip(row.clone()))),
+            ),
             Node::Project { input, items } => {
                 self.over_domain(input, domain)?.project(items.iter().cloned().chain(passed(keys)))
             }
             Node::Union { inputs } => Rel::union(
                 &all,
-                inputs.iter().map(|input| self.over_domain(input, domain)).collect::<Result<Vec<_>>>()?,
+                inputs
+                    .iter()
+                    .map(|input| self.over_domain(input, domain))
+                    .collect::<Result<Vec<_>>>()?,
             ),
             Node::Aggregate(total) if total.keys.is_empty() => {
                 let twin = domain.fresh_copy();
                 let input = self.over_domain(&total.input, &twin)?;
-                totals_for_each(domain, total, &input, twin.columns(), same_values(keys, twin.columns()))
+                totals_for_each(
+                    domain,
+                    total,
+                    &input,
+                    twin.columns(),
+                    same_values(keys, twin.columns()),
+                )
             }
-            Node::Join(join) if join.kind != JoinKind::Full && !self.dependent.contains(&join.right) => {
+            Node::Join(join)
+                if join.kind != JoinKind::Full && !self.dependent.contains(&join.right) =>
+            {
                 bound.with_inputs(&[self.over_domain(&join.left, domain)?, join.right.clone()])
             }
             Node::Join(join) => {
                 let twin = domain.fresh_copy();
-                let (left, right) = (self.over_domain(&join.left, domain)?, self.over_domain(&join.right, &twin)?);
-                let conditions = same_values(keys, twin.columns()).into_iter().chain(join.conditions.clone());
+                let (left, right) =
+                    (self.over_domain(&join.left, domain)?, self.over_domain(&join.right, &twin)?);
+                let conditions =
+                    same_values(keys, twin.columns()).into_iter().chain(join.conditions.clone());
                 let joined = left.join(join.kind.clone(), &right, conditions);
                 if join.kind != JoinKind::Full {
                     return Ok(joined.select(&all));
                 }
-                let either =
-                    keys.iter().zip(twin.columns()).map(|(a, b)| (a.fresh_copy(), a.scalar().or_else(b.scalar())));
+                let either = keys
+                    .iter()
+                    .zip(twin.columns())
+                    .map(|(a, b)| (a.fresh_copy(), a.scalar().or_else(b.scalar())));
                 joined.project(passed(rel.columns()).chain(either)).rename(&all)
             }
             Node::Recursive(recursive) => {
-                return Err(SqlError::new(format!("the recursive query `{}` reads an outer column", recursive.name)));
+                return Err(SqlError::new(format!(
+                    "the recursive query `{}` reads an outer column",
+                    recursive.name
+                )));
             }
             _ => with_more_keys(&bound, &self.over_domain(bound.inputs()[0], domain)?, keys),
         })
@@ -218,21 +267,37 @@ impl Correlation {
 fn with_more_keys(rel: &Rel, input: &Rel, keys: &[Column]) -> Rel {
     let with = |own: &[Column]| keys.iter().chain(own).cloned().unique().collect::<Vec<_>>();
     match rel.node() {
-        Node::Aggregate(aggregate) => input.aggregate(&with(&aggregate.keys), aggregate.calls.clone()),
-        Node::Window(window) => input.window(&with(&window.partition), &window.order, window.calls.clone()),
+        Node::Aggregate(aggregate) => {
+            input.aggregate(&with(&aggregate.keys), aggregate.calls.clone())
+        }
+        Node::Window(window) => {
+            input.window(&with(&window.partition), &window.order, window.calls.clone())
+        }
         Node::TopK(top) => input.top_k(&with(&top.partition), &top.order, top.offset, top.limit),
         _ => rel.with_inputs(std::slice::from_ref(input)),
     }
 }
 
-/// Each row of `outer`, with the calls of `total` over its group of `input`, or their values on no rows.
-fn totals_for_each(outer: &Rel, total: &Aggregate, input: &Rel, keys: &[Column], ties: Vec<Scalar>) -> Rel {
-    let found: HashMap<&Column, Column> = total.calls.iter().map(|(column, _)| (column, column.fresh_copy())).collect();
-    let calls = total.calls.iter().map(|(column, call)| (found[column].clone(), call.clone())).collect();
+/// Each row of `outer`, with the calls of `total` over its group of `input`, or their values on no
+/// rows.
+fn totals_for_each(
+    outer: &Rel,
+    total: &Aggregate,
+    input: &Rel,
+    keys: &[Column],
+    ties: Vec<Scalar>,
+) -> Rel {
+    let found: HashMap<&Column, Column> =
+        total.calls.iter().map(|(column, _)| (column, column.fresh_copy())).collect();
+    let calls =
+        total.calls.iter().map(|(column, call)| (found[column].clone(), call.clone())).collect();
     let grouped = input.aggregate(&keys.iter().cloned().unique().collect::<Vec<_>>(), calls);
     let values = total.calls.iter().map(|(column, call)| {
         let value = found[column].scalar();
-        (column.clone(), call.function.on_no_rows(column.data_type()).into_iter().fold(value, Scalar::or_else))
+        (
+            column.clone(),
+            call.function.on_no_rows(column.data_type()).into_iter().fold(value, Scalar::or_else),
+        )
     });
     outer.join(JoinKind::Left, &grouped, ties).project(passed(outer.columns()).chain(values))
 }

@@ -7,7 +7,9 @@ use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, quote_identifier, render
 use itertools::Itertools;
 use recursive::recursive;
 
-use crate::{Frame, FrameBound, JoinKind, Node, Rel, SortKey, Source, TopK, View, WindowCall, WindowFunction};
+use crate::{
+    Frame, FrameBound, JoinKind, Node, Rel, SortKey, Source, TopK, View, WindowCall, WindowFunction,
+};
 
 impl fmt::Display for Rel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -38,7 +40,8 @@ impl Printer {
         let nodes = rel.nodes();
         let mut printer = Self::readable(&nodes);
         let inputs = nodes.iter().flat_map(|node| node.inputs());
-        printer.shared = inputs.duplicates().filter(|input| !input.inputs().is_empty()).cloned().collect();
+        printer.shared =
+            inputs.duplicates().filter(|input| !input.inputs().is_empty()).cloned().collect();
         printer.tree(rel, 0);
         printer.text
     }
@@ -79,14 +82,20 @@ impl Printer {
                 };
                 format!("{view} {source} ({columns})")
             }
-            Node::Values { columns, rows } if rows.is_empty() => format!("Empty ({})", self.columns(columns)),
+            Node::Values { columns, rows } if rows.is_empty() => {
+                format!("Empty ({})", self.columns(columns))
+            }
             Node::Values { columns, rows } => {
-                let rows = rows.iter().map(|row| format!("({})", self.scalars(row, ", "))).join(", ");
+                let rows =
+                    rows.iter().map(|row| format!("({})", self.scalars(row, ", "))).join(", ");
                 format!("Values ({}) {rows}", self.columns(columns))
             }
             Node::Filter { conditions, .. } => format!("Filter {}", self.conditions(conditions)),
             Node::Project { items, .. } => {
-                format!("Project {}", items.iter().map(|(column, scalar)| self.item(column, scalar)).join(", "))
+                format!(
+                    "Project {}",
+                    items.iter().map(|(column, scalar)| self.item(column, scalar)).join(", ")
+                )
             }
             Node::Unnest(unnest) => {
                 let made = self.columns(&rel.columns()[unnest.input.columns().len()..]);
@@ -101,7 +110,11 @@ impl Printer {
                     JoinKind::Mark(mark) => format!("Mark {} by", self.label(mark)),
                     kind => format!("{kind:?}"),
                 };
-                let on = if join.conditions.is_empty() { String::new() } else { self.conditions(&join.conditions) };
+                let on = if join.conditions.is_empty() {
+                    String::new()
+                } else {
+                    self.conditions(&join.conditions)
+                };
                 format!("{kind} join {}", clause("on", on))
             }
             Node::Union { .. } => "Union all".into(),
@@ -109,14 +122,27 @@ impl Printer {
                 format!("Distinct {}", self.columns(&aggregate.keys))
             }
             Node::Aggregate(aggregate) => {
-                let calls = aggregate.calls.iter().map(|(column, call)| self.call(column, &call.function, &call.args));
-                format!("Aggregate {} {}", { calls }.join(", "), clause("by", self.columns(&aggregate.keys)))
+                let calls = aggregate
+                    .calls
+                    .iter()
+                    .map(|(column, call)| self.call(column, &call.function, &call.args));
+                format!(
+                    "Aggregate {} {}",
+                    { calls }.join(", "),
+                    clause("by", self.columns(&aggregate.keys))
+                )
             }
             Node::Window(window) => {
-                let calls = window.calls.iter().map(|(column, call)| self.window_call(column, call)).join(", ");
+                let calls = window
+                    .calls
+                    .iter()
+                    .map(|(column, call)| self.window_call(column, call))
+                    .join(", ");
                 format!("Window {calls} {}", self.over(&window.partition, &window.order))
             }
-            Node::TopK(top) => format!("{} {}", Self::top(top), self.over(&top.partition, &top.order)),
+            Node::TopK(top) => {
+                format!("{} {}", Self::top(top), self.over(&top.partition, &top.order))
+            }
             Node::Net { weight, .. } => format!("Net {}", self.label(weight)),
             Node::Recursive(_) => "Recursive".into(),
         }
@@ -139,11 +165,24 @@ impl Printer {
             function => self.call(column, &function, &call.args),
         };
         let nulls = if call.ignore_nulls { " ignoring nulls" } else { "" };
-        format!("{text}{nulls}{}", call.frame.as_ref().map(|frame| self.frame(frame)).unwrap_or_default())
+        format!(
+            "{text}{nulls}{}",
+            call.frame.as_ref().map(|frame| self.frame(frame)).unwrap_or_default()
+        )
     }
 
-    pub(crate) fn call(&mut self, column: &Column, function: &dyn fmt::Debug, args: &[Scalar]) -> String {
-        format!("{} := {}({})", self.label(column), format!("{function:?}").to_lowercase(), self.scalars(args, ", "))
+    pub(crate) fn call(
+        &mut self,
+        column: &Column,
+        function: &dyn fmt::Debug,
+        args: &[Scalar],
+    ) -> String {
+        format!(
+            "{} := {}({})",
+            self.label(column),
+            format!("{function:?}").to_lowercase(),
+            self.scalars(args, ", ")
+        )
     }
 
     fn frame(&mut self, frame: &Frame) -> String {
@@ -179,7 +218,8 @@ impl Printer {
     }
 
     pub(crate) fn scalar(&mut self, scalar: &Scalar) -> String {
-        render(scalar, Dialect::Spark, &mut |leaf| self.spell_out(leaf)).unwrap_or_else(|_| self.spell_out(scalar))
+        render(scalar, Dialect::Spark, &mut |leaf| self.spell_out(leaf))
+            .unwrap_or_else(|_| self.spell_out(scalar))
     }
 
     /// A column or the clock, or an expression that has no form in SQL.
@@ -207,8 +247,10 @@ impl Printer {
     fn label(&mut self, column: &Column) -> String {
         if !self.labels.contains_key(column) {
             let name = quote_identifier(column.name(), Dialect::Spark);
-            let uses = self.taken.entry(name.to_lowercase()).and_modify(|uses| *uses += 1).or_insert(1);
-            self.labels.insert(column.clone(), if *uses == 1 { name } else { format!("{name}#{uses}") });
+            let uses =
+                self.taken.entry(name.to_lowercase()).and_modify(|uses| *uses += 1).or_insert(1);
+            self.labels
+                .insert(column.clone(), if *uses == 1 { name } else { format!("{name}#{uses}") });
         }
         self.labels[column].clone()
     }

@@ -16,12 +16,16 @@ impl Equality {
     }
 
     pub fn between(condition: &Scalar, left: &[Column], right: &[Column]) -> Option<Self> {
-        let (Some(op @ (Op::Eq | Op::NullSafeEq)), [a, b]) = (condition.op(), condition.args()) else { return None };
+        let (Some(op @ (Op::Eq | Op::NullSafeEq)), [a, b]) = (condition.op(), condition.args())
+        else {
+            return None;
+        };
         let within = |scalar: &Scalar, side: &[Column]| {
             let columns = scalar.columns();
             !columns.is_empty() && columns.iter().all(|column| side.contains(column))
         };
-        let (a, b) = [(a, b), (b, a)].into_iter().find(|(a, b)| within(a, left) && within(b, right))?;
+        let (a, b) =
+            [(a, b), (b, a)].into_iter().find(|(a, b)| within(a, left) && within(b, right))?;
         condition.volatile().is_none().then(|| Self {
             left: a.clone(),
             right: b.clone(),

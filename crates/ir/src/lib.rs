@@ -1,7 +1,7 @@
 //! SQL to relational algebra, and back. No I/O.
 //!
-//! [`parse_query`] reads the text, and [`bind_query`] resolves it against a [`Catalog`] into a [`Query`], whose plan is a
-//! [`Rel`]. Start with `rel.rs`, which defines the algebra.
+//! [`parse_query`] reads the text, and [`bind_query`] resolves it against a [`Catalog`] into a
+//! [`Query`], whose plan is a [`Rel`]. Start with `rel.rs`, which defines the algebra.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -35,7 +35,8 @@ pub use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, Session, SqlError};
 pub use bind::{Catalog, Entry, Query, bind_query, referenced_tables};
 pub use build::{inline, passed};
 pub use calls::{
-    AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction, total_order,
+    AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction,
+    total_order,
 };
 pub use compat::*;
 pub use emit::{ChangeNames, ChangedTable, emit, emit_delta, emit_line};
@@ -44,9 +45,12 @@ pub use fingerprint::Revision;
 pub use name::TableName;
 pub use normalize::prune;
 pub use picture::{plan_picture, syntax_picture};
-pub use rel::{Aggregate, Join, JoinKind, Node, Recursive, Rel, Scan, Source, TopK, Unnest, View, Window};
+pub use rel::{
+    Aggregate, Join, JoinKind, Node, Recursive, Rel, Scan, Source, TopK, Unnest, View, Window,
+};
 pub use syntax::{
-    Declaration, Schemas, parse_declarations, parse_query, parse_query_from, parse_schema, parser, syntax_error,
+    Declaration, Schemas, parse_declarations, parse_query, parse_query_from, parse_schema, parser,
+    syntax_error,
 };
 
 #[cfg(test)]

@@ -25,13 +25,17 @@ impl TableName {
     /// The path or URL in ``delta.`./path` `` or ``iceberg.`./path` ``. Its letter case counts.
     pub fn path(&self) -> Option<&str> {
         let [format, path] = self.parts() else { return None };
-        (["delta", "iceberg"].iter().any(|known| format.eq_ignore_ascii_case(known)) && path.contains('/'))
-            .then_some(path)
+        (["delta", "iceberg"].iter().any(|known| format.eq_ignore_ascii_case(known))
+            && path.contains('/'))
+        .then_some(path)
     }
 
     pub fn from_ast(name: &ObjectName) -> Result<Self> {
-        let parts: Option<Vec<_>> = name.0.iter().map(|part| part.as_ident().map(|ident| &ident.value)).collect();
-        parts.map(Self::new).ok_or_else(|| SqlError::new(format!("`{name}` is not a table name")).at(name.span()))
+        let parts: Option<Vec<_>> =
+            name.0.iter().map(|part| part.as_ident().map(|ident| &ident.value)).collect();
+        parts
+            .map(Self::new)
+            .ok_or_else(|| SqlError::new(format!("`{name}` is not a table name")).at(name.span()))
     }
 
     pub fn parts(&self) -> &[String] {

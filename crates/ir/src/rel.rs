@@ -1,7 +1,8 @@
 //! The algebra: a plan is a graph of a few operators over bags of rows.
 //!
-//! A [`Column`] keeps its identity as it passes through operators, so plans hold no names to resolve. The two
-//! sides of a join never share a column; the inputs of a union have the very same ones.
+//! A [`Column`] keeps its identity as it passes through operators, so plans hold no names to
+//! resolve. The two sides of a join never share a column; the inputs of a union have the very same
+//! ones.
 
 use std::collections::HashSet;
 use std::ops::Deref;
@@ -29,7 +30,8 @@ pub enum Node {
         columns: Vec<Column>,
         rows: Vec<Vec<Scalar>>,
     },
-    /// Keeps the rows on which every condition is true. A condition sees only rows that passed those before it.
+    /// Keeps the rows on which every condition is true. A condition sees only rows that passed
+    /// those before it.
     Filter {
         input: Rel,
         conditions: Vec<Scalar>,
@@ -48,8 +50,9 @@ pub enum Node {
     Aggregate(Aggregate),
     Window(Window),
     TopK(TopK),
-    /// Consolidates a change: adds up the weights of rows that are otherwise equal and drops those that come to zero, so that no row is
-    /// left with both signs. Equal rows of one sign may stay apart.
+    /// Consolidates a change: adds up the weights of rows that are otherwise equal and drops those
+    /// that come to zero, so that no row is left with both signs. Equal rows of one sign may stay
+    /// apart.
     Net {
         input: Rel,
         weight: Column,
@@ -70,7 +73,8 @@ pub enum Source {
     Table(TableName),
     /// The stored result of an earlier stage of the same model, by position.
     Stage(usize),
-    /// The rows that the last round of the enclosing [`Recursive`] made; its columns match by position.
+    /// The rows that the last round of the enclosing [`Recursive`] made; its columns match by
+    /// position.
     LastRound,
 }
 
@@ -79,13 +83,15 @@ pub enum Source {
 pub enum View {
     /// A query reads its tables at `After`.
     At(Moment),
-    /// What changed, consolidated as by [`Node::Net`], with each row's weight as a last BIGINT column.
+    /// What changed, consolidated as by [`Node::Net`], with each row's weight as a last BIGINT
+    /// column.
     Change(Column),
     /// What was added by a change that only adds, without a weight.
     Appended,
 }
 
-/// Repeats each row once for each element of an array, which it appends, after its INT position from 0 if asked.
+/// Repeats each row once for each element of an array, which it appends, after its INT position
+/// from 0 if asked.
 #[derive(Clone, Debug)]
 pub struct Unnest {
     pub input: Rel,
@@ -118,7 +124,8 @@ pub enum JoinKind {
     Mark(Column),
 }
 
-/// One row a group: the keys, then the calls. With no keys, exactly one row. With no calls, DISTINCT.
+/// One row a group: the keys, then the calls. With no keys, exactly one row. With no calls,
+/// DISTINCT.
 #[derive(Clone, Debug)]
 pub struct Aggregate {
     pub input: Rel,
@@ -193,7 +200,9 @@ impl Rel {
 
     /// Whether it yields every column that `scalar` reads.
     pub fn covers(&self, scalar: &Scalar) -> bool {
-        !scalar.any(&mut |part| part.as_column().is_some_and(|column| !self.columns().contains(column)))
+        !scalar.any(&mut |part| {
+            part.as_column().is_some_and(|column| !self.columns().contains(column))
+        })
     }
 
     /// Every node of the plan once, each after its inputs.
@@ -247,10 +256,14 @@ impl Node {
     pub fn scalars(&self) -> Vec<&Scalar> {
         match self {
             Self::Values { rows, .. } => rows.iter().flatten().collect(),
-            Self::Filter { conditions, .. } | Self::Join(Join { conditions, .. }) => conditions.iter().collect(),
+            Self::Filter { conditions, .. } | Self::Join(Join { conditions, .. }) => {
+                conditions.iter().collect()
+            }
             Self::Project { items, .. } => items.iter().map(|(_, scalar)| scalar).collect(),
             Self::Unnest(unnest) => vec![&unnest.array],
-            Self::Aggregate(aggregate) => aggregate.calls.iter().flat_map(|(_, call)| &call.args).collect(),
+            Self::Aggregate(aggregate) => {
+                aggregate.calls.iter().flat_map(|(_, call)| &call.args).collect()
+            }
             Self::Window(window) => window.calls.iter().flat_map(|(_, call)| &call.args).collect(),
             _ => Vec::new(),
         }
@@ -267,19 +280,30 @@ impl Node {
             Self::Scan(scan) => named(&scan.columns).cloned().collect(),
             Self::Values { columns, .. } => columns.clone(),
             Self::Project { items, .. } => named(items).cloned().collect(),
-            Self::Unnest(unnest) => {
-                unnest.input.columns().iter().chain(&unnest.position).chain([&unnest.element]).cloned().collect()
-            }
+            Self::Unnest(unnest) => unnest
+                .input
+                .columns()
+                .iter()
+                .chain(&unnest.position)
+                .chain([&unnest.element])
+                .cloned()
+                .collect(),
             Self::Join(Join { kind, left, right, .. }) => match kind {
                 JoinKind::Semi | JoinKind::Anti => left.columns().to_vec(),
                 JoinKind::Mark(mark) => left.columns().iter().chain([mark]).cloned().collect(),
                 _ => [left.columns(), right.columns()].concat(),
             },
-            Self::Aggregate(aggregate) => aggregate.keys.iter().chain(named(&aggregate.calls)).cloned().collect(),
-            Self::Window(window) => window.input.columns().iter().chain(named(&window.calls)).cloned().collect(),
-            Self::Filter { .. } | Self::Union { .. } | Self::TopK(_) | Self::Net { .. } | Self::Recursive(_) => {
-                self.inputs()[0].columns().to_vec()
+            Self::Aggregate(aggregate) => {
+                aggregate.keys.iter().chain(named(&aggregate.calls)).cloned().collect()
             }
+            Self::Window(window) => {
+                window.input.columns().iter().chain(named(&window.calls)).cloned().collect()
+            }
+            Self::Filter { .. }
+            | Self::Union { .. }
+            | Self::TopK(_)
+            | Self::Net { .. }
+            | Self::Recursive(_) => self.inputs()[0].columns().to_vec(),
         }
     }
 }

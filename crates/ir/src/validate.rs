@@ -12,7 +12,8 @@ use atoll_scalar::{Column, Scalar};
 
 use crate::{JoinKind, Node, Rel, SortKey};
 
-static IS_ASKED_FOR: LazyLock<bool> = LazyLock::new(|| std::env::var_os("ATOLL_VALIDATE_PLANS").is_some());
+static IS_ASKED_FOR: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("ATOLL_VALIDATE_PLANS").is_some());
 
 /// A rule that an operator breaks.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -87,8 +88,13 @@ fn check(operator: &Rel) -> Checked {
             if agree { Ok(()) } else { Err(Flaw::UnequalInputs) }
         }
         Node::Aggregate(_) | Node::Window(_) => {
-            let is_plain = |argument: &Scalar| argument.as_column().is_some() || argument.columns().is_empty();
-            if operator.scalars().into_iter().all(is_plain) { Ok(()) } else { Err(Flaw::ComputedArgument) }
+            let is_plain =
+                |argument: &Scalar| argument.as_column().is_some() || argument.columns().is_empty();
+            if operator.scalars().into_iter().all(is_plain) {
+                Ok(())
+            } else {
+                Err(Flaw::ComputedArgument)
+            }
         }
         Node::Net { weight, .. } => check_holds(weight, &DataType::Int64),
     }
@@ -123,7 +129,9 @@ fn check_row(columns: &[Column], row: &[Scalar]) -> Checked {
 }
 
 fn check_conditions(conditions: &[Scalar]) -> Checked {
-    conditions.iter().try_for_each(|test| check_type("a condition", &DataType::Boolean, &test.data_type()))
+    conditions
+        .iter()
+        .try_for_each(|test| check_type("a condition", &DataType::Boolean, &test.data_type()))
 }
 
 fn check_holds(column: &Column, value: &DataType) -> Checked {
@@ -157,19 +165,26 @@ mod tests {
         let ((t, a), (u, b)) = (table("a"), table("b"));
         let project = |items| Node::Project { input: t.clone(), items };
         let own = (a.clone(), a.scalar());
-        let self_join = Join { kind: JoinKind::Semi, left: t.clone(), right: t.clone(), conditions: vec![] };
+        let self_join =
+            Join { kind: JoinKind::Semi, left: t.clone(), right: t.clone(), conditions: vec![] };
         let calls = vec![(b.clone(), AggregateFunction::Count.of([a.scalar().is_null()]))];
         let cases = [
             (project(vec![own.clone(), own]), "it yields `a` twice"),
             (project(vec![(b.clone(), b.scalar())]), "it reads `b`, which no input yields"),
-            (project(vec![(b.clone(), Scalar::boolean(true))]), "the value of `b` is Boolean, and must be Int64"),
+            (
+                project(vec![(b.clone(), Scalar::boolean(true))]),
+                "the value of `b` is Boolean, and must be Int64",
+            ),
             (
                 Node::Filter { input: t.clone(), conditions: vec![a.scalar()] },
                 "a condition is Int64, and must be Boolean",
             ),
             (Node::Join(self_join), "both of its sides yield `a`"),
             (Node::Union { inputs: vec![t.clone(), u] }, "its inputs do not have the same columns"),
-            (Node::Values { columns: vec![b], rows: vec![vec![]] }, "a row has 0 values for 1 columns"),
+            (
+                Node::Values { columns: vec![b], rows: vec![vec![]] },
+                "a row has 0 values for 1 columns",
+            ),
             (
                 Node::Aggregate(Aggregate { input: t.clone(), keys: vec![], calls }),
                 "a call has an argument that is neither a column nor a constant",

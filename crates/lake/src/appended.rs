@@ -1,4 +1,5 @@
-//! A table as a stream: the rows that its commits appended. Unlike a [`Change`](crate::Change), nothing is netted.
+//! A table as a stream: the rows that its commits appended. Unlike a [`Change`](crate::Change),
+//! nothing is netted.
 
 use crate::{Error, Files, Result, Snapshot, Version};
 
@@ -7,7 +8,8 @@ pub struct Appended {
     pub files: Files,
     /// The first commit that updated or deleted rows. None of those has a part in `files`.
     pub first_change: Option<Version>,
-    /// One of `files` that has left the table and has been vacuumed, so that its rows cannot be read.
+    /// One of `files` that has left the table and has been vacuumed, so that its rows cannot be
+    /// read.
     pub vacuumed: Option<String>,
 }
 
@@ -19,7 +21,10 @@ impl Snapshot {
         }
         let change = self.change_since(version).await?;
         if !change.removed.is_empty() {
-            return Err(Error::unsupported(self.location(), "updates or deletes in an Iceberg table read as a stream"));
+            return Err(Error::unsupported(
+                self.location(),
+                "updates or deletes in an Iceberg table read as a stream",
+            ));
         }
         Ok(Appended { files: change.added, first_change: None, vacuumed: None })
     }

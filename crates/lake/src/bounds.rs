@@ -2,11 +2,13 @@
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{
-    DataType, Date32Type, Decimal128Type, DurationMicrosecondType, Float32Type, Float64Type, Int8Type, Int16Type,
-    Int32Type, Int64Type, IntervalUnit, IntervalYearMonthType, TimeUnit, TimestampMicrosecondType,
+    DataType, Date32Type, Decimal128Type, DurationMicrosecondType, Float32Type, Float64Type,
+    Int8Type, Int16Type, Int32Type, Int64Type, IntervalUnit, IntervalYearMonthType, TimeUnit,
+    TimestampMicrosecondType,
 };
 
-/// A value in the form in which it sorts. Booleans, dates, timestamps and unscaled decimals are integers.
+/// A value in the form in which it sorts. Booleans, dates, timestamps and unscaled decimals are
+/// integers.
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Value {
     Integer(i128),
@@ -15,7 +17,8 @@ pub(crate) enum Value {
     Bytes(Vec<u8>),
 }
 
-/// Runs `$body` with `$values` bound to the values of an array of any integer-like type, or else gives `$other`.
+/// Runs `$body` with `$values` bound to the values of an array of any integer-like type, or else
+/// gives `$other`.
 macro_rules! with_integers {
     ($array:expr, $values:ident => $body:expr, _ => $other:expr) => {
         with_integers!($array, $values, $body, $other,
@@ -56,7 +59,9 @@ impl Value {
     /// A big-endian two's complement integer, as decimals are stored.
     pub(crate) fn from_big_endian(bytes: &[u8]) -> Option<Self> {
         let sign = -i128::from(*bytes.first()? >> 7);
-        (bytes.len() <= 16).then(|| Self::Integer(bytes.iter().fold(sign, |high, &byte| high << 8 | i128::from(byte))))
+        (bytes.len() <= 16).then(|| {
+            Self::Integer(bytes.iter().fold(sign, |high, &byte| high << 8 | i128::from(byte)))
+        })
     }
 }
 
@@ -74,17 +79,30 @@ pub(crate) struct ColumnBounds {
 }
 
 impl ColumnBounds {
-    pub(crate) const UNKNOWN: Self = Self { min: None, max: None, may_have_nulls: true, may_have_values: true };
-    pub(crate) const ALL_NULL: Self = Self { min: None, max: None, may_have_nulls: true, may_have_values: false };
+    pub(crate) const UNKNOWN: Self =
+        Self { min: None, max: None, may_have_nulls: true, may_have_values: true };
+    pub(crate) const ALL_NULL: Self =
+        Self { min: None, max: None, may_have_nulls: true, may_have_values: false };
 
-    pub(crate) fn new(min: Option<Value>, max: Option<Value>, nulls: Option<u64>, rows: Option<u64>) -> Self {
-        Self { min, max, may_have_nulls: nulls != Some(0), may_have_values: nulls.is_none() || nulls != rows }
+    pub(crate) fn new(
+        min: Option<Value>,
+        max: Option<Value>,
+        nulls: Option<u64>,
+        rows: Option<u64>,
+    ) -> Self {
+        Self {
+            min,
+            max,
+            may_have_nulls: nulls != Some(0),
+            may_have_values: nulls.is_none() || nulls != rows,
+        }
     }
 
     /// The bounds of these texts with any number of spaces after each.
     pub(crate) fn padded(&self) -> Self {
         let Some(Value::Bytes(max)) = &self.max else { return self.clone() };
-        // A padded text passes the maximum only if it starts as that does, up to a byte that is no more than a space.
+        // A padded text passes the maximum only if it starts as that does, up to a byte that is no
+        // more than a space.
         let start = max.iter().copied().take_while(|&byte| byte > b' ');
         Self { max: Some(Value::Bytes(start.chain([0xFF]).collect())), ..self.clone() }
     }

@@ -1,7 +1,8 @@
 //! The change between two versions of a table, from the files that came and went.
 //!
-//! Each (file, deletes) gets a signed count over the commits that changed data. Compactions are left out, so a file
-//! can count twice, or be removed although the old version never had it: the sum is right as a bag all the same.
+//! Each (file, deletes) gets a signed count over the commits that changed data. Compactions are
+//! left out, so a file can count twice, or be removed although the old version never had it: the
+//! sum is right as a bag all the same.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,14 +14,16 @@ use crate::files::{DataFile, Part, PartRows};
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{Files, Location, Result};
 
-/// As bags, `rows(after) = rows(before) + rows(added) − rows(removed)`. Equal rows may be both added and removed.
+/// As bags, `rows(after) = rows(before) + rows(added) − rows(removed)`. Equal rows may be both
+/// added and removed.
 ///
 /// All three are read with the newer version's schema.
 #[derive(Clone, Debug)]
 pub struct Change {
     pub added: Files,
     pub removed: Files,
-    /// The older version's rows, through the newest files that hold them, so that they outlive a vacuum.
+    /// The older version's rows, through the newest files that hold them, so that they outlive a
+    /// vacuum.
     pub before: Files,
 }
 
@@ -47,7 +50,8 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub(crate) fn count(&mut self, file: Arc<dyn DataFile>, weight: i64) {
-        let position = *self.positions.entry(file.parquet().location.clone()).or_insert(self.files.len());
+        let position =
+            *self.positions.entry(file.parquet().location.clone()).or_insert(self.files.len());
         if position == self.files.len() {
             self.files.push(Vec::new());
         }
@@ -59,7 +63,10 @@ impl Tally {
     }
 
     fn entries(&self) -> impl Iterator<Item = &(Arc<dyn DataFile>, i64)> {
-        self.files.iter().flatten().filter(|(file, count)| *count != 0 && file.live_rows() != Some(0))
+        self.files
+            .iter()
+            .flatten()
+            .filter(|(file, count)| *count != 0 && file.live_rows() != Some(0))
     }
 
     /// What reading the change would cost.
@@ -67,19 +74,24 @@ impl Tally {
         self.entries().map(|(file, count)| file.parquet().size * count.unsigned_abs()).sum()
     }
 
-    /// `after` less this change, if that is a list of files. It is not if a file that came was then compacted away.
+    /// `after` less this change, if that is a list of files. It is not if a file that came was then
+    /// compacted away.
     pub(crate) fn undo(&self, after: &Files) -> Option<Files> {
         let mut before = Self::default();
         after.parts.iter().for_each(|(_, part)| before.count(part.file.clone(), 1));
         self.entries().for_each(|(file, count)| before.count(file.clone(), -count));
-        let copies = |(file, count): &(Arc<dyn DataFile>, i64)| vec![Part::whole(file.clone()); *count as usize];
+        let copies = |(file, count): &(Arc<dyn DataFile>, i64)| {
+            vec![Part::whole(file.clone()); *count as usize]
+        };
         let exact = before.entries().all(|(_, count)| *count > 0);
         exact.then(|| Files::new(after.columns.clone(), before.entries().flat_map(copies)))
     }
 
-    /// The rows that came and the rows that went. Of a file that is on both sides, only the rows that differ.
+    /// The rows that came and the rows that went. Of a file that is on both sides, only the rows
+    /// that differ.
     pub(crate) async fn sides(self) -> Result<Sides> {
-        let each = stream::iter(self.files).map(sides_of_file).buffered(CONCURRENT_REQUESTS).boxed();
+        let each =
+            stream::iter(self.files).map(sides_of_file).buffered(CONCURRENT_REQUESTS).boxed();
         let each: Vec<Sides> = each.try_collect().await?;
         let mut all = Sides::default();
         for sides in each {

@@ -1,4 +1,5 @@
-//! A table's columns: how to find each in a data file, and how to bring what is there to the table's type.
+//! A table's columns: how to find each in a data file, and how to bring what is there to the
+//! table's type.
 
 use std::mem::discriminant;
 use std::sync::Arc;
@@ -9,7 +10,9 @@ use arrow::array::{
 };
 use arrow::compute::kernels::cast_utils::{parse_decimal, string_to_datetime};
 use arrow::compute::{CastOptions, cast_with_options, take};
-use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef};
+use arrow::datatypes::{
+    DataType, Decimal128Type, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef,
+};
 use arrow::error::ArrowError;
 use atoll_types::{DECLARED_TYPE, list_type, map_type};
 use chrono::Utc;
@@ -19,7 +22,8 @@ use uuid::Uuid;
 
 use crate::{Error, Result};
 
-/// `array` as `data_type`. Struct fields match by name and missing ones are NULL. A value that does not fit is an error.
+/// `array` as `data_type`. Struct fields match by name and missing ones are NULL. A value that does
+/// not fit is an error.
 pub fn conform(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
     Column::of("", data_type).conform(array)
 }
@@ -37,7 +41,8 @@ pub(crate) struct Column {
     /// An array of one element: its value in a file that lacks it, if that is not NULL.
     pub default: Option<ArrayRef>,
     pub data_type: DataType,
-    /// The type as Spark spells it, if there is a CHAR or a VARCHAR in it. Only SQL gives that a meaning.
+    /// The type as Spark spells it, if there is a CHAR or a VARCHAR in it. Only SQL gives that a
+    /// meaning.
     pub declared_type: Option<String>,
     /// A struct's fields, a list's element, or a map's key and value.
     pub children: Vec<Column>,
@@ -87,10 +92,12 @@ impl Column {
 
     /// Whether this is `older`, with at most some nested fields added.
     pub(crate) fn extends(&self, older: &Column) -> bool {
-        let is_kept = |old: &Column| self.children.iter().any(|new| new.name == old.name && new.extends(old));
+        let is_kept =
+            |old: &Column| self.children.iter().any(|new| new.name == old.name && new.extends(old));
         match older.data_type.is_nested() {
             true => {
-                discriminant(&self.data_type) == discriminant(&older.data_type) && older.children.iter().all(is_kept)
+                discriminant(&self.data_type) == discriminant(&older.data_type)
+                    && older.children.iter().all(is_kept)
             }
             false => self.data_type == older.data_type,
         }
@@ -112,7 +119,8 @@ impl Column {
 
     /// Which of a file's fields holds this column.
     pub(crate) fn find(&self, fields: &Fields) -> Option<usize> {
-        let id = |field: &FieldRef| field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse::<i32>().ok();
+        let id =
+            |field: &FieldRef| field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse::<i32>().ok();
         if self.id.is_some() && fields.iter().any(|field| id(field).is_some()) {
             return fields.iter().position(|field| id(field) == self.id);
         }
@@ -127,11 +135,14 @@ impl Column {
         self.default.clone().unwrap_or_else(|| new_null_array(&self.data_type, 1))
     }
 
-    /// The values of `array`, which may be of an older or a merely physical type, as this column's type.
+    /// The values of `array`, which may be of an older or a merely physical type, as this column's
+    /// type.
     pub(crate) fn conform(&self, array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
         Ok(match (array.data_type(), &self.data_type, &self.children[..]) {
             (from, to, []) if from == to => array.clone(),
-            (DataType::Null, to, _) | (_, to @ DataType::Null, _) => new_null_array(to, array.len()),
+            (DataType::Null, to, _) | (_, to @ DataType::Null, _) => {
+                new_null_array(to, array.len())
+            }
             (DataType::Struct(stored), DataType::Struct(fields), children) => {
                 let array = array.as_struct();
                 let conform = |child: &Column| match child.find(stored) {
@@ -149,18 +160,35 @@ impl Column {
             (DataType::List(_), DataType::List(field), [element]) => {
                 let list = array.as_list::<i32>();
                 let values = element.conform(list.values())?;
-                Arc::new(ListArray::try_new(field.clone(), list.offsets().clone(), values, list.nulls().cloned())?)
+                Arc::new(ListArray::try_new(
+                    field.clone(),
+                    list.offsets().clone(),
+                    values,
+                    list.nulls().cloned(),
+                )?)
             }
             (DataType::Map(..), DataType::Map(field, _), [key, value]) => {
                 let map = array.as_map();
-                let DataType::Struct(pair) = field.data_type() else { unreachable!("made by `Column::map`") };
+                let DataType::Struct(pair) = field.data_type() else {
+                    unreachable!("made by `Column::map`")
+                };
                 let pairs = vec![key.conform(map.keys())?, value.conform(map.values())?];
                 let pairs = StructArray::try_new(pair.clone(), pairs, None)?;
-                Arc::new(MapArray::try_new(field.clone(), map.offsets().clone(), pairs, map.nulls().cloned(), false)?)
+                Arc::new(MapArray::try_new(
+                    field.clone(),
+                    map.offsets().clone(),
+                    pairs,
+                    map.nulls().cloned(),
+                    false,
+                )?)
             }
             // The bounds is always UTC, so only the label differs.
-            (DataType::Timestamp(from, _), DataType::Timestamp(to, _), _) if from == to => self.relabel(array)?,
-            (DataType::Interval(IntervalUnit::YearMonth), DataType::Int32, _) => self.relabel(array)?,
+            (DataType::Timestamp(from, _), DataType::Timestamp(to, _), _) if from == to => {
+                self.relabel(array)?
+            }
+            (DataType::Interval(IntervalUnit::YearMonth), DataType::Int32, _) => {
+                self.relabel(array)?
+            }
             (DataType::FixedSizeBinary(16), DataType::Utf8View, _) => {
                 let text = |bytes: Option<&[u8]>| Some(Uuid::from_slice(bytes?).ok()?.to_string());
                 Arc::new(array.as_fixed_size_binary().iter().map(text).collect::<StringViewArray>())
@@ -184,7 +212,10 @@ pub(crate) struct Columns {
 impl Columns {
     pub(crate) fn new(all: Vec<Column>) -> Arc<Self> {
         let field = |column: &Column| {
-            let declared = column.declared_type.iter().map(|declared| (DECLARED_TYPE.to_owned(), declared.clone()));
+            let declared = column
+                .declared_type
+                .iter()
+                .map(|declared| (DECLARED_TYPE.to_owned(), declared.clone()));
             column.field().with_metadata(declared.collect())
         };
         let schema = Arc::new(Schema::new(all.iter().map(field).collect::<Fields>()));
@@ -201,7 +232,8 @@ impl Columns {
     }
 
     pub(crate) fn require(&self, name: &str) -> Result<usize> {
-        self.position(name).ok_or_else(|| Error::Invalid(format!("the table has no column `{name}`")))
+        self.position(name)
+            .ok_or_else(|| Error::Invalid(format!("the table has no column `{name}`")))
     }
 }
 
@@ -213,8 +245,10 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
 /// The type that Delta and Iceberg both spell `decimal(precision, scale)`.
 pub(crate) fn decimal_type(text: &str) -> Option<DataType> {
     let (precision, scale) = text.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
-    let (precision, scale) = (precision.trim().parse::<u8>().ok()?, scale.trim().parse::<u8>().ok()?);
-    ((1..=38).contains(&precision) && scale <= precision).then_some(DataType::Decimal128(precision, scale as i8))
+    let (precision, scale) =
+        (precision.trim().parse::<u8>().ok()?, scale.trim().parse::<u8>().ok()?);
+    ((1..=38).contains(&precision) && scale <= precision)
+        .then_some(DataType::Decimal128(precision, scale as i8))
 }
 
 fn cast_exactly(array: &dyn Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
@@ -229,22 +263,27 @@ pub(crate) fn parse_value(text: &str, data_type: &DataType) -> Result<ArrayRef, 
             let value = parse_decimal::<Decimal128Type>(text, precision, scale)?;
             Ok(Arc::new(Decimal128Array::from(vec![value]).with_data_type(data_type.clone())))
         }
-        DataType::Timestamp(..) if let Some(micros) = distant_time(text) => {
-            Ok(Arc::new(TimestampMicrosecondArray::from(vec![micros]).with_data_type(data_type.clone())))
-        }
+        DataType::Timestamp(..) if let Some(micros) = distant_time(text) => Ok(Arc::new(
+            TimestampMicrosecondArray::from(vec![micros]).with_data_type(data_type.clone()),
+        )),
         _ => cast_exactly(&arrow::array::StringArray::from(vec![text]), data_type),
     }
 }
 
-/// The microseconds of a time whose year has a sign or more than four digits, which Arrow writes and does not read.
+/// The microseconds of a time whose year has a sign or more than four digits, which Arrow writes
+/// and does not read.
 fn distant_time(text: &str) -> Option<i64> {
     /// The calendar repeats itself every 400 years.
     const CYCLE_MICROS: i128 = 146_097 * 86_400_000_000;
     let year_ends = 1 + text.get(1..)?.find('-')?;
     let (year, rest) = Some(text.split_at(year_ends)).filter(|(year, _)| year.len() > 4)?;
     let years_after_2000 = i128::from(year.parse::<i32>().ok()?) - 2000;
-    let nearby = string_to_datetime(&Utc, &format!("{}{rest}", 2000 + years_after_2000.rem_euclid(400))).ok()?;
-    (i128::from(nearby.timestamp_micros()) + years_after_2000.div_euclid(400) * CYCLE_MICROS).try_into().ok()
+    let nearby =
+        string_to_datetime(&Utc, &format!("{}{rest}", 2000 + years_after_2000.rem_euclid(400)))
+            .ok()?;
+    (i128::from(nearby.timestamp_micros()) + years_after_2000.div_euclid(400) * CYCLE_MICROS)
+        .try_into()
+        .ok()
 }
 
 /// The one element of `value`, `count` times.

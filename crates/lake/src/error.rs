@@ -15,7 +15,9 @@ pub enum Error {
     Conflict { table: String, version: Version },
 
     /// The store failed in the middle of a commit, so repeating the work could do it twice.
-    #[error("version {version} of {table} may have been committed; look at its history before you try again: {reason}")]
+    #[error(
+        "version {version} of {table} may have been committed; look at its history before you try again: {reason}"
+    )]
     CommitUnconfirmed { table: String, version: Version, reason: String },
 
     #[error("the file {path} is missing; it may have been vacuumed")]

@@ -1,4 +1,5 @@
-//! Files, described for an engine that reads Parquet and knows no table format; and the files that it wrote.
+//! Files, described for an engine that reads Parquet and knows no table format; and the files that
+//! it wrote.
 
 use std::sync::Arc;
 
@@ -21,7 +22,8 @@ use crate::{Error, FileEntry, Files, Location, Metrics, Result};
 pub struct ExternalScan {
     pub location: Location,
     pub size: u64,
-    /// Added to a row's number in the file, this gives its position for [`Transaction::delete`](crate::Transaction).
+    /// Added to a row's number in the file, this gives its position for
+    /// [`Transaction::delete`](crate::Transaction).
     pub first_position: u64,
     /// One for each column that was asked for.
     pub columns: Vec<ColumnOrigin>,
@@ -29,7 +31,8 @@ pub struct ExternalScan {
 }
 
 pub enum ColumnOrigin {
-    /// The column's type, with the names that it and its parts have in the file. What the file lacks is NULL.
+    /// The column's type, with the names that it and its parts have in the file. What the file
+    /// lacks is NULL.
     Stored(Field),
     /// An array of the one value that every row has.
     Constant(ArrayRef),
@@ -54,7 +57,9 @@ pub struct Extent {
 impl Files {
     /// Parquet files in `folder` that belong to no table, with statistics from their footers.
     pub async fn loose(folder: &Location, files: Vec<FileEntry>, fields: &Fields) -> Result<Self> {
-        let columns = Columns::new(fields.iter().map(|field| Column::of(field.name(), field.data_type())).collect());
+        let columns = Columns::new(
+            fields.iter().map(|field| Column::of(field.name(), field.data_type())).collect(),
+        );
         let mut parts = Vec::new();
         for (_, add, _) in describe(files, &columns).await? {
             parts.push(Part::whole(Arc::new(File::new(folder, add)?)));
@@ -64,18 +69,25 @@ impl Files {
 
     /// Reads deletes, and footers where columns are found by id, but no rows.
     pub async fn external_scans(&self, columns: &[String]) -> Result<Vec<ExternalScan>> {
-        let columns: Vec<_> =
-            columns.iter().map(|name| self.columns.require(name).map(|at| &self.columns.all[at])).try_collect()?;
-        let each = self.parts.iter().map(|(number, part)| external(*number, part, &columns)).collect_vec();
+        let columns: Vec<_> = columns
+            .iter()
+            .map(|name| self.columns.require(name).map(|at| &self.columns.all[at]))
+            .try_collect()?;
+        let each =
+            self.parts.iter().map(|(number, part)| external(*number, part, &columns)).collect_vec();
         stream::iter(each).buffered(CONCURRENT_REQUESTS).try_collect().await
     }
 
     /// None if some file's statistics give no bounds that are sure to hold.
     pub fn extent(&self, column: &str) -> Option<Extent> {
         let column = self.columns.get(column)?;
-        let all_bounds = self.parts.iter().map(|(_, part)| part.file.column_bounds(column)).collect_vec();
+        let all_bounds =
+            self.parts.iter().map(|(_, part)| part.file.column_bounds(column)).collect_vec();
         let spans = all_bounds.iter().filter(|bounds| bounds.may_have_values).map(|bounds| {
-            Some([bound(bounds.min.as_ref()?, column, false)?, bound(bounds.max.as_ref()?, column, true)?])
+            Some([
+                bound(bounds.min.as_ref()?, column, false)?,
+                bound(bounds.max.as_ref()?, column, true)?,
+            ])
         });
         Some(Extent {
             spans: spans.collect::<Option<_>>()?,
@@ -89,12 +101,16 @@ async fn external(number: usize, part: &Part, columns: &[&Column]) -> Result<Ext
     let by_id = columns.iter().any(|column| column.id.is_some());
     let footer = if by_id { Some(parquet.footer(&uncounted).await?) } else { None };
     let origin = |column: &&Column| {
-        let found = footer.as_ref().map(|footer| column.find(footer.fields()).map(|at| &*footer.fields()[at]));
+        let found = footer
+            .as_ref()
+            .map(|footer| column.find(footer.fields()).map(|at| &*footer.fields()[at]));
         Ok(match (part.file.constant(column, !matches!(found, Some(None)))?, found) {
             (Some(value), _) => ColumnOrigin::Constant(value),
             (_, Some(None)) => ColumnOrigin::Constant(column.value_if_absent()),
             _ if column.data_type.is_null() => ColumnOrigin::Constant(column.value_if_absent()),
-            (_, found) => ColumnOrigin::Stored(as_stored(column, found.flatten(), &parquet.location)?.field()),
+            (_, found) => {
+                ColumnOrigin::Stored(as_stored(column, found.flatten(), &parquet.location)?.field())
+            }
         })
     };
     let columns = columns.iter().map(origin).collect::<Result<_>>()?;
@@ -123,26 +139,37 @@ async fn external(number: usize, part: &Part, columns: &[&Column]) -> Result<Ext
     })
 }
 
-/// The column under the names that it has in a file: those of `found` if its footer was read, else the table's word.
+/// The column under the names that it has in a file: those of `found` if its footer was read, else
+/// the table's word.
 fn as_stored(column: &Column, found: Option<&Field>, file: &Location) -> Result<Column> {
-    let refuse = |what| Error::Invalid(format!("Spark cannot read `{}` from {file}: {what}", column.name));
+    let refuse =
+        |what| Error::Invalid(format!("Spark cannot read `{}` from {file}: {what}", column.name));
     let name = found.map_or(&column.stored_name, Field::name);
     let parts: Fields = match found.map(Field::data_type) {
         Some(DataType::Struct(fields)) => fields.clone(),
         Some(DataType::List(element)) => vec![element.clone()].into(),
-        Some(DataType::Map(pair, _)) if let DataType::Struct(pair) = pair.data_type() => pair.clone(),
-        Some(DataType::FixedSizeBinary(_)) if column.data_type.is_string() => return Err(refuse("it is a uuid")),
+        Some(DataType::Map(pair, _)) if let DataType::Struct(pair) = pair.data_type() => {
+            pair.clone()
+        }
+        Some(DataType::FixedSizeBinary(_)) if column.data_type.is_string() => {
+            return Err(refuse("it is a uuid"));
+        }
         _ => Fields::empty(),
     };
-    let part = |at: usize| as_stored(&column.children[at], parts.get(at).map(|field| &**field), file);
+    let part =
+        |at: usize| as_stored(&column.children[at], parts.get(at).map(|field| &**field), file);
     let field = |child: &Column| match (found, child.find(&parts)) {
-        (Some(_), None) if child.default.is_some() => Err(refuse("it has a nested field with a default")),
+        (Some(_), None) if child.default.is_some() => {
+            Err(refuse("it has a nested field with a default"))
+        }
         // Its own name may be that of another field here, which was dropped or renamed.
         (Some(_), None) => Ok(Column::of(&format!("_absent_{}", child.name), &child.data_type)),
         (_, at) => as_stored(child, at.map(|at| &*parts[at]), file),
     };
     Ok(match column.data_type {
-        DataType::Struct(_) => Column::structure(name, column.children.iter().map(field).try_collect()?),
+        DataType::Struct(_) => {
+            Column::structure(name, column.children.iter().map(field).try_collect()?)
+        }
         DataType::List(_) => Column::list(name, part(0)?),
         DataType::Map(..) => Column::map(name, part(0)?, part(1)?),
         _ => Column::new(name, column.data_type.clone()),
@@ -155,12 +182,13 @@ fn bound(value: &Value, column: &Column, is_upper: bool) -> Option<ArrayRef> {
         (Value::Integer(units), &DataType::Decimal128(precision, _)) => {
             let most = 10i128.pow(precision.into()) - 1;
             Some(Arc::new(
-                Decimal128Array::from(vec![*units.clamp(&-most, &most)]).with_data_type(column.data_type.clone()),
+                Decimal128Array::from(vec![*units.clamp(&-most, &most)])
+                    .with_data_type(column.data_type.clone()),
             ))
         }
-        (Value::Integer(integer), _) => {
-            column.conform(&(Arc::new(Int64Array::from(vec![i64::try_from(*integer).ok()?])) as ArrayRef)).ok()
-        }
+        (Value::Integer(integer), _) => column
+            .conform(&(Arc::new(Int64Array::from(vec![i64::try_from(*integer).ok()?])) as ArrayRef))
+            .ok(),
         (Value::Bytes(bytes), DataType::Utf8View) => {
             let mut text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()).to_owned();
             // What was cut short stands for every text that starts so.

@@ -21,10 +21,12 @@ const ASSUMED_BYTES_PER_ROW: u64 = 32;
 pub(crate) trait DataFile: Send + Sync {
     fn parquet(&self) -> &ParquetFile;
 
-    /// Equal for two entries of one file exactly when they delete the same rows by the same means. Empty for none.
+    /// Equal for two entries of one file exactly when they delete the same rows by the same means.
+    /// Empty for none.
     fn deletes_id(&self) -> &str;
 
-    /// The rows that are not deleted, as far as the metadata can tell. Zero only if that is certain.
+    /// The rows that are not deleted, as far as the metadata can tell. Zero only if that is
+    /// certain.
     fn live_rows(&self) -> Option<u64>;
 
     /// The numbers of the deleted rows.
@@ -60,9 +62,11 @@ impl Part {
         let parquet = self.file.parquet();
         match &self.rows {
             PartRows::Only(rows) => rows.len(),
-            PartRows::All | PartRows::Feed(_) => {
-                self.file.live_rows().or(parquet.known_rows()).unwrap_or(parquet.size / ASSUMED_BYTES_PER_ROW + 1)
-            }
+            PartRows::All | PartRows::Feed(_) => self
+                .file
+                .live_rows()
+                .or(parquet.known_rows())
+                .unwrap_or(parquet.size / ASSUMED_BYTES_PER_ROW + 1),
         }
     }
 }
@@ -104,28 +108,40 @@ impl Files {
         self.parts.iter().map(|(_, part)| part.file.parquet().size).sum()
     }
 
-    /// The files that might hold a matching row, by the table's own statistics and partition values. No I/O.
+    /// The files that might hold a matching row, by the table's own statistics and partition
+    /// values. No I/O.
     pub fn prune(&self, predicate: &Predicate) -> Self {
         if predicate.is_always_true() || !self.trusts_statistics {
             return self.clone();
         }
-        let may_match = |part: &Part| predicate.may_match(&self.columns, &|column| part.file.column_bounds(column));
+        let may_match = |part: &Part| {
+            predicate.may_match(&self.columns, &|column| part.file.column_bounds(column))
+        };
         let parts = self.parts.iter().filter(|(_, part)| may_match(part)).cloned().collect();
         Self { parts, ..self.clone() }
     }
 
-    /// About the least and the greatest value of a number, a date (in days) or a timestamp (in microseconds).
+    /// About the least and the greatest value of a number, a date (in days) or a timestamp (in
+    /// microseconds).
     pub fn range(&self, column: &str) -> Option<(f64, f64)> {
         let column = self.columns.get(column)?;
-        let unit = if let DataType::Decimal128(_, scale) = column.data_type { 10f64.powi(scale.into()) } else { 1.0 };
+        let unit = if let DataType::Decimal128(_, scale) = column.data_type {
+            10f64.powi(scale.into())
+        } else {
+            1.0
+        };
         let number = |value: Option<Value>| match value? {
             Value::Integer(integer) => Some(integer as f64 / unit),
             Value::Float(float) => Some(float),
             Value::Bytes(_) => None,
         };
-        let all_bounds =
-            self.parts.iter().map(|(_, part)| part.file.column_bounds(column)).filter(|bounds| bounds.may_have_values);
-        let ranges: Option<Vec<_>> = all_bounds.map(|bounds| number(bounds.min).zip(number(bounds.max))).collect();
+        let all_bounds = self
+            .parts
+            .iter()
+            .map(|(_, part)| part.file.column_bounds(column))
+            .filter(|bounds| bounds.may_have_values);
+        let ranges: Option<Vec<_>> =
+            all_bounds.map(|bounds| number(bounds.min).zip(number(bounds.max))).collect();
         ranges?.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
 }

@@ -24,7 +24,8 @@ pub struct HistoryEntry {
 pub struct Backlog {
     /// The time of the first.
     pub since: Option<DateTime<Utc>>,
-    /// From when the table's retention settings let its owner remove what [`Snapshot::change_since`](crate::Snapshot::change_since) needs.
+    /// From when the table's retention settings let its owner remove what
+    /// [`Snapshot::change_since`](crate::Snapshot::change_since) needs.
     pub expires: Option<DateTime<Utc>>,
 }
 

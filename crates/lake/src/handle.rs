@@ -71,17 +71,25 @@ impl TableHandle {
     /// Makes `commit` the table's `version`, unless it has one, once `unsynced` is on the disk.
     ///
     /// An error means that the outcome is unknown.
-    pub(crate) async fn claim_version(&self, version: Version, commit: Bytes, unsynced: SyncBatch) -> Result<Claim> {
+    pub(crate) async fn claim_version(
+        &self,
+        version: Version,
+        commit: Bytes,
+        unsynced: SyncBatch,
+    ) -> Result<Claim> {
         let (folder, name) = (Log::of(&self.location).folder, commit_name(version.0));
         let created = folder.create_after(unsynced, &name, commit.clone()).await;
         if matches!(created, Ok(true)) {
             return Ok(Claim::Won);
         }
-        // The answer may have been lost, and a retry then finds the name taken by its own first attempt.
+        // The answer may have been lost, and a retry then finds the name taken by its own first
+        // attempt.
         Ok(match folder.read(&name).await? {
             Some(found) if found == commit => Claim::Won,
             Some(_) => Claim::Lost,
-            None => Claim::Failed(created.err().unwrap_or_else(|| Error::conflict(&self.location, version))),
+            None => Claim::Failed(
+                created.err().unwrap_or_else(|| Error::conflict(&self.location, version)),
+            ),
         })
     }
 }
@@ -111,7 +119,13 @@ impl std::fmt::Debug for TableHandle {
 
 impl Catalog {
     /// The latest version of the table that [`Self::locate`] finds.
-    pub async fn open(&self, name: &str, namespace: &[String], table: &str, base: &Path) -> Result<Option<Snapshot>> {
+    pub async fn open(
+        &self,
+        name: &str,
+        namespace: &[String],
+        table: &str,
+        base: &Path,
+    ) -> Result<Option<Snapshot>> {
         open_in_catalog(Arc::new(self.entry(name, namespace, table, base))).await
     }
 }

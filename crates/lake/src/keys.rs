@@ -1,4 +1,5 @@
-//! A set of keys that answers two questions fast: might this value be one, and might one lie between these bounds?
+//! A set of keys that answers two questions fast: might this value be one, and might one lie
+//! between these bounds?
 
 use std::fmt;
 
@@ -7,8 +8,9 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{
-    DataType, Date32Type, Decimal128Type, DurationMicrosecondType, Float64Type, Int8Type, Int16Type, Int32Type,
-    Int64Type, IntervalUnit, IntervalYearMonthType, TimeUnit, TimestampMicrosecondType,
+    DataType, Date32Type, Decimal128Type, DurationMicrosecondType, Float64Type, Int8Type,
+    Int16Type, Int32Type, Int64Type, IntervalUnit, IntervalYearMonthType, TimeUnit,
+    TimestampMicrosecondType,
 };
 use itertools::Itertools;
 
@@ -17,7 +19,8 @@ use crate::bounds::{ColumnBounds, Value, widen, with_integers};
 
 const HASHER: RandomState = RandomState::with_seeds(1, 2, 3, 4);
 
-/// The values that a column is wanted to have. It may admit other values too, but never misses one of its own.
+/// The values that a column is wanted to have. It may admit other values too, but never misses one
+/// of its own.
 pub struct KeySet {
     data_type: DataType,
     has_null: bool,
@@ -40,7 +43,8 @@ enum Members {
 impl KeySet {
     /// A NULL among `values` is a key only if `nulls_match`.
     pub fn new(values: &[ArrayRef], data_type: &DataType, nulls_match: bool) -> Result<Self> {
-        let values: Vec<ArrayRef> = values.iter().map(|array| comparable(array, data_type)).try_collect()?;
+        let values: Vec<ArrayRef> =
+            values.iter().map(|array| comparable(array, data_type)).try_collect()?;
         let mut set = Self {
             data_type: data_type.clone(),
             has_null: nulls_match && values.iter().any(|array| array.logical_null_count() > 0),
@@ -60,7 +64,8 @@ impl KeySet {
     fn hold_integers(&mut self, mut keys: Vec<i128>) {
         let (min, max) = keys.iter().copied().minmax().into_option().unwrap_or_default();
         let (span, count) = (max.abs_diff(min), keys.len() as u128);
-        // A bitmap is exact and the fastest to probe, so it is worth up to a kilobyte a key, within reason.
+        // A bitmap is exact and the fastest to probe, so it is worth up to a kilobyte a key, within
+        // reason.
         if span < (count << 13).clamp(1 << 20, 1 << 28).max(count << 6) {
             let mut words = vec![0u64; span as usize / 64 + 1];
             // Keeping only the first of each key leaves little to sort when most are repeats.
@@ -88,9 +93,13 @@ impl KeySet {
     fn hold_texts(&mut self, values: &[ArrayRef]) {
         let texts = || values.iter().flat_map(|array| array.as_binary_view().iter().flatten());
         let common = |a: &[u8], b: &[u8]| a.iter().zip(b).take_while(|(a, b)| a == b).count();
-        self.prefix = texts().reduce(|prefix, text| &prefix[..common(prefix, text)]).unwrap_or_default().to_vec();
+        self.prefix = texts()
+            .reduce(|prefix, text| &prefix[..common(prefix, text)])
+            .unwrap_or_default()
+            .to_vec();
         self.ranks = texts().map(|text| self.rank(text)).sorted_unstable().dedup().collect();
-        let hashes = texts().map(|text| HASHER.hash_one(text)).sorted_unstable().dedup().collect_vec();
+        let hashes =
+            texts().map(|text| HASHER.hash_one(text)).sorted_unstable().dedup().collect_vec();
         self.distinct = hashes.len();
         self.members = Members::bloom(hashes.into_iter());
     }
@@ -119,7 +128,9 @@ impl KeySet {
     pub fn contains(&self, array: &dyn Array) -> Result<BooleanArray> {
         let array = comparable(array, &self.data_type)?;
         let found = match array.as_binary_view_opt() {
-            Some(texts) => self.members.probe(&texts.bytes_iter().map(|text| HASHER.hash_one(text)).collect_vec()),
+            Some(texts) => self
+                .members
+                .probe(&texts.bytes_iter().map(|text| HASHER.hash_one(text)).collect_vec()),
             None => with_integers!(array, values => self.members.probe(values), _ => {
                 BooleanBuffer::collect_bool(array.len(), |_| self.distinct > 0)
             }),
@@ -155,13 +166,17 @@ impl KeySet {
 
 /// Brings values of any flat type to integers or bytes that are equal when the values are.
 fn comparable(array: &dyn Array, data_type: &DataType) -> Result<ArrayRef> {
-    let array = if data_type.is_nested() { array.slice(0, array.len()) } else { cast(array, data_type)? };
+    let array =
+        if data_type.is_nested() { array.slice(0, array.len()) } else { cast(array, data_type)? };
     Ok(match data_type {
         DataType::Boolean => cast(&array, &DataType::Int8)?,
-        DataType::Utf8View | DataType::Utf8 | DataType::Binary => cast(&array, &DataType::BinaryView)?,
+        DataType::Utf8View | DataType::Utf8 | DataType::Binary => {
+            cast(&array, &DataType::BinaryView)?
+        }
         DataType::Float32 | DataType::Float64 => {
             // Adding zero turns -0.0 into 0.0.
-            let bits = |float: f64| if float.is_nan() { f64::NAN } else { float + 0.0 }.to_bits() as i64;
+            let bits =
+                |float: f64| if float.is_nan() { f64::NAN } else { float + 0.0 }.to_bits() as i64;
             let floats = cast(&array, &DataType::Float64)?;
             std::sync::Arc::new(floats.as_primitive::<Float64Type>().unary::<_, Int64Type>(bits))
         }
@@ -182,7 +197,8 @@ fn integers(arrays: &[ArrayRef], count: usize) -> Option<Vec<i128>> {
 }
 
 impl Members {
-    /// Four bits of one word a key and at least 32 bits of room: one memory access, and under 0.1% false positives.
+    /// Four bits of one word a key and at least 32 bits of room: one memory access, and under 0.1%
+    /// false positives.
     fn bloom(keys: impl ExactSizeIterator<Item = u64>) -> Self {
         let mut words = vec![0; (keys.len() / 2).next_power_of_two().max(1024)];
         for key in keys {
@@ -216,7 +232,10 @@ fn bloom_slot(key: u64, words: usize) -> (usize, u64) {
 
 fn test_each<T: Copy + Into<i128>>(values: &[T], test: impl Fn(u64) -> bool) -> BooleanBuffer {
     let word = |chunk: &[T]| {
-        chunk.iter().enumerate().fold(0, |word, (bit, &value)| word | u64::from(test(value.into() as u64)) << bit)
+        chunk
+            .iter()
+            .enumerate()
+            .fold(0, |word, (bit, &value)| word | u64::from(test(value.into() as u64)) << bit)
     };
     BooleanBuffer::new(values.chunks(64).map(word).collect::<Vec<u64>>().into(), 0, values.len())
 }

@@ -8,5 +8,6 @@ pub struct Layout {
     pub cluster_by: Vec<String>,
 }
 
-/// Where Atoll keeps what it knows of a table, within the table's folder. VACUUM leaves a folder alone if its name starts with an underscore.
+/// Where Atoll keeps what it knows of a table, within the table's folder. VACUUM leaves a folder
+/// alone if its name starts with an underscore.
 pub const HIDDEN_FOLDER: &str = "_atoll";

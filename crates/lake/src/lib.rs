@@ -1,15 +1,18 @@
 //! Lakehouse tables, with no knowledge of SQL.
 //!
-//! - A [`Location`] is a folder on a local disk or an object store. A [`Catalog`] finds one by name.
+//! - A [`Location`] is a folder on a local disk or an object store. A [`Catalog`] finds one by
+//!   name.
 //! - A [`TableHandle`] opens the Delta or Iceberg table there, and starts commits to it.
 //! - A [`Snapshot`] is one version of the table. A [`Change`] is what separates two.
 //! - Both give [`Files`], which a [`Predicate`] prunes and a [`Scan`] reads as [`Split`]s.
-//! - An [`ExternalScan`] tells Spark how to read one of them, and [`Transaction::adopt`] takes the files that it wrote.
-//! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and [`Snapshot::checkpoint_and_vacuum`] keep a table cheap.
+//! - An [`ExternalScan`] tells Spark how to read one of them, and [`Transaction::adopt`] takes the
+//!   files that it wrote.
+//! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and
+//!   [`Snapshot::checkpoint_and_vacuum`] keep a table cheap.
 //! - A [`Salvage`] is what can be read of a table whose log is damaged, and mends it.
 //!
-//! A table format implements `format::TableFormat` and `files::DataFile`; everything else is shared. `docs/storage.md`
-//! says what is written, and `docs/sources.md` what can be read.
+//! A table format implements `format::TableFormat` and `files::DataFile`; everything else is
+//! shared. `docs/storage.md` says what is written, and `docs/sources.md` what can be read.
 
 mod appended;
 mod bounds;

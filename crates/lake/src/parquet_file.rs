@@ -59,8 +59,12 @@ impl ParquetFile {
     pub(crate) async fn footer_with_page_index(&self, metrics: &Metrics) -> Result<Arc<Footer>> {
         let load = async || {
             let footer = self.footer(metrics).await?;
-            let decoder = ParquetMetaDataPushDecoder::try_new_with_metadata(self.size, footer.parquet().clone());
-            let mut decoder = decoder.map_err(self.corrupt())?.with_page_index_policy(PageIndexPolicy::Optional);
+            let decoder = ParquetMetaDataPushDecoder::try_new_with_metadata(
+                self.size,
+                footer.parquet().clone(),
+            );
+            let mut decoder =
+                decoder.map_err(self.corrupt())?.with_page_index_policy(PageIndexPolicy::Optional);
             if let Some(content) = &footer.content {
                 decoder.push_range(0..self.size, content.clone()).map_err(self.corrupt())?;
             }
@@ -78,14 +82,19 @@ impl ParquetFile {
         loop {
             match decoder.try_decode().map_err(self.corrupt())? {
                 DecodeResult::Data(metadata) => {
-                    return Ok(Arc::new(Footer { arrow: for_arrow(metadata).map_err(self.corrupt())?, content }));
+                    return Ok(Arc::new(Footer {
+                        arrow: for_arrow(metadata).map_err(self.corrupt())?,
+                        content,
+                    }));
                 }
                 DecodeResult::NeedsData(ranges) => {
                     let parts = self.location.get_ranges(&ranges).await?;
                     metrics.count_bytes(parts.iter().map(Bytes::len).sum());
                     decoder.push_ranges(ranges, parts).map_err(self.corrupt())?;
                 }
-                DecodeResult::Finished => return Err(Error::corrupt(&self.location, "the file has no footer")),
+                DecodeResult::Finished => {
+                    return Err(Error::corrupt(&self.location, "the file has no footer"));
+                }
             }
         }
     }
@@ -109,12 +118,14 @@ impl Footer {
     }
 }
 
-/// Ignores any Arrow schema that the writer left, and asks for the types that need no conversion afterwards.
+/// Ignores any Arrow schema that the writer left, and asks for the types that need no conversion
+/// afterwards.
 pub(crate) fn for_arrow(metadata: ParquetMetaData) -> Result<ArrowReaderMetadata, ParquetError> {
     let stored = metadata.file_metadata().schema_descr_ptr();
     let mut leaves = stored.columns().iter();
     let natural = parquet_to_arrow_schema(&stored, None)?;
-    let fields: Fields = natural.fields().iter().map(|field| preferred(field, &mut leaves)).collect();
+    let fields: Fields =
+        natural.fields().iter().map(|field| preferred(field, &mut leaves)).collect();
     ArrowReaderMetadata::try_new(
         Arc::new(metadata),
         ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))),
@@ -123,7 +134,9 @@ pub(crate) fn for_arrow(metadata: ParquetMetaData) -> Result<ArrowReaderMetadata
 
 fn preferred(field: &FieldRef, leaves: &mut std::slice::Iter<ColumnDescPtr>) -> FieldRef {
     let data_type = match field.data_type() {
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| preferred(field, leaves)).collect()),
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|field| preferred(field, leaves)).collect())
+        }
         DataType::List(element) => DataType::List(preferred(element, leaves)),
         DataType::Map(pair, sorted) => DataType::Map(preferred(pair, leaves), *sorted),
         leaf => match (leaf, leaves.next().map(|column| column.physical_type())) {

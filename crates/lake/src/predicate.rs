@@ -44,9 +44,10 @@ impl Predicate {
         match self {
             Self::And(_) | Self::Or(_) => None,
             Self::Padded(leaf) => leaf.column(),
-            Self::Keys { column, .. } | Self::Range { column, .. } | Self::IsNull(column) | Self::IsNotNull(column) => {
-                Some(column)
-            }
+            Self::Keys { column, .. }
+            | Self::Range { column, .. }
+            | Self::IsNull(column)
+            | Self::IsNotNull(column) => Some(column),
         }
     }
 
@@ -62,7 +63,11 @@ impl Predicate {
         matches!(self, Self::And(parts) if parts.iter().all(Self::is_always_true))
     }
 
-    pub(crate) fn may_match(&self, columns: &Columns, bounds: &impl Fn(&Column) -> ColumnBounds) -> bool {
+    pub(crate) fn may_match(
+        &self,
+        columns: &Columns,
+        bounds: &impl Fn(&Column) -> ColumnBounds,
+    ) -> bool {
         match self {
             Self::And(parts) => parts.iter().all(|part| part.may_match(columns, bounds)),
             Self::Or(parts) => parts.iter().any(|part| part.may_match(columns, bounds)),
@@ -83,17 +88,25 @@ impl Predicate {
             Self::Keys { keys, .. } => keys.may_meet(&column.data_type, bounds),
             Self::Range { low, high, .. } => {
                 let value = |array: &ArrayRef| {
-                    let comparable = *array.data_type() == column.data_type && !column.data_type.is_floating();
+                    let comparable =
+                        *array.data_type() == column.data_type && !column.data_type.is_floating();
                     Value::first_of(array).filter(|_| comparable)
                 };
-                let misses = |bound: &Bound<ArrayRef>, edge: &Option<Value>, beyond: fn(&Value, &Value) -> bool| {
-                    let (Bound::Included(array) | Bound::Excluded(array), Some(edge)) = (bound, edge) else {
+                let misses = |bound: &Bound<ArrayRef>,
+                              edge: &Option<Value>,
+                              beyond: fn(&Value, &Value) -> bool| {
+                    let (Bound::Included(array) | Bound::Excluded(array), Some(edge)) =
+                        (bound, edge)
+                    else {
                         return false;
                     };
                     let open = matches!(bound, Bound::Excluded(_));
-                    value(array).is_some_and(|limit| beyond(edge, &limit) || (open && *edge == limit))
+                    value(array)
+                        .is_some_and(|limit| beyond(edge, &limit) || (open && *edge == limit))
                 };
-                bounds.may_have_values && !misses(low, &bounds.max, Value::lt) && !misses(high, &bounds.min, Value::gt)
+                bounds.may_have_values
+                    && !misses(low, &bounds.max, Value::lt)
+                    && !misses(high, &bounds.min, Value::gt)
             }
         }
     }

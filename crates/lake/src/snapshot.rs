@@ -12,7 +12,9 @@ use crate::catalog::CatalogEntry;
 use crate::column::Column;
 use crate::delta::DeltaSnapshot;
 use crate::format::TableFormat;
-use crate::{Backlog, Change, ContentId, Error, Files, HistoryEntry, Layout, Location, Result, Version};
+use crate::{
+    Backlog, Change, ContentId, Error, Files, HistoryEntry, Layout, Location, Result, Version,
+};
 
 /// One version of a table. Cheap to clone.
 #[derive(Clone)]
@@ -48,13 +50,14 @@ impl Snapshot {
         self.table.description().version
     }
 
-    /// Tells this version from another that gets its number. `None` where numbers are never used twice, as in Iceberg.
+    /// Tells this version from another that gets its number. `None` where numbers are never used
+    /// twice, as in Iceberg.
     pub fn content_id(&self) -> Option<ContentId> {
         self.as_delta().map(|delta| delta.state.content)
     }
 
-    /// Whether the table once had `content` at `version`, and its history now says otherwise: it was put back from a
-    /// copy, or has lost commits. False where the history no longer tells.
+    /// Whether the table once had `content` at `version`, and its history now says otherwise: it
+    /// was put back from a copy, or has lost commits. False where the history no longer tells.
     pub async fn has_forked_from(&self, version: Version, content: ContentId) -> Result<bool> {
         let Some(delta) = self.as_delta() else { return Ok(false) };
         if version >= self.version() {
@@ -74,7 +77,8 @@ impl Snapshot {
         &self.table.description().properties
     }
 
-    /// A column that was declared with CHAR or VARCHAR in its type has that type in its metadata, under Spark's key.
+    /// A column that was declared with CHAR or VARCHAR in its type has that type in its metadata,
+    /// under Spark's key.
     pub fn schema(&self) -> SchemaRef {
         self.table.description().columns.schema.clone()
     }
@@ -82,7 +86,12 @@ impl Snapshot {
     /// The schema with each column's NOT NULL, and its comment under the metadata key `comment`.
     pub fn declared_schema(&self) -> SchemaRef {
         let Some(delta) = self.as_delta() else { return self.schema() };
-        Schema::new(crate::delta::schema::declared(self.location(), &delta.metadata, self.schema().fields())).into()
+        Schema::new(crate::delta::schema::declared(
+            self.location(),
+            &delta.metadata,
+            self.schema().fields(),
+        ))
+        .into()
     }
 
     /// Whether the table's writers keep a change feed.
@@ -94,12 +103,14 @@ impl Snapshot {
         self.table.description().layout.clone()
     }
 
-    /// The number that [`Transaction::set_transaction`](crate::Transaction::set_transaction) last gave to `app_id`.
+    /// The number that [`Transaction::set_transaction`](crate::Transaction::set_transaction) last
+    /// gave to `app_id`.
     pub fn transaction(&self, app_id: &str) -> Option<i64> {
         self.as_delta()?.state.transactions.get(app_id).map(|transaction| transaction.version)
     }
 
-    /// Stays the same for as long as the name means the same stored column. It does not cover the type.
+    /// Stays the same for as long as the name means the same stored column. It does not cover the
+    /// type.
     pub fn column_identity(&self, name: &str) -> Option<String> {
         self.table.description().columns.get(name).map(Column::identity)
     }
@@ -115,7 +126,11 @@ impl Snapshot {
 
     /// What changed from `version` to this one. Reads metadata and deletes, but no rows.
     pub async fn change_since(&self, version: Version) -> Result<Change> {
-        if version == self.version() { Ok(Change::none(self.files())) } else { self.table.change_since(version).await }
+        if version == self.version() {
+            Ok(Change::none(self.files()))
+        } else {
+            self.table.change_since(version).await
+        }
     }
 
     /// The commits up to this one, newest first, as far back as the table remembers.
@@ -127,13 +142,20 @@ impl Snapshot {
     pub async fn at_time(&self, time: DateTime<Utc>) -> Result<Self> {
         match self.history().await?.into_iter().find(|entry| entry.timestamp <= time) {
             Some(entry) => self.at(entry.version).await,
-            None => Err(Error::Invalid(format!("the history of {} does not reach back to {time}", self.location()))),
+            None => Err(Error::Invalid(format!(
+                "the history of {} does not reach back to {time}",
+                self.location()
+            ))),
         }
     }
 
     /// How old the commits after `version` are, and how long they are safe.
     pub async fn backlog(&self, version: Version) -> Result<Backlog> {
-        if version == self.version() { Ok(Backlog::default()) } else { self.table.backlog(version).await }
+        if version == self.version() {
+            Ok(Backlog::default())
+        } else {
+            self.table.backlog(version).await
+        }
     }
 
     pub(crate) fn as_delta(&self) -> Option<Arc<DeltaSnapshot>> {
@@ -143,7 +165,12 @@ impl Snapshot {
 
     pub(crate) fn writable(&self) -> Result<Arc<DeltaSnapshot>> {
         let delta = self.as_delta();
-        delta.ok_or_else(|| Error::Invalid(format!("{} is not a Delta table, so Atoll only reads it", self.location())))
+        delta.ok_or_else(|| {
+            Error::Invalid(format!(
+                "{} is not a Delta table, so Atoll only reads it",
+                self.location()
+            ))
+        })
     }
 }
 

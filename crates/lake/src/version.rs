@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A Delta version or an Iceberg snapshot id. The latter are in no order: ask [`Snapshot::follows`](crate::Snapshot::follows).
+/// A Delta version or an Iceberg snapshot id. The latter are in no order: ask
+/// [`Snapshot::follows`](crate::Snapshot::follows).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Version(pub i64);
 

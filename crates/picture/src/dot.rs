@@ -11,14 +11,20 @@ pub fn dot(graphs: &[Graph]) -> String {
         if sideways { "LR" } else { "TB" }
     );
     for (panel, graph) in graphs.iter().enumerate() {
-        text += &format!("  subgraph cluster_{panel} {{\n    label=\"{}\";\n", escaped(&graph.caption));
+        text +=
+            &format!("  subgraph cluster_{panel} {{\n    label=\"{}\";\n", escaped(&graph.caption));
         text += "    peripheries=0;\n";
         for (at, node) in graph.nodes.iter().enumerate() {
-            let label: String = node.title.iter().chain(&node.details).map(|line| escaped(line) + "\\l").collect();
+            let label: String =
+                node.title.iter().chain(&node.details).map(|line| escaped(line) + "\\l").collect();
             let (fill, outline) = node.kind.colours();
-            text += &format!("    n{panel}_{at} [label=\"{label}\", fillcolor=\"{fill}\", color=\"{outline}\"];\n");
+            text += &format!(
+                "    n{panel}_{at} [label=\"{label}\", fillcolor=\"{fill}\", color=\"{outline}\"];\n"
+            );
         }
-        text.extend(graph.edges.iter().map(|(from, to)| format!("    n{panel}_{from} -> n{panel}_{to};\n")));
+        text.extend(
+            graph.edges.iter().map(|(from, to)| format!("    n{panel}_{from} -> n{panel}_{to};\n")),
+        );
         text += "  }\n";
     }
     text + "}\n"

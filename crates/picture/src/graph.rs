@@ -61,7 +61,8 @@ pub(crate) struct Node {
     pub(crate) details: Vec<String>,
 }
 
-/// Boxes of text, and arrows between them. The branches of a tree are drawn in the order of their edges.
+/// Boxes of text, and arrows between them. The branches of a tree are drawn in the order of their
+/// edges.
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub(crate) caption: String,
@@ -77,9 +78,19 @@ impl Graph {
     }
 
     /// Long lines are wrapped, and a box that would be very tall is cut short.
-    pub fn node<S: AsRef<str>>(&mut self, kind: Kind, title: &str, details: impl IntoIterator<Item = S>) -> NodeId {
+    pub fn node<S: AsRef<str>>(
+        &mut self,
+        kind: Kind,
+        title: &str,
+        details: impl IntoIterator<Item = S>,
+    ) -> NodeId {
         let name = text::printable(title).chars().take(LONGEST_NAME).collect();
-        self.nodes.push(Node { kind, name, title: text::fitted([title], 3), details: text::fitted(details, 14) });
+        self.nodes.push(Node {
+            kind,
+            name,
+            title: text::fitted([title], 3),
+            details: text::fitted(details, 14),
+        });
         NodeId(self.nodes.len() - 1)
     }
 

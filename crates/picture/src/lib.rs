@@ -1,7 +1,7 @@
 //! Directed graphs as pictures. No I/O, and no Graphviz.
 //!
-//! Fill a [`Graph`], then write it with [`svg`], which lays it out, or with [`dot`], which leaves that to Graphviz.
-//! Both take several graphs, as the panels of one picture.
+//! Fill a [`Graph`], then write it with [`svg`], which lays it out, or with [`dot`], which leaves
+//! that to Graphviz. Both take several graphs, as the panels of one picture.
 
 mod dot;
 mod graph;

@@ -14,8 +14,8 @@ const CAPTION: f64 = 32.0;
 const INK: &str = "#1d2430";
 const EDGE: &str = "#6b7585";
 
-/// The graphs, one below the other. For a page's scripts, each `.node` has its title in `data-name`, and each `.edge`
-/// has those of its ends in `data-from` and `data-to`.
+/// The graphs, one below the other. For a page's scripts, each `.node` has its title in
+/// `data-name`, and each `.edge` has those of its ends in `data-from` and `data-to`.
 pub fn svg(graphs: &[Graph]) -> String {
     let (mut body, mut width, mut height) = (String::new(), 0.0_f64, MARGIN);
     for graph in graphs {
@@ -31,14 +31,28 @@ pub fn svg(graphs: &[Graph]) -> String {
         let sizes: Vec<_> = graph.nodes.iter().map(size).collect();
         let layout = arranged(graph, &sizes);
         body += &format!("<g transform=\"translate({MARGIN} {height:.0})\">\n");
-        body += &format!("<g fill=\"none\" stroke=\"{EDGE}\" stroke-width=\"1.2\" marker-end=\"url(#arrow)\">\n");
+        body += &format!(
+            "<g fill=\"none\" stroke=\"{EDGE}\" stroke-width=\"1.2\" marker-end=\"url(#arrow)\">\n"
+        );
         for (route, (from, to)) in layout.routes.iter().zip(&graph.edges) {
-            let (from, to, steps) =
-                (xml(&graph.nodes[*from].name), xml(&graph.nodes[*to].name), path(route, graph.direction));
-            body += &format!("<path class=\"edge\" data-from=\"{from}\" data-to=\"{to}\" d=\"{steps}\"/>\n");
+            let (from, to, steps) = (
+                xml(&graph.nodes[*from].name),
+                xml(&graph.nodes[*to].name),
+                path(route, graph.direction),
+            );
+            body += &format!(
+                "<path class=\"edge\" data-from=\"{from}\" data-to=\"{to}\" d=\"{steps}\"/>\n"
+            );
         }
         body += "</g>\n";
-        body.extend(graph.nodes.iter().zip(&layout.corners).zip(&sizes).map(|((n, at), size)| boxed(n, *at, *size)));
+        body.extend(
+            graph
+                .nodes
+                .iter()
+                .zip(&layout.corners)
+                .zip(&sizes)
+                .map(|((n, at), size)| boxed(n, *at, *size)),
+        );
         body += "</g>\n";
         width = width.max(layout.size.x);
         height += layout.size.y + MARGIN;
@@ -56,7 +70,10 @@ pub fn svg(graphs: &[Graph]) -> String {
 fn size(node: &Node) -> Size {
     let widest = node.title.iter().chain(&node.details).map(|line| cells(line)).max().unwrap_or(0);
     let lines = (node.title.len() + node.details.len()).max(1);
-    Size { x: (widest as f64 * CELL + 2.0 * PADDING.x).ceil(), y: lines as f64 * LINE + 2.0 * PADDING.y }
+    Size {
+        x: (widest as f64 * CELL + 2.0 * PADDING.x).ceil(),
+        y: lines as f64 * LINE + 2.0 * PADDING.y,
+    }
 }
 
 /// Layout runs from the top down, so a graph that runs sideways is mirrored before and after.
@@ -64,7 +81,9 @@ fn arranged(graph: &Graph, sizes: &[Size]) -> Layout {
     if graph.direction == Direction::TopDown {
         return lay_out(sizes, &graph.edges, Size { x: 20.0, y: 34.0 });
     }
-    let mirrored = |points: &[Point]| points.iter().map(|point| Point { x: point.y, y: point.x }).collect::<Vec<_>>();
+    let mirrored = |points: &[Point]| {
+        points.iter().map(|point| Point { x: point.y, y: point.x }).collect::<Vec<_>>()
+    };
     let layout = lay_out(&mirrored(sizes), &graph.edges, Size { x: 8.0, y: 48.0 });
     Layout {
         corners: mirrored(&layout.corners),
@@ -79,9 +98,15 @@ fn path(route: &[Point], direction: Direction) -> String {
     for (from, to) in route.iter().zip(&route[1..]).filter(|(from, to)| from != to) {
         let (x, y) = ((from.x + to.x) / 2.0, (from.y + to.y) / 2.0);
         steps += &match direction {
-            _ if (from.x - to.x).abs().min((from.y - to.y).abs()) < 0.5 => format!("L{:.0} {:.0}", to.x, to.y),
-            Direction::TopDown => format!("C{:.0} {y:.0} {1:.0} {y:.0} {1:.0} {2:.0}", from.x, to.x, to.y),
-            Direction::LeftToRight => format!("C{x:.0} {:.0} {x:.0} {2:.0} {1:.0} {2:.0}", from.y, to.x, to.y),
+            _ if (from.x - to.x).abs().min((from.y - to.y).abs()) < 0.5 => {
+                format!("L{:.0} {:.0}", to.x, to.y)
+            }
+            Direction::TopDown => {
+                format!("C{:.0} {y:.0} {1:.0} {y:.0} {1:.0} {2:.0}", from.x, to.x, to.y)
+            }
+            Direction::LeftToRight => {
+                format!("C{x:.0} {:.0} {x:.0} {2:.0} {1:.0} {2:.0}", from.y, to.x, to.y)
+            }
         };
     }
     steps
@@ -101,9 +126,11 @@ fn boxed(node: &Node, corner: Point, size: Size) -> String {
     for (at, line) in node.title.iter().chain(&node.details).enumerate() {
         // SVG drops leading spaces.
         let indent = (line.len() - line.trim_start().len()) as f64 * CELL;
-        let (x, y) = (corner.x + PADDING.x + indent, corner.y + PADDING.y + 12.0 + at as f64 * LINE);
+        let (x, y) =
+            (corner.x + PADDING.x + indent, corner.y + PADDING.y + 12.0 + at as f64 * LINE);
         let weight = if at < node.title.len() { " font-weight=\"bold\"" } else { "" };
-        text += &format!("<text x=\"{x:.0}\" y=\"{y:.0}\"{weight}>{}</text>", xml(line.trim_start()));
+        text +=
+            &format!("<text x=\"{x:.0}\" y=\"{y:.0}\"{weight}>{}</text>", xml(line.trim_start()));
     }
     text + "</g>\n"
 }

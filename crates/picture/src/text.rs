@@ -21,8 +21,12 @@ pub(crate) fn cells(text: &str) -> usize {
     text.chars().map(cells_of).sum()
 }
 
-/// The lines, wrapped with a hanging indent. If more than `most` remain, the last that is kept is an ellipsis.
-pub(crate) fn fitted<S: AsRef<str>>(lines: impl IntoIterator<Item = S>, most: usize) -> Vec<String> {
+/// The lines, wrapped with a hanging indent. If more than `most` remain, the last that is kept is
+/// an ellipsis.
+pub(crate) fn fitted<S: AsRef<str>>(
+    lines: impl IntoIterator<Item = S>,
+    most: usize,
+) -> Vec<String> {
     let mut fitted = Vec::new();
     for line in lines {
         let line = printable(line.as_ref());
@@ -40,7 +44,8 @@ pub(crate) fn fitted<S: AsRef<str>>(lines: impl IntoIterator<Item = S>, most: us
     fitted
 }
 
-/// Where the first line ends: after a space if there is one in its second half, or else where it is full.
+/// Where the first line ends: after a space if there is one in its second half, or else where it is
+/// full.
 fn break_at(text: &str, width: usize) -> usize {
     let (mut used, mut space) = (0, None);
     for (at, c) in text.char_indices() {

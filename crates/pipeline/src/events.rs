@@ -29,27 +29,40 @@ impl Project {
                 (json!(timestamp), json!(run_id), json!(report.name));
             event
         };
-        let events: Vec<_> = reports.iter().filter(|report| report.status != Status::Unchanged).map(event).collect();
+        let events: Vec<_> =
+            reports.iter().filter(|report| report.status != Status::Unchanged).map(event).collect();
         if events.is_empty() || !self.keeps_event_log() {
             return Ok(());
         }
         let log = self.event_log();
         let logged = persist(|| append(&log, &events)).await;
-        logged.map_err(|failure| Problem::new(format!("the event log was not written: {}", failure.problem.message)))
+        logged.map_err(|failure| {
+            Problem::new(format!("the event log was not written: {}", failure.problem.message))
+        })
     }
 
     /// A model's latest rows in the event log, the newest first.
-    pub async fn history(&self, model: &str, most: usize, options: &Options) -> Result<Vec<Value>, Problem> {
+    pub async fn history(
+        &self,
+        model: &str,
+        most: usize,
+        options: &Options,
+    ) -> Result<Vec<Value>, Problem> {
         if self.event_log().open().await.map_err(Problem::new)?.is_none() {
             return Ok(Vec::new());
         }
         let model = atoll_scalar::quote_string(model, self.dialect());
-        let query =
-            format!("SELECT * FROM {EVENT_LOG} WHERE lower(model) = lower({model}) ORDER BY 1 DESC LIMIT {most}");
+        let query = format!(
+            "SELECT * FROM {EVENT_LOG} WHERE lower(model) = lower({model}) ORDER BY 1 DESC LIMIT {most}"
+        );
         let (mut result, mut events) = (self.sql(&query, options).await?, Vec::new());
         while let Some(batch) = result.batches.try_next().await? {
             let names = || result.schema.fields().iter().map(|field| field.name().clone());
-            events.extend(crate::json::rows(&batch)?.into_iter().map(|row| Value::Object(names().zip(row).collect())));
+            events.extend(
+                crate::json::rows(&batch)?
+                    .into_iter()
+                    .map(|row| Value::Object(names().zip(row).collect())),
+            );
         }
         Ok(events)
     }
@@ -63,7 +76,10 @@ async fn append(log: &TableHandle, events: &[Value]) -> Result<()> {
     };
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await?;
     let table = transaction.commit("WRITE", Default::default()).await?;
-    if let Err(error) = async { table.compact().await?.checkpoint_and_vacuum(Retention::TableProperties).await }.await {
+    if let Err(error) =
+        async { table.compact().await?.checkpoint_and_vacuum(Retention::TableProperties).await }
+            .await
+    {
         tracing::warn!(%error, "the event log's upkeep was left unfinished");
     }
     Ok(())
@@ -74,10 +90,15 @@ async fn open_whole(log: &TableHandle) -> Result<Option<Snapshot>> {
     let salvage = log.salvage().await?;
     let format = salvage.table.as_ref().and_then(|table| table.properties().get(FORMAT.0));
     if let Some(found) = format.filter(|found| *found != FORMAT.1) {
-        let message = format!("it has format version {found}, and this Atoll writes {}; upgrade Atoll", FORMAT.1);
+        let message = format!(
+            "it has format version {found}, and this Atoll writes {}; upgrade Atoll",
+            FORMAT.1
+        );
         return Err(Problem::new(message).into());
     }
-    if salvage.damage.is_none() && salvage.table.as_ref().is_none_or(|table| table.check_file_sizes().is_ok()) {
+    if salvage.damage.is_none()
+        && salvage.table.as_ref().is_none_or(|table| table.check_file_sizes().is_ok())
+    {
         return Ok(salvage.table);
     }
     let whole = restore(salvage).await?;

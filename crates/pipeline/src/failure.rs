@@ -38,7 +38,10 @@ impl Failure {
 
     /// As the user is to read it: damage comes with the way on for the table that it is in.
     pub(crate) fn told_in(self, project: &Project) -> Problem {
-        let way_on = self.damaged_file().filter(|_| self.problem.help.is_none()).and_then(|path| project.way_on(path));
+        let way_on = self
+            .damaged_file()
+            .filter(|_| self.problem.help.is_none())
+            .and_then(|path| project.way_on(path));
         way_on.into_iter().fold(self.problem, Problem::with_help)
     }
 
@@ -92,7 +95,8 @@ pub(crate) const ROUNDS: u32 = 12;
 
 /// Waits a random while, longer each round, so that racing writers fall out of step.
 pub(crate) async fn back_off(round: u32) {
-    tokio::time::sleep(std::time::Duration::from_millis(rand::random_range(0..10 << round.min(7)))).await;
+    tokio::time::sleep(std::time::Duration::from_millis(rand::random_range(0..10 << round.min(7))))
+        .await;
 }
 
 /// Repeats work for as long as it loses races.

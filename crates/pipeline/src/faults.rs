@@ -25,13 +25,23 @@ const MODELS: &str = "
 type Pairs = &'static [(i64, i64)];
 
 /// The rows of `t`, `means` and `doubled`.
-const OLD: [Pairs; 3] = [&[(1, 2), (1, 4), (2, 5), (3, 7)], &[(1, 3), (2, 5), (3, 7)], &[(1, 6), (2, 10), (3, 14)]];
-const NEW: [Pairs; 3] = [&[(1, 2), (1, 8), (3, 7), (4, 1)], &[(1, 5), (3, 7), (4, 1)], &[(1, 10), (3, 14), (4, 2)]];
+const OLD: [Pairs; 3] =
+    [&[(1, 2), (1, 4), (2, 5), (3, 7)], &[(1, 3), (2, 5), (3, 7)], &[(1, 6), (2, 10), (3, 14)]];
+const NEW: [Pairs; 3] =
+    [&[(1, 2), (1, 8), (3, 7), (4, 1)], &[(1, 5), (3, 7), (4, 1)], &[(1, 10), (3, 14), (4, 2)]];
 
 async fn overwrite(table: &Location, rows: Pairs) {
-    let column = |value: fn(&(i64, i64)) -> i64| Arc::new(rows.iter().map(value).collect::<Int64Array>()) as ArrayRef;
-    let batch = RecordBatch::try_from_iter([("k", column(|row| row.0)), ("v", column(|row| row.1))]).unwrap();
-    let definition = Definition { schema: batch.schema(), layout: Layout::default(), properties: BTreeMap::new() };
+    let column = |value: fn(&(i64, i64)) -> i64| {
+        Arc::new(rows.iter().map(value).collect::<Int64Array>()) as ArrayRef
+    };
+    let batch =
+        RecordBatch::try_from_iter([("k", column(|row| row.0)), ("v", column(|row| row.1))])
+            .unwrap();
+    let definition = Definition {
+        schema: batch.schema(),
+        layout: Layout::default(),
+        properties: BTreeMap::new(),
+    };
     let current = TableHandle::at(table).open().await.unwrap();
     let mut transaction = TableHandle::at(table).replace(current.as_ref(), definition).unwrap();
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await.unwrap();
@@ -40,16 +50,30 @@ async fn overwrite(table: &Location, rows: Pairs) {
 
 async fn rows(table: &Location) -> Option<Vec<(i64, i64)>> {
     let files = TableHandle::at(table).open().await.unwrap()?.files();
-    let splits = files.scan(Scan { columns: vec!["k".into(), "v".into()], ..Scan::default() }).await.unwrap();
+    let splits = files
+        .scan(Scan { columns: vec!["k".into(), "v".into()], ..Scan::default() })
+        .await
+        .unwrap();
     let batches: Vec<_> = stream::iter(splits).flat_map(Split::read).try_collect().await.unwrap();
-    let column = |batch: &RecordBatch, index| batch.column(index).as_primitive::<Int64Type>().values().to_vec();
-    Some(batches.iter().flat_map(|batch| column(batch, 0).into_iter().zip(column(batch, 1))).sorted().collect())
+    let column = |batch: &RecordBatch, index| {
+        batch.column(index).as_primitive::<Int64Type>().values().to_vec()
+    };
+    Some(
+        batches
+            .iter()
+            .flat_map(|batch| column(batch, 0).into_iter().zip(column(batch, 1)))
+            .sorted()
+            .collect(),
+    )
 }
 
 /// The strategy is strict, so that no recompute can hide damage.
 async fn refresh(project: &Project, store: &FaultyStore) -> Vec<Refreshed> {
     let selection = project.relocated(store.location(), HashMap::new()).select(&[]).unwrap();
-    selection.refresh(&Options { strategy: Strategy::Incremental, ..Options::default() }).await.unwrap()
+    selection
+        .refresh(&Options { strategy: Strategy::Incremental, ..Options::default() })
+        .await
+        .unwrap()
 }
 
 async fn fail_every_call(is_built: bool) {
@@ -71,12 +95,19 @@ async fn fail_every_call(is_built: bool) {
             let was_reached = store.disarm();
             for (index, report) in (1..).zip(&reports) {
                 let found = rows(&store.location().join(&report.name)).await;
-                let is_old = found.as_deref() == is_built.then_some(OLD[index]) && !report.succeeded();
-                assert!(is_old || found.as_deref() == Some(NEW[index]), "{fault:?} call {call}: {found:?}, {report:?}");
+                let is_old =
+                    found.as_deref() == is_built.then_some(OLD[index]) && !report.succeeded();
+                assert!(
+                    is_old || found.as_deref() == Some(NEW[index]),
+                    "{fault:?} call {call}: {found:?}, {report:?}"
+                );
             }
             for (index, report) in (1..).zip(refresh(&project, &store).await) {
                 let was_incremental = !is_built || report.strategy != Some(Strategy::Full);
-                assert!(report.succeeded() && was_incremental, "after {fault:?} call {call}: {report:?}");
+                assert!(
+                    report.succeeded() && was_incremental,
+                    "after {fault:?} call {call}: {report:?}"
+                );
                 assert_eq!(
                     rows(&store.location().join(&report.name)).await.unwrap(),
                     NEW[index],

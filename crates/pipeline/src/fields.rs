@@ -1,4 +1,5 @@
-//! Stores a value under a nested type by the names of its fields, where a cast would go by their positions.
+//! Stores a value under a nested type by the names of its fields, where a cast would go by their
+//! positions.
 
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use atoll_ir::{Dialect, Op, Scalar, SqlError};
@@ -10,7 +11,8 @@ type Result<T> = std::result::Result<T, SqlError>;
 /// How the fields of a struct find their places, at any depth. A place that none takes is NULL.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Matching {
-    /// Each goes to the place of its name. One that was given no name, as in `struct(1, 2)`, goes by position.
+    /// Each goes to the place of its name. One that was given no name, as in `struct(1, 2)`, goes
+    /// by position.
     Names,
     /// Also, a struct of as many fields goes by position if none of its names says otherwise.
     NamesOrPositions,
@@ -31,7 +33,8 @@ impl Matching {
         // The lambda that converts one of a collection's parts: its element, its key or its value.
         let lambda = |collection: &DataType, converted: usize| -> Result<Scalar> {
             let parameter = |(part, number)| Scalar::call(Op::Parameter(number), Vec::new(), part);
-            let mut args: Vec<_> = parts(collection).into_iter().zip(parameters..).map(parameter).collect();
+            let mut args: Vec<_> =
+                parts(collection).into_iter().zip(parameters..).map(parameter).collect();
             let to = parts(to).swap_remove(converted);
             args.push(self.convert(args[converted].clone(), &to, parameters + args.len())?);
             Ok(Scalar::call(Op::Lambda, args, to))
@@ -41,17 +44,24 @@ impl Matching {
                 let sources = self.sources(own, places)?;
                 let field = |(place, source): (&FieldRef, Option<usize>)| {
                     let Some(position) = source else { return Ok(Scalar::null(place.data_type())) };
-                    let field =
-                        Scalar::call(Op::Field(position), vec![value.clone()], own[position].data_type().clone());
+                    let field = Scalar::call(
+                        Op::Field(position),
+                        vec![value.clone()],
+                        own[position].data_type().clone(),
+                    );
                     self.convert(field, place.data_type(), parameters)
                 };
                 let fields = places.iter().zip(sources).map(field).collect::<Result<_>>()?;
-                Ok(value.is_null().choose(Scalar::null(to), Scalar::call(Op::Struct, fields, to.clone())))
+                Ok(value
+                    .is_null()
+                    .choose(Scalar::null(to), Scalar::call(Op::Struct, fields, to.clone())))
             }
             (DataType::List(_), _) => apply("transform", vec![value, lambda(&from, 0)?]),
             _ => {
                 let mut map = value;
-                for (part, function) in ["transform_keys", "transform_values"].into_iter().enumerate() {
+                for (part, function) in
+                    ["transform_keys", "transform_values"].into_iter().enumerate()
+                {
                     if parts(&from)[part] != parts(to)[part] {
                         let lambda = lambda(&map.data_type(), part)?;
                         map = apply(function, vec![map, lambda])?;
@@ -65,22 +75,31 @@ impl Matching {
     /// Whether a cast puts every field where this would.
     fn agrees_with_positions(self, from: &DataType, to: &DataType) -> bool {
         let is_in_order = match (from, to) {
-            (DataType::Struct(own), DataType::Struct(places)) => {
-                self.sources(own, places).is_ok_and(|sources| sources.into_iter().eq((0..own.len()).map(Some)))
-            }
+            (DataType::Struct(own), DataType::Struct(places)) => self
+                .sources(own, places)
+                .is_ok_and(|sources| sources.into_iter().eq((0..own.len()).map(Some))),
             (DataType::List(_), DataType::List(_)) | (DataType::Map(..), DataType::Map(..)) => true,
             _ => return true,
         };
-        is_in_order && parts(from).iter().zip(parts(to)).all(|(from, to)| self.agrees_with_positions(from, &to))
+        is_in_order
+            && parts(from)
+                .iter()
+                .zip(parts(to))
+                .all(|(from, to)| self.agrees_with_positions(from, &to))
     }
 
     /// For each place, the position of the field that fills it.
     fn sources(self, own: &Fields, places: &Fields) -> Result<Vec<Option<usize>>> {
-        let named = |field: &FieldRef| places.iter().position(|place| same_name(place.name(), field.name()));
+        let named = |field: &FieldRef| {
+            places.iter().position(|place| same_name(place.name(), field.name()))
+        };
         let may_go_by_position = own.len() == places.len()
             && own.iter().enumerate().all(|(position, field)| match named(field) {
                 Some(place) => place == position,
-                None => self == Self::NamesOrPositions || *field.name() == format!("col{}", position + 1),
+                None => {
+                    self == Self::NamesOrPositions
+                        || *field.name() == format!("col{}", position + 1)
+                }
             });
         if may_go_by_position {
             return Ok((0..own.len()).map(Some).collect());
@@ -90,8 +109,9 @@ impl Matching {
             let name = field.name();
             let Some(place) = named(field) else {
                 let to = type_name(&DataType::Struct(places.clone()), Dialect::Spark);
-                let error = SqlError::new(format!("{to} has no field `{name}`"))
-                    .with_help("fields match by name here; CAST the value to match them by position");
+                let error = SqlError::new(format!("{to} has no field `{name}`")).with_help(
+                    "fields match by name here; CAST the value to match them by position",
+                );
                 return Err(error.suggesting(name, places.iter().map(|place| place.name())));
             };
             if sources[place].replace(position).is_some() {
@@ -102,7 +122,8 @@ impl Matching {
     }
 }
 
-/// The types directly within a nested one: a struct's fields, an array's element, or a map's key and value.
+/// The types directly within a nested one: a struct's fields, an array's element, or a map's key
+/// and value.
 pub(crate) fn parts(data_type: &DataType) -> Vec<DataType> {
     match data_type {
         DataType::Struct(fields) => fields.iter().map(|field| field.data_type().clone()).collect(),

@@ -40,9 +40,9 @@ impl Selection {
         let step = |task: Task| async move {
             let (planned, table) = plan(&task).await?;
             let maintenance = match &planned.view {
-                Some(Maintained { model, inputs, .. }) => {
-                    Some(task.runner.engine.explain(model, inputs, task.runner.options.strategy).await?)
-                }
+                Some(Maintained { model, inputs, .. }) => Some(
+                    task.runner.engine.explain(model, inputs, task.runner.options.strategy).await?,
+                ),
                 None => None,
             };
             let (strategy, reason) = match &maintenance {
@@ -50,13 +50,26 @@ impl Selection {
                 _ if planned.starts_over => (Some(Strategy::Full), Some("first build".into())),
                 _ => (planned.is_due.then_some(Strategy::Incremental), None),
             };
-            Ok((Explained { strategy, reason, after: Vec::new(), flows: planned.flows, maintenance }, table))
+            Ok((
+                Explained {
+                    strategy,
+                    reason,
+                    after: Vec::new(),
+                    flows: planned.flows,
+                    maintenance,
+                },
+                table,
+            ))
         };
         let mut findings = self.findings(walk(self, options, Start::new(options)?, step).await?);
         for (index, model) in self.models().enumerate() {
             let parents = self.project.inputs(model).tables;
-            let changing = parents.iter().filter_map(|name| self.index_of(name)).map(|parent| &findings[parent]);
-            let changing = changing.filter(|parent| parent.result.as_ref().is_ok_and(Explained::would_change));
+            let changing = parents
+                .iter()
+                .filter_map(|name| self.index_of(name))
+                .map(|parent| &findings[parent]);
+            let changing =
+                changing.filter(|parent| parent.result.as_ref().is_ok_and(Explained::would_change));
             let after = changing.map(|parent| parent.name.clone()).collect();
             if let Ok(explained) = &mut findings[index].result {
                 explained.after = after;
@@ -78,13 +91,15 @@ impl Selection {
                 }
                 Some(Maintained { model, inputs, .. }) => {
                     let (engine, metrics) = (&task.runner.engine, task.runner.metrics.clone());
-                    let mut verdict = engine.verify_with_inputs(model, inputs, &originals, metrics).await?;
+                    let mut verdict =
+                        engine.verify_with_inputs(model, inputs, &originals, metrics).await?;
                     verdict.skipped.take().map_or(Ok(verdict), Err)
                 }
             };
             Ok((verdict, table))
         };
-        let findings = self.findings(walk(self, options, Start::new(options)?, step).await?).into_iter();
+        let findings =
+            self.findings(walk(self, options, Start::new(options)?, step).await?).into_iter();
         let flatten = |Finding { name, result }: Finding<Result<Verdict, String>>| Finding {
             name,
             result: result.and_then(|verdict| verdict.map_err(Stopped::Skipped)),
@@ -98,7 +113,10 @@ impl Selection {
         let step = |task: Task| async move {
             let (planned, table) = plan(&task).await?;
             atoll_engine::salvage_own(&planned.handle).await?;
-            Ok((lineage::of(&planned, &task.tables.project().inputs(task.definition()).feeds), table))
+            Ok((
+                lineage::of(&planned, &task.tables.project().inputs(task.definition()).feeds),
+                table,
+            ))
         };
         Ok(self.findings(walk(self, options, Start::new(options)?, step).await?))
     }
@@ -107,7 +125,9 @@ impl Selection {
     /// planned too since they may not be built, those on these models and the failures.
     pub fn narrow<T>(&self, mut findings: Vec<Finding<T>>) -> Vec<Finding<T>> {
         let names: HashSet<_> = self.names().into_iter().collect();
-        findings.retain(|finding| names.contains(&finding.name) || matches!(finding.result, Err(Stopped::Failed(_))));
+        findings.retain(|finding| {
+            names.contains(&finding.name) || matches!(finding.result, Err(Stopped::Failed(_)))
+        });
         findings
     }
 
@@ -117,7 +137,11 @@ impl Selection {
             Ending::Failed(failure) => Err(Stopped::Failed(failure.problem)),
             Ending::Skipped(input) => Err(Stopped::Skipped(format!("`{input}` failed"))),
         });
-        self.names().into_iter().zip(results).map(|(name, result)| Finding { name, result }).collect()
+        self.names()
+            .into_iter()
+            .zip(results)
+            .map(|(name, result)| Finding { name, result })
+            .collect()
     }
 }
 
@@ -132,8 +156,10 @@ impl Explained {
 async fn plan(task: &Task) -> Result<(Planned, Table)> {
     let (planned, definition) = (task.plan().await?, task.definition());
     let is_read = task.tables.project().has_dependants(definition);
-    let snapshot = if is_read { planned.handle.salvage().await?.undamaged().unwrap_or(None) } else { None };
-    let snapshot = snapshot.filter(|snapshot| snapshot.schema().fields() == planned.schema.fields());
+    let snapshot =
+        if is_read { planned.handle.salvage().await?.undamaged().unwrap_or(None) } else { None };
+    let snapshot =
+        snapshot.filter(|snapshot| snapshot.schema().fields() == planned.schema.fields());
     let table = Table { name: definition.name.clone(), schema: planned.schema.clone(), snapshot };
     Ok((planned, table))
 }

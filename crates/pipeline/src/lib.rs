@@ -1,6 +1,8 @@
 //! Runs a project: its models, its streams, its jobs, and the statements of `atoll sql`.
 //!
-//! [`Project::open`] reads a folder and opens no table. [`Project::select`] picks models, and a [`Selection`] can be refreshed, explained, verified or asked for its status. [`Project::sql`] runs a statement. Every mistake reaches the user as a [`Problem`].
+//! [`Project::open`] reads a folder and opens no table. [`Project::select`] picks models, and a
+//! [`Selection`] can be refreshed, explained, verified or asked for its status. [`Project::sql`]
+//! runs a statement. Every mistake reaches the user as a [`Problem`].
 //!
 //! | Module | Job |
 //! |---|---|

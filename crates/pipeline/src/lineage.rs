@@ -33,7 +33,11 @@ pub struct Origin {
 }
 
 pub(crate) fn of(planned: &Planned, feeds: &[&Feed]) -> Lineage {
-    let label = |name: &TableName| match feeds.iter().find(|feed| feed.name == *name).map(|feed| &feed.kind) {
+    let label = |name: &TableName| match feeds
+        .iter()
+        .find(|feed| feed.name == *name)
+        .map(|feed| &feed.kind)
+    {
         Some(FeedKind::Appended { table, .. } | FeedKind::Past { table, .. }) => table.to_string(),
         Some(FeedKind::Files(files)) => format!("'{}'", files.path),
         None => name.to_string(),
@@ -42,7 +46,8 @@ pub(crate) fn of(planned: &Planned, feeds: &[&Feed]) -> Lineage {
     let view = planned.view.as_ref().map(|view| Graph::of(&view.model.query));
     let from_flows = |name: &str| flows.iter().flat_map(|flow| flow.origins(name)).collect_vec();
     let column = |field: &arrow::datatypes::FieldRef| {
-        let through_events = |(table, column): (TableName, String)| match table == change_events() && !flows.is_empty()
+        let through_events = |(table, column): (TableName, String)| match table == change_events()
+            && !flows.is_empty()
         {
             true => from_flows(&column),
             false => vec![(table, column)],
@@ -54,18 +59,28 @@ pub(crate) fn of(planned: &Planned, feeds: &[&Feed]) -> Lineage {
         ColumnLineage {
             name: field.name().clone(),
             data_type: atoll_scalar::type_name(field.data_type(), Default::default()),
-            origins: origins.into_iter().map(|(table, column)| Origin { table: label(&table), column }).collect(),
+            origins: origins
+                .into_iter()
+                .map(|(table, column)| Origin { table: label(&table), column })
+                .collect(),
         }
     };
     let readers = if flows.is_empty() { view.as_slice() } else { &flows[..] };
-    let inputs = readers.iter().flat_map(|graph| graph.query.rel.sources()).filter_map(|source| match source {
-        Source::Table(name) => Some(label(&name)),
-        _ => None,
-    });
-    Lineage { inputs: inputs.unique().collect(), columns: planned.schema.fields().iter().map(column).collect() }
+    let inputs =
+        readers.iter().flat_map(|graph| graph.query.rel.sources()).filter_map(
+            |source| match source {
+                Source::Table(name) => Some(label(&name)),
+                _ => None,
+            },
+        );
+    Lineage {
+        inputs: inputs.unique().collect(),
+        columns: planned.schema.fields().iter().map(column).collect(),
+    }
 }
 
-/// A column keeps its identity through a plan, so one map of what each is made from covers all of it.
+/// A column keeps its identity through a plan, so one map of what each is made from covers all of
+/// it.
 struct Graph<'a> {
     query: &'a Query,
     made_from: HashMap<Column, Vec<Column>>,
@@ -74,20 +89,27 @@ struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     fn of(query: &'a Query) -> Self {
-        let (mut made_from, mut scanned) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let (mut made_from, mut scanned) =
+            (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         let mut link = |column: &Column, values: &[Scalar]| {
-            made_from.entry(column.clone()).or_default().extend(values.iter().flat_map(Scalar::columns));
+            made_from
+                .entry(column.clone())
+                .or_default()
+                .extend(values.iter().flat_map(Scalar::columns));
         };
         for rel in query.rel.nodes() {
             match rel.node() {
                 Node::Scan(scan) if let Source::Table(table) = &scan.source => {
                     for (column, name) in &scan.columns {
-                        scanned.entry(column.clone()).or_default().push((table.clone(), name.clone()));
+                        scanned
+                            .entry(column.clone())
+                            .or_default()
+                            .push((table.clone(), name.clone()));
                     }
                 }
-                Node::Project { items, .. } => {
-                    items.iter().for_each(|(column, value)| link(column, std::slice::from_ref(value)))
-                }
+                Node::Project { items, .. } => items
+                    .iter()
+                    .for_each(|(column, value)| link(column, std::slice::from_ref(value))),
                 Node::Unnest(unnest) => {
                     unnest
                         .position
@@ -95,16 +117,20 @@ impl<'a> Graph<'a> {
                         .chain([&unnest.element])
                         .for_each(|c| link(c, std::slice::from_ref(&unnest.array)));
                 }
-                Node::Join(join) if let JoinKind::Mark(mark) = &join.kind => link(mark, &join.conditions),
+                Node::Join(join) if let JoinKind::Mark(mark) = &join.kind => {
+                    link(mark, &join.conditions)
+                }
                 Node::Aggregate(aggregate) => {
                     aggregate.calls.iter().for_each(|(column, call)| link(column, &call.args))
                 }
-                Node::Window(window) => window.calls.iter().for_each(|(column, call)| link(column, &call.args)),
+                Node::Window(window) => {
+                    window.calls.iter().for_each(|(column, call)| link(column, &call.args))
+                }
                 Node::Recursive(recursive) => {
                     let rounds = recursive.step.nodes();
-                    let last_rounds = rounds
-                        .iter()
-                        .filter(|rel| matches!(rel.node(), Node::Scan(s) if s.source == Source::LastRound));
+                    let last_rounds = rounds.iter().filter(
+                        |rel| matches!(rel.node(), Node::Scan(s) if s.source == Source::LastRound),
+                    );
                     last_rounds
                         .flat_map(|last| last.columns().iter().zip(rel.columns()))
                         .for_each(|(c, of)| link(c, &[of.scalar()]));
@@ -116,7 +142,8 @@ impl<'a> Graph<'a> {
     }
 
     fn origins(&self, output: &str) -> Vec<(TableName, String)> {
-        let mut pending = plan::output(self.query, output).map(|(_, column)| column).into_iter().collect_vec();
+        let mut pending =
+            plan::output(self.query, output).map(|(_, column)| column).into_iter().collect_vec();
         let (mut seen, mut origins) = (HashSet::new(), Vec::new());
         while let Some(column) = pending.pop() {
             if seen.insert(column) {

@@ -10,10 +10,12 @@ use sysinfo::System;
 
 use crate::{EngineKind, NodeRun, Problem, Project, Refreshed};
 
-/// The share of the machine's memory that plans may hold. The rest is for the buffers that they do not count.
+/// The share of the machine's memory that plans may hold. The rest is for the buffers that they do
+/// not count.
 const MEMORY_SHARE: f64 = 0.6;
 
-/// Models run side by side only while each can count on this much. A join's hash table cannot spill.
+/// Models run side by side only while each can count on this much. A join's hash table cannot
+/// spill.
 const MEMORY_FOR_A_MODEL: usize = 1536 << 20;
 
 /// Where Spark's own clients look for the server's address.
@@ -25,9 +27,11 @@ pub struct Options {
     /// In bytes. By default a share of the machine's, or its container's.
     pub memory_limit: Option<usize>,
     pub strategy: Strategy,
-    /// Recomputes materialized views, and empties streaming tables so that they read their streams from the start.
+    /// Recomputes materialized views, and empties streaming tables so that they read their streams
+    /// from the start.
     pub full_refresh: bool,
-    /// How many models run side by side. By default, as many as the threads and the memory leave room for.
+    /// How many models run side by side. By default, as many as the threads and the memory leave
+    /// room for.
     pub jobs: Option<NonZero<usize>>,
     /// By default Spark if `remote` is given, and else what the project says.
     pub engine: Option<EngineKind>,
@@ -43,7 +47,8 @@ pub trait Observer: Send + Sync {
     /// `metrics` go on rising until the model is finished.
     fn started(&self, _model: &str, _metrics: &Arc<Metrics>) {}
     fn finished(&self, _model: &str) {}
-    /// A model is up to date. If the refresh starts over, it is told of again, with all that was done to it so far.
+    /// A model is up to date. If the refresh starts over, it is told of again, with all that was
+    /// done to it so far.
     fn refreshed(&self, _report: &Refreshed) {}
     /// A statement has succeeded, but not without cause for a look.
     fn warned(&self, _warning: &str) {}
@@ -75,17 +80,25 @@ impl Options {
     /// The Spark that the project's models are to be refreshed on, if any.
     pub(crate) fn cluster(&self, project: &Project) -> Result<Option<Cluster>, Problem> {
         let own = project.engine_config();
-        if self.engine.or(self.remote.as_ref().map(|_| EngineKind::Spark)).unwrap_or(own.kind) != EngineKind::Spark {
+        if self.engine.or(self.remote.as_ref().map(|_| EngineKind::Spark)).unwrap_or(own.kind)
+            != EngineKind::Spark
+        {
             return Ok(None);
         }
-        let remote = match (self.remote.as_ref().or(own.remote.as_ref()), std::env::var(REMOTE_VARIABLE)) {
-            (Some(remote), _) => remote.clone(),
-            (None, Ok(text)) => text.parse().map_err(|error| Problem::new(format!("{REMOTE_VARIABLE}: {error}")))?,
-            (None, Err(_)) => {
-                let help = format!("give --remote sc://host:port, `remote` in atoll.toml, or {REMOTE_VARIABLE}");
-                return Err(Problem::new("the engine is Spark, but its address is not known").with_help(help));
-            }
-        };
+        let remote =
+            match (self.remote.as_ref().or(own.remote.as_ref()), std::env::var(REMOTE_VARIABLE)) {
+                (Some(remote), _) => remote.clone(),
+                (None, Ok(text)) => text
+                    .parse()
+                    .map_err(|error| Problem::new(format!("{REMOTE_VARIABLE}: {error}")))?,
+                (None, Err(_)) => {
+                    let help = format!(
+                        "give --remote sc://host:port, `remote` in atoll.toml, or {REMOTE_VARIABLE}"
+                    );
+                    return Err(Problem::new("the engine is Spark, but its address is not known")
+                        .with_help(help));
+                }
+            };
         Ok(Some(Cluster { remote, settings: own.settings.clone() }))
     }
 
@@ -96,9 +109,12 @@ impl Options {
 
     pub(crate) fn engine_on(&self, spark: Option<Cluster>) -> Result<(Engine, usize), Problem> {
         let memory_limit = self.memory_limit.or_else(share_of_memory);
-        let fit = memory_limit.filter(|_| spark.is_none()).map_or(usize::MAX, |bytes| bytes / MEMORY_FOR_A_MODEL);
+        let fit = memory_limit
+            .filter(|_| spark.is_none())
+            .map_or(usize::MAX, |bytes| bytes / MEMORY_FOR_A_MODEL);
         let settings = Settings { threads: self.threads.get(), memory_limit, spark };
-        // Small refreshes mostly wait on storage, so there is room for more of them than there are threads.
+        // Small refreshes mostly wait on storage, so there is room for more of them than there are
+        // threads.
         let jobs = self.jobs.map_or(fit.clamp(1, 2 * self.threads.get()), NonZero::get);
         Ok((Engine::new(settings).map_err(Problem::new)?, jobs))
     }

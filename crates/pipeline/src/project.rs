@@ -25,7 +25,8 @@ impl Project {
         Self { parsed: self.parsed.relocated(warehouse, tables) }
     }
 
-    /// The same project for SQL from a stranger, which may name nothing outside its sources and its warehouse.
+    /// The same project for SQL from a stranger, which may name nothing outside its sources and its
+    /// warehouse.
     pub fn confined(self) -> Self {
         Self { parsed: self.parsed.confined() }
     }

@@ -25,7 +25,9 @@ pub struct Leftover {
 impl Project {
     /// Fails if a model file has a mistake, since that may hide a model.
     pub async fn leftovers(&self) -> Result<Vec<Leftover>, Problem> {
-        if let Some(problem) = self.definitions().values().find_map(|definition| definition.body.as_ref().err()) {
+        if let Some(problem) =
+            self.definitions().values().find_map(|definition| definition.body.as_ref().err())
+        {
             let mut problem = problem.clone();
             problem.message.insert_str(0, "cannot tell which models exist: ");
             return Err(problem);
@@ -38,10 +40,16 @@ impl Project {
             }
             // A table that cannot be read is not known to be Atoll's.
             let Ok(Some(table)) = TableHandle::at(&location).open().await else { continue };
-            let Some(kind) = Kind::of(&table).filter(|_| !is_by_statement(&table)) else { continue };
-            let has_events =
-                !atoll_engine::hidden(&location, EVENTS).children().await.map_err(Problem::new)?.is_empty();
-            let protected = (!allows_reset(table.properties())).then(|| "pipelines.reset.allowed is false".into());
+            let Some(kind) = Kind::of(&table).filter(|_| !is_by_statement(&table)) else {
+                continue;
+            };
+            let has_events = !atoll_engine::hidden(&location, EVENTS)
+                .children()
+                .await
+                .map_err(Problem::new)?
+                .is_empty();
+            let protected = (!allows_reset(table.properties()))
+                .then(|| "pipelines.reset.allowed is false".into());
             leftovers.push(Leftover {
                 name: name.to_string(),
                 streaming: kind == Kind::Streaming || has_events,
@@ -54,9 +62,11 @@ impl Project {
     }
 
     fn reader_of(&self, name: &TableName, location: &Location) -> Option<String> {
-        let is_it = |read: &TableName| read == name || self.listed_tables().get(read) == Some(location);
+        let is_it =
+            |read: &TableName| read == name || self.listed_tables().get(read) == Some(location);
         let mut definitions = self.definitions().values();
-        let reader = definitions.find(|definition| definition.references.iter().any(|(read, _)| is_it(read)))?;
+        let reader = definitions
+            .find(|definition| definition.references.iter().any(|(read, _)| is_it(read)))?;
         Some(format!("`{}` reads it", reader.name))
     }
 }

@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use crate::failure::{Failure, Result};
 
-/// `columns` is a list such as `id INT, name STRING`. Fields match by name, and those that it lacks are left out.
+/// `columns` is a list such as `id INT, name STRING`. Fields match by name, and those that it lacks
+/// are left out.
 pub(crate) fn batch(columns: &str, records: &[impl Serialize]) -> Result<RecordBatch> {
     let schema = Arc::new(Schema::new(atoll_statements::columns(columns, Dialect::Spark)?));
     let build = || {

@@ -16,24 +16,34 @@ use crate::{Options, Problem, Refreshed, Selection, Status};
 impl Selection {
     /// Refreshes each model, from sources that are pinned once for all of them.
     ///
-    /// If another run overtakes this one, every source is pinned anew and the walk starts over, so that no model mixes
-    /// two versions of a source. Models that are up to date cost little the second time. The same is done, one
-    /// model at a time, if memory ran out.
+    /// If another run overtakes this one, every source is pinned anew and the walk starts over, so
+    /// that no model mixes two versions of a source. Models that are up to date cost little the
+    /// second time. The same is done, one model at a time, if memory ran out.
     pub async fn refresh(&self, options: &Options) -> Result<Vec<Refreshed>, Problem> {
         self.refresh_from(Start::refreshing(&self.project, options)?, options).await
     }
 
-    pub(crate) async fn refresh_from(&self, start: Start, options: &Options) -> Result<Vec<Refreshed>, Problem> {
+    pub(crate) async fn refresh_from(
+        &self,
+        start: Start,
+        options: &Options,
+    ) -> Result<Vec<Refreshed>, Problem> {
         let mut first = Some(start);
-        let mut reports: Vec<Refreshed> = self.names().into_iter().map(Refreshed::unchanged).collect();
+        let mut reports: Vec<Refreshed> =
+            self.names().into_iter().map(Refreshed::unchanged).collect();
         let mut options = options.clone();
         for round in 1..=ROUNDS {
             let earlier: Arc<[Refreshed]> = reports.clone().into();
-            let start = first.take().map_or_else(|| Start::refreshing(&self.project, &options), Ok)?;
+            let start =
+                first.take().map_or_else(|| Start::refreshing(&self.project, &options), Ok)?;
             let endings = walk(self, &options, start, |task| step(task, earlier.clone())).await?;
-            let wanted =
-                |remedy| endings.iter().any(|e| matches!(e, Ending::Failed(f) if f.remedy.as_ref() == Some(remedy)));
-            let was_crowded = wanted(&Remedy::RunningAlone) && options.jobs.is_none() && reports.len() > 1;
+            let wanted = |remedy| {
+                endings
+                    .iter()
+                    .any(|e| matches!(e, Ending::Failed(f) if f.remedy.as_ref() == Some(remedy)))
+            };
+            let was_crowded =
+                wanted(&Remedy::RunningAlone) && options.jobs.is_none() && reports.len() > 1;
             let again = round < ROUNDS && (wanted(&Remedy::NewPins) || was_crowded);
             if was_crowded {
                 options.jobs = Some(NonZero::<usize>::MIN);
@@ -41,14 +51,19 @@ impl Selection {
             for (report, ending) in reports.iter_mut().zip(endings) {
                 match ending {
                     Ending::Done(done) => *report = done,
-                    Ending::Failed(Failure { remedy: Some(Remedy::NewPins | Remedy::RunningAlone), .. })
+                    Ending::Failed(Failure {
+                        remedy: Some(Remedy::NewPins | Remedy::RunningAlone),
+                        ..
+                    })
                     | Ending::Skipped(_)
                         if again => {}
                     Ending::Failed(Failure { problem, .. }) => {
                         report.stop(Status::Failed, problem.message.clone());
                         report.error = Some(problem);
                     }
-                    Ending::Skipped(input) => report.stop(Status::Skipped, format!("`{input}` failed")),
+                    Ending::Skipped(input) => {
+                        report.stop(Status::Skipped, format!("`{input}` failed"))
+                    }
                 }
             }
             if !again {
@@ -69,8 +84,13 @@ async fn step(task: Task, earlier: Arc<[Refreshed]>) -> Result<(Refreshed, Table
     }
     // A recompute that was asked for is owed once, not once a round.
     let (options, is_owed) = (&task.runner.options, earlier.status != Status::Refreshed);
-    let strategy = if options.strategy == Strategy::Full && !is_owed { Strategy::Auto } else { options.strategy };
-    let done = task.refresh(Demand { strategy, full_refresh: options.full_refresh && is_owed }).await?;
+    let strategy = if options.strategy == Strategy::Full && !is_owed {
+        Strategy::Auto
+    } else {
+        options.strategy
+    };
+    let done =
+        task.refresh(Demand { strategy, full_refresh: options.full_refresh && is_owed }).await?;
     let mut report = earlier.clone();
     report.add(Refreshed {
         status: if done.strategy.is_some() { Status::Refreshed } else { Status::Unchanged },
@@ -114,7 +134,8 @@ impl Refreshed {
     /// Adds a later round. A recompute in any round makes the whole a recompute.
     fn add(&mut self, later: Self) {
         if later.status == Status::Refreshed && self.strategy != Some(Strategy::Full) {
-            (self.status, self.strategy, self.reason) = (later.status, later.strategy, later.reason);
+            (self.status, self.strategy, self.reason) =
+                (later.status, later.strategy, later.reason);
         }
         self.rows_inserted += later.rows_inserted;
         self.rows_deleted += later.rows_deleted;

@@ -40,8 +40,8 @@ pub enum Status {
     Skipped,
 }
 
-/// How rows fared against one expectation: all the rows of a materialized view's query, or those that a streaming
-/// table has just taken.
+/// How rows fared against one expectation: all the rows of a materialized view's query, or those
+/// that a streaming table has just taken.
 #[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Tally {

@@ -21,13 +21,21 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    pub(crate) async fn rows(&self, query: &Query, inputs: &Inputs, scan_inputs: &ScanInputs) -> Result<Vec<Batches>> {
+    pub(crate) async fn rows(
+        &self,
+        query: &Query,
+        inputs: &Inputs,
+        scan_inputs: &ScanInputs,
+    ) -> Result<Vec<Batches>> {
         Ok(self.engine.rows(query, inputs, scan_inputs, self.metrics.clone()).await?)
     }
 
     /// The rows of a query that has few.
     pub(crate) async fn collect(&self, query: &Query, inputs: &Inputs) -> Result<Vec<RecordBatch>> {
-        Ok(stream::iter(self.rows(query, inputs, &ScanInputs::new()).await?).flatten().try_collect().await?)
+        Ok(stream::iter(self.rows(query, inputs, &ScanInputs::new()).await?)
+            .flatten()
+            .try_collect()
+            .await?)
     }
 
     /// For a query that reads no pinned table.

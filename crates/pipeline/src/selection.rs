@@ -41,9 +41,13 @@ impl Selection {
 
     /// Without the streaming tables, which are then sources to the others.
     pub fn without_streaming_tables(&self) -> Self {
-        let is_kept =
-            |position: &usize| !matches!(self.project.definitions()[*position].body, Ok(Body::Streaming { .. }));
-        Self { project: self.project.clone(), positions: self.positions.iter().copied().filter(is_kept).collect() }
+        let is_kept = |position: &usize| {
+            !matches!(self.project.definitions()[*position].body, Ok(Body::Streaming { .. }))
+        };
+        Self {
+            project: self.project.clone(),
+            positions: self.positions.iter().copied().filter(is_kept).collect(),
+        }
     }
 
     pub fn project(&self) -> &Project {

@@ -65,7 +65,8 @@ pub struct SourceStatus {
     /// Why the two cannot be compared: the table is gone, unreadable, or another by the same name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
-    /// Says that the source's retention settings are about to let go of what the next refresh needs, or have.
+    /// Says that the source's retention settings are about to let go of what the next refresh
+    /// needs, or have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
     #[serde(skip)]
@@ -75,20 +76,36 @@ pub struct SourceStatus {
 impl Selection {
     pub async fn status(&self, options: &Options) -> Result<Vec<ModelStatus>, Problem> {
         let (warehouse, now) = (Arc::new(Warehouse::of(&self.project)), options.now);
-        let (engine, tables) =
-            (Arc::new(options.engine()?.0), Tables::open(&self.project, &warehouse, Vec::new()).await);
+        let (engine, tables) = (
+            Arc::new(options.engine()?.0),
+            Tables::open(&self.project, &warehouse, Vec::new()).await,
+        );
         let reading = self.models().enumerate().map(|(index, model)| {
-            let runner = Runner { engine: engine.clone(), options: options.clone(), metrics: Arc::default() };
-            let task =
-                Task { runner, tables: tables.clone(), warehouse: warehouse.clone(), selection: self.clone(), index };
+            let runner = Runner {
+                engine: engine.clone(),
+                options: options.clone(),
+                metrics: Arc::default(),
+            };
+            let task = Task {
+                runner,
+                tables: tables.clone(),
+                warehouse: warehouse.clone(),
+                selection: self.clone(),
+                index,
+            };
             async move {
-                task.model_status().await.map_err(|failure| failure.told_in(&self.project).in_file(&model.file.path))
+                task.model_status()
+                    .await
+                    .map_err(|failure| failure.told_in(&self.project).in_file(&model.file.path))
             }
         });
-        let records: Vec<_> = stream::iter(reading.collect_vec()).buffered(READ_AT_ONCE).collect().await;
-        // Records hold names in lower case, which a catalog may not know, so the models' own spelling comes first.
+        let records: Vec<_> =
+            stream::iter(reading.collect_vec()).buffered(READ_AT_ONCE).collect().await;
+        // Records hold names in lower case, which a catalog may not know, so the models' own
+        // spelling comes first.
         let written = self.models().flat_map(|model| self.project.inputs(model).tables);
-        let recorded = records.iter().flatten().flatten().flat_map(|(record, _)| record.sources.keys());
+        let recorded =
+            records.iter().flatten().flatten().flat_map(|(record, _)| record.sources.keys());
         let names = written.chain(recorded.map(|name| TableName::dotted(name))).unique().collect();
         let tables = Tables::open(&self.project, &warehouse, names).await;
 
@@ -97,10 +114,16 @@ impl Selection {
             let mut model_status = ModelStatus::unbuilt(model);
             match record {
                 Ok(None) => {}
-                Ok(Some((record, waiting))) => model_status.fill(record, &waiting, &tables, now).await,
-                Err(problem) => (model_status.status, model_status.error) = (Freshness::Failed, Some(problem)),
+                Ok(Some((record, waiting))) => {
+                    model_status.fill(record, &waiting, &tables, now).await
+                }
+                Err(problem) => {
+                    (model_status.status, model_status.error) = (Freshness::Failed, Some(problem))
+                }
             }
-            for parent in self.project.inputs(model).tables.iter().filter_map(|name| self.index_of(name)) {
+            for parent in
+                self.project.inputs(model).tables.iter().filter_map(|name| self.index_of(name))
+            {
                 model_status.inherit(&statuses[parent]);
             }
             statuses.push(model_status);
@@ -124,7 +147,13 @@ impl ModelStatus {
         }
     }
 
-    async fn fill(&mut self, record: atoll_engine::Status, waiting: &[File], tables: &Tables, now: DateTime<Utc>) {
+    async fn fill(
+        &mut self,
+        record: atoll_engine::Status,
+        waiting: &[File],
+        tables: &Tables,
+        now: DateTime<Utc>,
+    ) {
         self.files_waiting = waiting.len();
         (self.version, self.strategy) = (Some(record.version.0), Some(record.strategy));
         self.refreshed_at = Some(record.refreshed_at);
@@ -145,18 +174,25 @@ impl ModelStatus {
                 None => SourceStatus::lost(name, version, "it was dropped and made again".into()),
             });
         }
-        let current =
-            self.files_waiting == 0 && self.sources.iter().all(|source| source.latest_version == Some(source.version));
+        let current = self.files_waiting == 0
+            && self.sources.iter().all(|source| source.latest_version == Some(source.version));
         let oldest = self.sources.iter().filter_map(|source| source.unseen_since);
         let oldest = oldest.chain(waiting.iter().map(|file| file.modified)).min();
         self.status = if current { Freshness::Current } else { Freshness::Behind };
-        self.lag_seconds = if current { Some(0.0) } else { oldest.map(|time| (now - time).as_seconds_f64().max(0.0)) };
+        self.lag_seconds = if current {
+            Some(0.0)
+        } else {
+            oldest.map(|time| (now - time).as_seconds_f64().max(0.0))
+        };
     }
 
     fn inherit(&mut self, parent: &Self) {
-        if parent.status == Freshness::Behind && matches!(self.status, Freshness::Current | Freshness::Behind) {
+        if parent.status == Freshness::Behind
+            && matches!(self.status, Freshness::Current | Freshness::Behind)
+        {
             self.status = Freshness::Behind;
-            self.lag_seconds = self.lag_seconds.zip(parent.lag_seconds).map(|(own, inherited)| own.max(inherited));
+            self.lag_seconds =
+                self.lag_seconds.zip(parent.lag_seconds).map(|(own, inherited)| own.max(inherited));
         }
     }
 }
@@ -183,18 +219,28 @@ impl SourceStatus {
         if let Some(content) = content
             && latest.has_forked_from(version, content).await.unwrap_or(false)
         {
-            return Self::lost(name, version, "its history was rewritten since the last refresh".into());
+            return Self::lost(
+                name,
+                version,
+                "its history was rewritten since the last refresh".into(),
+            );
         }
         let (unseen_since, warning) = match latest.backlog(version).await {
             Ok(Backlog { since, expires }) => {
-                let soon = expires.filter(|&time| time - now < RETENTION_NOTICE).map(|time| time.format("%F %TZ"));
-                let warning =
-                    |time| format!("the changes of `{name}` may be removed from {time}; refresh before they are");
+                let soon = expires
+                    .filter(|&time| time - now < RETENTION_NOTICE)
+                    .map(|time| time.format("%F %TZ"));
+                let warning = |time| {
+                    format!(
+                        "the changes of `{name}` may be removed from {time}; refresh before they are"
+                    )
+                };
                 (since, soon.map(warning))
             }
-            Err(atoll_lake::Error::HistoryUnavailable { .. }) => {
-                (None, Some(format!("the history of `{name}` no longer reaches back to the last refresh")))
-            }
+            Err(atoll_lake::Error::HistoryUnavailable { .. }) => (
+                None,
+                Some(format!("the history of `{name}` no longer reaches back to the last refresh")),
+            ),
             Err(error) => return Self::lost(name, version, error.to_string()),
         };
         Self {

@@ -48,7 +48,11 @@ impl Project {
     /// Opens the tables and views of these names, and no others, so that a query over them can be
     /// bound.
     pub async fn catalog(&self, names: Vec<TableName>) -> impl Catalog + Send + Sync + use<> {
-        Tables::open_now(self, self.reads(names.iter().map(plain), Vec::new()).tables.into_iter().collect()).await
+        Tables::open_now(
+            self,
+            self.reads(names.iter().map(plain), Vec::new()).tables.into_iter().collect(),
+        )
+        .await
     }
 }
 
@@ -60,19 +64,32 @@ impl Tables {
 
     /// A name may turn out to be a stored view. It is then added to [`Self::project`], and what it
     /// reads is opened too.
-    pub(crate) async fn open(project: &Project, warehouse: &Arc<Warehouse>, mut names: Vec<TableName>) -> Self {
-        let (mut tables, mut views) =
-            (Self { project: project.clone(), found: HashMap::new(), views: HashMap::new() }, Vec::new());
+    pub(crate) async fn open(
+        project: &Project,
+        warehouse: &Arc<Warehouse>,
+        mut names: Vec<TableName>,
+    ) -> Self {
+        let (mut tables, mut views) = (
+            Self { project: project.clone(), found: HashMap::new(), views: HashMap::new() },
+            Vec::new(),
+        );
         while !names.is_empty() {
             let opening = names.into_iter().map(|name| {
                 let (project, warehouse) = (tables.project.clone(), warehouse.clone());
                 async move {
                     let key = name.clone();
-                    let opened = tokio::spawn(async move { open(&project, &warehouse, &name).await }).await;
-                    (key, opened.unwrap_or_else(|error| Err(SqlError::new(format!("internal error: {error}")))))
+                    let opened =
+                        tokio::spawn(async move { open(&project, &warehouse, &name).await }).await;
+                    (
+                        key,
+                        opened.unwrap_or_else(|error| {
+                            Err(SqlError::new(format!("internal error: {error}")))
+                        }),
+                    )
                 }
             });
-            let opened: Vec<_> = stream::iter(opening.collect_vec()).buffered(OPENED_AT_ONCE).collect().await;
+            let opened: Vec<_> =
+                stream::iter(opening.collect_vec()).buffered(OPENED_AT_ONCE).collect().await;
             let known = views.len();
             for (name, opened) in opened {
                 match opened {
@@ -85,7 +102,8 @@ impl Tables {
                 break;
             }
             tables.project = project.with(views.iter().cloned());
-            let read = tables.project.reads(views.iter().map(|view| view.name.clone()), Vec::new()).tables;
+            let read =
+                tables.project.reads(views.iter().map(|view| view.name.clone()), Vec::new()).tables;
             names = read.into_iter().filter(|name| !tables.found.contains_key(name)).collect();
         }
         tables
@@ -106,7 +124,9 @@ impl Tables {
     /// Just those that a model reads.
     pub(crate) fn read_by(&self, model: &Definition) -> Self {
         let names = self.project.inputs(model).tables.into_iter();
-        let found = names.filter_map(|name| self.found.get(&name).map(|table| (name, table.clone()))).collect();
+        let found = names
+            .filter_map(|name| self.found.get(&name).map(|table| (name, table.clone())))
+            .collect();
         Self { project: self.project.clone(), found, views: HashMap::new() }
     }
 
@@ -117,7 +137,10 @@ impl Tables {
                 .with_help("put the STREAM or AS OF on the table that the view reads"))
         };
         let found = self.found.get(table).cloned().unwrap_or_else(a_view);
-        self.found.insert(feed.name.clone(), found.map(|table| Table { name: feed.name.clone(), ..table }));
+        self.found.insert(
+            feed.name.clone(),
+            found.map(|table| Table { name: feed.name.clone(), ..table }),
+        );
     }
 
     /// Makes a feed stand for a view.
@@ -136,7 +159,11 @@ impl Tables {
     }
 
     pub(crate) fn inputs(&self, now: DateTime<Utc>) -> Inputs {
-        let pinned = self.found.values().flatten().filter_map(|t| Some((t.name.clone(), t.snapshot.clone()?)));
+        let pinned = self
+            .found
+            .values()
+            .flatten()
+            .filter_map(|t| Some((t.name.clone(), t.snapshot.clone()?)));
         Inputs { tables: pinned.collect(), now }
     }
 }
@@ -144,16 +171,26 @@ impl Tables {
 impl Catalog for Tables {
     fn lookup(&self, name: &TableName) -> Result<Option<Entry>, SqlError> {
         let name = self.views.get(name).cloned().unwrap_or_else(|| plain(name));
-        if let Some(Ok(Body::View { columns, query, dialect })) = self.project.definitions().get(&name).map(|d| &d.body)
+        if let Some(Ok(Body::View { columns, query, dialect })) =
+            self.project.definitions().get(&name).map(|d| &d.body)
         {
-            return Ok(Some(Entry::View { query: query.clone(), columns: columns.clone(), dialect: *dialect }));
+            return Ok(Some(Entry::View {
+                query: query.clone(),
+                columns: columns.clone(),
+                dialect: *dialect,
+            }));
         }
         let table = self.found.get(&name).cloned().transpose()?;
         Ok(table.map(|Table { name, schema, .. }| Entry::Table { name, schema }))
     }
 
     fn names(&self) -> Vec<String> {
-        self.project.definitions().keys().chain(self.found.keys()).map(TableName::to_string).collect()
+        self.project
+            .definitions()
+            .keys()
+            .chain(self.found.keys())
+            .map(TableName::to_string)
+            .collect()
     }
 }
 
@@ -162,7 +199,11 @@ enum Opened {
     View(StoredView),
 }
 
-async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Result<Opened, SqlError> {
+async fn open(
+    project: &Project,
+    warehouse: &Warehouse,
+    name: &TableName,
+) -> Result<Opened, SqlError> {
     let pinned = |name: &TableName, snapshot| Opened::Table(Table::pinned(name.clone(), snapshot));
     let unreadable = |error: atoll_lake::Error| project.unreadable(name, &error);
     if let Some((name, location)) = project.listed_tables().get_key_value(name) {
@@ -174,7 +215,8 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
     }
     if *name == TableName::dotted(EVENT_LOG) {
         let log = project.event_log().open().await.map_err(unreadable)?;
-        let empty = || SqlError::new("there is no event log yet").with_help("the first refresh starts it");
+        let empty =
+            || SqlError::new("there is no event log yet").with_help("the first refresh starts it");
         return log.map(|log| pinned(name, log)).ok_or_else(empty);
     }
     if let Some(path) = name.path() {
@@ -183,7 +225,9 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
             true => TableHandle::iceberg_at(&location).open().await,
             false => TableHandle::at(&location).open().await,
         };
-        let snapshot = opened.map_err(unreadable)?.ok_or_else(|| SqlError::new(format!("no table at {location}")))?;
+        let snapshot = opened
+            .map_err(unreadable)?
+            .ok_or_else(|| SqlError::new(format!("no table at {location}")))?;
         return Ok(pinned(name, snapshot));
     }
     if let [first, namespace @ .., table] = name.parts()
@@ -191,13 +235,16 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
         && !project.definitions().contains_key(name)
         && let Some((first, catalog)) = project.catalog_named(first)
     {
-        let snapshot = catalog.open(first, namespace, table, project.root()).await.map_err(unreadable)?;
-        let snapshot = snapshot.ok_or_else(|| SqlError::new(format!("no table `{name}` in the catalog `{first}`")))?;
+        let snapshot =
+            catalog.open(first, namespace, table, project.root()).await.map_err(unreadable)?;
+        let snapshot = snapshot
+            .ok_or_else(|| SqlError::new(format!("no table `{name}` in the catalog `{first}`")))?;
         return Ok(pinned(name, snapshot));
     }
     let folder = warehouse.find(name).await?;
     if folder.exists
-        && let Some(snapshot) = TableHandle::at(&folder.location).open().await.map_err(unreadable)?
+        && let Some(snapshot) =
+            TableHandle::at(&folder.location).open().await.map_err(unreadable)?
     {
         return Ok(pinned(&folder.name, snapshot));
     }
@@ -205,8 +252,11 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
         match entry::Entry::read(&folder.location).await? {
             Some(entry::Entry::View(view)) => return Ok(Opened::View(view)),
             Some(entry::Entry::Link(path)) => {
-                let snapshot = TableHandle::at(&project.locate(&path)?).open().await.map_err(unreadable)?;
-                let gone = || SqlError::new(format!("no table `{name}`: its location, {path}, holds none"));
+                let snapshot =
+                    TableHandle::at(&project.locate(&path)?).open().await.map_err(unreadable)?;
+                let gone = || {
+                    SqlError::new(format!("no table `{name}`: its location, {path}, holds none"))
+                };
                 return Ok(pinned(&folder.name, snapshot.ok_or_else(gone)?));
             }
             None => {}
@@ -220,7 +270,13 @@ async fn open(project: &Project, warehouse: &Warehouse, name: &TableName) -> Res
             .with_help(format!("run `atoll refresh --select +{name}` first")),
         None => {
             let mut known = warehouse.names().await;
-            known.extend(project.definitions().keys().chain(project.listed_tables().keys()).map(TableName::to_string));
+            known.extend(
+                project
+                    .definitions()
+                    .keys()
+                    .chain(project.listed_tables().keys())
+                    .map(TableName::to_string),
+            );
             missing(name, &folder.location.to_string(), known)
         }
     })
@@ -235,6 +291,8 @@ fn missing(name: &TableName, location: &str, mut known: Vec<String>) -> SqlError
     });
     match in_another_schema {
         Some(known) => error.with_help(format!("did you mean `{known}`?")),
-        None => error.with_help(format!("{location} holds no Delta table")).suggesting(&name.to_string(), known),
+        None => error
+            .with_help(format!("{location} holds no Delta table"))
+            .suggesting(&name.to_string(), known),
     }
 }

@@ -65,7 +65,8 @@ impl Start {
     }
 }
 
-/// Pins the sources, then runs `step` for each model. A step gives the table that the model's dependants are to read.
+/// Pins the sources, then runs `step` for each model. A step gives the table that the model's
+/// dependants are to read.
 pub(crate) async fn walk<T, F>(
     selection: &Selection,
     options: &Options,
@@ -94,7 +95,11 @@ where
         {
             let model = selection.model(index);
             let task = Task {
-                runner: Runner { engine: engine.clone(), options: options.clone(), metrics: Arc::default() },
+                runner: Runner {
+                    engine: engine.clone(),
+                    options: options.clone(),
+                    metrics: Arc::default(),
+                },
                 tables: tables.read_by(model),
                 warehouse: warehouse.clone(),
                 selection: selection.clone(),
@@ -105,7 +110,9 @@ where
         }
         let (index, result) = match running.join_next_with_id().await {
             Some(Ok((id, result))) => (indexes[&id], result),
-            Some(Err(error)) => (indexes[&error.id()], Err(Problem::new(format!("internal error: {error}")).into())),
+            Some(Err(error)) => {
+                (indexes[&error.id()], Err(Problem::new(format!("internal error: {error}")).into()))
+            }
             None => return Ok(endings.into_iter().flatten().collect()),
         };
         let name = &selection.model(index).name;
@@ -141,7 +148,10 @@ impl Selection {
         let tables = Tables::open_now(&self.project, Order::of(self).1).await;
         let (_, names) = Order::of(&self.within(tables.project()));
         let opened = names.iter().filter_map(|name| tables.get(name).cloned());
-        opened.filter_map_ok(|table| Some((table.name, table.snapshot?))).map(|table| Ok(table?)).collect()
+        opened
+            .filter_map_ok(|table| Some((table.name, table.snapshot?)))
+            .map(|table| Ok(table?))
+            .collect()
     }
 }
 
@@ -156,7 +166,8 @@ impl Order {
     /// Also gives the sources: all that the models read and that is not among them.
     fn of(selection: &Selection) -> (Self, Vec<TableName>) {
         let count = selection.models().count();
-        let (mut readers, mut awaited, mut sources) = (vec![Vec::new(); count], vec![0; count], Vec::new());
+        let (mut readers, mut awaited, mut sources) =
+            (vec![Vec::new(); count], vec![0; count], Vec::new());
         for (index, model) in selection.models().enumerate() {
             for name in selection.project.inputs(model).tables {
                 match selection.index_of(&name) {

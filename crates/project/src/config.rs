@@ -92,12 +92,16 @@ impl Config {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             _ => read_text(&path, FILE)?,
         };
-        Self::parse(&text, root).map_err(|(error, range)| Problem::in_bytes(error, FILE, &hide_tokens(&text), range))
+        Self::parse(&text, root)
+            .map_err(|(error, range)| Problem::in_bytes(error, FILE, &hide_tokens(&text), range))
     }
 
     fn parse(text: &str, root: &Path) -> Result<Self, (SqlError, Range<usize>)> {
-        let malformed = |error: toml::de::Error| (SqlError::new(error.message()), error.span().unwrap_or_default());
-        let keys: BTreeMap<Spanned<String>, toml::Value> = toml::from_str(text).map_err(malformed)?;
+        let malformed = |error: toml::de::Error| {
+            (SqlError::new(error.message()), error.span().unwrap_or_default())
+        };
+        let keys: BTreeMap<Spanned<String>, toml::Value> =
+            toml::from_str(text).map_err(malformed)?;
         if let Some(key) = keys.keys().find(|key| !KEYS.contains(&key.get_ref().as_str())) {
             let error = SqlError::new(format!("`{}` is not a setting", key.get_ref()))
                 .with_help(format!("the settings are {}", KEYS.join(", ")));
@@ -105,15 +109,22 @@ impl Config {
         }
         let written: ConfigFile = toml::from_str(text).map_err(malformed)?;
 
-        let locate = |place: &str| Location::parse(place, root).map_err(|error| SqlError::new(error.to_string()));
+        let locate = |place: &str| {
+            Location::parse(place, root).map_err(|error| SqlError::new(error.to_string()))
+        };
         let warehouse = written.warehouse.unwrap_or_else(|| Spanned::new(0..0, "lake".into()));
-        let dialect = written.dialect.map(|name| name.get_ref().parse().map_err(|error| (error, name.span())));
+        let dialect = written
+            .dialect
+            .map(|name| name.get_ref().parse().map_err(|error| (error, name.span())));
 
         let remote = written.remote.map(|text| {
-            text.get_ref().parse::<Remote>().map_err(|error| (SqlError::new(error.to_string()), text.span()))
+            text.get_ref()
+                .parse::<Remote>()
+                .map_err(|error| (SqlError::new(error.to_string()), text.span()))
         });
-        let setting =
-            |(name, value): (String, toml::Value)| (name, value.as_str().map_or(value.to_string(), Into::into));
+        let setting = |(name, value): (String, toml::Value)| {
+            (name, value.as_str().map_or(value.to_string(), Into::into))
+        };
         let engine = EngineConfig {
             kind: written.engine.unwrap_or_default(),
             remote: remote.transpose()?,
@@ -124,7 +135,10 @@ impl Config {
         for (name, value) in flatten(written.tables) {
             let wrong = |error| (error, find_key(text, &name));
             let place = value.as_str().ok_or_else(|| {
-                wrong(SqlError::new(format!("the table `{name}` needs a path or URL, not a {}", value.type_str())))
+                wrong(SqlError::new(format!(
+                    "the table `{name}` needs a path or URL, not a {}",
+                    value.type_str()
+                )))
             })?;
             if tables.insert(TableName::dotted(&name), locate(place).map_err(wrong)?).is_some() {
                 return Err(wrong(SqlError::new(format!("the table `{name}` is listed twice"))));
@@ -157,7 +171,9 @@ fn hide_tokens(text: &str) -> String {
 /// TOML reads `db.t = …` as a table within a table, and people mean a dotted name.
 fn flatten(table: toml::Table) -> Vec<(String, toml::Value)> {
     let entries = table.into_iter().flat_map(|(key, value)| match value {
-        toml::Value::Table(inner) => flatten(inner).into_iter().map(|(rest, v)| (format!("{key}.{rest}"), v)).collect(),
+        toml::Value::Table(inner) => {
+            flatten(inner).into_iter().map(|(rest, v)| (format!("{key}.{rest}"), v)).collect()
+        }
         value => vec![(key, value)],
     });
     entries.collect()
@@ -169,20 +185,31 @@ fn find_key(text: &str, name: &str) -> Range<usize> {
     let is_key = |&(offset, _): &(usize, &str)| {
         text[section + offset + name.len()..].trim_start_matches(['"', '\'', ' ']).starts_with('=')
     };
-    let start = text[section..].match_indices(name).find(is_key).map_or(section, |(offset, _)| section + offset);
+    let start = text[section..]
+        .match_indices(name)
+        .find(is_key)
+        .map_or(section, |(offset, _)| section + offset);
     start..start + name.len()
 }
 
 /// A nested table is there both whole, for loops, and under its dotted names, for `${a.b}`.
 fn variables(table: toml::Table) -> Vars {
-    flatten(table.clone()).into_iter().chain(table).map(|(name, value)| (name, template_value(value))).collect()
+    flatten(table.clone())
+        .into_iter()
+        .chain(table)
+        .map(|(name, value)| (name, template_value(value)))
+        .collect()
 }
 
 fn template_value(value: toml::Value) -> minijinja::Value {
     match value {
         toml::Value::Datetime(time) => time.to_string().into(),
-        toml::Value::Array(items) => items.into_iter().map(template_value).collect::<Vec<_>>().into(),
-        toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, template_value(value))).collect(),
+        toml::Value::Array(items) => {
+            items.into_iter().map(template_value).collect::<Vec<_>>().into()
+        }
+        toml::Value::Table(table) => {
+            table.into_iter().map(|(key, value)| (key, template_value(value))).collect()
+        }
         value => minijinja::Value::from_serialize(value),
     }
 }

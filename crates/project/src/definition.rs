@@ -33,12 +33,19 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn new(name: TableName, file: &Arc<File>, span: Span, body: Result<Body, Problem>, feeds: Vec<Feed>) -> Self {
+    pub fn new(
+        name: TableName,
+        file: &Arc<File>,
+        span: Span,
+        body: Result<Body, Problem>,
+        feeds: Vec<Feed>,
+    ) -> Self {
         let named = body.iter().flat_map(Body::queries).flat_map(referenced_tables);
-        let references = named.filter_map(|(name, span)| match feeds.iter().find(|feed| feed.name == name) {
-            Some(feed) => feed.table().map(|table| (table.clone(), span)),
-            None => Some((plain(&name), span)),
-        });
+        let references =
+            named.filter_map(|(name, span)| match feeds.iter().find(|feed| feed.name == name) {
+                Some(feed) => feed.table().map(|table| (table.clone(), span)),
+                None => Some((plain(&name), span)),
+            });
         let references = references.unique_by(|(name, _)| name.clone()).collect();
         let flows = if let Ok(Body::Streaming { flows, .. }) = &body { flows.len() } else { 0 };
         let flow_files = vec![file.clone(); flows];
@@ -48,10 +55,15 @@ impl Definition {
     /// A view of the warehouse. Its text stands in for a file.
     pub fn stored(name: TableName, view: StoredView) -> Self {
         let file = Arc::new(File::of_text(&format!("the view {name}"), &view.query));
-        match view.dialect.parse().and_then(|dialect| atoll_statements::parse_view(&view.query, view.columns, dialect))
+        match view
+            .dialect
+            .parse()
+            .and_then(|dialect| atoll_statements::parse_view(&view.query, view.columns, dialect))
         {
             Ok((body, feeds)) => Self::new(name, &file, Span::empty(), Ok(body), feeds),
-            Err(error) => Self::new(name, &file, Span::empty(), Err(file.problem(error)), Vec::new()),
+            Err(error) => {
+                Self::new(name, &file, Span::empty(), Err(file.problem(error)), Vec::new())
+            }
         }
     }
 
@@ -61,23 +73,30 @@ impl Definition {
     }
 
     fn is_completed_by(&self, other: &Self) -> bool {
-        let are_streaming = [self, other].iter().all(|both| matches!(both.body, Ok(Body::Streaming { .. })));
+        let are_streaming =
+            [self, other].iter().all(|both| matches!(both.body, Ok(Body::Streaming { .. })));
         are_streaming && (self.is_flow() || other.is_flow())
     }
 
-    /// Takes in another statement about the same streaming table. The one that declares it gives the place.
+    /// Takes in another statement about the same streaming table. The one that declares it gives
+    /// the place.
     fn absorb(&mut self, mut other: Self) {
         if !other.is_flow() {
             std::mem::swap(self, &mut other);
         }
-        let (Ok(Body::Streaming { flows, .. }), Ok(Body::Streaming { flows: more, .. })) = (&mut self.body, other.body)
+        let (Ok(Body::Streaming { flows, .. }), Ok(Body::Streaming { flows: more, .. })) =
+            (&mut self.body, other.body)
         else {
             return;
         };
-        if let Some(twin) = more.iter().find(|flow| flows.iter().any(|known| known.name == flow.name)) {
+        if let Some(twin) =
+            more.iter().find(|flow| flows.iter().any(|known| known.name == flow.name))
+        {
             let error =
-                SqlError::new(format!("two flows into `{}` are called `{}`", self.name, twin.name)).at(twin.span);
-            self.body = Err(other.file.problem(error.with_help("name each with CREATE FLOW name AS …")));
+                SqlError::new(format!("two flows into `{}` are called `{}`", self.name, twin.name))
+                    .at(twin.span);
+            self.body =
+                Err(other.file.problem(error.with_help("name each with CREATE FLOW name AS …")));
             return;
         }
         flows.extend(more);
@@ -104,7 +123,11 @@ impl Definition {
 }
 
 /// What a file defines.
-pub(crate) fn define(file: Arc<File>, unreadable: Option<Problem>, dialect: Dialect) -> Vec<Definition> {
+pub(crate) fn define(
+    file: Arc<File>,
+    unreadable: Option<Problem>,
+    dialect: Dialect,
+) -> Vec<Definition> {
     let parsed = match unreadable {
         Some(problem) => Err(problem),
         None => atoll_statements::parse(&file.sql, dialect).map_err(|error| file.problem(error)),
@@ -118,19 +141,24 @@ pub(crate) fn define(file: Arc<File>, unreadable: Option<Problem>, dialect: Dial
             statements.into_iter().map(definition).collect()
         }
         Err(problem) => {
-            let failed = |name| Definition::new(name, &file, Span::empty(), Err(problem.clone()), Vec::new());
+            let failed = |name| {
+                Definition::new(name, &file, Span::empty(), Err(problem.clone()), Vec::new())
+            };
             apparent_names(&file).into_iter().map(failed).collect()
         }
     }
 }
 
-/// What a file that cannot be parsed seems to define, so that its dependants wait rather than read stale tables.
+/// What a file that cannot be parsed seems to define, so that its dependants wait rather than read
+/// stale tables.
 fn apparent_names(file: &File) -> Vec<TableName> {
     static CREATE: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?im-u)^\s*create\s[a-z\s]*?\b(?:view|table)\s+(?:if\s+not\s+exists\s+)?([\w.`]+)[\s(;]";
         Regex::new(pattern).expect("the pattern is valid")
     });
-    let names = CREATE.captures_iter(&file.sql).map(|found| plain(&TableName::dotted(&found[1].replace('`', ""))));
+    let names = CREATE
+        .captures_iter(&file.sql)
+        .map(|found| plain(&TableName::dotted(&found[1].replace('`', ""))));
     let names: Vec<_> = names.unique().collect();
     if names.is_empty() { vec![file.stem()] } else { names }
 }
@@ -138,7 +166,9 @@ fn apparent_names(file: &File) -> Vec<TableName> {
 pub(crate) fn add(definitions: &mut Definitions, mut definition: Definition, config: &Config) {
     let name = definition.name.clone();
     if config.tables.contains_key(&name) {
-        let error = SqlError::new(format!("`{name}` is a source in atoll.toml, so it cannot be defined here"));
+        let error = SqlError::new(format!(
+            "`{name}` is a source in atoll.toml, so it cannot be defined here"
+        ));
         definition.fail(error.with_help("rename one of them"));
     }
     match definitions.get_mut(&name) {
@@ -147,14 +177,17 @@ pub(crate) fn add(definitions: &mut Definitions, mut definition: Definition, con
         Some(first) if first.is_completed_by(&definition) => first.absorb(definition),
         Some(first) => {
             if definition.body.is_ok() && (first.is_flow() || definition.is_flow()) {
-                definition.fail(SqlError::new(format!("a flow writes to `{name}`, which is not a streaming table")));
+                definition.fail(SqlError::new(format!(
+                    "a flow writes to `{name}`, which is not a streaming table"
+                )));
             } else if definition.body.is_ok() {
                 let help = if Arc::ptr_eq(&first.file, &definition.file) {
                     "give each query of this file a name of its own: CREATE MATERIALIZED VIEW name AS …".into()
                 } else {
                     format!("it is also defined in {}", first.file.path)
                 };
-                definition.fail(SqlError::new(format!("`{name}` is defined twice")).with_help(help));
+                definition
+                    .fail(SqlError::new(format!("`{name}` is defined twice")).with_help(help));
             }
             first.body = definition.body;
         }
@@ -163,8 +196,11 @@ pub(crate) fn add(definitions: &mut Definitions, mut definition: Definition, con
 
 /// Fails the flows whose table no statement has declared.
 pub(crate) fn finish(mut definitions: Definitions) -> Definitions {
-    let declared =
-        definitions.values().filter(|definition| !definition.is_flow()).map(|d| d.name.to_string()).collect_vec();
+    let declared = definitions
+        .values()
+        .filter(|definition| !definition.is_flow())
+        .map(|d| d.name.to_string())
+        .collect_vec();
     for flow in definitions.values_mut().filter(|definition| definition.is_flow()) {
         let error = SqlError::new(format!("there is no streaming table `{}`", flow.name))
             .with_help(format!("declare it with CREATE STREAMING TABLE {};", flow.name));

@@ -1,7 +1,8 @@
-//! What a name's folder may hold in place of a Delta table: a view, or a link to a table that lies elsewhere.
+//! What a name's folder may hold in place of a Delta table: a view, or a link to a table that lies
+//! elsewhere.
 //!
-//! Either is one small file, which is replaced whole. A Delta table in the same folder comes first, so a table takes
-//! an entry's place with its first commit.
+//! Either is one small file, which is replaced whole. A Delta table in the same folder comes first,
+//! so a table takes an entry's place with its first commit.
 
 use std::collections::BTreeMap;
 
@@ -52,7 +53,10 @@ impl Entry {
 
     /// Whether the folder's entry is not even JSON with a format version.
     pub async fn is_damaged(folder: &Location) -> atoll_lake::Result<bool> {
-        Ok(folder.read(ENTRY).await?.is_some_and(|json| serde_json::from_slice::<Versioned<Nothing>>(&json).is_err()))
+        Ok(folder
+            .read(ENTRY)
+            .await?
+            .is_some_and(|json| serde_json::from_slice::<Versioned<Nothing>>(&json).is_err()))
     }
 
     pub async fn write(&self, folder: &Location) -> atoll_lake::Result<()> {
@@ -71,15 +75,18 @@ pub async fn check_schema(folder: &Location) -> Result<(), SqlError> {
 }
 
 async fn read<T: DeserializeOwned>(folder: &Location, name: &str) -> Result<Option<T>, SqlError> {
-    let Some(json) = folder.read(name).await.map_err(|error| SqlError::new(error.to_string()))? else {
+    let Some(json) = folder.read(name).await.map_err(|error| SqlError::new(error.to_string()))?
+    else {
         return Ok(None);
     };
     let path = folder.join(name);
-    let help = if name == ENTRY { "drop the table or view, and make it again" } else { "remove the file" };
+    let help =
+        if name == ENTRY { "drop the table or view, and make it again" } else { "remove the file" };
     let damaged = |error| SqlError::new(format!("{path} is damaged: {error}")).with_help(help);
     let found = serde_json::from_slice::<Versioned<Nothing>>(&json).map_err(damaged)?.format;
     if found > FORMAT {
-        let message = format!("{path} has format version {found}, and this Atoll reads up to {FORMAT}");
+        let message =
+            format!("{path} has format version {found}, and this Atoll reads up to {FORMAT}");
         return Err(SqlError::new(message).with_help("upgrade Atoll"));
     }
     Ok(Some(serde_json::from_slice::<Versioned<T>>(&json).map_err(damaged)?.content))

@@ -20,11 +20,13 @@ pub struct File {
 }
 
 impl File {
-    /// Reads and renders a file. If that fails it still gives what text there is, for the names in it.
+    /// Reads and renders a file. If that fails it still gives what text there is, for the names in
+    /// it.
     pub(crate) fn read(root: &Path, path: &Path, vars: &Arc<Vars>) -> (Self, Option<Problem>) {
         let label = path.strip_prefix(root).unwrap_or(path).display().to_string();
         let (sql, template, problem) = match read_text(path, &label) {
-            Ok(text) if template::is_template(&text) => match template::render(&text, &label, vars) {
+            Ok(text) if template::is_template(&text) => match template::render(&text, &label, vars)
+            {
                 Ok(sql) => (sql, Some(text), None),
                 Err(problem) => (text, None, Some(problem)),
             },
@@ -42,8 +44,13 @@ impl File {
     pub fn text_at(&self, span: Span) -> &str {
         let sql = self.sql.strip_prefix('\u{feff}').unwrap_or(&self.sql);
         let [start, end] = [span.start, span.end].map(|place| {
-            let line: usize = sql.split_inclusive('\n').take(place.line as usize - 1).map(str::len).sum();
-            line + sql[line..].chars().take(place.column as usize - 1).map(char::len_utf8).sum::<usize>()
+            let line: usize =
+                sql.split_inclusive('\n').take(place.line as usize - 1).map(str::len).sum();
+            line + sql[line..]
+                .chars()
+                .take(place.column as usize - 1)
+                .map(char::len_utf8)
+                .sum::<usize>()
         });
         &sql[start..end]
     }
@@ -62,15 +69,22 @@ impl File {
     }
 }
 
-/// Every `.sql` file below a folder, in order of name. Hidden ones, which editors leave behind, do not count.
+/// Every `.sql` file below a folder, in order of name. Hidden ones, which editors leave behind, do
+/// not count.
 pub(crate) fn discover(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
-    let is_sql = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
+    let is_sql = |path: &Path| {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
+    };
     let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_hidden = |path: &Path| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
     let mut paths = Vec::new();
     for entry in entries.filter_entry(|entry| !is_hidden(entry.path())) {
         match entry {
-            Ok(entry) if entry.file_type().is_file() && is_sql(entry.path()) => paths.push(entry.into_path()),
+            Ok(entry) if entry.file_type().is_file() && is_sql(entry.path()) => {
+                paths.push(entry.into_path())
+            }
             Ok(_) => {}
             Err(error) => match error.path() {
                 Some(path) if is_hidden(path) => {}
@@ -85,7 +99,8 @@ pub(crate) fn discover(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
 
 /// A file's text, without a byte-order mark and with `\n` ending its lines.
 pub fn read_text(path: &Path, label: &str) -> Result<String, Problem> {
-    let bytes = std::fs::read(path).map_err(|error| Problem::new(format!("cannot read {label}: {error}")))?;
+    let bytes = std::fs::read(path)
+        .map_err(|error| Problem::new(format!("cannot read {label}: {error}")))?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     match text.find(char::REPLACEMENT_CHARACTER) {

@@ -38,7 +38,10 @@ pub enum JobKind {
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(untagged, expecting = "expected a line for the shell, or a list of a program and its arguments")]
+#[serde(
+    untagged,
+    expecting = "expected a line for the shell, or a list of a program and its arguments"
+)]
 pub enum Command {
     Line(String),
     Words(Vec<String>),
@@ -86,27 +89,45 @@ impl Jobs {
     pub(crate) fn new(written: JobConfigs, databricks: Databricks) -> Result<Self, Mistake> {
         let mut all = IndexMap::new();
         for (name, job) in written {
-            let wrong = |what: &str| (SqlError::new(format!("the job `{name}` {what}")), name.span());
+            let wrong =
+                |what: &str| (SqlError::new(format!("the job `{name}` {what}")), name.span());
             let kind = match (job.command, job.sql, job.notebook, job.parameters) {
-                (Some(Command::Words(words)), ..) if words.is_empty() => return Err(wrong("has an empty command")),
+                (Some(Command::Words(words)), ..) if words.is_empty() => {
+                    return Err(wrong("has an empty command"));
+                }
                 (Some(command), None, None, None) => JobKind::Command(command),
                 (None, Some(path), None, None) => JobKind::Sql(path),
-                (None, None, Some(path), given) => JobKind::Notebook { path, parameters: given.unwrap_or_default() },
-                (_, _, None, Some(_)) => return Err(wrong("has `parameters`, which only a notebook takes")),
+                (None, None, Some(path), given) => {
+                    JobKind::Notebook { path, parameters: given.unwrap_or_default() }
+                }
+                (_, _, None, Some(_)) => {
+                    return Err(wrong("has `parameters`, which only a notebook takes"));
+                }
                 _ => return Err(wrong("needs exactly one of `command`, `sql` and `notebook`")),
             };
-            if let Some(cluster) = job.cluster.as_ref().filter(|key| !databricks.clusters.contains_key(key.get_ref())) {
+            if let Some(cluster) =
+                job.cluster.as_ref().filter(|key| !databricks.clusters.contains_key(key.get_ref()))
+            {
                 let error = SqlError::new(format!("there is no cluster `{cluster}`"))
                     .with_help(format!("describe it under [databricks.clusters.{cluster}]"));
-                return Err((error.suggesting(cluster.get_ref(), databricks.clusters.keys()), cluster.span()));
+                return Err((
+                    error.suggesting(cluster.get_ref(), databricks.clusters.keys()),
+                    cluster.span(),
+                ));
             }
             if job.timeout.is_some_and(|timeout| timeout.is_zero()) {
                 return Err(wrong("has a timeout of 0; for no limit, leave it out"));
             }
-            if name.get_ref().is_empty() || name.get_ref().contains(|c: char| c.is_whitespace() || ",+`".contains(c)) {
+            if name.get_ref().is_empty()
+                || name.get_ref().contains(|c: char| c.is_whitespace() || ",+`".contains(c))
+            {
                 return Err(wrong("needs a name without spaces, commas, plus signs or backticks"));
             }
-            let patience = Patience { retries: job.retries, retry_delay: job.retry_delay, timeout: job.timeout };
+            let patience = Patience {
+                retries: job.retries,
+                retry_delay: job.retry_delay,
+                timeout: job.timeout,
+            };
             let job = Job { kind, patience, cluster: job.cluster.map(Spanned::into_inner) };
             if all.insert(TableName::dotted(name.get_ref()), job).is_some() {
                 return Err(wrong("is declared twice, since names ignore letter case"));
@@ -118,7 +139,10 @@ impl Jobs {
 
 impl Databricks {
     /// The cluster with this key, or else the default one, or else the first.
-    pub fn cluster(&self, key: Option<&str>) -> Option<(&String, &serde_json::Map<String, serde_json::Value>)> {
+    pub fn cluster(
+        &self,
+        key: Option<&str>,
+    ) -> Option<(&String, &serde_json::Map<String, serde_json::Value>)> {
         self.clusters.get_key_value(key.unwrap_or(DEFAULT_CLUSTER)).or(self.clusters.first())
     }
 }
@@ -126,13 +150,18 @@ impl Databricks {
 impl Patience {
     /// Reads `90`, in seconds, or `1m 30s`.
     pub fn duration(text: &str) -> Result<Duration, &'static str> {
-        let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        seconds.or(humantime::parse_duration(text).ok()).ok_or("write a time as seconds, or as in 90s, 10m or 2h")
+        let seconds =
+            text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        seconds
+            .or(humantime::parse_duration(text).ok())
+            .ok_or("write a time as seconds, or as in 90s, 10m or 2h")
     }
 
     /// The same, for a time limit.
     pub fn limit(text: &str) -> Result<Duration, &'static str> {
-        Some(Self::duration(text)?).filter(|limit| !limit.is_zero()).ok_or("nothing can be done in a time of 0")
+        Some(Self::duration(text)?)
+            .filter(|limit| !limit.is_zero())
+            .ok_or("nothing can be done in a time of 0")
     }
 
     pub fn or(self, defaults: Self) -> Self {

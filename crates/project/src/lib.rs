@@ -1,4 +1,5 @@
-//! A project as it is written, and the names of its tables. Nothing here runs a query or opens a table.
+//! A project as it is written, and the names of its tables. Nothing here runs a query or opens a
+//! table.
 //!
 //! [`ParsedProject::open`] reads a folder. Every mistake reaches the user as a [`Problem`].
 //!

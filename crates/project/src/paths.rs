@@ -28,7 +28,8 @@ pub fn sort<I: Iterator<Item = usize>>(count: usize, parents: impl Fn(usize) -> 
             graph.add_edge(node, nodes[parent], ());
         }
     }
-    let is_tangle = |nodes: &Vec<NodeIndex>| nodes.len() > 1 || graph.contains_edge(nodes[0], nodes[0]);
+    let is_tangle =
+        |nodes: &Vec<NodeIndex>| nodes.len() > 1 || graph.contains_edge(nodes[0], nodes[0]);
     let tangles = kosaraju_scc(&graph).into_iter().filter(is_tangle).map(|component| {
         let members = component.iter().map(|node| node.index()).collect();
         Tangle { cycle: cycle(&members, &parents), members }
@@ -42,7 +43,10 @@ pub fn sort<I: Iterator<Item = usize>>(count: usize, parents: impl Fn(usize) -> 
     Sorted { order, tangles: tangles.collect() }
 }
 
-fn cycle<I: Iterator<Item = usize>>(members: &BTreeSet<usize>, parents: impl Fn(usize) -> I) -> Vec<usize> {
+fn cycle<I: Iterator<Item = usize>>(
+    members: &BTreeSet<usize>,
+    parents: impl Fn(usize) -> I,
+) -> Vec<usize> {
     let Some(&start) = members.first() else { return Vec::new() };
     let mut reached_from = HashMap::new();
     let mut queue = VecDeque::from([start]);
@@ -63,7 +67,10 @@ fn cycle<I: Iterator<Item = usize>>(members: &BTreeSet<usize>, parents: impl Fn(
 }
 
 /// Some nodes, and all that `next` leads to from them.
-pub fn reach<I: Iterator<Item = usize>>(mut pending: Vec<usize>, next: impl Fn(usize) -> I) -> BTreeSet<usize> {
+pub fn reach<I: Iterator<Item = usize>>(
+    mut pending: Vec<usize>,
+    next: impl Fn(usize) -> I,
+) -> BTreeSet<usize> {
     let mut seen: BTreeSet<usize> = pending.iter().copied().collect();
     while let Some(node) = pending.pop() {
         pending.extend(next(node).filter(|&neighbour| seen.insert(neighbour)));

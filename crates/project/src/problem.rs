@@ -48,11 +48,20 @@ impl Problem {
     /// Places a mistake in the SQL that it was found in. `label` names that text, as a path does.
     pub fn in_text(error: SqlError, label: &str, text: &str) -> Self {
         let mark = error.span.map(|span| Mark::new(span, text.trim_start_matches('\u{feff}')));
-        Self { message: error.message, place: Some(Box::new(Place { file: label.into(), mark })), help: error.help }
+        Self {
+            message: error.message,
+            place: Some(Box::new(Place { file: label.into(), mark })),
+            help: error.help,
+        }
     }
 
     /// Places a mistake at a range of bytes.
-    pub fn in_bytes(error: SqlError, label: &str, text: &str, range: std::ops::Range<usize>) -> Self {
+    pub fn in_bytes(
+        error: SqlError,
+        label: &str,
+        text: &str,
+        range: std::ops::Range<usize>,
+    ) -> Self {
         let location = |offset: usize| {
             let before = &text[..text.floor_char_boundary(offset)];
             let line = before.rsplit('\n').next().unwrap_or_default();
@@ -72,14 +81,18 @@ impl Problem {
         self
     }
 
-    /// Renumbers the quoted line, which came out of a template, as the template's line that is most like it.
+    /// Renumbers the quoted line, which came out of a template, as the template's line that is most
+    /// like it.
     pub fn traced_to(mut self, template: &str) -> Self {
         if let Some(mark) = self.place.as_mut().and_then(|place| place.mark.as_mut()) {
             let rank = |(number, line): &(usize, &str)| {
                 let unlike = 1.0 - strsim::sorensen_dice(line, &mark.text);
                 ((unlike * 1000.0) as u32, number.abs_diff(mark.line))
             };
-            mark.line = (1..).zip(template.lines()).min_by_key(rank).map_or(mark.line, |(number, _)| number);
+            mark.line = (1..)
+                .zip(template.lines())
+                .min_by_key(rank)
+                .map_or(mark.line, |(number, _)| number);
         }
         self
     }
@@ -96,17 +109,23 @@ impl Mark {
         let (line, column) = (span.start.line.max(1) as usize, span.start.column.max(1) as usize);
         let text = source.lines().nth(line - 1).unwrap_or_default().replace(char::is_control, " ");
         let line_end = text.chars().count() + 1;
-        let end = if span.end.line == span.start.line { line_end.min(span.end.column as usize) } else { line_end };
+        let end = if span.end.line == span.start.line {
+            line_end.min(span.end.column as usize)
+        } else {
+            line_end
+        };
         Self { line, column, width: end.saturating_sub(column).clamp(1, CONTEXT), text }
     }
 
-    /// The part of the line around the mistake, and how many characters of it come before the mistake.
+    /// The part of the line around the mistake, and how many characters of it come before the
+    /// mistake.
     fn excerpt(&self) -> (String, usize) {
         let skipped = (self.column - 1).saturating_sub(CONTEXT);
         let before = self.column - 1 - skipped;
         let mut rest = self.text.chars().skip(skipped);
         let shown: String = rest.by_ref().take(before + self.width + CONTEXT).collect();
-        let (head, tail) = (if skipped > 0 { "…" } else { "" }, if rest.next().is_some() { "…" } else { "" });
+        let (head, tail) =
+            (if skipped > 0 { "…" } else { "" }, if rest.next().is_some() { "…" } else { "" });
         (format!("{head}{}{tail}", shown.trim_end()), before + usize::from(skipped > 0))
     }
 }
@@ -161,8 +180,10 @@ mod tests {
 
     #[test]
     fn finds_the_line_of_the_template() {
-        let problem = about("amuont", "SELECT 1;\nSELECT 2;\nSELECT 3;\nSELECT 4;\nSELECT amuont FROM t_a");
-        let template = "{% for i in range(4) %}SELECT {{ i }};\n{% endfor %}\nSELECT amuont FROM t_{{ x }}";
+        let problem =
+            about("amuont", "SELECT 1;\nSELECT 2;\nSELECT 3;\nSELECT 4;\nSELECT amuont FROM t_a");
+        let template =
+            "{% for i in range(4) %}SELECT {{ i }};\n{% endfor %}\nSELECT amuont FROM t_{{ x }}";
         assert!(problem.traced_to(template).to_string().contains("m.sql:3:8"));
     }
 }

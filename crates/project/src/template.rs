@@ -15,8 +15,10 @@ pub(crate) type Vars = BTreeMap<String, Value>;
 /// A parameter, or a stretch of Jinja, within which `${…}` means nothing.
 static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
     let raw = r"\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}";
-    Regex::new(&format!(r"(?s){raw}|\{{#.*?#\}}|\{{%.*?%\}}|\{{\{{.*?\}}\}}|\$\{{([A-Za-z_][A-Za-z0-9_.-]*)\}}"))
-        .expect("the pattern is valid")
+    Regex::new(&format!(
+        r"(?s){raw}|\{{#.*?#\}}|\{{%.*?%\}}|\{{\{{.*?\}}\}}|\$\{{([A-Za-z_][A-Za-z0-9_.-]*)\}}"
+    ))
+    .expect("the pattern is valid")
 });
 
 pub(crate) fn is_template(text: &str) -> bool {
@@ -25,8 +27,10 @@ pub(crate) fn is_template(text: &str) -> bool {
 
 pub(crate) fn render(text: &str, path: &str, vars: &Arc<Vars>) -> Result<String, Problem> {
     let placed = |error, range| Problem::in_bytes(error, path, text, range);
-    if let Some(name) =
-        PARAMETER.captures_iter(text).filter_map(|found| found.get(1)).find(|name| !vars.contains_key(name.as_str()))
+    if let Some(name) = PARAMETER
+        .captures_iter(text)
+        .filter_map(|found| found.get(1))
+        .find(|name| !vars.contains_key(name.as_str()))
     {
         return Err(placed(undefined(name.as_str(), vars), name.range()));
     }
@@ -43,11 +47,14 @@ pub(crate) fn render(text: &str, path: &str, vars: &Arc<Vars>) -> Result<String,
     let vars = vars.clone();
     jinja.add_function("var", move |name: &str, default: Option<Value>| {
         vars.get(name).cloned().or(default).ok_or_else(|| {
-            Error::new(ErrorKind::UndefinedError, "no such variable").with_source(undefined(name, &vars))
+            Error::new(ErrorKind::UndefinedError, "no such variable")
+                .with_source(undefined(name, &vars))
         })
     });
     jinja.render_str(&source, ()).map_err(|error| {
-        let ours = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<SqlError>()).cloned();
+        let ours = std::error::Error::source(&error)
+            .and_then(|cause| cause.downcast_ref::<SqlError>())
+            .cloned();
         let mistake = ours.unwrap_or_else(|| {
             let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
             SqlError::new(format!("{} in the template{detail}", error.kind()))
@@ -68,7 +75,9 @@ mod tests {
 
     fn rendered(text: &str) -> Result<String, String> {
         let vars = [("region", "emea"), ("list", "a,b"), ("odd", "{{ 1 }} ${region}")];
-        let vars = Arc::new(vars.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect());
+        let vars = Arc::new(
+            vars.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect(),
+        );
         render(text, "m.sql", &vars).map_err(|problem| problem.to_string())
     }
 
@@ -80,14 +89,20 @@ mod tests {
 
     #[test]
     fn values_and_raw_blocks_stay_text() {
-        assert_eq!(rendered("${odd} {% raw %}${no} {{{% endraw %}").unwrap(), "{{ 1 }} ${region} ${no} {{");
+        assert_eq!(
+            rendered("${odd} {% raw %}${no} {{{% endraw %}").unwrap(),
+            "{{ 1 }} ${region} ${no} {{"
+        );
     }
 
     #[test]
     fn places_an_unset_variable() {
         for text in ["SELECT\n'${regoin}'", "SELECT\n'{{ var('regoin') }}'"] {
             let shown = rendered(text).unwrap_err();
-            assert!(shown.contains("m.sql:2:") && shown.contains("did you mean `region`?"), "{shown}");
+            assert!(
+                shown.contains("m.sql:2:") && shown.contains("did you mean `region`?"),
+                "{shown}"
+            );
         }
     }
 }

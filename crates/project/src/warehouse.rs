@@ -1,4 +1,5 @@
-//! From names to folders: `db.t` is `db/t` in the warehouse, in whatever letter case that folder has.
+//! From names to folders: `db.t` is `db/t` in the warehouse, in whatever letter case that folder
+//! has.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -38,14 +39,17 @@ impl Warehouse {
     pub async fn find(&self, name: &TableName) -> Result<Folder, SqlError> {
         if let Some(part) = name.parts().iter().find(|part| !can_name_a_folder(part)) {
             return Err(SqlError::new(format!("`{part}` cannot be part of a table's name"))
-                .with_help("give a table outside the warehouse a name under [tables] in atoll.toml"));
+                .with_help(
+                    "give a table outside the warehouse a name under [tables] in atoll.toml",
+                ));
         }
         let mut paths = vec![Vec::new()];
         for part in name.parts() {
             let mut deeper = Vec::new();
             for path in &paths {
                 let children = self.children(path).await?;
-                let matching = children.iter().filter(|child| child.to_lowercase() == part.to_lowercase());
+                let matching =
+                    children.iter().filter(|child| child.to_lowercase() == part.to_lowercase());
                 deeper.extend(matching.map(|child| [path, std::slice::from_ref(child)].concat()));
             }
             if deeper.is_empty() {
@@ -56,25 +60,32 @@ impl Warehouse {
         }
         if let [one, other, ..] = &paths[..] {
             let (one, other) = (self.location(one), self.location(other));
-            return Err(SqlError::new(format!("`{name}` could be {one} or {other}, since names ignore letter case"))
-                .with_help("rename one of the folders"));
+            return Err(SqlError::new(format!(
+                "`{name}` could be {one} or {other}, since names ignore letter case"
+            ))
+            .with_help("rename one of the folders"));
         }
         self.folder(paths.remove(0), true)
     }
 
-    /// Where a table is or may be made. Tables never nest: the outer one's VACUUM would take the inner one's files.
+    /// Where a table is or may be made. Tables never nest: the outer one's VACUUM would take the
+    /// inner one's files.
     pub async fn home(&self, name: &TableName) -> Result<Location, SqlError> {
         let folder = self.find(name).await?;
         let path = folder.name.parts();
         self.require_no_table_above(name, &path[..path.len() - 1]).await?;
         if folder.exists && !self.is_table(path).await? {
             if self.children(path).await?.iter().any(|child| child == SCHEMA) {
-                return Err(SqlError::new(format!("`{name}` is a schema")).with_help("choose another name"));
+                return Err(
+                    SqlError::new(format!("`{name}` is a schema")).with_help("choose another name")
+                );
             }
             for child in self.children(path).await?.iter() {
                 if self.is_table(&[path, std::slice::from_ref(child)].concat()).await? {
-                    return Err(SqlError::new(format!("`{name}` is the schema that holds the table `{name}.{child}`"))
-                        .with_help("choose another name"));
+                    return Err(SqlError::new(format!(
+                        "`{name}` is the schema that holds the table `{name}.{child}`"
+                    ))
+                    .with_help("choose another name"));
                 }
             }
         }
@@ -119,14 +130,16 @@ impl Warehouse {
         let (mut tables, mut level) = (Vec::new(), vec![folder.to_vec()]);
         for _ in 0..=DEEPEST {
             let listing: Vec<_> = level.iter().map(|path| self.children(path)).collect();
-            let listings: Vec<_> = stream::iter(listing).buffered(LISTED_AT_ONCE).try_collect().await?;
+            let listings: Vec<_> =
+                stream::iter(listing).buffered(LISTED_AT_ONCE).try_collect().await?;
             let mut deeper = Vec::new();
             for (path, children) in level.into_iter().zip(listings) {
                 if !path.is_empty() && holds_a_table(&children) {
                     tables.extend(self.folder(path, true).ok());
                 } else {
                     let folders = children.iter().filter(|child| can_name_a_folder(child));
-                    deeper.extend(folders.map(|child| [&path, std::slice::from_ref(child)].concat()));
+                    deeper
+                        .extend(folders.map(|child| [&path, std::slice::from_ref(child)].concat()));
                 }
             }
             level = deeper;
@@ -144,20 +157,34 @@ impl Warehouse {
         Ok(holds_a_table(&self.children(path).await?))
     }
 
-    async fn require_no_table_above(&self, name: &TableName, parent: &[String]) -> Result<(), SqlError> {
+    async fn require_no_table_above(
+        &self,
+        name: &TableName,
+        parent: &[String],
+    ) -> Result<(), SqlError> {
         for length in 1..=parent.len() {
             if self.is_table(&parent[..length]).await? {
                 let outer = TableName::new(&parent[..length]);
-                return Err(SqlError::new(format!("`{name}` would lie inside the folder of the table `{outer}`")));
+                return Err(SqlError::new(format!(
+                    "`{name}` would lie inside the folder of the table `{outer}`"
+                )));
             }
         }
         Ok(())
     }
 
     async fn children(&self, path: &[String]) -> Listing {
-        let cell = self.listings.lock().unwrap_or_else(PoisonError::into_inner).entry(path.into()).or_default().clone();
+        let cell = self
+            .listings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(path.into())
+            .or_default()
+            .clone();
         let list = async || self.location(path).children().await.map(Arc::from);
-        cell.get_or_init(async || list().await.map_err(|error| SqlError::new(error.to_string()))).await.clone()
+        cell.get_or_init(async || list().await.map_err(|error| SqlError::new(error.to_string())))
+            .await
+            .clone()
     }
 
     fn folder(&self, path: Vec<String>, exists: bool) -> Result<Folder, SqlError> {

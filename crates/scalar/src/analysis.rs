@@ -16,7 +16,9 @@ impl Scalar {
             match call.op {
                 Op::Raise => true,
                 Op::Cast => cast::can_fail(&call.args[0].data_type(), &call.data_type),
-                Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Negate => arithmetic::can_fail(call),
+                Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Negate => {
+                    arithmetic::can_fail(call)
+                }
                 Op::Function(function) => function.entry().can_fail(&call.args),
                 _ => false,
             }
@@ -36,13 +38,15 @@ impl Scalar {
         found
     }
 
-    /// Evaluates the parts that read no column or clock, and simplifies AND, OR, CASE and COALESCE over literals.
-    /// A part that fails is left, since no row may ever reach it. So is `sequence`, which may be huge.
+    /// Evaluates the parts that read no column or clock, and simplifies AND, OR, CASE and COALESCE
+    /// over literals. A part that fails is left, since no row may ever reach it. So is `sequence`,
+    /// which may be huge.
     pub fn fold(&self) -> Scalar {
         fold(self, false)
     }
 
-    /// Whether Spark takes the two for one expression, as it does `a + b` and `b + a`, or `a < b` and `b > a`.
+    /// Whether Spark takes the two for one expression, as it does `a + b` and `b + a`, or `a < b`
+    /// and `b > a`.
     #[recursive]
     pub fn is_equivalent(&self, other: &Scalar) -> bool {
         let (Self::Call(ours), Self::Call(theirs)) = (self, other) else { return self == other };
@@ -53,16 +57,22 @@ impl Scalar {
         if is_same_op && is_commutative(ours.op) {
             let (terms, mut unmatched) = (self.terms(), other.terms());
             let mut take_match = |term: &Scalar| {
-                unmatched.iter().position(|other| term.is_equivalent(other)).map(|at| unmatched.swap_remove(at))
+                unmatched
+                    .iter()
+                    .position(|other| term.is_equivalent(other))
+                    .map(|at| unmatched.swap_remove(at))
             };
-            return terms.into_iter().all(|term| take_match(term).is_some()) && unmatched.is_empty();
+            return terms.into_iter().all(|term| take_match(term).is_some())
+                && unmatched.is_empty();
         }
         let (x, y) = (&ours.args, &theirs.args);
         match (ours.op, theirs.op) {
             (Op::Lt, Op::Gt) | (Op::Gt, Op::Lt) | (Op::LtEq, Op::GtEq) | (Op::GtEq, Op::LtEq) => {
                 x[0].is_equivalent(&y[1]) && x[1].is_equivalent(&y[0])
             }
-            _ => is_same_op && x.len() == y.len() && x.iter().zip(y).all(|(x, y)| x.is_equivalent(y)),
+            _ => {
+                is_same_op && x.len() == y.len() && x.iter().zip(y).all(|(x, y)| x.is_equivalent(y))
+            }
         }
     }
 
@@ -73,7 +83,10 @@ impl Scalar {
             let is_associative = !matches!(arg.op(), Some(Op::Eq | Op::NotEq | Op::NullSafeEq));
             arg.op() == self.op() && arg.data_type() == self.data_type() && is_associative
         };
-        self.args().iter().flat_map(|arg| if goes_on(arg) { arg.terms() } else { vec![arg] }).collect()
+        self.args()
+            .iter()
+            .flat_map(|arg| if goes_on(arg) { arg.terms() } else { vec![arg] })
+            .collect()
     }
 
     /// The value of an expression that folds to a literal.
@@ -109,7 +122,10 @@ impl Scalar {
 fn is_commutative(op: Op) -> bool {
     match op {
         Op::Function(function) => ["&", "|", "^", "greatest", "least"].contains(&function.name()),
-        _ => matches!(op, Op::Add | Op::Multiply | Op::And | Op::Or | Op::Eq | Op::NotEq | Op::NullSafeEq),
+        _ => matches!(
+            op,
+            Op::Add | Op::Multiply | Op::And | Op::Or | Op::Eq | Op::NotEq | Op::NullSafeEq
+        ),
     }
 }
 
@@ -119,7 +135,9 @@ fn fold(scalar: &Scalar, in_lambda: bool) -> Scalar {
     let in_lambda = in_lambda || call.op == Op::Lambda;
     let args: Vec<Scalar> = call.args.iter().map(|arg| fold(arg, in_lambda)).collect();
     let folded = match call.op {
-        Op::And | Op::Or if args.contains(&Scalar::boolean(call.op == Op::Or)) => Scalar::boolean(call.op == Op::Or),
+        Op::And | Op::Or if args.contains(&Scalar::boolean(call.op == Op::Or)) => {
+            Scalar::boolean(call.op == Op::Or)
+        }
         Op::And => Scalar::all(args),
         Op::Or => Scalar::either(args),
         Op::Not if args[0].op() == Some(Op::Not) => args[0].args()[0].clone(),
@@ -128,7 +146,9 @@ fn fold(scalar: &Scalar, in_lambda: bool) -> Scalar {
         op => Scalar::call(op, args, call.data_type.clone()),
     };
     let is_known = |arg: &Scalar| match arg.op() {
-        Some(Op::Lambda) => !in_lambda && arg.columns().is_empty() && !arg.reads_clock() && arg.volatile().is_none(),
+        Some(Op::Lambda) => {
+            !in_lambda && arg.columns().is_empty() && !arg.reads_clock() && arg.volatile().is_none()
+        }
         _ => arg.as_literal().is_some(),
     };
     let may_evaluate = match folded.op() {

@@ -80,7 +80,8 @@ impl Scalar {
     }
 
     fn connect(op: Op, conditions: impl IntoIterator<Item = Scalar>) -> Self {
-        let mut args: Vec<Scalar> = conditions.into_iter().flat_map(|condition| condition.operands(op)).collect();
+        let mut args: Vec<Scalar> =
+            conditions.into_iter().flat_map(|condition| condition.operands(op)).collect();
         match args.len() {
             0 => Self::boolean(op == Op::And),
             1 => args.remove(0),

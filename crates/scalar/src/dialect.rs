@@ -108,6 +108,8 @@ pub fn quote_string(text: &str, dialect: Dialect) -> String {
     if !text.contains(char::is_control) {
         return quoted;
     }
-    let spell = |c: char| if c.is_control() { format!("' || chr({}) || '", c as u32) } else { c.to_string() };
+    let spell = |c: char| {
+        if c.is_control() { format!("' || chr({}) || '", c as u32) } else { c.to_string() }
+    };
     format!("({})", quoted.chars().map(spell).collect::<String>())
 }

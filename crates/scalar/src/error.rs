@@ -30,9 +30,14 @@ impl SqlError {
     }
 
     /// Suggests the known name that is closest to a mistyped one, if any is close.
-    pub fn suggesting<S: AsRef<str>>(self, mistyped: &str, known: impl IntoIterator<Item = S>) -> Self {
+    pub fn suggesting<S: AsRef<str>>(
+        self,
+        mistyped: &str,
+        known: impl IntoIterator<Item = S>,
+    ) -> Self {
         let mistyped = mistyped.to_lowercase();
-        let distance = |name: &S| strsim::damerau_levenshtein(&mistyped, &name.as_ref().to_lowercase());
+        let distance =
+            |name: &S| strsim::damerau_levenshtein(&mistyped, &name.as_ref().to_lowercase());
         let closest = known.into_iter().min_by_key(distance);
         match closest.filter(|name| distance(name) <= (mistyped.chars().count() / 3).max(1)) {
             Some(name) => self.with_help(format!("did you mean `{}`?", name.as_ref())),

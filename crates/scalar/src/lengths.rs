@@ -1,8 +1,9 @@
 //! `CHAR(n)` and `VARCHAR(n)`.
 //!
-//! As in Spark, a table stores such a column as a STRING, and keeps the declared type in the column's metadata. A longer
-//! value cannot be written to it. A CHAR is padded with spaces when it is read, since a Delta table may hold it without
-//! them, and so is what it is compared with: in a `CHAR(3)`, `'NL '` equals `'NL'`. A VARCHAR is read as a STRING.
+//! As in Spark, a table stores such a column as a STRING, and keeps the declared type in the
+//! column's metadata. A longer value cannot be written to it. A CHAR is padded with spaces when it
+//! is read, since a Delta table may hold it without them, and so is what it is compared with: in a
+//! `CHAR(3)`, `'NL '` equals `'NL'`. A VARCHAR is read as a STRING.
 
 use arrow::datatypes::{DataType, Field};
 use atoll_types::{DECLARED_TYPE, SqlType};
@@ -14,7 +15,8 @@ use crate::{Column, Dialect, Op, Result, Scalar, apply, quote_identifier};
 /// The function that pads a string to at least some length.
 const PADDED: &str = "_padded";
 
-/// The operands of a comparison or of IN, padded to one length if they are CHAR columns and string constants.
+/// The operands of a comparison or of IN, padded to one length if they are CHAR columns and string
+/// constants.
 pub fn pad_to_compare(operands: Vec<Scalar>) -> Result<Vec<Scalar>> {
     let of_column = |operand: &Scalar| match operand.as_column()?.sql_type() {
         SqlType::Char(length) => Some(*length),
@@ -25,9 +27,13 @@ pub fn pad_to_compare(operands: Vec<Scalar>) -> Result<Vec<Scalar>> {
     }
     let of_constant = |operand: &Scalar| operand.constant_str()?.chars().count().try_into().ok();
     let length = |operand: &Scalar| of_column(operand).or_else(|| of_constant(operand));
-    let Some(lengths) = operands.iter().map(length).collect::<Option<Vec<_>>>() else { return Ok(operands) };
+    let Some(lengths) = operands.iter().map(length).collect::<Option<Vec<_>>>() else {
+        return Ok(operands);
+    };
     let longest = lengths.iter().copied().max().unwrap_or_default();
-    let pad = |(operand, length)| if length < longest { Ok(padded(operand, longest)?.fold()) } else { Ok(operand) };
+    let pad = |(operand, length)| {
+        if length < longest { Ok(padded(operand, longest)?.fold()) } else { Ok(operand) }
+    };
     operands.into_iter().zip(lengths).map(pad).collect()
 }
 
@@ -40,14 +46,19 @@ impl Scalar {
         })
     }
 
-    /// What the table's `column` is to store of this value. It fails on a row whose text is too long.
+    /// What the table's `column` is to store of this value. It fails on a row whose text is too
+    /// long.
     pub fn stored_in(self, column: &Field) -> Result<Self> {
         let declared = column.metadata().get(DECLARED_TYPE).map_or("", String::as_str);
-        let complaint = Self::string(format!("the column `{}` is {declared}, and a text for it has ", column.name()));
+        let complaint = Self::string(format!(
+            "the column `{}` is {declared}, and a text for it has ",
+            column.name()
+        ));
         let checked = map_limited(&declared_type(column), self, 0, &|text, declared| {
             let &(SqlType::Char(most) | SqlType::Varchar(most)) = declared else { return Ok(text) };
             let length = apply("length", vec![text.clone()])?;
-            let words = vec![complaint.clone(), length.clone().cast(&STRING), Self::string(" characters")];
+            let words =
+                vec![complaint.clone(), length.clone().cast(&STRING), Self::string(" characters")];
             let failure = Self::call(Op::Raise, vec![apply("concat", words)?], STRING);
             Ok(length.compare(Op::Gt, Self::int(most)).choose(failure, text))
         });
@@ -56,12 +67,17 @@ impl Scalar {
 
     /// The same value, as a plain STRING if it is a CHAR.
     pub(crate) fn without_length(self) -> Self {
-        if matches!(self.sql_type(), SqlType::Char(_)) { Self::call(Op::Cast, vec![self], STRING) } else { self }
+        if matches!(self.sql_type(), SqlType::Char(_)) {
+            Self::call(Op::Cast, vec![self], STRING)
+        } else {
+            self
+        }
     }
 
     /// The text to which this only adds a CHAR's spaces, if it does.
     pub fn unpadded(&self) -> Option<&Self> {
-        let is_padded = matches!(self.op(), Some(Op::Function(function)) if function.name() == PADDED);
+        let is_padded =
+            matches!(self.op(), Some(Op::Function(function)) if function.name() == PADDED);
         is_padded.then(|| self.args()[0].unpadded().unwrap_or(&self.args()[0]))
     }
 
@@ -73,7 +89,8 @@ impl Scalar {
 }
 
 impl Column {
-    /// The field of a table that holds this column. A CHAR stays one, for the queries of that table.
+    /// The field of a table that holds this column. A CHAR stays one, for the queries of that
+    /// table.
     pub fn field(&self, name: &str) -> Field {
         field_of(name, self.data_type().clone(), self.sql_type())
     }
@@ -107,7 +124,9 @@ fn replace_strings(sql_type: &mut SqlType, declared: &mut dyn Iterator<Item = Sq
             replace_strings(key, declared);
             replace_strings(value, declared);
         }
-        SqlType::Struct(fields) => fields.iter_mut().for_each(|(_, field)| replace_strings(field, declared)),
+        SqlType::Struct(fields) => {
+            fields.iter_mut().for_each(|(_, field)| replace_strings(field, declared))
+        }
         _ => {}
     }
 }
@@ -116,7 +135,8 @@ fn padded(text: Scalar, length: i32) -> Result<Scalar> {
     apply(PADDED, vec![text, Scalar::int(length)])
 }
 
-/// The value with `change` made to each text in it that is declared a CHAR or a VARCHAR. It lies within `depth` lambdas.
+/// The value with `change` made to each text in it that is declared a CHAR or a VARCHAR. It lies
+/// within `depth` lambdas.
 fn map_limited(
     declared: &SqlType,
     value: Scalar,
@@ -140,7 +160,9 @@ fn map_limited(
     match (declared, &data_type) {
         (SqlType::Char(_) | SqlType::Varchar(_), &STRING) => change(value, declared),
         (SqlType::Struct(declared), DataType::Struct(fields)) => {
-            let field = |at: usize| Scalar::call(Op::Field(at), vec![value.clone()], fields[at].data_type().clone());
+            let field = |at: usize| {
+                Scalar::call(Op::Field(at), vec![value.clone()], fields[at].data_type().clone())
+            };
             let changed = |at: usize| {
                 let name = fields[at].name().to_lowercase();
                 match declared.iter().find(|(own, _)| own.to_lowercase() == name) {
@@ -159,7 +181,10 @@ fn map_limited(
         (SqlType::Map { key: of_keys, value: of_values }, DataType::Map(..)) => {
             let keys = apply("map_keys", vec![value.clone()])?;
             let values = apply("map_values", vec![value.clone()])?;
-            let new = vec![map_elements(of_keys, keys.clone())?, map_elements(of_values, values.clone())?];
+            let new = vec![
+                map_elements(of_keys, keys.clone())?,
+                map_elements(of_values, values.clone())?,
+            ];
             if new == [keys, values] { Ok(value) } else { apply("map_from_arrays", new) }
         }
         _ => Ok(value),
@@ -170,10 +195,13 @@ fn map_limited(
 fn strings_in(declared: &str) -> impl Iterator<Item = SqlType> {
     // Every other piece is the inside of a quoted name.
     let unquoted = declared.split('`').step_by(2);
-    let types = unquoted.flat_map(|text| text.split(['<', '>', ','])).filter_map(|piece| piece.rsplit(':').next());
+    let types = unquoted
+        .flat_map(|text| text.split(['<', '>', ',']))
+        .filter_map(|piece| piece.rsplit(':').next());
     types.map(str::trim).filter_map(|name| {
         let length = |kind: &str| name.strip_prefix(kind)?.strip_suffix(')')?.parse().ok();
-        let limited = length("char(").map(SqlType::Char).or_else(|| length("varchar(").map(SqlType::Varchar));
+        let limited =
+            length("char(").map(SqlType::Char).or_else(|| length("varchar(").map(SqlType::Varchar));
         limited.or((name == "string").then_some(SqlType::String))
     })
 }

@@ -1,7 +1,8 @@
 //! Types and constants as a plan's fingerprint spells them.
 //!
-//! This is a stored format: a change to any text here rebuilds users' tables. It looks like Spark SQL, but shares no
-//! code with `render`, which is free to change. `fixtures/fingerprints.txt` has a hash for each spelling.
+//! This is a stored format: a change to any text here rebuilds users' tables. It looks like Spark
+//! SQL, but shares no code with `render`, which is free to change. `fixtures/fingerprints.txt` has
+//! a hash for each spelling.
 
 use arrow::datatypes::DataType::{self, *};
 use datafusion_common::ScalarValue;
@@ -15,7 +16,8 @@ use crate::text::hex;
 use crate::text::number::{format_decimal, format_float};
 use crate::types::parts_of;
 
-/// The field names that are quoted although they are plain words. Unlike a dialect's keywords, this list is closed.
+/// The field names that are quoted although they are plain words. Unlike a dialect's keywords, this
+/// list is closed.
 const QUOTED_WORDS: &str = "all alter analyse analyze and anti any array as asc asof asymmetric at authorization \
     between binary both by case cast check cluster collate collation column columns concurrently constraint create \
     cross cube current_catalog current_date current_path current_role current_schema current_time current_timestamp \
@@ -52,8 +54,9 @@ pub fn type_tag(data_type: &DataType) -> String {
         List(_) => format!("ARRAY<{}>", parts()),
         Map(..) => format!("MAP<{}>", parts()),
         Struct(fields) => {
-            let mut fields =
-                fields.iter().map(|field| format!("{}: {}", field_name(field.name()), type_tag(field.data_type())));
+            let mut fields = fields.iter().map(|field| {
+                format!("{}: {}", field_name(field.name()), type_tag(field.data_type()))
+            });
             format!("STRUCT<{}>", fields.join(", "))
         }
         // No SQL type is held as any other Arrow type.
@@ -64,7 +67,8 @@ pub fn type_tag(data_type: &DataType) -> String {
 /// A constant and its type, as in `1.50:DECIMAL(3,2)`.
 pub fn constant(literal: &ScalarValue) -> String {
     let data_type = literal.data_type();
-    let text = Value::of_literal(literal).map_or_else(|| literal.to_string(), |value| spell(&value, &data_type));
+    let text = Value::of_literal(literal)
+        .map_or_else(|| literal.to_string(), |value| spell(&value, &data_type));
     format!("{text}:{}", type_tag(&data_type))
 }
 
@@ -82,11 +86,14 @@ fn spell(value: &Value, data_type: &DataType) -> String {
         (Value::Bool(false), _) => "FALSE".into(),
         (Value::Str(text), _) => string(text),
         (Value::Bytes(bytes), _) => format!("X'{}'", hex(bytes)),
-        (Value::Float(number), Float64) if number.is_finite() => match format_float(*number, false) {
+        (Value::Float(number), Float64) if number.is_finite() => match format_float(*number, false)
+        {
             text if text.contains('E') => text,
             text => format!("{}E0", text.trim_end_matches(".0")),
         },
-        (Value::Float(number), _) => cast(format!("'{}'", format_float(*number, *data_type == Float32))),
+        (Value::Float(number), _) => {
+            cast(format!("'{}'", format_float(*number, *data_type == Float32)))
+        }
         (Value::Decimal(units), _) => {
             let (precision, scale) = crate::types::digits(data_type).unwrap_or_default();
             let own_digits = units.unsigned_abs().checked_ilog10().unwrap_or(0) as i32 + 1;
@@ -94,25 +101,35 @@ fn spell(value: &Value, data_type: &DataType) -> String {
             if scale > 0 && own_digits.max(scale) == precision { text } else { cast(text) }
         }
         (Value::Int(days), Date32) => format!("DATE '{}'", format_date(*days)),
-        (Value::Int(micros), Timestamp(..)) => format!("{} '{}'", type_tag(data_type), format_timestamp(*micros)),
+        (Value::Int(micros), Timestamp(..)) => {
+            format!("{} '{}'", type_tag(data_type), format_timestamp(*micros))
+        }
         (Value::Int(months), Interval(_)) => format!("INTERVAL '{months}' MONTH"),
-        (Value::Int(micros), Duration(_)) if micros % DAY == 0 => format!("INTERVAL '{}' DAY", micros / DAY),
+        (Value::Int(micros), Duration(_)) if micros % DAY == 0 => {
+            format!("INTERVAL '{}' DAY", micros / DAY)
+        }
         (Value::Int(micros), Duration(_)) => {
             let seconds = format_decimal((*micros).into(), 6);
             format!("INTERVAL '{}' SECOND", seconds.trim_end_matches('0').trim_end_matches('.'))
         }
-        (Value::Int(number), _) if *data_type == Int32 || i32::try_from(*number).is_err() => number.to_string(),
+        (Value::Int(number), _) if *data_type == Int32 || i32::try_from(*number).is_err() => {
+            number.to_string()
+        }
         (Value::Int(number), _) => cast(number.to_string()),
         (Value::List(values), Struct(fields)) => {
             let named = fields.iter().zip(values).enumerate();
-            let mut named = named.map(|(at, (field, value))| format!("{}, {}", string(field.name()), part(value, at)));
+            let mut named = named.map(|(at, (field, value))| {
+                format!("{}, {}", string(field.name()), part(value, at))
+            });
             format!("named_struct({})", named.join(", "))
         }
-        (Value::List(items), _) => {
-            typed_if_empty(items.is_empty(), format!("array({})", items.iter().map(|item| part(item, 0)).join(", ")))
-        }
+        (Value::List(items), _) => typed_if_empty(
+            items.is_empty(),
+            format!("array({})", items.iter().map(|item| part(item, 0)).join(", ")),
+        ),
         (Value::Map(entries), _) => {
-            let mut pairs = entries.iter().map(|(key, value)| format!("{}, {}", part(key, 0), part(value, 1)));
+            let mut pairs =
+                entries.iter().map(|(key, value)| format!("{}, {}", part(key, 0), part(value, 1)));
             typed_if_empty(entries.is_empty(), format!("map({})", pairs.join(", ")))
         }
     }

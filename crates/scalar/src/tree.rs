@@ -12,7 +12,8 @@ use recursive::recursive;
 
 use crate::Function;
 
-/// A column of a plan. Two columns are the same only if one is a clone of the other; the name is just a label.
+/// A column of a plan. Two columns are the same only if one is a clone of the other; the name is
+/// just a label.
 #[derive(Clone)]
 pub struct Column(Arc<ColumnData>);
 
@@ -168,7 +169,8 @@ impl Scalar {
         Self::Call(Arc::new(Call { op, args, data_type, size }))
     }
 
-    /// How many nodes it has. A part that it shares counts each time, as it does for whatever walks it.
+    /// How many nodes it has. A part that it shares counts each time, as it does for whatever walks
+    /// it.
     pub fn size(&self) -> usize {
         match self {
             Self::Call(call) => call.size,

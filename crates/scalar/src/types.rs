@@ -19,7 +19,10 @@ pub(crate) fn timestamp() -> DataType {
 
 /// `DECIMAL(precision, scale)`, cut off at 38 digits.
 pub(crate) fn decimal(precision: i32, scale: i32) -> DataType {
-    DataType::Decimal128(precision.clamp(1, MAX_PRECISION) as u8, scale.clamp(0, MAX_PRECISION) as i8)
+    DataType::Decimal128(
+        precision.clamp(1, MAX_PRECISION) as u8,
+        scale.clamp(0, MAX_PRECISION) as i8,
+    )
 }
 
 /// The precision and scale of a decimal, or of the decimal that Spark turns an integer type into.
@@ -118,22 +121,30 @@ fn spelled_in(dialect: Dialect, sql_type: &SqlType) -> String {
         SqlType::Float => pick("FLOAT", "FLOAT", "REAL"),
         SqlType::Double => "DOUBLE".into(),
         SqlType::Decimal { precision, scale } => format!("DECIMAL({precision},{scale})"),
-        SqlType::String | SqlType::Char(_) | SqlType::Varchar(_) => pick("STRING", "VARCHAR", "VARCHAR"),
+        SqlType::String | SqlType::Char(_) | SqlType::Varchar(_) => {
+            pick("STRING", "VARCHAR", "VARCHAR")
+        }
         SqlType::Binary => pick("BINARY", "BLOB", "VARBINARY"),
         SqlType::Date => "DATE".into(),
         SqlType::Timestamp => pick("TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP(6) WITH TIME ZONE"),
         SqlType::TimestampNtz => pick("TIMESTAMP_NTZ", "TIMESTAMP", "TIMESTAMP(6)"),
-        SqlType::YearMonthInterval => pick("INTERVAL YEAR TO MONTH", "INTERVAL", "INTERVAL YEAR TO MONTH"),
-        SqlType::DayTimeInterval => pick("INTERVAL DAY TO SECOND", "INTERVAL", "INTERVAL DAY TO SECOND"),
-        SqlType::Array(element) => pick("ARRAY<", "", "ARRAY(") + &part(element) + &pick(">", "[]", ")"),
+        SqlType::YearMonthInterval => {
+            pick("INTERVAL YEAR TO MONTH", "INTERVAL", "INTERVAL YEAR TO MONTH")
+        }
+        SqlType::DayTimeInterval => {
+            pick("INTERVAL DAY TO SECOND", "INTERVAL", "INTERVAL DAY TO SECOND")
+        }
+        SqlType::Array(element) => {
+            pick("ARRAY<", "", "ARRAY(") + &part(element) + &pick(">", "[]", ")")
+        }
         SqlType::Map { key, value } => {
             let parts = format!("{}, {}", part(key), part(value));
             pick("MAP<", "MAP(", "MAP(") + &parts + &pick(">", ")", ")")
         }
         SqlType::Struct(fields) => {
-            let mut fields = fields
-                .iter()
-                .map(|(name, field)| quote_identifier(name, dialect) + &pick(": ", " ", " ") + &part(field));
+            let mut fields = fields.iter().map(|(name, field)| {
+                quote_identifier(name, dialect) + &pick(": ", " ", " ") + &part(field)
+            });
             pick("STRUCT<", "STRUCT(", "ROW(") + &fields.join(", ") + &pick(">", ")", ")")
         }
         SqlType::Internal(data_type) => data_type.to_string(),
@@ -155,7 +166,8 @@ pub(crate) fn spelled_short(sql_type: &SqlType, field_name: fn(&str) -> String) 
         SqlType::Array(element) => format!("array<{}>", part(element)),
         SqlType::Map { key, value } => format!("map<{},{}>", part(key), part(value)),
         SqlType::Struct(fields) => {
-            let mut fields = fields.iter().map(|(name, field)| format!("{}:{}", field_name(name), part(field)));
+            let mut fields =
+                fields.iter().map(|(name, field)| format!("{}:{}", field_name(name), part(field)));
             format!("struct<{}>", fields.join(","))
         }
         other => spelled_in(Dialect::Spark, other).to_lowercase(),

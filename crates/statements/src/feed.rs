@@ -63,6 +63,8 @@ pub struct FileFeed {
 
 impl FileFeed {
     pub(crate) fn kind(path: String, options: Options, streaming: bool) -> FeedKind {
-        FeedKind::Files(Self { path, options, streaming, with_metadata: false, is_read_whole: false }.into())
+        FeedKind::Files(
+            Self { path, options, streaming, with_metadata: false, is_read_whole: false }.into(),
+        )
     }
 }

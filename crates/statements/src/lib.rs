@@ -1,6 +1,7 @@
 //! Model files and the statements of `atoll sql`, as typed commands. No I/O.
 //!
-//! [`parse`] reads a model file, and [`parse_script`] a script. The queries and expressions within them are left to `atoll_ir`.
+//! [`parse`] reads a model file, and [`parse_script`] a script. The queries and expressions within
+//! them are left to `atoll_ir`.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -23,7 +24,10 @@ pub use command::show::Show;
 pub use command::{Command, Target, parse_script};
 pub use feed::{Feed, FeedKind, FileFeed, Past};
 pub use model::flow::{Changes, Flow, Picked};
-pub use model::{Body, COMMENT, Clauses, ColumnSpec, Expectation, Heading, Statement, Violation, parse, parse_view};
+pub use model::{
+    Body, COMMENT, Clauses, ColumnSpec, Expectation, Heading, Statement, Violation, parse,
+    parse_view,
+};
 pub use names::{plain, same_name};
 pub use select::Select;
 pub use words::files::columns;

@@ -5,12 +5,16 @@ use atoll_ir::TableName;
 /// The warehouse's name as a catalog.
 pub(crate) const WAREHOUSE: &str = "atoll";
 
-/// The name without the `live.` that older pipelines put before their own tables, or the `atoll.` of a tool that puts
-/// a catalog before every schema.
+/// The name without the `live.` that older pipelines put before their own tables, or the `atoll.`
+/// of a tool that puts a catalog before every schema.
 pub fn plain(name: &TableName) -> TableName {
     match name.parts() {
-        [first, rest @ ..] if first.eq_ignore_ascii_case("live") && !rest.is_empty() => TableName::new(rest),
-        [first, rest @ ..] if first.eq_ignore_ascii_case(WAREHOUSE) && rest.len() == 2 => TableName::new(rest),
+        [first, rest @ ..] if first.eq_ignore_ascii_case("live") && !rest.is_empty() => {
+            TableName::new(rest)
+        }
+        [first, rest @ ..] if first.eq_ignore_ascii_case(WAREHOUSE) && rest.len() == 2 => {
+            TableName::new(rest)
+        }
         _ => name.clone(),
     }
 }

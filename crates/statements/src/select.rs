@@ -1,8 +1,10 @@
-//! Puts parsed parts together into a query, so that statements other than SELECT are bound by the same binder.
+//! Puts parsed parts together into a query, so that statements other than SELECT are bound by the
+//! same binder.
 
 use atoll_ir::{Dialect, TableName};
 use sqlparser::ast::{
-    self, Expr, Ident, Join, JoinOperator, ObjectName, SelectItem, SetExpr, TableAlias, TableFactor, TableWithJoins,
+    self, Expr, Ident, Join, JoinOperator, ObjectName, SelectItem, SetExpr, TableAlias,
+    TableFactor, TableWithJoins,
 };
 use sqlparser::tokenizer::Span;
 
@@ -15,7 +17,8 @@ pub struct Select {
 
 impl Select {
     fn template() -> Self {
-        let frame = atoll_ir::parse_query("SELECT * FROM t", Dialect::Spark).expect("this is valid SQL");
+        let frame =
+            atoll_ir::parse_query("SELECT * FROM t", Dialect::Spark).expect("this is valid SQL");
         let SetExpr::Select(select) = &*frame.body else { unreachable!("this is a SELECT") };
         Self { select: *select.clone(), frame }
     }
@@ -36,8 +39,15 @@ impl Select {
     pub fn table(table: &TableName, span: Span, known_as: Option<Ident>) -> TableFactor {
         let mut factor = Self::template().select.from.remove(0).relation;
         if let TableFactor::Table { name, alias, .. } = &mut factor {
-            *name = ObjectName::from(table.parts().iter().map(|part| Ident::with_span(span, part)).collect::<Vec<_>>());
-            *alias = known_as.map(|name| TableAlias { explicit: true, name, columns: Vec::new(), at: None });
+            *name = ObjectName::from(
+                table.parts().iter().map(|part| Ident::with_span(span, part)).collect::<Vec<_>>(),
+            );
+            *alias = known_as.map(|name| TableAlias {
+                explicit: true,
+                name,
+                columns: Vec::new(),
+                at: None,
+            });
         }
         factor
     }

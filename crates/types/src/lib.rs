@@ -1,7 +1,7 @@
 //! SQL's types, and the one Arrow type that holds the values of each.
 //!
-//! Tables, files and expressions must agree on that Arrow type down to the name of a list's element,
-//! so all of them take it from here.
+//! Tables, files and expressions must agree on that Arrow type down to the name of a list's
+//! element, so all of them take it from here.
 //!
 //! A [`SqlType`] says more than its Arrow type does: `CHAR(3)` and `STRING` are both held as
 //! `Utf8View`. Whatever decides what a value *means* therefore asks for the [`SqlType`], and only
@@ -81,7 +81,9 @@ impl SqlType {
             Self::DayTimeInterval => DataType::Duration(TimeUnit::Microsecond),
             Self::Array(element) => list_type(element.to_arrow()),
             Self::Map { key, value } => map_type(key.to_arrow(), value.to_arrow()),
-            Self::Struct(fields) => struct_type(fields.iter().map(|(name, field)| (name, field.to_arrow()))),
+            Self::Struct(fields) => {
+                struct_type(fields.iter().map(|(name, field)| (name, field.to_arrow())))
+            }
             Self::Internal(data_type) => data_type.clone(),
         }
     }
@@ -114,9 +116,9 @@ impl SqlType {
             {
                 Self::Map { key: of_field(key).into(), value: of_field(value).into() }
             }
-            DataType::Struct(fields) => {
-                Self::Struct(fields.iter().map(|field| (field.name().clone(), of_field(field))).collect())
-            }
+            DataType::Struct(fields) => Self::Struct(
+                fields.iter().map(|field| (field.name().clone(), of_field(field))).collect(),
+            ),
             other => Self::Internal(other.clone()),
         }
     }
@@ -163,7 +165,8 @@ mod tests {
 
     #[test]
     fn a_type_is_known_again_by_its_arrow_type() {
-        let numbers = [TinyInt, SmallInt, Int, BigInt, Float, Double, Decimal { precision: 12, scale: 2 }];
+        let numbers =
+            [TinyInt, SmallInt, Int, BigInt, Float, Double, Decimal { precision: 12, scale: 2 }];
         let times = [Date, Timestamp, TimestampNtz, YearMonthInterval, DayTimeInterval];
         for leaf in [Void, Boolean, String, Binary].into_iter().chain(numbers).chain(times) {
             let sql_type = nested(leaf);

@@ -99,7 +99,9 @@ impl Observer for Tracked {
 
 impl Refreshes {
     pub(crate) fn get(&self, id: &str) -> Result<Tracked> {
-        let unknown = || format!("no such refresh: the service knows the last {REMEMBERED} since it was started");
+        let unknown = || {
+            format!("no such refresh: the service knows the last {REMEMBERED} since it was started")
+        };
         self.all().get(id).cloned().ok_or_else(|| Refusal::not_found(unknown()))
     }
 
@@ -109,7 +111,11 @@ impl Refreshes {
     }
 
     /// The refresh that an earlier request with this key has started.
-    pub(crate) fn repeated(&self, key: Option<&str>, request: &RefreshRequest) -> Result<Option<Tracked>> {
+    pub(crate) fn repeated(
+        &self,
+        key: Option<&str>,
+        request: &RefreshRequest,
+    ) -> Result<Option<Tracked>> {
         repeated(&self.all(), key, request)
     }
 
@@ -118,11 +124,16 @@ impl Refreshes {
     }
 }
 
-fn repeated(all: &IndexMap<String, Tracked>, key: Option<&str>, request: &RefreshRequest) -> Result<Option<Tracked>> {
+fn repeated(
+    all: &IndexMap<String, Tracked>,
+    key: Option<&str>,
+    request: &RefreshRequest,
+) -> Result<Option<Tracked>> {
     match all.values().find(|tracked| key.is_some() && tracked.key.as_deref() == key) {
-        Some(tracked) if tracked.state.borrow().request != *request => {
-            Err(Refusal::new(StatusCode::CONFLICT, "this Idempotency-Key was used for another request"))
-        }
+        Some(tracked) if tracked.state.borrow().request != *request => Err(Refusal::new(
+            StatusCode::CONFLICT,
+            "this Idempotency-Key was used for another request",
+        )),
         found => Ok(found.cloned()),
     }
 }

@@ -16,7 +16,11 @@ use crate::service::Service;
 impl Service {
     /// Also says whether the refresh is new. Of requests that race with one key, only one starts
     /// it.
-    pub(crate) fn start(self: &Arc<Self>, key: Option<String>, request: RefreshRequest) -> Result<(Tracked, bool)> {
+    pub(crate) fn start(
+        self: &Arc<Self>,
+        key: Option<String>,
+        request: RefreshRequest,
+    ) -> Result<(Tracked, bool)> {
         let mut all = self.refreshes.all();
         if let Some(tracked) = repeated(&all, key.as_deref(), &request)? {
             return Ok((tracked, false));
@@ -32,9 +36,11 @@ impl Service {
             models: Vec::new(),
             error: None,
         };
-        let tracked = Tracked { key, state: watch::Sender::new(refresh), cancel: CancellationToken::new() };
+        let tracked =
+            Tracked { key, state: watch::Sender::new(refresh), cancel: CancellationToken::new() };
         if all.len() >= REMEMBERED
-            && let Some(oldest) = all.values().position(|tracked| tracked.state.borrow().ended_at.is_some())
+            && let Some(oldest) =
+                all.values().position(|tracked| tracked.state.borrow().ended_at.is_some())
         {
             all.shift_remove_index(oldest);
         }
@@ -52,7 +58,9 @@ impl Service {
             () = tracked.cancel.cancelled() => Ok(None),
         };
         let (status, models, error) = match ending {
-            Ok(Some(models)) if models.iter().all(Refreshed::succeeded) => (RefreshStatus::Succeeded, models, None),
+            Ok(Some(models)) if models.iter().all(Refreshed::succeeded) => {
+                (RefreshStatus::Succeeded, models, None)
+            }
             Ok(Some(models)) => (RefreshStatus::Failed, models, None),
             Ok(None) => (RefreshStatus::Cancelled, tracked.now().models, None),
             Err(refusal) => (RefreshStatus::Failed, tracked.now().models, Some(*refusal.error)),
@@ -66,7 +74,8 @@ impl Service {
         self.telemetry.refresh_ended(&tracked.now().id, status, &models);
         self.telemetry.unfinished.dec();
         tracked.state.send_modify(|refresh| {
-            (refresh.status, refresh.models, refresh.error, refresh.ended_at) = (status, models, error, Some(time()));
+            (refresh.status, refresh.models, refresh.error, refresh.ended_at) =
+                (status, models, error, Some(time()));
         });
     }
 
@@ -86,10 +95,15 @@ impl Service {
         if !tracked.state.send_if_modified(begin) {
             return Ok(None);
         }
-        let (RefreshRequest { select, strategy, full_refresh, now }, options) = (tracked.now().request, self.options());
+        let (RefreshRequest { select, strategy, full_refresh, now }, options) =
+            (tracked.now().request, self.options());
         let (now, observer) = (now.unwrap_or(options.now).trunc_subsecs(6), Arc::new(tracked));
         let project = self.project()?;
         let selection = opened.get_or_init(|| project).select(&select)?;
-        Ok(Some(selection.refresh(&Options { strategy, full_refresh, now, observer, ..options }).await?))
+        Ok(Some(
+            selection
+                .refresh(&Options { strategy, full_refresh, now, observer, ..options })
+                .await?,
+        ))
     }
 }

@@ -64,9 +64,9 @@ impl QueryRequest {
             None | Some("none") => Ok(Rewrite::None),
             Some("incremental") => Ok(Rewrite::Incremental),
             Some("weighted") => Ok(Rewrite::Weighted),
-            Some(other) => {
-                Err(Refusal::invalid(format!("unknown rewriteType `{other}`: use none, incremental or weighted")))
-            }
+            Some(other) => Err(Refusal::invalid(format!(
+                "unknown rewriteType `{other}`: use none, incremental or weighted"
+            ))),
         }
     }
 
@@ -95,7 +95,12 @@ async fn translate(State(service): Shared, body: Body) -> Result<String> {
         let (to, rewrite) = (dialect(request.target_language.as_deref())?, request.rewrite()?);
         let (query, from, catalog) = request.read(&service).await?;
         let sql = written(&query, from, to, rewrite, &catalog)?;
-        Ok(format!("Original query in {}:\n{}\nTranslated to {}:\n{sql}\n", title(from), request.query, title(to)))
+        Ok(format!(
+            "Original query in {}:\n{}\nTranslated to {}:\n{sql}\n",
+            title(from),
+            request.query,
+            title(to)
+        ))
     };
     ticket.run(work).await
 }
@@ -123,7 +128,9 @@ async fn declare(State(service): Shared, body: Body) -> Result<&'static str> {
     let text = serde_json::from_slice(&bytes).or_else(|_| String::from_utf8(bytes.into()));
     let text = text.map_err(|_| Refusal::invalid("the statement is not UTF-8"))?;
     if text.trim().is_empty() {
-        return Err(Refusal::invalid("the body must be a CREATE DATABASE, CREATE TABLE or CREATE VIEW statement"));
+        return Err(Refusal::invalid(
+            "the body must be a CREATE DATABASE, CREATE TABLE or CREATE VIEW statement",
+        ));
     }
     let work = async move {
         service.declared.declare(&text, Some(&service.project()?)).await?;
@@ -161,8 +168,14 @@ async fn draw(State(service): Shared, body: Body) -> Result<Json<PictureIds>> {
             service.pictures.insert(id, svg.into(), bytes);
             id.to_string()
         };
-        let (delta_syntax, delta_plan) = after.map(|after| (keep(after.syntax), keep(after.plan))).unzip();
-        Ok(Json(PictureIds { syntax: keep(before.syntax), plan: keep(before.plan), delta_syntax, delta_plan }))
+        let (delta_syntax, delta_plan) =
+            after.map(|after| (keep(after.syntax), keep(after.plan))).unzip();
+        Ok(Json(PictureIds {
+            syntax: keep(before.syntax),
+            plan: keep(before.plan),
+            delta_syntax,
+            delta_plan,
+        }))
     };
     ticket.run(work).await
 }
@@ -174,5 +187,9 @@ async fn draw(State(service): Shared, body: Body) -> Result<Json<PictureIds>> {
 ))]
 async fn picture(State(service): Shared, Segment(id): Segment) -> Result<Response> {
     let svg = id.parse().ok().and_then(|id| service.pictures.get(&id));
-    Ok(typed(SVG, svg.ok_or_else(|| Refusal::not_found("no such picture: only the latest are kept"))?.to_string()))
+    Ok(typed(
+        SVG,
+        svg.ok_or_else(|| Refusal::not_found("no such picture: only the latest are kept"))?
+            .to_string(),
+    ))
 }

@@ -1,4 +1,5 @@
-//! What a request brings, within limits on size and time, and with mistakes refused in JSON as all others are.
+//! What a request brings, within limits on size and time, and with mistakes refused in JSON as all
+//! others are.
 
 use std::time::Duration;
 
@@ -16,12 +17,14 @@ const TIME_TO_SEND: Duration = Duration::from_secs(30);
 /// In MiB.
 pub(super) const LARGEST_REQUEST: usize = 1;
 
-/// Whatever its content type, since Coral's clients send SQL as JSON and `curl -d` sends JSON as a form.
+/// Whatever its content type, since Coral's clients send SQL as JSON and `curl -d` sends JSON as a
+/// form.
 pub(super) async fn bytes(body: Body, mebibytes: usize) -> Result<Bytes> {
     let read = async {
         let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
         let mut length = 0;
-        // A little more is read and dropped, since a client that is cut off while it sends never sees the answer.
+        // A little more is read and dropped, since a client that is cut off while it sends never
+        // sees the answer.
         while let Some(chunk) = chunks.try_next().await.map_err(Refusal::invalid)?
             && length <= (mebibytes + 32) << 20
         {
@@ -31,13 +34,22 @@ pub(super) async fn bytes(body: Body, mebibytes: usize) -> Result<Bytes> {
             }
         }
         if length > bytes.len() {
-            let limits = format!("the size limit of {mebibytes} MiB (the nesting limit is 1,000 levels)");
-            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is larger than {limits}")));
+            let limits =
+                format!("the size limit of {mebibytes} MiB (the nesting limit is 1,000 levels)");
+            return Err(Refusal::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the request is larger than {limits}"),
+            ));
         }
         let mark = if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         Ok(Bytes::from(bytes).slice(mark..))
     };
-    let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request's body did not arrive within 30 seconds");
+    let late = |_| {
+        Refusal::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "the request's body did not arrive within 30 seconds",
+        )
+    };
     tokio::time::timeout(TIME_TO_SEND, read).await.map_err(late)?
 }
 
@@ -54,7 +66,9 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Parameters<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         // `+name` and `name+` select models, and nobody means a space by them.
         let uri = parts.uri.to_string().replace('+', "%2B").parse().map_err(Refusal::invalid)?;
-        Query::try_from_uri(&uri).map(|Query(parameters)| Self(parameters)).map_err(|e| Refusal::invalid(e.body_text()))
+        Query::try_from_uri(&uri)
+            .map(|Query(parameters)| Self(parameters))
+            .map_err(|e| Refusal::invalid(e.body_text()))
     }
 }
 

@@ -10,7 +10,9 @@ mod sql;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
+};
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
@@ -43,8 +45,10 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .into_iter()
         .fold(Routes::new().routes(routes!(metrics)), Routes::merge)
         .route_layer(from_fn_with_state(service.clone(), guard));
-    let (router, mut api) =
-        Routes::with_openapi(Api::openapi()).routes(routes!(health)).merge(guarded).split_for_parts();
+    let (router, mut api) = Routes::with_openapi(Api::openapi())
+        .routes(routes!(health))
+        .merge(guarded)
+        .split_for_parts();
     let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     api.components.get_or_insert_default().add_security_scheme("token", token);
     router
@@ -92,7 +96,14 @@ async fn wrong_method(method: Method, uri: Uri) -> Refusal {
 /// Should a user's text ever be taken for markup, it could still run no script and reach no other
 /// site.
 async fn with_policy(response: Response) -> impl IntoResponse {
-    ([(CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")], response)
+    (
+        [
+            (CONTENT_SECURITY_POLICY, POLICY),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (CACHE_CONTROL, "no-store"),
+        ],
+        response,
+    )
 }
 
 fn typed(content_type: &'static str, body: impl IntoResponse) -> Response {

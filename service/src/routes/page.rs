@@ -18,6 +18,8 @@ const FILES: [(&str, &str, &str); 8] = [
 ];
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    let add = |router: Router<S>, (path, kind, text)| router.route(path, get(async move || typed(kind, text)));
+    let add = |router: Router<S>, (path, kind, text)| {
+        router.route(path, get(async move || typed(kind, text)))
+    };
     FILES.into_iter().fold(Router::new(), add)
 }

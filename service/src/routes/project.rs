@@ -29,7 +29,10 @@ pub(super) fn routes() -> Routes {
 }
 
 /// Does the work in its turn among the other requests.
-async fn planned<T: Send + 'static, F>(service: Arc<Service>, work: impl FnOnce(Arc<Service>) -> F) -> Result<T>
+async fn planned<T: Send + 'static, F>(
+    service: Arc<Service>,
+    work: impl FnOnce(Arc<Service>) -> F,
+) -> Result<T>
 where
     F: Future<Output = Result<T>> + Send + 'static,
 {
@@ -60,10 +63,15 @@ struct Models {
     (status = OK, description = "The models", body = Models),
     (status = "4XX", description = "A mistake", body = Refusal),
 ))]
-async fn models(State(service): Shared, Parameters(select): Parameters<Select>) -> Result<Json<Models>> {
+async fn models(
+    State(service): Shared,
+    Parameters(select): Parameters<Select>,
+) -> Result<Json<Models>> {
     planned(service, |service| async move {
         let workflow = service.project()?.workflow(select.terms())?;
-        Ok(Json(Models { models: workflow.nodes().iter().filter(|node| node.kind.is_model()).cloned().collect() }))
+        Ok(Json(Models {
+            models: workflow.nodes().iter().filter(|node| node.kind.is_model()).cloned().collect(),
+        }))
     })
     .await
 }
@@ -87,7 +95,8 @@ async fn model(State(service): Shared, Segment(name): Segment) -> Result<Json<Mo
     planned(service, |service| async move {
         let project = service.project()?;
         let workflow = project.workflow(&[])?;
-        let node = workflow.nodes().iter().find(|node| node.name.to_lowercase() == name.to_lowercase());
+        let node =
+            workflow.nodes().iter().find(|node| node.name.to_lowercase() == name.to_lowercase());
         let missing = || Refusal::not_found(format!("there is no model `{name}`"));
         let (node, (file, sql)) = node.zip(project.file_of(&name)).ok_or_else(missing)?;
         Ok(Json(Model { node: node.clone(), file: file.into(), sql: sql.into() }))
@@ -123,7 +132,11 @@ struct History {
         (status = "4XX", description = "A mistake", body = Refusal),
     ),
 )]
-async fn history(State(service): Shared, Segment(name): Segment, limit: Parameters<Limit>) -> Result<Json<History>> {
+async fn history(
+    State(service): Shared,
+    Segment(name): Segment,
+    limit: Parameters<Limit>,
+) -> Result<Json<History>> {
     planned(service, |service| async move {
         let project = service.project()?;
         let events = project.history(&name, limit.0.get(), &service.options()).await?;
@@ -145,9 +158,14 @@ struct Standings {
     (status = OK, description = "As `atoll status --json`", body = Standings),
     (status = "4XX", description = "A mistake", body = Refusal),
 ))]
-async fn status(State(service): Shared, Parameters(select): Parameters<Select>) -> Result<Json<Standings>> {
+async fn status(
+    State(service): Shared,
+    Parameters(select): Parameters<Select>,
+) -> Result<Json<Standings>> {
     planned(service, |service| async move {
-        Ok(Json(Standings { models: service.project()?.select(select.terms())?.status(&service.options()).await? }))
+        Ok(Json(Standings {
+            models: service.project()?.select(select.terms())?.status(&service.options()).await?,
+        }))
     })
     .await
 }
@@ -157,7 +175,10 @@ async fn status(State(service): Shared, Parameters(select): Parameters<Select>) 
     (status = OK, description = "As `atoll explain --json`", body = Object),
     (status = "4XX", description = "A mistake", body = Refusal),
 ))]
-async fn explain(State(service): Shared, Parameters(select): Parameters<Select>) -> Result<Json<Value>> {
+async fn explain(
+    State(service): Shared,
+    Parameters(select): Parameters<Select>,
+) -> Result<Json<Value>> {
     planned(service, |service| async move {
         let shown = service.project()?.select(select.terms())?;
         let findings = shown.narrow(shown.with_ancestors().explain(&service.options()).await?);
@@ -188,7 +209,10 @@ struct Graph {
     )),
     (status = "4XX", description = "A mistake", body = Refusal),
 ))]
-async fn graph(State(service): Shared, Parameters(parameters): Parameters<GraphParameters>) -> Result<Response> {
+async fn graph(
+    State(service): Shared,
+    Parameters(parameters): Parameters<GraphParameters>,
+) -> Result<Response> {
     planned(service, |service| async move {
         let workflow = service.project()?.workflow(parameters.select.as_slice())?;
         Ok(match parameters.format.as_deref().unwrap_or("json") {
@@ -196,7 +220,11 @@ async fn graph(State(service): Shared, Parameters(parameters): Parameters<GraphP
             "svg" => typed(SVG, with_states(&workflow, &service).await?),
             "dot" => workflow.dot().into_response(),
             "mermaid" => workflow.mermaid().into_response(),
-            other => return Err(Refusal::invalid(format!("unknown format `{other}`: use json, svg, dot or mermaid"))),
+            other => {
+                return Err(Refusal::invalid(format!(
+                    "unknown format `{other}`: use json, svg, dot or mermaid"
+                )));
+            }
         })
     })
     .await
@@ -206,7 +234,9 @@ async fn with_states(workflow: &Workflow, service: &Service) -> Result<String> {
     let mut states = HashMap::new();
     if workflow.nodes().iter().any(|node| node.kind.is_model()) {
         let statuses = service.project()?.select(&[])?.status(&service.options()).await?;
-        states.extend(statuses.into_iter().map(|model_status| (model_status.name, model_status.status)));
+        states.extend(
+            statuses.into_iter().map(|model_status| (model_status.name, model_status.status)),
+        );
     }
     let look = |node: &Node| {
         let (colour, state) = match states.get(&node.name) {

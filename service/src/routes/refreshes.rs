@@ -19,7 +19,8 @@ use crate::refreshes::{Refresh, RefreshRequest};
 use crate::refusal::{Refusal, Result};
 
 const LONGEST_KEY: usize = 255;
-/// A request is kept for as long as its refresh is, so its size is bounded more tightly than a query's.
+/// A request is kept for as long as its refresh is, so its size is bounded more tightly than a
+/// query's.
 const LONGEST_SELECTION: usize = 64 << 10;
 const LONGEST_WAIT: u64 = 60;
 
@@ -36,15 +37,23 @@ pub(super) fn routes() -> Routes {
         (status = "4XX", description = "A mistake, or 409 if the key was another request's", body = Refusal),
     ),
 )]
-async fn start(State(service): Shared, headers: HeaderMap, body: Body) -> Result<impl IntoResponse> {
+async fn start(
+    State(service): Shared,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<impl IntoResponse> {
     let ticket = service.planning.ticket()?;
     let (key, bytes) = (key(&headers)?, input::bytes(body, LARGEST_REQUEST).await?);
     let request: RefreshRequest = match bytes.trim_ascii() {
         [] => RefreshRequest::default(),
         _ => serde_json::from_slice(&bytes).map_err(Refusal::malformed)?,
     };
-    if request.select.iter().map(|term| term.len() + size_of::<String>()).sum::<usize>() > LONGEST_SELECTION {
-        return Err(Refusal::invalid("`select` is longer than 64 KiB: `+name` and `name+` pick many models at once"));
+    if request.select.iter().map(|term| term.len() + size_of::<String>()).sum::<usize>()
+        > LONGEST_SELECTION
+    {
+        return Err(Refusal::invalid(
+            "`select` is longer than 64 KiB: `+name` and `name+` pick many models at once",
+        ));
     }
     // A repeat is answered even if the project has changed since.
     if service.refreshes.repeated(key.as_deref(), &request)?.is_none() {
@@ -52,14 +61,20 @@ async fn start(State(service): Shared, headers: HeaderMap, body: Body) -> Result
         ticket.run(async move { Ok(service.project()?.select(&select).map(drop)?) }).await?;
     }
     let (tracked, is_new) = service.start(key, request)?;
-    let (refresh, status) = (tracked.now(), if is_new { StatusCode::ACCEPTED } else { StatusCode::OK });
+    let (refresh, status) =
+        (tracked.now(), if is_new { StatusCode::ACCEPTED } else { StatusCode::OK });
     Ok((status, [(LOCATION, format!("/api/refreshes/{}", refresh.id))], Json(refresh)))
 }
 
 fn key(headers: &HeaderMap) -> Result<Option<String>> {
     let read = |key: &[u8]| {
-        let fitting = str::from_utf8(key).ok().filter(|key| (1..=LONGEST_KEY).contains(&key.len())).map(str::to_owned);
-        fitting.ok_or_else(|| Refusal::invalid(format!("an Idempotency-Key is text of 1 to {LONGEST_KEY} bytes")))
+        let fitting = str::from_utf8(key)
+            .ok()
+            .filter(|key| (1..=LONGEST_KEY).contains(&key.len()))
+            .map(str::to_owned);
+        fitting.ok_or_else(|| {
+            Refusal::invalid(format!("an Idempotency-Key is text of 1 to {LONGEST_KEY} bytes"))
+        })
     };
     headers.get("idempotency-key").map(|key| read(key.as_bytes())).transpose()
 }
@@ -91,7 +106,11 @@ struct Wait {
     (status = OK, description = "The refresh", body = Refresh),
     (status = "4XX", description = "A mistake, or 404 if the service does not know it", body = Refusal),
 ))]
-async fn poll(State(service): Shared, Segment(id): Segment, wait: Parameters<Wait>) -> Result<Json<Refresh>> {
+async fn poll(
+    State(service): Shared,
+    Segment(id): Segment,
+    wait: Parameters<Wait>,
+) -> Result<Json<Refresh>> {
     let tracked = service.refreshes.get(&id)?;
     let patience = Duration::from_secs(wait.0.wait.unwrap_or(0).min(LONGEST_WAIT));
     let _ = tokio::time::timeout(patience, tracked.ended()).await;

@@ -71,8 +71,9 @@ async fn sql(State(service): Shared, body: Body) -> Result<Response> {
                 rows.push(row);
             }
             if bytes > LARGEST_RESULT << 20 {
-                let message =
-                    format!("the result is larger than {LARGEST_RESULT} MiB: add a LIMIT, or use `atoll sql`");
+                let message = format!(
+                    "the result is larger than {LARGEST_RESULT} MiB: add a LIMIT, or use `atoll sql`"
+                );
                 return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, message));
             }
         }

@@ -1,7 +1,7 @@
 //! `atoll bench`: sweeps the size of a change, and times each strategy on it.
 //!
-//! The sources are copied (`source`) or generated (`tpch`) into a scratch folder, and changed there. `trial` times the
-//! refreshes, `results` sums them up, and `plot` draws them.
+//! The sources are copied (`source`) or generated (`tpch`) into a scratch folder, and changed
+//! there. `trial` times the refreshes, `results` sums them up, and `plot` draws them.
 
 mod plot;
 mod results;
@@ -36,7 +36,12 @@ pub(crate) struct Args {
     #[arg(long, value_delimiter = ',', default_value = "0.001,0.01,0.1,1,5,10,25,50", value_parser = within(1e-6, 90.0))]
     sizes: Vec<f64>,
     /// The kinds of change
-    #[arg(long = "change", value_name = "KINDS", value_delimiter = ',', default_value = "append,scattered")]
+    #[arg(
+        long = "change",
+        value_name = "KINDS",
+        value_delimiter = ',',
+        default_value = "append,scattered"
+    )]
     changes: Vec<Change>,
     /// The sources that change [default: orders and lineitem; in a project, all]
     #[arg(long, value_delimiter = ',')]
@@ -56,7 +61,11 @@ pub(crate) struct Args {
 
 fn within(least: f64, most: f64) -> impl Fn(&str) -> std::result::Result<f64, String> + Clone {
     move |text| {
-        let number = text.trim_end_matches('%').parse().ok().filter(|number| (least..=most).contains(number));
+        let number = text
+            .trim_end_matches('%')
+            .parse()
+            .ok()
+            .filter(|number| (least..=most).contains(number));
         number.ok_or_else(|| format!("it must be a number from {least} to {most}"))
     }
 }
@@ -73,19 +82,25 @@ pub(crate) async fn run(args: Args, shared: &Shared) -> Result {
         return generate(folder, args.scale).await;
     }
     let parent = args.scratch.clone().unwrap_or_else(std::env::temp_dir);
-    let scratch = tempfile::Builder::new().prefix("atoll-bench-").tempdir_in(parent).map_err(Failure::of)?;
+    let scratch =
+        tempfile::Builder::new().prefix("atoll-bench-").tempdir_in(parent).map_err(Failure::of)?;
     if cfg!(debug_assertions) {
-        output::note("This is a debug build, whose times say little. Build with --release to measure.");
+        output::note(
+            "This is a debug build, whose times say little. Build with --release to measure.",
+        );
     }
     let workload = workload(&args, shared, scratch.path()).await?;
-    let title = format!("{}, {}", workload.title, units::counted(shared.threads().get() as u64, "thread"));
+    let title =
+        format!("{}, {}", workload.title, units::counted(shared.threads().get() as u64, "thread"));
     // Ctrl-C is caught so that the scratch folder, which may be large, is removed.
     let cases = tokio::select! {
         cases = sweep(workload, &args, shared, scratch.path()) => cases?,
         _ = tokio::signal::ctrl_c() => return Ok(Exit::Interrupted),
     };
     if cases.is_empty() {
-        return Err(Failure::of("no change reached a model; ask for larger --sizes, or other --tables"));
+        return Err(Failure::of(
+            "no change reached a model; ask for larger --sizes, or other --tables",
+        ));
     }
     let results = Results { title, cases };
     if shared.json { output::json(&results.json()) } else { output::line(results.text()) }?;
@@ -108,12 +123,18 @@ async fn workload(args: &Args, shared: &Shared, scratch: &Path) -> Result<Worklo
     let mut changing = args.tables.clone();
     let mut workload = if let Some(root) = &shared.project {
         let project = shared.open()?;
-        let selection = project.select(&args.select.terms).map_err(Failure::usage)?.without_streaming_tables();
+        let selection =
+            project.select(&args.select.terms).map_err(Failure::usage)?.without_streaming_tables();
         let mut sources = Vec::new();
         for (name, table) in selection.sources().await? {
             sources.push(Source::copy_of(name, &table).await.map_err(Failure::of)?);
         }
-        Workload { title: format!("A copy of {}", root.display()), models: selection.names(), project, sources }
+        Workload {
+            title: format!("A copy of {}", root.display()),
+            models: selection.names(),
+            project,
+            sources,
+        }
     } else {
         scaffold::write(scratch, &tpch::MODELS)?;
         let project = Project::open(scratch, &[])?;
@@ -131,20 +152,29 @@ async fn workload(args: &Args, shared: &Shared, scratch: &Path) -> Result<Worklo
 
     let known = workload.sources.iter().map(|source| source.name.key()).collect_vec();
     if let Some(unknown) = changing.iter().find(|name| !known.contains(&name.to_lowercase())) {
-        let error = SqlError::new(format!("`{unknown}` is not a source of these models")).suggesting(unknown, &known);
+        let error = SqlError::new(format!("`{unknown}` is not a source of these models"))
+            .suggesting(unknown, &known);
         return Err(Failure::usage(Problem::from(error)));
     }
     for source in &mut workload.sources {
-        source.changes = changing.is_empty() || changing.iter().any(|name| TableName::dotted(name) == source.name);
+        source.changes = changing.is_empty()
+            || changing.iter().any(|name| TableName::dotted(name) == source.name);
     }
     Ok(workload)
 }
 
-/// Appends come largest first and deletes smallest first, so that the small changes all meet tables of full size.
-async fn sweep(workload: Workload, args: &Args, shared: &Shared, scratch: &Path) -> Result<Vec<Case>> {
+/// Appends come largest first and deletes smallest first, so that the small changes all meet tables
+/// of full size.
+async fn sweep(
+    workload: Workload,
+    args: &Args,
+    shared: &Shared,
+    scratch: &Path,
+) -> Result<Vec<Case>> {
     let Workload { project, models, mut sources, .. } = workload;
     let scratch = Location::parse(".", scratch).map_err(Failure::of)?;
-    let place = |source: &Source| (source.name.clone(), scratch.join("sources").join(&source.name.key()));
+    let place =
+        |source: &Source| (source.name.clone(), scratch.join("sources").join(&source.name.key()));
     let places: HashMap<_, _> = sources.iter().map(place).collect();
     let sizes = args.sizes.iter().copied().sorted_by(f64::total_cmp).dedup().collect_vec();
     let sizes_of = |change| if args.changes.contains(&change) { &sizes[..] } else { &[] };
@@ -170,7 +200,12 @@ async fn sweep(workload: Workload, args: &Args, shared: &Shared, scratch: &Path)
             };
             rows += changed.map_err(Failure::of)?;
         }
-        output::note(format_args!("{}: {}%, {}", change.title(), sizes[index], units::counted(rows, "row")));
+        output::note(format_args!(
+            "{}: {}%, {}",
+            change.title(),
+            sizes[index],
+            units::counted(rows, "row")
+        ));
         if rows > 0 {
             cases.extend(trial.measure(change, sizes[index]).await?);
         }

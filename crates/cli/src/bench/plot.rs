@@ -19,7 +19,8 @@ const LONGEST_LABEL: usize = 22;
 const INK: &str = "#1f2328";
 const FAINT: &str = "#6e7781";
 /// Told apart with any kind of colour vision. Further models are drawn grey.
-const COLOURS: [&str; 8] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c8c00"];
+const COLOURS: [&str; 8] =
+    ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c8c00"];
 
 /// Maps values to pixels.
 struct Axis {
@@ -50,12 +51,27 @@ pub(super) fn svg(results: &Results) -> String {
 
     let mut parts = vec![
         format!(r##"<rect width="{width}" height="{HEIGHT}" fill="#fff"/>"##),
-        text(LEFT, 30.0, r#"font-size="17" font-weight="600""#, "Incremental refresh against a full one"),
+        text(
+            LEFT,
+            30.0,
+            r#"font-size="17" font-weight="600""#,
+            "Incremental refresh against a full one",
+        ),
         text(LEFT, 50.0, &format!(r#"fill="{FAINT}""#), &results.title),
-        text(-(TOP + BOTTOM) / 2.0, 22.0, r#"transform="rotate(-90)" text-anchor="middle""#, "times faster than full"),
+        text(
+            -(TOP + BOTTOM) / 2.0,
+            22.0,
+            r#"transform="rotate(-90)" text-anchor="middle""#,
+            "times faster than full",
+        ),
     ];
     for ratio in ticks(&y) {
-        parts.push(text(LEFT - 8.0, y.at(ratio) + 4.0, r#"text-anchor="end""#, &format!("{ratio}×")));
+        parts.push(text(
+            LEFT - 8.0,
+            y.at(ratio) + 4.0,
+            r#"text-anchor="end""#,
+            &format!("{ratio}×"),
+        ));
     }
     for (index, sweep) in sweeps.iter().enumerate() {
         let left = LEFT + index as f64 * (PANEL_WIDTH + PANEL_GAP);
@@ -72,7 +88,9 @@ pub(super) fn svg(results: &Results) -> String {
 
 /// 1, 2, 5, 10 and so on, within the axis.
 fn ticks(axis: &Axis) -> Vec<f64> {
-    let scaled = |power: i32, step: f64| if power < 0 { step / 10f64.powi(-power) } else { step * 10f64.powi(power) };
+    let scaled = |power: i32, step: f64| {
+        if power < 0 { step / 10f64.powi(-power) } else { step * 10f64.powi(power) }
+    };
     let all = (-3..6).flat_map(|power| [1.0, 2.0, 5.0].map(|step| scaled(power, step)));
     all.filter(|value| axis.values.contains(value)).collect()
 }
@@ -80,9 +98,17 @@ fn ticks(axis: &Axis) -> Vec<f64> {
 fn frame(sweep: &Sweep, x: &Axis, y: &Axis) -> Vec<String> {
     let (left, right, level) = (x.pixels.start, x.pixels.end, y.at(1.0));
     let mut parts = vec![
-        format!(r##"<rect x="{left}" y="{level}" width="{PANEL_WIDTH}" height="{}" fill="#fbefee"/>"##, BOTTOM - level),
+        format!(
+            r##"<rect x="{left}" y="{level}" width="{PANEL_WIDTH}" height="{}" fill="#fbefee"/>"##,
+            BOTTOM - level
+        ),
         text(left, TOP - 10.0, r#"font-size="14" font-weight="600""#, sweep.change.title()),
-        text(right, TOP - 10.0, r#"text-anchor="end""#, &format!("break-even: {}", crossing(&sweep.mean()))),
+        text(
+            right,
+            TOP - 10.0,
+            r#"text-anchor="end""#,
+            &format!("break-even: {}", crossing(&sweep.mean())),
+        ),
         text((left + right) / 2.0, BOTTOM + 40.0, r#"text-anchor="middle""#, "size of the change"),
         text(left + 6.0, BOTTOM - 6.0, r##"fill="#a4403a""##, "full is faster"),
     ];
@@ -92,10 +118,18 @@ fn frame(sweep: &Sweep, x: &Axis, y: &Axis) -> Vec<String> {
     }
     let mut labelled = f64::MIN;
     for size in sweep.sizes() {
-        parts.push(line(&[(x.at(size), BOTTOM), (x.at(size), BOTTOM + 4.0)], &format!(r#"stroke="{FAINT}""#)));
+        parts.push(line(
+            &[(x.at(size), BOTTOM), (x.at(size), BOTTOM + 4.0)],
+            &format!(r#"stroke="{FAINT}""#),
+        ));
         if x.at(size) - labelled >= 25.0 {
             labelled = x.at(size);
-            parts.push(text(labelled, BOTTOM + 18.0, r#"text-anchor="middle" font-size="11""#, &format!("{size}%")));
+            parts.push(text(
+                labelled,
+                BOTTOM + 18.0,
+                r#"text-anchor="middle" font-size="11""#,
+                &format!("{size}%"),
+            ));
         }
     }
     parts.push(line(&[(left, BOTTOM), (right, BOTTOM)], &format!(r#"stroke="{FAINT}""#)));
@@ -107,15 +141,15 @@ fn frame(sweep: &Sweep, x: &Axis, y: &Axis) -> Vec<String> {
 }
 
 fn curves(sweep: &Sweep, models: &[&str], x: &Axis, y: &Axis) -> Vec<String> {
-    let points = |curve: Curve| curve.into_iter().map(|(size, ratio)| (x.at(size), y.at(ratio))).collect_vec();
+    let points = |curve: Curve| {
+        curve.into_iter().map(|(size, ratio)| (x.at(size), y.at(ratio))).collect_vec()
+    };
     let mut parts = Vec::new();
     for (index, model) in models.iter().enumerate() {
         parts.push(line(&points(sweep.curve(model)), &thin(colour(index))));
-        parts.extend(
-            sweep.of(model).into_iter().filter_map(|case| {
-                Some(dot(x.at(case.percent), y.at(case.speed_up()?), colour(index), case.auto_chose))
-            }),
-        );
+        parts.extend(sweep.of(model).into_iter().filter_map(|case| {
+            Some(dot(x.at(case.percent), y.at(case.speed_up()?), colour(index), case.auto_chose))
+        }));
     }
     parts.push(line(&points(sweep.mean()), &bold()));
     parts
@@ -132,7 +166,10 @@ fn legend(models: &[&str], left: f64) -> Vec<String> {
     let stroke = |style: String| move |y| line(&[(left, y), (left + 20.0, y)], &style);
     row("geometric mean", &stroke(bold()));
     for (index, model) in models.iter().enumerate().take(COLOURS.len() + 1) {
-        row(if index < COLOURS.len() { model } else { "other models" }, &stroke(thin(colour(index))));
+        row(
+            if index < COLOURS.len() { model } else { "other models" },
+            &stroke(thin(colour(index))),
+        );
     }
     row("", &|_| String::new());
     row("auto chose incremental", &|y| dot(left + 10.0, y, FAINT, Strategy::Incremental));
@@ -153,7 +190,10 @@ fn bold() -> String {
 }
 
 fn line(points: &[(f64, f64)], style: &str) -> String {
-    format!(r#"<polyline points="{}" fill="none" {style}/>"#, points.iter().map(|(x, y)| format!("{x},{y}")).join(" "))
+    format!(
+        r#"<polyline points="{}" fill="none" {style}/>"#,
+        points.iter().map(|(x, y)| format!("{x},{y}")).join(" ")
+    )
 }
 
 fn dot(x: f64, y: f64, colour: &str, chosen: Strategy) -> String {

@@ -55,7 +55,8 @@ impl Case {
         self.auto_seconds <= TOLERANCE * self.best_seconds()
     }
 
-    /// Judges the choice by the time of the strategy chosen, and so leaves out the noise of a third run.
+    /// Judges the choice by the time of the strategy chosen, and so leaves out the noise of a third
+    /// run.
     fn auto_chose_well(&self) -> bool {
         let chosen = self.incremental_seconds.filter(|_| self.auto_chose == Strategy::Incremental);
         chosen.unwrap_or(self.full_seconds) <= TOLERANCE * self.best_seconds()
@@ -81,7 +82,10 @@ impl Results {
     pub(super) fn sweeps(&self) -> Vec<Sweep<'_>> {
         let of = |change| {
             let cases = self.cases.iter().filter(|case| case.change == change);
-            Sweep { change, cases: cases.sorted_by(|a, b| a.percent.total_cmp(&b.percent)).collect() }
+            Sweep {
+                change,
+                cases: cases.sorted_by(|a, b| a.percent.total_cmp(&b.percent)).collect(),
+            }
         };
         self.cases.iter().map(|case| case.change).unique().map(of).collect()
     }
@@ -92,8 +96,10 @@ impl Results {
 
     pub(super) fn json(&self) -> Value {
         let sweep = |sweep: &Sweep| {
-            let means =
-                sweep.mean().into_iter().map(|(percent, ratio)| json!({ "percent": percent, "speed_up": ratio }));
+            let means = sweep
+                .mean()
+                .into_iter()
+                .map(|(percent, ratio)| json!({ "percent": percent, "speed_up": ratio }));
             json!({
                 "change": sweep.change,
                 "geometric_mean": means.collect_vec(),
@@ -113,7 +119,10 @@ impl Results {
         let mut text = format!("{}\n", self.title);
         for sweep in self.sweeps() {
             let title = sweep.change.title();
-            text += &format!("\n{title}: times faster than a full refresh\n{}\n", sweep.table(&self.models()));
+            text += &format!(
+                "\n{title}: times faster than a full refresh\n{}\n",
+                sweep.table(&self.models())
+            );
         }
         let share = |count: usize| format!("{count} ({}%)", 100 * count / self.cases.len().max(1));
         text += &format!(
@@ -126,7 +135,8 @@ impl Results {
             share(self.count(Case::auto_was_close)),
             share(self.count(Case::auto_chose_well)),
         );
-        let mut misses = Table::new(["model", "change", "size", "auto chose", "auto", "incremental", "full"]);
+        let mut misses =
+            Table::new(["model", "change", "size", "auto chose", "auto", "incremental", "full"]);
         for case in self.cases.iter().filter(|case| !case.auto_chose_well()) {
             misses.row([
                 case.model.clone(),
@@ -167,18 +177,21 @@ impl Sweep<'_> {
         let at = |percent: f64| {
             let cases = self.cases.iter().filter(|case| case.percent == percent);
             let logs = cases.filter_map(|case| case.speed_up()).map(f64::ln).collect_vec();
-            (!logs.is_empty()).then(|| (percent, (logs.iter().sum::<f64>() / logs.len() as f64).exp()))
+            (!logs.is_empty())
+                .then(|| (percent, (logs.iter().sum::<f64>() / logs.len() as f64).exp()))
         };
         self.sizes().into_iter().filter_map(at).collect()
     }
 
     fn table(&self, models: &[&str]) -> Table {
         let sizes = self.sizes();
-        let line = |first: &str, full: String, cell: &dyn Fn(f64) -> Option<String>, last: String| {
-            let cells = sizes.iter().map(|&size| cell(size).unwrap_or_default());
-            [first.into(), full].into_iter().chain(cells).chain([last]).collect_vec()
-        };
-        let headings = line("model", "full".into(), &|size| Some(format!("{size}%")), "break-even".into());
+        let line =
+            |first: &str, full: String, cell: &dyn Fn(f64) -> Option<String>, last: String| {
+                let cells = sizes.iter().map(|&size| cell(size).unwrap_or_default());
+                [first.into(), full].into_iter().chain(cells).chain([last]).collect_vec()
+            };
+        let headings =
+            line("model", "full".into(), &|size| Some(format!("{size}%")), "break-even".into());
         let mut table = Table::new(&headings).numeric(1..headings.len());
         for model in models {
             let cases = self.of(model);
@@ -188,10 +201,17 @@ impl Sweep<'_> {
                 let mark = if case.auto_chose == Strategy::Full { "*" } else { "" };
                 Some(format!("{mark}{}", case.speed_up().map_or_else(|| "–".into(), units::times)))
             };
-            table.row(line(model, units::seconds(smallest.full_seconds), &cell, crossing(&self.curve(model))));
+            table.row(line(
+                model,
+                units::seconds(smallest.full_seconds),
+                &cell,
+                crossing(&self.curve(model)),
+            ));
         }
         let mean = self.mean();
-        let cell = |size| mean.iter().find(|(percent, _)| *percent == size).map(|&(_, ratio)| units::times(ratio));
+        let cell = |size| {
+            mean.iter().find(|(percent, _)| *percent == size).map(|&(_, ratio)| units::times(ratio))
+        };
         table.row(line("geometric mean", String::new(), &cell, crossing(&mean)));
         table
     }
@@ -206,7 +226,9 @@ pub(super) fn break_even(curve: &Curve) -> Option<f64> {
 
 pub(super) fn crossing(curve: &Curve) -> String {
     match (break_even(curve), curve.first(), curve.last()) {
-        (Some(percent), ..) => format!("{percent:.*}%", (1.0 - percent.log10().floor()).max(0.0) as usize),
+        (Some(percent), ..) => {
+            format!("{percent:.*}%", (1.0 - percent.log10().floor()).max(0.0) as usize)
+        }
         (None, _, Some((largest, ratio))) if *ratio >= 1.0 => format!("over {largest}%"),
         (None, Some((smallest, _)), _) => format!("under {smallest}%"),
         _ => "–".into(),

@@ -1,4 +1,5 @@
-//! A source table of the benchmark: a copy that grows by rows which were held back, and then loses rows at random.
+//! A source table of the benchmark: a copy that grows by rows which were held back, and then loses
+//! rows at random.
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::UInt64Type;
@@ -30,7 +31,15 @@ impl Source {
         rows: BoxStream<'static, Result<RecordBatch>>,
         rows_in: impl Fn(f64) -> u64 + Send + Sync + 'static,
     ) -> Self {
-        Self { name, changes: true, definition, rows_in: Box::new(rows_in), pending: rows, remainder: None, written: 0 }
+        Self {
+            name,
+            changes: true,
+            definition,
+            rows_in: Box::new(rows_in),
+            pending: rows,
+            remainder: None,
+            written: 0,
+        }
     }
 
     /// The rows of an existing table, in the order of its files.
@@ -46,9 +55,11 @@ impl Source {
         Ok(Self::new(name, definition, rows, move |share| (count as f64 * share).round() as u64))
     }
 
-    /// Appends until the table at `location` holds this share of its rows, and says how many that took.
+    /// Appends until the table at `location` holds this share of its rows, and says how many that
+    /// took.
     pub(super) async fn grow(&mut self, location: &Location, share: f64) -> Result<u64> {
-        let wanted = (self.rows_in)(if self.changes { share } else { 1.0 }).saturating_sub(self.written);
+        let wanted =
+            (self.rows_in)(if self.changes { share } else { 1.0 }).saturating_sub(self.written);
         let mut transaction = match TableHandle::at(location).open().await? {
             Some(_) if wanted == 0 => return Ok(0),
             Some(table) => Transaction::update(&table)?,
@@ -79,7 +90,8 @@ impl Source {
         };
         Ok(batch.map(|batch| {
             let taken = most.min(batch.num_rows());
-            self.remainder = (taken < batch.num_rows()).then(|| batch.slice(taken, batch.num_rows() - taken));
+            self.remainder =
+                (taken < batch.num_rows()).then(|| batch.slice(taken, batch.num_rows() - taken));
             self.written += taken as u64;
             batch.slice(0, taken)
         }))
@@ -90,7 +102,8 @@ impl Source {
 pub(super) async fn thin(location: &Location, share: f64, random: &mut StdRng) -> Result<u64> {
     let Some(table) = TableHandle::at(location).open().await? else { return Ok(0) };
     let splits = table.files().scan(Scan { positions: true, ..Scan::default() }).await?;
-    let (mut batches, mut doomed) = (stream::iter(splits).flat_map(Split::read).boxed(), Vec::new());
+    let (mut batches, mut doomed) =
+        (stream::iter(splits).flat_map(Split::read).boxed(), Vec::new());
     while let Some(batch) = batches.try_next().await? {
         let positions = batch.column(0).as_primitive::<UInt64Type>().values();
         doomed.extend(positions.iter().filter(|_| random.random_bool(share)));

@@ -9,10 +9,13 @@ use atoll_lake::Definition;
 use futures::{StreamExt, TryStreamExt, stream};
 use tpchgen::distribution::Distributions;
 use tpchgen::generators::{
-    CustomerGenerator, LineItemGenerator, NationGenerator, OrderGenerator, RegionGenerator, SupplierGenerator,
+    CustomerGenerator, LineItemGenerator, NationGenerator, OrderGenerator, RegionGenerator,
+    SupplierGenerator,
 };
 use tpchgen::text::TextPool;
-use tpchgen_arrow::{CustomerArrow, LineItemArrow, NationArrow, OrderArrow, RegionArrow, SupplierArrow};
+use tpchgen_arrow::{
+    CustomerArrow, LineItemArrow, NationArrow, OrderArrow, RegionArrow, SupplierArrow,
+};
 
 use super::source::Source;
 
@@ -21,8 +24,10 @@ pub(super) const MODELS: [(&str, &str); 1] = [("models/tpch.sql", include_str!("
 /// The tables that change, unless others are asked for.
 pub(super) const FACTS: [&str; 2] = ["orders", "lineitem"];
 
-/// What comments are cut from. The specification's 300 MB take long to make, and no model here reads a comment.
-static TEXT: LazyLock<TextPool> = LazyLock::new(|| TextPool::new(2 << 20, Distributions::static_default()));
+/// What comments are cut from. The specification's 300 MB take long to make, and no model here
+/// reads a comment.
+static TEXT: LazyLock<TextPool> =
+    LazyLock::new(|| TextPool::new(2 << 20, Distributions::static_default()));
 
 pub(super) fn sources(scale: f64) -> Vec<Source> {
     let (words, text) = (Distributions::static_default(), &*TEXT);
@@ -40,8 +45,10 @@ pub(super) fn sources(scale: f64) -> Vec<Source> {
     };
     let orders = OrderGenerator::new_with_distributions_and_text_pool(scale, 1, 1, words, text);
     let items = LineItemGenerator::new_with_distributions_and_text_pool(scale, 1, 1, words, text);
-    let customers = CustomerGenerator::new_with_distributions_and_text_pool(scale, 1, 1, words, text);
-    let suppliers = SupplierGenerator::new_with_distributions_and_text_pool(scale, 1, 1, words, text);
+    let customers =
+        CustomerGenerator::new_with_distributions_and_text_pool(scale, 1, 1, words, text);
+    let suppliers =
+        SupplierGenerator::new_with_distributions_and_text_pool(scale, 1, 1, words, text);
     let nations = NationGenerator::new_with_distributions_and_text_pool(words, text);
     let regions = RegionGenerator::new_with_distributions_and_text_pool(words, text);
     vec![
@@ -67,9 +74,14 @@ fn source(
     rows: impl RecordBatchReader + Send + 'static,
     rows_in: impl Fn(f64) -> u64 + Send + Sync + 'static,
 ) -> Source {
-    let fields: Fields =
-        rows.schema().fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
+    let fields: Fields = rows
+        .schema()
+        .fields()
+        .iter()
+        .map(|field| field.as_ref().clone().with_nullable(true))
+        .collect();
     let schema = Arc::new(Schema::new(fields));
-    let definition = Definition { schema, layout: Default::default(), properties: Default::default() };
+    let definition =
+        Definition { schema, layout: Default::default(), properties: Default::default() };
     Source::new(TableName::dotted(name), definition, stream::iter(rows).err_into().boxed(), rows_in)
 }

@@ -1,4 +1,5 @@
-//! Three warehouses over the same sources, one for each strategy, which are refreshed in turn and checked.
+//! Three warehouses over the same sources, one for each strategy, which are refreshed in turn and
+//! checked.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -22,7 +23,8 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    /// Builds the models of `project` in warehouses under `scratch`, from `sources` in place of its own.
+    /// Builds the models of `project` in warehouses under `scratch`, from `sources` in place of its
+    /// own.
     pub(super) async fn build(
         project: &Project,
         models: Vec<String>,
@@ -31,7 +33,13 @@ impl Trial {
         options: Options,
     ) -> Result<Self> {
         let copy = |name| project.relocated(scratch.join(name), sources.clone());
-        let trial = Self { incremental: copy("incremental"), full: copy("full"), auto: copy("auto"), models, options };
+        let trial = Self {
+            incremental: copy("incremental"),
+            full: copy("full"),
+            auto: copy("auto"),
+            models,
+            options,
+        };
         for project in [&trial.incremental, &trial.full, &trial.auto] {
             for model in &trial.models {
                 succeeded(trial.refresh(project, model, Strategy::Auto).await?)?;
@@ -51,15 +59,17 @@ impl Trial {
                 succeeded(self.refresh(&self.incremental, model, Strategy::Full).await?)?;
             }
             let auto = succeeded(self.refresh(&self.auto, model, Strategy::Auto).await?)?;
-            cases.extend(auto.strategy.map(|auto_chose| Case {
-                change,
-                percent,
-                model: model.clone(),
-                incremental_seconds:
-                    (incremental.strategy == Some(Strategy::Incremental)).then_some(incremental.seconds),
-                full_seconds: full.seconds,
-                auto_seconds: auto.seconds,
-                auto_chose,
+            cases.extend(auto.strategy.map(|auto_chose| {
+                Case {
+                    change,
+                    percent,
+                    model: model.clone(),
+                    incremental_seconds: (incremental.strategy == Some(Strategy::Incremental))
+                        .then_some(incremental.seconds),
+                    full_seconds: full.seconds,
+                    auto_seconds: auto.seconds,
+                    auto_chose,
+                }
             }));
         }
         self.check(&self.incremental).await?;
@@ -68,10 +78,16 @@ impl Trial {
     }
 
     /// A run of its own, timed from before its sources are opened.
-    async fn refresh(&self, project: &Project, model: &str, strategy: Strategy) -> Result<Refreshed> {
+    async fn refresh(
+        &self,
+        project: &Project,
+        model: &str,
+        strategy: Strategy,
+    ) -> Result<Refreshed> {
         let start = Instant::now();
         let selection = project.select(&[model.into()])?;
-        let report = selection.refresh(&Options { strategy, ..self.options.clone() }).await?.remove(0);
+        let report =
+            selection.refresh(&Options { strategy, ..self.options.clone() }).await?.remove(0);
         Ok(Refreshed { seconds: start.elapsed().as_secs_f64(), ..report })
     }
 
@@ -79,7 +95,10 @@ impl Trial {
         for finding in project.select(&self.models)?.verify(&self.options).await? {
             match finding.result {
                 Ok(verdict) if verdict.missing_rows + verdict.unexpected_rows > 0 => {
-                    return Err(Failure::of(format!("`{}` differs from its query after a refresh", finding.name)));
+                    return Err(Failure::of(format!(
+                        "`{}` differs from its query after a refresh",
+                        finding.name
+                    )));
                 }
                 Err(Stopped::Failed(problem)) => return Err(problem.into()),
                 Ok(_) | Err(Stopped::Skipped(_)) => {}

@@ -22,8 +22,10 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
-    let (shown, options) =
-        (shared.select(&args.named.terms())?, Options { strategy: args.strategy.into(), ..shared.options() });
+    let (shown, options) = (
+        shared.select(&args.named.terms())?,
+        Options { strategy: args.strategy.into(), ..shared.options() },
+    );
     let findings = shown.narrow(shown.with_ancestors().explain(&options).await?);
     if let Some(picture) = args.pictures.draw(&findings, shared).await? {
         output::line(picture.trim_end())?;
@@ -40,35 +42,58 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
 /// What the next refresh would do, and why.
 fn next_refresh(Explained { strategy, reason, after, .. }: &Explained) -> (&'static str, String) {
     match strategy {
-        None if !after.is_empty() => ("pending", format!("`{}` would change first", after.join("`, `"))),
+        None if !after.is_empty() => {
+            ("pending", format!("`{}` would change first", after.join("`, `")))
+        }
         _ => (units::strategy(*strategy), reason.clone().unwrap_or_default()),
     }
 }
 
 fn in_full(Finding { name, result }: &Finding<Explained>) -> String {
     let flow = |PlannedFlow { name, new_files, new_rows, query, .. }: &PlannedFlow| {
-        let (files, rows) = (units::counted(*new_files as u64, "new file"), units::counted(*new_rows, "appended row"));
-        format!("flow {name}: {files}, {rows}\n    {}\n", query.rel.to_string().lines().join("\n    "))
+        let (files, rows) = (
+            units::counted(*new_files as u64, "new file"),
+            units::counted(*new_rows, "appended row"),
+        );
+        format!(
+            "flow {name}: {files}, {rows}\n    {}\n",
+            query.rel.to_string().lines().join("\n    ")
+        )
     };
     let ((next, why), plans) = match result {
         Ok(explained) => {
-            let plans =
-                explained.flows.iter().map(flow).chain(explained.maintenance.as_ref().map(Explanation::to_string));
+            let plans = explained
+                .flows
+                .iter()
+                .map(flow)
+                .chain(explained.maintenance.as_ref().map(Explanation::to_string));
             (next_refresh(explained), format!("\n\n{}", plans.format("")))
         }
         Err(how) => ((how.describe().0, how.describe().1.into()), String::new()),
     };
-    format!("{name}: {next}{}{}", if why.is_empty() { why } else { format!(" ({why})") }, plans.trim_end())
+    format!(
+        "{name}: {next}{}{}",
+        if why.is_empty() { why } else { format!(" ({why})") },
+        plans.trim_end()
+    )
 }
 
 fn triage(findings: &[Finding<Explained>]) -> String {
-    let mut table = Table::new(["model", "incremental", "state", "next refresh", "estimates", "why"]);
+    let mut table =
+        Table::new(["model", "incremental", "state", "next refresh", "estimates", "why"]);
     let mut notes = String::new();
     for Finding { name, result } in findings {
         match result.as_ref().map(|explained| (&explained.maintenance, next_refresh(explained))) {
             Ok((Some(explanation), (next, why))) => {
                 let incremental = if explanation.incremental { "yes" } else { "no" };
-                table.row([name, incremental, &state(explanation), next, &estimates(explanation), &why]);
+                table.row([
+                    name,
+                    incremental,
+                    &state(explanation),
+                    next,
+                    &estimates(explanation),
+                    &why,
+                ]);
                 notes += &details(name, explanation);
             }
             Ok((None, (next, why))) => table.row([name, "yes", "streaming", next, "", &why]),
@@ -90,15 +115,23 @@ fn state(explanation: &Explanation) -> String {
 
 fn estimates(explanation: &Explanation) -> String {
     let both = explanation.incremental_seconds.zip(explanation.full_seconds);
-    let describe = |(incremental, full)| format!("{}, full {}", units::seconds(incremental), units::seconds(full));
+    let describe = |(incremental, full)| {
+        format!("{}, full {}", units::seconds(incremental), units::seconds(full))
+    };
     both.map(describe).unwrap_or_default()
 }
 
 /// What a model keeps besides its table, and what makes it costly.
 fn details(name: &str, explanation: &Explanation) -> String {
-    let keeps =
-        explanation.stages.iter().filter(|stage| stage.hidden).map(|stage| format!("\n  keeps {}", stage.keeps));
-    let warnings = explanation.warnings.iter().map(|w| format!("\n  warning: {}\n    help: {}", w.cost, w.remedy));
+    let keeps = explanation
+        .stages
+        .iter()
+        .filter(|stage| stage.hidden)
+        .map(|stage| format!("\n  keeps {}", stage.keeps));
+    let warnings = explanation
+        .warnings
+        .iter()
+        .map(|w| format!("\n  warning: {}\n    help: {}", w.cost, w.remedy));
     let lines: String = keeps.chain(warnings).collect();
     if lines.is_empty() { lines } else { format!("\n\n{name}{lines}") }
 }

@@ -38,14 +38,21 @@ pub(super) fn run(Args { select, format }: Args, shared: &Shared) -> Result {
     if !workflow.problems().is_empty() {
         let mut problems = workflow.problems();
         let first = problems.remove(0).clone();
-        output::problems(problems.into_iter().filter(|problem| problem.to_string() != first.to_string()));
+        output::problems(
+            problems.into_iter().filter(|problem| problem.to_string() != first.to_string()),
+        );
         return Err(first.into());
     }
     match format {
         Format::Table if !shared.json => {
             let mut table = Table::new(["name", "kind", "waits for", "reads"]);
             for node in workflow.nodes() {
-                table.row([&node.name, node.kind.label(), &node.depends_on.join(", "), &node.sources.join(", ")]);
+                table.row([
+                    &node.name,
+                    node.kind.label(),
+                    &node.depends_on.join(", "),
+                    &node.sources.join(", "),
+                ]);
             }
             output::line(table)
         }

@@ -16,14 +16,22 @@ pub(super) async fn validate(select: Select, shared: &Shared) -> Result {
     let has_models = workflow.nodes().iter().any(|node| node.kind.is_model());
     if !has_models && !workflow.nodes().is_empty() && select.terms.is_empty() {
         let jobs = units::counted(workflow.nodes().len() as u64, "job");
-        if shared.json { output::json_models([(); 0]) } else { output::line(format!("{jobs} and no models")) }?;
+        if shared.json {
+            output::json_models([(); 0])
+        } else {
+            output::line(format!("{jobs} and no models"))
+        }?;
         return Ok(Exit::done_if(mistakes.is_empty()));
     }
     let exit = run(&select.terms, shared, |findings| {
         let mut table = Table::new(["model", "result", ""]);
         for Finding { name, result } in findings {
             match result {
-                Ok(lineage) => table.row([name, "valid", &units::counted(lineage.columns.len() as u64, "column")]),
+                Ok(lineage) => table.row([
+                    name,
+                    "valid",
+                    &units::counted(lineage.columns.len() as u64, "column"),
+                ]),
                 Err(how) => table.row([name, how.describe().0, how.describe().1]),
             }
         }
@@ -48,7 +56,10 @@ fn tables(findings: &[Finding<Lineage>]) -> String {
     for Finding { name, result } in findings {
         table.row([
             name,
-            &result.as_ref().map_or_else(|how| format!("({})", how.describe().0), |found| found.inputs.join(", ")),
+            &result.as_ref().map_or_else(
+                |how| format!("({})", how.describe().0),
+                |found| found.inputs.join(", "),
+            ),
         ]);
     }
     table.to_string()
@@ -58,7 +69,11 @@ fn columns(findings: &[Finding<Lineage>]) -> String {
     let mut table = Table::new(["column", "type", "from"]);
     for Finding { name, result } in findings {
         for column in result.iter().flat_map(|lineage| &lineage.columns) {
-            let origins = column.origins.iter().map(|origin| format!("{}.{}", origin.table, origin.column)).join(", ");
+            let origins = column
+                .origins
+                .iter()
+                .map(|origin| format!("{}.{}", origin.table, origin.column))
+                .join(", ");
             table.row([&format!("{name}.{}", column.name), &column.data_type, &origins]);
         }
     }

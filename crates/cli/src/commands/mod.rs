@@ -57,21 +57,28 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  atoll status --json")]
     Status(Select),
     /// Run a statement against the warehouse
-    #[command(after_help = "Example:\n  atoll sql --format csv 'SELECT * FROM daily_sales ORDER BY day'")]
+    #[command(
+        after_help = "Example:\n  atoll sql --format csv 'SELECT * FROM daily_sales ORDER BY day'"
+    )]
     Sql(sql::Args),
     /// List the tables of models that were removed, and drop them if told to
     #[command(after_help = "Example:\n  atoll prune --drop")]
     Prune(prune::Args),
     /// Print the query that computes a query's change from its tables' changes
-    #[command(after_help = "Example:\n  atoll rewrite --mode weighted 'SELECT k, sum(v) FROM t GROUP BY k'")]
+    #[command(
+        after_help = "Example:\n  atoll rewrite --mode weighted 'SELECT k, sum(v) FROM t GROUP BY k'"
+    )]
     Rewrite(rewrite::Args),
     /// Print a query in another dialect, with the same meaning
     #[command(
         after_help = "Example:\n  atoll translate --dialect trino --to spark --schema tables.sql 'SELECT b[1] FROM t'"
     )]
     Translate(translate::Args),
-    /// Time full against incremental refresh, on TPC-H or on a copy of the project given by --project
-    #[command(after_help = "Examples:\n  atoll bench --scale 1 --svg sweep.svg\n  atoll bench --project . --sizes 0.1")]
+    /// Time full against incremental refresh, on TPC-H or on a copy of the project given by
+    /// --project
+    #[command(
+        after_help = "Examples:\n  atoll bench --scale 1 --svg sweep.svg\n  atoll bench --project . --sizes 0.1"
+    )]
     Bench(bench::Args),
     /// Run the HTTP service
     #[command(after_help = "Example:\n  atoll serve --port 8080")]

@@ -14,7 +14,13 @@ pub(super) struct Pictures {
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Format,
     /// What a picture shows
-    #[arg(long, value_enum, value_name = "PARTS", value_delimiter = ',', default_value = "plan,delta")]
+    #[arg(
+        long,
+        value_enum,
+        value_name = "PARTS",
+        value_delimiter = ',',
+        default_value = "plan,delta"
+    )]
     show: Vec<Part>,
 }
 
@@ -41,10 +47,18 @@ enum Part {
 
 impl Pictures {
     /// None if text was asked for.
-    pub(super) async fn draw(&self, findings: &[Finding<Explained>], shared: &Shared) -> Result<Option<String>> {
+    pub(super) async fn draw(
+        &self,
+        findings: &[Finding<Explained>],
+        shared: &Shared,
+    ) -> Result<Option<String>> {
         let write = match self.format {
             Format::Text => return Ok(None),
-            _ if shared.json => return Err(Failure::usage(Problem::new("a picture has no JSON: leave out --json"))),
+            _ if shared.json => {
+                return Err(Failure::usage(Problem::new(
+                    "a picture has no JSON: leave out --json",
+                )));
+            }
             Format::Svg => atoll_picture::svg,
             Format::Dot => atoll_picture::dot,
         };
@@ -53,11 +67,15 @@ impl Pictures {
             let Ok(explained) = result else { continue };
             for part in &self.show {
                 match part {
-                    Part::Plan => panels.extend(flows(name, explained).chain(stages(name, explained, false))),
+                    Part::Plan => {
+                        panels.extend(flows(name, explained).chain(stages(name, explained, false)))
+                    }
                     Part::Delta => panels.extend(stages(name, explained, true)),
                     Part::Syntax => {
                         let caption = format!("{name}: syntax tree");
-                        panels.extend(project.query_of(name).map(|query| syntax_picture(&caption, query)));
+                        panels.extend(
+                            project.query_of(name).map(|query| syntax_picture(&caption, query)),
+                        );
                     }
                     Part::DeltaSyntax => panels.extend(delta_syntax(name, &project).await),
                 }
@@ -68,13 +86,20 @@ impl Pictures {
 }
 
 fn flows(name: &str, explained: &Explained) -> impl Iterator<Item = Graph> {
-    explained.flows.iter().map(move |flow| plan_picture(&format!("{name}: flow {}", flow.name), &flow.query.rel))
+    explained
+        .flows
+        .iter()
+        .map(move |flow| plan_picture(&format!("{name}: flow {}", flow.name), &flow.query.rel))
 }
 
 fn stages(name: &str, explained: &Explained, is_delta: bool) -> impl Iterator<Item = Graph> {
     let stages = explained.maintenance.as_ref().map_or(&[][..], |explanation| &explanation.stages);
     stages.iter().zip(1..).filter_map(move |(stage, number)| {
-        let (title, plan) = if is_delta { ("delta plan", stage.delta_plan.as_ref()?) } else { ("plan", &stage.plan) };
+        let (title, plan) = if is_delta {
+            ("delta plan", stage.delta_plan.as_ref()?)
+        } else {
+            ("plan", &stage.plan)
+        };
         let which = match (stages.len(), stage.hidden) {
             (1, _) => String::new(),
             (_, true) => format!(" of stage {number} (hidden)"),
@@ -88,8 +113,13 @@ fn stages(name: &str, explained: &Explained, is_delta: bool) -> impl Iterator<It
 async fn delta_syntax(name: &str, project: &Project) -> Option<Graph> {
     let query = project.query_of(name)?;
     let sql = atoll_service::delta_sql(query, project).await;
-    Some(match sql.map_err(|failure| failure.error).and_then(|sql| parse_query(&sql, Dialect::Spark)) {
-        Ok(delta) => syntax_picture(&format!("{name}: syntax tree of the delta query"), &delta),
-        Err(error) => Graph::new(&format!("{name}: {error}"), atoll_picture::Direction::TopDown),
-    })
+    Some(
+        match sql.map_err(|failure| failure.error).and_then(|sql| parse_query(&sql, Dialect::Spark))
+        {
+            Ok(delta) => syntax_picture(&format!("{name}: syntax tree of the delta query"), &delta),
+            Err(error) => {
+                Graph::new(&format!("{name}: {error}"), atoll_picture::Direction::TopDown)
+            }
+        },
+    )
 }

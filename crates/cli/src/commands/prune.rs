@@ -15,11 +15,13 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let leftovers = shared.open()?.leftovers().await?;
-    let (mut table, mut entries) = (Table::new(["table", "kind", "size", ""]).numeric([2]), Vec::new());
+    let (mut table, mut entries) =
+        (Table::new(["table", "kind", "size", ""]).numeric([2]), Vec::new());
     for leftover in &leftovers {
         let dropped = args.drop && leftover.drop_table().await?;
         let kind = if leftover.streaming { "streaming table" } else { "materialized view" };
-        let kept = leftover.kept_because.as_ref().map(|why| format!("kept: {why}")).unwrap_or_default();
+        let kept =
+            leftover.kept_because.as_ref().map(|why| format!("kept: {why}")).unwrap_or_default();
         table.row([
             leftover.name.as_str(),
             kind,
@@ -36,7 +38,9 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
         false => output::line(table)?,
     }
     if !args.drop && leftovers.iter().any(|leftover| leftover.kept_because.is_none()) {
-        output::note("\nNothing was dropped. `atoll prune --drop` drops these, and cannot be undone.");
+        output::note(
+            "\nNothing was dropped. `atoll prune --drop` drops these, and cannot be undone.",
+        );
     }
     Ok(Exit::Done)
 }

@@ -32,7 +32,8 @@ pub(super) struct Manner {
     /// How to bring each model up to date
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     strategy: StrategyName,
-    /// Recompute materialized views, and empty streaming tables so that they read their streams from the start
+    /// Recompute materialized views, and empty streaming tables so that they read their streams
+    /// from the start
     #[arg(long, conflicts_with = "strategy")]
     full_refresh: bool,
 }
@@ -44,7 +45,11 @@ fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
 
 impl Manner {
     pub(super) fn options(&self, shared: &Shared) -> Options {
-        Options { strategy: self.strategy.into(), full_refresh: self.full_refresh, ..shared.options() }
+        Options {
+            strategy: self.strategy.into(),
+            full_refresh: self.full_refresh,
+            ..shared.options()
+        }
     }
 }
 
@@ -76,10 +81,16 @@ async fn watch(args: &Args, shared: &Shared) -> Result {
         };
         match look.await {
             Ok((mut reports, selection)) => {
-                let gist = |report: &Refreshed| (report.name.clone(), report.reason.clone(), report.warnings.clone());
+                let gist = |report: &Refreshed| {
+                    (report.name.clone(), report.reason.clone(), report.warnings.clone())
+                };
                 let earlier = std::mem::replace(&mut told, reports.iter().map(gist).collect());
-                let is_quiet = |report: &Refreshed| report.status == Status::Unchanged && report.warnings.is_empty();
-                reports.retain(|r| r.status == Status::Refreshed || !(is_quiet(r) || earlier.contains(&gist(r))));
+                let is_quiet = |report: &Refreshed| {
+                    report.status == Status::Unchanged && report.warnings.is_empty()
+                };
+                reports.retain(|r| {
+                    r.status == Status::Refreshed || !(is_quiet(r) || earlier.contains(&gist(r)))
+                });
                 last_mistake = None;
                 if !reports.is_empty() {
                     log(selection.project(), &reports).await;
@@ -118,14 +129,18 @@ pub(super) async fn log(project: &Project, reports: &[Refreshed]) {
 
 pub(super) fn tell(reports: &[Refreshed]) {
     for report in reports {
-        report.warnings.iter().for_each(|warning| output::note(format_args!("warning: {}: {warning}", report.name)));
+        report
+            .warnings
+            .iter()
+            .for_each(|warning| output::note(format_args!("warning: {}: {warning}", report.name)));
     }
     output::problems(reports.iter().filter_map(|report| report.error.as_ref()));
 }
 
 pub(super) fn text(reports: &[Refreshed]) -> String {
     let mut table = Table::new(["model", "strategy", "rows", "read", "time", "why"]);
-    let mut expectations = Table::new(["model", "expectation", "passed", "failed", ""]).numeric([2, 3]);
+    let mut expectations =
+        Table::new(["model", "expectation", "passed", "failed", ""]).numeric([2, 3]);
     for report in reports {
         let (name, why) = (report.name.as_str(), report.reason.as_deref().unwrap_or_default());
         match report.status {
@@ -133,10 +148,20 @@ pub(super) fn text(reports: &[Refreshed]) -> String {
             Status::Failed => table.row([name, "failed"]),
             Status::Skipped => table.row([name, "skipped", "", "", "", why]),
             Status::Refreshed => {
-                let read =
-                    format!("{}, {}", units::counted(report.files_read, "file"), units::bytes(report.bytes_read));
+                let read = format!(
+                    "{}, {}",
+                    units::counted(report.files_read, "file"),
+                    units::bytes(report.bytes_read)
+                );
                 let time = units::seconds(report.seconds);
-                table.row([name, units::strategy(report.strategy), &rows(report), &read, &time, why]);
+                table.row([
+                    name,
+                    units::strategy(report.strategy),
+                    &rows(report),
+                    &read,
+                    &time,
+                    why,
+                ]);
             }
         }
         for tally in &report.expectations {
@@ -159,7 +184,8 @@ pub(super) fn text(reports: &[Refreshed]) -> String {
 }
 
 pub(super) fn rows(report: &Refreshed) -> String {
-    let (inserted, deleted) = (units::count(report.rows_inserted), units::count(report.rows_deleted));
+    let (inserted, deleted) =
+        (units::count(report.rows_inserted), units::count(report.rows_deleted));
     match (report.rows_inserted, report.rows_deleted) {
         (0, 0) => "0".into(),
         (_, 0) => format!("+{inserted}"),

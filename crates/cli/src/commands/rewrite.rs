@@ -64,8 +64,10 @@ pub(super) struct Texts {
 
 impl QueryArgs {
     pub(super) fn read(self, project: &Project) -> Result<Texts> {
-        let schema_path = self.schema.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
-        let unreadable = |error| Failure::usage(Problem::new(format!("cannot read {schema_path}: {error}")));
+        let schema_path =
+            self.schema.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
+        let unreadable =
+            |error| Failure::usage(Problem::new(format!("cannot read {schema_path}: {error}")));
         let schema = self.schema.map(std::fs::read_to_string).transpose().map_err(unreadable)?;
         Ok(Texts {
             query: sql_text(self.sql)?,
@@ -84,7 +86,9 @@ impl Texts {
         }
         output::note(match (failure.field, &self.schema) {
             (Some(Field::Query), _) => Problem::in_text(failure.error, "query", &self.query),
-            (Some(Field::Schema), Some(schema)) => Problem::in_text(failure.error, &self.schema_path, schema),
+            (Some(Field::Schema), Some(schema)) => {
+                Problem::in_text(failure.error, &self.schema_path, schema)
+            }
             _ => failure.error.into(),
         });
         Ok(Exit::Failed)

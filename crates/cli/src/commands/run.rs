@@ -4,7 +4,9 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
-use atoll_pipeline::{NodeRun, NodeStatus, Observer, Options, Orders, Patience, Problem, Run, Status};
+use atoll_pipeline::{
+    NodeRun, NodeStatus, Observer, Options, Orders, Patience, Problem, Run, Status,
+};
 use itertools::Itertools;
 
 use super::refresh;
@@ -44,12 +46,16 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let workflow = project.workflow(&args.select.terms).map_err(Failure::usage)?;
     if workflow.nodes().is_empty() {
         let problem = Problem::new("there are no models or jobs to run");
-        return Err(Failure::usage(problem.with_help("put a SELECT in models/name.sql, or a job in atoll.toml")));
+        return Err(Failure::usage(
+            problem.with_help("put a SELECT in models/name.sql, or a job in atoll.toml"),
+        ));
     }
     let mut orders = Orders::default();
-    orders.patience = Patience { retries: args.retries, retry_delay: args.retry_delay, timeout: args.timeout };
+    orders.patience =
+        Patience { retries: args.retries, retry_delay: args.retry_delay, timeout: args.timeout };
     (orders.once, orders.resume) = (args.once, args.resume);
-    let options = Options { jobs: args.jobs, observer: Arc::new(Commentary), ..args.manner.options(shared) };
+    let options =
+        Options { jobs: args.jobs, observer: Arc::new(Commentary), ..args.manner.options(shared) };
 
     let stop = orders.stop.clone();
     let mut running = std::pin::pin!(workflow.run(&options, orders));
@@ -68,8 +74,18 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     refresh::log(&project, &refreshed).await;
     if shared.json { output::json(&run) } else { output::line(text(&run)) }?;
     refresh::tell(&refreshed);
-    output::problems(&run.nodes.iter().filter(|node| node.refresh.is_none()).filter_map(named_error).collect_vec());
-    Ok(if stop.is_cancelled() { Exit::Interrupted } else { Exit::done_if(run.nodes.iter().all(NodeRun::succeeded)) })
+    output::problems(
+        &run.nodes
+            .iter()
+            .filter(|node| node.refresh.is_none())
+            .filter_map(named_error)
+            .collect_vec(),
+    );
+    Ok(if stop.is_cancelled() {
+        Exit::Interrupted
+    } else {
+        Exit::done_if(run.nodes.iter().all(NodeRun::succeeded))
+    })
 }
 
 fn count(text: &str) -> std::result::Result<NonZero<usize>, &'static str> {
@@ -95,7 +111,12 @@ impl Observer for Commentary {
     }
 
     fn ran(&self, node: &NodeRun) {
-        output::note(format_args!("{} {} after {}", node.name, status(node), units::seconds(node.seconds)));
+        output::note(format_args!(
+            "{} {} after {}",
+            node.name,
+            status(node),
+            units::seconds(node.seconds)
+        ));
     }
 }
 
@@ -112,18 +133,30 @@ fn text(run: &Run) -> String {
     let mut table = Table::new(["name", "result", "start", "time", ""]).numeric([2, 3]);
     let start = |node: &&NodeRun| node.started.unwrap_or(f64::INFINITY);
     for node in run.nodes.iter().sorted_by(|a, b| start(a).total_cmp(&start(b))) {
-        let refreshed = node.refresh.as_ref().filter(|report| report.succeeded()).map(|report| match report.status {
-            Status::Unchanged => "unchanged".into(),
-            _ => format!("{} {}", units::strategy(report.strategy), refresh::rows(report)),
+        let refreshed = node.refresh.as_ref().filter(|report| report.succeeded()).map(|report| {
+            match report.status {
+                Status::Unchanged => "unchanged".into(),
+                _ => format!("{} {}", units::strategy(report.strategy), refresh::rows(report)),
+            }
         });
         let tries = (node.attempts > 1).then(|| format!("{} tries", node.attempts));
         let remarks = [tries, refreshed, node.reason.clone()].into_iter().flatten().join("; ");
-        let [start, time] = [node.started, node.started.and(Some(node.seconds))].map(|time| time.map(units::seconds));
-        table.row([&node.name, status(node), &start.unwrap_or_default(), &time.unwrap_or_default(), &remarks]);
+        let [start, time] = [node.started, node.started.and(Some(node.seconds))]
+            .map(|time| time.map(units::seconds));
+        table.row([
+            &node.name,
+            status(node),
+            &start.unwrap_or_default(),
+            &time.unwrap_or_default(),
+            &remarks,
+        ]);
     }
     if run.critical_path.is_empty() {
         return table.to_string();
     }
     let (path, whole) = (units::seconds(run.critical_path_seconds), units::seconds(run.seconds));
-    format!("{table}\n\nThe critical path took {path} of {whole}: {}", run.critical_path.join(" → "))
+    format!(
+        "{table}\n\nThe critical path took {path} of {whole}: {}",
+        run.critical_path.join(" → ")
+    )
 }

@@ -20,7 +20,8 @@ pub(crate) struct Args {
     /// The address to listen on. Any but loopback needs a token
     #[arg(long, default_value = "127.0.0.1")]
     host: String,
-    /// What requests must bear. Prefer the variable, since other users can see a process's arguments
+    /// What requests must bear. Prefer the variable, since other users can see a process's
+    /// arguments
     #[arg(long, env = "ATOLL_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// Stop a refresh or a statement that takes longer
@@ -34,8 +35,13 @@ pub(crate) struct Args {
 pub(super) async fn run(Args { port, host, token, timeout, .. }: Args, shared: &Shared) -> Result {
     shared.open()?;
     let token = token.map(|token| token.trim().to_owned());
-    if token.as_ref().is_some_and(|token| token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic())) {
-        return Err(Failure::usage(Problem::new("a token is one or more ASCII letters, digits or signs")));
+    if token
+        .as_ref()
+        .is_some_and(|token| token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()))
+    {
+        return Err(Failure::usage(Problem::new(
+            "a token is one or more ASCII letters, digits or signs",
+        )));
     }
     let unbound = |error| Failure::of(format!("cannot listen on {host}:{port}: {error}"));
     let listener = TcpListener::bind((host.as_str(), port)).await.map_err(unbound)?;
@@ -48,9 +54,9 @@ pub(super) async fn run(Args { port, host, token, timeout, .. }: Args, shared: &
     };
     match atoll_service::serve(listener, settings, stop).await {
         Ok(()) => Ok(Exit::Done),
-        Err(error) if error.kind() == ErrorKind::InvalidInput => {
-            Err(Failure::usage(Problem::new(error).with_help("set ATOLL_TOKEN to a long random text")))
-        }
+        Err(error) if error.kind() == ErrorKind::InvalidInput => Err(Failure::usage(
+            Problem::new(error).with_help("set ATOLL_TOKEN to a long random text"),
+        )),
         Err(error) => Err(Failure::of(error)),
     }
 }

@@ -10,7 +10,14 @@ pub(crate) struct Args {
     /// The statement, or several parted by `;`, or `-` to read from standard input
     statement: String,
     /// How to print the result
-    #[arg(short, long, value_enum, ignore_case = true, default_value = "table", conflicts_with = "json")]
+    #[arg(
+        short,
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "table",
+        conflicts_with = "json"
+    )]
     format: Format,
 }
 

@@ -20,7 +20,15 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let project = shared.open()?;
     let texts = args.written.read(&project)?;
-    match atoll_service::translate(&texts.query, texts.dialect, args.to, texts.schema.as_deref(), &project).await {
+    match atoll_service::translate(
+        &texts.query,
+        texts.dialect,
+        args.to,
+        texts.schema.as_deref(),
+        &project,
+    )
+    .await
+    {
         Ok(sql) if shared.json => output::json(&json!({ "sql": sql })).map(|()| Exit::Done),
         Ok(sql) => output::line(sql).map(|()| Exit::Done),
         Err(failure) => texts.report(failure, shared.json),

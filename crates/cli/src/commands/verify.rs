@@ -21,7 +21,10 @@ pub(super) async fn run(select: Select, shared: &Shared) -> Result {
     Ok(Exit::done_if(report_failures(&findings) && all_match))
 }
 
-pub(super) async fn verify(selection: &Selection, mut options: Options) -> Result<Vec<Finding<Verdict>>> {
+pub(super) async fn verify(
+    selection: &Selection,
+    mut options: Options,
+) -> Result<Vec<Finding<Verdict>>> {
     let _progress = Progress::follow(&mut options, selection.names().len());
     Ok(selection.verify(&options).await?)
 }
@@ -35,12 +38,17 @@ pub(super) fn text(findings: &[Finding<Verdict>]) -> Result<String> {
     let mut samples = String::new();
     for Finding { name, result } in findings {
         match result {
-            Ok(verdict) if matches(verdict) => table.row([name, "matches", &units::count(verdict.rows)]),
+            Ok(verdict) if matches(verdict) => {
+                table.row([name, "matches", &units::count(verdict.rows)])
+            }
             Ok(verdict) => {
-                let (missing, unexpected) = (units::count(verdict.missing_rows), units::count(verdict.unexpected_rows));
+                let (missing, unexpected) =
+                    (units::count(verdict.missing_rows), units::count(verdict.unexpected_rows));
                 let counts = format!("{missing} missing, {unexpected} unexpected");
                 table.row([name, "differs", &units::count(verdict.rows), &counts]);
-                for (batch, what) in [(&verdict.missing, "lacks"), (&verdict.unexpected, "should not hold")] {
+                for (batch, what) in
+                    [(&verdict.missing, "lacks"), (&verdict.unexpected, "should not hold")]
+                {
                     if batch.num_rows() > 0 {
                         let sample = rows::table(&batch.schema(), &json::rows(batch)?);
                         samples += &format!("\n\n`{name}` {what} rows such as:\n{sample}");

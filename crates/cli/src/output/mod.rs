@@ -54,7 +54,11 @@ pub(crate) fn note(text: impl Display) {
 
 /// Tells of each problem once, though several models may share it.
 pub(crate) fn problems<'a>(problems: impl IntoIterator<Item = &'a Problem>) {
-    problems.into_iter().map(Problem::to_string).unique().for_each(|problem| note(format_args!("\n{problem}")));
+    problems
+        .into_iter()
+        .map(Problem::to_string)
+        .unique()
+        .for_each(|problem| note(format_args!("\n{problem}")));
 }
 
 /// Aligned columns under a line of headings, without rules.
@@ -78,7 +82,8 @@ impl Table {
 
     /// Control characters are spelled out, so that no value can break a row or drive the terminal.
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = impl Display>) {
-        let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+        let visible =
+            |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
         let cell = |text: String| {
             if text.contains(char::is_control) { text.chars().map(visible).collect() } else { text }
         };

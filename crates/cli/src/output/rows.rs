@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::{Table, write};
 use crate::exit::Result;
 
-/// Rows that are held back before any is printed. A table is aligned over them, and a query that fails within them
-/// prints nothing.
+/// Rows that are held back before any is printed. A table is aligned over them, and a query that
+/// fails within them prints nothing.
 const PAGE: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -77,13 +77,17 @@ fn csv(header: Option<&Schema>, rows: &[Row]) -> String {
         true => format!("\"{}\"", text.replace('"', "\"\"")),
         false => text.to_owned(),
     };
-    let header = header.map(|schema| schema.fields().iter().map(|column| field(column.name())).join(","));
-    let lines = rows.iter().map(|row| row.iter().map(|v| text(v).as_deref().map(field).unwrap_or_default()).join(","));
+    let header =
+        header.map(|schema| schema.fields().iter().map(|column| field(column.name())).join(","));
+    let lines = rows
+        .iter()
+        .map(|row| row.iter().map(|v| text(v).as_deref().map(field).unwrap_or_default()).join(","));
     header.into_iter().chain(lines).map(|line| line + "\n").collect()
 }
 
 fn json_page(opening: Option<&Schema>, rows: &[Row], last: bool) -> String {
-    let mut text = opening.map_or_else(String::new, |schema| format!("{{\"columns\":{},\"rows\":[", columns(schema)));
+    let mut text = opening
+        .map_or_else(String::new, |schema| format!("{{\"columns\":{},\"rows\":[", columns(schema)));
     for (index, row) in rows.iter().enumerate() {
         text += if index == 0 && opening.is_some() { "\n" } else { ",\n" };
         text += &format!("[{}]", row.iter().format(","));

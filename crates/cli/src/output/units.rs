@@ -26,7 +26,8 @@ pub(crate) fn seconds(seconds: f64) -> String {
 /// A stretch of time, in its largest whole unit.
 pub(crate) fn age(seconds: f64) -> String {
     let units = [(86_400.0, "d"), (3600.0, "h"), (60.0, "m")];
-    let (length, unit) = units.into_iter().find(|&(length, _)| seconds >= length).unwrap_or((1.0, "s"));
+    let (length, unit) =
+        units.into_iter().find(|&(length, _)| seconds >= length).unwrap_or((1.0, "s"));
     format!("{}{unit}", (seconds / length) as u64)
 }
 

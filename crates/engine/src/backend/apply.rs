@@ -33,7 +33,11 @@ pub(crate) struct PendingWrite {
 }
 
 /// Adds rows, streaming them from all cores unless they are few.
-pub(crate) async fn append(context: &Context, transaction: &mut Transaction, rows: BatchStreams) -> Result<u64> {
+pub(crate) async fn append(
+    context: &Context,
+    transaction: &mut Transaction,
+    rows: BatchStreams,
+) -> Result<u64> {
     let rows = rows.gather(SMALL_BYTES).await?.streams(1).at_most(context.resources.threads);
     let streams = rows
         .streams
@@ -42,24 +46,36 @@ pub(crate) async fn append(context: &Context, transaction: &mut Transaction, row
     Ok(transaction.write(streams.collect()).await?)
 }
 
-/// Applies a netted change, whose last column is the weight. None if the table lacks a row that is to be removed.
+/// Applies a netted change, whose last column is the weight. None if the table lacks a row that is
+/// to be removed.
 ///
-/// A change that does not fit in memory is taken in parts. No row has both signs, so no part undoes another.
-pub(crate) async fn apply(context: &Context, table: &Snapshot, change: BatchStreams) -> Result<Option<PendingWrite>> {
+/// A change that does not fit in memory is taken in parts. No row has both signs, so no part undoes
+/// another.
+pub(crate) async fn apply(
+    context: &Context,
+    table: &Snapshot,
+    change: BatchStreams,
+) -> Result<Option<PendingWrite>> {
     let (all, threads) = (change.columns.clone(), context.resources.threads);
     let Some((weight, columns)) = all.split_last() else {
         return Err(Error::Internal("a change has no weight".into()));
     };
-    let (mut transaction, mut positions, mut inserted) = (Transaction::update(table)?, RoaringTreemap::new(), 0);
+    let (mut transaction, mut positions, mut inserted) =
+        (Transaction::update(table)?, RoaringTreemap::new(), 0);
     let (mut rest, mut whole) = (change, None);
     for part in 0.. {
         let rows = rest.take_up_to(context.resources.max_held_bytes).await?;
-        let removed =
-            rows.streams(threads).filter(&[weight.scalar().compare(Op::Lt, Scalar::bigint(0))])?.collect().await?;
+        let removed = rows
+            .streams(threads)
+            .filter(&[weight.scalar().compare(Op::Lt, Scalar::bigint(0))])?
+            .collect()
+            .await?;
         if !locate(context, table, &removed, &mut positions).await? {
             return Ok(None);
         }
-        inserted += append(context, &mut transaction, rows.streams(threads).repeat(weight, columns)?).await?;
+        inserted +=
+            append(context, &mut transaction, rows.streams(threads).repeat(weight, columns)?)
+                .await?;
         if rest.is_empty() {
             whole = (part == 0).then_some(rows);
             break;
@@ -69,7 +85,8 @@ pub(crate) async fn apply(context: &Context, table: &Snapshot, change: BatchStre
     Ok(Some(PendingWrite { transaction, inserted, deleted: positions.len(), change: whole }))
 }
 
-/// Adds to `positions` as many copies of each row as its weight removes. Returns whether the table has them all.
+/// Adds to `positions` as many copies of each row as its weight removes. Returns whether the table
+/// has them all.
 async fn locate(
     context: &Context,
     table: &Snapshot,
@@ -77,13 +94,16 @@ async fn locate(
     positions: &mut RoaringTreemap,
 ) -> Result<bool> {
     let missing = locate_by(std::convert::identity, context, table, removed, positions).await?;
-    // Spark writes every NaN alike, and -0.0 as 0.0 once it has been a key. Only a row that has no exact copy is
-    // looked for in that way, so that the one zero never goes in place of the other.
+    // Spark writes every NaN alike, and -0.0 as 0.0 once it has been a key. Only a row that has no
+    // exact copy is looked for in that way, so that the one zero never goes in place of the other.
     let has_floats = removed.columns.iter().any(|column| holds_float(column.data_type()));
-    Ok(missing.is_empty() || has_floats && locate_by(comparable, context, table, &missing, positions).await?.is_empty())
+    Ok(missing.is_empty()
+        || has_floats
+            && locate_by(comparable, context, table, &missing, positions).await?.is_empty())
 }
 
-/// Two values are the same if their `form` has the same bits. Returns what is left to remove, in that form.
+/// Two values are the same if their `form` has the same bits. Returns what is left to remove, in
+/// that form.
 async fn locate_by(
     form: fn(Scalar) -> Scalar,
     context: &Context,
@@ -92,9 +112,12 @@ async fn locate_by(
     positions: &mut RoaringTreemap,
 ) -> Result<RowBuffer> {
     let mut missing = RowBuffer { columns: removed.columns.clone(), batches: Vec::new() };
-    let Some((_, columns)) = removed.columns.split_last().filter(|_| !removed.is_empty()) else { return Ok(missing) };
-    let converter =
-        RowConverter::new(columns.iter().map(|column| SortField::new(column.data_type().clone())).collect())?;
+    let Some((_, columns)) = removed.columns.split_last().filter(|_| !removed.is_empty()) else {
+        return Ok(missing);
+    };
+    let converter = RowConverter::new(
+        columns.iter().map(|column| SortField::new(column.data_type().clone())).collect(),
+    )?;
     // Each row as bytes, with the number in the last column.
     let encode = |batch: RecordBatch| {
         converter
@@ -103,11 +126,21 @@ async fn locate_by(
     };
     let normalised = |streams: BatchStreams| {
         let last = streams.columns[columns.len()..].to_vec();
-        streams.project(columns.iter().map(|column| (column.fresh_copy(), form(column.scalar()))).chain(passed(&last)))
+        streams.project(
+            columns
+                .iter()
+                .map(|column| (column.fresh_copy(), form(column.scalar())))
+                .chain(passed(&last)),
+        )
     };
 
-    let to_remove: Vec<_> =
-        normalised(removed.streams(1))?.collect().await?.batches.into_iter().map(encode).try_collect()?;
+    let to_remove: Vec<_> = normalised(removed.streams(1))?
+        .collect()
+        .await?
+        .batches
+        .into_iter()
+        .map(encode)
+        .try_collect()?;
     let mut copies: HashMap<&[u8], i64, RandomState> =
         HashMap::with_capacity_and_hasher(removed.len(), RandomState::default());
     for (rows, weights) in &to_remove {
@@ -120,8 +153,9 @@ async fn locate_by(
     let (files, keys) = (table.files(), lookup_keys(removed, &named, table)?);
     let position = Column::new("position", DataType::UInt64);
     let scan = FileScan { files: &files, columns: &named, conditions: &[], filters: &keys };
-    let candidates =
-        normalised(scan.start(columns, Some(&position), context.resources.threads, &context.metrics).await?)?;
+    let candidates = normalised(
+        scan.start(columns, Some(&position), context.resources.threads, &context.metrics).await?,
+    )?;
     let candidates = candidates.gather(context.resources.max_held_bytes).await?.streams(1);
 
     let mut batches = stream::select_all(candidates.streams);
@@ -145,10 +179,15 @@ async fn locate_by(
 
 /// The columns of a plan that yields a table's rows, with the names that they have there.
 pub(crate) fn named_as_in(table: &Snapshot, columns: &[Column]) -> Vec<(Column, String)> {
-    columns.iter().cloned().zip(table.schema().fields().iter().map(|field| field.name().clone())).collect()
+    columns
+        .iter()
+        .cloned()
+        .zip(table.schema().fields().iter().map(|field| field.name().clone()))
+        .collect()
 }
 
-/// Sorts first the columns that are likeliest to prune: those of the layout, then integers and times, then strings.
+/// Sorts first the columns that are likeliest to prune: those of the layout, then integers and
+/// times, then strings.
 pub(crate) fn pruning_rank((column, name): &(Column, String), layout: &Layout) -> impl Ord + use<> {
     let data_type = column.data_type();
     let in_layout = layout.partition_by.contains(name) || layout.cluster_by.contains(name);
@@ -156,10 +195,20 @@ pub(crate) fn pruning_rank((column, name): &(Column, String), layout: &Layout) -
 }
 
 /// The removed rows' values in a few columns.
-fn lookup_keys(removed: &RowBuffer, columns: &[(Column, String)], table: &Snapshot) -> Result<Vec<RuntimeFilter>> {
-    let (layout, flat) = (table.layout(), columns.iter().filter(|(column, _)| !column.data_type().is_nested()));
+fn lookup_keys(
+    removed: &RowBuffer,
+    columns: &[(Column, String)],
+    table: &Snapshot,
+) -> Result<Vec<RuntimeFilter>> {
+    let (layout, flat) =
+        (table.layout(), columns.iter().filter(|(column, _)| !column.data_type().is_nested()));
     let chosen = flat.sorted_by_key(|column| pruning_rank(column, &layout)).take(LOOKUP_COLUMNS);
-    let same =
-        |(column, _): &(Column, String)| Equality { left: column.scalar(), right: column.scalar(), null_safe: true };
-    Ok(chosen.filter_map(|column| RuntimeFilter::by(removed, &same(column)).transpose()).try_collect()?)
+    let same = |(column, _): &(Column, String)| Equality {
+        left: column.scalar(),
+        right: column.scalar(),
+        null_safe: true,
+    };
+    Ok(chosen
+        .filter_map(|column| RuntimeFilter::by(removed, &same(column)).transpose())
+        .try_collect()?)
 }

@@ -1,7 +1,7 @@
 //! Who reads and writes a stage's rows: this process, or Spark.
 //!
-//! Either one only fills a [`Transaction`](atoll_lake::Transaction). Whether to run, which way, and the commit are the
-//! business of `refresh`, so a table cannot tell which of them made it.
+//! Either one only fills a [`Transaction`](atoll_lake::Transaction). Whether to run, which way, and
+//! the commit are the business of `refresh`, so a table cannot tell which of them made it.
 
 pub(crate) mod apply;
 pub(crate) mod recompute;
@@ -45,7 +45,8 @@ impl Backend {
         }
     }
 
-    /// Reads the changes that a delta plan needs, which are then at hand for it, and counts their rows.
+    /// Reads the changes that a delta plan needs, which are then at hand for it, and counts their
+    /// rows.
     pub(crate) async fn consolidated_sizes(
         &mut self,
         context: &Context,
@@ -58,12 +59,21 @@ impl Backend {
             let View::Change(weight) = &scan.view else { continue };
             let rows = match self {
                 Self::Embedded => {
-                    let change = context.sources[&scan.source].change(context, &scan.columns, &[], weight).await?;
-                    change.gather(context.resources.max_held_bytes).await?.held().map_or(usize::MAX, |rows| rows.len())
+                    let change = context.sources[&scan.source]
+                        .change(context, &scan.columns, &[], weight)
+                        .await?;
+                    change
+                        .gather(context.resources.max_held_bytes)
+                        .await?
+                        .held()
+                        .map_or(usize::MAX, |rows| rows.len())
                 }
                 Self::Spark(spark) => spark.consolidated_size(context, table, &rel).boxed().await?,
             };
-            sizes.entry(scan.source.clone()).and_modify(|most: &mut usize| *most = rows.max(*most)).or_insert(rows);
+            sizes
+                .entry(scan.source.clone())
+                .and_modify(|most: &mut usize| *most = rows.max(*most))
+                .or_insert(rows);
         }
         Ok(sizes)
     }
@@ -81,7 +91,8 @@ impl Backend {
         }
     }
 
-    /// Follows the commit that made `table`, and returns the table with its small files merged, if that was due.
+    /// Follows the commit that made `table`, and returns the table with its small files merged, if
+    /// that was due.
     pub(crate) async fn compact(&mut self, table: &Snapshot) -> Result<Snapshot> {
         match self {
             Self::Embedded => Ok(table.compact().await?),

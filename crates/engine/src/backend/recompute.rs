@@ -13,10 +13,12 @@ use crate::backend::apply::{PendingWrite, append, apply, named_as_in};
 use crate::cost::{CostCalibration, CostEstimate};
 use crate::state::stage_table::StageTable;
 
-/// A recompute of a table up to this size writes just the difference, even if no model is known to read it.
+/// A recompute of a table up to this size writes just the difference, even if no model is known to
+/// read it.
 const ALWAYS_COMPARED_ROWS: u64 = 20_000;
 
-/// The largest table whose dependants, or the readers of whose change feed, gain more from a small change than finding it costs.
+/// The largest table whose dependants, or the readers of whose change feed, gain more from a small
+/// change than finding it costs.
 pub(crate) const MOST_COMPARED_ROWS: u64 = 5_000_000;
 
 pub(crate) async fn recompute(
@@ -28,9 +30,12 @@ pub(crate) async fn recompute(
     let start = Instant::now();
     let old_rows = stored.table.as_ref().map_or(0, |table| table.files().rows());
     let has_followers = has_dependants || stored.table.as_ref().is_some_and(Snapshot::has_feed);
-    let most = if stored.is_visible && has_followers { MOST_COMPARED_ROWS } else { ALWAYS_COMPARED_ROWS };
+    let most =
+        if stored.is_visible && has_followers { MOST_COMPARED_ROWS } else { ALWAYS_COMPARED_ROWS };
     let is_alike = |table: &&Snapshot| {
-        stored.record.is_some() && !stored.is_edited() && table.schema().fields() == stored.definition.schema.fields()
+        stored.record.is_some()
+            && !stored.is_edited()
+            && table.schema().fields() == stored.definition.schema.fields()
     };
     let compared = stored.table.as_ref().filter(|_| old_rows <= most).filter(is_alike);
     let rows = context.run(&stored.stage.rows()).await?;
@@ -43,8 +48,8 @@ pub(crate) async fn recompute(
     Ok(written)
 }
 
-/// Writes how `rows` differ from those of the table to be `compared`, if they fit in memory. Otherwise it writes them
-/// all, into a transaction that is `emptied` of the `old_rows`.
+/// Writes how `rows` differ from those of the table to be `compared`, if they fit in memory.
+/// Otherwise it writes them all, into a transaction that is `emptied` of the `old_rows`.
 pub(crate) async fn write(
     context: &Context,
     mut rows: BatchStreams,
@@ -68,15 +73,21 @@ pub(crate) async fn write(
     Ok(PendingWrite { transaction, inserted, deleted: old_rows, change: None })
 }
 
-async fn write_difference(context: &Context, table: &Snapshot, new: &RowBuffer) -> Result<Option<PendingWrite>> {
-    let (resources, files, columns) = (&context.resources, table.files(), named_as_in(table, &new.columns));
+async fn write_difference(
+    context: &Context,
+    table: &Snapshot,
+    new: &RowBuffer,
+) -> Result<Option<PendingWrite>> {
+    let (resources, files, columns) =
+        (&context.resources, table.files(), named_as_in(table, &new.columns));
     let scan = FileScan { files: &files, columns: &columns, conditions: &[], filters: &[] };
     let old = scan
         .start(&new.columns, None, resources.threads, &context.metrics)
         .await?
         .gather(resources.max_held_bytes)
         .await?;
-    let change =
-        resources.difference(old, Gathered::Held(new.clone()), &Column::new("_weight", DataType::Int64)).await?;
+    let change = resources
+        .difference(old, Gathered::Held(new.clone()), &Column::new("_weight", DataType::Int64))
+        .await?;
     apply(context, table, change).await
 }

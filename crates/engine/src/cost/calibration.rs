@@ -9,10 +9,12 @@ use super::estimate::CostEstimate;
 /// For a stage that has not been timed: 200 million values a second, the order of a Parquet scan.
 const ASSUMED_SECONDS_PER_VALUE: f64 = 5e-9;
 
-/// How far the incremental rate may lie from the full one. Without a bound, one slow refresh would rule out all later ones, which alone could correct it.
+/// How far the incremental rate may lie from the full one. Without a bound, one slow refresh would
+/// rule out all later ones, which alone could correct it.
 const MAX_RATE_RATIO: f64 = 4.0;
 
-/// A smaller gain is not worth a recompute, which hands the models above a large change. A refresh that takes less than twice this shows only its fixed costs.
+/// A smaller gain is not worth a recompute, which hands the models above a large change. A refresh
+/// that takes less than twice this shows only its fixed costs.
 const NOISE_SECONDS: f64 = 0.01;
 
 /// Nor is a gain of less than this share of what recomputing the stages below would take.
@@ -56,7 +58,8 @@ impl Seconds {
 impl CostCalibration {
     pub(crate) fn seconds(&self, estimate: &CostEstimate) -> Seconds {
         let full_rate = self.full.unwrap_or(ASSUMED_SECONDS_PER_VALUE);
-        let bounded = |rate: f64| rate.clamp(full_rate / MAX_RATE_RATIO, full_rate * MAX_RATE_RATIO);
+        let bounded =
+            |rate: f64| rate.clamp(full_rate / MAX_RATE_RATIO, full_rate * MAX_RATE_RATIO);
         let incremental_rate = self.incremental.map_or(full_rate, bounded);
         Seconds {
             full: estimate.full * full_rate,
@@ -65,7 +68,12 @@ impl CostCalibration {
     }
 
     /// Chooses by the estimates for the smallest and the largest change that the logs allow.
-    pub(crate) fn choose(&self, smallest: &CostEstimate, largest: &CostEstimate, below: f64) -> Choice {
+    pub(crate) fn choose(
+        &self,
+        smallest: &CostEstimate,
+        largest: &CostEstimate,
+        below: f64,
+    ) -> Choice {
         if self.seconds(smallest).favours_full(below) {
             Choice::Full
         } else if self.seconds(largest).favours_full(below) {
@@ -105,7 +113,8 @@ mod tests {
 
     #[test]
     fn the_change_is_read_only_if_its_size_decides() {
-        let choose = |least, most| CostCalibration::default().choose(&estimate(least), &estimate(most), 0.0);
+        let choose =
+            |least, most| CostCalibration::default().choose(&estimate(least), &estimate(most), 0.0);
         assert_eq!(choose(1e6, 1e7), Choice::Incremental);
         assert_eq!(choose(1e6, 1e9), Choice::DependsOnTheChange);
         assert_eq!(choose(1e9, 1e9), Choice::Full);

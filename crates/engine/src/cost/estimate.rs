@@ -1,6 +1,8 @@
 //! The work of both strategies, counted in values read.
 //!
-//! The weights below are rules of thumb, and need only be of the right order: each stage corrects the totals by its own timings. `docs/performance.md` shows how near `auto` comes to the better strategy.
+//! The weights below are rules of thumb, and need only be of the right order: each stage corrects
+//! the totals by its own timings. `docs/performance.md` shows how near `auto` comes to the better
+//! strategy.
 
 use std::collections::HashMap;
 
@@ -50,7 +52,12 @@ struct ChangedScan {
 
 impl CostEstimate {
     /// `stored_rows` is the size of the stage's result.
-    pub(crate) fn of(stage: &Stage, context: &Context, stored_rows: u64, sizes: &ChangeSizes) -> Self {
+    pub(crate) fn of(
+        stage: &Stage,
+        context: &Context,
+        stored_rows: u64,
+        sizes: &ChangeSizes,
+    ) -> Self {
         let (mut scanning, mut reading) = (0.0, 0.0);
         let mut changed = Vec::new();
         for rel in stage.query.nodes() {
@@ -63,13 +70,18 @@ impl CostEstimate {
             let Some(kind) = source.change_kind() else { continue };
             let added = source.change.added.rows() as f64;
             let removed = source.change.removed.rows() as f64;
-            let known_size = context.changes.rows_written_to(source).or(sizes.get(&scan.source).copied());
+            let known_size =
+                context.changes.rows_written_to(source).or(sizes.get(&scan.source).copied());
             if known_size.is_none() && kind == ChangeKind::Changed {
                 reading += (added + removed) * width * CONSOLIDATING;
             }
             // Of a rewritten file, the log shows only how many rows came or went on balance.
             let changed_rows = known_size.map_or((added - removed).abs(), |rows| rows as f64);
-            changed.push(ChangedScan { values: rows * width, share: changed_rows / rows.max(1.0), kind });
+            changed.push(ChangedScan {
+                values: rows * width,
+                share: changed_rows / rows.max(1.0),
+                kind,
+            });
         }
         let changed_share: f64 = changed.iter().map(|scan| scan.share).sum();
         let removes = changed.iter().any(|scan| scan.kind == ChangeKind::Changed);
@@ -84,9 +96,15 @@ impl CostEstimate {
 
         let result = stored_rows as f64 * width(stage.query.columns());
         let replaces_rows = removes || !stage.keys().is_empty();
-        let share_applied = if replaces_rows { changed_share * STEPS_TO_REPLACE } else { changed_share };
+        let share_applied =
+            if replaces_rows { changed_share * STEPS_TO_REPLACE } else { changed_share };
         let applying = result * (WRITING + PASSING_THROUGH) * share_applied.min(MOST_SHARE_APPLIED);
-        Self { full: scanning + result * WRITING, reading, incremental: computing + applying, changed_share }
+        Self {
+            full: scanning + result * WRITING,
+            reading,
+            incremental: computing + applying,
+            changed_share,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Brings a model's stages up to date, one after the other, each in a commit of its own.
 //!
-//! A crash between two needs no repair: a stage that is behind reads the one below as it reads any other source.
+//! A crash between two needs no repair: a stage that is behind reads the one below as it reads any
+//! other source.
 
 mod stage;
 
@@ -42,7 +43,8 @@ struct Run<'r> {
 }
 
 impl Engine {
-    /// Makes the model's table hold its query's rows on `inputs`. On any error the table is as it was.
+    /// Makes the model's table hold its query's rows on `inputs`. On any error the table is as it
+    /// was.
     pub async fn refresh(
         &self,
         model: &Model,
@@ -53,8 +55,14 @@ impl Engine {
         self.run(model, inputs, strategy, Replacing::Views, metrics).await
     }
 
-    /// Recomputes the model, even if its folder holds a streaming table, whose rows then go in the same commit.
-    pub async fn reset(&self, model: &Model, inputs: &Inputs, metrics: Arc<Metrics>) -> Result<Outcome> {
+    /// Recomputes the model, even if its folder holds a streaming table, whose rows then go in the
+    /// same commit.
+    pub async fn reset(
+        &self,
+        model: &Model,
+        inputs: &Inputs,
+        metrics: Arc<Metrics>,
+    ) -> Result<Outcome> {
         self.run(model, inputs, Strategy::Full, Replacing::AnyModel, metrics).await
     }
 
@@ -67,7 +75,8 @@ impl Engine {
         metrics: Arc<Metrics>,
     ) -> Result<Outcome> {
         let stages = split(&model.query);
-        if let (Policy::Incremental | Policy::IncrementalStrict, Strategy::Auto) = (model.policy, strategy)
+        if let (Policy::Incremental | Policy::IncrementalStrict, Strategy::Auto) =
+            (model.policy, strategy)
             && let Some(obstacle) = stages.iter().find_map(|stage| stage.obstacle())
         {
             return Err(Error::NotIncremental(Reason::Operator(obstacle)));
@@ -77,7 +86,15 @@ impl Engine {
             Some(cluster) => Backend::Spark(Spark::new(cluster, metrics.clone())?.into()),
             None => Backend::Embedded,
         };
-        let mut run = Run { engine: self, backend, model, strategy, metrics, reason: None, seconds_below: 0.0 };
+        let mut run = Run {
+            engine: self,
+            backend,
+            model,
+            strategy,
+            metrics,
+            reason: None,
+            seconds_below: 0.0,
+        };
         let mut outcome = run.all_stages(&mut stored, inputs).boxed().await;
         // Damage within a hidden table's file shows only when the stage above reads it.
         if let Err(error) = &outcome
@@ -90,11 +107,11 @@ impl Engine {
         upkeep(run.backend.finish().await);
         match outcome {
             // Another refresh removes the hidden files and records that it has no more use for.
-            Err(Error::NotIncremental(_) | Error::Spark(_) | Error::Lake(atoll_lake::Error::FileMissing { .. }))
-                if has_moved(&stored).await? =>
-            {
-                Err(Error::Raced)
-            }
+            Err(
+                Error::NotIncremental(_)
+                | Error::Spark(_)
+                | Error::Lake(atoll_lake::Error::FileMissing { .. }),
+            ) if has_moved(&stored).await? => Err(Error::Raced),
             outcome => outcome,
         }
     }
@@ -102,7 +119,9 @@ impl Engine {
 
 async fn has_moved(stored: &[StageTable<'_>]) -> Result<bool> {
     for stage in stored {
-        if stage.handle.open().await?.map(|table| table.version()) != stage.table.as_ref().map(Snapshot::version) {
+        if stage.handle.open().await?.map(|table| table.version())
+            != stage.table.as_ref().map(Snapshot::version)
+        {
             return Ok(true);
         }
     }
@@ -110,7 +129,11 @@ async fn has_moved(stored: &[StageTable<'_>]) -> Result<bool> {
 }
 
 impl Run<'_> {
-    async fn all_stages(&mut self, stored: &mut [StageTable<'_>], inputs: &Inputs) -> Result<Outcome> {
+    async fn all_stages(
+        &mut self,
+        stored: &mut [StageTable<'_>],
+        inputs: &Inputs,
+    ) -> Result<Outcome> {
         let last = stored.len() - 1;
         for stage in stored.iter_mut() {
             stage.mend().await?;
@@ -128,14 +151,20 @@ impl Run<'_> {
         let mut counts = None;
         for at in 0..=last {
             let (earlier, rest) = stored.split_at_mut(at);
-            let pinned =
-                rest[0].pin(inputs, earlier).ok_or_else(|| Error::Internal("a source was not pinned".into()))?;
+            let pinned = rest[0]
+                .pin(inputs, earlier)
+                .ok_or_else(|| Error::Internal("a source was not pinned".into()))?;
             counts = self.stage(&mut rest[0], &pinned, is_new).await?;
         }
-        // With nothing new this is due only if a checkpoint was lost, without which other readers may fail.
+        // With nothing new this is due only if a checkpoint was lost, without which other readers
+        // may fail.
         upkeep(self.vacuum_stages(stored, is_new).await);
-        let snapshot = stored[last].table.clone().ok_or_else(|| Error::Internal("the table was not built".into()))?;
-        let RowCounts { inserted: rows_inserted, deleted: rows_deleted } = counts.unwrap_or_default();
+        let snapshot = stored[last]
+            .table
+            .clone()
+            .ok_or_else(|| Error::Internal("the table was not built".into()))?;
+        let RowCounts { inserted: rows_inserted, deleted: rows_deleted } =
+            counts.unwrap_or_default();
         let strategy = counts.map(|_| self.strategy_so_far());
         Ok(Outcome {
             snapshot,
@@ -150,13 +179,16 @@ impl Run<'_> {
         if self.reason.is_some() { Strategy::Full } else { Strategy::Incremental }
     }
 
-    /// Every stage has been read by those above it, so it needs no more history than back to its own last refresh,
-    /// from which the next one must see that only a compaction has followed.
+    /// Every stage has been read by those above it, so it needs no more history than back to its
+    /// own last refresh, from which the next one must see that only a compaction has followed.
     async fn vacuum_stages(&self, stored: &[StageTable<'_>], is_new: bool) -> Result<()> {
         for stage in stored {
             let (Some(table), Some(record)) = (&stage.table, &stage.record) else { continue };
-            let retention =
-                if stage.is_visible { Retention::TableProperties } else { Retention::Since(record.version) };
+            let retention = if stage.is_visible {
+                Retention::TableProperties
+            } else {
+                Retention::Since(record.version)
+            };
             table.checkpoint_and_vacuum(retention).await?;
         }
         if is_new {

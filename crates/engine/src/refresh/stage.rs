@@ -49,10 +49,13 @@ impl Run<'_> {
             _ if self.strategy == Strategy::Full => Attempt::Recompute(Reason::Requested),
             StageStatus::Current => return Ok(None),
             StageStatus::Rebuild(reason) => Attempt::Recompute(reason),
-            StageStatus::Behind { .. } if policy == Policy::Full => Attempt::Recompute(Reason::Policy),
+            StageStatus::Behind { .. } if policy == Policy::Full => {
+                Attempt::Recompute(Reason::Policy)
+            }
             StageStatus::Behind { sources, changed } => {
                 context.sources.extend(sources);
-                match self.incrementally(stored, &context, &changed, &mut calibration).boxed().await {
+                match self.incrementally(stored, &context, &changed, &mut calibration).boxed().await
+                {
                     Ok(attempt) => attempt,
                     Err(error) => Attempt::Recompute(self.reason_to_recompute(error, policy)?),
                 }
@@ -66,7 +69,9 @@ impl Run<'_> {
                 }
                 tracing::debug!(model = %self.model.name, stage = stored.stage.index, %reason, "recomputing");
                 self.reason.get_or_insert(reason);
-                self.backend.recompute(stored, &context, self.model.has_dependants, &mut calibration).await?
+                self.backend
+                    .recompute(stored, &context, self.model.has_dependants, &mut calibration)
+                    .await?
             }
         };
         let counts = RowCounts { inserted: written.inserted, deleted: written.deleted };
@@ -80,8 +85,11 @@ impl Run<'_> {
         match error {
             _ if error.damaged_file().is_some_and(is_own) => Ok(Reason::Damaged(error.to_string())),
             Error::Lake(error) if error.damaged_file().is_some() => Ok(Reason::unreadable(error)),
-            // The row at fault may be one that is gone, or that no join would reach. A recompute will tell.
-            Error::Query(message) if policy != Policy::IncrementalStrict => Ok(Reason::ChangeFailed(message)),
+            // The row at fault may be one that is gone, or that no join would reach. A recompute
+            // will tell.
+            Error::Query(message) if policy != Policy::IncrementalStrict => {
+                Ok(Reason::ChangeFailed(message))
+            }
             error => Err(error),
         }
     }
@@ -104,11 +112,14 @@ impl Run<'_> {
             Err(obstacle) => return Ok(Attempt::Recompute(Reason::Operator(obstacle))),
         };
 
-        let estimate_for = |sizes: &ChangeSizes| CostEstimate::of(stored.stage, context, table.files().rows(), sizes);
+        let estimate_for = |sizes: &ChangeSizes| {
+            CostEstimate::of(stored.stage, context, table.files().rows(), sizes)
+        };
         let mut estimate = estimate_for(&ChangeSizes::new());
         if self.model.policy_under(self.strategy) == Policy::Auto {
             let largest = estimate_for(&largest_changes(context));
-            let is_full_cheaper = match calibration.choose(&estimate, &largest, self.seconds_below) {
+            let is_full_cheaper = match calibration.choose(&estimate, &largest, self.seconds_below)
+            {
                 Choice::Full => true,
                 Choice::Incremental => false,
                 Choice::DependsOnTheChange => {
@@ -164,18 +175,26 @@ impl Run<'_> {
             calibration,
             state: None,
         };
-        let last = stored.table.as_ref().and_then(|table| table.transaction(VIEW_APP_ID)).unwrap_or(0);
+        let last =
+            stored.table.as_ref().and_then(|table| table.transaction(VIEW_APP_ID)).unwrap_or(0);
         let number = record.claim(stored.handle.location(), last, &mut transaction).await?;
         transaction.set_transaction(VIEW_APP_ID, number);
         Kind::View.take_over(stored.table.as_ref(), &mut transaction);
         let strategy = if record.strategy == Strategy::Full { "full" } else { "incremental" };
-        let mut table = transaction.commit("REFRESH", BTreeMap::from([("strategy".into(), strategy.into())])).await?;
+        let mut table = transaction
+            .commit("REFRESH", BTreeMap::from([("strategy".into(), strategy.into())]))
+            .await?;
 
         upkeep(progress::prune_records(stored.handle.location(), last, number).await);
         upkeep(self.backend.compact(&table).await.map(|compacted| table = compacted));
         let has_readers = !stored.is_visible || self.model.has_dependants;
         if has_readers && let (Some(change), Some(old)) = (change, &stored.table) {
-            self.engine.changes.hand_over(old.version(), &table, change, self.engine.resources.max_held_bytes);
+            self.engine.changes.hand_over(
+                old.version(),
+                &table,
+                change,
+                self.engine.resources.max_held_bytes,
+            );
         }
         (stored.table, stored.record, stored.damage) = (Some(table), Some(record), None);
         Ok(())

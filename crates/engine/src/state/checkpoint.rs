@@ -1,6 +1,8 @@
-//! Progress for tables that are appended to, and cannot be recomputed: what was taken is committed with its rows.
+//! Progress for tables that are appended to, and cannot be recomputed: what was taken is committed
+//! with its rows.
 //!
-//! It is the same record that a materialized view has, under another name in the log, with the caller's state in it.
+//! It is the same record that a materialized view has, under another name in the log, with the
+//! caller's state in it.
 
 use std::collections::BTreeMap;
 
@@ -57,8 +59,11 @@ impl StreamCheckpoint {
         sources: BTreeMap<String, (String, Version)>,
         strategy: Strategy,
     ) -> Result<Snapshot> {
-        let pin = |(name, (id, version))| (name, Pin { id, version, content: None, columns: BTreeMap::new() });
-        let state = serde_json::value::to_raw_value(state).map_err(|error| Error::Internal(error.to_string()))?;
+        let pin = |(name, (id, version))| {
+            (name, Pin { id, version, content: None, columns: BTreeMap::new() })
+        };
+        let state = serde_json::value::to_raw_value(state)
+            .map_err(|error| Error::Internal(error.to_string()))?;
         let record = Record {
             format: FORMAT,
             id: Uuid::new_v4(),

@@ -32,7 +32,15 @@ pub async fn last_refresh(table: &TableHandle) -> Result<Option<Status>> {
         refreshed_at: record.refreshed_at,
         strategy: record.strategy,
         revision: Revision(record.revision),
-        contents: record.tables.iter().filter_map(|(name, pin)| Some((name.clone(), pin.content?))).collect(),
-        sources: record.tables.into_iter().map(|(name, pin)| (name, (pin.id, pin.version))).collect(),
+        contents: record
+            .tables
+            .iter()
+            .filter_map(|(name, pin)| Some((name.clone(), pin.content?)))
+            .collect(),
+        sources: record
+            .tables
+            .into_iter()
+            .map(|(name, pin)| (name, (pin.id, pin.version)))
+            .collect(),
     }))
 }

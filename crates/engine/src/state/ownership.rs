@@ -1,4 +1,5 @@
-//! Whose a folder is, and what kind of model its table holds. Atoll overwrites nothing that it did not make.
+//! Whose a folder is, and what kind of model its table holds. Atoll overwrites nothing that it did
+//! not make.
 
 use atoll_lake::{HIDDEN_FOLDER, Location, Salvage, Snapshot, TableHandle, Transaction};
 
@@ -18,18 +19,23 @@ pub enum Kind {
 impl Kind {
     /// None for anyone else's table.
     pub fn of(table: &Snapshot) -> Option<Self> {
-        let has_progress = |kind: &Self| table.transaction(kind.app_id()).is_some_and(|number| number != RELEASED);
+        let has_progress =
+            |kind: &Self| table.transaction(kind.app_id()).is_some_and(|number| number != RELEASED);
         [Self::Streaming, Self::View].into_iter().find(has_progress)
     }
 
-    /// Like [`Self::of`], for a table whose log may be damaged. The lost commits may have changed its kind, so then its
-    /// latest progress record decides. None if there is no table, or no record is left.
+    /// Like [`Self::of`], for a table whose log may be damaged. The lost commits may have changed
+    /// its kind, so then its latest progress record decides. None if there is no table, or no
+    /// record is left.
     pub async fn of_salvage(salvage: &Salvage) -> Result<Option<Self>> {
         if salvage.damage.is_none() {
             return Ok(salvage.table.as_ref().and_then(Self::of));
         }
-        let latest =
-            if is_marked(salvage.location()).await? { Record::latest(salvage.location()).await? } else { None };
+        let latest = if is_marked(salvage.location()).await? {
+            Record::latest(salvage.location()).await?
+        } else {
+            None
+        };
         Ok(latest.map(|record| if record.state.is_some() { Self::Streaming } else { Self::View }))
     }
 
@@ -62,7 +68,9 @@ pub async fn salvage_own(table: &TableHandle) -> Result<Salvage> {
             let children = location.children().await?;
             let is_marked = !children.is_empty() && is_marked(location).await?;
             let was_table = salvage.table.take().is_some();
-            is_marked || (!was_table && (children.is_empty() || children.iter().any(|name| name == HIDDEN_FOLDER)))
+            is_marked
+                || (!was_table
+                    && (children.is_empty() || children.iter().any(|name| name == HIDDEN_FOLDER)))
         }
     };
     if is_ours { Ok(salvage) } else { Err(Error::NotOurs(location.to_string())) }

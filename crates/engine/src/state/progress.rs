@@ -1,8 +1,8 @@
 //! What a table was made from.
 //!
-//! A record is an immutable file under `_atoll/progress/`, with a rising number that is claimed by put-if-absent.
-//! It counts once a commit's `txn` action names that number, so rows and progress become visible together, and
-//! outlive the clean-up of the log.
+//! A record is an immutable file under `_atoll/progress/`, with a rising number that is claimed by
+//! put-if-absent. It counts once a commit's `txn` action names that number, so rows and progress
+//! become visible together, and outlive the clean-up of the log.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,8 @@ pub(crate) const VIEW_APP_ID: &str = "atoll";
 pub(crate) const STREAM_APP_ID: &str = "atoll.stream";
 pub(crate) const COPY_APP_ID: &str = "atoll.copy";
 
-/// A `txn` cannot be removed from a log, so one that no longer holds has this number, which no record has.
+/// A `txn` cannot be removed from a log, so one that no longer holds has this number, which no
+/// record has.
 pub(crate) const RELEASED: i64 = 0;
 
 /// Older records are kept for a refresh that has just opened the table as it was.
@@ -71,7 +72,8 @@ pub(crate) struct Pin {
     pub(crate) columns: BTreeMap<String, String>,
 }
 
-/// Whether two sets of pins name the same versions and columns. One may lack the content, so that is checked apart.
+/// Whether two sets of pins name the same versions and columns. One may lack the content, so that
+/// is checked apart.
 pub(crate) fn same_versions(left: &BTreeMap<String, Pin>, right: &BTreeMap<String, Pin>) -> bool {
     let same = |a: &Pin, b: &Pin| (&a.id, a.version, &a.columns) == (&b.id, b.version, &b.columns);
     left.keys().eq(right.keys()) && left.values().zip(right.values()).all(|(a, b)| same(a, b))
@@ -79,12 +81,19 @@ pub(crate) fn same_versions(left: &BTreeMap<String, Pin>, right: &BTreeMap<Strin
 
 impl Pin {
     pub(crate) fn of(table: &Snapshot) -> Self {
-        Self { id: table.id().into(), version: table.version(), content: table.content_id(), columns: BTreeMap::new() }
+        Self {
+            id: table.id().into(),
+            version: table.version(),
+            content: table.content_id(),
+            columns: BTreeMap::new(),
+        }
     }
 
     /// Whether `table` is the one that was pinned, and its history no longer has what was read.
     pub(crate) async fn is_forked_in(&self, table: &Snapshot) -> Result<bool> {
-        let Some(content) = self.content.filter(|_| self.id == table.id()) else { return Ok(false) };
+        let Some(content) = self.content.filter(|_| self.id == table.id()) else {
+            return Ok(false);
+        };
         Ok(table.has_forked_from(self.version, content).await?)
     }
 }
@@ -104,11 +113,14 @@ impl Record {
     }
 
     pub(crate) async fn named_by(table: &Snapshot, app_id: &str) -> Result<Option<Self>> {
-        let Some(number) = table.transaction(app_id).filter(|number| *number != RELEASED) else { return Ok(None) };
+        let Some(number) = table.transaction(app_id).filter(|number| *number != RELEASED) else {
+            return Ok(None);
+        };
         Self::read(&folder(table.location()), &file_name(number)).await
     }
 
-    /// The one that was written last, whether or not it was committed. For when the log cannot tell.
+    /// The one that was written last, whether or not it was committed. For when the log cannot
+    /// tell.
     pub(crate) async fn latest(table: &Location) -> Result<Option<Self>> {
         let (folder, mut all) = (folder(table), Vec::new());
         for name in folder.children().await? {
@@ -117,7 +129,8 @@ impl Record {
         Ok(all.into_iter().max_by_key(|record| record.refreshed_at))
     }
 
-    /// False if the log has lost lines, or it and the record come from different copies of the table.
+    /// False if the log has lost lines, or it and the record come from different copies of the
+    /// table.
     pub(crate) async fn describes(&self, table: &Snapshot) -> Result<bool> {
         let Some(content) = self.content else { return Ok(true) };
         Ok(!table.has_forked_from(self.version, content).await?)
@@ -130,17 +143,25 @@ impl Record {
         }
         let Some(content) = folder.read(name).await? else { return Ok(None) };
         match serde_json::from_slice::<Header>(&content) {
-            Ok(Header { format }) if format > FORMAT => {
-                Err(Error::NewerFormat { path: folder.join(name).to_string(), found: format, known: FORMAT })
-            }
+            Ok(Header { format }) if format > FORMAT => Err(Error::NewerFormat {
+                path: folder.join(name).to_string(),
+                found: format,
+                known: FORMAT,
+            }),
             _ => Ok(serde_json::from_slice(&content).ok()),
         }
     }
 
-    /// Stores the record under the first free number after `last`, and returns that number. It reaches the disk with
-    /// the files of `transaction`.
-    pub(crate) async fn claim(&self, table: &Location, last: i64, transaction: &mut Transaction) -> Result<i64> {
-        let content = serde_json::to_vec(self).map_err(|error| Error::Internal(error.to_string()))?;
+    /// Stores the record under the first free number after `last`, and returns that number. It
+    /// reaches the disk with the files of `transaction`.
+    pub(crate) async fn claim(
+        &self,
+        table: &Location,
+        last: i64,
+        transaction: &mut Transaction,
+    ) -> Result<i64> {
+        let content =
+            serde_json::to_vec(self).map_err(|error| Error::Internal(error.to_string()))?;
         let (folder, mut number) = (folder(table).rebuildable(), last + 1);
         // A store that retries may report our own first attempt as someone else's file.
         while !folder.create(&file_name(number), content.clone().into()).await?

@@ -21,7 +21,8 @@ pub(crate) struct StageInputs {
 }
 
 impl StageTable<'_> {
-    /// What the stage reads, or None if a table is not there yet. `earlier` are the stages before it.
+    /// What the stage reads, or None if a table is not there yet. `earlier` are the stages before
+    /// it.
     pub(crate) fn pin(&self, inputs: &Inputs, earlier: &[StageTable]) -> Option<StageInputs> {
         let (sources, tables, stages, keys) = Default::default();
         let mut pinned = StageInputs { sources, tables, stages, keys, now: inputs.now };
@@ -31,20 +32,25 @@ impl StageTable<'_> {
                 Source::Table(name) => (inputs.tables.get(name)?, name.key()),
                 Source::Stage(index) => {
                     for (name, pin) in &earlier[*index].record.as_ref()?.tables {
-                        pinned.tables.entry(name.clone()).or_insert(Pin { columns: BTreeMap::new(), ..pin.clone() });
+                        pinned
+                            .tables
+                            .entry(name.clone())
+                            .or_insert(Pin { columns: BTreeMap::new(), ..pin.clone() });
                     }
                     (earlier[*index].table.as_ref()?, earlier[*index].stage.fingerprint.clone())
                 }
                 Source::LastRound => continue,
             };
-            let pins = if matches!(scan.source, Source::Table(_)) { &mut pinned.tables } else { &mut pinned.stages };
+            let pins = if matches!(scan.source, Source::Table(_)) {
+                &mut pinned.tables
+            } else {
+                &mut pinned.stages
+            };
             let pin = pins.entry(key.clone()).or_insert_with(|| Pin::of(table));
             if matches!(scan.source, Source::Table(_)) {
-                pin.columns.extend(
-                    scan.columns
-                        .iter()
-                        .filter_map(|(_, name)| Some((name.to_lowercase(), table.column_identity(name)?))),
-                );
+                pin.columns.extend(scan.columns.iter().filter_map(|(_, name)| {
+                    Some((name.to_lowercase(), table.column_identity(name)?))
+                }));
             }
             pinned.sources.insert(scan.source.clone(), table.clone());
             pinned.keys.insert(scan.source.clone(), key);

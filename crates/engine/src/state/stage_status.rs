@@ -1,4 +1,5 @@
-//! Whether a stage is current, can be brought up to date from its sources' changes, or must be rebuilt.
+//! Whether a stage is current, can be brought up to date from its sources' changes, or must be
+//! rebuilt.
 
 use std::collections::HashMap;
 
@@ -38,16 +39,22 @@ impl StageTable<'_> {
                 _ => (record.stages.get(key), &pinned.stages[key]),
             };
             let history = match then {
-                Some(then) => SourceHistory::between(table, key, then, now, obstacle.is_none()).await?,
+                Some(then) => {
+                    SourceHistory::between(table, key, then, now, obstacle.is_none()).await?
+                }
                 None => Broken(Reason::Edited),
             };
             match history {
                 Intact(change) => _ = bound.insert(source, change),
-                Broken(_) if !matches!(source, Source::Table(_)) => obstacle = obstacle.or(Some(Reason::StateLost)),
+                Broken(_) if !matches!(source, Source::Table(_)) => {
+                    obstacle = obstacle.or(Some(Reason::StateLost))
+                }
                 // The model's copy of its files, or its events.
-                Broken(Reason::SourceReplaced(_) | Reason::HistoryForked(_) | Reason::HistoryExpired(_))
-                    if self.home.holds(table.location()) =>
-                {
+                Broken(
+                    Reason::SourceReplaced(_)
+                    | Reason::HistoryForked(_)
+                    | Reason::HistoryExpired(_),
+                ) if self.home.holds(table.location()) => {
                     obstacle = obstacle.or(Some(Reason::StateLost));
                 }
                 Broken(reason) => obstacle = obstacle.or(Some(reason)),
@@ -61,10 +68,16 @@ impl StageTable<'_> {
             Some(ClockUse::Instant) => record.clock != pinned.now,
             None => false,
         };
-        if !clock && same_versions(&record.tables, &pinned.tables) && same_versions(&record.stages, &pinned.stages) {
+        if !clock
+            && same_versions(&record.tables, &pinned.tables)
+            && same_versions(&record.stages, &pinned.stages)
+        {
             return Ok(StageStatus::Current);
         }
-        let sources = bound.iter().filter_map(|(source, bound)| Some((source.clone(), bound.change_kind()?))).collect();
+        let sources = bound
+            .iter()
+            .filter_map(|(source, bound)| Some((source.clone(), bound.change_kind()?)))
+            .collect();
         Ok(StageStatus::Behind { sources: bound, changed: ChangedSources { sources, clock } })
     }
 }
@@ -77,12 +90,21 @@ enum SourceHistory {
 
 impl SourceHistory {
     /// The change itself is read only if it `is_needed`.
-    async fn between(table: &Snapshot, name: &str, then: &Pin, now: &Pin, is_needed: bool) -> Result<Self> {
+    async fn between(
+        table: &Snapshot,
+        name: &str,
+        then: &Pin,
+        now: &Pin,
+        is_needed: bool,
+    ) -> Result<Self> {
         let is_same_table = then.id == now.id;
         if !is_same_table || (then.version != now.version && !table.follows(then.version).await?) {
-            // Either the table is another one or has lost history, or it has moved on and our pin is the stale one.
+            // Either the table is another one or has lost history, or it has moved on and our pin
+            // is the stale one.
             let latest = table.latest().await?;
-            if latest.is_some_and(|latest| latest.id() != table.id() || latest.version() != table.version()) {
+            if latest.is_some_and(|latest| {
+                latest.id() != table.id() || latest.version() != table.version()
+            }) {
                 return Err(Error::Raced);
             }
             return Ok(Broken(if !is_same_table {
@@ -99,14 +121,19 @@ impl SourceHistory {
         }
         for (column, identity) in &now.columns {
             if then.columns.get(column) != Some(identity) {
-                return Ok(Broken(Reason::ColumnReplaced { table: name.into(), column: column.clone() }));
+                return Ok(Broken(Reason::ColumnReplaced {
+                    table: name.into(),
+                    column: column.clone(),
+                }));
             }
         }
         if then.version == now.version || !is_needed {
             return Ok(Intact(PinnedSource::unchanged(table)));
         }
         Ok(match table.change_since(then.version).await {
-            Err(atoll_lake::Error::HistoryUnavailable { .. }) => Broken(Reason::HistoryExpired(name.into())),
+            Err(atoll_lake::Error::HistoryUnavailable { .. }) => {
+                Broken(Reason::HistoryExpired(name.into()))
+            }
             Err(error) if error.damaged_file().is_some() => Broken(Reason::unreadable(error)),
             change => Intact(PinnedSource::new(table, then.version, change?)),
         })

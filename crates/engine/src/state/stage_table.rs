@@ -3,7 +3,9 @@
 use arrow::datatypes::Schema;
 use atoll_incremental::Stage;
 use atoll_ir::Revision;
-use atoll_lake::{Definition, HIDDEN_FOLDER, Layout, Location, Salvage, Snapshot, TableHandle, Transaction};
+use atoll_lake::{
+    Definition, HIDDEN_FOLDER, Layout, Location, Salvage, Snapshot, TableHandle, Transaction,
+};
 use itertools::Itertools;
 
 use crate::model::named_schema;
@@ -22,7 +24,8 @@ pub(crate) struct StageTable<'m> {
     pub(crate) record: Option<Record>,
     /// What is wrong with the table's log or files.
     pub(crate) damage: Option<String>,
-    /// A damaged log, which must be mended before the table can be written. Until then there is no `table`.
+    /// A damaged log, which must be mended before the table can be written. Until then there is no
+    /// `table`.
     broken_log: Option<Salvage>,
     /// What has been corrected in the model's plan since the record was written.
     corrections: Vec<&'static str>,
@@ -75,22 +78,45 @@ impl<'m> StageTable<'m> {
         replacing: Replacing,
     ) -> Result<Vec<Self>> {
         crate::result_schema(&model.query)?;
-        futures::future::try_join_all(stages.iter().map(|stage| Self::open(model, stages, stage, replacing))).await
+        futures::future::try_join_all(
+            stages.iter().map(|stage| Self::open(model, stages, stage, replacing)),
+        )
+        .await
     }
 
-    async fn open(model: &Model, all: &[Stage], stage: &'m Stage, replacing: Replacing) -> Result<Self> {
+    async fn open(
+        model: &Model,
+        all: &[Stage],
+        stage: &'m Stage,
+        replacing: Replacing,
+    ) -> Result<Self> {
         let is_visible = stage.index + 1 == all.len();
         let schema = named_schema(stage.columns.iter().map(|(column, name)| (column, name)));
         let (handle, definition) = if is_visible {
-            (model.table(), Definition { schema, layout: model.layout.clone(), properties: model.properties.clone() })
+            (
+                model.table(),
+                Definition {
+                    schema,
+                    layout: model.layout.clone(),
+                    properties: model.properties.clone(),
+                },
+            )
         } else {
             let layout = Layout { partition_by: Vec::new(), cluster_by: stage.keys() };
             let properties = [("delta.enableDeletionVectors".into(), "true".into())].into();
-            (TableHandle::at(&stages_folder(model).join(&stage.fingerprint)), Definition { schema, layout, properties })
+            (
+                TableHandle::at(&stages_folder(model).join(&stage.fingerprint)),
+                Definition { schema, layout, properties },
+            )
         };
-        let salvage = if is_visible { open_visible(model, replacing).await? } else { handle.salvage().await? };
+        let salvage = if is_visible {
+            open_visible(model, replacing).await?
+        } else {
+            handle.salvage().await?
+        };
         let damage = salvage.damage.as_ref().map(ToString::to_string);
-        let (table, broken_log) = if damage.is_some() { (None, Some(salvage)) } else { (salvage.table, None) };
+        let (table, broken_log) =
+            if damage.is_some() { (None, Some(salvage)) } else { (salvage.table, None) };
         let (record, corrections) = Default::default();
         let mut stored = Self {
             stage,
@@ -105,10 +131,14 @@ impl<'m> StageTable<'m> {
             corrections,
         };
         stored.read_record().await?;
-        if let Some(record) = stored.record.as_ref().filter(|record| record.fingerprint != stage.fingerprint) {
+        if let Some(record) =
+            stored.record.as_ref().filter(|record| record.fingerprint != stage.fingerprint)
+        {
             let plans = all.iter().map(|stage| &stage.query).chain([&model.query.rel]);
-            stored.corrections =
-                plans.flat_map(|plan| Revision(record.revision).corrected_since(plan)).unique().collect();
+            stored.corrections = plans
+                .flat_map(|plan| Revision(record.revision).corrected_since(plan))
+                .unique()
+                .collect();
         }
         Ok(stored)
     }
@@ -122,7 +152,10 @@ impl<'m> StageTable<'m> {
             Err(error) if error.damaged_file().is_some() => Some(error.to_string()),
             Err(error) => return Err(error.into()),
             Ok(()) if record.describes(table).await? => None,
-            Ok(()) => Some(format!("the log of {} does not match its progress record", self.handle.location())),
+            Ok(()) => Some(format!(
+                "the log of {} does not match its progress record",
+                self.handle.location()
+            )),
         };
         self.damage = self.damage.take().or(damage);
         Ok(())
@@ -133,7 +166,8 @@ impl<'m> StageTable<'m> {
         self.handle.replace(self.table.as_ref(), self.definition.clone())
     }
 
-    /// Makes a table whose log is damaged one that can be written. The model's own keeps its id and history if it can.
+    /// Makes a table whose log is damaged one that can be written. The model's own keeps its id and
+    /// history if it can.
     pub(crate) async fn mend(&mut self) -> Result<()> {
         let Some(mut salvage) = self.broken_log.take() else { return Ok(()) };
         if !self.is_visible {
@@ -156,7 +190,11 @@ impl<'m> StageTable<'m> {
             return Ok(Some(Reason::FirstBuild));
         }
         let Some(record) = &self.record else {
-            return Ok(Some(if self.is_visible { Reason::ProgressLost } else { Reason::StateLost }));
+            return Ok(Some(if self.is_visible {
+                Reason::ProgressLost
+            } else {
+                Reason::StateLost
+            }));
         };
         if self.is_edited() {
             return Ok(Some(self.edit()));
@@ -172,7 +210,11 @@ impl<'m> StageTable<'m> {
 
     /// Who changed the plan of a table that [`Self::is_edited`].
     pub(crate) fn edit(&self) -> Reason {
-        if self.corrections.is_empty() { Reason::Edited } else { Reason::Corrected(self.corrections.join("; and ")) }
+        if self.corrections.is_empty() {
+            Reason::Edited
+        } else {
+            Reason::Corrected(self.corrections.join("; and "))
+        }
     }
 
     pub(crate) fn is_edited(&self) -> bool {
@@ -181,9 +223,12 @@ impl<'m> StageTable<'m> {
         else {
             return false;
         };
-        let lower = |names: &[String]| names.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>();
+        let lower =
+            |names: &[String]| names.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>();
         let own = table.layout();
-        let names = |schema: &Schema| schema.fields().iter().map(|field| field.name().clone()).collect_vec();
+        let names = |schema: &Schema| {
+            schema.fields().iter().map(|field| field.name().clone()).collect_vec()
+        };
         record.fingerprint != self.stage.fingerprint
             || record.properties != *properties
             || names(&table.schema()) != names(schema)

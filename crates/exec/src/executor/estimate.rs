@@ -11,7 +11,8 @@ use super::Executor;
 use crate::file_scan::{FileScan, comparison};
 use crate::runtime_filter::{self, RuntimeFilter};
 
-/// The share of rows that an equality is taken to keep where nothing is known, and the share for any other condition.
+/// The share of rows that an equality is taken to keep where nothing is known, and the share for
+/// any other condition.
 const EQUAL: f64 = 0.1;
 const UNKNOWN: f64 = 0.4;
 
@@ -33,7 +34,8 @@ impl Estimate {
         Self { rows: self.rows * share, kept: self.kept * share, ..self }
     }
 
-    /// The effort of reading it into memory. A row that is kept costs much more than one that is passed over.
+    /// The effort of reading it into memory. A row that is kept costs much more than one that is
+    /// passed over.
     pub(crate) fn effort(&self) -> f64 {
         self.scanned + 20.0 * self.rows
     }
@@ -45,7 +47,9 @@ impl Executor<'_> {
         if !filters.is_empty() && !self.driven.contains(rel) {
             return self.work_out(rel, filters);
         }
-        if let Some(Some(rows)) = self.shared.lock().unwrap_or_else(PoisonError::into_inner).get(rel) {
+        if let Some(Some(rows)) =
+            self.shared.lock().unwrap_or_else(PoisonError::into_inner).get(rel)
+        {
             return Estimate::exactly(rows.len());
         }
         let known = self.estimates.lock().unwrap_or_else(PoisonError::into_inner).get(rel).copied();
@@ -66,14 +70,14 @@ impl Executor<'_> {
             Node::Values { rows, .. } => Estimate::exactly(rows.len()),
             Node::Join(join) => {
                 let (left, right) = (of(&join.left), of(&join.right));
-                let keyed = join
-                    .conditions
-                    .iter()
-                    .any(|c| Equality::between(c, join.left.columns(), join.right.columns()).is_some());
+                let keyed = join.conditions.iter().any(|c| {
+                    Equality::between(c, join.left.columns(), join.right.columns()).is_some()
+                });
                 let (rows, kept) = match join.kind {
-                    JoinKind::Inner if keyed => {
-                        ((left.rows * right.kept).max(right.rows * left.kept), left.kept * right.kept)
-                    }
+                    JoinKind::Inner if keyed => (
+                        (left.rows * right.kept).max(right.rows * left.kept),
+                        left.kept * right.kept,
+                    ),
                     JoinKind::Inner => (left.rows * right.rows, left.kept),
                     JoinKind::Semi => (left.rows * right.kept, left.kept * right.kept),
                     JoinKind::Left => (left.rows.max(right.rows * left.kept), left.kept),
@@ -81,10 +85,13 @@ impl Executor<'_> {
                     JoinKind::Anti | JoinKind::Mark(_) => (left.rows, left.kept),
                 };
                 // The keys of the side that is cut down more will prune the other.
-                let scanned = (left.scanned + right.scanned * left.kept.sqrt()).min(match join.kind {
-                    JoinKind::Inner | JoinKind::Semi => right.scanned + left.scanned * right.kept.sqrt(),
-                    _ => f64::INFINITY,
-                });
+                let scanned =
+                    (left.scanned + right.scanned * left.kept.sqrt()).min(match join.kind {
+                        JoinKind::Inner | JoinKind::Semi => {
+                            right.scanned + left.scanned * right.kept.sqrt()
+                        }
+                        _ => f64::INFINITY,
+                    });
                 Estimate { rows, scanned, kept }
             }
             Node::Aggregate(aggregate) if aggregate.keys.is_empty() => {
@@ -110,9 +117,10 @@ impl Executor<'_> {
             let share = if conditions.is_empty() { 1.0 } else { UNKNOWN };
             return Estimate::exactly(supply.estimated_rows() as usize).times(share);
         }
-        let (Ok(all), Ok(files)) =
-            (self.files(&scan.source, &View::At(atoll_ir::Moment::After)), self.files(&scan.source, &scan.view))
-        else {
+        let (Ok(all), Ok(files)) = (
+            self.files(&scan.source, &View::At(atoll_ir::Moment::After)),
+            self.files(&scan.source, &scan.view),
+        ) else {
             return Estimate::exactly(self.last_round.as_ref().map_or(0, |rows| rows.len()));
         };
         let read = FileScan { files, columns: &scan.columns, conditions, filters };
@@ -120,7 +128,9 @@ impl Executor<'_> {
         let read = FileScan { files: &files, ..read };
         let shares = filters.iter().map(|filter| read.share_wanted(filter));
         let scanned = files.rows() as f64;
-        let rows = scanned * read.selectivity(&Scalar::all(conditions.iter().cloned())) * shares.product::<f64>();
+        let rows = scanned
+            * read.selectivity(&Scalar::all(conditions.iter().cloned()))
+            * shares.product::<f64>();
         Estimate { rows, scanned, kept: (rows / all.rows().max(1) as f64).min(1.0) }
     }
 }
@@ -132,8 +142,9 @@ impl FileScan<'_> {
 
     /// At most how many values an integer or a date has.
     fn distinct_values(&self, value: &Scalar) -> Option<f64> {
-        let (low, high) =
-            self.range(value).filter(|_| value.data_type().is_integer() || value.data_type() == DataType::Date32)?;
+        let (low, high) = self
+            .range(value)
+            .filter(|_| value.data_type().is_integer() || value.data_type() == DataType::Date32)?;
         Some((high - low + 1.0).min(self.files.rows() as f64).max(1.0))
     }
 
@@ -151,14 +162,21 @@ impl FileScan<'_> {
             (Some((value, Op::Eq | Op::NullSafeEq, _)), ..) => equal(value),
             (Some(_), ..) => self.share_within(std::slice::from_ref(condition)),
             (_, Some(Op::And), parts) => {
-                let is_bound =
-                    |part: &&Scalar| comparison(part).is_some_and(|(_, op, _)| !matches!(op, Op::Eq | Op::NullSafeEq));
-                let bounds =
-                    itertools::Itertools::into_group_map_by(parts.iter().filter(is_bound).cloned(), Scalar::columns);
-                let others = parts.iter().filter(|part| !is_bound(part)).map(|part| self.selectivity(part));
+                let is_bound = |part: &&Scalar| {
+                    comparison(part)
+                        .is_some_and(|(_, op, _)| !matches!(op, Op::Eq | Op::NullSafeEq))
+                };
+                let bounds = itertools::Itertools::into_group_map_by(
+                    parts.iter().filter(is_bound).cloned(),
+                    Scalar::columns,
+                );
+                let others =
+                    parts.iter().filter(|part| !is_bound(part)).map(|part| self.selectivity(part));
                 bounds.values().map(|bounds| self.share_within(bounds)).chain(others).product()
             }
-            (_, Some(Op::Or), parts) => parts.iter().map(|part| self.selectivity(part)).sum::<f64>().min(1.0),
+            (_, Some(Op::Or), parts) => {
+                parts.iter().map(|part| self.selectivity(part)).sum::<f64>().min(1.0)
+            }
             (_, Some(Op::Not), [inner]) => 1.0 - self.selectivity(inner),
             (_, Some(Op::In), [value, list @ ..]) => (equal(value) * list.len() as f64).min(1.0),
             (_, Some(Op::IsNotNull | Op::NotEq), _) => 1.0 - EQUAL,
@@ -171,11 +189,16 @@ impl FileScan<'_> {
     /// The share of a column's range that lies within these bounds on it.
     fn share_within(&self, bounds: &[Scalar]) -> f64 {
         let known = || {
-            let (low, high) = self.range(comparison(bounds.first()?)?.0).filter(|(low, high)| high > low)?;
+            let (low, high) =
+                self.range(comparison(bounds.first()?)?.0).filter(|(low, high)| high > low)?;
             let (mut from, mut to) = (low, high);
             for (_, op, literal) in bounds.iter().filter_map(comparison) {
                 let bound = number(literal.as_literal()?)?;
-                if matches!(op, Op::Gt | Op::GtEq) { from = from.max(bound) } else { to = to.min(bound) }
+                if matches!(op, Op::Gt | Op::GtEq) {
+                    from = from.max(bound)
+                } else {
+                    to = to.min(bound)
+                }
             }
             Some(((to - from) / (high - low)).clamp(0.001, 1.0))
         };

@@ -1,8 +1,9 @@
 //! Runs a tree of inner joins, in an order that is found as it goes.
 //!
-//! First the inputs are read, the change and then always the cheapest, each cut down by the keys of those before it,
-//! and cutting them down in turn. Nothing is joined yet, so a bad guess cannot blow up. Then the last input, which
-//! is not held, streams past the others, those that multiply its rows least coming first.
+//! First the inputs are read, the change and then always the cheapest, each cut down by the keys of
+//! those before it, and cutting them down in turn. Nothing is joined yet, so a bad guess cannot
+//! blow up. Then the last input, which is not held, streams past the others, those that multiply
+//! its rows least coming first.
 
 use std::collections::HashMap;
 
@@ -38,7 +39,8 @@ impl Executor<'_> {
         filters: &[RuntimeFilter],
     ) -> Result<BatchStreams> {
         let (parts, conditions) = rel.reorderable_joins();
-        let inputs = parts.into_iter().map(|rel| Input { rel, read: None, wants: HashMap::new() }).collect();
+        let inputs =
+            parts.into_iter().map(|rel| Input { rel, read: None, wants: HashMap::new() }).collect();
         let mut joins = Joins { inputs, conditions };
         let mut unread: Vec<_> = (0..joins.inputs.len()).collect();
         loop {
@@ -47,17 +49,27 @@ impl Executor<'_> {
             for &at in &unread {
                 let part = joins.inputs[at].rel.clone();
                 if self.driven.contains(&part) == has_change {
-                    let filters =
-                        [runtime_filter::of(&part, filters), self.worthwhile(&part, joins.wanted_of(at)?)].concat();
+                    let filters = [
+                        runtime_filter::of(&part, filters),
+                        self.worthwhile(&part, joins.wanted_of(at)?),
+                    ]
+                    .concat();
                     choices.push((self.estimate(&part, &filters).effort(), at, part, filters));
                 }
             }
-            let Some((_, at, part, filters)) = choices.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)) else { break };
+            let Some((_, at, part, filters)) =
+                choices.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))
+            else {
+                break;
+            };
             unread.retain(|&other| other != at);
-            let streams = self.run(&part, &among(part.columns(), needed, &joins.conditions), &filters).await?;
+            let streams = self
+                .run(&part, &among(part.columns(), needed, &joins.conditions), &filters)
+                .await?;
             // Of the last input, just enough is read to tell whether it is small.
-            let read =
-                streams.gather(if unread.is_empty() { 1 << 20 } else { self.resources().max_held_bytes }).await?;
+            let read = streams
+                .gather(if unread.is_empty() { 1 << 20 } else { self.resources().max_held_bytes })
+                .await?;
             if read.is_empty() {
                 return Ok(BatchStreams::empty(needed));
             }
@@ -70,10 +82,15 @@ impl Executor<'_> {
     }
 
     /// Drops the large key sets that promise to remove little.
-    pub(crate) fn worthwhile(&self, rel: &Rel, mut filters: Vec<RuntimeFilter>) -> Vec<RuntimeFilter> {
+    pub(crate) fn worthwhile(
+        &self,
+        rel: &Rel,
+        mut filters: Vec<RuntimeFilter>,
+    ) -> Vec<RuntimeFilter> {
         filters.retain(|filter| {
             filter.keys.len() < 10_000
-                || self.estimate(rel, std::slice::from_ref(filter)).rows < 0.8 * self.estimate(rel, &[]).rows
+                || self.estimate(rel, std::slice::from_ref(filter)).rows
+                    < 0.8 * self.estimate(rel, &[]).rows
         });
         filters
     }
@@ -89,7 +106,9 @@ impl Executor<'_> {
             for (at, input) in inputs.iter().enumerate() {
                 let equalities = equalities(&conditions, input.columns(), &joined.columns);
                 let growth = match input.held() {
-                    Some(rows) if equalities.is_empty() => rows.len() as f64 * if rows.len() > 1 { 1e9 } else { 1.0 },
+                    Some(rows) if equalities.is_empty() => {
+                        rows.len() as f64 * if rows.len() > 1 { 1e9 } else { 1.0 }
+                    }
                     Some(rows) if inputs.len() > 1 => rows_per_key(rows, &equalities)?,
                     _ => {
                         if equalities.is_empty() {
@@ -108,7 +127,10 @@ impl Executor<'_> {
             let both = [&joined.columns, next.columns()].concat();
             let on = take_ready(&mut conditions, &joined.columns, next.columns());
             let kept = among(&both, needed, &conditions);
-            joined = self.resources().join(&JoinKind::Inner, Gathered::Streaming(joined), next, &on, &kept).await?;
+            joined = self
+                .resources()
+                .join(&JoinKind::Inner, Gathered::Streaming(joined), next, &on, &kept)
+                .await?;
         }
         Ok(joined)
     }
@@ -125,7 +147,8 @@ impl Joins {
 
     fn filters_from(&mut self, by: usize, target: usize) -> Result<Vec<RuntimeFilter>> {
         let (input, other) = (&self.inputs[by], &self.inputs[target].rel);
-        let Some(rows) = input.read.as_ref().and_then(Gathered::held).filter(|_| by != target) else {
+        let Some(rows) = input.read.as_ref().and_then(Gathered::held).filter(|_| by != target)
+        else {
             return Ok(Vec::new());
         };
         if !input.wants.contains_key(&target) {
@@ -139,12 +162,17 @@ impl Joins {
         Ok(self.inputs[by].wants[&target].clone())
     }
 
-    /// Cuts the inputs in memory down to what `from` can match. Returns whether all still have rows.
+    /// Cuts the inputs in memory down to what `from` can match. Returns whether all still have
+    /// rows.
     async fn pass_back(&mut self, from: usize, threads: usize) -> Result<bool> {
         let mut shrunk = vec![from];
         while let Some(by) = shrunk.pop() {
             for target in 0..self.inputs.len() {
-                let Some(rows) = self.inputs[target].read.as_ref().and_then(Gathered::held).cloned() else { continue };
+                let Some(rows) =
+                    self.inputs[target].read.as_ref().and_then(Gathered::held).cloned()
+                else {
+                    continue;
+                };
                 let filters = self.filters_from(by, target)?;
                 if filters.is_empty() {
                     continue;
@@ -164,12 +192,13 @@ impl Joins {
     }
 }
 
-/// Removes the conditions to test when two sides are joined. Unless it is a key, one that can fail waits for all those
-/// before it, which may be its guards.
+/// Removes the conditions to test when two sides are joined. Unless it is a key, one that can fail
+/// waits for all those before it, which may be its guards.
 fn take_ready(conditions: &mut Vec<Scalar>, left: &[Column], right: &[Column]) -> Vec<Scalar> {
     let (both, mut none_waits) = ([left, right].concat(), true);
     let is_ready = |condition: &mut Scalar| {
-        let may_overtake = !condition.can_fail() || Equality::between(condition, left, right).is_some();
+        let may_overtake =
+            !condition.can_fail() || Equality::between(condition, left, right).is_some();
         let is_ready = reads_only(condition, &both) && (none_waits || may_overtake);
         none_waits &= is_ready;
         is_ready
@@ -177,6 +206,10 @@ fn take_ready(conditions: &mut Vec<Scalar>, left: &[Column], right: &[Column]) -
     conditions.extract_if(.., is_ready).collect()
 }
 
-pub(crate) fn equalities(conditions: &[Scalar], left: &[Column], right: &[Column]) -> Vec<Equality> {
+pub(crate) fn equalities(
+    conditions: &[Scalar],
+    left: &[Column],
+    right: &[Column],
+) -> Vec<Equality> {
     conditions.iter().filter_map(|condition| Equality::between(condition, left, right)).collect()
 }

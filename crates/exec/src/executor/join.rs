@@ -1,4 +1,5 @@
-//! Runs an outer, semi, anti or mark join: reads one side, and passes its keys to the other where the kind allows.
+//! Runs an outer, semi, anti or mark join: reads one side, and passes its keys to the other where
+//! the kind allows.
 
 use atoll_ir::{Column, Join, JoinKind, Rel};
 use datafusion_common::Result;
@@ -11,14 +12,22 @@ use crate::streams::{BatchStreams, Gathered};
 
 impl Executor<'_> {
     /// `filters` concerns the left side.
-    pub(crate) async fn join(&self, join: &Join, needed: &[Column], filters: &[RuntimeFilter]) -> Result<BatchStreams> {
+    pub(crate) async fn join(
+        &self,
+        join: &Join,
+        needed: &[Column],
+        filters: &[RuntimeFilter],
+    ) -> Result<BatchStreams> {
         let Join { kind, left, right, conditions } = join;
-        let [of_left, of_right] = [left, right].map(|side| among(side.columns(), needed, conditions));
+        let [of_left, of_right] =
+            [left, right].map(|side| among(side.columns(), needed, conditions));
         let passed_on = |read: &Gathered, target: &Rel| {
             let Some(rows) = read.held() else { return Ok(Vec::new()) };
             let keys = equalities(conditions, &rows.columns, target.columns());
-            let keys =
-                keys.iter().filter_map(|equality| RuntimeFilter::by(rows, equality).transpose()).collect::<Result<_>>();
+            let keys = keys
+                .iter()
+                .filter_map(|equality| RuntimeFilter::by(rows, equality).transpose())
+                .collect::<Result<_>>();
             keys.map(|keys| self.worthwhile(target, keys))
         };
         let left_first = match (self.driven.contains(left), self.driven.contains(right)) {
@@ -41,7 +50,8 @@ impl Executor<'_> {
             }
             let keys = if *kind == JoinKind::Full { Vec::new() } else { passed_on(&left, right)? };
             let right = self.run(right, &of_right, &keys).await?;
-            let small = if left.held().is_some() { 1 << 16 } else { self.resources().max_held_bytes };
+            let small =
+                if left.held().is_some() { 1 << 16 } else { self.resources().max_held_bytes };
             (left, right.gather(small).await?)
         } else {
             let right = self.gather(right, &of_right, &[]).await?;
@@ -49,7 +59,10 @@ impl Executor<'_> {
                 return Ok(BatchStreams::empty(needed));
             }
             let keys = if *kind == JoinKind::Semi { passed_on(&right, left)? } else { Vec::new() };
-            (Gathered::Streaming(self.run(left, &of_left, &[filters, &keys].concat()).await?), right)
+            (
+                Gathered::Streaming(self.run(left, &of_left, &[filters, &keys].concat()).await?),
+                right,
+            )
         };
         self.resources().join(kind, left, right, conditions, needed).await
     }

@@ -1,6 +1,9 @@
 //! Walks a plan, and starts its operators.
 //!
-//! Planning and running are one step. A join first reads its smaller side, and only then plans the other, passing down the keys that it found as a [`RuntimeFilter`]. Scans skip files, row groups and pages by them, and whatever is joined with nothing is never opened. That is what makes a delta plan cost what its change costs.
+//! Planning and running are one step. A join first reads its smaller side, and only then plans the
+//! other, passing down the keys that it found as a [`RuntimeFilter`]. Scans skip files, row groups
+//! and pages by them, and whatever is joined with nothing is never opened. That is what makes a
+//! delta plan cost what its change costs.
 
 mod estimate;
 mod inner_joins;
@@ -49,7 +52,13 @@ impl<'c> Executor<'c> {
     fn new(context: &'c Context, root: &Rel, last_round: Option<RowBuffer>) -> Self {
         let Sharing { driven, shared } = Sharing::of(root);
         let shared = shared.into_iter().map(|rel| (rel, None)).collect();
-        Self { context, driven, shared: Mutex::new(shared), estimates: Mutex::default(), last_round }
+        Self {
+            context,
+            driven,
+            shared: Mutex::new(shared),
+            estimates: Mutex::default(),
+            last_round,
+        }
     }
 
     fn resources(&self) -> &Resources {
@@ -68,43 +77,67 @@ impl<'c> Executor<'c> {
         filters: &'a [RuntimeFilter],
     ) -> BoxFuture<'a, Result<BatchStreams>> {
         async move {
-            let shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner).get(rel).cloned();
+            let shared =
+                self.shared.lock().unwrap_or_else(PoisonError::into_inner).get(rel).cloned();
             let rows = match shared {
                 None => return self.compute(rel, needed, filters).await?.select(needed),
                 Some(Some(rows)) => rows,
-                Some(None) => match self.compute(rel, rel.columns(), &[]).await?.select(rel.columns())? {
-                    streams if rel.is_volatile() => streams.collect().await?,
-                    streams => match streams.gather(self.resources().max_held_bytes).await? {
-                        Gathered::Held(rows) => rows,
-                        // Too large to keep, so each reader computes it anew.
-                        Gathered::Streaming(streams) => return streams.keep(filters)?.select(needed),
-                    },
-                },
+                Some(None) => {
+                    match self.compute(rel, rel.columns(), &[]).await?.select(rel.columns())? {
+                        streams if rel.is_volatile() => streams.collect().await?,
+                        streams => match streams.gather(self.resources().max_held_bytes).await? {
+                            Gathered::Held(rows) => rows,
+                            // Too large to keep, so each reader computes it anew.
+                            Gathered::Streaming(streams) => {
+                                return streams.keep(filters)?.select(needed);
+                            }
+                        },
+                    }
+                }
             };
-            self.shared.lock().unwrap_or_else(PoisonError::into_inner).insert(rel.clone(), Some(rows.clone()));
+            self.shared
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(rel.clone(), Some(rows.clone()));
             rows.streams(self.resources().threads).keep(filters)?.select(needed)
         }
         .boxed()
     }
 
-    async fn gather(&self, rel: &Rel, needed: &[Column], filters: &[RuntimeFilter]) -> Result<Gathered> {
+    async fn gather(
+        &self,
+        rel: &Rel,
+        needed: &[Column],
+        filters: &[RuntimeFilter],
+    ) -> Result<Gathered> {
         self.run(rel, needed, filters).await?.gather(self.resources().max_held_bytes).await
     }
 
     /// Like `streams`, but may yield more columns.
-    async fn compute(&self, rel: &Rel, needed: &[Column], filters: &[RuntimeFilter]) -> Result<BatchStreams> {
+    async fn compute(
+        &self,
+        rel: &Rel,
+        needed: &[Column],
+        filters: &[RuntimeFilter],
+    ) -> Result<BatchStreams> {
         let resources = self.resources();
         let (below, here) = runtime_filter::split(rel, filters);
         let needed = &among(rel.columns(), needed, here.iter().map(|filter| &filter.value));
         let streams = match rel.node() {
             Node::Scan(scan) => self.scan(scan, needed, &[], &below).await?,
             Node::Filter { input, conditions } => match input.node() {
-                Node::Scan(scan) if !self.is_shared(input) => self.scan(scan, needed, conditions, &below).await?,
-                _ => self.run(input, &among(input.columns(), needed, conditions), &below).await?.filter(conditions)?,
+                Node::Scan(scan) if !self.is_shared(input) => {
+                    self.scan(scan, needed, conditions, &below).await?
+                }
+                _ => self
+                    .run(input, &among(input.columns(), needed, conditions), &below)
+                    .await?
+                    .filter(conditions)?,
             },
             Node::Values { columns, rows } => values(columns, rows)?,
             Node::Project { input, items } => {
-                let items: Vec<_> = items.iter().filter(|(column, _)| needed.contains(column)).cloned().collect();
+                let items: Vec<_> =
+                    items.iter().filter(|(column, _)| needed.contains(column)).cloned().collect();
                 let read = among(input.columns(), &[], items.iter().map(|(_, value)| value));
                 self.run(input, &read, &below).await?.project(items)?
             }
@@ -124,17 +157,32 @@ impl<'c> Executor<'c> {
                 all.at_most(resources.threads)
             }
             Node::Aggregate(group) => {
-                let calls: Vec<_> = group.calls.iter().filter(|(column, _)| needed.contains(column)).cloned().collect();
-                let read = among(group.input.columns(), &group.keys, calls.iter().flat_map(|(_, call)| &call.args));
-                resources.aggregate(self.run(&group.input, &read, &below).await?, &group.keys, &calls).await?
+                let calls: Vec<_> = group
+                    .calls
+                    .iter()
+                    .filter(|(column, _)| needed.contains(column))
+                    .cloned()
+                    .collect();
+                let read = among(
+                    group.input.columns(),
+                    &group.keys,
+                    calls.iter().flat_map(|(_, call)| &call.args),
+                );
+                resources
+                    .aggregate(self.run(&group.input, &read, &below).await?, &group.keys, &calls)
+                    .await?
             }
-            Node::Window(window) => {
-                resources.window(self.run(&window.input, window.input.columns(), &below).await?, window)?
+            Node::Window(window) => resources
+                .window(self.run(&window.input, window.input.columns(), &below).await?, window)?,
+            Node::TopK(top) => {
+                resources.top_k(self.run(&top.input, rel.columns(), &below).await?, top).await?
             }
-            Node::TopK(top) => resources.top_k(self.run(&top.input, rel.columns(), &below).await?, top).await?,
-            // Rows that differ only in a column that is not needed must not cancel: their group did change.
+            // Rows that differ only in a column that is not needed must not cancel: their group did
+            // change.
             Node::Net { input, weight } => {
-                resources.consolidate(self.gather(input, rel.columns(), &below).await?, weight).await?
+                resources
+                    .consolidate(self.gather(input, rel.columns(), &below).await?, weight)
+                    .await?
             }
             Node::Recursive(recursive) => self.recursive(recursive).boxed().await?,
         };
@@ -148,8 +196,11 @@ impl<'c> Executor<'c> {
             if round.is_empty() {
                 return Ok(all.streams(self.resources().threads));
             }
-            round =
-                Executor::new(self.context, step, Some(round)).run(step, seed.columns(), &[]).await?.collect().await?;
+            round = Executor::new(self.context, step, Some(round))
+                .run(step, seed.columns(), &[])
+                .await?
+                .collect()
+                .await?;
             all.batches.extend(round.batches.iter().cloned());
             if round.bytes().saturating_mul(2) > self.resources().max_held_bytes {
                 return exec_err!(
@@ -157,6 +208,8 @@ impl<'c> Executor<'c> {
                 );
             }
         }
-        exec_err!("the recursive query `{name}` has not ended after {MOST_ROUNDS} rounds; its rows may form a cycle")
+        exec_err!(
+            "the recursive query `{name}` has not ended after {MOST_ROUNDS} rounds; its rows may form a cycle"
+        )
     }
 }

@@ -1,4 +1,5 @@
-//! Finds the rows that a scan stands for: a version of a table, its change, or what the caller gave.
+//! Finds the rows that a scan stands for: a version of a table, its change, or what the caller
+//! gave.
 
 use arrow::datatypes::DataType;
 use atoll_ir::{Column, Moment, Scalar, Scan, Source, View};
@@ -24,17 +25,25 @@ impl Executor<'_> {
         let (context, threads) = (self.context, self.resources().threads);
         let streams = match (&scan.source, &scan.view) {
             (Source::LastRound, _) => {
-                let round =
-                    self.last_round.as_ref().ok_or_else(|| internal_datafusion_err!("no recursion is running"))?;
-                RowBuffer { columns: scan.columns.iter().map(|(column, _)| column.clone()).collect(), ..round.clone() }
-                    .streams(threads)
+                let round = self
+                    .last_round
+                    .as_ref()
+                    .ok_or_else(|| internal_datafusion_err!("no recursion is running"))?;
+                RowBuffer {
+                    columns: scan.columns.iter().map(|(column, _)| column.clone()).collect(),
+                    ..round.clone()
+                }
+                .streams(threads)
             }
             (source, _) if let Some(supply) = context.scan_inputs.get(source) => {
                 return supply.scan(context, scan, needed, conditions, filters).await;
             }
             (source, View::Change(weight)) => {
-                // A row that came and went again never was in the table, and must not make a condition fail.
-                let is_safe = |condition: &Scalar| !is_risky(condition) && !condition.columns().contains(weight);
+                // A row that came and went again never was in the table, and must not make a
+                // condition fail.
+                let is_safe = |condition: &Scalar| {
+                    !is_risky(condition) && !condition.columns().contains(weight)
+                };
                 let (safe, rest): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_safe);
                 return context
                     .source(source)?
@@ -44,7 +53,12 @@ impl Executor<'_> {
                     .filter(&rest);
             }
             (source, view) => {
-                let scan = FileScan { files: self.files(source, view)?, columns: &scan.columns, conditions, filters };
+                let scan = FileScan {
+                    files: self.files(source, view)?,
+                    columns: &scan.columns,
+                    conditions,
+                    filters,
+                };
                 return scan.start(needed, None, threads, &context.metrics).await;
             }
         };
@@ -73,30 +87,43 @@ impl ScanInput {
     ) -> Result<BatchStreams> {
         match self {
             Self::Files(files) => {
+                let position = scan
+                    .columns
+                    .iter()
+                    .find(|(column, name)| name == Self::POSITION && needed.contains(column));
                 let position =
-                    scan.columns.iter().find(|(column, name)| name == Self::POSITION && needed.contains(column));
-                let position = position.map(|(column, _)| (column, Column::new("position", DataType::UInt64)));
-                let stored: Vec<_> =
-                    needed.iter().filter(|c| position.as_ref().is_none_or(|p| p.0 != *c)).cloned().collect();
+                    position.map(|(column, _)| (column, Column::new("position", DataType::UInt64)));
+                let stored: Vec<_> = needed
+                    .iter()
+                    .filter(|c| position.as_ref().is_none_or(|p| p.0 != *c))
+                    .cloned()
+                    .collect();
                 let read = FileScan { files, columns: &scan.columns, conditions, filters };
                 let unsigned = position.as_ref().map(|(_, unsigned)| unsigned);
-                let streams = read.start(&stored, unsigned, context.resources.threads, &context.metrics).await?;
+                let streams = read
+                    .start(&stored, unsigned, context.resources.threads, &context.metrics)
+                    .await?;
                 let Some((signed, _)) = position else { return Ok(streams) };
                 let columns: Vec<_> = stored.iter().chain([signed]).cloned().collect();
                 let schema = atoll_scalar::schema_of(&columns);
                 Ok(streams.map(&columns, move |batch| {
                     let arrays = batch.columns().iter().zip(schema.fields());
-                    let arrays = arrays.map(|(array, field)| arrow::compute::cast(array, field.data_type()));
+                    let arrays =
+                        arrays.map(|(array, field)| arrow::compute::cast(array, field.data_type()));
                     batch_of(&schema, arrays.collect::<Result<_, _>>()?, batch.num_rows())
                 }))
             }
             Self::Streams { open, .. } => {
                 let tested = conditions.iter().chain(filters.iter().map(|filter| &filter.value));
                 let tested: Vec<_> = tested.flat_map(Scalar::columns).collect();
-                let read = scan.columns.iter().filter(|(column, _)| needed.contains(column) || tested.contains(column));
+                let read = scan
+                    .columns
+                    .iter()
+                    .filter(|(column, _)| needed.contains(column) || tested.contains(column));
                 let (columns, names): (Vec<_>, Vec<_>) =
                     read.map(|(column, name)| (column.clone(), name.as_str())).unzip();
-                let streams = open(&names).into_iter().map(|batches| batches.map_err(external).boxed());
+                let streams =
+                    open(&names).into_iter().map(|batches| batches.map_err(external).boxed());
                 BatchStreams::adopt(&columns, streams).keep(filters)?.filter(conditions)
             }
         }

@@ -9,7 +9,9 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 use atoll_ir::Scalar;
 use datafusion_common::{Result, ScalarValue};
 use datafusion_expr::function::{AccumulatorArgs, StateFieldsArgs};
-use datafusion_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility};
+use datafusion_expr::{
+    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
+};
 use itertools::Itertools;
 
 use super::firsts::Firsts;
@@ -38,7 +40,10 @@ pub(crate) fn first_row(order: &[(Scalar, SortOptions)]) -> Arc<AggregateUDF> {
 }
 
 pub(crate) fn row_type(order: &[(Scalar, SortOptions)]) -> DataType {
-    let fields = order.iter().enumerate().map(|(at, (value, _))| Field::new(at.to_string(), value.data_type(), true));
+    let fields = order
+        .iter()
+        .enumerate()
+        .map(|(at, (value, _))| Field::new(at.to_string(), value.data_type(), true));
     DataType::Struct(fields.collect())
 }
 
@@ -69,13 +74,19 @@ impl Function {
             Kind::Sum if result == DataType::Int64 => Box::new(Sums::<i64>::new(result)),
             Kind::Sum => Box::new(Sums::<i128>::new(result)),
             Kind::Covariance(of) => Box::new(Covariances::new(*of)),
-            Kind::Extreme(options) => Box::new(Firsts::new(&[(result.clone(), *options)], true, result)?),
+            Kind::Extreme(options) => {
+                Box::new(Firsts::new(&[(result.clone(), *options)], true, result)?)
+            }
             Kind::FirstRow(order) => Box::new(Firsts::new(order, false, result)?),
         })
     }
 
     fn state_types(&self) -> Vec<DataType> {
-        if self.kind == Kind::Sum { vec![self.result.clone(), DataType::Int32] } else { vec![DataType::Binary] }
+        if self.kind == Kind::Sum {
+            vec![self.result.clone(), DataType::Int32]
+        } else {
+            vec![DataType::Binary]
+        }
     }
 }
 
@@ -98,13 +109,15 @@ impl AggregateUDFImpl for Function {
     }
 
     fn state_fields(&self, args: StateFieldsArgs) -> Result<Vec<FieldRef>> {
-        let field = |(at, data_type)| Arc::new(Field::new(format!("{}[{at}]", args.name), data_type, true));
+        let field =
+            |(at, data_type)| Arc::new(Field::new(format!("{}[{at}]", args.name), data_type, true));
         Ok(self.state_types().into_iter().enumerate().map(field).collect())
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
         let mut groups = self.groups()?;
-        let no_rows = self.state_types().iter().map(|data_type| new_null_array(data_type, 1)).collect_vec();
+        let no_rows =
+            self.state_types().iter().map(|data_type| new_null_array(data_type, 1)).collect_vec();
         groups.merge_batch(&no_rows, &[0], 1)?;
         Ok(Box::new(OneGroup(Mutex::new(groups))))
     }
@@ -129,7 +142,8 @@ impl<G: GroupsAccumulator + Clone + 'static> Groups for G {
     }
 }
 
-/// An accumulator for an aggregate without keys, or a window. The lock is only there to make it `Sync`.
+/// An accumulator for an aggregate without keys, or a window. The lock is only there to make it
+/// `Sync`.
 struct OneGroup(Mutex<Box<dyn Groups>>);
 
 impl OneGroup {
@@ -154,7 +168,12 @@ impl Accumulator for OneGroup {
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        self.groups().copy().state(EmitTo::All)?.iter().map(|state| ScalarValue::try_from_array(state, 0)).collect()
+        self.groups()
+            .copy()
+            .state(EmitTo::All)?
+            .iter()
+            .map(|state| ScalarValue::try_from_array(state, 0))
+            .collect()
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, ListArray, UInt32Array, make_comparator};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Float64Array, ListArray, UInt32Array, make_comparator,
+};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{SortOptions, cast, take};
 use arrow::datatypes::Float64Type;
@@ -23,7 +25,8 @@ use super::order::{compile_key, from_key};
 use crate::resources::{Plan, Resources};
 use crate::streams::{BatchStreams, batch_of, evaluate};
 
-/// An aggregate call as DataFusion runs it, and the step that makes the call's value of what that yields.
+/// An aggregate call as DataFusion runs it, and the step that makes the call's value of what that
+/// yields.
 #[derive(Clone)]
 pub(crate) struct Aggregator {
     pub(crate) expr: Arc<AggregateFunctionExpr>,
@@ -39,7 +42,10 @@ impl Aggregator {
             Sum if data_type.is_floating() => library::sum::sum_udaf(),
             Sum => exact_sum(data_type),
             // DataFusion's own do not order NaN and nested values as Spark does.
-            Min | Max if data_type.is_floating() || !(data_type.is_primitive() || data_type.is_string()) => {
+            Min | Max
+                if data_type.is_floating()
+                    || !(data_type.is_primitive() || data_type.is_string()) =>
+            {
                 extreme(data_type, call.function == Max)
             }
             Min => library::min_max::min_udaf(),
@@ -69,27 +75,34 @@ impl Aggregator {
         result: &Column,
         function: AggregateFunction,
     ) -> Result<Self> {
-        let builder = AggregateExprBuilder::new(udaf, args.iter().map(|arg| compile(arg, input)).try_collect()?);
+        let builder = AggregateExprBuilder::new(
+            udaf,
+            args.iter().map(|arg| compile(arg, input)).try_collect()?,
+        );
         let builder = builder.schema(schema_of(input)).alias(field_name(result));
-        let expr = Arc::new(builder.with_ignore_nulls(matches!(function, Collect | Percentile)).build()?);
+        let expr =
+            Arc::new(builder.with_ignore_nulls(matches!(function, Collect | Percentile)).build()?);
         Ok(Self { expr, function, fraction: 0.0 })
     }
 
     pub(crate) fn finish(&self, values: ArrayRef) -> Result<ArrayRef> {
-        let Some(lists) = values.as_list_opt::<i32>().filter(|_| matches!(self.function, Collect | Percentile)) else {
+        let Some(lists) =
+            values.as_list_opt::<i32>().filter(|_| matches!(self.function, Collect | Percentile))
+        else {
             return Ok(values);
         };
         if self.function == Percentile {
-            let percentiles = lists
-                .iter()
-                .map(|list| percentile(list?.as_primitive::<Float64Type>().values().to_vec(), self.fraction));
+            let percentiles = lists.iter().map(|list| {
+                percentile(list?.as_primitive::<Float64Type>().values().to_vec(), self.fraction)
+            });
             return Ok(Arc::new(percentiles.collect::<Float64Array>()));
         }
         sort_each(lists)
     }
 }
 
-/// Sorts each list, maps too, and makes a NULL one empty. Equal values go by their bits, so the rows' order is lost.
+/// Sorts each list, maps too, and makes a NULL one empty. Equal values go by their bits, so the
+/// rows' order is lost.
 fn sort_each(lists: &ListArray) -> Result<ArrayRef> {
     let (values, column) = (lists.values(), [Column::new("value", lists.value_type())]);
     let batch = batch_of(&schema_of(&column), vec![values.clone()], values.len())?;
@@ -97,11 +110,15 @@ fn sort_each(lists: &ListArray) -> Result<ArrayRef> {
     let by_value = make_comparator(&keys, &keys, SortOptions::default())?;
     let by_bits = make_comparator(values, values, SortOptions::default())?;
 
-    let (mut places, mut lengths) = (Vec::with_capacity(values.len()), Vec::with_capacity(lists.len()));
+    let (mut places, mut lengths) =
+        (Vec::with_capacity(values.len()), Vec::with_capacity(lists.len()));
     for (row, (&start, &end)) in lists.offsets().iter().tuple_windows().enumerate() {
         let own = if lists.is_null(row) { 0..0 } else { start as usize..end as usize };
         lengths.push(own.len());
-        places.extend(own.sorted_unstable_by(|&a, &b| by_value(a, b).then_with(|| by_bits(a, b))).map(|at| at as u32));
+        places.extend(
+            own.sorted_unstable_by(|&a, &b| by_value(a, b).then_with(|| by_bits(a, b)))
+                .map(|at| at as u32),
+        );
     }
     let (element, ..) = lists.clone().into_parts();
     let sorted = take(values, &UInt32Array::from(places), None)?;
@@ -127,8 +144,9 @@ impl Resources {
         keys: &[Column],
         calls: &[(Column, AggregateCall)],
     ) -> Result<BatchStreams> {
-        let aggregators =
-            calls.iter().map(|(column, call)| Ok((column.clone(), Aggregator::new(column, call, &input.columns)?)));
+        let aggregators = calls.iter().map(|(column, call)| {
+            Ok((column.clone(), Aggregator::new(column, call, &input.columns)?))
+        });
         let aggregators = aggregators.collect::<Result<_>>()?;
         self.group(input, keys, aggregators).await
     }
@@ -147,10 +165,14 @@ impl Resources {
         if columns.is_empty() {
             return crate::streams::values(&[], &[Vec::new()]);
         }
-        let by = keys.iter().map(|key| Ok((compile_key(&key.scalar(), &input.columns)?, field_name(key))));
+        let by = keys
+            .iter()
+            .map(|key| Ok((compile_key(&key.scalar(), &input.columns)?, field_name(key))));
         let by = PhysicalGroupBy::new_single(by.collect::<Result<_>>()?);
-        let (exprs, schema) =
-            (aggregators.iter().map(|aggregator| aggregator.expr.clone()).collect_vec(), schema_of(&input.columns));
+        let (exprs, schema) = (
+            aggregators.iter().map(|aggregator| aggregator.expr.clone()).collect_vec(),
+            schema_of(&input.columns),
+        );
         let step = |mode, by: PhysicalGroupBy, input: Plan| -> Result<Plan> {
             Ok(Arc::new(AggregateExec::try_new(
                 mode,
@@ -166,19 +188,34 @@ impl Resources {
         } else {
             let partial = step(AggregateMode::Partial, by.clone(), input.into_plan()?)?;
             if keys.is_empty() {
-                step(AggregateMode::Final, by.as_final(), Arc::new(CoalescePartitionsExec::new(partial)))?
+                step(
+                    AggregateMode::Final,
+                    by.as_final(),
+                    Arc::new(CoalescePartitionsExec::new(partial)),
+                )?
             } else {
-                let partitioned = self.partition(partial, &keys.iter().map(Column::scalar).collect_vec(), keys)?;
+                let partitioned =
+                    self.partition(partial, &keys.iter().map(Column::scalar).collect_vec(), keys)?;
                 step(AggregateMode::FinalPartitioned, by.as_final(), partitioned)?
             }
         };
-        let raw =
-            plan.schema().fields().iter().map(|field| Column::new("raw", field.data_type().clone())).collect_vec();
+        let raw = plan
+            .schema()
+            .fields()
+            .iter()
+            .map(|field| Column::new("raw", field.data_type().clone()))
+            .collect_vec();
         let (schema, width) = (schema_of(&columns), keys.len());
         Ok(self.run(&plan, &raw)?.map(&columns, move |batch| {
             let (keys, values) = batch.columns().split_at(width);
-            let keys = keys.iter().zip(schema.fields()).map(|(keys, field)| Ok(from_key(keys, field.data_type())));
-            let values = aggregators.iter().zip(values).map(|(aggregator, values)| aggregator.finish(values.clone()));
+            let keys = keys
+                .iter()
+                .zip(schema.fields())
+                .map(|(keys, field)| Ok(from_key(keys, field.data_type())));
+            let values = aggregators
+                .iter()
+                .zip(values)
+                .map(|(aggregator, values)| aggregator.finish(values.clone()));
             batch_of(&schema, keys.chain(values).try_collect()?, batch.num_rows())
         }))
     }

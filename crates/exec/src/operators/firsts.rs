@@ -21,14 +21,21 @@ pub(crate) struct Firsts {
 }
 
 impl Firsts {
-    pub(crate) fn new(order: &[(DataType, SortOptions)], extreme: bool, result: DataType) -> Result<Self> {
-        let fields = order.iter().map(|(data_type, options)| SortField::new_with_options(data_type.clone(), *options));
+    pub(crate) fn new(
+        order: &[(DataType, SortOptions)],
+        extreme: bool,
+        result: DataType,
+    ) -> Result<Self> {
+        let fields = order
+            .iter()
+            .map(|(data_type, options)| SortField::new_with_options(data_type.clone(), *options));
         let converter = Arc::new(RowConverter::new(fields.collect())?);
         Ok(Self { result, extreme, converter, rows: Vec::new(), bytes: 0 })
     }
 
     fn encode(&self, values: &[ArrayRef]) -> Result<BinaryArray> {
-        let (offsets, bytes, _) = self.converter.convert_columns(values)?.try_into_binary()?.into_parts();
+        let (offsets, bytes, _) =
+            self.converter.convert_columns(values)?.try_into_binary()?.into_parts();
         Ok(BinaryArray::new(offsets, bytes, values[0].logical_nulls().filter(|_| self.extreme)))
     }
 
@@ -65,26 +72,36 @@ impl GroupsAccumulator for Firsts {
 
     fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
         let rows = self.take_rows(emit);
-        Ok(vec![Arc::new(rows.iter().map(|row| (!row.is_empty()).then_some(row)).collect::<BinaryArray>())])
+        Ok(vec![Arc::new(
+            rows.iter().map(|row| (!row.is_empty()).then_some(row)).collect::<BinaryArray>(),
+        )])
     }
 
     fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
         let (rows, parser) = (self.take_rows(emit), self.converter.parser());
-        let mut arrays =
-            self.converter.convert_rows(rows.iter().filter(|row| !row.is_empty()).map(|row| parser.parse(row)))?;
+        let mut arrays = self
+            .converter
+            .convert_rows(rows.iter().filter(|row| !row.is_empty()).map(|row| parser.parse(row)))?;
         let present = match &self.result {
-            DataType::Struct(fields) if !self.extreme => Arc::new(StructArray::try_new(fields.clone(), arrays, None)?),
+            DataType::Struct(fields) if !self.extreme => {
+                Arc::new(StructArray::try_new(fields.clone(), arrays, None)?)
+            }
             result => cast(&arrays.remove(0), result)?,
         };
         if present.len() == rows.len() {
             return Ok(present);
         }
         let mut numbers = 0..;
-        let places: UInt32Array = rows.iter().map(|row| if row.is_empty() { None } else { numbers.next() }).collect();
+        let places: UInt32Array =
+            rows.iter().map(|row| if row.is_empty() { None } else { numbers.next() }).collect();
         Ok(take(&present, &places, None)?)
     }
 
-    fn convert_to_state(&self, values: &[ArrayRef], _: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
+    fn convert_to_state(
+        &self,
+        values: &[ArrayRef],
+        _: Option<&BooleanArray>,
+    ) -> Result<Vec<ArrayRef>> {
         Ok(vec![Arc::new(self.encode(values)?)])
     }
 

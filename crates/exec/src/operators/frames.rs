@@ -24,17 +24,29 @@ pub(crate) struct Layout<'b> {
 /// The runs of equal rows.
 pub(crate) fn runs(keys: &[ArrayRef], rows: usize) -> Result<Vec<Range<usize>>> {
     let keys = keys.iter().filter(|key| !key.data_type().is_null()).cloned().collect_vec();
-    Ok(if keys.is_empty() { std::iter::once(0..rows).collect() } else { partition(&keys)?.ranges() })
+    Ok(if keys.is_empty() {
+        std::iter::once(0..rows).collect()
+    } else {
+        partition(&keys)?.ranges()
+    })
 }
 
 impl<'b> Layout<'b> {
-    pub(crate) fn new(batch: &'b RecordBatch, columns: &'b [Column], window: &'b Window) -> Result<Self> {
+    pub(crate) fn new(
+        batch: &'b RecordBatch,
+        columns: &'b [Column],
+        window: &'b Window,
+    ) -> Result<Self> {
         let runs_of = |is_key: &dyn Fn(&Column) -> bool| {
-            runs(&columns.iter().positions(is_key).map(|at| batch.column(at).clone()).collect_vec(), batch.num_rows())
+            runs(
+                &columns.iter().positions(is_key).map(|at| batch.column(at).clone()).collect_vec(),
+                batch.num_rows(),
+            )
         };
         let partitions = runs_of(&|column| window.partition.contains(column))?;
         let peers = runs_of(&|column| {
-            window.partition.contains(column) || window.order.iter().any(|key| key.column == *column)
+            window.partition.contains(column)
+                || window.order.iter().any(|key| key.column == *column)
         })?;
         Ok(Self { batch, columns, order: &window.order, partitions, peers })
     }
@@ -44,7 +56,10 @@ impl<'b> Layout<'b> {
         fn spread(runs: &[Range<usize>]) -> impl Iterator<Item = &Range<usize>> {
             runs.iter().flat_map(|run| std::iter::repeat_n(run, run.len()))
         }
-        spread(&self.partitions).zip(spread(&self.peers)).enumerate().map(|(row, (part, peers))| (row, part, peers))
+        spread(&self.partitions)
+            .zip(spread(&self.peers))
+            .enumerate()
+            .map(|(row, (part, peers))| (row, part, peers))
     }
 
     pub(crate) fn peers_before(&self, row: usize) -> usize {
@@ -52,8 +67,10 @@ impl<'b> Layout<'b> {
     }
 
     pub(crate) fn frames(&self, frame: &Frame) -> Result<Vec<Range<usize>>> {
-        let (starts, ends) =
-            (self.edges(&frame.start, frame.by_rows, false)?, self.edges(&frame.end, frame.by_rows, true)?);
+        let (starts, ends) = (
+            self.edges(&frame.start, frame.by_rows, false)?,
+            self.edges(&frame.end, frame.by_rows, true)?,
+        );
         Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())
     }
 
@@ -61,28 +78,40 @@ impl<'b> Layout<'b> {
     fn edges(&self, bound: &FrameBound, by_rows: bool, is_end: bool) -> Result<Vec<usize>> {
         let side = |range: &Range<usize>| if is_end { range.end } else { range.start };
         let (offset, follows) = match bound {
-            FrameBound::Unbounded => return Ok(self.rows().map(|(_, part, _)| side(part)).collect()),
+            FrameBound::Unbounded => {
+                return Ok(self.rows().map(|(_, part, _)| side(part)).collect());
+            }
             FrameBound::CurrentRow if by_rows => {
                 return Ok(self.rows().map(|(row, ..)| row + usize::from(is_end)).collect());
             }
-            FrameBound::CurrentRow => return Ok(self.rows().map(|(_, _, peers)| side(peers)).collect()),
+            FrameBound::CurrentRow => {
+                return Ok(self.rows().map(|(_, _, peers)| side(peers)).collect());
+            }
             FrameBound::Preceding(offset) => (offset, false),
             FrameBound::Following(offset) => (offset, true),
         };
         if let (true, Scalar::Literal(ScalarValue::Int64(Some(offset)))) = (by_rows, offset) {
             let offset = if follows { *offset } else { -offset } as isize;
             let edge = |row: usize| (row + usize::from(is_end)).saturating_add_signed(offset);
-            return Ok(self.rows().map(|(row, part, _)| edge(row).clamp(part.start, part.end)).collect());
+            return Ok(self
+                .rows()
+                .map(|(row, part, _)| edge(row).clamp(part.start, part.end))
+                .collect());
         }
         let key = &self.order[0];
         let [keys, limits] = self.shifted(key, offset, follows != key.descending)?;
-        let compare =
-            make_comparator(&keys, &limits, SortOptions { descending: key.descending, nulls_first: key.nulls_first })?;
+        let compare = make_comparator(
+            &keys,
+            &limits,
+            SortOptions { descending: key.descending, nulls_first: key.nulls_first },
+        )?;
         // Edges only move forward within a partition.
         let mut edge = 0;
         let edges = self.rows().map(|(row, part, _)| {
             edge = edge.max(part.start);
-            while edge < part.end && (compare(edge, row).is_lt() || (is_end && compare(edge, row).is_eq())) {
+            while edge < part.end
+                && (compare(edge, row).is_lt() || (is_end && compare(edge, row).is_eq()))
+            {
                 edge += 1;
             }
             edge
@@ -94,11 +123,17 @@ impl<'b> Layout<'b> {
     fn shifted(&self, key: &SortKey, offset: &Scalar, adds: bool) -> Result<[ArrayRef; 2]> {
         let typing = |error: atoll_ir::SqlError| DataFusionError::Execution(error.message);
         let value = key.column.scalar();
-        let value = if value.data_type().is_integer() { value.cast(&DataType::Decimal128(20, 0)) } else { value };
-        let moved = apply(if adds { "+" } else { "-" }, vec![value.clone(), offset.clone()]).map_err(typing)?;
+        let value = if value.data_type().is_integer() {
+            value.cast(&DataType::Decimal128(20, 0))
+        } else {
+            value
+        };
+        let moved = apply(if adds { "+" } else { "-" }, vec![value.clone(), offset.clone()])
+            .map_err(typing)?;
         let common = common_type(&[value.data_type(), moved.data_type()]).map_err(typing)?;
-        let [value, moved] =
-            [value, moved].map(|side| evaluate(&compile(&comparable(side.cast(&common)), self.columns)?, self.batch));
+        let [value, moved] = [value, moved].map(|side| {
+            evaluate(&compile(&comparable(side.cast(&common)), self.columns)?, self.batch)
+        });
         Ok([value?, moved?])
     }
 }

@@ -9,7 +9,9 @@ use atoll_scalar::{comparable, compile, schema_of};
 use datafusion_common::hash_utils::{RandomState, create_hashes};
 use datafusion_common::{JoinSide, JoinType, NullEquality, Result};
 use datafusion_physical_plan::joins::utils::{ColumnIndex, JoinFilter};
-use datafusion_physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec};
+use datafusion_physical_plan::joins::{
+    HashJoinExec, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
+};
 use futures::StreamExt;
 use itertools::Itertools;
 
@@ -33,13 +35,18 @@ impl Conditions {
                 _ => rest.push(condition.clone()),
             }
         }
-        // All keys must treat NULL alike, so if one is null-safe, the others are also tested for it.
+        // All keys must treat NULL alike, so if one is null-safe, the others are also tested for
+        // it.
         let null_safe = keys.iter().any(|key| key.null_safe);
         let plain = keys.iter().filter(|key| null_safe && !key.null_safe);
         let rest = plain.map(|key| key.left.clone().is_not_null()).chain(rest).collect();
         Self {
             keys,
-            nulls: if null_safe { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing },
+            nulls: if null_safe {
+                NullEquality::NullEqualsNull
+            } else {
+                NullEquality::NullEqualsNothing
+            },
             rest,
         }
     }
@@ -56,7 +63,8 @@ impl Resources {
     ) -> Result<BatchStreams> {
         let on = Conditions::new(all, left.columns(), right.columns());
         let tests_existence = matches!(kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_));
-        if tests_existence && on.rest.iter().all(|condition| reads_only(condition, left.columns())) {
+        if tests_existence && on.rest.iter().all(|condition| reads_only(condition, left.columns()))
+        {
             right = self.without_repeats(right, left.held(), &on.keys).await?;
         }
         if right.is_empty() || (tests_existence && all.is_empty()) {
@@ -65,12 +73,21 @@ impl Resources {
         let build_left = match (left.held(), right.held()) {
             (Some(left), Some(right)) => left.len() < right.len(),
             (None, None) if !on.keys.is_empty() => {
-                return self.merge_join(kind, left.streams(self.threads), right.streams(self.threads), &on, needed);
+                return self.merge_join(
+                    kind,
+                    left.streams(self.threads),
+                    right.streams(self.threads),
+                    &on,
+                    needed,
+                );
             }
             (left, _) => left.is_some(),
         };
         let (build, probe) = if build_left { (left, right) } else { (right, left) };
-        let (build, probe) = (with_a_column(build.streams(1).at_most(1))?, with_a_column(probe.streams(self.threads))?);
+        let (build, probe) = (
+            with_a_column(build.streams(1).at_most(1))?,
+            with_a_column(probe.streams(self.threads))?,
+        );
 
         let join_type = if build_left { join_type(kind) } else { join_type(kind).swap() };
         let yielded = yielded(kind, &build.columns, &probe.columns, build_left);
@@ -78,10 +95,13 @@ impl Resources {
         if kept.is_empty() {
             kept.push(yielded[0].clone());
         }
-        let projection = Some(kept.iter().filter_map(|column| yielded.iter().position(|own| own == column)).collect());
+        let projection = Some(
+            kept.iter().filter_map(|column| yielded.iter().position(|own| own == column)).collect(),
+        );
         let filter = filter(&on.rest, &build.columns, &probe.columns)?;
         let keys = on.keys.iter().map(|key| {
-            let (of_build, of_probe) = if build_left { (&key.left, &key.right) } else { (&key.right, &key.left) };
+            let (of_build, of_probe) =
+                if build_left { (&key.left, &key.right) } else { (&key.right, &key.left) };
             Ok((
                 compile(&comparable(of_build.clone()), &build.columns)?,
                 compile(&comparable(of_probe.clone()), &probe.columns)?,
@@ -93,21 +113,35 @@ impl Resources {
             Arc::new(NestedLoopJoinExec::try_new(build, probe, filter, &join_type, projection)?)
         } else {
             let mode = PartitionMode::CollectLeft;
-            Arc::new(HashJoinExec::try_new(build, probe, keys, filter, &join_type, projection, mode, on.nulls, false)?)
+            Arc::new(HashJoinExec::try_new(
+                build, probe, keys, filter, &join_type, projection, mode, on.nulls, false,
+            )?)
         };
         self.run_in_memory(&plan, &kept)?.select(needed)
     }
 
-    /// One row for each key is enough to tell that there is a match, and many on both sides would multiply.
-    async fn without_repeats(&self, right: Gathered, left: Option<&RowBuffer>, keys: &[Equality]) -> Result<Gathered> {
+    /// One row for each key is enough to tell that there is a match, and many on both sides would
+    /// multiply.
+    async fn without_repeats(
+        &self,
+        right: Gathered,
+        left: Option<&RowBuffer>,
+        keys: &[Equality],
+    ) -> Result<Gathered> {
         if keys.is_empty() {
             let mut first = right.streams(1).at_most(1);
-            first.streams = first.streams.into_iter().map(|batches| batches.take(1).boxed()).collect();
+            first.streams =
+                first.streams.into_iter().map(|batches| batches.take(1).boxed()).collect();
             let columns = first.columns.clone();
-            return first.map(&columns, |batch| Ok(batch.slice(0, batch.num_rows().min(1)))).gather(usize::MAX).await;
+            return first
+                .map(&columns, |batch| Ok(batch.slice(0, batch.num_rows().min(1))))
+                .gather(usize::MAX)
+                .await;
         }
         let repeats = match (right.held(), left) {
-            (Some(rows), _) => rows_per_key(rows, &keys.iter().map(Equality::mirrored).collect_vec())?,
+            (Some(rows), _) => {
+                rows_per_key(rows, &keys.iter().map(Equality::mirrored).collect_vec())?
+            }
             (None, Some(rows)) => rows_per_key(rows, keys)?,
             (None, None) => 1.0,
         };
@@ -127,24 +161,35 @@ impl Resources {
         on: &Conditions,
         needed: &[Column],
     ) -> Result<BatchStreams> {
-        let sorted = |streams: BatchStreams, keys: Vec<&Scalar>| -> Result<(BatchStreams, Vec<Column>)> {
+        let sorted = |streams: BatchStreams,
+                      keys: Vec<&Scalar>|
+         -> Result<(BatchStreams, Vec<Column>)> {
             let items = keys
                 .into_iter()
                 .map(|key| (Column::new("key", key.data_type()), comparable(key.clone())))
                 .collect_vec();
-            let (keys, columns) = (items.iter().map(|(key, _)| key.clone()).collect_vec(), streams.columns.clone());
+            let (keys, columns) =
+                (items.iter().map(|(key, _)| key.clone()).collect_vec(), streams.columns.clone());
             let order = keys.iter().cloned().map(SortKey::ascending).collect_vec();
-            Ok((self.sort_partitions(streams.project(passed(&columns).chain(items))?, &keys, &order)?, keys))
+            Ok((
+                self.sort_partitions(
+                    streams.project(passed(&columns).chain(items))?,
+                    &keys,
+                    &order,
+                )?,
+                keys,
+            ))
         };
         let (left, left_keys) = sorted(left, on.keys.iter().map(|key| &key.left).collect())?;
         let (right, right_keys) = sorted(right, on.keys.iter().map(|key| &key.right).collect())?;
-        let keys = left_keys
-            .iter()
-            .zip(&right_keys)
-            .map(|(a, b)| Ok((compile(&a.scalar(), &left.columns)?, compile(&b.scalar(), &right.columns)?)));
+        let keys = left_keys.iter().zip(&right_keys).map(|(a, b)| {
+            Ok((compile(&a.scalar(), &left.columns)?, compile(&b.scalar(), &right.columns)?))
+        });
         let keys = keys.collect::<Result<Vec<_>>>()?;
-        let (filter, yielded) =
-            (filter(&on.rest, &left.columns, &right.columns)?, yielded(kind, &left.columns, &right.columns, true));
+        let (filter, yielded) = (
+            filter(&on.rest, &left.columns, &right.columns)?,
+            yielded(kind, &left.columns, &right.columns, true),
+        );
         let options = vec![SortOptions::default(); keys.len()];
         let join = SortMergeJoinExec::try_new(
             left.into_plan()?,
@@ -159,9 +204,16 @@ impl Resources {
     }
 }
 
-/// The result when every left row has a match, in a join that only asks whether it has, or when none has.
-fn unmatched_or_all(kind: &JoinKind, left: BatchStreams, matched: bool, needed: &[Column]) -> Result<BatchStreams> {
-    if matches!((kind, matched), (JoinKind::Inner | JoinKind::Semi, false) | (JoinKind::Anti, true)) {
+/// The result when every left row has a match, in a join that only asks whether it has, or when
+/// none has.
+fn unmatched_or_all(
+    kind: &JoinKind,
+    left: BatchStreams,
+    matched: bool,
+    needed: &[Column],
+) -> Result<BatchStreams> {
+    if matches!((kind, matched), (JoinKind::Inner | JoinKind::Semi, false) | (JoinKind::Anti, true))
+    {
         return Ok(BatchStreams::empty(needed));
     }
     let value = |column: &Column| match kind {
@@ -178,7 +230,8 @@ fn with_a_column(streams: BatchStreams) -> Result<BatchStreams> {
     if !streams.columns.is_empty() {
         return Ok(streams);
     }
-    streams.project([(Column::new("row", arrow::datatypes::DataType::Boolean), Scalar::boolean(true))])
+    streams
+        .project([(Column::new("row", arrow::datatypes::DataType::Boolean), Scalar::boolean(true))])
 }
 
 fn join_type(kind: &JoinKind) -> JoinType {
@@ -192,8 +245,14 @@ fn join_type(kind: &JoinKind) -> JoinType {
     }
 }
 
-/// The columns of an operator whose inputs are `first` and `second`, where `left_is_first` or they are swapped.
-fn yielded(kind: &JoinKind, first: &[Column], second: &[Column], left_is_first: bool) -> Vec<Column> {
+/// The columns of an operator whose inputs are `first` and `second`, where `left_is_first` or they
+/// are swapped.
+fn yielded(
+    kind: &JoinKind,
+    first: &[Column],
+    second: &[Column],
+    left_is_first: bool,
+) -> Vec<Column> {
     let left = if left_is_first { first } else { second };
     match kind {
         JoinKind::Semi | JoinKind::Anti => left.to_vec(),
@@ -202,29 +261,52 @@ fn yielded(kind: &JoinKind, first: &[Column], second: &[Column], left_is_first: 
     }
 }
 
-fn filter(conditions: &[Scalar], first: &[Column], second: &[Column]) -> Result<Option<JoinFilter>> {
+fn filter(
+    conditions: &[Scalar],
+    first: &[Column],
+    second: &[Column],
+) -> Result<Option<JoinFilter>> {
     if conditions.is_empty() {
         return Ok(None);
     }
     let (mut read, mut indices) = (Vec::new(), Vec::new());
     for (columns, side) in [(first, JoinSide::Left), (second, JoinSide::Right)] {
         // A filter that reads nothing still needs a column, to know how many rows there are.
-        let used = among(columns, &first[..usize::from(conditions.iter().all(|c| c.columns().is_empty()))], conditions);
-        indices
-            .extend(columns.iter().positions(|column| used.contains(column)).map(|index| ColumnIndex { index, side }));
+        let used = among(
+            columns,
+            &first[..usize::from(conditions.iter().all(|c| c.columns().is_empty()))],
+            conditions,
+        );
+        indices.extend(
+            columns
+                .iter()
+                .positions(|column| used.contains(column))
+                .map(|index| ColumnIndex { index, side }),
+        );
         read.extend(used);
     }
-    Ok(Some(JoinFilter::new(compile(&Scalar::all(conditions.iter().cloned()), &read)?, indices, schema_of(&read))))
+    Ok(Some(JoinFilter::new(
+        compile(&Scalar::all(conditions.iter().cloned()), &read)?,
+        indices,
+        schema_of(&read),
+    )))
 }
 
 /// About how many of `rows` share a value of the equalities' left sides, judged by a sample.
 pub(crate) fn rows_per_key(rows: &RowBuffer, keys: &[Equality]) -> Result<f64> {
-    let sample = RowBuffer { columns: rows.columns.clone(), batches: rows.batches.iter().take(2).cloned().collect() };
+    let sample = RowBuffer {
+        columns: rows.columns.clone(),
+        batches: rows.batches.iter().take(2).cloned().collect(),
+    };
     let values: Vec<_> = keys.iter().map(|key| sample.values(&key.left)).try_collect()?;
     let mut distinct = HashSet::<u64, RandomState>::default();
     for (at, batch) in sample.batches.iter().enumerate() {
         let mut hashes = vec![0; batch.num_rows()];
-        create_hashes(values.iter().map(|arrays| &arrays[at]), &RandomState::default(), &mut hashes)?;
+        create_hashes(
+            values.iter().map(|arrays| &arrays[at]),
+            &RandomState::default(),
+            &mut hashes,
+        )?;
         distinct.extend(hashes);
     }
     let in_sample = sample.len() as f64 / distinct.len().max(1) as f64;

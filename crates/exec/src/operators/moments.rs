@@ -2,8 +2,9 @@
 //!
 //!     covar_pop(x, y) = (n·Σxy − Σx·Σy) / n²        var_pop(x) = covar_pop(x, x)
 //!
-//! In floats that difference cancels to noise, and a running mean depends on the order of the rows. But every float is
-//! an integer times a power of two, so here the sums are integers, and only the quotient is rounded.
+//! In floats that difference cancels to noise, and a running mean depends on the order of the rows.
+//! But every float is an integer times a power of two, so here the sums are integers, and only the
+//! quotient is rounded.
 
 use std::sync::Arc;
 
@@ -46,7 +47,8 @@ struct Term {
     place: i32,
 }
 
-/// The terms' units, added up for each place from the `lowest` on. Nothing is carried until the total is read.
+/// The terms' units, added up for each place from the `lowest` on. Nothing is carried until the
+/// total is read.
 #[derive(Clone, Default)]
 struct ExactSum {
     lowest: i32,
@@ -56,10 +58,15 @@ struct ExactSum {
 impl Term {
     /// A finite float has at most 60 bits of units, so the product of two fits as well.
     fn of(float: f64) -> Self {
-        let (biased, fraction) = ((float.to_bits() >> 52 & 0x7FF) as i32, float.to_bits() & ((1 << 52) - 1));
-        let (mantissa, exponent) = if biased == 0 { (fraction, -1074) } else { (fraction | 1 << 52, biased - 1075) };
+        let (biased, fraction) =
+            ((float.to_bits() >> 52 & 0x7FF) as i32, float.to_bits() & ((1 << 52) - 1));
+        let (mantissa, exponent) =
+            if biased == 0 { (fraction, -1074) } else { (fraction | 1 << 52, biased - 1075) };
         let units = (mantissa << exponent.rem_euclid(8)).cast_signed();
-        Self { units: if float < 0.0 { -units } else { units }.into(), place: exponent.div_euclid(8) }
+        Self {
+            units: if float < 0.0 { -units } else { units }.into(),
+            place: exponent.div_euclid(8),
+        }
     }
 
     fn times(self, other: Self) -> Self {
@@ -95,7 +102,9 @@ impl ExactSum {
 
     /// In units of the lowest place.
     fn total(&self) -> BigInt {
-        let horner = |high: BigInt, units: &i256| (high << 8) + BigInt::from_signed_bytes_le(&units.to_le_bytes());
+        let horner = |high: BigInt, units: &i256| {
+            (high << 8) + BigInt::from_signed_bytes_le(&units.to_le_bytes())
+        };
         self.units.iter().rev().fold(BigInt::ZERO, horner)
     }
 
@@ -134,7 +143,8 @@ impl Moments {
     }
 
     fn covariance(&self, of: Of) -> Option<f64> {
-        let freedom = self.rows.checked_sub(u64::from(of == Of::Sample)).filter(|freedom| *freedom > 0)?;
+        let freedom =
+            self.rows.checked_sub(u64::from(of == Of::Sample)).filter(|freedom| *freedom > 0)?;
         if self.is_undefined {
             return Some(f64::NAN);
         }
@@ -157,7 +167,11 @@ impl Moments {
         self.is_undefined |= next(&mut bytes)? == [1];
         self.x.add_written(&mut bytes)?;
         self.xy.add_written(&mut bytes)?;
-        if bytes.is_empty() { Some(()) } else { self.y.get_or_insert_default().add_written(&mut bytes) }
+        if bytes.is_empty() {
+            Some(())
+        } else {
+            self.y.get_or_insert_default().add_written(&mut bytes)
+        }
     }
 }
 
@@ -170,7 +184,8 @@ fn quotient(dividend: BigInt, exponent: i32, divisor: BigInt) -> f64 {
     }
     let shift = PRECISION + divisor.bits() as i32 - dividend.bits() as i32;
     let units = (dividend << shift.max(0)) / (divisor << (-shift).max(0));
-    let near_one = i128::try_from(units).map_or(f64::NAN, |units| units as f64) / 2f64.powi(PRECISION);
+    let near_one =
+        i128::try_from(units).map_or(f64::NAN, |units| units as f64) / 2f64.powi(PRECISION);
     // In two steps, since the power of two may be out of a float's range where the result is not.
     let exponent = exponent - shift + PRECISION;
     near_one * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2)
@@ -191,7 +206,10 @@ impl GroupsAccumulator for Covariances {
         total: usize,
     ) -> Result<()> {
         self.groups.resize(total, Moments::default());
-        let (x, y) = (values[0].as_primitive::<Float64Type>(), values.get(1).map(|y| y.as_primitive::<Float64Type>()));
+        let (x, y) = (
+            values[0].as_primitive::<Float64Type>(),
+            values.get(1).map(|y| y.as_primitive::<Float64Type>()),
+        );
         let add = |row: usize| self.groups[groups[row]].add(x.value(row), y.map(|y| y.value(row)));
         match NullBuffer::union(x.nulls(), y.and_then(Array::nulls)) {
             Some(nulls) => nulls.valid_indices().for_each(add),
@@ -203,8 +221,10 @@ impl GroupsAccumulator for Covariances {
     fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], total: usize) -> Result<()> {
         self.groups.resize(total, Moments::default());
         let mut each = states[0].as_binary::<i32>().iter().zip(groups);
-        each.try_for_each(|(bytes, &group)| bytes.map_or(Some(()), |bytes| self.groups[group].add_written(bytes)))
-            .ok_or_else(|| internal_datafusion_err!("the state of a variance is cut short"))
+        each.try_for_each(|(bytes, &group)| {
+            bytes.map_or(Some(()), |bytes| self.groups[group].add_written(bytes))
+        })
+        .ok_or_else(|| internal_datafusion_err!("the state of a variance is cut short"))
     }
 
     fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
@@ -214,18 +234,26 @@ impl GroupsAccumulator for Covariances {
 
     fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
         let groups = emit.take_needed(&mut self.groups);
-        Ok(Arc::new(groups.iter().map(|moments| moments.covariance(self.of)).collect::<Float64Array>()))
+        Ok(Arc::new(
+            groups.iter().map(|moments| moments.covariance(self.of)).collect::<Float64Array>(),
+        ))
     }
 
-    fn convert_to_state(&self, values: &[ArrayRef], _: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
+    fn convert_to_state(
+        &self,
+        values: &[ArrayRef],
+        _: Option<&BooleanArray>,
+    ) -> Result<Vec<ArrayRef>> {
         let (mut each_alone, rows) = (Self::new(self.of), values[0].len());
         each_alone.update_batch(values, &(0..rows).collect_vec(), None, rows)?;
         each_alone.state(EmitTo::All)
     }
 
     fn size(&self) -> usize {
-        /// What values within a factor of 65,536 of each other take. Counting them would visit every group.
+        /// What values within a factor of 65,536 of each other take. Counting them would visit
+        /// every group.
         const USUAL_PLACES: usize = 12;
-        self.groups.capacity() * size_of::<Moments>() + self.groups.len() * USUAL_PLACES * size_of::<i256>()
+        self.groups.capacity() * size_of::<Moments>()
+            + self.groups.len() * USUAL_PLACES * size_of::<i256>()
     }
 }

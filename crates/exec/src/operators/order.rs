@@ -1,4 +1,5 @@
-//! Keys for DataFusion's sorts and groups, where its order or its equality is not the one that plans mean.
+//! Keys for DataFusion's sorts and groups, where its order or its equality is not the one that
+//! plans mean.
 
 use std::sync::Arc;
 
@@ -13,14 +14,17 @@ use datafusion_physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
 /// The values by which Arrow sorts rows into this order.
 ///
-/// In Spark, a NULL within a struct or an array is the least value, wherever the key's own NULLs go. Arrow has one
-/// setting for both, so where they differ, `key IS NULL` places the key's own.
+/// In Spark, a NULL within a struct or an array is the least value, wherever the key's own NULLs
+/// go. Arrow has one setting for both, so where they differ, `key IS NULL` places the key's own.
 pub(crate) fn sort_values(order: &[SortKey]) -> Vec<(Scalar, SortOptions)> {
     let mut values = Vec::new();
     for SortKey { column, descending, nulls_first } in order {
         let mut options = SortOptions { descending: *descending, nulls_first: *nulls_first };
         if column.data_type().is_nested() && nulls_first == descending {
-            values.push((column.scalar().is_null(), SortOptions::default().with_descending(*nulls_first)));
+            values.push((
+                column.scalar().is_null(),
+                SortOptions::default().with_descending(*nulls_first),
+            ));
             options = null_is_least(*descending);
         }
         values.push((column.scalar(), options));
@@ -32,10 +36,12 @@ pub(crate) fn null_is_least(descending: bool) -> SortOptions {
     SortOptions { descending, nulls_first: !descending }
 }
 
-/// Compiles a key to group or sort by. A float becomes an integer that sorts alike and that [`from_key`] turns back.
+/// Compiles a key to group or sort by. A float becomes an integer that sorts alike and that
+/// [`from_key`] turns back.
 ///
-/// DataFusion's groups, and the bound by which its top-k drops rows, take -0.0 for 0.0. A query's own keys have just
-/// one zero already. The others are whole rows, being netted or breaking a tie, and those must stay as they are.
+/// DataFusion's groups, and the bound by which its top-k drops rows, take -0.0 for 0.0. A query's
+/// own keys have just one zero already. The others are whole rows, being netted or breaking a tie,
+/// and those must stay as they are.
 pub(crate) fn compile_key(value: &Scalar, input: &[Column]) -> Result<Arc<dyn PhysicalExpr>> {
     let compiled = compile(value, input)?;
     let integer = match value.data_type() {
@@ -43,16 +49,31 @@ pub(crate) fn compile_key(value: &Scalar, input: &[Column]) -> Result<Arc<dyn Ph
         DataType::Float64 => DataType::Int64,
         _ => return Ok(compiled),
     };
-    let kernel = |args: &[ColumnarValue]| Ok(to_key(&ColumnarValue::values_to_arrays(args)?[0]).into());
+    let kernel =
+        |args: &[ColumnarValue]| Ok(to_key(&ColumnarValue::values_to_arrays(args)?[0]).into());
     let name = "float_key";
-    let function = create_udf(name, vec![value.data_type()], integer.clone(), Volatility::Immutable, Arc::new(kernel));
+    let function = create_udf(
+        name,
+        vec![value.data_type()],
+        integer.clone(),
+        Volatility::Immutable,
+        Arc::new(kernel),
+    );
     let result = Arc::new(Field::new(name, integer, true));
-    Ok(Arc::new(ScalarFunctionExpr::new(name, Arc::new(function), vec![compiled], result, Arc::default())))
+    Ok(Arc::new(ScalarFunctionExpr::new(
+        name,
+        Arc::new(function),
+        vec![compiled],
+        result,
+        Arc::default(),
+    )))
 }
 
 fn to_key(floats: &ArrayRef) -> ArrayRef {
     match floats.as_primitive_opt::<Float32Type>() {
-        Some(floats) => Arc::new(floats.unary::<_, Int32Type>(|float| flip_32(float.to_bits().cast_signed()))),
+        Some(floats) => {
+            Arc::new(floats.unary::<_, Int32Type>(|float| flip_32(float.to_bits().cast_signed())))
+        }
         None => {
             let floats = floats.as_primitive::<Float64Type>();
             Arc::new(floats.unary::<_, Int64Type>(|float| flip_64(float.to_bits().cast_signed())))

@@ -1,10 +1,13 @@
-//! The sum of integers or decimals, which fails just if the total does not fit, whatever the order of its terms.
+//! The sum of integers or decimals, which fails just if the total does not fit, whatever the order
+//! of its terms.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, PrimitiveArray};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Decimal128Type, Int32Type};
+use arrow::datatypes::{
+    ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Decimal128Type, Int32Type,
+};
 use atoll_ir::Dialect;
 use atoll_scalar::type_name;
 use datafusion_common::{DataFusionError, Result, exec_datafusion_err};
@@ -16,7 +19,8 @@ pub(crate) struct Sums<N> {
     result: DataType,
     sums: Vec<N>,
     seen: Vec<bool>,
-    /// How often each sum has wrapped around upwards, less how often downwards. Empty until one has.
+    /// How often each sum has wrapped around upwards, less how often downwards. Empty until one
+    /// has.
     carries: Vec<i32>,
 }
 
@@ -39,7 +43,10 @@ impl<N: Summand> Sums<N> {
     }
 
     fn overflow(&self) -> DataFusionError {
-        exec_datafusion_err!("arithmetic overflow: a sum does not fit {}", type_name(&self.result, Dialect::Spark))
+        exec_datafusion_err!(
+            "arithmetic overflow: a sum does not fit {}",
+            type_name(&self.result, Dialect::Spark)
+        )
     }
 
     /// The sums, and their carries if any sum has wrapped around.
@@ -48,8 +55,10 @@ impl<N: Summand> Sums<N> {
             self.carries.resize(self.sums.len(), 0);
             emit.take_needed(&mut self.carries)
         });
-        let (sums, seen) = (emit.take_needed(&mut self.sums), NullBuffer::from(emit.take_needed(&mut self.seen)));
-        let sums = PrimitiveArray::<N::Arrow>::new(sums.into(), (seen.null_count() > 0).then_some(seen));
+        let (sums, seen) =
+            (emit.take_needed(&mut self.sums), NullBuffer::from(emit.take_needed(&mut self.seen)));
+        let sums =
+            PrimitiveArray::<N::Arrow>::new(sums.into(), (seen.null_count() > 0).then_some(seen));
         (Arc::new(sums.with_data_type(self.result.clone())), carries)
     }
 }
@@ -71,7 +80,8 @@ impl<N: Summand> GroupsAccumulator for Sums<N> {
         self.sums.resize(total, N::ZERO);
         self.seen.resize(total, false);
         let values = values[0].as_primitive::<N::Arrow>();
-        let (sums, seen, carries) = (self.sums.as_mut_slice(), self.seen.as_mut_slice(), &mut self.carries);
+        let (sums, seen, carries) =
+            (self.sums.as_mut_slice(), self.seen.as_mut_slice(), &mut self.carries);
         let mut add = |group: usize, value: N| {
             let (old, new) = (sums[group], sums[group].add_wrapping(value));
             (sums[group], seen[group]) = (new, true);
@@ -80,7 +90,9 @@ impl<N: Summand> GroupsAccumulator for Sums<N> {
             }
         };
         match values.nulls() {
-            None => groups.iter().zip(values.values()).for_each(|(&group, &value)| add(group, value)),
+            None => {
+                groups.iter().zip(values.values()).for_each(|(&group, &value)| add(group, value))
+            }
             Some(nulls) => nulls.valid_indices().for_each(|at| add(groups[at], values.value(at))),
         }
         Ok(())
@@ -89,7 +101,8 @@ impl<N: Summand> GroupsAccumulator for Sums<N> {
     fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], total: usize) -> Result<()> {
         let carries = states[1].as_primitive::<Int32Type>();
         if carries.null_count() < carries.len() {
-            let each = groups.iter().zip(carries).filter_map(|(&group, times)| Some((group, times?)));
+            let each =
+                groups.iter().zip(carries).filter_map(|(&group, times)| Some((group, times?)));
             each.for_each(|(group, times)| carry(&mut self.carries, group, times));
         }
         self.update_batch(states, groups, None, total)
@@ -107,12 +120,18 @@ impl<N: Summand> GroupsAccumulator for Sums<N> {
             return Err(self.overflow());
         }
         if let DataType::Decimal128(precision, _) = self.result {
-            sums.as_primitive::<Decimal128Type>().validate_decimal_precision(precision).map_err(|_| self.overflow())?;
+            sums.as_primitive::<Decimal128Type>()
+                .validate_decimal_precision(precision)
+                .map_err(|_| self.overflow())?;
         }
         Ok(sums)
     }
 
-    fn convert_to_state(&self, values: &[ArrayRef], _: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
+    fn convert_to_state(
+        &self,
+        values: &[ArrayRef],
+        _: Option<&BooleanArray>,
+    ) -> Result<Vec<ArrayRef>> {
         let sums = values[0].as_primitive::<N::Arrow>().clone().with_data_type(self.result.clone());
         Ok(vec![Arc::new(sums), Arc::new(Int32Array::new_null(values[0].len()))])
     }

@@ -13,7 +13,11 @@ use itertools::Itertools;
 
 use crate::streams::{BATCH_ROWS, BatchStreams, Batches, batch_of, evaluate};
 
-pub(crate) fn unnest(input: BatchStreams, unnest: &Unnest, needed: &[Column]) -> Result<BatchStreams> {
+pub(crate) fn unnest(
+    input: BatchStreams,
+    unnest: &Unnest,
+    needed: &[Column],
+) -> Result<BatchStreams> {
     let kept = input.columns.iter().positions(|column| needed.contains(column)).collect_vec();
     let made = unnest.position.iter().chain([&unnest.element]);
     let columns = kept.iter().map(|&at| &input.columns[at]).chain(made).cloned().collect_vec();
@@ -22,22 +26,37 @@ pub(crate) fn unnest(input: BatchStreams, unnest: &Unnest, needed: &[Column]) ->
 
     let expand = move |batch: RecordBatch| -> Result<Batches> {
         let lists = evaluate(&array, &batch)?.as_list::<i32>().clone();
-        let (offsets, nulls, elements) = (lists.offsets().clone(), lists.nulls().cloned(), lists.values().clone());
-        // For each row of the result: its input row, and its element's position and place among all elements.
+        let (offsets, nulls, elements) =
+            (lists.offsets().clone(), lists.nulls().cloned(), lists.values().clone());
+        // For each row of the result: its input row, and its element's position and place among all
+        // elements.
         let mut places = (0..lists.len()).flat_map(move |row| {
-            let (start, is_null) = (offsets[row], nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)));
+            let (start, is_null) =
+                (offsets[row], nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)));
             let length = if is_null { 0 } else { offsets[row + 1] - start };
             let padding = (outer && length == 0).then_some((row as u32, None, None));
-            (0..length).map(move |at| (row as u32, Some(at), Some((start + at) as u32))).chain(padding)
+            (0..length)
+                .map(move |at| (row as u32, Some(at), Some((start + at) as u32)))
+                .chain(padding)
         });
         let (kept, schema) = (kept.clone(), schema.clone());
         let next = move || {
-            let (rows, positions, places): (Vec<_>, Vec<_>, Vec<_>) = places.by_ref().take(BATCH_ROWS).multiunzip();
+            let (rows, positions, places): (Vec<_>, Vec<_>, Vec<_>) =
+                places.by_ref().take(BATCH_ROWS).multiunzip();
             let rows = (!rows.is_empty()).then(|| UInt32Array::from(rows))?;
             let position = numbered.then(|| Ok(Arc::new(Int32Array::from(positions)) as ArrayRef));
             let element = take(&elements, &UInt32Array::from(places), None);
-            let arrays = kept.iter().map(|&at| take(batch.column(at), &rows, None)).chain(position).chain([element]);
-            Some(arrays.try_collect().map_err(Into::into).and_then(|arrays| batch_of(&schema, arrays, rows.len())))
+            let arrays = kept
+                .iter()
+                .map(|&at| take(batch.column(at), &rows, None))
+                .chain(position)
+                .chain([element]);
+            Some(
+                arrays
+                    .try_collect()
+                    .map_err(Into::into)
+                    .and_then(|arrays| batch_of(&schema, arrays, rows.len())),
+            )
         };
         Ok(stream::iter(std::iter::from_fn(next)).boxed())
     };
@@ -57,19 +76,34 @@ impl BatchStreams {
             let (schema, width) = (schema.clone(), schema.fields().len());
             let weights = batch.column(width).as_primitive::<Int64Type>().values().to_vec();
             if weights.iter().all(|weight| *weight == 1) {
-                return stream::iter([batch_of(&schema, batch.columns()[..width].to_vec(), weights.len())]).boxed();
+                return stream::iter([batch_of(
+                    &schema,
+                    batch.columns()[..width].to_vec(),
+                    weights.len(),
+                )])
+                .boxed();
             }
-            let mut rows =
-                (0..).zip(weights).flat_map(|(row, weight)| std::iter::repeat_n(row, weight.max(0) as usize));
+            let mut rows = (0..)
+                .zip(weights)
+                .flat_map(|(row, weight)| std::iter::repeat_n(row, weight.max(0) as usize));
             let next = move || {
-                let rows = Some(UInt32Array::from_iter_values(rows.by_ref().take(BATCH_ROWS).collect_vec()))
-                    .filter(|rows| !rows.is_empty())?;
+                let rows = Some(UInt32Array::from_iter_values(
+                    rows.by_ref().take(BATCH_ROWS).collect_vec(),
+                ))
+                .filter(|rows| !rows.is_empty())?;
                 let arrays = take_arrays(&batch.columns()[..width], &rows, None);
-                Some(arrays.map_err(Into::into).and_then(|arrays| batch_of(&schema, arrays, rows.len())))
+                Some(
+                    arrays
+                        .map_err(Into::into)
+                        .and_then(|arrays| batch_of(&schema, arrays, rows.len())),
+                )
             };
             stream::iter(std::iter::from_fn(next)).boxed()
         };
-        let streams = streams.streams.into_iter().map(|batches| batches.map_ok(expand.clone()).try_flatten().boxed());
+        let streams = streams
+            .streams
+            .into_iter()
+            .map(|batches| batches.map_ok(expand.clone()).try_flatten().boxed());
         Ok(BatchStreams { columns: columns.to_vec(), streams: streams.collect() })
     }
 }

@@ -1,7 +1,8 @@
 //! Runs window functions over sorted rows, many whole partitions at a time.
 //!
-//! DataFusion's window operators slide a frame by subtracting the rows that leave it, which a float sum does not
-//! survive, and they have a cost for each partition. Here, as in Spark, a frame whose start moves is aggregated anew.
+//! DataFusion's window operators slide a frame by subtracting the rows that leave it, which a float
+//! sum does not survive, and they have a cost for each partition. Here, as in Spark, a frame whose
+//! start moves is aggregated anew.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -27,9 +28,11 @@ type Run = Range<usize>;
 impl Resources {
     pub(crate) fn window(&self, input: BatchStreams, window: &Window) -> Result<BatchStreams> {
         let own = input.columns.clone();
-        let columns = own.iter().chain(window.calls.iter().map(|(column, _)| column)).cloned().collect_vec();
+        let columns =
+            own.iter().chain(window.calls.iter().map(|(column, _)| column)).cloned().collect_vec();
         let partition = window.partition.iter().cloned().map(SortKey::ascending);
-        let order = partition.chain(total_order(&window.order, &window.partition, &own)).collect_vec();
+        let order =
+            partition.chain(total_order(&window.order, &window.partition, &own)).collect_vec();
         let sorted = if window.partition.is_empty() || input.streams.len() <= 1 {
             self.sort(input, &order, None)?
         } else {
@@ -45,7 +48,11 @@ impl Resources {
         Ok(BatchStreams { columns: own.clone(), streams }.map(&columns, move |batch| {
             let layout = Layout::new(&batch, &own, &window)?;
             let results = window.calls.iter().map(|(column, call)| compute(column, call, &layout));
-            batch_of(&schema, batch.columns().iter().cloned().map(Ok).chain(results).try_collect()?, batch.num_rows())
+            batch_of(
+                &schema,
+                batch.columns().iter().cloned().map(Ok).chain(results).try_collect()?,
+                batch.num_rows(),
+            )
         }))
     }
 }
@@ -55,7 +62,11 @@ fn whole_partitions(batches: Batches, schema: SchemaRef, keys: Vec<usize>) -> Ba
     let mut open: Vec<RecordBatch> = Vec::new();
     let mut recut = move |batch: Option<RecordBatch>| -> Result<Option<RecordBatch>> {
         let Some(batch) = batch else { return Ok(Some(concat_batches(&schema, &open)?)) };
-        let last = runs(&keys.iter().map(|&key| batch.column(key).clone()).collect_vec(), batch.num_rows())?.pop();
+        let last = runs(
+            &keys.iter().map(|&key| batch.column(key).clone()).collect_vec(),
+            batch.num_rows(),
+        )?
+        .pop();
         let Some(last) = last.filter(|last| last.start > 0) else {
             open.push(batch);
             return Ok(None);
@@ -73,7 +84,9 @@ fn whole_partitions(batches: Batches, schema: SchemaRef, keys: Vec<usize>) -> Ba
 
 fn compute(result: &Column, call: &WindowCall, layout: &Layout) -> Result<ArrayRef> {
     let literal = |at: usize| match call.args.get(at) {
-        Some(Scalar::Literal(ScalarValue::Int64(Some(count)))) => usize::try_from(*count).unwrap_or(0),
+        Some(Scalar::Literal(ScalarValue::Int64(Some(count)))) => {
+            usize::try_from(*count).unwrap_or(0)
+        }
         _ => 0,
     };
     let integers = |value: &dyn Fn(usize, &Run, &Run) -> usize| -> Result<ArrayRef> {
@@ -83,19 +96,26 @@ fn compute(result: &Column, call: &WindowCall, layout: &Layout) -> Result<ArrayR
     };
     let fractions = |value: &dyn Fn(&Run, &Run) -> (usize, usize)| -> Result<ArrayRef> {
         let each = layout.rows().map(|(_, part, peers)| value(part, peers));
-        Ok(Arc::new(Float64Array::from_iter_values(each.map(|(above, below)| above as f64 / below.max(1) as f64))))
+        Ok(Arc::new(Float64Array::from_iter_values(
+            each.map(|(above, below)| above as f64 / below.max(1) as f64),
+        )))
     };
     let frames = || layout.frames(call.frame.as_ref().unwrap_or(&Frame::WHOLE_PARTITION));
     match call.function {
         RowNumber => integers(&|row, part, _| row - part.start + 1),
         Rank => integers(&|_, part, peers| peers.start - part.start + 1),
-        DenseRank => integers(&|_, part, peers| layout.peers_before(peers.start) - layout.peers_before(part.start) + 1),
+        DenseRank => integers(&|_, part, peers| {
+            layout.peers_before(peers.start) - layout.peers_before(part.start) + 1
+        }),
         PercentRank => fractions(&|part, peers| (peers.start - part.start, part.len() - 1)),
         CumeDist => fractions(&|part, peers| (peers.end - part.start, part.len())),
         Ntile => integers(&|row, part, _| bucket(row - part.start, part.len(), literal(0))),
         Aggregate(function) => {
-            let aggregator =
-                Aggregator::new(result, &AggregateCall { function, args: call.args.clone() }, layout.columns)?;
+            let aggregator = Aggregator::new(
+                result,
+                &AggregateCall { function, args: call.args.clone() },
+                layout.columns,
+            )?;
             aggregate(&aggregator, layout.batch, &frames()?)
         }
         // The rest take the n-th row, from the front or from the back, of a range of rows.
@@ -114,7 +134,11 @@ fn compute(result: &Column, call: &WindowCall, layout: &Layout) -> Result<ArrayR
                     range = counted.partition_point(|&row| row < range.start)
                         ..counted.partition_point(|&row| row < range.end);
                 }
-                let at = if matches!(call.function, Lag | LastValue) { range.nth_back(skip) } else { range.nth(skip) }?;
+                let at = if matches!(call.function, Lag | LastValue) {
+                    range.nth_back(skip)
+                } else {
+                    range.nth(skip)
+                }?;
                 Some(counted.as_ref().map_or(at, |counted| counted[at]) as u32)
             };
             Ok(take(&values, &ranges.into_iter().map(pick).collect::<UInt32Array>(), None)?)
@@ -132,17 +156,22 @@ fn bucket(row: usize, rows: usize, buckets: usize) -> usize {
 }
 
 fn aggregate(aggregator: &Aggregator, batch: &RecordBatch, frames: &[Run]) -> Result<ArrayRef> {
-    let args: Vec<_> = aggregator.expr.expressions().iter().map(|arg| evaluate(arg, batch)).try_collect()?;
+    let args: Vec<_> =
+        aggregator.expr.expressions().iter().map(|arg| evaluate(arg, batch)).try_collect()?;
     let (mut values, mut places) = (Vec::new(), Vec::with_capacity(frames.len()));
     let (mut accumulator, mut covered) = (aggregator.expr.create_accumulator()?, 0..0);
     for frame in frames {
         if values.is_empty() || *frame != covered {
             if frame.start != covered.start || frame.end < covered.end {
-                (accumulator, covered) = (aggregator.expr.create_accumulator()?, frame.start..frame.start);
+                (accumulator, covered) =
+                    (aggregator.expr.create_accumulator()?, frame.start..frame.start);
             }
             if frame.end > covered.end {
                 accumulator.update_batch(
-                    &args.iter().map(|arg| arg.slice(covered.end, frame.end - covered.end)).collect_vec(),
+                    &args
+                        .iter()
+                        .map(|arg| arg.slice(covered.end, frame.end - covered.end))
+                        .collect_vec(),
                 )?;
             }
             values.push(accumulator.evaluate()?);
@@ -150,5 +179,9 @@ fn aggregate(aggregator: &Aggregator, batch: &RecordBatch, frames: &[Run]) -> Re
         }
         places.push(values.len() as u32 - 1);
     }
-    Ok(take(&aggregator.finish(ScalarValue::iter_to_array(values)?)?, &UInt32Array::from(places), None)?)
+    Ok(take(
+        &aggregator.finish(ScalarValue::iter_to_array(values)?)?,
+        &UInt32Array::from(places),
+        None,
+    )?)
 }

@@ -34,7 +34,9 @@ impl Mergeable for Extreme {
     fn retraction(&self, change: &Delta) -> Option<Retraction> {
         let gained = self.among(scratch_column("gained", &self.column), change.is_added());
         let lost = self.among(scratch_column("lost", &self.column), change.is_removed());
-        let is_extreme = |partial: &Partial| partial.column.scalar().compare(Op::NullSafeEq, self.column.scalar());
+        let is_extreme = |partial: &Partial| {
+            partial.column.scalar().compare(Op::NullSafeEq, self.column.scalar())
+        };
 
         // Within a struct, as in `max_by`, -0.0 equals 0.0 and yet is no stand-in for it.
         let data_type = self.column.data_type();

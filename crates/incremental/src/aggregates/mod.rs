@@ -66,7 +66,9 @@ pub(crate) fn mergeable(column: &Column, call: &AggregateCall) -> Option<Box<dyn
     Some(match call.function {
         Count => Box::new(count::Count { column, argument }),
         Sum => Box::new(sum::Sum { column, argument: argument? }),
-        function @ (Min | Max) => Box::new(extreme::Extreme { function, column, argument: argument? }),
+        function @ (Min | Max) => {
+            Box::new(extreme::Extreme { function, column, argument: argument? })
+        }
         _ => return None,
     })
 }

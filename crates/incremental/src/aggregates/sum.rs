@@ -45,7 +45,10 @@ impl Mergeable for Sum {
             function: AggregateFunction::Max,
             value: only_if(change.is_removed(), self.argument.clone()),
         };
-        Some(Retraction { must_recompute: lost.column.scalar().is_not_null(), partials: vec![lost] })
+        Some(Retraction {
+            must_recompute: lost.column.scalar().is_not_null(),
+            partials: vec![lost],
+        })
     }
 
     fn result(&self, state: &[(Column, AggregateCall)]) -> Scalar {

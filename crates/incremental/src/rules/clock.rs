@@ -2,12 +2,12 @@
 //!
 //!     Δσ(R) = σ[p](ΔR) + σ[p′ and not p](R′) − σ[p and not p′](R′)
 //!
-//! Both times are constants when the plan runs, so the last two terms read just the files between the two bounds.
-//! Any other operator that reads the clock may change every row, and is recomputed.
+//! Both times are constants when the plan runs, so the last two terms read just the files between
+//! the two bounds. Any other operator that reads the clock may change every row, and is recomputed.
 //!
-//! The first term tests a new row at the old time, which no recompute does. So the rule is first applied to just the
-//! conditions that cannot fail. If the others could fail on a row at the wrong time, their change is
-//! `σ[p′](R′) − σ[p](R)`.
+//! The first term tests a new row at the old time, which no recompute does. So the rule is first
+//! applied to just the conditions that cannot fail. If the others could fail on a row at the wrong
+//! time, their change is `σ[p′](R′) − σ[p](R)`.
 //!
 //! ```text
 //! Filter day >= today - 7         + Filter day >= then - 7 over the change of orders
@@ -25,7 +25,10 @@ pub(crate) fn filter(conditions: &[Scalar], input: &Versions) -> Delta {
     let (risky, safe): (Vec<_>, Vec<_>) =
         conditions.iter().cloned().partition(|one| with_time_as_input(one).can_fail());
     let filtered = |conditions: &[Scalar], input: &Versions| {
-        (input.before.filter(conditions.iter().map(earlier)), input.after.filter(conditions.to_vec()))
+        (
+            input.before.filter(conditions.iter().map(earlier)),
+            input.after.filter(conditions.to_vec()),
+        )
     };
     let (before, after) = filtered(&safe, input);
     let passed = Versions { before, after, delta: between_bounds(&safe, input) };
@@ -41,10 +44,12 @@ pub(crate) fn filter(conditions: &[Scalar], input: &Versions) -> Delta {
     Delta::replacing(&before, &after, &input.delta.weight)
 }
 
-/// With a column for each part that reads just the clock. If such a part fails, so does a recompute.
+/// With a column for each part that reads just the clock. If such a part fails, so does a
+/// recompute.
 fn with_time_as_input(scalar: &Scalar) -> Scalar {
     scalar.replace(&mut |part| {
-        (part.reads_clock() && part.columns().is_empty()).then(|| Column::new("time", part.data_type()).scalar())
+        (part.reads_clock() && part.columns().is_empty())
+            .then(|| Column::new("time", part.data_type()).scalar())
     })
 }
 
@@ -56,9 +61,11 @@ fn between_bounds(conditions: &[Scalar], input: &Versions) -> Delta {
         return input.delta.safe_for(conditions).filter(conditions);
     }
     let (now, then) = (conditions.to_vec(), conditions.iter().map(earlier).collect::<Vec<_>>());
-    // Stated one condition at a time, for pruning: some condition on the clock holds at one time and not the other.
+    // Stated one condition at a time, for pruning: some condition on the clock holds at one time
+    // and not the other.
     let only = |holds: &[Scalar], fails: &[Scalar]| {
-        let flips = holds.iter().zip(fails).filter(|(a, b)| a != b).map(|(_, condition)| untrue(condition));
+        let flips =
+            holds.iter().zip(fails).filter(|(a, b)| a != b).map(|(_, condition)| untrue(condition));
         input.after.filter(holds.iter().cloned().chain([Scalar::either(flips)]))
     };
     let aged = Delta::replacing(&only(&then, &now), &only(&now, &then), &input.delta.weight);
@@ -69,7 +76,9 @@ fn between_bounds(conditions: &[Scalar], input: &Versions) -> Delta {
 
 /// The expression as it was at the last refresh.
 pub(crate) fn earlier(scalar: &Scalar) -> Scalar {
-    scalar.replace(&mut |part| matches!(part, Scalar::Clock(_)).then_some(Scalar::Clock(Moment::Before)))
+    scalar.replace(&mut |part| {
+        matches!(part, Scalar::Clock(_)).then_some(Scalar::Clock(Moment::Before))
+    })
 }
 
 /// False or NULL; for a comparison, in a form that statistics can prune by.
@@ -83,6 +92,9 @@ fn untrue(condition: &Scalar) -> Scalar {
     };
     let [a, b] = [0, 1].map(|at| condition.args()[at].clone());
     // An operand without the clock is not NULL, since the same condition holds at the other time.
-    let unknown = [&a, &b].into_iter().filter(|operand| operand.reads_clock()).map(|operand| operand.clone().is_null());
+    let unknown = [&a, &b]
+        .into_iter()
+        .filter(|operand| operand.reads_clock())
+        .map(|operand| operand.clone().is_null());
     Scalar::either(unknown.chain([a.clone().compare(opposite, b.clone())]).collect::<Vec<_>>())
 }

@@ -40,7 +40,12 @@ fn join_two(left: &Versions, right: &Versions, on: &[Scalar], purpose: Purpose) 
 }
 
 /// The join of all `parts`, adding one at a time, and testing each condition as soon as it can be.
-pub(crate) fn versions(columns: &[Column], parts: &[Versions], conditions: &[Scalar], purpose: Purpose) -> Versions {
+pub(crate) fn versions(
+    columns: &[Column],
+    parts: &[Versions],
+    conditions: &[Scalar],
+    purpose: Purpose,
+) -> Versions {
     let has_phantoms = has_phantom_pairs(parts);
     let Schedule { in_join: mut waiting, after_consolidating } = if has_phantoms {
         let sides = parts.iter().map(|part| &part.after).collect_vec();
@@ -79,27 +84,40 @@ fn has_phantom_pairs(parts: &[Versions]) -> bool {
 
 /// Consolidating a side first drops the updates that changed nothing that the join keeps.
 fn prepared(part: &Versions, conditions: &[Scalar], purpose: Purpose) -> Versions {
-    let delta =
-        if purpose.reads_after() { part.delta.consolidated() } else { part.delta.safe_for(conditions).merged() };
+    let delta = if purpose.reads_after() {
+        part.delta.consolidated()
+    } else {
+        part.delta.safe_for(conditions).merged()
+    };
     Versions { delta, ..part.clone() }
 }
 
-/// The changed tables, if they are just two that join on a key, as orders and their items do. Their terms are added
-/// up first, so that each other table is read once. With more, each term is better off finding its own order.
+/// The changed tables, if they are just two that join on a key, as orders and their items do. Their
+/// terms are added up first, so that each other table is read once. With more, each term is better
+/// off finding its own order.
 fn changed_pair(parts: &[Versions], conditions: &[Scalar]) -> Option<[usize; 2]> {
     let pair @ [a, b] = parts.iter().positions(|part| !part.delta.is_empty()).collect_array()?;
-    let equates =
-        |condition| Equality::between(condition, parts[a].after.columns(), parts[b].after.columns()).is_some();
+    let equates = |condition| {
+        Equality::between(condition, parts[a].after.columns(), parts[b].after.columns()).is_some()
+    };
     conditions.iter().any(equates).then_some(pair)
 }
 
 /// The join of two changes, in which weights multiply.
 fn product(left: &Rel, right: &Delta, join: &dyn Fn(&Rel, &Rel) -> Rel) -> Rel {
     let (weight, other, change) = (&right.weight, right.weight.fresh_copy(), right.rel());
-    let renamed: Vec<_> =
-        change.columns().iter().map(|c| if c == weight { other.clone() } else { c.clone() }).collect();
+    let renamed: Vec<_> = change
+        .columns()
+        .iter()
+        .map(|c| if c == weight { other.clone() } else { c.clone() })
+        .collect();
     let joined = join(left, &change.rename(&renamed));
-    let kept: Vec<_> = joined.columns().iter().filter(|c| *c != weight && **c != other).cloned().collect();
-    let product = Scalar::call(Op::Multiply, vec![weight.scalar(), other.scalar()], weight.data_type().clone());
+    let kept: Vec<_> =
+        joined.columns().iter().filter(|c| *c != weight && **c != other).cloned().collect();
+    let product = Scalar::call(
+        Op::Multiply,
+        vec![weight.scalar(), other.scalar()],
+        weight.data_type().clone(),
+    );
     joined.project(passed(&kept).chain([(weight.clone(), product)]))
 }

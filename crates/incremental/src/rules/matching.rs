@@ -1,10 +1,12 @@
-//! The change of a semi, anti or mark join: an operator `op` that asks, of each left row, whether it has a match.
+//! The change of a semi, anti or mark join: an operator `op` that asks, of each left row, whether
+//! it has a match.
 //!
 //! Only the rows `A = R ⋉ ΔS` can get another answer, so
 //!
 //!     Δop(R, S) = op(ΔR + A, S′) − op(A, S)
 //!
-//! In `ΔR + A`, a removed row that ΔS matches cancels, so no removed row is ever paired with an added one.
+//! In `ΔR + A`, a removed row that ΔS matches cancels, so no removed row is ever paired with an
+//! added one.
 //!
 //! ```text
 //! Semi join               A = Semi join (customers before, change of orders)
@@ -39,14 +41,22 @@ pub(crate) fn delta(
     let safe: Vec<_> = conditions.iter().filter(is_safe).cloned().collect();
     let affected = left.before.join(JoinKind::Semi, &bare(change.rel()), safe.clone());
 
-    let with_affected = Delta::new(left.after.columns(), weight, [weighted(&affected, weight, 1)], Signs::Positive);
-    let (mut now, mut then) = (left.delta.clone().plus(with_affected).consolidated().rel(), affected);
+    let with_affected =
+        Delta::new(left.after.columns(), weight, [weighted(&affected, weight, 1)], Signs::Positive);
+    let (mut now, mut then) =
+        (left.delta.clone().plus(with_affected).consolidated().rel(), affected);
     if *kind == JoinKind::Anti && safe.len() == conditions.len() {
-        // A row that matches an added row has a match now, and one that matches a removed row had one: no need to look.
+        // A row that matches an added row has a match now, and one that matches a removed row had
+        // one: no need to look.
         now = op(&now, &bare(change.added()));
         if change.removes() {
             then = op(&then, &bare(change.removed()));
         }
     }
-    Delta::new(columns, weight, [op(&now, &right.after), weighted(&op(&then, &right.before), weight, -1)], Signs::Real)
+    Delta::new(
+        columns,
+        weight,
+        [op(&now, &right.after), weighted(&op(&then, &right.before), weight, -1)],
+        Signs::Real,
+    )
 }

@@ -29,7 +29,8 @@ fn functions(aggregate: &Aggregate) -> Vec<Box<dyn Mergeable>> {
 
 /// The aggregate, with all that merging needs to have stored.
 pub(crate) fn state(aggregate: &Aggregate) -> Rel {
-    let mut needed: Vec<_> = functions(aggregate).iter().flat_map(|function| function.extra_state()).collect();
+    let mut needed: Vec<_> =
+        functions(aggregate).iter().flat_map(|function| function.extra_state()).collect();
     if !aggregate.keys.is_empty() {
         needed.push((Column::new("count", Int64), AggregateFunction::Count.of([])));
     }
@@ -46,8 +47,11 @@ pub(crate) fn delta(op: &Rel, aggregate: &Aggregate, input: &Versions, stored: &
     let Aggregate { keys, calls, .. } = aggregate;
     let functions = functions(aggregate);
     let cancels = functions.iter().all(|function| function.cancels_exactly());
-    let change =
-        if cancels && input.delta.signs < Signs::Phantom { input.delta.clone() } else { input.delta.consolidated() };
+    let change = if cancels && input.delta.signs < Signs::Phantom {
+        input.delta.clone()
+    } else {
+        input.delta.consolidated()
+    };
 
     let (mut partials, mut recompute_tests) = (Vec::new(), Vec::new());
     for function in &functions {
@@ -66,9 +70,14 @@ pub(crate) fn delta(op: &Rel, aggregate: &Aggregate, input: &Versions, stored: &
         merged = merged.filter(has_counted(calls, &[]));
     }
 
-    let results = calls.iter().zip(&functions).map(|((column, _), function)| (column.clone(), function.result(calls)));
+    let results = calls
+        .iter()
+        .zip(&functions)
+        .map(|((column, _), function)| (column.clone(), function.result(calls)));
     let must_recompute = Scalar::either(recompute_tests);
-    let settled = merged.filter([must_recompute.clone().negated().fold()]).project(passed(keys).chain(results));
+    let settled = merged
+        .filter([must_recompute.clone().negated().fold()])
+        .project(passed(keys).chain(results));
     let recomputed = Groups::of(&merged.filter([must_recompute]), keys).recompute(op, &input.after);
     let new = Rel::union(op.columns(), [settled, recomputed]);
     Delta::replacing(&old, &new, &change.weight)
@@ -89,7 +98,8 @@ fn aggregate_change(change: &Delta, keys: &[Column], partials: &[Partial]) -> Re
 fn merge(old: &Rel, changed: &Rel, keys: &[Column], partials: &[Partial]) -> Rel {
     let columns = changed.columns();
     let both = Rel::union(columns, [old.padded(columns), changed.clone()]);
-    let calls =
-        partials.iter().map(|Partial { column, function, .. }| (column.fresh_copy(), function.of([column.scalar()])));
+    let calls = partials.iter().map(|Partial { column, function, .. }| {
+        (column.fresh_copy(), function.of([column.scalar()]))
+    });
     both.aggregate(keys, calls.collect()).rename(columns)
 }

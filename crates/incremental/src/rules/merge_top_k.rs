@@ -1,4 +1,5 @@
-//! The change of a stored top-k: merge the change into the stored rows, and refill the partitions that run short.
+//! The change of a stored top-k: merge the change into the stored rows, and refill the partitions
+//! that run short.
 //!
 //! ```text
 //! TopK 3 by cust         old = the stored rows of the customers in the change of orders
@@ -7,11 +8,13 @@
 //!                        Δ   = new − old
 //! ```
 //!
-//! What is stored of a partition is always its first rows: all of them, or at least k. So the stored rows and the
-//! change together show every row up to the last stored one, the *edge*. If k of those remain, they are the new
-//! first rows. Beyond the edge nothing is known, unless fewer than k were stored, which means that there is no more.
+//! What is stored of a partition is always its first rows: all of them, or at least k. So the
+//! stored rows and the change together show every row up to the last stored one, the *edge*. If k
+//! of those remain, they are the new first rows. Beyond the edge nothing is known, unless fewer
+//! than k were stored, which means that there is no more.
 //!
-//! A top-k of a whole table stores some rows to spare, so that a refill, which reads its whole input, is rare.
+//! A top-k of a whole table stores some rows to spare, so that a refill, which reads its whole
+//! input, is rare.
 
 use arrow::datatypes::DataType::Int64;
 use atoll_ir::AggregateFunction::Sum;
@@ -27,13 +30,20 @@ pub(crate) fn rows_to_store(top: &TopK, needed: u64) -> u64 {
     if top.partition.is_empty() { needed.saturating_mul(2).saturating_add(32) } else { needed }
 }
 
-pub(crate) fn delta(op: &Rel, top: &TopK, needed: u64, input: &Versions, stored: &Rel) -> Result<Delta> {
+pub(crate) fn delta(
+    op: &Rel,
+    top: &TopK,
+    needed: u64,
+    input: &Versions,
+    stored: &Rel,
+) -> Result<Delta> {
     let (columns, partition, change) = (op.columns(), &top.partition, input.delta.consolidated());
     let weight = &change.weight;
     let old = Groups::of(&change.rel(), partition).rows_of(stored).select(columns);
     let first_of = |rows: Rel| op.with_inputs(&[rows.select(columns)]);
     if !change.removes() && top.limit == Some(needed) {
-        let new = first_of(Rel::union(columns, [old.clone(), change.rel().repeat(weight.scalar())?]));
+        let new =
+            first_of(Rel::union(columns, [old.clone(), change.rel().repeat(weight.scalar())?]));
         return Ok(Delta::replacing(&old, &new, weight));
     }
 
@@ -42,8 +52,12 @@ pub(crate) fn delta(op: &Rel, top: &TopK, needed: u64, input: &Versions, stored:
         ["was_stored", "copies", "copies_stored", "stored_from_here", "all_stored", "all_known"]
             .map(|name| Column::new(name, Int64));
     let tagged = [columns, &[weight.clone(), was_stored.clone()]].concat();
-    let both = [weighted(&weighted(&old, weight, 1), &was_stored, 1), weighted(&change.rel(), &was_stored, 0)];
-    let sums = [(&copies, weight), (&copies_stored, &was_stored)].map(|(sum, of)| (sum.clone(), Sum.of([of.scalar()])));
+    let both = [
+        weighted(&weighted(&old, weight, 1), &was_stored, 1),
+        weighted(&change.rel(), &was_stored, 0),
+    ];
+    let sums = [(&copies, weight), (&copies_stored, &was_stored)]
+        .map(|(sum, of)| (sum.clone(), Sum.of([of.scalar()])));
     let rows = Rel::union(&tagged, both).aggregate(columns, sums.into());
 
     let sum = |result: &Column, of: &Column, frame| {
@@ -57,13 +71,22 @@ pub(crate) fn delta(op: &Rel, top: &TopK, needed: u64, input: &Versions, stored:
     let [zero, k] = [0, i64::try_from(needed).unwrap_or(i64::MAX)].map(Scalar::bigint);
     let complete = all_stored.scalar().compare(Op::Lt, k.clone());
     let within_edge = stored_from_here.scalar().compare(Op::Gt, zero.clone());
-    let known = rows.window(partition, &backwards, counts).filter([Scalar::either([complete.clone(), within_edge])]);
+    let known = rows
+        .window(partition, &backwards, counts)
+        .filter([Scalar::either([complete.clone(), within_edge])]);
 
     let totals = known.aggregate(
         &[partition.as_slice(), &[all_stored]].concat(),
         vec![(all_known.clone(), Sum.of([copies.scalar()]))],
     );
-    let short = Groups::of(&totals.filter([complete.negated(), all_known.scalar().compare(Op::Lt, k)]), partition);
+    let short = Groups::of(
+        &totals.filter([complete.negated(), all_known.scalar().compare(Op::Lt, k)]),
+        partition,
+    );
     let merged = first_of(short.other_rows_of(&known).repeat(copies.scalar())?);
-    Ok(Delta::replacing(&old, &Rel::union(columns, [merged, short.recompute(op, &input.after)]), weight))
+    Ok(Delta::replacing(
+        &old,
+        &Rel::union(columns, [merged, short.recompute(op, &input.after)]),
+        weight,
+    ))
 }

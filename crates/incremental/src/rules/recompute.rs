@@ -2,7 +2,8 @@
 //!
 //!     Δop(R) = op(R′ ⋉ K) − op(R ⋉ K)
 //!
-//! Where the result is stored, the old rows are read back instead, so that no rounding can leave a stray row.
+//! Where the result is stored, the old rows are read back instead, so that no rounding can leave a
+//! stray row.
 //!
 //! ```text
 //! Window by cust: rank()         K = the customers in the change of orders
@@ -17,7 +18,8 @@ use crate::versions::Versions;
 
 pub(crate) fn delta(op: &Rel, input: &Versions, stored: Option<&Rel>) -> Delta {
     let touched = Groups::of(&input.delta.consolidated().rel(), keys(op));
-    let old = stored.map_or_else(|| touched.recompute(op, &input.before), |stored| touched.rows_of(stored));
+    let old = stored
+        .map_or_else(|| touched.recompute(op, &input.before), |stored| touched.rows_of(stored));
     Delta::replacing(&old, &touched.recompute(op, &input.after), &input.delta.weight)
 }
 

@@ -16,7 +16,12 @@ use crate::records::{Cell, Sink, Slot};
 use crate::text::Text;
 
 /// `known` helps to tell the header from a title.
-pub(crate) fn read(text: &mut Text, options: &Csv, known: &Columns, sink: &mut impl Sink) -> Result<(), Fault> {
+pub(crate) fn read(
+    text: &mut Text,
+    options: &Csv,
+    known: &Columns,
+    sink: &mut impl Sink,
+) -> Result<(), Fault> {
     let mut options = options.clone();
     for _ in 0..options.skip_rows.unwrap_or(0) {
         let length = first_line(text)?;
@@ -70,7 +75,9 @@ fn first_line(text: &mut Text) -> Result<usize, Fault> {
     loop {
         let rest = text.rest();
         match rest.find(['\n', '\r']) {
-            Some(end) if end + 1 < rest.len() => return Ok(end + if rest[end..].starts_with("\r\n") { 2 } else { 1 }),
+            Some(end) if end + 1 < rest.len() => {
+                return Ok(end + if rest[end..].starts_with("\r\n") { 2 } else { 1 });
+            }
             _ if text.ended() => return Ok(rest.len()),
             _ => text.extend()?,
         }
@@ -84,25 +91,34 @@ struct RowReader {
 }
 
 impl RowReader {
-    /// Says whether the record was a row. A blank one is not, nor is the header again, as in files that were joined.
+    /// Says whether the record was a row. A blank one is not, nor is the header again, as in files
+    /// that were joined.
     fn put(&self, record: &str, fields: &[Field], sink: &mut impl Sink) -> Result<bool, Fault> {
         let Shape { syntax, names, .. } = &self.shape;
         let values = || fields.iter().map(|field| syntax.value(record, field));
         let repeats_header = || {
             let mut pairs = values().zip(names);
-            fields.len() >= names.len() && pairs.all(|(value, name)| value.trim_start_matches('\u{feff}') == name)
+            fields.len() >= names.len()
+                && pairs.all(|(value, name)| value.trim_start_matches('\u{feff}') == name)
         };
         if values().all(|value| value.trim().is_empty()) || (names.len() > 1 && repeats_header()) {
             return Ok(false);
         }
         let is_cut_off = fields.len() < names.len() && !record.ends_with(['\n', '\r']);
-        let is_ragged = fields.len() < names.len() || values().skip(names.len()).any(|value| !value.trim().is_empty());
+        let is_ragged = fields.len() < names.len()
+            || values().skip(names.len()).any(|value| !value.trim().is_empty());
         if is_cut_off || (is_ragged && !self.options.permissive) {
             let remedy = match is_cut_off {
                 true => "the file seems to be cut off",
-                false => "check `sep` and `skipRows`, or take such rows with `mode => 'PERMISSIVE'`",
+                false => {
+                    "check `sep` and `skipRows`, or take such rows with `mode => 'PERMISSIVE'`"
+                }
             };
-            return Err(Fault::new(format!("expected {} fields, found {}; {remedy}", names.len(), fields.len())));
+            return Err(Fault::new(format!(
+                "expected {} fields, found {}; {remedy}",
+                names.len(),
+                fields.len()
+            )));
         }
         for (index, value) in values().enumerate() {
             let value = if self.options.trim_start { value.trim_start() } else { &value };
@@ -120,7 +136,8 @@ impl RowReader {
 
     fn put_cell(&self, slot: Slot, written: &str, sink: &mut impl Sink) -> Result<(), Fault> {
         match self.options.decimal_mark.filter(|_| numbers::may_have_marks(written.trim())) {
-            Some(mark) => sink.cell(slot, Cell::Marked { written, plain: mark.plain(written.trim()).as_deref() }),
+            Some(mark) => sink
+                .cell(slot, Cell::Marked { written, plain: mark.plain(written.trim()).as_deref() }),
             None => sink.cell(slot, Cell::Text(written)),
         }
     }

@@ -1,7 +1,8 @@
 //! Numbers with a decimal comma, and with their thousands set apart.
 //!
-//! `1.200` is 1.2 in London and 1200 in Berlin. `decimalSeparator` says which is meant. Without it numbers are read
-//! as SQL writes them, and a [`Watch`](super::Watch) looks out for signs that the file means otherwise.
+//! `1.200` is 1.2 in London and 1200 in Berlin. `decimalSeparator` says which is meant. Without it
+//! numbers are read as SQL writes them, and a [`Watch`](super::Watch) looks out for signs that the
+//! file means otherwise.
 
 /// What may part thousands, besides the mark that is not the decimal one.
 const GAPS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
@@ -18,14 +19,18 @@ impl Mark {
     pub(crate) fn plain(self, text: &str) -> Option<String> {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+        let (mantissa, exponent) =
+            unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
         let (whole, fraction) = mantissa.split_once(mark).unwrap_or((mantissa, ""));
 
-        let groups: Vec<&str> = whole.split(|letter| letter == other || GAPS.contains(&letter)).collect();
+        let groups: Vec<&str> =
+            whole.split(|letter| letter == other || GAPS.contains(&letter)).collect();
         let is_grouped_well = match groups[..] {
             [] | [_] => true,
             [first, ref others @ ..] => {
-                (1..=3).contains(&first.len()) && !first.starts_with('0') && others.iter().all(|group| group.len() == 3)
+                (1..=3).contains(&first.len())
+                    && !first.starts_with('0')
+                    && others.iter().all(|group| group.len() == 3)
             }
         };
         if !is_grouped_well || !groups.iter().chain([&fraction]).all(|part| is_digits(part)) {

@@ -1,6 +1,7 @@
 //! Works out, from the start of a CSV file, what parts its fields and where its header is.
 //!
-//! A guess is made only where the file leaves one reading. Otherwise the error names the option that settles it.
+//! A guess is made only where the file leaves one reading. Otherwise the error names the option
+//! that settles it.
 
 use itertools::Itertools;
 
@@ -41,13 +42,20 @@ struct Record {
 pub(super) fn shape(text: &Text, options: &Csv, known: &Columns) -> Result<Option<Shape>, Fault> {
     let separators = options.separator.as_deref().map_or(SEPARATORS.to_vec(), |given| vec![given]);
     let read = |separator: &str, escape| {
-        let syntax = Syntax { separator: separator.into(), quote: options.quote, escape, comment: options.comment };
+        let syntax = Syntax {
+            separator: separator.into(),
+            quote: options.quote,
+            escape,
+            comment: options.comment,
+        };
         Reading::new(text, syntax, options, known)
     };
     let readings = separators.iter().map(|separator| match read(separator, options.escape) {
         // Spark writes `\"` for a quote, and most other programs `""`.
         doubled if doubled.malformed && options.escape.is_none() => {
-            Some(read(separator, Some(b'\\'))).filter(|escaped| !escaped.malformed).unwrap_or(doubled)
+            Some(read(separator, Some(b'\\')))
+                .filter(|escaped| !escaped.malformed)
+                .unwrap_or(doubled)
         }
         reading => reading,
     });
@@ -61,7 +69,10 @@ pub(super) fn shape(text: &Text, options: &Csv, known: &Columns) -> Result<Optio
         && rank(one).1
     {
         let (one, other) = (&one.syntax.separator, &other.syntax.separator);
-        return Err(Fault::new(format!("both {one:?} and {other:?} could part its fields; say which with `sep`")).at(1));
+        return Err(Fault::new(format!(
+            "both {one:?} and {other:?} could part its fields; say which with `sep`"
+        ))
+        .at(1));
     }
     let Reading { syntax, records, malformed, top } = best.swap_remove(0);
     let Some(first) = records.get(top) else {
@@ -70,16 +81,22 @@ pub(super) fn shape(text: &Text, options: &Csv, known: &Columns) -> Result<Optio
     };
     if options.header == Some(false) {
         let declared = known.declared_names();
-        let names =
-            if declared.is_empty() { (0..first.cells.len()).map(|i| format!("_c{i}")).collect() } else { declared };
+        let names = if declared.is_empty() {
+            (0..first.cells.len()).map(|i| format!("_c{i}")).collect()
+        } else {
+            declared
+        };
         return Ok(Some(Shape { syntax, names, preamble: first.bytes.start }));
     }
-    let names = names(first, options, known).map_err(|fault| fault.at(text.line(first.bytes.start)))?;
+    let names =
+        names(first, options, known).map_err(|fault| fault.at(text.line(first.bytes.start)))?;
     Ok(Some(Shape { syntax, names, preamble: first.bytes.end }))
 }
 
 fn names(header: &Record, options: &Csv, known: &Columns) -> Result<Vec<String>, Fault> {
-    let name = |(index, cell): (usize, &String)| if cell.is_empty() { format!("_c{index}") } else { cell.clone() };
+    let name = |(index, cell): (usize, &String)| {
+        if cell.is_empty() { format!("_c{index}") } else { cell.clone() }
+    };
     let names: Vec<String> = header.cells[..header.width()].iter().enumerate().map(name).collect();
     if let Some(twice) = names.iter().duplicates_by(|name| name.to_lowercase()).next() {
         return Err(Fault::new(format!(
@@ -87,7 +104,9 @@ fn names(header: &Record, options: &Csv, known: &Columns) -> Result<Vec<String>,
         )));
     }
     if options.header.is_none() && names.iter().all(|name| is_typed(name)) {
-        return Err(Fault::new("the first row looks like data, not a header; say which it is with `header`"));
+        return Err(Fault::new(
+            "the first row looks like data, not a header; say which it is with `header`",
+        ));
     }
     if header.known_names(known) > 0 || !known.has_seen_files() {
         return Ok(names);
@@ -109,8 +128,14 @@ impl Reading {
             let rest = &text.rest()[at..];
             match syntax.split(rest, text.ended(), &mut fields) {
                 Split::Record(length) if records.len() < SAMPLED_RECORDS => {
-                    let cells = fields.iter().map(|field| syntax.value(rest, field).trim().to_owned()).collect();
-                    records.extend(Some(Record { cells, bytes: at..at + length }).filter(|record| record.width() > 0));
+                    let cells = fields
+                        .iter()
+                        .map(|field| syntax.value(rest, field).trim().to_owned())
+                        .collect();
+                    records.extend(
+                        Some(Record { cells, bytes: at..at + length })
+                            .filter(|record| record.width() > 0),
+                    );
                     at += length;
                 }
                 split => break matches!(split, Split::Malformed { .. }),
@@ -138,15 +163,24 @@ fn header(records: &[Record], known: &Columns) -> usize {
         return position;
     }
     let widths = records.iter().map(Record::width).counts();
-    let usual = widths.into_iter().max_by_key(|&(width, count)| (count, width)).map_or(0, |(width, _)| width);
+    let usual = widths
+        .into_iter()
+        .max_by_key(|&(width, count)| (count, width))
+        .map_or(0, |(width, _)| width);
     let Some(position) = candidates().position(|record| record.width() >= usual) else { return 0 };
     let (header, rows) = (&records[position], &records[position + 1..]);
     // Only words above a column of numbers or dates tell a header from a row that is too long.
     let holds_values = |column: usize| {
-        let mut cells = rows.iter().filter_map(|row| row.cells.get(column)).filter(|cell| !cell.is_empty()).peekable();
-        cells.peek().is_some() && cells.all(|cell| is_typed(cell) || Mark::Comma.plain(cell).is_some())
+        let mut cells = rows
+            .iter()
+            .filter_map(|row| row.cells.get(column))
+            .filter(|cell| !cell.is_empty())
+            .peekable();
+        cells.peek().is_some()
+            && cells.all(|cell| is_typed(cell) || Mark::Comma.plain(cell).is_some())
     };
-    let is_header = header.cells.iter().all(|cell| !is_typed(cell)) && (0..header.width()).any(holds_values);
+    let is_header =
+        header.cells.iter().all(|cell| !is_typed(cell)) && (0..header.width()).any(holds_values);
     if is_header { position } else { 0 }
 }
 

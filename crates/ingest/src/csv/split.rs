@@ -1,4 +1,5 @@
-//! Cuts CSV text into records. It is strict about quotes, since a lenient reader silently joins rows.
+//! Cuts CSV text into records. It is strict about quotes, since a lenient reader silently joins
+//! rows.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -32,8 +33,7 @@ pub(super) enum Split {
     },
 }
 
-const OPEN_QUOTE: &str =
-    "a quote is never closed; if the file is whole, and quotes mean nothing in it, set `quote => ''`";
+const OPEN_QUOTE: &str = "a quote is never closed; if the file is whole, and quotes mean nothing in it, set `quote => ''`";
 const AFTER_QUOTE: &str = "text follows a closing quote; set `escape` to what escapes a quote, `sep` to what parts \
                            the fields, or `quote => ''` if quotes mean nothing";
 
@@ -51,11 +51,17 @@ impl Syntax {
         let mut at = 0;
         loop {
             // `a, "b, c"` is common enough, and no one means its quotes as text.
-            let padding = |from: usize| bytes[from..].iter().take_while(|&&b| b == b' ' && separator != b" ").count();
+            let padding = |from: usize| {
+                bytes[from..].iter().take_while(|&&b| b == b' ' && separator != b" ").count()
+            };
             let opening = at + padding(at);
             if let Some(quote) = self.quote.filter(|quote| bytes.get(opening) == Some(quote)) {
                 let Some(field) = self.quoted(bytes, opening + 1, quote) else {
-                    return if ended { Split::Malformed { offset: opening, why: OPEN_QUOTE } } else { Split::Short };
+                    return if ended {
+                        Split::Malformed { offset: opening, why: OPEN_QUOTE }
+                    } else {
+                        Split::Short
+                    };
                 };
                 at = field.range.end + 1;
                 at += padding(at);
@@ -74,17 +80,21 @@ impl Syntax {
         }
     }
 
-    /// A field's text, without its quotes and escapes. Line breaks within it become `\n`, however the file was saved.
+    /// A field's text, without its quotes and escapes. Line breaks within it become `\n`, however
+    /// the file was saved.
     pub(super) fn value<'a>(&self, text: &'a str, field: &Field) -> Cow<'a, str> {
         let raw = &text[field.range.clone()];
         if !field.encoded {
             return raw.into();
         }
-        let is_special = |letter: char| [self.quote, self.escape].contains(&Some(letter as u8)) && letter.is_ascii();
+        let is_special = |letter: char| {
+            [self.quote, self.escape].contains(&Some(letter as u8)) && letter.is_ascii()
+        };
         let (mut value, mut letters) = (String::with_capacity(raw.len()), raw.chars().peekable());
         while let Some(letter) = letters.next() {
-            let stands_for_next =
-                |&next: &char| (is_special(letter) && is_special(next)) || (letter, next) == ('\r', '\n');
+            let stands_for_next = |&next: &char| {
+                (is_special(letter) && is_special(next)) || (letter, next) == ('\r', '\n')
+            };
             value.push(letters.next_if(stands_for_next).unwrap_or(letter));
         }
         value.into()

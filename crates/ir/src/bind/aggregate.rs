@@ -4,7 +4,8 @@
 
 use arrow::datatypes::DataType::{self, Binary, Boolean, Decimal128, Float64, Int64, Utf8View};
 use atoll_scalar::{
-    Column, Dialect, Op, Result, Scalar, SqlError, apply, cast_in, comparable, condition, field, list_type,
+    Column, Dialect, Op, Result, Scalar, SqlError, apply, cast_in, comparable, condition, field,
+    list_type,
 };
 use datafusion_common::ScalarValue;
 
@@ -25,7 +26,12 @@ pub(super) trait Aggregation {
 
     /// An aggregate as a value of each row, over all the rows or over those that share a value with
     /// it. None if rows have different frames.
-    fn total(&mut self, call: AggregateCall, sharing: Option<Scalar>, result: Column) -> Option<Scalar>;
+    fn total(
+        &mut self,
+        call: AggregateCall,
+        sharing: Option<Scalar>,
+        result: Column,
+    ) -> Option<Scalar>;
 
     /// The value on the first or last row. All calls with the same `keep` take their values from
     /// the same row.
@@ -51,11 +57,20 @@ impl Lowering<'_> {
             return Ok(own);
         }
         if self.dialect == Dialect::Hive && matches!(name, "variance" | "stddev" | "std") {
-            return Err(SqlError::new(format!("`{name}` is of a population on Hive, but of a sample on Spark"))
-                .with_help("write `var_pop`, `var_samp`, `stddev_pop` or `stddev_samp`"));
+            return Err(SqlError::new(format!(
+                "`{name}` is of a population on Hive, but of a sample on Spark"
+            ))
+            .with_help("write `var_pop`, `var_samp`, `stddev_pop` or `stddev_samp`"));
         }
-        let ordered =
-            ["percentile_cont", "percentile_disc", "mode", "listagg", "string_agg", "array_agg", "collect_list"];
+        let ordered = [
+            "percentile_cont",
+            "percentile_disc",
+            "mode",
+            "listagg",
+            "string_agg",
+            "array_agg",
+            "collect_list",
+        ];
         if !self.order.is_empty() && !ordered.contains(&name) {
             return Err(SqlError::new(format!("`{name}` takes no ORDER BY")));
         }
@@ -63,10 +78,16 @@ impl Lowering<'_> {
             ("count", []) if self.call.distinct => return Err(self.wrong("columns to count")),
             ("count", []) => self.count(None),
             ("count", [value]) => self.count(Some(value.clone())),
-            ("count" | "regr_count", [_, _, ..]) => self.count(Some(only_if(none_null(&args), tuple(args.clone())))),
-            ("count_if", [test]) => self.count(Some(only_if(condition(test.clone())?, Scalar::boolean(true)))),
+            ("count" | "regr_count", [_, _, ..]) => {
+                self.count(Some(only_if(none_null(&args), tuple(args.clone()))))
+            }
+            ("count_if", [test]) => {
+                self.count(Some(only_if(condition(test.clone())?, Scalar::boolean(true))))
+            }
             ("sum" | "try_sum", [value]) if is_interval(value) => self.interval_sum(value)?,
-            ("avg" | "mean" | "try_avg", [value]) if is_interval(value) && self.dialect != Dialect::Trino => {
+            ("avg" | "mean" | "try_avg", [value])
+                if is_interval(value) && self.dialect != Dialect::Trino =>
+            {
                 self.interval_average(value)?
             }
             ("sum", [value]) => self.sum(self.number(value)?),
@@ -77,15 +98,35 @@ impl Lowering<'_> {
             ("bool_and" | "every", [test]) => self.extreme(Min, condition(test.clone())?)?,
             ("bool_or" | "any" | "some", [test]) => self.extreme(Max, condition(test.clone())?)?,
             ("min_by" | "max_by", [value, by]) => {
-                let pair = only_if(by.clone().is_not_null(), tuple(vec![self.ordered(by)?, value.clone()]));
+                let pair = only_if(
+                    by.clone().is_not_null(),
+                    tuple(vec![self.ordered(by)?, value.clone()]),
+                );
                 let data_type = pair.data_type();
-                field_at(&self.primitive(if name == "min_by" { Min } else { Max }, vec![pair], data_type), 1)
+                field_at(
+                    &self.primitive(
+                        if name == "min_by" { Min } else { Max },
+                        vec![pair],
+                        data_type,
+                    ),
+                    1,
+                )
             }
-            ("first" | "first_value" | "any_value" | "last" | "last_value", [value, flag @ ..]) if flag.len() < 2 => {
+            ("first" | "first_value" | "any_value" | "last" | "last_value", [value, flag @ ..])
+                if flag.len() < 2 =>
+            {
                 let skips = self.call.ignore_nulls || ignores_nulls(name, flag)?;
-                let keep =
-                    Scalar::all(self.filter.clone().into_iter().chain(skips.then(|| value.clone().is_not_null())));
-                self.rows.pick(if name.starts_with("last") { Max } else { Min }, value.clone(), keep)
+                let keep = Scalar::all(
+                    self.filter
+                        .clone()
+                        .into_iter()
+                        .chain(skips.then(|| value.clone().is_not_null())),
+                );
+                self.rows.pick(
+                    if name.starts_with("last") { Max } else { Min },
+                    value.clone(),
+                    keep,
+                )
             }
             ("bit_and" | "bit_or" | "bit_xor", [value]) if value.data_type().is_integer() => {
                 let function = if name == "bit_and" {
@@ -99,7 +140,9 @@ impl Lowering<'_> {
             }
             ("var_samp" | "variance", [_]) => self.statistic(VarSamp, &args)?,
             ("var_pop", [_]) => self.statistic(VarPop, &args)?,
-            ("stddev" | "stddev_samp" | "std", [_]) => apply("sqrt", vec![self.statistic(VarSamp, &args)?])?,
+            ("stddev" | "stddev_samp" | "std", [_]) => {
+                apply("sqrt", vec![self.statistic(VarSamp, &args)?])?
+            }
             ("stddev_pop", [_]) => apply("sqrt", vec![self.statistic(VarPop, &args)?])?,
             ("covar_samp", [_, _]) => self.statistic(CovarSamp, &args)?,
             ("covar_pop", [_, _]) => self.statistic(CovarPop, &args)?,
@@ -111,7 +154,9 @@ impl Lowering<'_> {
             ("percentile", [value, fraction]) => self.percentile(value, fraction)?,
             ("percentile_cont" | "percentile_disc", [fraction]) => self.within_group(fraction)?,
             ("collect_list" | "array_agg", [value]) => self.collect(value.clone())?,
-            ("collect_set", [value]) => apply("array_distinct", vec![self.sorted(comparable(value.clone()))])?,
+            ("collect_set", [value]) => {
+                apply("array_distinct", vec![self.sorted(comparable(value.clone()))])?
+            }
             ("listagg" | "string_agg", [value, separator @ ..]) if separator.len() < 2 => {
                 self.joined(value, separator.first())?
             }
@@ -139,18 +184,27 @@ impl Lowering<'_> {
             let first = if args.is_empty() { Scalar::boolean(true) } else { args.remove(0) };
             args.insert(0, only_if(filter.clone(), first));
         }
-        self.rows.aggregate(function.of(args), distinct, Column::new(label.to_lowercase(), data_type))
+        self.rows.aggregate(
+            function.of(args),
+            distinct,
+            Column::new(label.to_lowercase(), data_type),
+        )
     }
 
     pub(super) fn count(&mut self, value: Option<Scalar>) -> Scalar {
-        let value = value.filter(|value| self.call.distinct || !matches!(value, Scalar::Literal(v) if !v.is_null()));
-        let typed = |value: Scalar| if value.data_type().is_null() { value.cast(&Boolean) } else { value };
+        let value = value.filter(|value| {
+            self.call.distinct || !matches!(value, Scalar::Literal(v) if !v.is_null())
+        });
+        let typed =
+            |value: Scalar| if value.data_type().is_null() { value.cast(&Boolean) } else { value };
         self.primitive(Count, value.map(typed).into_iter().collect(), Int64)
     }
 
     pub(super) fn number(&self, value: &Scalar) -> Result<Scalar> {
         match value.data_type() {
-            Utf8View if self.dialect == Dialect::Hive => cast_in(self.dialect, Op::Cast, value.clone(), &Float64),
+            Utf8View if self.dialect == Dialect::Hive => {
+                cast_in(self.dialect, Op::Cast, value.clone(), &Float64)
+            }
             Utf8View | DataType::Null | DataType::Float32 => Ok(value.clone().cast(&Float64)),
             data_type if data_type.is_numeric() => Ok(value.clone()),
             _ => Err(self.wrong("a number")),
@@ -178,7 +232,8 @@ impl Lowering<'_> {
     /// so no division fails.
     pub(super) fn average(&mut self, value: Scalar) -> Scalar {
         let data_type = value.data_type();
-        let widened = if data_type == Int64 { value.clone().cast(&Decimal128(20, 0)) } else { value.clone() };
+        let widened =
+            if data_type == Int64 { value.clone().cast(&Decimal128(20, 0)) } else { value.clone() };
         let (sum, count) = (self.sum(widened), self.count(Some(value)));
         match data_type {
             Decimal128(precision, scale) => {
@@ -193,9 +248,13 @@ impl Lowering<'_> {
     /// the result.
     fn without_overflow(&mut self, value: Scalar) -> Result<Scalar> {
         match value.data_type() {
-            Decimal128(precision, _) if precision > 28 => Err(self.wrong("a decimal of at most 28 digits")),
+            Decimal128(precision, _) if precision > 28 => {
+                Err(self.wrong("a decimal of at most 28 digits"))
+            }
             _ if self.call.name == "try_avg" => Ok(self.average(value)),
-            Int64 => Ok(Scalar::call(Op::TryCast, vec![self.sum(value.cast(&Decimal128(20, 0)))], Int64)),
+            Int64 => {
+                Ok(Scalar::call(Op::TryCast, vec![self.sum(value.cast(&Decimal128(20, 0)))], Int64))
+            }
             _ => Ok(self.sum(value)),
         }
     }
@@ -211,10 +270,14 @@ impl Lowering<'_> {
 
     /// `listagg`, of strings or of BINARY values.
     fn joined(&mut self, value: &Scalar, separator: Option<&Scalar>) -> Result<Scalar> {
-        let (data_type, join) =
-            if value.data_type() == Binary { (Binary, "_join_bytes") } else { (Utf8View, "array_join") };
+        let (data_type, join) = if value.data_type() == Binary {
+            (Binary, "_join_bytes")
+        } else {
+            (Utf8View, "array_join")
+        };
         let nothing = Scalar::string("").cast(&data_type);
-        let separator = separator.map_or(nothing.clone(), |given| given.clone().cast(&data_type).or_else(nothing));
+        let separator = separator
+            .map_or(nothing.clone(), |given| given.clone().cast(&data_type).or_else(nothing));
         let values = self.collect(value.clone().cast(&data_type))?;
         let any = apply(">", vec![apply("size", vec![values.clone()])?, Scalar::bigint(0)])?;
         Ok(only_if(any, apply(join, vec![values, separator.fold()])?))
@@ -230,14 +293,17 @@ impl Lowering<'_> {
         match (self.call.distinct, self.order.is_empty()) {
             (true, true) => return Ok(self.sorted(value)),
             (true, false) => {
-                return Err(SqlError::new("with DISTINCT, the values can be ordered only by themselves"));
+                return Err(SqlError::new(
+                    "with DISTINCT, the values can be ordered only by themselves",
+                ));
             }
             _ => {}
         }
         match self.rows.position(&self.order) {
-            Some(position) => {
-                field(self.sorted(only_if(value.clone().is_not_null(), tuple(vec![position, value]))), "col2")
-            }
+            Some(position) => field(
+                self.sorted(only_if(value.clone().is_not_null(), tuple(vec![position, value]))),
+                "col2",
+            ),
             None => Ok(self.sorted(value)),
         }
     }
@@ -269,6 +335,10 @@ impl Lowering<'_> {
     fn total_length(&mut self, interval: &Scalar) -> Result<Scalar> {
         let length = length(interval)?;
         let narrowing = if self.call.name.starts_with("try_") { Op::TryCast } else { Op::Cast };
-        Ok(Scalar::call(narrowing, vec![self.sum(length.clone().cast(&Decimal128(20, 0)))], length.data_type()))
+        Ok(Scalar::call(
+            narrowing,
+            vec![self.sum(length.clone().cast(&Decimal128(20, 0)))],
+            length.data_type(),
+        ))
     }
 }

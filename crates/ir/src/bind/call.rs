@@ -2,8 +2,8 @@
 
 use atoll_scalar::{Result, Scalar, SqlError};
 use sqlparser::ast::{
-    self, DuplicateTreatment, Expr, FunctionArg, FunctionArgumentClause, FunctionArguments, NullTreatment, ObjectName,
-    OrderByExpr,
+    self, DuplicateTreatment, Expr, FunctionArg, FunctionArgumentClause, FunctionArguments,
+    NullTreatment, ObjectName, OrderByExpr,
 };
 
 use super::unsupported;
@@ -49,6 +49,9 @@ impl<'q> Call<'q> {
 }
 
 pub(super) fn wrong_arguments(name: &str, expected: &str, args: &[Scalar]) -> SqlError {
-    let given: Vec<_> = args.iter().map(|arg| atoll_scalar::type_name(&arg.data_type(), Default::default())).collect();
+    let given: Vec<_> = args
+        .iter()
+        .map(|arg| atoll_scalar::type_name(&arg.data_type(), Default::default()))
+        .collect();
     SqlError::new(format!("`{name}` takes {expected}, but was given ({})", given.join(", ")))
 }

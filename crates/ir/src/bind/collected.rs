@@ -54,7 +54,9 @@ impl Aggregates {
 
 impl Aggregation for Aggregates {
     fn aggregate(&mut self, call: AggregateCall, distinct: bool, result: Column) -> Scalar {
-        if let Some((known, ..)) = self.calls.iter().find(|(_, other, same)| *other == call && *same == distinct) {
+        if let Some((known, ..)) =
+            self.calls.iter().find(|(_, other, same)| *other == call && *same == distinct)
+        {
             return known.scalar();
         }
         self.calls.push((result.clone(), call, distinct));
@@ -69,11 +71,19 @@ impl Aggregation for Aggregates {
         self.positions.iter().find(|(_, known)| *known == order).map(|(column, _)| column.scalar())
     }
 
-    fn total(&mut self, call: AggregateCall, sharing: Option<Scalar>, result: Column) -> Option<Scalar> {
+    fn total(
+        &mut self,
+        call: AggregateCall,
+        sharing: Option<Scalar>,
+        result: Column,
+    ) -> Option<Scalar> {
         if self.totals.iter().all(|(_, by, known)| (by, known) != (&sharing, &call)) {
             self.totals.push((result, sharing.clone(), call.clone()));
         }
-        self.totals.iter().find(|(_, by, known)| (by, known) == (&sharing, &call)).map(|(column, ..)| column.scalar())
+        self.totals
+            .iter()
+            .find(|(_, by, known)| (by, known) == (&sharing, &call))
+            .map(|(column, ..)| column.scalar())
     }
 
     fn pick(&mut self, function: AggregateFunction, value: Scalar, keep: Scalar) -> Scalar {

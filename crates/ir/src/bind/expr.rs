@@ -72,7 +72,11 @@ impl<'s> ExprScope<'s, '_> {
     }
 
     /// Binds a part of an expression under other rules.
-    pub(super) fn inside<T>(&mut self, clause: Clause, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn inside<T>(
+        &mut self,
+        clause: Clause,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let around = (self.clause, self.prefer);
         (self.clause, self.prefer) = (clause, Prefer::Columns);
         let bound = bind(self);
@@ -87,7 +91,10 @@ impl<'s> ExprScope<'s, '_> {
             return Ok(Some(found));
         }
         if let Some(found) = resolve(self.fields, parts)? {
-            found.columns().into_iter().for_each(|column| self.pending.mention(column, span(parts)));
+            found
+                .columns()
+                .into_iter()
+                .for_each(|column| self.pending.mention(column, span(parts)));
             return Ok(Some(found));
         }
         if let Some(found) = self.alias(parts)? {
@@ -98,17 +105,36 @@ impl<'s> ExprScope<'s, '_> {
                 return Ok(Some(found));
             }
         }
-        let is_function = |name: &str| ["current_date", "current_timestamp"].iter().any(|f| same_name(f, name));
+        let is_function =
+            |name: &str| ["current_date", "current_timestamp"].iter().any(|f| same_name(f, name));
         match parts {
             [only] if only.quote_style.is_none() && is_function(&only.value) => Ok(None),
-            [only] if same_name(&only.value, "grouping__id") && !matches!(self.clause, Clause::Row(_)) => {
+            [only]
+                if same_name(&only.value, "grouping__id")
+                    && !matches!(self.clause, Clause::Row(_)) =>
+            {
                 let name = "grouping_id".into();
-                let call = Call { name, args: &[], distinct: false, filter: None, ignore_nulls: false, order: &[] };
+                let call = Call {
+                    name,
+                    args: &[],
+                    distinct: false,
+                    filter: None,
+                    ignore_nulls: false,
+                    order: &[],
+                };
                 self.aggregate(&call).map(Some)
             }
             _ => {
-                let outer = self.binder.outer.iter().flatten().filter(|_| parts.len() > 1 || self.fields.is_empty());
-                Err(unknown_column(&self.fields.iter().chain(outer).cloned().collect::<Vec<_>>(), parts))
+                let outer = self
+                    .binder
+                    .outer
+                    .iter()
+                    .flatten()
+                    .filter(|_| parts.len() > 1 || self.fields.is_empty());
+                Err(unknown_column(
+                    &self.fields.iter().chain(outer).cloned().collect::<Vec<_>>(),
+                    parts,
+                ))
             }
         }
     }
@@ -118,15 +144,22 @@ impl<'s> ExprScope<'s, '_> {
         if !path.is_empty() && self.fields.iter().any(|field| field.is_in(&parts[..1])) {
             return Ok(None);
         }
-        let mut found = self.aliases.iter().filter(|(name, _)| same_name(name, &first.value)).map(|(_, value)| value);
+        let mut found = self
+            .aliases
+            .iter()
+            .filter(|(name, _)| same_name(name, &first.value))
+            .map(|(_, value)| value);
         let Some(value) = found.next() else { return Ok(None) };
         if found.any(|other| other != value) {
-            return Err(
-                SqlError::new(format!("the select list has two columns named `{}`", first.value)).at(first.span)
-            );
+            return Err(SqlError::new(format!(
+                "the select list has two columns named `{}`",
+                first.value
+            ))
+            .at(first.span));
         }
         if matches!(self.clause, Clause::Row(_)) && self.pending.is_grouped(value) {
-            let message = format!("`{}` is an aggregate or a window, which cannot be used here", first.value);
+            let message =
+                format!("`{}` is an aggregate or a window, which cannot be used here", first.value);
             return Err(SqlError::new(message).at(first.span));
         }
         descend(value.clone(), path).map(Some)
@@ -134,25 +167,36 @@ impl<'s> ExprScope<'s, '_> {
 
     fn function(&mut self, function: &ast::Function) -> Result<Option<Scalar>> {
         let Some(name) = Call::name_of(&function.name) else { return Ok(None) };
-        let misplaced =
-            |what: &str, clause: &str| SqlError::new(format!("the {what} `{name}` cannot be used in {clause}"));
+        let misplaced = |what: &str, clause: &str| {
+            SqlError::new(format!("the {what} `{name}` cannot be used in {clause}"))
+        };
         let bound = match (&function.over, self.clause) {
-            (Some(_), Clause::Row(clause) | Clause::Group(clause)) => Err(misplaced("window function", clause)),
-            (Some(over), Clause::Result) => Call::new(function).and_then(|call| self.window(&call, over)),
+            (Some(_), Clause::Row(clause) | Clause::Group(clause)) => {
+                Err(misplaced("window function", clause))
+            }
+            (Some(over), Clause::Result) => {
+                Call::new(function).and_then(|call| self.window(&call, over))
+            }
             (None, _) if name == "window" => match &self.pending.time_window {
-                Some((call, column)) if same_name(&call.to_string(), &function.to_string()) => Ok(column.scalar()),
-                _ => Err(SqlError::new("`window` must be a key of GROUP BY, and a query can have one")),
+                Some((call, column)) if same_name(&call.to_string(), &function.to_string()) => {
+                    Ok(column.scalar())
+                }
+                _ => Err(SqlError::new(
+                    "`window` must be a key of GROUP BY, and a query can have one",
+                )),
             },
             (None, _) if function_names::is_window_function(&name) => {
                 Err(SqlError::new(format!("`{name}` needs an OVER clause")))
             }
-            (None, _) if function_names::is_generator(&name) => {
-                Err(SqlError::new(format!("`{name}` must be a whole item of the select list, or a LATERAL VIEW")))
-            }
+            (None, _) if function_names::is_generator(&name) => Err(SqlError::new(format!(
+                "`{name}` must be a whole item of the select list, or a LATERAL VIEW"
+            ))),
             (None, _) if !function_names::is_aggregate(&name, self.binder.session.dialect) => {
                 return function_names::refuse_approximate(&name, function).map(|()| None);
             }
-            (None, Clause::Row(clause)) => self.outer_aggregate(function).ok_or_else(|| misplaced("aggregate", clause)),
+            (None, Clause::Row(clause)) => {
+                self.outer_aggregate(function).ok_or_else(|| misplaced("aggregate", clause))
+            }
             (None, _) => Call::new(function).and_then(|call| self.aggregate(&call)),
         };
         bound.map(Some).map_err(|error| error.at(function.name.span()))
@@ -170,10 +214,17 @@ impl Scope for ExprScope<'_, '_> {
     }
 
     fn expand(&mut self, qualifier: Option<&ObjectName>) -> Result<Vec<(String, Scalar)>> {
-        let parts: Vec<_> = qualifier.iter().flat_map(|name| &name.0).filter_map(|p| p.as_ident().cloned()).collect();
-        let chosen =
-            self.fields.iter().filter(|field| if parts.is_empty() { !field.hidden } else { field.is_in(&parts) });
-        let columns: Vec<_> = chosen.map(|field| (field.name.clone(), field.column.scalar())).collect();
+        let parts: Vec<_> = qualifier
+            .iter()
+            .flat_map(|name| &name.0)
+            .filter_map(|p| p.as_ident().cloned())
+            .collect();
+        let chosen = self
+            .fields
+            .iter()
+            .filter(|field| if parts.is_empty() { !field.hidden } else { field.is_in(&parts) });
+        let columns: Vec<_> =
+            chosen.map(|field| (field.name.clone(), field.column.scalar())).collect();
         if !columns.is_empty() {
             return Ok(columns);
         }
@@ -181,8 +232,9 @@ impl Scope for ExprScope<'_, '_> {
             return Err(SqlError::new("`*` needs a FROM clause"));
         }
         let value = self.name(&parts)?.ok_or_else(|| unknown_column(self.fields, &parts))?;
-        struct_fields(&value)
-            .ok_or_else(|| SqlError::new("only a table or a struct can be expanded by `.*`").at(span(&parts)))
+        struct_fields(&value).ok_or_else(|| {
+            SqlError::new("only a table or a struct can be expanded by `.*`").at(span(&parts))
+        })
     }
 }
 
@@ -193,12 +245,15 @@ impl ExprScope<'_, '_> {
         for arg in args {
             match arg {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => bound.push(self.bind(expr)?),
-                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if name == "count" && args.len() == 1 => {}
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard)
+                    if name == "count" && args.len() == 1 => {}
                 FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) => {
                     bound.extend(self.expand(Some(table))?.into_iter().map(|(_, value)| value));
                 }
                 other => {
-                    return Err(SqlError::new(format!("`{name}` does not take the argument `{other}`")));
+                    return Err(SqlError::new(format!(
+                        "`{name}` does not take the argument `{other}`"
+                    )));
                 }
             }
         }

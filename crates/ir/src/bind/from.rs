@@ -1,7 +1,9 @@
 //! FROM: tables, derived tables, table functions and joins.
 
 use arrow::datatypes::Schema;
-use atoll_scalar::{Column, Dialect, Result, Scalar, SqlError, apply_in, common_type, pad_to_compare};
+use atoll_scalar::{
+    Column, Dialect, Result, Scalar, SqlError, apply_in, common_type, pad_to_compare,
+};
 use recursive::recursive;
 use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, ObjectName, Spanned, TableFactor};
 
@@ -25,14 +27,22 @@ impl Binder<'_> {
     /// left side is padded.
     #[recursive]
     fn joins(&mut self, before: Option<Relation>, item: &ast::TableWithJoins) -> Result<Relation> {
-        let pads_left =
-            |join: &ast::Join| matches!(join.join_operator, JoinOperator::RightOuter(_) | JoinOperator::FullOuter(_));
+        let pads_left = |join: &ast::Join| {
+            matches!(join.join_operator, JoinOperator::RightOuter(_) | JoinOperator::FullOuter(_))
+        };
         let mut left = match before {
-            Some(before) if self.session.dialect == Dialect::Trino && item.joins.iter().any(pads_left) => {
-                let nested = TableFactor::NestedJoin { table_with_joins: Box::new(item.clone()), alias: None };
+            Some(before)
+                if self.session.dialect == Dialect::Trino && item.joins.iter().any(pads_left) =>
+            {
+                let nested = TableFactor::NestedJoin {
+                    table_with_joins: Box::new(item.clone()),
+                    alias: None,
+                };
                 return self.join(before, &nested, &JoinOperator::CrossJoin(JoinConstraint::None));
             }
-            Some(before) => self.join(before, &item.relation, &JoinOperator::CrossJoin(JoinConstraint::None))?,
+            Some(before) => {
+                self.join(before, &item.relation, &JoinOperator::CrossJoin(JoinConstraint::None))?
+            }
             None => self.factor(&item.relation, &[])?,
         };
         for join in &item.joins {
@@ -41,7 +51,12 @@ impl Binder<'_> {
         Ok(left)
     }
 
-    fn join(&mut self, left: Relation, factor: &TableFactor, operator: &JoinOperator) -> Result<Relation> {
+    fn join(
+        &mut self,
+        left: Relation,
+        factor: &TableFactor,
+        operator: &JoinOperator,
+    ) -> Result<Relation> {
         use JoinOperator::*;
         let (kind, constraint) = match operator {
             Inner(on) | CrossJoin(on) => (JoinKind::Inner, on),
@@ -51,14 +66,21 @@ impl Binder<'_> {
             LeftAnti(on) => (JoinKind::Anti, on),
             _ => return Err(unsupported("this kind of join").at(factor.span())),
         };
-        if let (LeftOuter(JoinConstraint::On(ast::Expr::Value(on))), Some((args, with_ordinality, alias))) =
-            (operator, self.as_unnest(factor))
+        if let (
+            LeftOuter(JoinConstraint::On(ast::Expr::Value(on))),
+            Some((args, with_ordinality, alias)),
+        ) = (operator, self.as_unnest(factor))
             && on.value == ast::Value::Boolean(true)
         {
-            let right = self.within(&left.fields, |binder| binder.unnest(args, with_ordinality, true));
+            let right =
+                self.within(&left.fields, |binder| binder.unnest(args, with_ordinality, true));
             let right = right.map_err(|error| error.at(factor.span()))?.aliased(alias)?;
             let rel = dependent_join(&left.rel, JoinKind::Inner, &right.rel, Vec::new())?;
-            return Ok(Relation { rel, fields: [left.fields, right.fields].concat(), order: Vec::new() });
+            return Ok(Relation {
+                rel,
+                fields: [left.fields, right.fields].concat(),
+                order: Vec::new(),
+            });
         }
         let swapped = matches!(operator, RightOuter(_));
         let mut right = self.factor(factor, &left.fields)?;
@@ -67,13 +89,15 @@ impl Binder<'_> {
         let shared = match constraint {
             JoinConstraint::Using(names) => names.iter().map(last_part).collect::<Result<_>>()?,
             JoinConstraint::Natural => {
-                let in_both =
-                    left.visible().filter(|own| right.visible().any(|other| same_name(&own.name, &other.name)));
+                let in_both = left
+                    .visible()
+                    .filter(|own| right.visible().any(|other| same_name(&own.name, &other.name)));
                 in_both.map(|field| Ident::new(&field.name)).collect()
             }
             JoinConstraint::On(_) | JoinConstraint::None => Vec::new(),
         };
-        let pairs = shared.iter().map(|name| Ok((column_of(&left, name)?, column_of(&right, name)?)));
+        let pairs =
+            shared.iter().map(|name| Ok((column_of(&left, name)?, column_of(&right, name)?)));
         let pairs = pairs.collect::<Result<Vec<_>>>()?;
         let equal = pairs.iter().map(|(a, b)| {
             apply_in(self.session.dialect, "=", pad_to_compare(vec![a.scalar(), b.scalar()])?)
@@ -83,18 +107,23 @@ impl Binder<'_> {
 
         let (mut left_rel, mut pending) = (left.rel, Pending::default());
         if let JoinConstraint::On(on) = constraint {
-            conditions = self.scope(&fields, &mut pending, Clause::Row("ON")).condition(on)?.conjuncts();
+            conditions =
+                self.scope(&fields, &mut pending, Clause::Row("ON")).condition(on)?.conjuncts();
         }
         // A subquery in ON is computed on the side that it reads; one that reads both, after an
         // inner join.
         let (mut after, mut own) = (Vec::new(), Vec::new());
         for condition in conditions {
             let reads = pending.placeholder_inputs(&condition);
-            match [&left_rel, &right.rel].map(|side| reads.iter().any(|column| side.columns().contains(column))) {
+            match [&left_rel, &right.rel]
+                .map(|side| reads.iter().any(|column| side.columns().contains(column)))
+            {
                 [true, true] if kind == JoinKind::Inner => after.push(condition),
                 [true, true] => {
-                    return Err(unsupported("a subquery that reads both sides of an outer, semi or anti join")
-                        .at(factor.span()));
+                    return Err(unsupported(
+                        "a subquery that reads both sides of an outer, semi or anti join",
+                    )
+                    .at(factor.span()));
                 }
                 [true, false] => {
                     left_rel = pending.provide(&left_rel, [&condition])?;
@@ -107,10 +136,13 @@ impl Binder<'_> {
             }
         }
 
-        let lateral = free_columns(&right.rel).iter().any(|column| left_rel.columns().contains(column));
+        let lateral =
+            free_columns(&right.rel).iter().any(|column| left_rel.columns().contains(column));
         let mut rel = match (lateral, swapped || kind == JoinKind::Full) {
             (true, true) => {
-                return Err(unsupported("a RIGHT or FULL join to a LATERAL query").at(factor.span()));
+                return Err(
+                    unsupported("a RIGHT or FULL join to a LATERAL query").at(factor.span())
+                );
             }
             (true, false) => dependent_join(&left_rel, kind.clone(), &right.rel, own)?,
             (false, _) if swapped => right.rel.join(kind.clone(), &left_rel, own),
@@ -124,14 +156,21 @@ impl Binder<'_> {
         for (at, (ours, theirs)) in pairs.iter().enumerate() {
             let mut merged = if swapped { theirs.clone() } else { ours.clone() };
             if kind == JoinKind::Full {
-                let data_type = common_type(&[ours.data_type().clone(), theirs.data_type().clone()])?;
-                let value = ours.scalar().cast(&data_type).or_else(theirs.scalar().cast(&data_type));
+                let data_type =
+                    common_type(&[ours.data_type().clone(), theirs.data_type().clone()])?;
+                let value =
+                    ours.scalar().cast(&data_type).or_else(theirs.scalar().cast(&data_type));
                 merged = Column::new(ours.name(), data_type);
                 rel = rel.extend([(merged.clone(), value)]);
             }
-            let name =
-                fields.iter().find(|field| field.column == *ours).map_or(ours.name(), |field| &field.name).to_string();
-            fields.iter_mut().for_each(|field| field.hidden |= field.column == *ours || field.column == *theirs);
+            let name = fields
+                .iter()
+                .find(|field| field.column == *ours)
+                .map_or(ours.name(), |field| &field.name)
+                .to_string();
+            fields
+                .iter_mut()
+                .for_each(|field| field.hidden |= field.column == *ours || field.column == *theirs);
             fields.insert(at, Field::new(&name, merged));
         }
         Ok(Relation { rel, fields, order: Vec::new() })
@@ -140,17 +179,27 @@ impl Binder<'_> {
     /// `beside` is what a LATERAL item may read.
     fn factor(&mut self, factor: &TableFactor, beside: &[Field]) -> Result<Relation> {
         if let Some((args, with_ordinality, alias)) = self.as_unnest(factor) {
-            let relation = self.within(beside, |binder| binder.unnest(args, with_ordinality, false));
+            let relation =
+                self.within(beside, |binder| binder.unnest(args, with_ordinality, false));
             return relation.map_err(|error| error.at(factor.span()))?.aliased(alias);
         }
         let (relation, alias) = match factor {
             TableFactor::Table { with_ordinality: true, .. } => {
-                return Err(unsupported("WITH ORDINALITY, except after Trino's UNNEST,").at(factor.span()));
+                return Err(
+                    unsupported("WITH ORDINALITY, except after Trino's UNNEST,").at(factor.span())
+                );
             }
-            TableFactor::Table { name, alias, args: None, with_hints, .. } if with_hints.is_empty() => {
+            TableFactor::Table { name, alias, args: None, with_hints, .. }
+                if with_hints.is_empty() =>
+            {
                 (self.table(name)?, alias)
             }
-            TableFactor::Table { name, alias, args: Some(ast::TableFunctionArgs { args, .. }), .. }
+            TableFactor::Table {
+                name,
+                alias,
+                args: Some(ast::TableFunctionArgs { args, .. }),
+                ..
+            }
             | TableFactor::Function { name, alias, args, .. } => {
                 (self.within(beside, |binder| binder.table_function(name, args))?, alias)
             }
@@ -158,7 +207,9 @@ impl Binder<'_> {
                 (self.within(beside, |binder| binder.query(subquery))?, alias)
             }
             TableFactor::Derived { subquery, alias, .. } => (self.query(subquery)?, alias),
-            TableFactor::NestedJoin { table_with_joins, alias } => (self.joins(None, table_with_joins)?, alias),
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                (self.joins(None, table_with_joins)?, alias)
+            }
             TableFactor::Pivot {
                 table,
                 aggregate_functions,
@@ -168,12 +219,20 @@ impl Binder<'_> {
                 ..
             } => {
                 let input = self.factor(table, beside)?;
-                (self.pivot(input, aggregate_functions, value_column, values).map_err(|e| e.at(factor.span()))?, alias)
+                (
+                    self.pivot(input, aggregate_functions, value_column, values)
+                        .map_err(|e| e.at(factor.span()))?,
+                    alias,
+                )
             }
             TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
                 let input = self.factor(table, beside)?;
                 let keeps_nulls = *null_inclusion == Some(ast::NullInclusion::IncludeNulls);
-                (self.unpivot(input, name, value, columns, keeps_nulls).map_err(|error| error.at(name.span))?, alias)
+                (
+                    self.unpivot(input, name, value, columns, keeps_nulls)
+                        .map_err(|error| error.at(name.span))?,
+                    alias,
+                )
             }
             _ => return Err(unsupported("this kind of table").at(factor.span())),
         };
@@ -181,7 +240,11 @@ impl Binder<'_> {
     }
 
     /// Binds something that may read these columns of an enclosing query.
-    pub(super) fn within<T>(&mut self, fields: &[Field], bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn within<T>(
+        &mut self,
+        fields: &[Field],
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         self.outer.push(fields.to_vec());
         let bound = bind(self);
         self.outer.pop();
@@ -191,7 +254,8 @@ impl Binder<'_> {
     fn table(&mut self, written: &ObjectName) -> Result<Relation> {
         let name = TableName::from_ast(written)?;
         if let [only] = name.parts()
-            && let Some((_, defined)) = self.named.iter().rev().find(|(defined, _)| same_name(defined, only))
+            && let Some((_, defined)) =
+                self.named.iter().rev().find(|(defined, _)| same_name(defined, only))
         {
             return Ok(defined.fresh_copy());
         }
@@ -200,20 +264,33 @@ impl Binder<'_> {
                 Relation::of(read(canonical, &schema)?).named(name.parts(), &[])
             }
             Some(Entry::View { .. }) if self.views.contains(&name) => {
-                Err(SqlError::new(format!("the view `{name}` reads itself, in a cycle")).at(written.span()))
+                Err(SqlError::new(format!("the view `{name}` reads itself, in a cycle"))
+                    .at(written.span()))
             }
             Some(Entry::View { query, columns, dialect }) => {
                 let views = self.views.iter().cloned().chain([name.clone()]).collect();
                 let mut binder = Binder::new(self.catalog, self.session.in_dialect(dialect), views);
                 // The view's text may lie in another file, so its places mean nothing here.
-                binder.query(&query).and_then(|view| view.named(name.parts(), &columns)).map_err(|error| {
-                    SqlError { message: format!("in the view `{name}`: {error}"), span: None, ..error }
+                binder.query(&query).and_then(|view| view.named(name.parts(), &columns)).map_err(
+                    |error| {
+                        SqlError {
+                            message: format!("in the view `{name}`: {error}"),
+                            span: None,
+                            ..error
+                        }
                         .at(written.span())
-                })
+                    },
+                )
             }
             None => {
-                let known = self.catalog.names().into_iter().chain(self.named.iter().map(|(name, _)| name.clone()));
-                Err(SqlError::new(format!("no table `{name}`")).at(written.span()).suggesting(&name.to_string(), known))
+                let known = self
+                    .catalog
+                    .names()
+                    .into_iter()
+                    .chain(self.named.iter().map(|(name, _)| name.clone()));
+                Err(SqlError::new(format!("no table `{name}`"))
+                    .at(written.span())
+                    .suggesting(&name.to_string(), known))
             }
         }
     }
@@ -225,7 +302,10 @@ fn read(table: TableName, schema: &Schema) -> Result<Rel> {
     for field in schema.fields() {
         let stored = Column::new(field.name(), field.data_type().clone());
         let value = stored.scalar().read_from(field)?;
-        items.push((value.as_column().cloned().unwrap_or_else(|| Column::holding(field.name(), &value)), value));
+        items.push((
+            value.as_column().cloned().unwrap_or_else(|| Column::holding(field.name(), &value)),
+            value,
+        ));
         columns.push((stored, field.name().clone()));
     }
     let scan = Scan { source: Source::Table(table), view: View::At(Moment::After), columns };

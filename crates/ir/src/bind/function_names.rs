@@ -90,19 +90,37 @@ pub(super) fn refuse_approximate(name: &str, function: &ast::Function) -> Result
         "approx_percentile" | "percentile_approx" => "percentile_disc(p) WITHIN GROUP (ORDER BY x)",
         _ => return Ok(()),
     };
-    let error = SqlError::new(format!("the function `{name}` is not offered")).at(function.name.span());
+    let error =
+        SqlError::new(format!("the function `{name}` is not offered")).at(function.name.span());
     Err(error.with_help(format!("`{exact}` is exact, and is maintained incrementally")))
 }
 
-pub(super) const GENERATORS: [&str; 8] =
-    ["explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "json_tuple", "stack"];
+pub(super) const GENERATORS: [&str; 8] = [
+    "explode",
+    "explode_outer",
+    "posexplode",
+    "posexplode_outer",
+    "inline",
+    "inline_outer",
+    "json_tuple",
+    "stack",
+];
 
 pub(super) fn is_generator(name: &str) -> bool {
     GENERATORS.contains(&name)
 }
 
-pub(super) const WINDOW_FUNCTIONS: [&str; 9] =
-    ["cume_dist", "dense_rank", "lag", "lead", "nth_value", "ntile", "percent_rank", "rank", "row_number"];
+pub(super) const WINDOW_FUNCTIONS: [&str; 9] = [
+    "cume_dist",
+    "dense_rank",
+    "lag",
+    "lead",
+    "nth_value",
+    "ntile",
+    "percent_rank",
+    "rank",
+    "row_number",
+];
 
 pub(super) fn is_window_function(name: &str) -> bool {
     WINDOW_FUNCTIONS.contains(&name)

@@ -20,17 +20,27 @@ pub(super) fn match_fields(left: &Scalar, right: &Scalar) -> Result<[Scalar; 2]>
 
 /// `value` has the type `types[side]`, and stands within lambdas that have so many `parameters`.
 #[recursive]
-fn shared_fields(value: &Scalar, side: usize, types: [&DataType; 2], parameters: usize) -> Result<Scalar> {
-    let parameter = |offset: usize, of: &DataType| Scalar::call(Op::Parameter(parameters + offset), vec![], of.clone());
+fn shared_fields(
+    value: &Scalar,
+    side: usize,
+    types: [&DataType; 2],
+    parameters: usize,
+) -> Result<Scalar> {
+    let parameter = |offset: usize, of: &DataType| {
+        Scalar::call(Op::Parameter(parameters + offset), vec![], of.clone())
+    };
     match types {
         [DataType::Struct(left), DataType::Struct(right)] => {
             let (mut fields, mut values) = (Vec::new(), Vec::new());
             for (at, ours) in left.iter().enumerate() {
-                let Some(other) = right.iter().position(|theirs| same_name(ours.name(), theirs.name())) else {
+                let Some(other) =
+                    right.iter().position(|theirs| same_name(ours.name(), theirs.name()))
+                else {
                     continue;
                 };
                 let types = [ours.data_type(), right[other].data_type()];
-                let value = shared_fields(&field_at(value, [at, other][side]), side, types, parameters)?;
+                let value =
+                    shared_fields(&field_at(value, [at, other][side]), side, types, parameters)?;
                 fields.push(Field::new(ours.name(), value.data_type(), true));
                 values.push(value);
             }
@@ -48,10 +58,12 @@ fn shared_fields(value: &Scalar, side: usize, types: [&DataType; 2], parameters:
             each("transform", value, vec![element], matched)
         }
         [DataType::Map(left, _), DataType::Map(right, _)]
-            if let (DataType::Struct(left), DataType::Struct(right)) = (left.data_type(), right.data_type()) =>
+            if let (DataType::Struct(left), DataType::Struct(right)) =
+                (left.data_type(), right.data_type()) =>
         {
             let types = [left[1].data_type(), right[1].data_type()];
-            let (key, item) = (parameter(0, [left, right][side][0].data_type()), parameter(1, types[side]));
+            let (key, item) =
+                (parameter(0, [left, right][side][0].data_type()), parameter(1, types[side]));
             let matched = shared_fields(&item, side, types, parameters + 2)?;
             each("transform_values", value, vec![key, item], matched)
         }
@@ -60,7 +72,12 @@ fn shared_fields(value: &Scalar, side: usize, types: [&DataType; 2], parameters:
 }
 
 /// Calls a function with the lambda `parameters -> body`, unless that would change nothing.
-fn each(function: &str, collection: &Scalar, mut parameters: Vec<Scalar>, body: Scalar) -> Result<Scalar> {
+fn each(
+    function: &str,
+    collection: &Scalar,
+    mut parameters: Vec<Scalar>,
+    body: Scalar,
+) -> Result<Scalar> {
     if parameters.last() == Some(&body) {
         return Ok(collection.clone());
     }

@@ -24,7 +24,8 @@ impl GroupBy {
         modifiers: &[GroupByWithModifier],
         bind: &mut dyn FnMut(&Expr) -> Result<Scalar>,
     ) -> Result<Self> {
-        let is_sets = |item: &Expr| matches!(item, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_));
+        let is_sets =
+            |item: &Expr| matches!(item, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_));
         let has_sets = !modifiers.is_empty() || items.iter().any(is_sets);
         let mut group_by = Self { sets: has_sets.then(Vec::new), ..Self::default() };
         let singly = || items.iter().map(|item| vec![item.clone()]).collect();
@@ -44,15 +45,27 @@ impl GroupBy {
             if sets.len() * choices.len() > MOST_GROUPING_SETS {
                 return Err(too_many_sets().at(item.span()));
             }
-            sets = sets.iter().cartesian_product(&choices).map(|(a, b)| [a.as_slice(), b].concat()).collect();
+            sets = sets
+                .iter()
+                .cartesian_product(&choices)
+                .map(|(a, b)| [a.as_slice(), b].concat())
+                .collect();
         }
         group_by.sets = has_sets.then_some(sets);
         Ok(group_by)
     }
 
-    fn sets_of(&mut self, item: &Expr, bind: &mut dyn FnMut(&Expr) -> Result<Scalar>) -> Result<Vec<Vec<usize>>> {
+    fn sets_of(
+        &mut self,
+        item: &Expr,
+        bind: &mut dyn FnMut(&Expr) -> Result<Scalar>,
+    ) -> Result<Vec<Vec<usize>>> {
         let (Expr::Rollup(parts) | Expr::Cube(parts) | Expr::GroupingSets(parts)) = item else {
-            let keys = if let Expr::Tuple(keys) = item { keys.as_slice() } else { std::slice::from_ref(item) };
+            let keys = if let Expr::Tuple(keys) = item {
+                keys.as_slice()
+            } else {
+                std::slice::from_ref(item)
+            };
             return Ok(vec![self.positions(keys, bind)?]);
         };
         if let Expr::GroupingSets(_) = item {
@@ -68,21 +81,35 @@ impl GroupBy {
             }
             return Ok(sets);
         }
-        let parts = parts.iter().map(|part| self.positions(part, bind)).collect::<Result<Vec<_>>>()?;
+        let parts =
+            parts.iter().map(|part| self.positions(part, bind)).collect::<Result<Vec<_>>>()?;
         Ok(match item {
-            Expr::Rollup(_) => (0..=parts.len()).rev().map(|length| parts[..length].concat()).collect(),
-            _ => parts.into_iter().powerset().take(MOST_GROUPING_SETS + 1).map(|set| set.concat()).collect(),
+            Expr::Rollup(_) => {
+                (0..=parts.len()).rev().map(|length| parts[..length].concat()).collect()
+            }
+            _ => parts
+                .into_iter()
+                .powerset()
+                .take(MOST_GROUPING_SETS + 1)
+                .map(|set| set.concat())
+                .collect(),
         })
     }
 
-    fn positions(&mut self, keys: &[Expr], bind: &mut dyn FnMut(&Expr) -> Result<Scalar>) -> Result<Vec<usize>> {
+    fn positions(
+        &mut self,
+        keys: &[Expr],
+        bind: &mut dyn FnMut(&Expr) -> Result<Scalar>,
+    ) -> Result<Vec<usize>> {
         keys.iter().map(|key| Ok(self.add(bind(key)?))).collect()
     }
 
     /// In grouping sets, `a + b` and `b + a` must be one key, since a set that lacks a key makes it
     /// NULL.
     pub(super) fn position(&self, key: &Scalar) -> Option<usize> {
-        self.keys.iter().position(|known| if self.sets.is_some() { known.is_equivalent(key) } else { known == key })
+        self.keys.iter().position(|known| {
+            if self.sets.is_some() { known.is_equivalent(key) } else { known == key }
+        })
     }
 
     pub(super) fn add(&mut self, key: Scalar) -> usize {

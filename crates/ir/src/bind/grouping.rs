@@ -30,7 +30,8 @@ impl ExprScope<'_, '_> {
             Ok((args, filter, scope.orderings(call.order)?))
         })?;
         let (dialect, rows) = (self.binder.session.dialect, &mut self.pending.aggregates);
-        let filter = rows.filter.clone().into_iter().chain(filter).reduce(|a, b| Scalar::all([a, b]));
+        let filter =
+            rows.filter.clone().into_iter().chain(filter).reduce(|a, b| Scalar::all([a, b]));
         if !call.name.starts_with("grouping") {
             return Lowering { dialect, call, args, filter, order, rows }.lower();
         }
@@ -40,7 +41,10 @@ impl ExprScope<'_, '_> {
             return Err(SqlError::new("`grouping` takes one key"));
         }
         let column = Column::new(&call.name, if is_flag { Int8 } else { Int64 });
-        let known = rows.indicators.iter().find(|(other, same)| other.name() == column.name() && *same == args);
+        let known = rows
+            .indicators
+            .iter()
+            .find(|(other, same)| other.name() == column.name() && *same == args);
         Ok(known.map(|(known, _)| known.scalar()).unwrap_or_else(|| {
             rows.indicators.push((column.clone(), args));
             column.scalar()
@@ -50,21 +54,40 @@ impl ExprScope<'_, '_> {
 
 /// Groups `rel`. Returns the groups, and what the keys' expressions and the placeholders are in
 /// terms of them.
-pub(super) fn group(rel: &Rel, by: &GroupBy, pending: &mut Pending) -> Result<(Rel, Vec<(Scalar, Scalar)>)> {
+pub(super) fn group(
+    rel: &Rel,
+    by: &GroupBy,
+    pending: &mut Pending,
+) -> Result<(Rel, Vec<(Scalar, Scalar)>)> {
     let mut aggregates = std::mem::take(&mut pending.aggregates);
     let mut meanings = Vec::new();
     for ((function, keep), picks) in std::mem::take(&mut aggregates.picks) {
         let position = aggregates.position(&[]);
         let skipped = usize::from(position.is_some());
-        let row =
-            only_if(keep, tuple(position.into_iter().chain(picks.iter().map(|(_, value)| value.clone())).collect()));
-        let picked = aggregates.aggregate(function.of([row.clone()]), false, Column::new("picked", row.data_type()));
+        let row = only_if(
+            keep,
+            tuple(
+                position.into_iter().chain(picks.iter().map(|(_, value)| value.clone())).collect(),
+            ),
+        );
+        let picked = aggregates.aggregate(
+            function.of([row.clone()]),
+            false,
+            Column::new("picked", row.data_type()),
+        );
         meanings.extend(
-            picks.iter().enumerate().map(|(at, (column, _))| (column.scalar(), field_at(&picked, skipped + at))),
+            picks
+                .iter()
+                .enumerate()
+                .map(|(at, (column, _))| (column.scalar(), field_at(&picked, skipped + at))),
         );
     }
     let orders = aggregates.positions.iter().flat_map(|(_, order)| order).map(|key| &key.value);
-    let read = by.keys.iter().chain(aggregates.calls.iter().flat_map(|(_, call, _)| &call.args)).chain(orders);
+    let read = by
+        .keys
+        .iter()
+        .chain(aggregates.calls.iter().flat_map(|(_, call, _)| &call.args))
+        .chain(orders);
     let mut input = Materialized::over(&pending.provide(rel, read)?);
     let mut keys: Vec<_> = by.keys.iter().map(|key| input.key(key)).collect();
     let mut rel = input.finish();
@@ -78,7 +101,9 @@ pub(super) fn group(rel: &Rel, by: &GroupBy, pending: &mut Pending) -> Result<(R
         }
         None if aggregates.indicators.is_empty() => {}
         None => {
-            return Err(SqlError::new("`grouping` and `grouping_id` need ROLLUP, CUBE or GROUPING SETS"));
+            return Err(SqlError::new(
+                "`grouping` and `grouping_id` need ROLLUP, CUBE or GROUPING SETS",
+            ));
         }
     }
     meanings.extend(
@@ -94,14 +119,19 @@ pub(super) fn group(rel: &Rel, by: &GroupBy, pending: &mut Pending) -> Result<(R
         rel = window(&rel, &over, vec![(position, WindowFunction::RowNumber.of([], None))]);
     }
     for (total, sharing, call) in aggregates.totals {
-        let over = Over { partition: keys.iter().map(Column::scalar).chain(sharing).collect(), order: Vec::new() };
-        let call = WindowFunction::Aggregate(call.function).of(call.args, Some(Frame::WHOLE_PARTITION));
+        let over = Over {
+            partition: keys.iter().map(Column::scalar).chain(sharing).collect(),
+            order: Vec::new(),
+        };
+        let call =
+            WindowFunction::Aggregate(call.function).of(call.args, Some(Frame::WHOLE_PARTITION));
         rel = window(&rel, &over, vec![(total, call)]);
     }
     let grouped = aggregate(&rel, &keys, aggregates.calls.clone());
     let totals = by.sets.iter().flatten().positions(Vec::is_empty).filter(|_| by.totals_nothing);
-    let totals =
-        totals.map(|set| total_of_nothing(&ungrouped, &keys, set, &aggregates.calls).padded(grouped.columns()));
+    let totals = totals.map(|set| {
+        total_of_nothing(&ungrouped, &keys, set, &aggregates.calls).padded(grouped.columns())
+    });
     let totals: Vec<_> = totals.collect();
     if totals.is_empty() {
         return Ok((grouped, meanings));

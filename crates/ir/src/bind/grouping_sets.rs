@@ -16,12 +16,15 @@ pub(super) fn total_of_nothing(
     calls: &[(Column, AggregateCall, bool)],
 ) -> Rel {
     let rows = Column::new("rows", Int64);
-    let counted = input.fresh_copy().aggregate(&[], vec![(rows.clone(), AggregateFunction::Count.of([]))]);
+    let counted =
+        input.fresh_copy().aggregate(&[], vec![(rows.clone(), AggregateFunction::Count.of([]))]);
     let number = keys.last().map(|number| (number.clone(), Scalar::bigint(set as i64)));
-    let values = calls
-        .iter()
-        .filter_map(|(column, call, _)| Some((column.clone(), call.function.on_no_rows(column.data_type())?)));
-    counted.filter([rows.scalar().compare(Op::Eq, Scalar::bigint(0))]).project(number.into_iter().chain(values))
+    let values = calls.iter().filter_map(|(column, call, _)| {
+        Some((column.clone(), call.function.on_no_rows(column.data_type())?))
+    });
+    counted
+        .filter([rows.scalar().compare(Op::Eq, Scalar::bigint(0))])
+        .project(number.into_iter().chain(values))
 }
 
 /// Repeats each row for each grouping set, and replaces `keys` by those of the result, with the
@@ -35,18 +38,28 @@ pub(super) fn expand(
 ) -> Result<(Rel, Vec<(Scalar, Scalar)>)> {
     let number = Column::new("grouping_set", Int64);
     let literal = |at: usize| Scalar::bigint(at as i64);
-    let numbers =
-        Node::Values { columns: vec![number.clone()], rows: (0..sets.len()).map(|at| vec![literal(at)]).collect() };
+    let numbers = Node::Values {
+        columns: vec![number.clone()],
+        rows: (0..sets.len()).map(|at| vec![literal(at)]).collect(),
+    };
     let has_key = |key: usize| {
-        let with_key = sets.iter().positions(|set| set.contains(&key)).map(literal).collect::<Vec<_>>();
+        let with_key =
+            sets.iter().positions(|set| set.contains(&key)).map(literal).collect::<Vec<_>>();
         match with_key.len() {
             0 => Scalar::boolean(false),
             all if all == sets.len() => Scalar::boolean(true),
-            _ => Scalar::call(Op::In, [vec![number.scalar()], with_key].concat(), arrow::datatypes::DataType::Boolean),
+            _ => Scalar::call(
+                Op::In,
+                [vec![number.scalar()], with_key].concat(),
+                arrow::datatypes::DataType::Boolean,
+            ),
         }
     };
-    let masked: Vec<_> =
-        keys.iter().enumerate().map(|(at, key)| (key.fresh_copy(), only_if(has_key(at), key.scalar()))).collect();
+    let masked: Vec<_> = keys
+        .iter()
+        .enumerate()
+        .map(|(at, key)| (key.fresh_copy(), only_if(has_key(at), key.scalar())))
+        .collect();
     *keys = masked.iter().map(|(key, _)| key.clone()).chain([number.clone()]).collect();
 
     let mut meanings = Vec::new();
@@ -56,7 +69,10 @@ pub(super) fn expand(
         for (place, arg) in args.iter().rev().enumerate() {
             let key = by.position(arg).filter(|_| place < 63);
             let key = key.ok_or_else(|| {
-                SqlError::new(format!("the arguments of `{}` must be keys of GROUP BY", column.name()))
+                SqlError::new(format!(
+                    "the arguments of `{}` must be keys of GROUP BY",
+                    column.name()
+                ))
             })?;
             bits.push(has_key(key).choose(Scalar::bigint(0), Scalar::bigint(1 << place)));
         }

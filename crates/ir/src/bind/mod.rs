@@ -92,7 +92,8 @@ pub fn bind_query(query: &ast::Query, session: &Session, catalog: &dyn Catalog) 
     let mut binder = Binder::new(catalog, session.clone(), Vec::new());
     let relation = binder.query(query)?;
     require_modest(&relation.rel)?;
-    let outputs: Vec<_> = relation.visible().map(|field| (field.name.clone(), field.column.clone())).collect();
+    let outputs: Vec<_> =
+        relation.visible().map(|field| (field.name.clone(), field.column.clone())).collect();
     let mut needed: Vec<_> = outputs.iter().map(|(_, column)| column.clone()).collect();
     for key in &relation.order {
         if !needed.contains(&key.column) {
@@ -119,7 +120,14 @@ struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     fn new(catalog: &'a dyn Catalog, session: Session, views: Vec<TableName>) -> Self {
-        Self { catalog, session, named: Vec::new(), outer: Vec::new(), outer_aggregates: None, views }
+        Self {
+            catalog,
+            session,
+            named: Vec::new(),
+            outer: Vec::new(),
+            outer_aggregates: None,
+            views,
+        }
     }
 }
 
@@ -127,7 +135,9 @@ fn require_width(names: usize, columns: usize) -> Result<()> {
     if names == columns {
         return Ok(());
     }
-    Err(SqlError::new(format!("the column list has {names} names, but the query has {columns} columns")))
+    Err(SqlError::new(format!(
+        "the column list has {names} names, but the query has {columns} columns"
+    )))
 }
 
 /// Each use of a common table expression is planned apart, so a short text can stand for a vast
@@ -138,8 +148,10 @@ fn require_modest(rel: &Rel) -> Result<()> {
     for node in rel.nodes() {
         let size = 1 + node.inputs().into_iter().map(|input| sizes[input]).sum::<u64>();
         if size > MOST_OPERATORS {
-            return Err(SqlError::new(format!("the query expands to more than {MOST_OPERATORS} operators"))
-                .with_help("make a model of a common table expression that is used many times"));
+            return Err(SqlError::new(format!(
+                "the query expands to more than {MOST_OPERATORS} operators"
+            ))
+            .with_help("make a model of a common table expression that is used many times"));
         }
         sizes.insert(node, size);
     }

@@ -8,9 +8,13 @@ use super::same_name;
 pub(super) fn default_name(expr: &Expr) -> String {
     match expr {
         Expr::Identifier(name) => name.value.clone(),
-        Expr::CompoundIdentifier(parts) => parts.last().map(|part| part.value.clone()).unwrap_or_default(),
+        Expr::CompoundIdentifier(parts) => {
+            parts.last().map(|part| part.value.clone()).unwrap_or_default()
+        }
         Expr::Nested(inner) => default_name(inner),
-        Expr::Cast { expr: inner, .. } if matches!(**inner, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) => {
+        Expr::Cast { expr: inner, .. }
+            if matches!(**inner, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) =>
+        {
             default_name(inner)
         }
         Expr::CompoundFieldAccess { access_chain, .. }
@@ -20,7 +24,9 @@ pub(super) fn default_name(expr: &Expr) -> String {
         }
         Expr::Subquery(_) => "scalarsubquery()".into(),
         Expr::BinaryOp { .. } => format!("({expr})"),
-        Expr::Function(function) if same_name(&function.name.to_string(), "window") => "window".into(),
+        Expr::Function(function) if same_name(&function.name.to_string(), "window") => {
+            "window".into()
+        }
         Expr::Function(function) => {
             let name = function.name.to_string();
             let text = format!("{}{}", name.to_lowercase(), &expr.to_string()[name.len()..]);
@@ -36,7 +42,9 @@ pub(super) fn is_name(expr: &Expr) -> bool {
     match expr {
         Expr::Identifier(_) | Expr::CompoundIdentifier(_) => true,
         Expr::Nested(inner) => is_name(inner),
-        Expr::CompoundFieldAccess { access_chain, .. } => matches!(access_chain.last(), Some(ast::AccessExpr::Dot(_))),
+        Expr::CompoundFieldAccess { access_chain, .. } => {
+            matches!(access_chain.last(), Some(ast::AccessExpr::Dot(_)))
+        }
         _ => false,
     }
 }

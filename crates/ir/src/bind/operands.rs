@@ -21,15 +21,20 @@ impl Ordering {
             return Err(SqlError::new("rows cannot be ordered by a map"));
         }
         let descending = options.asc == Some(false);
-        let nulls_first =
-            options.nulls_first.unwrap_or(!descending && matches!(dialect, Dialect::Spark | Dialect::Hive));
+        let nulls_first = options
+            .nulls_first
+            .unwrap_or(!descending && matches!(dialect, Dialect::Spark | Dialect::Hive));
         Ok(Self { value, descending, nulls_first })
     }
 }
 
 impl From<&SortKey> for Ordering {
     fn from(key: &SortKey) -> Self {
-        Self { value: key.column.scalar(), descending: key.descending, nulls_first: key.nulls_first }
+        Self {
+            value: key.column.scalar(),
+            descending: key.descending,
+            nulls_first: key.nulls_first,
+        }
     }
 }
 
@@ -59,10 +64,15 @@ impl Materialized {
 
     pub(super) fn column(&mut self, value: &Scalar, label: &str) -> Column {
         let own = value.as_column().filter(|column| self.rel.columns().contains(column));
-        let known = own.or_else(|| self.items.iter().find(|(_, other)| other == value).map(|(column, _)| column));
+        let known = own.or_else(|| {
+            self.items.iter().find(|(_, other)| other == value).map(|(column, _)| column)
+        });
         known.cloned().unwrap_or_else(|| {
             let read = value.columns();
-            let column = Column::new(if let [only] = read.as_slice() { only.name() } else { label }, value.data_type());
+            let column = Column::new(
+                if let [only] = read.as_slice() { only.name() } else { label },
+                value.data_type(),
+            );
             self.items.push((column.clone(), value.clone()));
             column
         })
@@ -74,7 +84,11 @@ impl Materialized {
     }
 
     pub(super) fn argument(&mut self, value: &Scalar) -> Scalar {
-        if matches!(value, Scalar::Literal(_)) { value.clone() } else { self.column(value, "value").scalar() }
+        if matches!(value, Scalar::Literal(_)) {
+            value.clone()
+        } else {
+            self.column(value, "value").scalar()
+        }
     }
 
     pub(super) fn sort_keys(&mut self, order: &[Ordering]) -> Vec<SortKey> {
@@ -96,6 +110,9 @@ pub(super) fn window(rel: &Rel, over: &Over, mut calls: Vec<(Column, WindowCall)
     let varying = over.partition.iter().filter(|value| !matches!(value, Scalar::Literal(_)));
     let partition: Vec<_> = varying.map(|value| input.key(value)).unique().collect();
     let order = input.sort_keys(&over.order);
-    calls.iter_mut().flat_map(|(_, call)| &mut call.args).for_each(|arg| *arg = input.argument(arg));
+    calls
+        .iter_mut()
+        .flat_map(|(_, call)| &mut call.args)
+        .for_each(|arg| *arg = input.argument(arg));
     input.finish().window(&partition, &order, calls)
 }

@@ -48,11 +48,16 @@ impl Pending {
 
     /// Whether it reads an aggregate or a window.
     pub(super) fn is_grouped(&self, scalar: &Scalar) -> bool {
-        scalar.columns().iter().any(|c| self.aggregates.defines(c) || self.windows.iter().any(|(own, ..)| own == c))
+        scalar
+            .columns()
+            .iter()
+            .any(|c| self.aggregates.defines(c) || self.windows.iter().any(|(own, ..)| own == c))
     }
 
     pub(super) fn add_window(&mut self, over: &Over, call: WindowCall, column: Column) -> Scalar {
-        if let Some((known, ..)) = self.windows.iter().find(|(_, other, same)| other == over && *same == call) {
+        if let Some((known, ..)) =
+            self.windows.iter().find(|(_, other, same)| other == over && *same == call)
+        {
             return known.scalar();
         }
         self.windows.push((column.clone(), over.clone(), call));
@@ -81,7 +86,11 @@ impl Pending {
     pub(super) fn rewrite(&mut self, rewrite: &mut dyn FnMut(&Scalar) -> Scalar) {
         for (_, over, call) in &mut self.windows {
             let order = over.order.iter_mut().map(|key| &mut key.value);
-            over.partition.iter_mut().chain(order).chain(&mut call.args).for_each(|value| *value = rewrite(value));
+            over.partition
+                .iter_mut()
+                .chain(order)
+                .chain(&mut call.args)
+                .for_each(|value| *value = rewrite(value));
         }
         for (_, subquery) in &mut self.subqueries {
             subquery.conditions.iter_mut().for_each(|condition| *condition = rewrite(condition));
@@ -90,25 +99,36 @@ impl Pending {
     }
 
     /// `rel`, with the subqueries and windows that these expressions read.
-    pub(super) fn provide<'x>(&self, rel: &Rel, scalars: impl IntoIterator<Item = &'x Scalar>) -> Result<Rel> {
-        self.provide_columns(rel.clone(), &scalars.into_iter().flat_map(Scalar::columns).collect::<Vec<_>>())
+    pub(super) fn provide<'x>(
+        &self,
+        rel: &Rel,
+        scalars: impl IntoIterator<Item = &'x Scalar>,
+    ) -> Result<Rel> {
+        self.provide_columns(
+            rel.clone(),
+            &scalars.into_iter().flat_map(Scalar::columns).collect::<Vec<_>>(),
+        )
     }
 
     fn provide_columns(&self, mut rel: Rel, wanted: &[Column]) -> Result<Rel> {
-        for (column, subquery) in self.subqueries.iter().filter(|(column, _)| wanted.contains(column)) {
+        for (column, subquery) in
+            self.subqueries.iter().filter(|(column, _)| wanted.contains(column))
+        {
             if !rel.columns().contains(column) {
                 rel = subquery.attach(&self.provide(&rel, &subquery.conditions)?, column)?;
             }
         }
         // Calls over the same window share a step, unless one reads another.
-        let mut waiting: Vec<_> = self.windows.iter().filter(|(column, ..)| wanted.contains(column)).collect();
+        let mut waiting: Vec<_> =
+            self.windows.iter().filter(|(column, ..)| wanted.contains(column)).collect();
         for (_, over, call) in &waiting {
             rel = self.provide(&rel, over.values().chain(&call.args))?;
         }
         waiting.retain(|(column, ..)| !rel.columns().contains(column));
         while let Some((_, over, _)) = waiting.first().copied() {
-            let calls =
-                waiting.extract_if(.., |(_, other, _)| other == over).map(|(c, _, call)| (c.clone(), call.clone()));
+            let calls = waiting
+                .extract_if(.., |(_, other, _)| other == over)
+                .map(|(c, _, call)| (c.clone(), call.clone()));
             rel = window(&rel, over, calls.collect());
         }
         Ok(rel)
@@ -117,26 +137,30 @@ impl Pending {
     /// The rows that meet the conditions. A whole condition that is an EXISTS becomes a semi or an
     /// anti join.
     pub(super) fn filter(&self, rel: &Rel, conditions: Vec<Scalar>) -> Result<Rel> {
-        let reads_subquery = |c: &Scalar| c.columns().iter().any(|c| self.subqueries.iter().any(|(own, _)| own == c));
+        let reads_subquery = |c: &Scalar| {
+            c.columns().iter().any(|c| self.subqueries.iter().any(|(own, _)| own == c))
+        };
         // Plain conditions go first, to shrink the subqueries' work, unless a subquery before them
         // may be their guard.
         let first_subquery = conditions.iter().position(reads_subquery).unwrap_or(conditions.len());
-        let (early, late): (Vec<_>, Vec<_>) = conditions
-            .into_iter()
-            .enumerate()
-            .partition(|(at, condition)| *at < first_subquery || !(reads_subquery(condition) || condition.can_fail()));
+        let (early, late): (Vec<_>, Vec<_>) =
+            conditions.into_iter().enumerate().partition(|(at, condition)| {
+                *at < first_subquery || !(reads_subquery(condition) || condition.can_fail())
+            });
         let early: Vec<_> = early.into_iter().map(|(_, condition)| condition).collect();
         let mut rel = self.provide(rel, &early)?.filter(early);
         for condition in late.iter().flat_map(|(_, condition)| self.as_filter(condition)) {
             let negated = condition.op() == Some(Op::Not);
             let tested = if negated { &condition.args()[0] } else { &condition };
-            rel = match self.subqueries.iter().find(|(column, _)| Some(column) == tested.as_column()) {
-                Some((_, subquery)) if subquery.tests_existence => {
-                    let kind = if negated { JoinKind::Anti } else { JoinKind::Semi };
-                    subquery.join(&self.provide(&rel, &subquery.conditions)?, kind)?
-                }
-                _ => self.provide(&rel, [&condition])?.filter([condition.clone()]),
-            };
+            rel =
+                match self.subqueries.iter().find(|(column, _)| Some(column) == tested.as_column())
+                {
+                    Some((_, subquery)) if subquery.tests_existence => {
+                        let kind = if negated { JoinKind::Anti } else { JoinKind::Semi };
+                        subquery.join(&self.provide(&rel, &subquery.conditions)?, kind)?
+                    }
+                    _ => self.provide(&rel, [&condition])?.filter([condition.clone()]),
+                };
         }
         Ok(rel)
     }
@@ -155,7 +179,12 @@ impl Subquery {
         if self.tests_existence {
             return self.join(outer, JoinKind::Mark(placeholder.clone()));
         }
-        dependent_join(outer, JoinKind::Inner, &self.rel.rename(std::slice::from_ref(placeholder)), Vec::new())
+        dependent_join(
+            outer,
+            JoinKind::Inner,
+            &self.rel.rename(std::slice::from_ref(placeholder)),
+            Vec::new(),
+        )
     }
 
     pub(super) fn join(&self, outer: &Rel, kind: JoinKind) -> Result<Rel> {

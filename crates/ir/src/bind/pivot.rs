@@ -28,7 +28,8 @@ fn parts(expr: &Expr) -> &[Expr] {
 fn parts_of_width(expr: &Expr, width: usize) -> Result<&[Expr]> {
     match parts(expr) {
         parts if parts.len() == width => Ok(parts),
-        parts => Err(SqlError::new(format!("expected {width} values here, not {}", parts.len())).at(expr.span())),
+        parts => Err(SqlError::new(format!("expected {width} values here, not {}", parts.len()))
+            .at(expr.span())),
     }
 }
 
@@ -61,13 +62,24 @@ impl Binder<'_> {
                     Scalar::Literal(text) if !text.is_null() => text.to_string(),
                     _ => part.to_string().to_lowercase(),
                 });
-                tests.push(apply("<=>", vec![column.clone(), constant]).map_err(|error| error.at(part.span()))?);
+                tests.push(
+                    apply("<=>", vec![column.clone(), constant])
+                        .map_err(|error| error.at(part.span()))?,
+                );
             }
             let name = alias_or(value, || {
-                if let [only] = &texts[..] { only.clone() } else { format!("{{{}}}", texts.join(", ")) }
+                if let [only] = &texts[..] {
+                    only.clone()
+                } else {
+                    format!("{{{}}}", texts.join(", "))
+                }
             });
             let test = Scalar::all(tests);
-            let has_rows = scope.pending.aggregates.count_where(test.clone()).compare(Op::Gt, Scalar::bigint(0));
+            let has_rows = scope
+                .pending
+                .aggregates
+                .count_where(test.clone())
+                .compare(Op::Gt, Scalar::bigint(0));
             scope.pending.aggregates.filter = Some(test);
             for aggregate in aggregates {
                 let name = match aggregates {
@@ -81,14 +93,20 @@ impl Binder<'_> {
         }
         // In Spark a cell without rows is NULL, even a count, but only if all the aggregates are
         // numbers.
-        let is_number = |data_type: DataType| data_type.is_numeric() || data_type == DataType::Boolean;
+        let is_number =
+            |data_type: DataType| data_type.is_numeric() || data_type == DataType::Boolean;
         let blanks = cells.iter().all(|(.., value)| is_number(value.data_type()));
-        let cells = cells
-            .into_iter()
-            .map(|(name, has_rows, value)| (name, if blanks { only_if(has_rows, value) } else { value }));
-        let keys =
-            unmentioned(&input, &pending).iter().map(|key| (key.name.clone(), key.column.scalar())).collect_vec();
-        let by = GroupBy { keys: keys.iter().map(|(_, key)| key.clone()).collect(), ..GroupBy::default() };
+        let cells = cells.into_iter().map(|(name, has_rows, value)| {
+            (name, if blanks { only_if(has_rows, value) } else { value })
+        });
+        let keys = unmentioned(&input, &pending)
+            .iter()
+            .map(|key| (key.name.clone(), key.column.scalar()))
+            .collect_vec();
+        let by = GroupBy {
+            keys: keys.iter().map(|(_, key)| key.clone()).collect(),
+            ..GroupBy::default()
+        };
         grouped(&input, &by, pending, keys.into_iter().chain(cells).collect())
     }
 
@@ -106,14 +124,26 @@ impl Binder<'_> {
         let mut rows = Vec::new();
         for column in columns {
             let parts = parts_of_width(&column.expr, value_names.len())?;
-            let label = Scalar::string(alias_or(column, || parts.iter().map(default_name).join("_")));
-            rows.push(tuple([Ok(label)].into_iter().chain(parts.iter().map(|part| scope.bind(part))).try_collect()?));
+            let label =
+                Scalar::string(alias_or(column, || parts.iter().map(default_name).join("_")));
+            rows.push(tuple(
+                [Ok(label)]
+                    .into_iter()
+                    .chain(parts.iter().map(|part| scope.bind(part)))
+                    .try_collect()?,
+            ));
         }
-        let names = [name.clone()].into_iter().chain(value_names.iter().map(|name| Ident::new(default_name(name))));
-        let generator = Generator::new("inline", vec![apply("array", rows)?])?.named(&names.collect_vec())?;
-        let Relation { mut rel, fields, .. } = generator.relation(&pending.provide(&input.rel, [&generator.array])?);
+        let names = [name.clone()]
+            .into_iter()
+            .chain(value_names.iter().map(|name| Ident::new(default_name(name))));
+        let generator =
+            Generator::new("inline", vec![apply("array", rows)?])?.named(&names.collect_vec())?;
+        let Relation { mut rel, fields, .. } =
+            generator.relation(&pending.provide(&input.rel, [&generator.array])?);
         if !keeps_nulls {
-            rel = rel.filter([Scalar::either(fields[1..].iter().map(|field| field.column.scalar().is_not_null()))]);
+            rel = rel.filter([Scalar::either(
+                fields[1..].iter().map(|field| field.column.scalar().is_not_null()),
+            )]);
         }
         let fields = unmentioned(&input, &pending).into_iter().cloned().chain(fields).collect();
         Ok(Relation { rel, fields, order: Vec::new() })

@@ -21,21 +21,36 @@ impl Binder<'_> {
         {
             return Err(unsupported("a recursive query inside the recursive part of another").at(name.span));
         }
-        let plain = query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none();
-        let (SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier: SetQuantifier::All, right }, true) =
-            (query.body.as_ref(), plain)
+        let plain =
+            query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none();
+        let (
+            SetExpr::SetOperation {
+                left,
+                op: SetOperator::Union,
+                set_quantifier: SetQuantifier::All,
+                right,
+            },
+            true,
+        ) = (query.body.as_ref(), plain)
         else {
-            let message =
-                format!("the recursive query `{}` must be just `first rows UNION ALL further rows`", name.value);
+            let message = format!(
+                "the recursive query `{}` must be just `first rows UNION ALL further rows`",
+                name.value
+            );
             return Err(SqlError::new(message).at(name.span));
         };
         let seed = self.body(left)?.aliased(Some(&cte.alias))?;
         let columns = seed.columns();
-        let first = Relation { rel: seed.rel.select(&columns), fields: seed.fields, order: Vec::new() };
+        let first =
+            Relation { rel: seed.rel.select(&columns), fields: seed.fields, order: Vec::new() };
 
-        let scanned = columns.iter().map(|column| (column.clone(), column.name().to_string())).collect();
-        let last_round =
-            Node::Scan(Scan { source: Source::LastRound, view: View::At(Moment::After), columns: scanned });
+        let scanned =
+            columns.iter().map(|column| (column.clone(), column.name().to_string())).collect();
+        let last_round = Node::Scan(Scan {
+            source: Source::LastRound,
+            view: View::At(Moment::After),
+            columns: scanned,
+        });
         self.named.push((name.value.clone(), Relation { rel: last_round.into(), ..first.clone() }));
         let step = self.body(right);
         self.named.pop();
@@ -46,16 +61,24 @@ impl Binder<'_> {
         for (column, made) in columns.iter().zip(step.columns()) {
             let types = [column.data_type().clone(), made.data_type().clone()];
             if common_type(&types).map_err(|error| error.at(name.span))? != types[0] {
-                let [first, further] = types.map(|data_type| type_name(&data_type, self.session.dialect));
-                let message =
-                    format!("`{}` is {first} in the first rows of `{}`, then {further}", column.name(), name.value);
+                let [first, further] =
+                    types.map(|data_type| type_name(&data_type, self.session.dialect));
+                let message = format!(
+                    "`{}` is {first} in the first rows of `{}`, then {further}",
+                    column.name(),
+                    name.value
+                );
                 return Err(SqlError::new(message)
                     .at(name.span)
                     .with_help(format!("cast it to {further} from the start")));
             }
             items.push((column.clone(), made.scalar().cast(column.data_type())));
         }
-        let recursive = Recursive { name: name.value.clone(), seed: first.rel.clone(), step: step.rel.project(items) };
+        let recursive = Recursive {
+            name: name.value.clone(),
+            seed: first.rel.clone(),
+            step: step.rel.project(items),
+        };
         Ok(Relation { rel: Node::Recursive(recursive).into(), ..first })
     }
 }

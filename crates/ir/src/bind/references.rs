@@ -8,7 +8,8 @@ use sqlparser::tokenizer::Span;
 use super::same_name;
 use crate::TableName;
 
-/// Each table or view once, with the place where it is first named. Common table expressions are left out.
+/// Each table or view once, with the place where it is first named. Common table expressions are
+/// left out.
 pub fn referenced_tables(query: &ast::Query) -> Vec<(TableName, Span)> {
     let mut finder = Finder::default();
     let _ = query.visit(&mut finder);
@@ -17,7 +18,8 @@ pub fn referenced_tables(query: &ast::Query) -> Vec<(TableName, Span)> {
 
 #[derive(Default)]
 struct Finder {
-    /// For each enclosing query, its common table expressions and how many of them are in scope yet.
+    /// For each enclosing query, its common table expressions and how many of them are in scope
+    /// yet.
     scopes: Vec<(Vec<String>, usize)>,
     found: Vec<(TableName, Span)>,
 }
@@ -26,13 +28,18 @@ impl Visitor for Finder {
     type Break = ();
 
     fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
-        let names = query.with.iter().flat_map(|with| &with.cte_tables).map(|cte| cte.alias.name.value.clone());
+        let names = query
+            .with
+            .iter()
+            .flat_map(|with| &with.cte_tables)
+            .map(|cte| cte.alias.name.value.clone());
         let recursive = query.with.as_ref().is_some_and(|with| with.recursive);
         self.scopes.push((names.collect(), usize::from(recursive)));
         ControlFlow::Continue(())
     }
 
-    /// A query's definitions are the first queries visited within it, so the end of each brings one more into scope.
+    /// A query's definitions are the first queries visited within it, so the end of each brings one
+    /// more into scope.
     fn post_visit_query(&mut self, _: &ast::Query) -> ControlFlow<()> {
         self.scopes.pop();
         if let Some((_, in_scope)) = self.scopes.last_mut() {
@@ -45,8 +52,10 @@ impl Visitor for Finder {
         if let TableFactor::Table { name, args: None, .. } = factor
             && let Ok(table) = TableName::from_ast(name)
         {
-            let mut defined = self.scopes.iter().flat_map(|(names, in_scope)| names.iter().take(*in_scope));
-            let is_defined = matches!(table.parts(), [only] if defined.any(|name| same_name(name, only)));
+            let mut defined =
+                self.scopes.iter().flat_map(|(names, in_scope)| names.iter().take(*in_scope));
+            let is_defined =
+                matches!(table.parts(), [only] if defined.any(|name| same_name(name, only)));
             if !is_defined && self.found.iter().all(|(known, _)| *known != table) {
                 self.found.push((table, name.span()));
             }

@@ -22,7 +22,8 @@ pub(super) struct Field {
     pub(super) table: Vec<String>,
     pub(super) name: String,
     pub(super) column: Column,
-    /// Merged away by USING: left out of `*`, and found by an unqualified name only if nothing else is.
+    /// Merged away by USING: left out of `*`, and found by an unqualified name only if nothing else
+    /// is.
     pub(super) hidden: bool,
 }
 
@@ -33,14 +34,20 @@ impl Field {
 
     pub(super) fn is_in(&self, qualifier: &[Ident]) -> bool {
         qualifier.len() <= self.table.len()
-            && self.table.iter().rev().zip(qualifier.iter().rev()).all(|(own, given)| same_name(own, &given.value))
+            && self
+                .table
+                .iter()
+                .rev()
+                .zip(qualifier.iter().rev())
+                .all(|(own, given)| same_name(own, &given.value))
     }
 }
 
 impl Relation {
     /// Names each column by its label.
     pub(super) fn of(rel: Rel) -> Self {
-        let fields = rel.columns().iter().map(|column| Field::new(column.name(), column.clone())).collect();
+        let fields =
+            rel.columns().iter().map(|column| Field::new(column.name(), column.clone())).collect();
         Self { rel, fields, order: Vec::new() }
     }
 
@@ -59,8 +66,16 @@ impl Relation {
             let at = self.rel.columns().iter().position(|own| own == column);
             at.map_or_else(|| column.clone(), |at| rel.columns()[at].clone())
         };
-        let fields = self.fields.iter().map(|field| Field { column: twin(&field.column), ..field.clone() }).collect();
-        let order = self.order.iter().map(|key| SortKey { column: twin(&key.column), ..key.clone() }).collect();
+        let fields = self
+            .fields
+            .iter()
+            .map(|field| Field { column: twin(&field.column), ..field.clone() })
+            .collect();
+        let order = self
+            .order
+            .iter()
+            .map(|key| SortKey { column: twin(&key.column), ..key.clone() })
+            .collect();
         Self { rel, fields, order }
     }
 
@@ -76,8 +91,10 @@ impl Relation {
 
     pub(super) fn aliased(self, alias: Option<&TableAlias>) -> Result<Self> {
         let Some(alias) = alias else { return Ok(self) };
-        let columns: Vec<_> = alias.columns.iter().map(|column| column.name.value.clone()).collect();
-        self.named(std::slice::from_ref(&alias.name.value), &columns).map_err(|error| error.at(alias.name.span))
+        let columns: Vec<_> =
+            alias.columns.iter().map(|column| column.name.value.clone()).collect();
+        self.named(std::slice::from_ref(&alias.name.value), &columns)
+            .map_err(|error| error.at(alias.name.span))
     }
 }
 
@@ -85,8 +102,10 @@ impl Relation {
 pub(super) fn resolve(fields: &[Field], parts: &[Ident]) -> Result<Option<Scalar>> {
     for length in (0..parts.len()).rev() {
         let (qualifier, name) = (&parts[..length], &parts[length]);
-        let mut found: Vec<_> =
-            fields.iter().filter(|field| same_name(&field.name, &name.value) && field.is_in(qualifier)).collect();
+        let mut found: Vec<_> = fields
+            .iter()
+            .filter(|field| same_name(&field.name, &name.value) && field.is_in(qualifier))
+            .collect();
         if found.iter().any(|field| !field.hidden) {
             found.retain(|field| !field.hidden);
         }
@@ -94,9 +113,13 @@ pub(super) fn resolve(fields: &[Field], parts: &[Ident]) -> Result<Option<Scalar
             [] => {}
             [field] => return descend(field.column.scalar(), &parts[length + 1..]).map(Some),
             several => {
-                let choices = several.iter().map(|field| field.table.iter().chain([&field.name]).join("."));
-                let error = SqlError::new(format!("the column `{}` is ambiguous", name.value)).at(span(parts));
-                return Err(error.with_help(format!("it could be `{}`", { choices }.join("` or `"))));
+                let choices =
+                    several.iter().map(|field| field.table.iter().chain([&field.name]).join("."));
+                let error = SqlError::new(format!("the column `{}` is ambiguous", name.value))
+                    .at(span(parts));
+                return Err(
+                    error.with_help(format!("it could be `{}`", { choices }.join("` or `")))
+                );
             }
         }
     }
@@ -104,14 +127,17 @@ pub(super) fn resolve(fields: &[Field], parts: &[Ident]) -> Result<Option<Scalar
 }
 
 pub(super) fn descend(value: Scalar, path: &[Ident]) -> Result<Scalar> {
-    path.iter().try_fold(value, |value, part| atoll_scalar::field(value, &part.value).map_err(|e| e.at(part.span)))
+    path.iter().try_fold(value, |value, part| {
+        atoll_scalar::field(value, &part.value).map_err(|e| e.at(part.span))
+    })
 }
 
 pub(super) fn unknown_column(fields: &[Field], parts: &[Ident]) -> SqlError {
     let [qualifier @ .., name] = parts else { return SqlError::new("a name is empty") };
     let candidates: Vec<_> = fields.iter().filter(|field| field.is_in(qualifier)).collect();
     if let ([], Some(table)) = (candidates.as_slice(), qualifier.last()) {
-        let known = fields.iter().flat_map(|field| field.table.last().into_iter().chain([&field.name]));
+        let known =
+            fields.iter().flat_map(|field| field.table.last().into_iter().chain([&field.name]));
         return SqlError::new(format!(
             "no table or column `{}` in this query",
             qualifier.iter().map(|p| &p.value).join(".")
@@ -119,7 +145,11 @@ pub(super) fn unknown_column(fields: &[Field], parts: &[Ident]) -> SqlError {
         .at(span(qualifier))
         .suggesting(&table.value, known);
     }
-    let tables = candidates.iter().map(|field| field.table.join(".")).filter(|table| !table.is_empty()).unique();
+    let tables = candidates
+        .iter()
+        .map(|field| field.table.join("."))
+        .filter(|table| !table.is_empty())
+        .unique();
     let place = match { tables }.join("`, `") {
         tables if tables.is_empty() => tables,
         tables => format!(" in `{tables}`"),

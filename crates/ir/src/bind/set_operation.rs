@@ -4,7 +4,9 @@
 //! subtracted from, and then yield the row as often as the operation asks.
 
 use arrow::datatypes::DataType::Int64;
-use atoll_scalar::{Column, Dialect, Op, Result, Scalar, SqlError, apply, common_type, harmonize_in};
+use atoll_scalar::{
+    Column, Dialect, Op, Result, Scalar, SqlError, apply, common_type, harmonize_in,
+};
 use sqlparser::ast::{SetOperator, SetQuantifier};
 
 use super::fuzzy_union::match_fields;
@@ -40,11 +42,14 @@ pub(super) fn combine(
         }
         pairs.push(pair.clone());
         let pair = harmonize_in(dialect, pair.into());
-        let data_type = common_type(&[pair[0].data_type(), pair[1].data_type()])
-            .map_err(|error| SqlError::new(format!("in the column `{}` of {op}: {error}", field.name)))?;
+        let data_type =
+            common_type(&[pair[0].data_type(), pair[1].data_type()]).map_err(|error| {
+                SqlError::new(format!("in the column `{}` of {op}: {error}", field.name))
+            })?;
         // Keeping the left side's columns lets a long chain of unions stay one flat union.
         let unchanged = data_type == *field.column.data_type() && !data_type.is_floating();
-        let column = if unchanged { field.column.clone() } else { Column::new(&field.name, data_type) };
+        let column =
+            if unchanged { field.column.clone() } else { Column::new(&field.name, data_type) };
         fields.push(Field::new(&field.name, column));
     }
     let columns: Vec<_> = fields.iter().map(|field| field.column.clone()).collect();
@@ -57,7 +62,9 @@ pub(super) fn combine(
     });
     let rel = match (op, all) {
         (SetOperator::Union, true) => Rel::union(&columns, [left, right]),
-        (SetOperator::Union, false) => Rel::union(&columns, [left, right]).aggregate(&columns, Vec::new()),
+        (SetOperator::Union, false) => {
+            Rel::union(&columns, [left, right]).aggregate(&columns, Vec::new())
+        }
         _ => by_counts(&left, op == SetOperator::Intersect, all, &right)?,
     };
     Ok(Relation { rel, fields, order: Vec::new() })
@@ -67,11 +74,17 @@ fn by_counts(left: &Rel, intersect: bool, all: bool, right: &Rel) -> Result<Rel>
     let columns = left.columns();
     let sides = ["from_left", "from_right"].map(|name| Column::new(name, Int64));
     let tagged = [columns, &sides].concat();
-    let both = [left, right].into_iter().zip(&sides).map(|(rel, side)| rel.extend([(side.clone(), Scalar::bigint(1))]));
+    let both = [left, right]
+        .into_iter()
+        .zip(&sides)
+        .map(|(rel, side)| rel.extend([(side.clone(), Scalar::bigint(1))]));
     let [ours, theirs] = ["in_left", "in_right"].map(|name| Column::new(name, Int64));
     let counts = [&ours, &theirs].into_iter().zip(&sides);
-    let counts = counts.map(|(count, side)| (count.clone(), AggregateFunction::Count.of([side.scalar()]))).collect();
-    let counted = Rel::union(&tagged, both.map(|side| side.padded(&tagged))).aggregate(columns, counts);
+    let counts = counts
+        .map(|(count, side)| (count.clone(), AggregateFunction::Count.of([side.scalar()])))
+        .collect();
+    let counted =
+        Rel::union(&tagged, both.map(|side| side.padded(&tagged))).aggregate(columns, counts);
 
     let (ours, theirs) = (ours.scalar(), theirs.scalar());
     let has = |count: Scalar| count.compare(Op::Gt, Scalar::bigint(0));

@@ -11,8 +11,13 @@ use super::values::{double, field_at, none_null, only_if, tuple};
 use crate::AggregateFunction::{self, *};
 
 impl Lowering<'_> {
-    pub(super) fn statistic(&mut self, function: AggregateFunction, args: &[Scalar]) -> Result<Scalar> {
-        let args = args.iter().map(|arg| Ok(self.number(arg)?.cast(&Float64))).collect::<Result<_>>()?;
+    pub(super) fn statistic(
+        &mut self,
+        function: AggregateFunction,
+        args: &[Scalar],
+    ) -> Result<Scalar> {
+        let args =
+            args.iter().map(|arg| Ok(self.number(arg)?.cast(&Float64))).collect::<Result<_>>()?;
         Ok(self.primitive(function, args, Float64))
     }
 
@@ -26,9 +31,13 @@ impl Lowering<'_> {
     /// `divide` decides what becomes of values that do not vary.
     pub(super) fn correlation(&mut self, y: &Scalar, x: &Scalar, divide: &str) -> Result<Scalar> {
         let [y, x, covariance] = self.paired(y, x)?;
-        let spreads = vec![self.statistic(VarPop, &[y])?, self.statistic(VarPop, std::slice::from_ref(&x))?];
+        let spreads =
+            vec![self.statistic(VarPop, &[y])?, self.statistic(VarPop, std::slice::from_ref(&x))?];
         let several = self.count(Some(x)).compare(Op::Gt, Scalar::bigint(1));
-        Ok(only_if(several, apply(divide, vec![covariance, apply("sqrt", vec![apply("*", spreads)?])?])?))
+        Ok(only_if(
+            several,
+            apply(divide, vec![covariance, apply("sqrt", vec![apply("*", spreads)?])?])?,
+        ))
     }
 
     pub(super) fn regression(&mut self, y: &Scalar, x: &Scalar) -> Result<Scalar> {
@@ -46,7 +55,8 @@ impl Lowering<'_> {
             "regr_syy" => apply("*", vec![pairs, self.statistic(VarPop, &[y])?]),
             "regr_r2" => {
                 let explained = apply("*", vec![slope.clone(), covariance])?;
-                let share = apply("/", vec![explained, unless_flat(&self.statistic(VarPop, &[y])?)?])?;
+                let share =
+                    apply("/", vec![explained, unless_flat(&self.statistic(VarPop, &[y])?)?])?;
                 Ok(only_if(slope.is_not_null(), share.or_else(double(1.0))))
             }
             _ => apply("-", vec![self.average(y), apply("*", vec![slope, self.average(x)])?]),
@@ -54,11 +64,19 @@ impl Lowering<'_> {
     }
 
     /// An aggregate of the values that FILTER keeps, as each row sees it.
-    fn total(&mut self, function: AggregateFunction, value: &Scalar, sharing: Option<Scalar>) -> Result<Scalar> {
+    fn total(
+        &mut self,
+        function: AggregateFunction,
+        value: &Scalar,
+        sharing: Option<Scalar>,
+    ) -> Result<Scalar> {
         let kept = only_if(Scalar::all(self.filter.clone()), value.clone());
-        let result = Column::new("total", if function == Count { Int64 } else { value.data_type() });
+        let result =
+            Column::new("total", if function == Count { Int64 } else { value.data_type() });
         let total = self.rows.total(function.of([kept]), sharing, result);
-        total.ok_or_else(|| SqlError::new(format!("a window of `{}` must be a whole partition", self.call.name)))
+        total.ok_or_else(|| {
+            SqlError::new(format!("a window of `{}` must be a whole partition", self.call.name))
+        })
     }
 
     /// `skewness` and `kurtosis`, from distances to the mean: sums of raw powers would cancel to
@@ -69,29 +87,41 @@ impl Lowering<'_> {
         let distance = apply("-", vec![x.clone(), mean])?;
         let power = |base: Scalar, exponent: f64| apply("power", vec![base, double(exponent)]);
         let (order, normal) = if self.call.name == "skewness" { (3.0, 0.0) } else { (4.0, 3.0) };
-        let (moment, variance) = (self.average(power(distance.clone(), order)?), self.average(power(distance, 2.0)?));
-        let shape =
-            apply("-", vec![apply("try_divide", vec![moment, power(variance, order / 2.0)?])?, double(normal)])?;
+        let (moment, variance) =
+            (self.average(power(distance.clone(), order)?), self.average(power(distance, 2.0)?));
+        let shape = apply(
+            "-",
+            vec![apply("try_divide", vec![moment, power(variance, order / 2.0)?])?, double(normal)],
+        )?;
         Ok(only_if(self.extreme(Min, x.clone())?.compare(Op::NotEq, self.extreme(Max, x)?), shape))
     }
 
     /// The most frequent value, and of several the first in order.
     pub(super) fn mode(&mut self) -> Result<Scalar> {
         let (value, descending) = match (self.args.as_slice(), self.order.as_slice()) {
-            ([value] | [value, Scalar::Literal(ScalarValue::Boolean(_))], []) => (self.ordered(value)?, false),
+            ([value] | [value, Scalar::Literal(ScalarValue::Boolean(_))], []) => {
+                (self.ordered(value)?, false)
+            }
             ([], [key]) => (self.ordered(&key.value)?, key.descending),
             _ => return Err(self.wrong("one value, or WITHIN GROUP (ORDER BY one value)")),
         };
         let frequency = self.total(Count, &value, Some(value.clone()))?;
-        let (function, rank) =
-            if descending { (Max, frequency) } else { (Min, Scalar::call(Op::Negate, vec![frequency], Int64)) };
+        let (function, rank) = if descending {
+            (Max, frequency)
+        } else {
+            (Min, Scalar::call(Op::Negate, vec![frequency], Int64))
+        };
         let pair = only_if(value.clone().is_not_null(), tuple(vec![rank, value]));
         Ok(field_at(&self.primitive(function, vec![pair.clone()], pair.data_type()), 1))
     }
 
     fn fraction(&self, fraction: &Scalar) -> Result<f64> {
         match fraction.data_type().is_numeric().then(|| fraction.clone().cast(&Float64).fold()) {
-            Some(Scalar::Literal(ScalarValue::Float64(Some(value)))) if (0.0..=1.0).contains(&value) => Ok(value),
+            Some(Scalar::Literal(ScalarValue::Float64(Some(value))))
+                if (0.0..=1.0).contains(&value) =>
+            {
+                Ok(value)
+            }
             _ => Err(self.wrong("a constant fraction from 0 to 1")),
         }
     }
@@ -100,8 +130,8 @@ impl Lowering<'_> {
         if let Scalar::Literal(ScalarValue::List(list)) = fraction.fold() {
             let fractions = list.value(0);
             let each = (0..fractions.len()).map(|at| {
-                let fraction =
-                    ScalarValue::try_from_array(&fractions, at).map_err(|_| self.wrong("constant fractions"))?;
+                let fraction = ScalarValue::try_from_array(&fractions, at)
+                    .map_err(|_| self.wrong("constant fractions"))?;
                 self.percentile(value, &Scalar::Literal(fraction))
             });
             let each = each.collect::<Result<Vec<_>>>()?;
@@ -110,23 +140,33 @@ impl Lowering<'_> {
         if is_interval(value) {
             return of_length(self.percentile(&length(value)?, fraction)?, &finest(value)?);
         }
-        let args = vec![comparable(self.number(value)?.cast(&Float64)), double(self.fraction(fraction)?)];
+        let args =
+            vec![comparable(self.number(value)?.cast(&Float64)), double(self.fraction(fraction)?)];
         Ok(self.primitive(Percentile, args, Float64))
     }
 
     pub(super) fn within_group(&mut self, fraction: &Scalar) -> Result<Scalar> {
         let [Ordering { value, descending, .. }] = &self.order.clone()[..] else {
-            return Err(SqlError::new(format!("`{}` needs WITHIN GROUP (ORDER BY one value)", self.call.name)));
+            return Err(SqlError::new(format!(
+                "`{}` needs WITHIN GROUP (ORDER BY one value)",
+                self.call.name
+            )));
         };
         let fraction = self.fraction(fraction)?;
         if self.call.name == "percentile_cont" {
-            return self.percentile(value, &double(if *descending { 1.0 - fraction } else { fraction }));
+            return self
+                .percentile(value, &double(if *descending { 1.0 - fraction } else { fraction }));
         }
-        let number = if is_interval(value) { length(value)? } else { self.number(value)?.cast(&Float64) };
+        let number =
+            if is_interval(value) { length(value)? } else { self.number(value)?.cast(&Float64) };
         let values = self.sorted(comparable(number));
-        let reach = apply("ceil", vec![apply("*", vec![apply("size", vec![values.clone()])?, double(fraction)])?])?;
+        let reach = apply(
+            "ceil",
+            vec![apply("*", vec![apply("size", vec![values.clone()])?, double(fraction)])?],
+        )?;
         let rank = apply("greatest", vec![reach, Scalar::bigint(1)])?.cast(&DataType::Int32);
-        let rank = if *descending { Scalar::call(Op::Negate, vec![rank], DataType::Int32) } else { rank };
+        let rank =
+            if *descending { Scalar::call(Op::Negate, vec![rank], DataType::Int32) } else { rank };
         let found = apply("try_element_at", vec![values, rank])?;
         if is_interval(value) { of_length(found, &finest(value)?) } else { Ok(found) }
     }

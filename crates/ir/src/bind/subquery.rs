@@ -21,8 +21,11 @@ impl ExprScope<'_, '_> {
                 let rel = self.inner(subquery)?;
                 (self.exists(&rel, Vec::new()), *negated)
             }
-            Expr::InSubquery { expr, subquery, negated } => (self.any_row(expr, "=", false, subquery)?, *negated),
-            Expr::AnyOp { left, compare_op, right, .. } | Expr::AllOp { left, compare_op, right } => {
+            Expr::InSubquery { expr, subquery, negated } => {
+                (self.any_row(expr, "=", false, subquery)?, *negated)
+            }
+            Expr::AnyOp { left, compare_op, right, .. }
+            | Expr::AllOp { left, compare_op, right } => {
                 let Expr::Subquery(query) = right.as_ref() else { return Ok(None) };
                 let all = matches!(expr, Expr::AllOp { .. });
                 (self.any_row(left, &compare_op.to_string(), all, query)?, all)
@@ -51,8 +54,10 @@ impl ExprScope<'_, '_> {
         let mut used = self.binder.outer_aggregates.take()?;
         let mut pending = Pending::default();
         let call = Call::new(function).ok()?;
-        let bound = self.binder.scope(self.fields, &mut pending, Clause::Result).aggregate(&call).ok()?;
-        if call.args.iter().all(|arg| arg.to_string() == "*") || self.fields.iter().any(|f| pending.mentions(&f.column))
+        let bound =
+            self.binder.scope(self.fields, &mut pending, Clause::Result).aggregate(&call).ok()?;
+        if call.args.iter().all(|arg| arg.to_string() == "*")
+            || self.fields.iter().any(|f| pending.mentions(&f.column))
         {
             return None;
         }
@@ -69,14 +74,21 @@ impl ExprScope<'_, '_> {
 
     fn value_of(&mut self, one_row: Rel) -> Scalar {
         // No twin, since the value of a subquery is no CHAR.
-        let column = Column::new(one_row.columns()[0].name(), one_row.columns()[0].data_type().clone());
-        self.placeholder(column, Subquery { rel: one_row, tests_existence: false, conditions: Vec::new() })
+        let column =
+            Column::new(one_row.columns()[0].name(), one_row.columns()[0].data_type().clone());
+        self.placeholder(
+            column,
+            Subquery { rel: one_row, tests_existence: false, conditions: Vec::new() },
+        )
     }
 
     fn only_value(&mut self, query: &ast::Query) -> Result<Scalar> {
         let rel = self.inner(query)?;
         let [column] = rel.columns() else {
-            return Err(SqlError::new(format!("a scalar subquery must have one column, not {}", rel.columns().len())));
+            return Err(SqlError::new(format!(
+                "a scalar subquery must have one column, not {}",
+                rel.columns().len()
+            )));
         };
         if has_one_row(&rel) {
             return Ok(self.value_of(rel));
@@ -88,7 +100,8 @@ impl ExprScope<'_, '_> {
         ];
         let too_many = Scalar::string("a scalar subquery returned more than one row");
         let failure = Scalar::call(Op::Raise, vec![too_many], column.data_type().clone());
-        let checked = rows.scalar().compare(Op::Gt, Scalar::bigint(1)).choose(failure, value.scalar());
+        let checked =
+            rows.scalar().compare(Op::Gt, Scalar::bigint(1)).choose(failure, value.scalar());
         Ok(self.value_of(rel.aggregate(&[], calls).project([(column.fresh_copy(), checked)])))
     }
 
@@ -99,14 +112,22 @@ impl ExprScope<'_, '_> {
             // rows read.
             let rows = Column::new("rows", Int64);
             let counted = rel.aggregate(&[], vec![(rows.clone(), AggregateFunction::Count.of([]))]);
-            return self.value_of(counted.project([(found, rows.scalar().compare(Op::Gt, Scalar::bigint(0)))]));
+            return self.value_of(
+                counted.project([(found, rows.scalar().compare(Op::Gt, Scalar::bigint(0)))]),
+            );
         }
         self.placeholder(found, Subquery { rel: rel.clone(), tests_existence: true, conditions })
     }
 
     /// Whether `left op row`, or its negation if `fails`, is true for any row, in three-valued
     /// logic.
-    fn any_row(&mut self, left: &Expr, op: &str, fails: bool, query: &ast::Query) -> Result<Scalar> {
+    fn any_row(
+        &mut self,
+        left: &Expr,
+        op: &str,
+        fails: bool,
+        query: &ast::Query,
+    ) -> Result<Scalar> {
         let rel = self.inner(query)?;
         let values = match left {
             Expr::Tuple(parts) if rel.columns().len() > 1 && op == "=" && !fails => {
@@ -115,8 +136,11 @@ impl ExprScope<'_, '_> {
             _ => vec![self.bind(left)?],
         };
         if values.len() != rel.columns().len() {
-            let message =
-                format!("{} values are compared with a subquery of {} columns", values.len(), rel.columns().len());
+            let message = format!(
+                "{} values are compared with a subquery of {} columns",
+                values.len(),
+                rel.columns().len()
+            );
             return Err(SqlError::new(message));
         }
         let tests = values.iter().zip(rel.columns()).map(|(value, column)| {
@@ -131,9 +155,18 @@ impl ExprScope<'_, '_> {
                 let any = self.exists(&rel, Vec::new());
                 Scalar::either([any_null, Scalar::all([value.clone().is_null(), any])])
             }
-            _ => self.exists(&rel, tests.into_iter().map(|test| test.or_else(Scalar::boolean(true))).collect()),
+            _ => self.exists(
+                &rel,
+                tests.into_iter().map(|test| test.or_else(Scalar::boolean(true))).collect(),
+            ),
         };
-        let args = vec![certain, Scalar::boolean(true), possible, Scalar::null(&Boolean), Scalar::boolean(false)];
+        let args = vec![
+            certain,
+            Scalar::boolean(true),
+            possible,
+            Scalar::null(&Boolean),
+            Scalar::boolean(false),
+        ];
         let answer = Scalar::call(Op::Case, args, Boolean);
         self.pending.three_valued.push(answer.clone());
         Ok(answer)
@@ -145,7 +178,9 @@ impl Pending {
     /// less.
     pub(super) fn as_filter(&self, condition: &Scalar) -> Vec<Scalar> {
         match (condition.op(), condition.args()) {
-            (Some(Op::Not), [inner]) if inner.op() == Some(Op::Not) => self.as_filter(&inner.args()[0]),
+            (Some(Op::Not), [inner]) if inner.op() == Some(Op::Not) => {
+                self.as_filter(&inner.args()[0])
+            }
             (Some(Op::Not), [inner]) if self.three_valued.contains(inner) => {
                 vec![inner.args()[0].clone().negated(), inner.args()[2].clone().negated()]
             }

@@ -20,7 +20,9 @@ impl Lowering<'_> {
                 Scalar::call(Op::Divide, vec![self.sum(value.clone()), count], same.clone())
             }
             ("any_value" | "arbitrary", [value], _) if self.order.is_empty() => {
-                let keep = Scalar::all(self.filter.clone().into_iter().chain([value.clone().is_not_null()]));
+                let keep = Scalar::all(
+                    self.filter.clone().into_iter().chain([value.clone().is_not_null()]),
+                );
                 self.rows.pick(Min, value.clone(), keep)
             }
             ("bitwise_and_agg" | "bitwise_or_agg", [value], [given]) if given.is_integer() => {
@@ -29,7 +31,10 @@ impl Lowering<'_> {
             }
             ("array_agg", [value], _) => unless_empty(self.with_nulls(value)?)?,
             ("map_agg", [key, value], _) => {
-                let entries = self.sorted(only_if(key.clone().is_not_null(), tuple(vec![key.clone(), value.clone()])));
+                let entries = self.sorted(only_if(
+                    key.clone().is_not_null(),
+                    tuple(vec![key.clone(), value.clone()]),
+                ));
                 apply("map_from_entries", vec![unless_empty(entries)?])?
             }
             ("corr" | "covar_pop" | "covar_samp" | "regr_intercept" | "regr_slope", [y, x], _) => {
@@ -44,7 +49,9 @@ impl Lowering<'_> {
                 };
                 result?.cast(&data_type)
             }
-            ("skewness" | "kurtosis", [value], _) if !self.call.distinct => self.sample_shape(value)?,
+            ("skewness" | "kurtosis", [value], _) if !self.call.distinct => {
+                self.sample_shape(value)?
+            }
             _ => return Ok(None),
         }))
     }
@@ -61,14 +68,16 @@ impl Lowering<'_> {
     /// Trino wants three values for a skewness and four for a kurtosis, which it corrects for the
     /// sample's size.
     fn sample_shape(&mut self, value: &Scalar) -> Result<Scalar> {
-        let (count, shape) = (self.count(Some(value.clone())), self.shape(value)?.or_else(double(f64::NAN)));
+        let (count, shape) =
+            (self.count(Some(value.clone())), self.shape(value)?.or_else(double(f64::NAN)));
         let at_least = |least| count.clone().compare(Op::GtEq, Scalar::bigint(least));
         if self.call.name == "skewness" {
             return Ok(only_if(at_least(3), shape));
         }
         let n = |more: f64| apply("+", vec![count.clone().cast(&Float64), double(more)]);
         let excess = apply("+", vec![apply("*", vec![n(1.0)?, shape])?, double(6.0)])?;
-        let parts = vec![apply("*", vec![excess, n(-1.0)?])?, apply("*", vec![n(-2.0)?, n(-3.0)?])?];
+        let parts =
+            vec![apply("*", vec![excess, n(-1.0)?])?, apply("*", vec![n(-2.0)?, n(-3.0)?])?];
         Ok(only_if(at_least(4), apply("/", parts)?))
     }
 }

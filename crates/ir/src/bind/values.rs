@@ -6,15 +6,23 @@ use datafusion_common::ScalarValue;
 
 pub(super) fn struct_fields(value: &Scalar) -> Option<Vec<(String, Scalar)>> {
     let arrow::datatypes::DataType::Struct(fields) = value.data_type() else { return None };
-    Some(fields.iter().enumerate().map(|(at, field)| (field.name().clone(), field_at(value, at))).collect())
+    Some(
+        fields
+            .iter()
+            .enumerate()
+            .map(|(at, field)| (field.name().clone(), field_at(value, at)))
+            .collect(),
+    )
 }
 
 /// The field at this position of a struct.
 pub(super) fn field_at(value: &Scalar, at: usize) -> Scalar {
     match value.data_type() {
-        arrow::datatypes::DataType::Struct(fields) => {
-            Scalar::call(atoll_scalar::Op::Field(at), vec![value.clone()], fields[at].data_type().clone())
-        }
+        arrow::datatypes::DataType::Struct(fields) => Scalar::call(
+            atoll_scalar::Op::Field(at),
+            vec![value.clone()],
+            fields[at].data_type().clone(),
+        ),
         _ => value.clone(),
     }
 }
@@ -22,8 +30,10 @@ pub(super) fn field_at(value: &Scalar, at: usize) -> Scalar {
 /// A struct of these values, whose fields are named by position.
 pub(super) fn tuple(values: Vec<Scalar>) -> Scalar {
     use arrow::datatypes::{DataType, Field};
-    let fields =
-        values.iter().enumerate().map(|(at, value)| Field::new(format!("col{}", at + 1), value.data_type(), true));
+    let fields = values
+        .iter()
+        .enumerate()
+        .map(|(at, value)| Field::new(format!("col{}", at + 1), value.data_type(), true));
     let data_type = DataType::Struct(fields.collect());
     Scalar::call(atoll_scalar::Op::Struct, values, data_type)
 }

@@ -1,7 +1,9 @@
 //! What differs between the targets above the level of scalars: aggregates, unnesting and ordering.
 
 use arrow::datatypes::DataType;
-use atoll_scalar::{Column, Dialect, Result, Scalar, holds_map, render, sort_key, sorted_values, type_name};
+use atoll_scalar::{
+    Column, Dialect, Result, Scalar, holds_map, render, sort_key, sorted_values, type_name,
+};
 
 use super::write::Writer;
 use crate::AggregateFunction;
@@ -21,7 +23,11 @@ impl Writer<'_> {
 
     /// A value to group or partition by. Spark compares no maps, but it does compare their entries.
     pub(super) fn key(&self, value: &Scalar) -> Result<String> {
-        if self.is_spark() { self.scalar(&value.clone().with_maps_as_entries()) } else { self.scalar(value) }
+        if self.is_spark() {
+            self.scalar(&value.clone().with_maps_as_entries())
+        } else {
+            self.scalar(value)
+        }
     }
 
     pub(super) fn sort_value(&self, value: &Scalar) -> Result<String> {
@@ -29,32 +35,52 @@ impl Writer<'_> {
         Ok(sort_key(&self.scalar(&value)?, &value.data_type(), self.dialect()))
     }
 
-    pub(super) fn unnest(&self, array: &Scalar, with_position: bool, outer: bool, alias: &str) -> Result<String> {
+    pub(super) fn unnest(
+        &self,
+        array: &Scalar,
+        with_position: bool,
+        outer: bool,
+        alias: &str,
+    ) -> Result<String> {
         let sql = self.scalar(array)?;
-        let positioned = |text: &str| if with_position { text.replace("$1", &sql) } else { String::new() };
+        let positioned =
+            |text: &str| if with_position { text.replace("$1", &sql) } else { String::new() };
         let elements = match self.dialect() {
             Dialect::DuckDb => {
-                let position = positioned(", CAST(generate_subscripts($1, 1) - 1 AS INTEGER) AS position");
+                let position =
+                    positioned(", CAST(generate_subscripts($1, 1) - 1 AS INTEGER) AS position");
                 format!("LATERAL (SELECT unnest({sql}) AS element{position}) AS {alias}")
             }
             Dialect::Trino => {
                 // WITH ORDINALITY would count from 1, and UNNEST spreads a bare row over columns.
-                let positions = positioned(", CAST(trim_array(sequence(0, cardinality($1)), 1) AS ARRAY(INTEGER))");
+                let positions = positioned(
+                    ", CAST(trim_array(sequence(0, cardinality($1)), 1) AS ARRAY(INTEGER))",
+                );
                 let elements = match array.data_type() {
-                    DataType::List(element) if matches!(element.data_type(), DataType::Struct(_)) => {
+                    DataType::List(element)
+                        if matches!(element.data_type(), DataType::Struct(_)) =>
+                    {
                         format!("transform({sql}, _e -> ROW(_e))")
                     }
                     _ => sql.clone(),
                 };
-                format!("UNNEST({elements}{positions}) AS {alias}(element{})", positioned(", position"))
+                format!(
+                    "UNNEST({elements}{positions}) AS {alias}(element{})",
+                    positioned(", position")
+                )
             }
             _ => {
-                let function = format!("{}explode{}", positioned("pos"), if outer { "_outer" } else { "" });
+                let function =
+                    format!("{}explode{}", positioned("pos"), if outer { "_outer" } else { "" });
                 let columns = format!("{}element", positioned("position, "));
                 return Ok(format!("CROSS JOIN LATERAL {function}({sql}) AS {alias}({columns})"));
             }
         };
-        Ok(if outer { format!("LEFT JOIN {elements} ON TRUE") } else { format!("CROSS JOIN {elements}") })
+        Ok(if outer {
+            format!("LEFT JOIN {elements} ON TRUE")
+        } else {
+            format!("CROSS JOIN {elements}")
+        })
     }
 
     /// `over` is empty, or a window's OVER clause with a space before it.
@@ -86,21 +112,29 @@ impl Writer<'_> {
             F::VarPop => call("var_pop"),
             F::CovarSamp => call("covar_samp"),
             F::CovarPop => call("covar_pop"),
-            F::BitAnd | F::BitOr | F::BitXor | F::Collect | F::Percentile if self.dialect() == Dialect::Trino => {
+            F::BitAnd | F::BitOr | F::BitXor | F::Collect | F::Percentile
+                if self.dialect() == Dialect::Trino =>
+            {
                 self.aggregate_in_trino(function, args, result, over)?
             }
             F::BitAnd => call("bit_and"),
             F::BitOr => call("bit_or"),
             F::BitXor => call("bit_xor"),
             F::Collect if self.is_duckdb() => {
-                let (key, present) = (self.sort_value(&args[0])?, self.scalar(&args[0].clone().is_not_null())?);
-                let order =
-                    if matches!(args[0], Scalar::Literal(_)) { String::new() } else { format!(" ORDER BY {key}") };
+                let (key, present) =
+                    (self.sort_value(&args[0])?, self.scalar(&args[0].clone().is_not_null())?);
+                let order = if matches!(args[0], Scalar::Literal(_)) {
+                    String::new()
+                } else {
+                    format!(" ORDER BY {key}")
+                };
                 format!("coalesce(list({list}{order}) FILTER (WHERE {present}){over}, [])")
             }
             F::Collect if holds_map(result) => {
-                let element = Column::new("element", args[0].data_type()).scalar().with_maps_as_entries();
-                let [a, b] = ["_a", "_b"].map(|name| render(&element, self.dialect(), &mut |_| name.to_owned()));
+                let element =
+                    Column::new("element", args[0].data_type()).scalar().with_maps_as_entries();
+                let [a, b] = ["_a", "_b"]
+                    .map(|name| render(&element, self.dialect(), &mut |_| name.to_owned()));
                 let order = format!("if({a} < {b}, -1, if({a} > {b}, 1, 0))", a = a?, b = b?);
                 format!("array_sort({}, (_a, _b) -> {order})", call("collect_list"))
             }
@@ -109,7 +143,8 @@ impl Writer<'_> {
         })
     }
 
-    /// A window of Trino's takes neither ORDER BY nor FILTER in its call, so most of these work on the array of values.
+    /// A window of Trino's takes neither ORDER BY nor FILTER in its call, so most of these work on
+    /// the array of values.
     fn aggregate_in_trino(
         &self,
         function: AggregateFunction,
@@ -120,19 +155,28 @@ impl Writer<'_> {
         use AggregateFunction as F;
         let value = self.scalar(&args[0])?;
         let values = format!("filter(array_agg({value}){over}, _v -> _v IS NOT NULL)");
-        let sorted = sorted_values(&format!("array_agg({value}){over}"), &args[0].data_type(), Dialect::Trino);
+        let sorted = sorted_values(
+            &format!("array_agg({value}){over}"),
+            &args[0].data_type(),
+            Dialect::Trino,
+        );
         Ok(match function {
             F::BitAnd => self.cast(&format!("bitwise_and_agg({value}){over}"), result),
             F::BitOr => self.cast(&format!("bitwise_or_agg({value}){over}"), result),
             F::BitXor => {
                 let step = "(_s, _v) -> bitwise_xor(coalesce(_s, 0), _v)";
-                self.cast(&format!("reduce({values}, CAST(NULL AS BIGINT), {step}, _s -> _s)"), result)
+                self.cast(
+                    &format!("reduce({values}, CAST(NULL AS BIGINT), {step}, _s -> _s)"),
+                    result,
+                )
             }
             F::Percentile => {
                 let at = format!("{} * (cardinality(_a) - 1)", self.scalar(&args[1])?);
-                let [low, high] = ["floor", "ceil"].map(|round| format!("_a[CAST({round}({at}) AS BIGINT) + 1]"));
-                let between =
-                    format!("if({low} = {high}, {low}, (ceil({at}) - {at}) * {low} + ({at} - floor({at})) * {high})");
+                let [low, high] =
+                    ["floor", "ceil"].map(|round| format!("_a[CAST({round}({at}) AS BIGINT) + 1]"));
+                let between = format!(
+                    "if({low} = {high}, {low}, (ceil({at}) - {at}) * {low} + ({at} - floor({at})) * {high})"
+                );
                 format!("transform(ARRAY[{sorted}], _a -> if(cardinality(_a) > 0, {between}))[1]")
             }
             _ => format!("coalesce({sorted}, ARRAY[])"),
@@ -144,7 +188,9 @@ impl Writer<'_> {
         match (argument, !self.is_spark()) {
             (DataType::Float32 | DataType::Float64, _) => Some(DataType::Float64),
             (DataType::Decimal128(_, scale), true) => Some(DataType::Decimal128(38, *scale)),
-            (DataType::Decimal128(digits, scale), false) => Some(DataType::Decimal128((digits + 10).min(38), *scale)),
+            (DataType::Decimal128(digits, scale), false) => {
+                Some(DataType::Decimal128((digits + 10).min(38), *scale))
+            }
             _ => (!self.is_duckdb()).then_some(DataType::Int64),
         }
     }

@@ -11,7 +11,8 @@ fn is_open(select: &Select) -> bool {
     select.stage == Clause::Rows && !select.from.is_empty()
 }
 
-/// Whether a side's values still hold on a row that an outer join pads: a constant would not turn NULL.
+/// Whether a side's values still hold on a row that an outer join pads: a constant would not turn
+/// NULL.
 fn can_be_padded(select: &Select) -> bool {
     is_open(select) && !select.computes() && select.subqueries.is_empty()
 }
@@ -21,17 +22,31 @@ impl Emitter<'_> {
         let (left, right, joining) = match &join.kind {
             JoinKind::Inner => {
                 let left = self.single(&join.left, is_open)?;
-                let right = self.single(&join.right, |s| is_open(s) && (s.from.len() == 1 || left.from.len() == 1))?;
-                if right.from.len() == 1 { (left, right, Joining::Inner) } else { (right, left, Joining::Inner) }
+                let right = self.single(&join.right, |s| {
+                    is_open(s) && (s.from.len() == 1 || left.from.len() == 1)
+                })?;
+                if right.from.len() == 1 {
+                    (left, right, Joining::Inner)
+                } else {
+                    (right, left, Joining::Inner)
+                }
             }
             JoinKind::Left => {
                 let left = self.single(&join.left, is_open)?;
-                (left, self.single(&join.right, |s| can_be_padded(s) && s.from.len() == 1)?, Joining::Left)
+                (
+                    left,
+                    self.single(&join.right, |s| can_be_padded(s) && s.from.len() == 1)?,
+                    Joining::Left,
+                )
             }
             JoinKind::Full => {
                 let is_whole = |s: &Select| can_be_padded(s) && s.conditions.is_empty();
                 let left = self.single(&join.left, is_whole)?;
-                (left, self.single(&join.right, |s| is_whole(s) && s.from.len() == 1)?, Joining::Full)
+                (
+                    left,
+                    self.single(&join.right, |s| is_whole(s) && s.from.len() == 1)?,
+                    Joining::Full,
+                )
             }
             JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) => return self.exists(join),
         };
@@ -40,13 +55,16 @@ impl Emitter<'_> {
 
     fn exists(&mut self, join: &Join) -> Result<Select> {
         let mut outer = self.single(&join.left, is_open)?;
-        let mut inner = self.single(&join.right, |s| is_open(s) && s.subqueries.is_empty() && !s.has_test())?;
-        let conditions: Vec<Scalar> = join.conditions.iter().map(|c| inner.resolve(&outer.resolve(c))).collect();
+        let mut inner =
+            self.single(&join.right, |s| is_open(s) && s.subqueries.is_empty() && !s.has_test())?;
+        let conditions: Vec<Scalar> =
+            join.conditions.iter().map(|c| inner.resolve(&outer.resolve(c))).collect();
         inner.conditions.extend(conditions);
         if let JoinKind::Mark(mark) = &join.kind {
             // Spark fails on a correlated EXISTS in the select list over a union.
             let source = self.add_source(&mut outer, FromSource::Test(Box::new(inner)));
-            let found = self.atom(Atom::Field { source, name: "found".to_owned() }, &DataType::Boolean);
+            let found =
+                self.atom(Atom::Field { source, name: "found".to_owned() }, &DataType::Boolean);
             outer.values.insert(mark.clone(), found);
             return Ok(Select { label: "marked", ..outer });
         }

@@ -16,7 +16,8 @@ impl Namespace {
         self.taken.insert(name.to_lowercase());
     }
 
-    /// Takes `wanted` if it is free, and otherwise the first that is of `wanted_2`, `wanted_3` and so on.
+    /// Takes `wanted` if it is free, and otherwise the first that is of `wanted_2`, `wanted_3` and
+    /// so on.
     pub(super) fn claim(&mut self, wanted: &str) -> String {
         let mut name = wanted.to_owned();
         while !self.taken.insert(name.to_lowercase()) {
@@ -37,8 +38,8 @@ pub struct ChangedTable {
     pub(super) database: Vec<String>,
 }
 
-/// The names in a delta query: `db_t` and `db_t_delta` for the table `db.t`, and `_weight`. Each gets a number if
-/// it would mean two things.
+/// The names in a delta query: `db_t` and `db_t_delta` for the table `db.t`, and `_weight`. Each
+/// gets a number if it would mean two things.
 #[derive(Clone, Debug)]
 pub struct ChangeNames {
     tables: HashMap<TableName, ChangedTable>,
@@ -51,7 +52,10 @@ impl ChangeNames {
     pub fn new<'a>(tables: &[TableName], columns: impl IntoIterator<Item = &'a str>) -> Self {
         let mut names = Namespace::default();
         // A table without a database is already called what it is, so it goes first.
-        tables.iter().filter(|table| table.parts().len() == 1).for_each(|table| names.reserve(&table.parts()[0]));
+        tables
+            .iter()
+            .filter(|table| table.parts().len() == 1)
+            .for_each(|table| names.reserve(&table.parts()[0]));
         let plain = tables.iter().map(|table| match table.parts() {
             [only] => only.clone(),
             parts => names.claim(&parts.join("_")),
@@ -77,13 +81,17 @@ impl ChangeNames {
         tables.sort_by_key(|(table, _)| table.key());
         for (table, changed) in tables {
             let Some((name, database @ [_, ..])) = table.parts().split_last() else { continue };
-            let mut candidates = std::iter::once(String::new()).chain((2..).map(|number| format!("_{number}")));
+            let mut candidates =
+                std::iter::once(String::new()).chain((2..).map(|number| format!("_{number}")));
             let change = candidates.find_map(|number| {
                 let change = format!("{name}_delta{number}");
                 taken.insert(TableName::new(database.iter().chain([&change]))).then_some(change)
             });
-            *changed =
-                ChangedTable { before: name.clone(), change: change.unwrap_or_default(), database: database.to_vec() };
+            *changed = ChangedTable {
+                before: name.clone(),
+                change: change.unwrap_or_default(),
+                database: database.to_vec(),
+            };
         }
         self
     }

@@ -1,4 +1,5 @@
-//! Folds each operator into the SELECT of its input. Joins, windows and top-k have modules of their own.
+//! Folds each operator into the SELECT of its input. Joins, windows and top-k have modules of their
+//! own.
 
 use arrow::datatypes::DataType;
 use atoll_scalar::{Column, Moment, Op, Result, Scalar, SqlError, holds_map, quote_identifier};
@@ -7,7 +8,9 @@ use recursive::recursive;
 
 use super::Emitter;
 use super::select::{Atom, Clause, FromSource, Relation, Select, named};
-use crate::{Aggregate, AggregateFunction, Node, Recursive, Rel, Scan, Source, TableName, Unnest, View};
+use crate::{
+    Aggregate, AggregateFunction, Node, Recursive, Rel, Scan, Source, TableName, Unnest, View,
+};
 
 /// The most nodes that an expression may gain by having its columns' definitions written into it.
 const LARGEST_GROWTH: usize = 40;
@@ -18,7 +21,9 @@ fn is_worth_repeating(rel: &Rel) -> bool {
     for _ in 0..5 {
         match below.node() {
             Node::Scan(_) => return true,
-            Node::Filter { input, .. } | Node::Project { input, .. } if !below.is_volatile() => below = input,
+            Node::Filter { input, .. } | Node::Project { input, .. } if !below.is_volatile() => {
+                below = input
+            }
             _ => break,
         }
     }
@@ -43,7 +48,9 @@ impl Emitter<'_> {
     fn operator(&mut self, rel: &Rel) -> Result<Vec<Select>> {
         let select = match rel.node() {
             Node::Values { columns, rows } => return Ok(values(columns, rows)),
-            Node::Union { inputs } => return inputs.iter().map(|input| self.selects(input)).flatten_ok().collect(),
+            Node::Union { inputs } => {
+                return inputs.iter().map(|input| self.selects(input)).flatten_ok().collect();
+            }
             Node::Project { input, items } => return self.project(input, items),
             Node::Filter { input, conditions } => self.filter(input, conditions),
             Node::Scan(scan) => self.scan(scan, rel.columns()),
@@ -61,10 +68,17 @@ impl Emitter<'_> {
     fn scan(&mut self, scan: &Scan, columns: &[Column]) -> Result<Select> {
         let table = match &scan.source {
             Source::Table(table) => table,
-            Source::Stage(_) => return Err(SqlError::new("a plan that reads a stored stage cannot be written as SQL")),
+            Source::Stage(_) => {
+                return Err(SqlError::new(
+                    "a plan that reads a stored stage cannot be written as SQL",
+                ));
+            }
             Source::LastRound => {
                 let round = self.rounds.last().cloned();
-                return Ok(self.read(&round.ok_or_else(|| SqlError::new("no recursion encloses this plan"))?, columns));
+                return Ok(self.read(
+                    &round.ok_or_else(|| SqlError::new("no recursion encloses this plan"))?,
+                    columns,
+                ));
             }
         };
         let mut names: Vec<String> = scan.columns.iter().map(|(_, name)| name.clone()).collect();
@@ -98,7 +112,10 @@ impl Emitter<'_> {
             selects = vec![self.reopen(&selects, input.columns())?];
         }
         for select in &mut selects {
-            select.values = items.iter().map(|(column, scalar)| (column.clone(), select.resolve(scalar))).collect();
+            select.values = items
+                .iter()
+                .map(|(column, scalar)| (column.clone(), select.resolve(scalar)))
+                .collect();
         }
         Ok(selects)
     }
@@ -106,8 +123,10 @@ impl Emitter<'_> {
     fn filter(&mut self, input: &Rel, conditions: &[Scalar]) -> Result<Select> {
         let can_fail = conditions.iter().any(Scalar::can_fail);
         let mut select = self.single(input, |select| {
-            // Engines move a HAVING on keys to before the grouping, so one that can fail gets a SELECT of its own.
-            let has_room = select.stage == Clause::Rows || (select.stage == Clause::Grouped && !can_fail);
+            // Engines move a HAVING on keys to before the grouping, so one that can fail gets a
+            // SELECT of its own.
+            let has_room =
+                select.stage == Clause::Rows || (select.stage == Clause::Grouped && !can_fail);
             has_room && conditions.iter().all(|condition| stays_small(select, condition))
         })?;
         let conditions = conditions.iter().map(|condition| select.resolve(condition)).collect_vec();
@@ -115,11 +134,14 @@ impl Emitter<'_> {
             select.having.extend(conditions);
             return Ok(select);
         }
-        // Reading the weight keeps a condition from being moved below the netting, to rows that cancel.
+        // Reading the weight keeps a condition from being moved below the netting, to rows that
+        // cancel.
         if let Some(weight) = netted_weight(input).filter(|_| can_fail) {
             select.held.push(select.value(weight).compare(Op::NotEq, Scalar::bigint(0)));
         }
-        select.conditions.extend(conditions.iter().filter(|condition| !condition.can_fail()).cloned());
+        select
+            .conditions
+            .extend(conditions.iter().filter(|condition| !condition.can_fail()).cloned());
         if let Some(last) = conditions.iter().rposition(Scalar::can_fail) {
             select.conditions.push(guarded(&select.held, &conditions[..=last]));
         }
@@ -129,12 +151,19 @@ impl Emitter<'_> {
 
     fn unnest(&mut self, unnest: &Unnest) -> Result<Select> {
         let Unnest { input, array, position, element, outer } = unnest;
-        let mut select = self.single(input, |select| select.stage == Clause::Rows && !select.from.is_empty())?;
-        let from =
-            FromSource::Unnest { array: select.resolve(array), with_position: position.is_some(), outer: *outer };
+        let mut select =
+            self.single(input, |select| select.stage == Clause::Rows && !select.from.is_empty())?;
+        let from = FromSource::Unnest {
+            array: select.resolve(array),
+            with_position: position.is_some(),
+            outer: *outer,
+        };
         let source = self.add_source(&mut select, from);
-        for (column, name) in position.iter().map(|column| (column, "position")).chain([(element, "element")]) {
-            let field = self.atom(Atom::Field { source, name: name.to_owned() }, column.data_type());
+        for (column, name) in
+            position.iter().map(|column| (column, "position")).chain([(element, "element")])
+        {
+            let field =
+                self.atom(Atom::Field { source, name: name.to_owned() }, column.data_type());
             select.values.insert(column.clone(), field);
         }
         select.label = "exploded";
@@ -157,7 +186,10 @@ impl Emitter<'_> {
     fn consolidate(&mut self, input: &Rel, weight: &Column) -> Result<Select> {
         let keys = || input.columns().iter().filter(|column| *column != weight);
         let mut select = self.single(input, |select| can_group(select, keys()))?;
-        let sum = self.atom(Atom::Aggregate(AggregateFunction::Sum, vec![select.value(weight)]), &DataType::Int64);
+        let sum = self.atom(
+            Atom::Aggregate(AggregateFunction::Sum, vec![select.value(weight)]),
+            &DataType::Int64,
+        );
         self.group(&mut select, keys());
         select.values.insert(weight.clone(), sum.clone());
         select.having.push(sum.compare(Op::NotEq, Scalar::bigint(0)));
@@ -187,7 +219,8 @@ impl Emitter<'_> {
     fn recursive(&mut self, Recursive { name, seed, step }: &Recursive) -> Result<Select> {
         let outputs = named(seed.columns());
         let alias = self.relations.claim(name);
-        let (sql, columns) = (quote_identifier(&alias, self.dialect), outputs.iter().map(|(name, _)| name.clone()));
+        let (sql, columns) =
+            (quote_identifier(&alias, self.dialect), outputs.iter().map(|(name, _)| name.clone()));
         let relation = Relation { sql, alias, columns: columns.collect(), reads_round: false };
         let is_term = |select: &Select| select.stage < Clause::Ordered;
         let first = self.single(seed, is_term)?;
@@ -195,7 +228,8 @@ impl Emitter<'_> {
         let next = self.single(step, is_term)?;
         self.rounds.pop();
         let lines = self.write_union(&[first, next], &outputs)?;
-        let names = relation.columns.iter().map(|name| quote_identifier(name, self.dialect)).join(", ");
+        let names =
+            relation.columns.iter().map(|name| quote_identifier(name, self.dialect)).join(", ");
         self.ctes.push((format!("{}({names})", relation.sql), lines));
         self.is_recursive = true;
         Ok(self.read(&relation, seed.columns()))
@@ -238,13 +272,16 @@ fn netted_weight(rel: &Rel) -> Option<&Column> {
     }
 }
 
-/// The AND of `conditions`, whose last can fail, such that none is evaluated unless `held` and those before it are
-/// true. Only CASE promises an order.
+/// The AND of `conditions`, whose last can fail, such that none is evaluated unless `held` and
+/// those before it are true. Only CASE promises an order.
 fn guarded(held: &[Scalar], conditions: &[Scalar]) -> Scalar {
-    let mut branches: Vec<Vec<Scalar>> = vec![held.iter().filter(|held| !held.can_fail()).cloned().collect()];
+    let mut branches: Vec<Vec<Scalar>> =
+        vec![held.iter().filter(|held| !held.can_fail()).cloned().collect()];
     for condition in held.iter().filter(|held| held.can_fail()).chain(conditions) {
         match branches.last_mut() {
-            Some(branch) if branch.is_empty() || !condition.can_fail() => branch.push(condition.clone()),
+            Some(branch) if branch.is_empty() || !condition.can_fail() => {
+                branch.push(condition.clone())
+            }
             _ => branches.push(vec![condition.clone()]),
         }
     }

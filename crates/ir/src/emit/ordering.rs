@@ -1,4 +1,5 @@
-//! Folds the operators that put rows in an order, windows and top-k, into the SELECT of their input.
+//! Folds the operators that put rows in an order, windows and top-k, into the SELECT of their
+//! input.
 
 use arrow::datatypes::DataType;
 use atoll_scalar::{Column, Op, Result, Scalar};
@@ -53,7 +54,10 @@ impl Emitter<'_> {
         self.reopen(&[select], &[columns, std::slice::from_ref(rank)].concat())
     }
 
-    pub(super) fn top_k(&mut self, TopK { input, partition, order, offset, limit }: &TopK) -> Result<Select> {
+    pub(super) fn top_k(
+        &mut self,
+        TopK { input, partition, order, offset, limit }: &TopK,
+    ) -> Result<Select> {
         if partition.is_empty() {
             let select = self.ordered(input, &total_order(order, partition, input.columns()))?;
             return Ok(Select { limit: *limit, offset: *offset, label: "top_rows", ..select });
@@ -61,8 +65,9 @@ impl Emitter<'_> {
         let select = self.single(input, |select| select.stage == Clause::Rows)?;
         let rank = Column::new("row_position", DataType::Int64);
         let mut select = self.numbered(select, input.columns(), partition, order, &rank)?;
-        let bound =
-            |op, rows: u64| select.value(&rank).compare(op, Scalar::bigint(rows.try_into().unwrap_or(i64::MAX)));
+        let bound = |op, rows: u64| {
+            select.value(&rank).compare(op, Scalar::bigint(rows.try_into().unwrap_or(i64::MAX)))
+        };
         let first = (*offset > 0).then(|| bound(Op::Gt, *offset));
         let last = limit.map(|limit| bound(Op::LtEq, offset.saturating_add(limit)));
         select.conditions = first.into_iter().chain(last).collect();

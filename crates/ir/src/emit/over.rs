@@ -13,10 +13,14 @@ fn is_whole(frame: &Frame) -> bool {
 }
 
 fn picks_a_row(call: &WindowCall) -> bool {
-    matches!(call.function, WindowFunction::FirstValue | WindowFunction::LastValue | WindowFunction::NthValue)
+    matches!(
+        call.function,
+        WindowFunction::FirstValue | WindowFunction::LastValue | WindowFunction::NthValue
+    )
 }
 
-/// Whether the result depends on the order of tied rows, and breaking the ties changes nothing else.
+/// Whether the result depends on the order of tied rows, and breaking the ties changes nothing
+/// else.
 pub(super) fn sees_ties(call: &WindowCall) -> bool {
     match (&call.frame, call.function) {
         (Some(frame), _) if is_whole(frame) => picks_a_row(call),
@@ -28,7 +32,8 @@ pub(super) fn sees_ties(call: &WindowCall) -> bool {
     }
 }
 
-/// Whether the result depends on the order of tied rows, while its RANGE frame depends on their being tied.
+/// Whether the result depends on the order of tied rows, while its RANGE frame depends on their
+/// being tied.
 pub(super) fn needs_rank(call: &WindowCall) -> bool {
     picks_a_row(call) && !sees_ties(call)
 }
@@ -56,7 +61,8 @@ impl Writer<'_> {
             F::NthValue => "nth_value",
         };
         let is_count = |index: usize| index == 1 || *function == F::Ntile;
-        let argument = |(index, arg)| if is_count(index) { self.amount(arg) } else { self.scalar(arg) };
+        let argument =
+            |(index, arg)| if is_count(index) { self.amount(arg) } else { self.scalar(arg) };
         let list = args.iter().enumerate().map(argument).collect::<Result<Vec<_>>>()?.join(", ");
         let sql = match (ignore_nulls, self.is_duckdb()) {
             (false, _) => format!("{name}({list}){over}"),
@@ -78,19 +84,32 @@ impl Writer<'_> {
             return Ok(match nth {
                 Some(nth) => format!("nth_value({value}, {nth} ORDER BY {rank}{nulls}){over}"),
                 None => {
-                    format!("{}_value({value} ORDER BY {rank}{nulls}){over}", if is_first { "first" } else { "last" })
+                    format!(
+                        "{}_value({value} ORDER BY {rank}{nulls}){over}",
+                        if is_first { "first" } else { "last" }
+                    )
                 }
             });
         }
         let present = self.scalar(&call.args[0].clone().is_not_null())?;
-        let kept = |sql: String| if call.ignore_nulls { format!("CASE WHEN {present} THEN {sql} END") } else { sql };
+        let kept = |sql: String| {
+            if call.ignore_nulls { format!("CASE WHEN {present} THEN {sql} END") } else { sql }
+        };
         Ok(match nth {
-            Some(nth) if !self.is_spark() => format!("element_at(min_by({value}, {}, {nth}){over}, {nth})", kept(rank)),
+            Some(nth) if !self.is_spark() => {
+                format!("element_at(min_by({value}, {}, {nth}){over}, {nth})", kept(rank))
+            }
             Some(nth) => {
                 let pair = kept(format!("named_struct('n', {rank}, 'v', {value})"));
-                format!("get(array_sort(collect_list({pair}){over}, (a, b) -> a.n - b.n), {nth} - 1).v")
+                format!(
+                    "get(array_sort(collect_list({pair}){over}, (a, b) -> a.n - b.n), {nth} - 1).v"
+                )
             }
-            None => format!("{}_by({value}, {}){over}", if is_first { "min" } else { "max" }, kept(rank)),
+            None => format!(
+                "{}_by({value}, {}){over}",
+                if is_first { "min" } else { "max" },
+                kept(rank)
+            ),
         })
     }
 
@@ -98,7 +117,9 @@ impl Writer<'_> {
         let mut clauses = Vec::new();
         if !window.partition.is_empty() {
             // Trino finds the partitions by sorting.
-            let key = |key| if self.dialect() == Dialect::Trino { self.sort_value(key) } else { self.key(key) };
+            let key = |key| {
+                if self.dialect() == Dialect::Trino { self.sort_value(key) } else { self.key(key) }
+            };
             let keys: Vec<_> = window.partition.iter().map(key).try_collect()?;
             clauses.push(format!("PARTITION BY {}", keys.join(", ")));
         }
@@ -106,13 +127,16 @@ impl Writer<'_> {
         let keys = self.order(&window.order)?;
         if !keys.is_empty() {
             clauses.push(format!("ORDER BY {}", keys.join(", ")));
-        } else if frame.is_none_or(|frame| !is_whole(frame)) || window.call.function == WindowFunction::NthValue {
+        } else if frame.is_none_or(|frame| !is_whole(frame))
+            || window.call.function == WindowFunction::NthValue
+        {
             // Spark insists on an order even where every row ties.
             clauses.push("ORDER BY 0 + 0".to_owned());
         }
         if let Some(frame) = frame {
             let unit = if frame.by_rows || is_whole(frame) { "ROWS" } else { "RANGE" };
-            let (start, end) = (self.bound(&frame.start, "PRECEDING")?, self.bound(&frame.end, "FOLLOWING")?);
+            let (start, end) =
+                (self.bound(&frame.start, "PRECEDING")?, self.bound(&frame.end, "FOLLOWING")?);
             clauses.push(format!("{unit} BETWEEN {start} AND {end}"));
         }
         Ok(format!(" OVER ({})", clauses.join(" ")))

@@ -129,7 +129,10 @@ impl Select {
             descending: key.descending,
             nulls_first: key.nulls_first,
         };
-        keys.iter().map(order).filter(|key| !key.value.columns().is_empty() || key.value.volatile().is_some()).collect()
+        keys.iter()
+            .map(order)
+            .filter(|key| !key.value.columns().is_empty() || key.value.volatile().is_some())
+            .collect()
     }
 
     fn reads_round(&self) -> bool {
@@ -138,7 +141,8 @@ impl Select {
             FromSource::Test(inner) => inner.reads_round(),
             FromSource::Unnest { .. } => false,
         };
-        self.from.iter().any(in_source) || self.subqueries.iter().any(|(_, inner)| inner.reads_round())
+        self.from.iter().any(in_source)
+            || self.subqueries.iter().any(|(_, inner)| inner.reads_round())
     }
 
     /// What its correlated subqueries read.
@@ -147,7 +151,9 @@ impl Select {
             FromSource::Test(inner) => Some(&**inner),
             _ => None,
         });
-        let sources = tests.chain(self.subqueries.iter().map(|(_, inner)| inner)).flat_map(|inner| &inner.from);
+        let sources = tests
+            .chain(self.subqueries.iter().map(|(_, inner)| inner))
+            .flat_map(|inner| &inner.from);
         sources.filter_map(|item| match &item.source {
             FromSource::Relation(relation) => Some(relation),
             _ => None,
@@ -179,7 +185,12 @@ impl Emitter<'_> {
 
     pub(super) fn add_source(&mut self, select: &mut Select, source: FromSource) -> usize {
         self.next_source += 1;
-        select.from.push(FromItem { id: self.next_source, join: Joining::Inner, source, on: Vec::new() });
+        select.from.push(FromItem {
+            id: self.next_source,
+            join: Joining::Inner,
+            source,
+            on: Vec::new(),
+        });
         self.next_source
     }
 
@@ -208,7 +219,12 @@ impl Emitter<'_> {
             self.ctes.push((name.clone(), lines));
             name
         };
-        Ok(Relation { sql, alias, columns: outputs.into_iter().map(|(name, _)| name).collect(), reads_round })
+        Ok(Relation {
+            sql,
+            alias,
+            columns: outputs.into_iter().map(|(name, _)| name).collect(),
+            reads_round,
+        })
     }
 
     /// The same rows from a fresh SELECT, in which every clause is free.
@@ -230,11 +246,14 @@ impl Emitter<'_> {
 /// Each column under its own label, numbered only where two collide.
 pub(super) fn named(columns: &[Column]) -> Vec<(String, Column)> {
     let mut names = Namespace::default();
-    let is_plain = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || " _-".contains(c));
-    let mut name = |column: &Column| match column.name().split('(').next().filter(|label| is_plain(label)) {
-        Some(label) => names.claim(label),
-        None => names.claim("value"),
+    let is_plain = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || " _-".contains(c))
     };
+    let mut name =
+        |column: &Column| match column.name().split('(').next().filter(|label| is_plain(label)) {
+            Some(label) => names.claim(label),
+            None => names.claim("value"),
+        };
     columns.iter().map(|column| (name(column), column.clone())).collect()
 }
 

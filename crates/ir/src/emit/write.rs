@@ -52,11 +52,16 @@ fn conjunction(opening: &str, conditions: Vec<Lines>) -> Lines {
 }
 
 impl Emitter<'_> {
-    pub(super) fn write_union(&self, selects: &[Select], outputs: &[(String, Column)]) -> Result<Lines> {
+    pub(super) fn write_union(
+        &self,
+        selects: &[Select],
+        outputs: &[(String, Column)],
+    ) -> Result<Lines> {
         let mut lines = Vec::new();
         for select in selects {
             lines.extend((!lines.is_empty()).then(|| "UNION ALL".to_owned()));
-            let outside = Writer { emitter: self, aliases: HashMap::new(), names: Namespace::default() };
+            let outside =
+                Writer { emitter: self, aliases: HashMap::new(), names: Namespace::default() };
             let term = outside.select(select, outputs)?;
             if selects.len() > 1 && select.stage == Clause::Ordered {
                 lines.extend(enclosed("(", &term, ")"));
@@ -98,9 +103,17 @@ impl Writer<'_> {
             // all known.
             let may_be_hidden = select.inner_relations().any(|inner| {
                 let is_cte = self.emitter.ctes.iter().any(|(name, _)| *name == inner.sql);
-                !is_cte || inner.columns.iter().any(|column| column.to_lowercase() == wanted.to_lowercase())
+                !is_cte
+                    || inner
+                        .columns
+                        .iter()
+                        .any(|column| column.to_lowercase() == wanted.to_lowercase())
             });
-            let alias = inside.names.claim(&if may_be_hidden { format!("{wanted}_row") } else { wanted.to_owned() });
+            let alias = inside.names.claim(&if may_be_hidden {
+                format!("{wanted}_row")
+            } else {
+                wanted.to_owned()
+            });
             inside.aliases.insert(item.id, self.quote(&alias));
         }
         inside.clauses(select, outputs)
@@ -108,10 +121,14 @@ impl Writer<'_> {
 
     fn clauses(&self, select: &Select, outputs: &[(String, Column)]) -> Result<Lines> {
         let values = outputs.iter().map(|(_, column)| select.value(column)).collect_vec();
-        let items: Vec<_> =
-            outputs.iter().zip(&values).map(|((name, _), value)| self.item(name, value)).try_collect()?;
+        let items: Vec<_> = outputs
+            .iter()
+            .zip(&values)
+            .map(|((name, _), value)| self.item(name, value))
+            .try_collect()?;
         // SQL has no rows without columns.
-        let mut lines = if items.is_empty() { vec!["SELECT 1".to_owned()] } else { listed("SELECT", &items) };
+        let mut lines =
+            if items.is_empty() { vec!["SELECT 1".to_owned()] } else { listed("SELECT", &items) };
         for (index, item) in select.from.iter().enumerate() {
             lines.extend(self.source(item, index == 0)?);
         }
@@ -125,12 +142,17 @@ impl Writer<'_> {
         let mut having = self.conditions(&select.having, 0)?;
         match select.group_by.as_deref() {
             // Without a key, only an aggregate makes one row of many.
-            Some([]) if values.iter().chain(&select.having).all(|value| value.columns().is_empty()) => {
+            Some([])
+                if values.iter().chain(&select.having).all(|value| value.columns().is_empty()) =>
+            {
                 having.insert(0, vec!["count(*) >= 0".to_owned()]);
             }
             Some([]) | None => {}
             Some(keys) => {
-                lines.extend(listed("GROUP BY", &keys.iter().map(|key| self.key(key)).collect::<Result<Vec<_>>>()?));
+                lines.extend(listed(
+                    "GROUP BY",
+                    &keys.iter().map(|key| self.key(key)).collect::<Result<Vec<_>>>()?,
+                ));
             }
         }
         lines.extend(conjunction("HAVING", having));
@@ -143,7 +165,8 @@ impl Writer<'_> {
         };
         let limit = select.limit.map(|limit| format!("LIMIT {}", rows(limit)));
         let offset = (select.offset > 0).then(|| format!("OFFSET {}", rows(select.offset)));
-        let paging = if self.dialect() == Dialect::Trino { [offset, limit] } else { [limit, offset] };
+        let paging =
+            if self.dialect() == Dialect::Trino { [offset, limit] } else { [limit, offset] };
         lines.extend(paging.into_iter().flatten());
         Ok(lines)
     }
@@ -178,14 +201,20 @@ impl Writer<'_> {
             Joining::Left => "LEFT JOIN",
             Joining::Full => "FULL JOIN",
         };
-        let on = if item.on.is_empty() { vec![vec!["TRUE".to_owned()]] } else { self.conditions(&item.on, 0)? };
+        let on = if item.on.is_empty() {
+            vec![vec!["TRUE".to_owned()]]
+        } else {
+            self.conditions(&item.on, 0)?
+        };
         Ok(conjunction(&format!("{join} {table} ON"), on))
     }
 
     /// Each condition, fit to be joined by AND with the rest and with `others` more.
     fn conditions(&self, conditions: &[Scalar], others: usize) -> Result<Vec<Lines>> {
         let is_alone = conditions.len() + others == 1;
-        let operand = |sql: String| vec![if is_alone || !sql.contains(" OR ") { sql } else { format!("({sql})") }];
+        let operand = |sql: String| {
+            vec![if is_alone || !sql.contains(" OR ") { sql } else { format!("({sql})") }]
+        };
         conditions.iter().map(|condition| self.scalar(condition).map(operand)).collect()
     }
 
@@ -214,13 +243,17 @@ impl Writer<'_> {
             return Ok(self.clock(*moment));
         }
         let atom = leaf.as_column().and_then(|column| self.emitter.atoms.get(column));
-        match atom
-            .ok_or_else(|| SqlError::new(format!("internal error: the plan reads {leaf:?} but never makes it")))?
-        {
-            Atom::Field { source, name } => Ok(format!("{}.{}", self.aliases[source], self.quote(name))),
+        match atom.ok_or_else(|| {
+            SqlError::new(format!("internal error: the plan reads {leaf:?} but never makes it"))
+        })? {
+            Atom::Field { source, name } => {
+                Ok(format!("{}.{}", self.aliases[source], self.quote(name)))
+            }
             Atom::Key(key) => Ok(format!("({})", self.scalar(key)?)),
             Atom::AnyValue(value) => Ok(format!("any_value({})", self.scalar(value)?)),
-            Atom::Aggregate(function, args) => self.aggregate(*function, args, &leaf.data_type(), ""),
+            Atom::Aggregate(function, args) => {
+                self.aggregate(*function, args, &leaf.data_type(), "")
+            }
             Atom::Window(window) => self.window(window, &leaf.data_type()),
         }
     }
@@ -233,7 +266,10 @@ impl Writer<'_> {
         let before = format!("(SELECT max(now) FROM {})", clock.before);
         match moment {
             Moment::Before => before,
-            Moment::After => format!("coalesce((SELECT max(now) FROM {} WHERE {weight} > 0), {before})", clock.change),
+            Moment::After => format!(
+                "coalesce((SELECT max(now) FROM {} WHERE {weight} > 0), {before})",
+                clock.change
+            ),
         }
     }
 }

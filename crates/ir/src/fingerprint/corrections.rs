@@ -1,8 +1,10 @@
-//! The corrections that have changed what a query returns, so that the views which they touch are rebuilt.
+//! The corrections that have changed what a query returns, so that the views which they touch are
+//! rebuilt.
 //!
-//! To correct a value that a release could have stored, add an entry at the end of [`CORRECTIONS`]. Its place in the
-//! list, from 1, is its revision, so entries are never removed or moved. Make its test as narrow as the fault: whatever
-//! passes a [`Fix::Values`] is rebuilt. If a hash in `fixtures/fingerprints.txt` changes with it, note the cause there.
+//! To correct a value that a release could have stored, add an entry at the end of [`CORRECTIONS`].
+//! Its place in the list, from 1, is its revision, so entries are never removed or moved. Make its
+//! test as narrow as the fault: whatever passes a [`Fix::Values`] is rebuilt. If a hash in
+//! `fixtures/fingerprints.txt` changes with it, note the cause there.
 //!
 //! ```text
 //! Correction {
@@ -27,10 +29,11 @@ pub(super) struct Correction {
 
 #[derive(PartialEq)]
 pub(super) enum Fix {
-    /// The same plan now gives other values. What the correction touches gets a new revision, and so a new hash.
+    /// The same plan now gives other values. What the correction touches gets a new revision, and
+    /// so a new hash.
     Values,
-    /// The query now has another plan, and so another hash already. The test finds the new plan, only to tell the user
-    /// why; it rebuilds nothing if it finds more.
+    /// The query now has another plan, and so another hash already. The test finds the new plan,
+    /// only to tell the user why; it rebuilds nothing if it finds more.
     Plan,
 }
 
@@ -47,7 +50,8 @@ pub(super) const CORRECTIONS: &[Correction] = &[
         fix: Fix::Plan,
         touches: Touches::Call(|call| {
             let is_whole = |arg: &Scalar| matches!(arg.data_type(), DataType::Decimal128(_, 0));
-            call.data_type.is_decimal() && call.args.iter().any(|arg| arg.as_literal().is_some() && is_whole(arg))
+            call.data_type.is_decimal()
+                && call.args.iter().any(|arg| arg.as_literal().is_some() && is_whole(arg))
         }),
     },
     Correction {
@@ -65,9 +69,13 @@ pub(super) const CORRECTIONS: &[Correction] = &[
         fix: Fix::Plan,
         touches: Touches::Operator(|operator| {
             let Node::Window(window) = operator.node() else { return false };
-            // With a default, a second call shifts a constant, to tell a NULL value from a row that is not there.
-            let may_have_a_default = |call: &WindowCall| call.ignore_nulls || call.args[0].as_literal().is_some();
-            let shifts = |call: &WindowCall| matches!(call.function, WindowFunction::Lag | WindowFunction::Lead);
+            // With a default, a second call shifts a constant, to tell a NULL value from a row that
+            // is not there.
+            let may_have_a_default =
+                |call: &WindowCall| call.ignore_nulls || call.args[0].as_literal().is_some();
+            let shifts = |call: &WindowCall| {
+                matches!(call.function, WindowFunction::Lag | WindowFunction::Lead)
+            };
             window.calls.iter().any(|(_, call)| shifts(call) && may_have_a_default(call))
         }),
     },
@@ -75,20 +83,26 @@ pub(super) const CORRECTIONS: &[Correction] = &[
         subject: "parsed dates and times whose fields contradict each other",
         fix: Fix::Values,
         touches: Touches::Call(|call| {
-            let may_have_both = |pattern: &Scalar| match pattern.as_literal().and_then(|text| text.try_as_str()) {
-                Some(text) => text.is_some_and(|text| {
-                    let hours = ['H', 'k', 'K', 'h'].into_iter().filter(|letter| text.contains(*letter));
-                    hours.count() > 1 || (text.contains('D') && text.contains(['M', 'L', 'd']))
-                }),
-                None => true,
-            };
-            is_one_of(call, &["to_timestamp", "try_to_timestamp", "to_timestamp_ntz"]) && may_have_both(&call.args[1])
+            let may_have_both =
+                |pattern: &Scalar| match pattern.as_literal().and_then(|text| text.try_as_str()) {
+                    Some(text) => text.is_some_and(|text| {
+                        let hours = ['H', 'k', 'K', 'h']
+                            .into_iter()
+                            .filter(|letter| text.contains(*letter));
+                        hours.count() > 1 || (text.contains('D') && text.contains(['M', 'L', 'd']))
+                    }),
+                    None => true,
+                };
+            is_one_of(call, &["to_timestamp", "try_to_timestamp", "to_timestamp_ntz"])
+                && may_have_both(&call.args[1])
         }),
     },
     Correction {
         subject: "`to_json` of a map whose keys are structs or arrays",
         fix: Fix::Values,
-        touches: Touches::Call(|call| is_one_of(call, &["to_json"]) && has_nested_keys(&call.args[0].data_type())),
+        touches: Touches::Call(|call| {
+            is_one_of(call, &["to_json"]) && has_nested_keys(&call.args[0].data_type())
+        }),
     },
     Correction {
         subject: "the struct fields of a UNION in Hive's SQL, which are matched by name",
@@ -102,7 +116,8 @@ pub(super) const CORRECTIONS: &[Correction] = &[
         subject: "grouping sets that spell one key in two ways",
         fix: Fix::Plan,
         touches: Touches::Operator(|operator| {
-            let numbers_the_sets = operator.columns().iter().any(|column| column.name() == "grouping_set");
+            let numbers_the_sets =
+                operator.columns().iter().any(|column| column.name() == "grouping_set");
             matches!(operator.node(), Node::Values { .. }) && numbers_the_sets
         }),
     },
@@ -117,14 +132,18 @@ pub(super) const CORRECTIONS: &[Correction] = &[
         subject: "the place of a NULL within a struct or an array under NULLS LAST or DESC NULLS FIRST",
         fix: Fix::Values,
         touches: Touches::Operator(|operator| {
-            order_of(operator).iter().any(|key| key.column.data_type().is_nested() && key.nulls_first == key.descending)
+            order_of(operator)
+                .iter()
+                .any(|key| key.column.data_type().is_nested() && key.nulls_first == key.descending)
         }),
     },
     Correction {
         subject: "variance, covariance and correlation of large or undefined values",
         fix: Fix::Values,
         touches: Touches::Operator(|operator| {
-            aggregates_of(operator).iter().any(|(_, call)| matches!(call, VarSamp | VarPop | CovarSamp | CovarPop))
+            aggregates_of(operator)
+                .iter()
+                .any(|(_, call)| matches!(call, VarSamp | VarPop | CovarSamp | CovarPop))
         }),
     },
     Correction {
@@ -136,7 +155,9 @@ pub(super) const CORRECTIONS: &[Correction] = &[
         subject: "`max_by` and `min_by` of a map on Spark",
         fix: Fix::Values,
         touches: Touches::Operator(|operator| {
-            aggregates_of(operator).iter().any(|(result, call)| matches!(call, Min | Max) && holds_map(result))
+            aggregates_of(operator)
+                .iter()
+                .any(|(result, call)| matches!(call, Min | Max) && holds_map(result))
         }),
     },
     Correction {
@@ -153,8 +174,13 @@ pub(super) const CORRECTIONS: &[Correction] = &[
         subject: "the type of a date moved by NULL, or by whole days that are written in hours",
         fix: Fix::Plan,
         touches: Touches::Call(|call| match (call.op, call.args.as_slice()) {
-            (Op::Add | Op::Subtract, [start, _]) if call.data_type.is_temporal() => start.op() == Some(Op::Cast),
-            (_, [_, days]) => is_one_of(call, &["date_sub"]) && days.as_literal().is_some_and(|days| days.is_null()),
+            (Op::Add | Op::Subtract, [start, _]) if call.data_type.is_temporal() => {
+                start.op() == Some(Op::Cast)
+            }
+            (_, [_, days]) => {
+                is_one_of(call, &["date_sub"])
+                    && days.as_literal().is_some_and(|days| days.is_null())
+            }
             _ => false,
         }),
     },
@@ -202,7 +228,8 @@ fn aggregates_of(operator: &Rel) -> Vec<(&DataType, AggregateFunction)> {
     }
 }
 
-/// Whether it calls one of these functions, each by the first name of its entry in the function table.
+/// Whether it calls one of these functions, each by the first name of its entry in the function
+/// table.
 fn is_one_of(call: &Call, names: &[&str]) -> bool {
     matches!(call.op, Op::Function(function) if names.contains(&function.name()))
 }

@@ -5,8 +5,8 @@ use atoll_scalar::{Call, Scalar};
 use super::corrections::{CORRECTIONS, Correction, Fix, Touches};
 use crate::Rel;
 
-/// The number of a correction. Of a function, a cast or an operator, it is the last one that changed its values; of a
-/// stored table, the last one that its writer knew.
+/// The number of a correction. Of a function, a cast or an operator, it is the last one that
+/// changed its values; of a stored table, the last one that its writer knew.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Revision(pub usize);
 
@@ -20,10 +20,17 @@ impl Revision {
             Touches::Operator(test) => operators.iter().any(test),
             Touches::Call(test) => {
                 let mut scalars = operators.iter().flat_map(|operator| operator.scalars());
-                scalars.any(|scalar| scalar.any(&mut |part| matches!(part, Scalar::Call(call) if test(call))))
+                scalars.any(|scalar| {
+                    scalar.any(&mut |part| matches!(part, Scalar::Call(call) if test(call)))
+                })
             }
         };
-        CORRECTIONS.iter().skip(self.0).filter(is_touched).map(|correction| correction.subject).collect()
+        CORRECTIONS
+            .iter()
+            .skip(self.0)
+            .filter(is_touched)
+            .map(|correction| correction.subject)
+            .collect()
     }
 
     pub(super) fn of_call(call: &Call) -> Self {
@@ -35,7 +42,8 @@ impl Revision {
     }
 
     fn last(applies: impl Fn(&Touches) -> bool) -> Self {
-        let changes_it = |correction: &Correction| correction.fix == Fix::Values && applies(&correction.touches);
+        let changes_it =
+            |correction: &Correction| correction.fix == Fix::Values && applies(&correction.touches);
         Self(CORRECTIONS.iter().rposition(changes_it).map_or(0, |position| position + 1))
     }
 

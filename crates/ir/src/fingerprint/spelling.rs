@@ -8,7 +8,9 @@ use itertools::Itertools;
 use recursive::recursive;
 
 use super::{Revision, tags};
-use crate::{Aggregate, Frame, FrameBound, Join, JoinKind, Node, Rel, Scan, SortKey, Source, TopK, Window};
+use crate::{
+    Aggregate, Frame, FrameBound, Join, JoinKind, Node, Rel, Scan, SortKey, Source, TopK, Window,
+};
 
 pub(super) struct Spelling<'a> {
     /// Gives the fingerprint of an earlier stage.
@@ -25,7 +27,9 @@ impl<'a> Spelling<'a> {
     pub(super) fn operator(&mut self, rel: &Rel) -> String {
         let text = match rel.node() {
             Node::Scan(scan) => self.scan(scan),
-            Node::Values { columns, rows } if rows.is_empty() => format!("Empty ({})", self.columns(columns)),
+            Node::Values { columns, rows } if rows.is_empty() => {
+                format!("Empty ({})", self.columns(columns))
+            }
             Node::Values { columns, rows } => {
                 let rows = rows.iter().map(|row| format!("({})", self.scalars(row))).join(", ");
                 format!("Values ({}) {rows}", self.columns(columns))
@@ -57,7 +61,8 @@ impl<'a> Spelling<'a> {
             Source::LastRound => "the last round".into(),
         };
         // Each name as a string literal of Rust's.
-        let names = scan.columns.iter().map(|(_, name)| format!("{:?}", name.to_lowercase())).join(",");
+        let names =
+            scan.columns.iter().map(|(_, name)| format!("{:?}", name.to_lowercase())).join(",");
         format!("{} {source} ({names})", tags::of_scan(&scan.view))
     }
 
@@ -70,7 +75,11 @@ impl<'a> Spelling<'a> {
             JoinKind::Anti => "Anti".into(),
             JoinKind::Mark(mark) => format!("Mark {} by", self.column(mark)),
         };
-        let on = if join.conditions.is_empty() { String::new() } else { self.conjunction(&join.conditions) };
+        let on = if join.conditions.is_empty() {
+            String::new()
+        } else {
+            self.conjunction(&join.conditions)
+        };
         format!("{kind} join {}", clause("on", on))
     }
 
@@ -80,7 +89,8 @@ impl<'a> Spelling<'a> {
             return format!("Distinct {keys}");
         }
         let calls = aggregate.calls.iter();
-        let mut calls = calls.map(|(column, call)| self.call(column, tags::of_aggregate(call.function), &call.args));
+        let mut calls = calls
+            .map(|(column, call)| self.call(column, tags::of_aggregate(call.function), &call.args));
         format!("Aggregate {} {}", calls.join(", "), clause("by", keys))
     }
 

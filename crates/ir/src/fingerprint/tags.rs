@@ -1,4 +1,5 @@
-//! The stored name of each operator. A tag is never changed, and never used again for something else.
+//! The stored name of each operator. A tag is never changed, and never used again for something
+//! else.
 
 use atoll_scalar::{Moment, Op};
 
@@ -34,7 +35,8 @@ pub(super) fn of_scalar(op: Op) -> String {
         Op::Comparable => "Comparable",
         Op::Lambda => "Lambda",
         Op::Parameter(number) => return format!("Parameter({number})"),
-        // The first name of its entry in the function table. A test there keeps those from changing.
+        // The first name of its entry in the function table. A test there keeps those from
+        // changing.
         Op::Function(function) => function.name(),
     }
     .into()

@@ -12,26 +12,34 @@ pub(super) fn factor(condition: &Scalar) -> Vec<Scalar> {
     // A part that can fail may be guarded by those before it, so it moves only if they all do.
     let mut common = Vec::new();
     for part in first {
-        let leads = |branch: &Vec<Scalar>| branch.iter().take_while(|other| *other != part).all(|o| common.contains(o));
-        if others.iter().all(|branch| branch.contains(part)) && (!part.can_fail() || branches.iter().all(leads)) {
+        let leads = |branch: &Vec<Scalar>| {
+            branch.iter().take_while(|other| *other != part).all(|o| common.contains(o))
+        };
+        if others.iter().all(|branch| branch.contains(part))
+            && (!part.can_fail() || branches.iter().all(leads))
+        {
             common.push(part.clone());
         }
     }
     if others.is_empty() || common.is_empty() || condition.volatile().is_some() {
         return vec![condition.clone()];
     }
-    let rest = |branch: &Vec<Scalar>| Scalar::all(branch.iter().filter(|part| !common.contains(part)).cloned());
+    let rest = |branch: &Vec<Scalar>| {
+        Scalar::all(branch.iter().filter(|part| !common.contains(part)).cloned())
+    };
     let rest = Scalar::either(branches.iter().map(rest)).fold();
     common.into_iter().chain(rest.conjuncts()).collect()
 }
 
-/// What an OR over several tables demands of one: `(a.x = 1 AND b.y = 2) OR a.x = 3` needs `a.x = 1 OR a.x = 3`.
+/// What an OR over several tables demands of one: `(a.x = 1 AND b.y = 2) OR a.x = 3` needs
+/// `a.x = 1 OR a.x = 3`.
 pub(super) fn implied_for(condition: &Scalar, input: &Rel) -> Option<Scalar> {
     if condition.op() != Some(Op::Or) || input.covers(condition) || condition.reads_clock() {
         return None;
     }
     let local = |branch: Scalar| {
-        let parts: Vec<_> = branch.conjuncts().into_iter().filter(|p| input.covers(p) && !p.can_fail()).collect();
+        let parts: Vec<_> =
+            branch.conjuncts().into_iter().filter(|p| input.covers(p) && !p.can_fail()).collect();
         (!parts.is_empty()).then(|| Scalar::all(parts))
     };
     condition.disjuncts().into_iter().map(local).collect::<Option<Vec<_>>>().map(Scalar::either)
@@ -53,7 +61,8 @@ fn is_null_with(scalar: &Scalar, columns: &[Column]) -> bool {
         None => scalar.as_column().is_some_and(|column| columns.contains(column)),
         Some(In) => is_null_with(&scalar.args()[0], columns),
         Some(
-            Eq | NotEq | Lt | LtEq | Gt | GtEq | Not | Cast | TryCast | Add | Subtract | Multiply | Divide | Negate,
+            Eq | NotEq | Lt | LtEq | Gt | GtEq | Not | Cast | TryCast | Add | Subtract | Multiply
+            | Divide | Negate,
         ) => scalar.args().iter().any(|arg| is_null_with(arg, columns)),
         Some(_) => false,
     }
@@ -63,8 +72,12 @@ fn is_null_with(scalar: &Scalar, columns: &[Column]) -> bool {
 pub(super) fn highest_rank(condition: &Scalar, rank: &Column) -> Option<(u64, bool)> {
     let (op, value) = match (condition.op()?, condition.args()) {
         (op, [Scalar::Column(column), Scalar::Literal(value)]) if column == rank => (op, value),
-        (Op::GtEq, [Scalar::Literal(value), Scalar::Column(column)]) if column == rank => (Op::LtEq, value),
-        (Op::Eq, [Scalar::Literal(value), Scalar::Column(column)]) if column == rank => (Op::Eq, value),
+        (Op::GtEq, [Scalar::Literal(value), Scalar::Column(column)]) if column == rank => {
+            (Op::LtEq, value)
+        }
+        (Op::Eq, [Scalar::Literal(value), Scalar::Column(column)]) if column == rank => {
+            (Op::Eq, value)
+        }
         _ => return None,
     };
     let ScalarValue::Int32(Some(value)) = value else { return None };

@@ -1,7 +1,8 @@
 //! Brings a bound plan into the form that stages are cut from.
 //!
-//! Nothing here looks at statistics: the same query must give the same plan on every run, since its stored state is
-//! known by the plan's fingerprint. Join order and build sides are chosen later, when the plan runs.
+//! Nothing here looks at statistics: the same query must give the same plan on every run, since its
+//! stored state is known by the plan's fingerprint. Join order and build sides are chosen later,
+//! when the plan runs.
 
 mod conditions;
 mod filters;

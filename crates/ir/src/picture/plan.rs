@@ -9,7 +9,8 @@ use super::MOST_NODES;
 use crate::display::Printer;
 use crate::{JoinKind, Node, Rel, Source, View};
 
-/// An operator that several others read is drawn once. A table is drawn again for each, which spares long edges.
+/// An operator that several others read is drawn once. A table is drawn again for each, which
+/// spares long edges.
 pub fn plan_picture(caption: &str, plan: &Rel) -> Graph {
     let nodes = plan.nodes();
     let mut drawing = Drawing {
@@ -56,7 +57,9 @@ impl Drawing {
 }
 
 fn describe(rel: &Rel, printer: &mut Printer) -> (Kind, String, Vec<String>) {
-    let mut each = |scalars: &[Scalar]| scalars.iter().map(|scalar| printer.scalar(scalar)).collect::<Vec<_>>();
+    let mut each = |scalars: &[Scalar]| {
+        scalars.iter().map(|scalar| printer.scalar(scalar)).collect::<Vec<_>>()
+    };
     let (kind, title, details) = match rel.node() {
         Node::Scan(scan) => {
             let source = match &scan.source {
@@ -73,7 +76,8 @@ fn describe(rel: &Rel, printer: &mut Printer) -> (Kind, String, Vec<String>) {
             return (kind, title, vec![printer.columns(rel.columns())]);
         }
         Node::Values { columns, rows } => {
-            let rows: Vec<_> = rows.iter().map(|row| format!("({})", each(row).join(", "))).collect();
+            let rows: Vec<_> =
+                rows.iter().map(|row| format!("({})", each(row).join(", "))).collect();
             let title = if rows.is_empty() { "Empty" } else { "Values" };
             (Kind::Source, title, [vec![printer.columns(columns)], rows].concat())
         }
@@ -81,7 +85,8 @@ fn describe(rel: &Rel, printer: &mut Printer) -> (Kind, String, Vec<String>) {
         Node::Project { items, .. } => {
             let (passed, made): (Vec<_>, Vec<_>) =
                 items.iter().partition(|(own, value)| value.as_column() == Some(own));
-            let passed: Vec<Column> = passed.into_iter().map(|(column, _)| column.clone()).collect();
+            let passed: Vec<Column> =
+                passed.into_iter().map(|(column, _)| column.clone()).collect();
             let mut lines = vec![printer.columns(&passed)];
             lines.extend(made.into_iter().map(|(column, value)| printer.item(column, value)));
             (Kind::Plain, "Project", lines)
@@ -95,7 +100,9 @@ fn describe(rel: &Rel, printer: &mut Printer) -> (Kind, String, Vec<String>) {
             let conditions = each(&join.conditions);
             let title = match &join.kind {
                 JoinKind::Inner if conditions.is_empty() => "Cross join".into(),
-                JoinKind::Mark(mark) => format!("Mark {} by join", printer.columns(std::slice::from_ref(mark))),
+                JoinKind::Mark(mark) => {
+                    format!("Mark {} by join", printer.columns(std::slice::from_ref(mark)))
+                }
                 kind => format!("{kind:?} join"),
             };
             return (Kind::Combine, title, conditions);
@@ -105,16 +112,28 @@ fn describe(rel: &Rel, printer: &mut Printer) -> (Kind, String, Vec<String>) {
             (Kind::State, "Distinct", vec![printer.columns(&aggregate.keys)])
         }
         Node::Aggregate(aggregate) => {
-            let keys = (!aggregate.keys.is_empty()).then(|| format!("by {}", printer.columns(&aggregate.keys)));
-            let calls = aggregate.calls.iter().map(|(column, call)| printer.call(column, &call.function, &call.args));
+            let keys = (!aggregate.keys.is_empty())
+                .then(|| format!("by {}", printer.columns(&aggregate.keys)));
+            let calls = aggregate
+                .calls
+                .iter()
+                .map(|(column, call)| printer.call(column, &call.function, &call.args));
             (Kind::State, "Aggregate", keys.into_iter().chain(calls).collect())
         }
         Node::Window(window) => {
             let mut lines = vec![printer.over(&window.partition, &window.order)];
-            lines.extend(window.calls.iter().map(|(column, call)| printer.window_call(column, call)));
+            lines.extend(
+                window.calls.iter().map(|(column, call)| printer.window_call(column, call)),
+            );
             (Kind::State, "Window", lines)
         }
-        Node::TopK(top) => return (Kind::State, Printer::top(top), vec![printer.over(&top.partition, &top.order)]),
+        Node::TopK(top) => {
+            return (
+                Kind::State,
+                Printer::top(top),
+                vec![printer.over(&top.partition, &top.order)],
+            );
+        }
         Node::Net { .. } => (Kind::Change, "Net", vec!["cancels rows by their weights".into()]),
         Node::Recursive(recursive) => (Kind::State, "Recursive", vec![recursive.name.clone()]),
     };

@@ -6,8 +6,8 @@ use atoll_picture::{Direction, Graph, Kind, NodeId};
 use itertools::Itertools;
 use recursive::recursive;
 use sqlparser::ast::{
-    self, BinaryOperator, Expr, GroupByExpr, JoinConstraint, JoinOperator, LimitClause, OrderByKind, SelectItem,
-    SetExpr, TableAlias, TableFactor, TableWithJoins, Visit, Visitor,
+    self, BinaryOperator, Expr, GroupByExpr, JoinConstraint, JoinOperator, LimitClause,
+    OrderByKind, SelectItem, SetExpr, TableAlias, TableFactor, TableWithJoins, Visit, Visitor,
 };
 
 use super::MOST_NODES;
@@ -31,14 +31,21 @@ impl Tree {
         self.count += 1;
         let node = match self.count {
             ..=MOST_NODES => self.graph.node(kind, title, [detail]),
-            count if count == MOST_NODES + 1 => self.graph.node(Kind::Muted, "…", ["too large to draw"]),
+            count if count == MOST_NODES + 1 => {
+                self.graph.node(Kind::Muted, "…", ["too large to draw"])
+            }
             _ => return None,
         };
         parent.into_iter().for_each(|parent| self.graph.edge(parent, node));
         Some(node)
     }
 
-    fn clause<'e>(&mut self, parent: Parent, title: &str, items: impl IntoIterator<Item = &'e Expr>) {
+    fn clause<'e>(
+        &mut self,
+        parent: Parent,
+        title: &str,
+        items: impl IntoIterator<Item = &'e Expr>,
+    ) {
         let mut items = items.into_iter().peekable();
         if items.peek().is_some() {
             let clause = self.add(parent, Kind::State, title, "");
@@ -60,11 +67,17 @@ impl Tree {
             self.query(with, &cte.query);
         }
         self.body(root, &query.body);
-        if let Some(OrderByKind::Expressions(keys)) = query.order_by.as_ref().map(|order| &order.kind) {
+        if let Some(OrderByKind::Expressions(keys)) =
+            query.order_by.as_ref().map(|order| &order.kind)
+        {
             let clause = self.add(root, Kind::State, "ORDER BY", "");
             for key in keys {
                 let options = key.options.to_string();
-                let parent = if options.is_empty() { clause } else { self.add(clause, Kind::Plain, &options, "") };
+                let parent = if options.is_empty() {
+                    clause
+                } else {
+                    self.add(clause, Kind::Plain, &options, "")
+                };
                 self.expressions(parent, &key.expr);
             }
         }
@@ -80,7 +93,9 @@ impl Tree {
         match body {
             SetExpr::Select(select) => self.select(root, select),
             SetExpr::Query(query) => self.query(root, query),
-            SetExpr::Values(values) => values.rows.iter().for_each(|row| self.clause(root, "Row", row.iter())),
+            SetExpr::Values(values) => {
+                values.rows.iter().for_each(|row| self.clause(root, "Row", row.iter()))
+            }
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
                 for (side, chains) in [(left, true), (right, false)] {
                     let parent = match side.as_ref() {
@@ -102,12 +117,18 @@ impl Tree {
     }
 
     fn select(&mut self, root: Parent, select: &ast::Select) {
-        let list =
-            self.add(root, Kind::State, if select.distinct.is_some() { "SELECT DISTINCT" } else { "SELECT" }, "");
+        let list = self.add(
+            root,
+            Kind::State,
+            if select.distinct.is_some() { "SELECT DISTINCT" } else { "SELECT" },
+            "",
+        );
         for item in &select.projection {
             let parent = match item {
                 SelectItem::UnnamedExpr(_) => list,
-                SelectItem::ExprWithAlias { alias, .. } => self.add(list, Kind::Plain, &format!("AS {alias}"), ""),
+                SelectItem::ExprWithAlias { alias, .. } => {
+                    self.add(list, Kind::Plain, &format!("AS {alias}"), "")
+                }
                 SelectItem::ExprWithAliases { aliases, .. } => {
                     self.add(list, Kind::Plain, &format!("AS ({})", aliases.iter().join(", ")), "")
                 }
@@ -170,7 +191,11 @@ impl Tree {
                 self.expressions(node, factor);
             }
             TableFactor::UNNEST { alias, with_ordinality, .. } => {
-                let node = add(Kind::Change, if *with_ordinality { "UNNEST WITH ORDINALITY" } else { "UNNEST" }, alias);
+                let node = add(
+                    Kind::Change,
+                    if *with_ordinality { "UNNEST WITH ORDINALITY" } else { "UNNEST" },
+                    alias,
+                );
                 self.expressions(node, factor);
             }
             TableFactor::Derived { lateral, subquery, alias, .. } => {
@@ -181,7 +206,14 @@ impl Tree {
                 let node = add(Kind::Combine, "( )", alias);
                 self.tables(node, table_with_joins);
             }
-            TableFactor::Pivot { table, aggregate_functions, value_column, value_source, alias, .. } => {
+            TableFactor::Pivot {
+                table,
+                aggregate_functions,
+                value_column,
+                value_source,
+                alias,
+                ..
+            } => {
                 let node = add(Kind::State, "PIVOT", alias);
                 self.factor(node, table);
                 self.expressions(node, aggregate_functions);
@@ -199,7 +231,8 @@ impl Tree {
     /// Each outermost expression within `part`.
     fn expressions(&mut self, parent: Parent, part: &impl Visit) {
         if self.count <= MOST_NODES {
-            let _ = part.visit(&mut Operands { tree: self, open: vec![(parent, None)], subqueries: 0 });
+            let _ =
+                part.visit(&mut Operands { tree: self, open: vec![(parent, None)], subqueries: 0 });
         }
     }
 }
@@ -260,9 +293,12 @@ impl Visitor for Operands<'_> {
 
 /// An expression without its operands.
 fn label(expr: &Expr) -> (Kind, String) {
-    let unless = |negated: &bool, word: &str| format!("{}{word}", if *negated { "NOT " } else { "" });
+    let unless =
+        |negated: &bool, word: &str| format!("{}{word}", if *negated { "NOT " } else { "" });
     let title = match expr {
-        Expr::Identifier(_) | Expr::CompoundIdentifier(_) => return (Kind::Source, expr.to_string()),
+        Expr::Identifier(_) | Expr::CompoundIdentifier(_) => {
+            return (Kind::Source, expr.to_string());
+        }
         Expr::Value(_) | Expr::TypedString(_) => return (Kind::Muted, expr.to_string()),
         Expr::BinaryOp { op, .. } => op.to_string(),
         Expr::UnaryOp { op, .. } => op.to_string(),
@@ -270,14 +306,18 @@ fn label(expr: &Expr) -> (Kind, String) {
         Expr::AllOp { compare_op, .. } => format!("{compare_op} ALL"),
         Expr::Function(function) => {
             let distinct = match &function.args {
-                ast::FunctionArguments::List(list) => list.duplicate_treatment.map(|word| word.to_string()),
+                ast::FunctionArguments::List(list) => {
+                    list.duplicate_treatment.map(|word| word.to_string())
+                }
                 _ => None,
             };
             let filter = if function.filter.is_some() { " FILTER" } else { "" };
             let over = if function.over.is_some() { " OVER" } else { "" };
             format!("{}({}){filter}{over}", function.name, distinct.unwrap_or_default())
         }
-        Expr::Cast { kind: ast::CastKind::TryCast, data_type, .. } => format!("TRY_CAST AS {data_type}"),
+        Expr::Cast { kind: ast::CastKind::TryCast, data_type, .. } => {
+            format!("TRY_CAST AS {data_type}")
+        }
         Expr::Cast { data_type, .. } => format!("CAST AS {data_type}"),
         Expr::Extract { field, .. } => format!("EXTRACT {field}"),
         Expr::Interval(interval) => format!("INTERVAL {}", interval.leading_field.iter().join("")),

@@ -72,7 +72,9 @@ fn operand(parser: &mut Parser) -> Parsed<Expr> {
     };
     parser.advance_token();
     Ok(match (op, above(parser, floor)?) {
-        (UnaryOperator::Not, Expr::Exists { subquery, negated }) => Expr::Exists { subquery, negated: !negated },
+        (UnaryOperator::Not, Expr::Exists { subquery, negated }) => {
+            Expr::Exists { subquery, negated: !negated }
+        }
         (op, expr) => Expr::UnaryOp { op, expr: Box::new(expr) },
     })
 }
@@ -86,8 +88,11 @@ fn next_operator(parser: &Parser) -> Option<(Operator, Level)> {
     let (op, level) = match &parser.peek_token_ref().token {
         Token::Gt if token_is(parser, 1, &Token::Gt) => {
             let unsigned = token_is(parser, 2, &Token::Gt);
-            let shift =
-                if unsigned { Operator::Shift("shiftrightunsigned", 3) } else { Operator::Shift("shiftright", 2) };
+            let shift = if unsigned {
+                Operator::Shift("shiftrightunsigned", 3)
+            } else {
+                Operator::Shift("shiftright", 2)
+            };
             return Some((shift, Level::Shift));
         }
         Token::ShiftLeft => return Some((Operator::Shift("shiftleft", 1), Level::Shift)),
@@ -110,7 +115,9 @@ fn next_operator(parser: &Parser) -> Option<(Operator, Level)> {
         _ if parser.peek_keyword(Keyword::DIV) => (B::MyIntegerDivide, Level::Product),
         _ if parser.peek_keyword(Keyword::AND) => (B::And, Level::And),
         _ if parser.peek_keyword(Keyword::OR) => (B::Or, Level::Or),
-        _ if parser.peek_keyword(Keyword::IS) || word_is(parser, at_not(parser).into(), PREDICATES) => {
+        _ if parser.peek_keyword(Keyword::IS)
+            || word_is(parser, at_not(parser).into(), PREDICATES) =>
+        {
             return Some((Operator::Predicate, Level::Predicate));
         }
         _ => return None,
@@ -121,7 +128,8 @@ fn next_operator(parser: &Parser) -> Option<(Operator, Level)> {
 fn binary(parser: &mut Parser, left: Expr, op: BinaryOperator, level: Level) -> Parsed<Expr> {
     parser.advance_token();
     let left = Box::new(left);
-    let quantified = word_is(parser, 0, &["ALL", "ANY", "SOME"]) && token_is(parser, 1, &Token::LParen);
+    let quantified =
+        word_is(parser, 0, &["ALL", "ANY", "SOME"]) && token_is(parser, 1, &Token::LParen);
     if level != Level::Comparison || !quantified || !query::starts(parser, 2) {
         return Ok(Expr::BinaryOp { left, op, right: Box::new(above(parser, level)?) });
     }
@@ -135,7 +143,8 @@ fn binary(parser: &mut Parser, left: Expr, op: BinaryOperator, level: Level) -> 
 
 fn predicate(parser: &mut Parser, expr: Box<Expr>) -> Parsed<Expr> {
     let is = parser.parse_keyword(Keyword::IS);
-    let negated = parser.parse_keyword(Keyword::NOT) || parser.consume_token(&Token::ExclamationMark);
+    let negated =
+        parser.parse_keyword(Keyword::NOT) || parser.consume_token(&Token::ExclamationMark);
     if is {
         return is_test(parser, expr, negated);
     }
@@ -150,7 +159,12 @@ fn predicate(parser: &mut Parser, expr: Box<Expr>) -> Parsed<Expr> {
             primary::Group::List(list) => Expr::InList { expr, list, negated },
         })
     } else if let Some(word) = parser.parse_one_of_keywords(&[Keyword::RLIKE, Keyword::REGEXP]) {
-        Ok(Expr::RLike { negated, expr, pattern: Box::new(value(parser)?), regexp: word == Keyword::REGEXP })
+        Ok(Expr::RLike {
+            negated,
+            expr,
+            pattern: Box::new(value(parser)?),
+            regexp: word == Keyword::REGEXP,
+        })
     } else {
         like(parser, expr, negated)
     }
@@ -161,7 +175,12 @@ fn is_test(parser: &mut Parser, expr: Box<Expr>, negated: bool) -> Parsed<Expr> 
         let test = if negated { Expr::IsNotDistinctFrom } else { Expr::IsDistinctFrom };
         return Ok(test(expr, Box::new(value(parser)?)));
     }
-    let word = parser.parse_one_of_keywords(&[Keyword::NULL, Keyword::UNKNOWN, Keyword::TRUE, Keyword::FALSE]);
+    let word = parser.parse_one_of_keywords(&[
+        Keyword::NULL,
+        Keyword::UNKNOWN,
+        Keyword::TRUE,
+        Keyword::FALSE,
+    ]);
     Ok(match (word, negated) {
         (None, _) => return expected(parser, "NULL, TRUE, FALSE or DISTINCT FROM after IS"),
         (Some(Keyword::TRUE), false) => Expr::IsTrue(expr),
@@ -174,13 +193,15 @@ fn is_test(parser: &mut Parser, expr: Box<Expr>, negated: bool) -> Parsed<Expr> 
 }
 
 fn like(parser: &mut Parser, expr: Box<Expr>, negated: bool) -> Parsed<Expr> {
-    let ignores_case = parser.expect_one_of_keywords(&[Keyword::LIKE, Keyword::ILIKE])? == Keyword::ILIKE;
+    let ignores_case =
+        parser.expect_one_of_keywords(&[Keyword::LIKE, Keyword::ILIKE])? == Keyword::ILIKE;
     let quantifier = match token_is(parser, 1, &Token::LParen) {
         true => parser.parse_one_of_keywords(&[Keyword::ALL, Keyword::ANY, Keyword::SOME]),
         false => None,
     };
     let (any, all) = (quantifier.is_some(), quantifier == Some(Keyword::ALL));
-    let pattern = Box::new(if any { Expr::Tuple(list(parser, expression)?) } else { value(parser)? });
+    let pattern =
+        Box::new(if any { Expr::Tuple(list(parser, expression)?) } else { value(parser)? });
     let escape_char = parser.parse_escape_char()?;
     // The tree has no ALL, but all patterns match if none fails to.
     let negated = negated != all;

@@ -2,8 +2,9 @@
 
 use recursive::recursive;
 use sqlparser::ast::{
-    Expr, ExprWithAlias, FunctionArg, Ident, Join, JoinConstraint, JoinOperator, ObjectName, PivotValueSource, Query,
-    Select, SetExpr, TableAlias, TableAliasColumnDef, TableFactor, TableFunctionArgs, TableWithJoins,
+    Expr, ExprWithAlias, FunctionArg, Ident, Join, JoinConstraint, JoinOperator, ObjectName,
+    PivotValueSource, Query, Select, SetExpr, TableAlias, TableAliasColumnDef, TableFactor,
+    TableFunctionArgs, TableWithJoins,
 };
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
@@ -30,7 +31,11 @@ fn relation(parser: &mut Parser) -> Parsed<TableWithJoins> {
     loop {
         if parser.parse_keywords(&[Keyword::LATERAL, Keyword::VIEW]) {
             let join_operator = JoinOperator::CrossJoin(JoinConstraint::None);
-            tables.joins.push(Join { relation: lateral_view(parser)?, global: false, join_operator });
+            tables.joins.push(Join {
+                relation: lateral_view(parser)?,
+                global: false,
+                join_operator,
+            });
         } else if parser.parse_keyword(Keyword::PIVOT) {
             tables = joined(pivot(parser, as_factor(tables, None))?);
         } else if parser.parse_keyword(Keyword::UNPIVOT) {
@@ -87,7 +92,13 @@ fn factor(parser: &mut Parser) -> Parsed<TableFactor> {
         parenthesized(parser, lateral)
     } else if lateral {
         let (name, args) = (parser.parse_object_name(false)?, arguments(parser)?);
-        Ok(TableFactor::Function { lateral, name, args, with_ordinality: false, alias: alias(parser)? })
+        Ok(TableFactor::Function {
+            lateral,
+            name,
+            args,
+            with_ordinality: false,
+            alias: alias(parser)?,
+        })
     } else {
         table(parser)
     }
@@ -103,11 +114,10 @@ fn parenthesized(parser: &mut Parser, lateral: bool) -> Parsed<TableFactor> {
         query::query(parser)?
     } else {
         match relation(parser)? {
-            TableWithJoins { relation: TableFactor::Derived { subquery, alias: None, .. }, joins }
-                if joins.is_empty() =>
-            {
-                query::resume(parser, subquery)?
-            }
+            TableWithJoins {
+                relation: TableFactor::Derived { subquery, alias: None, .. },
+                joins,
+            } if joins.is_empty() => query::resume(parser, subquery)?,
             tables => {
                 parser.expect_token(&Token::RParen)?;
                 return Ok(as_factor(tables, alias(parser)?));
@@ -120,7 +130,8 @@ fn parenthesized(parser: &mut Parser, lateral: bool) -> Parsed<TableFactor> {
 
 /// A table by its name, or a call of a table function.
 pub(super) fn table(parser: &mut Parser) -> Parsed<TableFactor> {
-    let is_clause = word_is(parser, 0, &["WHERE", "SELECT", "JOIN", "ON"]) || word_is(parser, 1, &["BY"]);
+    let is_clause =
+        word_is(parser, 0, &["WHERE", "SELECT", "JOIN", "ON"]) || word_is(parser, 1, &["BY"]);
     if is_clause || !matches!(parser.peek_token_ref().token, Token::Word(_)) {
         return expected(parser, "a table");
     }
@@ -129,7 +140,8 @@ pub(super) fn table(parser: &mut Parser) -> Parsed<TableFactor> {
     if word_is(parser, 0, &["VERSION", "TIMESTAMP"]) && word_is(parser, 1, &["AS"]) {
         return expected(parser, "a table at its latest version (time travel is not supported)");
     }
-    let with_ordinality = args.is_some() && parser.parse_keywords(&[Keyword::WITH, Keyword::ORDINALITY]);
+    let with_ordinality =
+        args.is_some() && parser.parse_keywords(&[Keyword::WITH, Keyword::ORDINALITY]);
     Ok(TableFactor::Table {
         name,
         args: args.map(|args| TableFunctionArgs { args, settings: None }),
@@ -154,7 +166,11 @@ pub(super) fn inline_table(parser: &mut Parser) -> Parsed<SetExpr> {
     let rows = SetExpr::Values(query::values(parser)?);
     Ok(match alias(parser)? {
         None => rows,
-        alias => SetExpr::Select(query::select_all(vec![joined(derived(false, query::bare(Box::new(rows)), alias))])),
+        alias => SetExpr::Select(query::select_all(vec![joined(derived(
+            false,
+            query::bare(Box::new(rows)),
+            alias,
+        ))])),
     })
 }
 
@@ -195,7 +211,14 @@ fn pivot(parser: &mut Parser, table: TableFactor) -> Parsed<TableFactor> {
     let value_source = PivotValueSource::List(list(parser, aliased)?);
     parser.expect_token(&Token::RParen)?;
     let (table, alias) = (Box::new(table), alias(parser)?);
-    Ok(TableFactor::Pivot { table, aggregate_functions, value_column, value_source, default_on_null: None, alias })
+    Ok(TableFactor::Pivot {
+        table,
+        aggregate_functions,
+        value_column,
+        value_source,
+        default_on_null: None,
+        alias,
+    })
 }
 
 fn at_alias(parser: &Parser) -> bool {
@@ -203,7 +226,9 @@ fn at_alias(parser: &Parser) -> bool {
 }
 
 fn alias_name(parser: &mut Parser) -> Parsed<Option<Ident>> {
-    (parser.parse_keyword(Keyword::AS) || at_alias(parser)).then(|| parser.parse_identifier()).transpose()
+    (parser.parse_keyword(Keyword::AS) || at_alias(parser))
+        .then(|| parser.parse_identifier())
+        .transpose()
 }
 
 fn alias(parser: &mut Parser) -> Parsed<Option<TableAlias>> {

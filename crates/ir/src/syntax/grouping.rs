@@ -21,7 +21,10 @@ pub(super) fn group_by(parser: &mut Parser) -> Parsed<GroupByExpr> {
     } else if parser.parse_keywords(&[WITH, CUBE]) {
         Some(GroupByWithModifier::Cube)
     } else {
-        parser.peek_keyword(GROUPING).then(|| item(parser).map(GroupByWithModifier::GroupingSets)).transpose()?
+        parser
+            .peek_keyword(GROUPING)
+            .then(|| item(parser).map(GroupByWithModifier::GroupingSets))
+            .transpose()?
     };
     Ok(GroupByExpr::Expressions(items, Vec::from_iter(modifier)))
 }
@@ -31,8 +34,11 @@ fn item(parser: &mut Parser) -> Parsed<Expr> {
     if parser.parse_keywords(&[GROUPING, SETS]) {
         list(parser, |parser| item(parser).map(keys)).map(Expr::GroupingSets)
     } else if word_is(parser, 0, &["ROLLUP", "CUBE"]) && token_is(parser, 1, &Token::LParen) {
-        let kind =
-            if parser.parse_one_of_keywords(&[ROLLUP, CUBE]) == Some(ROLLUP) { Expr::Rollup } else { Expr::Cube };
+        let kind = if parser.parse_one_of_keywords(&[ROLLUP, CUBE]) == Some(ROLLUP) {
+            Expr::Rollup
+        } else {
+            Expr::Cube
+        };
         list(parser, |parser| expression(parser).map(keys)).map(kind)
     } else if parser.consume_tokens(&[Token::LParen, Token::RParen]) {
         Ok(Expr::Tuple(Vec::new()))

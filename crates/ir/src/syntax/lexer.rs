@@ -43,7 +43,8 @@ const SYMBOLS: &[(&str, Token)] = &[
 
 const NUMBER_SUFFIXES: &[&str] = &["", "Y", "S", "L", "F", "D", "BD"];
 
-/// The tokens of `text`, ending in an EOF that has a place. A number keeps its suffix, in upper case.
+/// The tokens of `text`, ending in an EOF that has a place. A number keeps its suffix, in upper
+/// case.
 pub(super) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
     let standard_quotes = matches!(dialect, Dialect::Trino | Dialect::DuckDb);
     let mut lexer = Lexer { rest: text, at: Location::new(1, 1), standard_quotes };
@@ -62,7 +63,8 @@ pub(super) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan
 }
 
 fn mistake(problem: &str, at: Location) -> SqlError {
-    SqlError::new(format!("syntax error: {problem}")).at(Span::new(at, Location::new(at.line, at.column + 1)))
+    SqlError::new(format!("syntax error: {problem}"))
+        .at(Span::new(at, Location::new(at.line, at.column + 1)))
 }
 
 struct Lexer<'a> {
@@ -126,18 +128,25 @@ impl<'a> Lexer<'a> {
         let before_quote = self.rest[first.len_utf8()..].starts_with(['\'', '"']);
         if let Some((length, suffix)) = number(self.rest) {
             let digits = self.take(length);
-            return Ok(Token::Number(format!("{digits}{}", self.take(suffix).to_uppercase()), false));
+            return Ok(Token::Number(
+                format!("{digits}{}", self.take(suffix).to_uppercase()),
+                false,
+            ));
         }
         match first {
             '`' => Ok(Token::make_word(&self.quoted(false)?, Some('`'))),
             '"' if self.standard_quotes => Ok(Token::make_word(&self.quoted(false)?, Some('"'))),
             '\'' | '"' => self.quoted(!self.standard_quotes).map(Token::SingleQuotedString),
-            'r' | 'R' if before_quote && !self.standard_quotes => self.prefixed().map(Token::SingleQuotedString),
+            'r' | 'R' if before_quote && !self.standard_quotes => {
+                self.prefixed().map(Token::SingleQuotedString)
+            }
             'x' | 'X' if before_quote => self.prefixed().map(Token::HexStringLiteral),
             _ if is_name_part(first) => Ok(Token::make_word(self.take_while(is_name_part), None)),
             _ => {
                 let symbol = SYMBOLS.iter().find(|(text, _)| self.eat(text));
-                symbol.map(|(_, token)| token.clone()).ok_or_else(|| format!("unexpected character {first:?}"))
+                symbol
+                    .map(|(_, token)| token.clone())
+                    .ok_or_else(|| format!("unexpected character {first:?}"))
             }
         }
     }
@@ -147,7 +156,11 @@ impl<'a> Lexer<'a> {
         self.take(1);
         let quote = self.take(1);
         let text = self.take_while(|c| !quote.contains(c));
-        if self.eat(quote) { Ok(text.to_owned()) } else { Err(format!("this {quote} is never closed")) }
+        if self.eat(quote) {
+            Ok(text.to_owned())
+        } else {
+            Err(format!("this {quote} is never closed"))
+        }
     }
 
     fn quoted(&mut self, backslashes: bool) -> Result<String, String> {
@@ -191,11 +204,13 @@ fn run(text: &str, test: impl Fn(char) -> bool) -> usize {
     text.find(|c| !test(c)).unwrap_or(text.len())
 }
 
-/// The lengths of the number that starts `text` and of its suffix. A name may start with digits too: `2nd`, `t.1st`.
+/// The lengths of the number that starts `text` and of its suffix. A name may start with digits
+/// too: `2nd`, `t.1st`.
 fn number(text: &str) -> Option<(usize, usize)> {
     let digits = |from: usize| run(&text[from..], |c| c.is_ascii_digit());
     let whole = digits(0);
-    let mut end = if text[whole..].starts_with('.') { whole + 1 + digits(whole + 1) } else { whole };
+    let mut end =
+        if text[whole..].starts_with('.') { whole + 1 + digits(whole + 1) } else { whole };
     if whole == 0 && end <= 1 {
         return None;
     }
@@ -206,13 +221,17 @@ fn number(text: &str) -> Option<(usize, usize)> {
         }
     }
     let suffix = &text[end..end + run(&text[end..], is_name_part)];
-    NUMBER_SUFFIXES.iter().any(|known| known.eq_ignore_ascii_case(suffix)).then_some((end, suffix.len()))
+    NUMBER_SUFFIXES
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(suffix))
+        .then_some((end, suffix.len()))
 }
 
 /// The character and length of `u0041`, a surrogate pair of those, `U00000041` or the octal `101`.
 fn numeric_escape(text: &str) -> Option<(char, usize)> {
     let code = |from: usize, to: usize, radix: u32| {
-        let digits = text.get(from..to).filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?;
+        let digits =
+            text.get(from..to).filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?;
         u32::from_str_radix(digits, radix).ok()
     };
     let (code, length) = match text.chars().next()? {

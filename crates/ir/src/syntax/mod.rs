@@ -1,8 +1,9 @@
 //! SQL text to sqlparser's syntax tree, with Spark's grammar.
 //!
-//! sqlparser supplies the tree, the token cursor and the flat clauses. The recursive ones (expressions, queries and
-//! FROM) are parsed here, because its own have other precedences than Spark's, and because they backtrack: that
-//! takes exponential time on nested input, and reports a mistake in a subquery at the wrong place.
+//! sqlparser supplies the tree, the token cursor and the flat clauses. The recursive ones
+//! (expressions, queries and FROM) are parsed here, because its own have other precedences than
+//! Spark's, and because they backtrack: that takes exponential time on nested input, and reports a
+//! mistake in a subquery at the wrong place.
 
 mod expr;
 mod from;
@@ -28,7 +29,8 @@ pub use schema::{Declaration, Schemas, parse_declarations, parse_schema};
 
 type Parsed<T> = std::result::Result<T, ParserError>;
 
-/// A parser at the start of `text`. Read queries from it with [`parse_query_from`], not with its own method.
+/// A parser at the start of `text`. Read queries from it with [`parse_query_from`], not with its
+/// own method.
 pub fn parser(text: &str, dialect: Dialect) -> Result<Parser<'static>> {
     let mut tokens = lexer::tokenize(text.strip_prefix('\u{feff}').unwrap_or(text), dialect)?;
     match dialect {
@@ -37,7 +39,9 @@ pub fn parser(text: &str, dialect: Dialect) -> Result<Parser<'static>> {
         Dialect::Spark | Dialect::DuckDb => {}
     }
     nesting::check_tokens(&tokens)?;
-    Ok(Parser::new(&grammar::Grammar).with_recursion_limit(usize::MAX).with_tokens_with_locations(tokens))
+    Ok(Parser::new(&grammar::Grammar)
+        .with_recursion_limit(usize::MAX)
+        .with_tokens_with_locations(tokens))
 }
 
 /// Reads one query, and leaves the parser just after it.
@@ -65,14 +69,18 @@ pub fn syntax_error(error: ParserError) -> SqlError {
         return nesting::too_deep();
     };
     let (text, start) = split_location(&text).unwrap_or((&text, Location::empty()));
-    let (message, width) = match text.strip_prefix("Expected: ").and_then(|rest| rest.split_once(", found: ")) {
-        Some((wanted, "EOF")) => (format!("expected {wanted}, found the end of the text"), 0),
-        Some((wanted, found)) => {
-            let shown: String = found.chars().take_while(|c| *c != '\n').take(60).collect();
-            (format!("expected {wanted}, found `{}`", shown.trim_matches('`')), shown.chars().count())
-        }
-        None => (text.to_owned(), 1),
-    };
+    let (message, width) =
+        match text.strip_prefix("Expected: ").and_then(|rest| rest.split_once(", found: ")) {
+            Some((wanted, "EOF")) => (format!("expected {wanted}, found the end of the text"), 0),
+            Some((wanted, found)) => {
+                let shown: String = found.chars().take_while(|c| *c != '\n').take(60).collect();
+                (
+                    format!("expected {wanted}, found `{}`", shown.trim_matches('`')),
+                    shown.chars().count(),
+                )
+            }
+            None => (text.to_owned(), 1),
+        };
     let end = Location::new(start.line, start.column + width as u64);
     SqlError::new(format!("syntax error: {message}")).at(Span::new(start, end))
 }
@@ -98,7 +106,10 @@ fn token_is(parser: &Parser, ahead: usize, token: &Token) -> bool {
 }
 
 /// Parses `( item, … )`.
-fn list<'a, T>(parser: &mut Parser<'a>, item: impl FnMut(&mut Parser<'a>) -> Parsed<T>) -> Parsed<Vec<T>> {
+fn list<'a, T>(
+    parser: &mut Parser<'a>,
+    item: impl FnMut(&mut Parser<'a>) -> Parsed<T>,
+) -> Parsed<Vec<T>> {
     parser.expect_token(&Token::LParen)?;
     let items = parser.parse_comma_separated(item)?;
     parser.expect_token(&Token::RParen)?;

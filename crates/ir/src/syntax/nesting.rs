@@ -1,19 +1,21 @@
 //! The limit on nesting, which keeps every recursive walk of a tree or a plan within its stack.
 //!
-//! It is checked twice. A rough count over the tokens refuses what would be unsafe even to parse or to drop; the
-//! tree then gives the exact depth.
+//! It is checked twice. A rough count over the tokens refuses what would be unsafe even to parse or
+//! to drop; the tree then gives the exact depth.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use atoll_scalar::{Result, SqlError};
 use recursive::recursive;
-use sqlparser::ast::{BinaryOperator, Expr, Query, Select, SetExpr, TableFactor, TableWithJoins, Visit, Visitor};
+use sqlparser::ast::{
+    BinaryOperator, Expr, Query, Select, SetExpr, TableFactor, TableWithJoins, Visit, Visitor,
+};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-/// How deep parentheses, expressions and queries may each nest. A chain of operators, joins, set operations or
-/// CTEs counts one level a link.
+/// How deep parentheses, expressions and queries may each nest. A chain of operators, joins, set
+/// operations or CTEs counts one level a link.
 pub(super) const NESTING_LIMIT: usize = 1000;
 
 /// The rough count takes every operator of a chain for a level, those within its terms too.
@@ -54,7 +56,8 @@ impl Group {
 
 pub(super) fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
     use Keyword as K;
-    let keyword = |token: &Token| if let Token::Word(word) = token { word.keyword } else { K::NoKeyword };
+    let keyword =
+        |token: &Token| if let Token::Word(word) = token { word.keyword } else { K::NoKeyword };
     let (mut outer, mut group) = (Vec::<Group>::new(), Group::new(Closer::Bracket));
     let (mut previous, mut brackets) = (K::NoKeyword, 0);
     for TokenWithSpan { token, span } in tokens {
@@ -62,17 +65,36 @@ pub(super) fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
         match (token, keyword(token)) {
             (Token::LParen | Token::LBracket, _) => opens = Some(Closer::Bracket),
             (Token::RParen | Token::RBracket, _) => closes = Some(Closer::Bracket),
-            (Token::Lt, _) if matches!(previous, K::ARRAY | K::MAP | K::STRUCT) => opens = Some(Closer::Angle),
+            (Token::Lt, _) if matches!(previous, K::ARRAY | K::MAP | K::STRUCT) => {
+                opens = Some(Closer::Angle)
+            }
             (Token::Gt, _) if group.closer == Closer::Angle => closes = Some(Closer::Angle),
             (_, K::CASE) => opens = Some(Closer::End),
             (_, K::END) if group.closer == Closer::End => closes = Some(Closer::End),
             (Token::SemiColon, _) if outer.is_empty() => group = Group::new(Closer::Bracket),
             (Token::Comma, _) | (_, K::WHEN | K::JOIN | K::SELECT) => group.operators = 0,
-            (_, K::UNION | K::INTERSECT | K::EXCEPT | K::MINUS | K::PIVOT | K::UNPIVOT) => group.links += 1,
-            (_, K::AND | K::OR | K::NOT | K::IS | K::IN | K::DIV | K::LIKE | K::ILIKE | K::RLIKE | K::REGEXP) => {
+            (_, K::UNION | K::INTERSECT | K::EXCEPT | K::MINUS | K::PIVOT | K::UNPIVOT) => {
+                group.links += 1
+            }
+            (
+                _,
+                K::AND
+                | K::OR
+                | K::NOT
+                | K::IS
+                | K::IN
+                | K::DIV
+                | K::LIKE
+                | K::ILIKE
+                | K::RLIKE
+                | K::REGEXP,
+            ) => {
                 group.operators += 1;
             }
-            (Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::Period, _) => {}
+            (
+                Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::Period,
+                _,
+            ) => {}
             _ => group.operators += 1,
         }
         group.most_operators = group.most_operators.max(group.operators);
@@ -104,8 +126,8 @@ pub(super) fn check_tree(query: &Query) -> Result<()> {
     }
 }
 
-/// Expressions are measured on the way down. Queries are measured on the way up, so that a CTE's height is known
-/// where it is used.
+/// Expressions are measured on the way down. Queries are measured on the way up, so that a CTE's
+/// height is known where it is used.
 #[derive(Default)]
 struct Depth {
     expression: usize,
@@ -128,12 +150,18 @@ fn within_limit(depth: usize) -> ControlFlow<()> {
 }
 
 fn levels(expr: &Expr) -> usize {
-    let is_leaf = |expr: &Expr| matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Value(_));
+    let is_leaf = |expr: &Expr| {
+        matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Value(_))
+    };
     match expr {
         Expr::CompoundFieldAccess { access_chain, .. } => access_chain.len(),
         Expr::Nested(_) | Expr::Subquery(_) => 0,
         // The terms of `a = 1 OR a = 2 OR …` add nothing to the length of the chain.
-        Expr::BinaryOp { left, op: BinaryOperator::Eq, right } if is_leaf(left) && is_leaf(right) => 0,
+        Expr::BinaryOp { left, op: BinaryOperator::Eq, right }
+            if is_leaf(left) && is_leaf(right) =>
+        {
+            0
+        }
         _ => usize::from(!is_leaf(expr)),
     }
 }
@@ -157,7 +185,9 @@ fn joins(select: &Select) -> usize {
     open.extend(select.from.iter().flat_map(factors));
     while let Some(factor) = open.pop() {
         match factor {
-            TableFactor::NestedJoin { table_with_joins, .. } => open.extend(factors(table_with_joins)),
+            TableFactor::NestedJoin { table_with_joins, .. } => {
+                open.extend(factors(table_with_joins))
+            }
             TableFactor::Pivot { table, .. } | TableFactor::Unpivot { table, .. } => {
                 count += 1;
                 open.push(table);

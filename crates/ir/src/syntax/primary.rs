@@ -1,9 +1,9 @@
 //! The operands of expressions: literals, names, calls, and whatever is in parentheses.
 
 use sqlparser::ast::{
-    AccessExpr, CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgumentList,
-    FunctionArguments, Ident, LambdaFunction, LambdaFunctionParameter, LambdaSyntax, ObjectName, OneOrManyWithParens,
-    Query, Subscript, TypedString, Value,
+    AccessExpr, CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArg,
+    FunctionArgumentList, FunctionArguments, Ident, LambdaFunction, LambdaFunctionParameter,
+    LambdaSyntax, ObjectName, OneOrManyWithParens, Query, Subscript, TypedString, Value,
 };
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
@@ -12,9 +12,12 @@ use sqlparser::tokenizer::Token;
 use super::expr::{expression, value};
 use super::{Parsed, expected, interval, list, query, token_is, word_is};
 
-/// Spark takes nearly any word as a name. Meeting one of these, it is far likelier that an operand is missing.
-const NOT_A_NAME: &[&str] =
-    &["AND", "AS", "ELSE", "FROM", "HAVING", "JOIN", "ON", "OR", "SELECT", "THEN", "UNION", "WHEN", "WHERE"];
+/// Spark takes nearly any word as a name. Meeting one of these, it is far likelier that an operand
+/// is missing.
+const NOT_A_NAME: &[&str] = &[
+    "AND", "AS", "ELSE", "FROM", "HAVING", "JOIN", "ON", "OR", "SELECT", "THEN", "UNION", "WHEN",
+    "WHERE",
+];
 const LITERAL_TYPES: &[&str] = &[
     "BIGINT",
     "DATE",
@@ -43,10 +46,16 @@ pub(super) fn primary(parser: &mut Parser) -> Parsed<Expr> {
             expr = Expr::CompoundFieldAccess { root: Box::new(expr), access_chain };
         }
         if token_is(parser, 0, &Token::Colon) {
-            return expected(parser, "`get_json_object(json, '$.path')` in place of a path after a colon");
+            return expected(
+                parser,
+                "`get_json_object(json, '$.path')` in place of a path after a colon",
+            );
         }
         if parser.parse_keywords(&[Keyword::AT, Keyword::TIME, Keyword::ZONE]) {
-            return Ok(Expr::AtTimeZone { timestamp: Box::new(expr), time_zone: Box::new(atom(parser)?) });
+            return Ok(Expr::AtTimeZone {
+                timestamp: Box::new(expr),
+                time_zone: Box::new(atom(parser)?),
+            });
         }
         if !parser.consume_token(&Token::DoubleColon) {
             return Ok(expr);
@@ -76,7 +85,9 @@ fn dotted_name(parser: &mut Parser) -> Parsed<Option<Ident>> {
 fn atom(parser: &mut Parser) -> Parsed<Expr> {
     match &parser.peek_token_ref().token {
         Token::Minus | Token::Number(..) => number(parser),
-        Token::SingleQuotedString(_) | Token::HexStringLiteral(_) => parser.parse_value().map(Expr::Value),
+        Token::SingleQuotedString(_) | Token::HexStringLiteral(_) => {
+            parser.parse_value().map(Expr::Value)
+        }
         Token::LParen => parenthesized(parser),
         Token::Word(word) => match keyword_form(parser, word.keyword)? {
             Some(expr) => Ok(expr),
@@ -90,21 +101,28 @@ pub(super) fn at_suffixed_number(parser: &Parser, ahead: usize) -> bool {
     matches!(&parser.peek_nth_token_ref(ahead).token, Token::Number(text, _) if text.ends_with(char::is_alphabetic))
 }
 
-/// A suffix becomes a cast of the number's text, sign included, so that `-128Y` is in range. `3S` and `3L` stay as they
-/// are, because beside a decimal such a literal has another type than a cast.
+/// A suffix becomes a cast of the number's text, sign included, so that `-128Y` is in range. `3S`
+/// and `3L` stay as they are, because beside a decimal such a literal has another type than a cast.
 fn number(parser: &mut Parser) -> Parsed<Expr> {
     let sign = if parser.consume_token(&Token::Minus) { "-" } else { "" };
     let token = parser.next_token();
     let text = token.token.to_string();
     let (digits, suffix) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
     let data_type = match suffix {
-        "" | "S" | "L" => return Ok(Expr::Value(Value::Number(format!("{sign}{text}"), false).with_span(token.span))),
+        "" | "S" | "L" => {
+            return Ok(Expr::Value(
+                Value::Number(format!("{sign}{text}"), false).with_span(token.span),
+            ));
+        }
         "Y" => DataType::TinyInt(None),
         "F" => DataType::Float(ExactNumberInfo::None),
         "D" => DataType::Double(ExactNumberInfo::None),
         _ => decimal_type(digits),
     };
-    Ok(cast(Expr::Value(Value::SingleQuotedString(format!("{sign}{digits}")).with_span(token.span)), data_type))
+    Ok(cast(
+        Expr::Value(Value::SingleQuotedString(format!("{sign}{digits}")).with_span(token.span)),
+        data_type,
+    ))
 }
 
 fn decimal_type(number: &str) -> DataType {
@@ -169,9 +187,14 @@ fn parenthesized(parser: &mut Parser) -> Parsed<Expr> {
 
 fn lambda(parser: &mut Parser, names: Vec<Ident>) -> Parsed<Expr> {
     parser.expect_token(&Token::Arrow)?;
-    let params = names.into_iter().map(|name| LambdaFunctionParameter { name, data_type: None }).collect();
+    let params =
+        names.into_iter().map(|name| LambdaFunctionParameter { name, data_type: None }).collect();
     let body = Box::new(expression(parser)?);
-    Ok(Expr::Lambda(LambdaFunction { params: OneOrManyWithParens::Many(params), body, syntax: LambdaSyntax::Arrow }))
+    Ok(Expr::Lambda(LambdaFunction {
+        params: OneOrManyWithParens::Many(params),
+        body,
+        syntax: LambdaSyntax::Arrow,
+    }))
 }
 
 /// A column, a call, or a lambda of one parameter.
@@ -198,13 +221,25 @@ fn keyword_form(parser: &mut Parser, keyword: Keyword) -> Parsed<Option<Expr>> {
     let is_call = token_is(parser, 1, &Token::LParen);
     if before_string && word_is(parser, 0, LITERAL_TYPES) {
         let (data_type, value) = (parser.parse_data_type()?, parser.parse_value()?);
-        return Ok(Some(Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: false })));
+        return Ok(Some(Expr::TypedString(TypedString {
+            data_type,
+            value,
+            uses_odbc_syntax: false,
+        })));
     }
     let rest: fn(&mut Parser, Ident) -> Parsed<Expr> = match keyword {
-        Keyword::NULL | Keyword::TRUE | Keyword::FALSE => return Ok(Some(Expr::Value(parser.parse_value()?))),
-        Keyword::SUBSTR | Keyword::SUBSTRING if is_call => return parser.parse_substring().map(Some),
-        Keyword::INTERVAL if interval::at_amount(parser, 1) => |parser, _| interval::interval(parser),
-        Keyword::CASE if !token_is(parser, 1, &Token::Period) => |parser, _| parser.parse_case_expr(),
+        Keyword::NULL | Keyword::TRUE | Keyword::FALSE => {
+            return Ok(Some(Expr::Value(parser.parse_value()?)));
+        }
+        Keyword::SUBSTR | Keyword::SUBSTRING if is_call => {
+            return parser.parse_substring().map(Some);
+        }
+        Keyword::INTERVAL if interval::at_amount(parser, 1) => {
+            |parser, _| interval::interval(parser)
+        }
+        Keyword::CASE if !token_is(parser, 1, &Token::Period) => {
+            |parser, _| parser.parse_case_expr()
+        }
         Keyword::CURRENT_DATE | Keyword::CURRENT_TIMESTAMP | Keyword::LOCALTIMESTAMP => {
             |parser, name| parser.parse_time_functions(ObjectName::from(vec![name]))
         }
@@ -231,7 +266,11 @@ pub(super) fn call(name: Ident, args: Vec<Expr>) -> Expr {
         name: ObjectName::from(vec![name]),
         uses_odbc_syntax: false,
         parameters: FunctionArguments::None,
-        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
+        args: FunctionArguments::List(FunctionArgumentList {
+            duplicate_treatment: None,
+            args,
+            clauses: Vec::new(),
+        }),
         filter: None,
         null_treatment: None,
         over: None,
@@ -265,7 +304,9 @@ fn position(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
 fn overlay(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
     parser.expect_token(&Token::LParen)?;
     let first = expression(parser)?;
-    let Some(overlay_what) = after(parser, Keyword::PLACING)? else { return plain_call(parser, name, first) };
+    let Some(overlay_what) = after(parser, Keyword::PLACING)? else {
+        return plain_call(parser, name, first);
+    };
     let Some(overlay_from) = after(parser, Keyword::FROM)? else { return expected(parser, "FROM") };
     let overlay_for = after(parser, Keyword::FOR)?;
     parser.expect_token(&Token::RParen)?;
@@ -274,7 +315,8 @@ fn overlay(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
 
 fn trim(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
     parser.expect_token(&Token::LParen)?;
-    let trim_where = word_is(parser, 0, &["BOTH", "LEADING", "TRAILING"]).then(|| parser.parse_trim_where());
+    let trim_where =
+        word_is(parser, 0, &["BOTH", "LEADING", "TRAILING"]).then(|| parser.parse_trim_where());
     let trim_where = trim_where.transpose()?;
     let first = (!parser.peek_keyword(Keyword::FROM)).then(|| expression(parser)).transpose()?;
     let (trim_what, expr) = match (first, after(parser, Keyword::FROM)?) {
@@ -295,6 +337,7 @@ fn structure(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
             false => Ok(expr),
         }
     })?;
-    let has_star = values.iter().any(|value| matches!(value, Expr::Wildcard(_) | Expr::QualifiedWildcard(..)));
+    let has_star =
+        values.iter().any(|value| matches!(value, Expr::Wildcard(_) | Expr::QualifiedWildcard(..)));
     Ok(if has_star { call(name, values) } else { Expr::Struct { values, fields: Vec::new() } })
 }

@@ -3,8 +3,8 @@
 use recursive::recursive;
 use sqlparser::ast::helpers::attached_token::AttachedToken;
 use sqlparser::ast::{
-    Cte, Distinct, Expr, GroupByExpr, LimitClause, Parens, Query, Select, SelectFlavor, SelectItem, SetExpr,
-    SetOperator, SetQuantifier, TableAlias, TableWithJoins, Value, Values, With,
+    Cte, Distinct, Expr, GroupByExpr, LimitClause, Parens, Query, Select, SelectFlavor, SelectItem,
+    SetExpr, SetOperator, SetQuantifier, TableAlias, TableWithJoins, Value, Values, With,
 };
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
@@ -35,9 +35,17 @@ const FIRST_OF_A_VALUE: [&str; 14] = [
 /// Whether a query that is not in parentheses starts `ahead` tokens on.
 pub(super) fn starts(parser: &Parser, ahead: usize) -> bool {
     match parser.peek_nth_token_ref(ahead + 1).token {
-        Token::LParen | Token::Number(..) | Token::SingleQuotedString(_) if word_is(parser, ahead, &["VALUES"]) => true,
+        Token::LParen | Token::Number(..) | Token::SingleQuotedString(_)
+            if word_is(parser, ahead, &["VALUES"]) =>
+        {
+            true
+        }
         Token::Word(_) if word_is(parser, ahead, &["TABLE"]) => true,
-        _ if word_is(parser, ahead, &["VALUES"]) && word_is(parser, ahead + 1, &FIRST_OF_A_VALUE) => true,
+        _ if word_is(parser, ahead, &["VALUES"])
+            && word_is(parser, ahead + 1, &FIRST_OF_A_VALUE) =>
+        {
+            true
+        }
         _ => word_is(parser, ahead, &["SELECT", "WITH", "FROM"]),
     }
 }
@@ -100,10 +108,17 @@ fn cte(parser: &mut Parser) -> Parsed<Cte> {
 
 fn finish(parser: &mut Parser, with: Option<With>, first: Box<SetExpr>) -> Parsed<Box<Query>> {
     let mut body = intersections(parser, first)?;
-    while let Some(word) = parser.parse_one_of_keywords(&[Keyword::UNION, Keyword::EXCEPT, Keyword::MINUS]) {
+    while let Some(word) =
+        parser.parse_one_of_keywords(&[Keyword::UNION, Keyword::EXCEPT, Keyword::MINUS])
+    {
         let op = if word == Keyword::UNION { SetOperator::Union } else { SetOperator::Except };
         let (set_quantifier, next) = (quantifier(parser), term(parser)?);
-        body = Box::new(SetExpr::SetOperation { left: body, op, set_quantifier, right: intersections(parser, next)? });
+        body = Box::new(SetExpr::SetOperation {
+            left: body,
+            op,
+            set_quantifier,
+            right: intersections(parser, next)?,
+        });
     }
     let mut query = bare(body);
     query.with = with;
@@ -126,7 +141,12 @@ fn finish(parser: &mut Parser, with: Option<With>, first: Box<SetExpr>) -> Parse
 fn intersections(parser: &mut Parser, mut left: Box<SetExpr>) -> Parsed<Box<SetExpr>> {
     while parser.parse_keyword(Keyword::INTERSECT) {
         let (set_quantifier, right) = (quantifier(parser), term(parser)?);
-        left = Box::new(SetExpr::SetOperation { left, op: SetOperator::Intersect, set_quantifier, right });
+        left = Box::new(SetExpr::SetOperation {
+            left,
+            op: SetOperator::Intersect,
+            set_quantifier,
+            right,
+        });
     }
     Ok(left)
 }
@@ -145,10 +165,13 @@ fn limit(parser: &mut Parser) -> Parsed<Option<LimitClause>> {
             limit = Some(parser.parse_limit()?);
         } else if limit.is_none() && parser.parse_keyword(Keyword::FETCH) {
             parser.expect_one_of_keywords(&[Keyword::FIRST, Keyword::NEXT])?;
-            limit = Some(Some(match parser.parse_one_of_keywords(&[Keyword::ROW, Keyword::ROWS]) {
-                Some(_) => Expr::Value(Value::Number("1".into(), false).with_span(parser.get_current_token().span)),
-                None => parser.parse_offset()?.value,
-            }));
+            limit =
+                Some(Some(match parser.parse_one_of_keywords(&[Keyword::ROW, Keyword::ROWS]) {
+                    Some(_) => Expr::Value(
+                        Value::Number("1".into(), false).with_span(parser.get_current_token().span),
+                    ),
+                    None => parser.parse_offset()?.value,
+                }));
             if parser.peek_keyword(Keyword::WITH) {
                 return expected(parser, "ONLY (WITH TIES is not supported; filter on `rank()`)");
             }
@@ -186,7 +209,11 @@ pub(super) fn values(parser: &mut Parser) -> Parsed<Values> {
             Expr::Nested(only) => vec![*only],
             only => vec![only],
         };
-        Ok(Parens { opening_token, content, closing_token: parser.get_current_token().clone().into() })
+        Ok(Parens {
+            opening_token,
+            content,
+            closing_token: parser.get_current_token().clone().into(),
+        })
     })?;
     Ok(Values { explicit_row: false, value_keyword: false, rows })
 }

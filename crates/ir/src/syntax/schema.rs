@@ -13,8 +13,18 @@ use sqlparser::tokenizer::{Span, Token};
 use super::{Parsed, expected, list, parse_query_from, parser, syntax_error, token_is, word_is};
 use crate::{Catalog, Entry, TableName};
 
-const COLUMN_OPTIONS: &[&str] =
-    &["NOT", "NULL", "COMMENT", "DEFAULT", "GENERATED", "PRIMARY", "UNIQUE", "REFERENCES", "CONSTRAINT", "CHECK"];
+const COLUMN_OPTIONS: &[&str] = &[
+    "NOT",
+    "NULL",
+    "COMMENT",
+    "DEFAULT",
+    "GENERATED",
+    "PRIMARY",
+    "UNIQUE",
+    "REFERENCES",
+    "CONSTRAINT",
+    "CHECK",
+];
 
 /// A catalog of tables that have columns and no rows.
 #[derive(Clone, Debug, Default)]
@@ -55,8 +65,8 @@ pub fn parse_schema(text: &str, dialect: Dialect) -> Result<Schemas> {
     Ok(Schemas(entries))
 }
 
-/// Reads `CREATE TABLE` and `CREATE VIEW` statements. Databases, constraints, comments and storage clauses are passed
-/// over.
+/// Reads `CREATE TABLE` and `CREATE VIEW` statements. Databases, constraints, comments and storage
+/// clauses are passed over.
 pub fn parse_declarations(text: &str, dialect: Dialect) -> Result<Vec<Declaration>> {
     let mut parser = parser(text, dialect)?;
     let mut declarations = Vec::new();
@@ -68,9 +78,10 @@ pub fn parse_declarations(text: &str, dialect: Dialect) -> Result<Vec<Declaratio
         let (kind, if_not_exists, written) = head(&mut parser).map_err(syntax_error)?;
         let name = TableName::from_ast(&written)?;
         let entry = match kind {
-            Keyword::TABLE => {
-                Entry::Table { name: name.clone(), schema: schema(&table(&mut parser).map_err(syntax_error)?)? }
-            }
+            Keyword::TABLE => Entry::Table {
+                name: name.clone(),
+                schema: schema(&table(&mut parser).map_err(syntax_error)?)?,
+            },
             Keyword::VIEW => {
                 let columns = view_columns(&mut parser).map_err(syntax_error)?;
                 Entry::View { query: parse_query_from(&mut parser)?.into(), columns, dialect }
@@ -93,7 +104,8 @@ fn schema(columns: &Columns) -> Result<SchemaRef> {
     for (name, data_type) in columns {
         let field = bind_field(&name.value, data_type).map_err(|error| error.at(name.span))?;
         if fields.insert(name.value.to_lowercase(), field).is_some() {
-            return Err(SqlError::new(format!("the column `{}` is declared twice", name.value)).at(name.span));
+            return Err(SqlError::new(format!("the column `{}` is declared twice", name.value))
+                .at(name.span));
         }
     }
     Ok(Arc::new(Schema::new(fields.into_values().collect::<Vec<_>>())))
@@ -107,11 +119,19 @@ fn head(parser: &mut Parser) -> Parsed<(Keyword, bool, ObjectName)> {
     }
     let _ = parser.parse_keywords(&[Keyword::OR, Keyword::REPLACE]);
     let _ = parser.parse_one_of_keywords(&[Keyword::EXTERNAL, Keyword::TEMPORARY]);
-    let Some(kind) = parser.parse_one_of_keywords(&[Keyword::TABLE, Keyword::VIEW, Keyword::DATABASE, Keyword::SCHEMA])
-    else {
+    let Some(kind) = parser.parse_one_of_keywords(&[
+        Keyword::TABLE,
+        Keyword::VIEW,
+        Keyword::DATABASE,
+        Keyword::SCHEMA,
+    ]) else {
         return expected(parser, WANTED);
     };
-    Ok((kind, parser.parse_keywords(&[Keyword::IF, Keyword::NOT, Keyword::EXISTS]), parser.parse_object_name(false)?))
+    Ok((
+        kind,
+        parser.parse_keywords(&[Keyword::IF, Keyword::NOT, Keyword::EXISTS]),
+        parser.parse_object_name(false)?,
+    ))
 }
 
 fn table(parser: &mut Parser) -> Parsed<Columns> {
@@ -130,7 +150,9 @@ fn table(parser: &mut Parser) -> Parsed<Columns> {
 
 /// The names in a view's column list, if it has one. Leaves the parser at the query.
 fn view_columns(parser: &mut Parser) -> Parsed<Vec<String>> {
-    let name = |parser: &mut Parser| parser.parse_identifier().map(|name| name.value).inspect(|_| skip_item(parser));
+    let name = |parser: &mut Parser| {
+        parser.parse_identifier().map(|name| name.value).inspect(|_| skip_item(parser))
+    };
     let names = if token_is(parser, 0, &Token::LParen) { list(parser, name)? } else { Vec::new() };
     while !ends_statement(parser) && !word_is(parser, 0, &["AS"]) {
         parser.advance_token();
@@ -140,7 +162,8 @@ fn view_columns(parser: &mut Parser) -> Parsed<Vec<String>> {
 }
 
 fn ends_statement(parser: &Parser) -> bool {
-    matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF) || word_is(parser, 0, &["CREATE"])
+    matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF)
+        || word_is(parser, 0, &["CREATE"])
 }
 
 fn is_word(parser: &Parser, ahead: usize) -> bool {
@@ -155,7 +178,11 @@ fn column(parser: &mut Parser) -> Parsed<Option<(Ident, DataType)>> {
     let is_constraint = word_is(parser, 0, &["CONSTRAINT"])
         || (word_is(parser, 0, &["PRIMARY", "FOREIGN"]) && word_is(parser, 1, &["KEY"]))
         || (word_is(parser, 0, &["UNIQUE", "CHECK"]) && token_is(parser, 1, &Token::LParen));
-    let column = if is_constraint { None } else { Some((parser.parse_identifier()?, parser.parse_data_type()?)) };
+    let column = if is_constraint {
+        None
+    } else {
+        Some((parser.parse_identifier()?, parser.parse_data_type()?))
+    };
     // Passing over anything else would hide a missing comma, and with it a column.
     if is_constraint || word_is(parser, 0, COLUMN_OPTIONS) {
         skip_item(parser);

@@ -11,7 +11,10 @@ impl VisitorMut for Bracket {
     type Break = ();
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> std::ops::ControlFlow<()> {
-        if matches!(expr, Expr::BinaryOp { .. } | Expr::UnaryOp { .. } | Expr::IsNotDistinctFrom(..)) {
+        if matches!(
+            expr,
+            Expr::BinaryOp { .. } | Expr::UnaryOp { .. } | Expr::IsNotDistinctFrom(..)
+        ) {
             *expr = Expr::Nested(Box::new(expr.clone()));
         }
         std::ops::ControlFlow::Continue(())
@@ -19,7 +22,8 @@ impl VisitorMut for Bracket {
 }
 
 fn reading(sql: &str) -> String {
-    let mut query = parse_query(sql, Dialect::Spark).unwrap_or_else(|error| panic!("{sql}: {error}"));
+    let mut query =
+        parse_query(sql, Dialect::Spark).unwrap_or_else(|error| panic!("{sql}: {error}"));
     let _ = query.visit(&mut Bracket);
     query.to_string()
 }
@@ -54,7 +58,10 @@ fn expressions_have_sparks_meaning() {
 fn clauses_come_in_one_form() {
     for (sql, meaning) in [
         ("TABLE a MINUS FROM b SELECT x", "SELECT * FROM a EXCEPT SELECT x FROM b"),
-        ("FROM a start ANTI JOIN b USING (k)", "SELECT * FROM a AS start LEFT ANTI JOIN b USING(k)"),
+        (
+            "FROM a start ANTI JOIN b USING (k)",
+            "SELECT * FROM a AS start LEFT ANTI JOIN b USING(k)",
+        ),
         ("FROM VALUES 1, 2 t(x) SORT BY x", "SELECT * FROM (VALUES (1), (2)) AS t (x)"),
         (
             "FROM a LATERAL VIEW OUTER explode(xs) e AS x LIMIT 1",
@@ -100,7 +107,8 @@ fn nesting_is_limited_exactly() {
         for shape in shapes {
             assert!(parse_query(&shape(NESTING_LIMIT), Dialect::Spark).is_ok(), "{}", shape(2));
             for depth in [NESTING_LIMIT + 1, 20 * NESTING_LIMIT] {
-                let error = parse_query(&shape(depth), Dialect::Spark).err().map(|error| error.message);
+                let error =
+                    parse_query(&shape(depth), Dialect::Spark).err().map(|error| error.message);
                 assert!(error.is_some_and(|error| error.contains("nesting limit")), "{}", shape(2));
             }
         }
@@ -114,7 +122,18 @@ fn a_schema_gives_names_and_types() {
     let text = "CREATE DATABASE db; CREATE TABLE db.T (a DECIMAL(5, 2) NOT NULL COMMENT 'x', PRIMARY KEY (a, b))
                 PARTITIONED BY (b STRING) STORED AS PARQUET";
     let schemas = parse_schema(text, Dialect::Hive).unwrap();
-    let Some(Entry::Table { schema, .. }) = schemas.lookup(&TableName::dotted("DB.t")).unwrap() else { panic!() };
-    assert_eq!(schema.fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>(), ["a", "b"]);
-    assert!(parse_schema("CREATE TABLE t (a INT b INT)", Dialect::Spark).unwrap_err().message.contains("`b`"));
+    let Some(Entry::Table { schema, .. }) = schemas.lookup(&TableName::dotted("DB.t")).unwrap()
+    else {
+        panic!()
+    };
+    assert_eq!(
+        schema.fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>(),
+        ["a", "b"]
+    );
+    assert!(
+        parse_schema("CREATE TABLE t (a INT b INT)", Dialect::Spark)
+            .unwrap_err()
+            .message
+            .contains("`b`")
+    );
 }

@@ -1,4 +1,5 @@
-//! Trino's brackets as Spark's: `ARRAY[1]` becomes `ARRAY(1)`, and `ROW(a ARRAY(INT))` becomes `STRUCT<a ARRAY<INT>>`.
+//! Trino's brackets as Spark's: `ARRAY[1]` becomes `ARRAY(1)`, and `ROW(a ARRAY(INT))` becomes
+//! `STRUCT<a ARRAY<INT>>`.
 
 use sqlparser::keywords::Keyword::{self, ARRAY, AS, CREATE, MAP, ROW};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -20,8 +21,9 @@ pub(super) fn respell(tokens: &mut [TokenWithSpan]) {
             Some(Token::Word(word)) => word.keyword,
             _ => Keyword::NoKeyword,
         };
-        let expects_type =
-            before(2) == AS || closers.last() == Some(&Token::Gt) || (is_declaring && closers.len() == 1);
+        let expects_type = before(2) == AS
+            || closers.last() == Some(&Token::Gt)
+            || (is_declaring && closers.len() == 1);
         let (opener, closer) = match (&tokens[at].token, before(1)) {
             (Token::LBracket, ARRAY) => (Token::LParen, Token::RParen),
             (Token::LBracket, _) => (Token::LBracket, Token::RBracket),

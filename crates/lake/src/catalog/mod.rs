@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use crate::{Error, Location, Result};
 
-/// A catalog as a project configures it. Secrets are named by the environment variables that hold them.
+/// A catalog as a project configures it. Secrets are named by the environment variables that hold
+/// them.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Catalog {
@@ -63,7 +64,13 @@ impl CatalogEntry {
 }
 
 impl Catalog {
-    pub(crate) fn entry(&self, name: &str, namespace: &[String], table: &str, base: &Path) -> CatalogEntry {
+    pub(crate) fn entry(
+        &self,
+        name: &str,
+        namespace: &[String],
+        table: &str,
+        base: &Path,
+    ) -> CatalogEntry {
         CatalogEntry {
             catalog: self.clone(),
             name: name.into(),
@@ -73,9 +80,16 @@ impl Catalog {
         }
     }
 
-    /// Where the table `name.namespace.table` is now, or `None` if the catalog has no such table. For Iceberg that is
-    /// a metadata file, so ask again to see later commits. Relative paths start at `base`.
-    pub async fn locate(&self, name: &str, namespace: &[String], table: &str, base: &Path) -> Result<Option<Location>> {
+    /// Where the table `name.namespace.table` is now, or `None` if the catalog has no such table.
+    /// For Iceberg that is a metadata file, so ask again to see later commits. Relative paths start
+    /// at `base`.
+    pub async fn locate(
+        &self,
+        name: &str,
+        namespace: &[String],
+        table: &str,
+        base: &Path,
+    ) -> Result<Option<Location>> {
         let request = Request { catalog: self.name.as_deref().unwrap_or(name), namespace, table };
         let found = match self.kind {
             Kind::Unity => http::unity(self, &request).await,
@@ -90,7 +104,9 @@ impl Catalog {
         match (found.map_err(failed)?, self.kind) {
             (None, _) => Ok(None),
             (Some(url), Kind::Unity) => Location::parse(&url, base).map(Some),
-            (Some(path), Kind::Rest | Kind::Sql) => Location::parse(".", base)?.resolve(&path).map(Some),
+            (Some(path), Kind::Rest | Kind::Sql) => {
+                Location::parse(".", base)?.resolve(&path).map(Some)
+            }
         }
     }
 }

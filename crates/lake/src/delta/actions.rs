@@ -108,8 +108,12 @@ impl Metadata {
     }
 
     pub(crate) fn layout(&self) -> Layout {
-        let cluster_by = self.property(CLUSTER_BY).and_then(|names| serde_json::from_str(names).ok());
-        Layout { partition_by: self.partition_columns.clone(), cluster_by: cluster_by.unwrap_or_default() }
+        let cluster_by =
+            self.property(CLUSTER_BY).and_then(|names| serde_json::from_str(names).ok());
+        Layout {
+            partition_by: self.partition_columns.clone(),
+            cluster_by: cluster_by.unwrap_or_default(),
+        }
     }
 
     pub(crate) fn has_feed(&self) -> bool {
@@ -162,7 +166,8 @@ pub(crate) struct CommitInfo {
     pub operation_parameters: serde_json::Value,
     pub engine_info: Option<String>,
     pub operation_metrics: serde_json::Value,
-    /// How many lines follow. A commit that is cut at the end of a line is still valid JSON, so only this can tell.
+    /// How many lines follow. A commit that is cut at the end of a line is still valid JSON, so
+    /// only this can tell.
     pub atoll_actions: Option<usize>,
 }
 
@@ -194,18 +199,24 @@ fn no_columns() -> String {
 }
 
 fn schema_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Ok(Option::<String>::deserialize(deserializer)?.filter(|json| !json.is_empty()).unwrap_or_else(no_columns))
+    Ok(Option::<String>::deserialize(deserializer)?
+        .filter(|json| !json.is_empty())
+        .unwrap_or_else(no_columns))
 }
 
 fn yes() -> bool {
     true
 }
 
-fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
-fn without_nulls<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+fn without_nulls<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
     let all: BTreeMap<String, Option<String>> = or_default(deserializer)?;
     Ok(all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
 }

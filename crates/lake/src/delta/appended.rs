@@ -40,15 +40,17 @@ impl DeltaSnapshot {
     }
 }
 
-/// Where a compaction has merged only unread files, its own files take their place, since those outlive a VACUUM. Rows
-/// stay in their partition, so each is decided apart.
+/// Where a compaction has merged only unread files, its own files take their place, since those
+/// outlive a VACUUM. Rows stay in their partition, so each is decided apart.
 fn follow_compaction(unread: &mut Vec<Arc<File>>, commit: &Commit) {
     let removed = keys_removed_by(commit);
     let is_merged = |file: &Arc<File>| removed.contains(&file.key);
-    let merged: HashSet<&Key> = unread.iter().filter(|file| is_merged(file)).map(|file| &file.key).collect();
+    let merged: HashSet<&Key> =
+        unread.iter().filter(|file| is_merged(file)).map(|file| &file.key).collect();
     let already_read = commit.removes.iter().filter(|(key, _)| !merged.contains(key));
     // A removal need not name its partition, and then any may be mixed.
-    let mixed: Option<HashSet<_>> = already_read.map(|(_, remove)| remove.partition_values.as_ref()).collect();
+    let mixed: Option<HashSet<_>> =
+        already_read.map(|(_, remove)| remove.partition_values.as_ref()).collect();
     let Some(mixed) = mixed else { return };
 
     let partitions_of = |files: &mut dyn Iterator<Item = &Arc<File>>| -> HashSet<PartitionValues> {
@@ -60,7 +62,8 @@ fn follow_compaction(unread: &mut Vec<Arc<File>>, commit: &Commit) {
     let is_replaced = |file: &Arc<File>| replaced.contains(&file.add.partition_values);
 
     // The rows are counted, in case the commit is not what it seems.
-    let rows = |files: &[&Arc<File>]| files.iter().map(|file| file.live_rows()).sum::<Option<u64>>();
+    let rows =
+        |files: &[&Arc<File>]| files.iter().map(|file| file.live_rows()).sum::<Option<u64>>();
     let old = unread.iter().filter(|file| is_merged(file) && is_replaced(file)).collect_vec();
     let new = commit.adds.iter().filter(|file| is_replaced(file)).collect_vec();
     if rows(&old).is_some_and(|count| rows(&new) == Some(count)) {
@@ -69,7 +72,8 @@ fn follow_compaction(unread: &mut Vec<Arc<File>>, commit: &Commit) {
     }
 }
 
-/// A RESTORE that only undoes unread appends changes nothing that the stream has seen. Returns whether it is one.
+/// A RESTORE that only undoes unread appends changes nothing that the stream has seen. Returns
+/// whether it is one.
 fn take_back(unread: &mut Vec<Arc<File>>, commit: &Commit) -> bool {
     let removed = keys_removed_by(commit);
     let only_undoes = commit.info().operation.as_deref() == Some("RESTORE")

@@ -1,4 +1,5 @@
-//! Lets serde read a row of Arrow arrays, so that a checkpoint's rows become the same actions as a commit's lines.
+//! Lets serde read a row of Arrow arrays, so that a checkpoint's rows become the same actions as a
+//! commit's lines.
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Int32Type, Int64Type};
@@ -35,13 +36,15 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             }
             DataType::Map(..) => {
                 let map = array.as_map();
-                let pairs = span(map.value_offsets()).map(|pair| (Cell(map.keys(), pair), Cell(map.values(), pair)));
+                let pairs = span(map.value_offsets())
+                    .map(|pair| (Cell(map.keys(), pair), Cell(map.values(), pair)));
                 visitor.visit_map(MapDeserializer::new(pairs))
             }
             DataType::List(_) => {
                 let list = array.as_list::<i32>();
-                visitor
-                    .visit_seq(SeqDeserializer::new(span(list.value_offsets()).map(|item| Cell(list.values(), item))))
+                visitor.visit_seq(SeqDeserializer::new(
+                    span(list.value_offsets()).map(|item| Cell(list.values(), item)),
+                ))
             }
             // No field of an action has another type.
             _ => visitor.visit_unit(),

@@ -21,9 +21,18 @@ use crate::{Error, Location, Result};
 pub(crate) struct Key(Arc<(String, String)>);
 
 impl Key {
-    pub(crate) fn new(table: &Location, path: &str, vector: &Option<DeletionVector>) -> Result<Self> {
+    pub(crate) fn new(
+        table: &Location,
+        path: &str,
+        vector: &Option<DeletionVector>,
+    ) -> Result<Self> {
         let id = |vector: &DeletionVector| {
-            format!("{}{}@{}", vector.storage_type, vector.path_or_inline_dv, vector.offset.unwrap_or_default())
+            format!(
+                "{}{}@{}",
+                vector.storage_type,
+                vector.path_or_inline_dv,
+                vector.offset.unwrap_or_default()
+            )
         };
         // `/a/f`, `file:/a/f` and `file:///a/f` are one file.
         let path = decode_path(path);
@@ -46,7 +55,14 @@ impl File {
     pub(crate) fn new(table: &Location, add: Add) -> Result<Self> {
         let key = Key::new(table, &add.path, &add.deletion_vector)?;
         let parquet = ParquetFile::new(table.resolve(&decode_path(&add.path))?, add.size);
-        Ok(Self { add, key, table: table.clone(), parquet, stats: OnceLock::new(), deleted: OnceCell::new() })
+        Ok(Self {
+            add,
+            key,
+            table: table.clone(),
+            parquet,
+            stats: OnceLock::new(),
+            deleted: OnceCell::new(),
+        })
     }
 
     fn stats(&self) -> &Stats {
@@ -82,7 +98,8 @@ impl DataFile for File {
     }
 
     fn live_rows(&self) -> Option<u64> {
-        self.rows()?.checked_sub(self.add.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality))
+        self.rows()?
+            .checked_sub(self.add.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality))
     }
 
     async fn deleted(&self) -> Result<Arc<RoaringTreemap>> {
@@ -101,12 +118,17 @@ impl DataFile for File {
         }
     }
 
-    /// Goes by the file's own partition values, since an overwrite may have changed the table's partition columns.
+    /// Goes by the file's own partition values, since an overwrite may have changed the table's
+    /// partition columns.
     fn constant(&self, column: &Column, _: bool) -> Result<Option<ArrayRef>> {
-        let found = self.add.partition_values.iter().find(|(name, _)| same_name(name, &column.stored_name));
+        let found =
+            self.add.partition_values.iter().find(|(name, _)| same_name(name, &column.stored_name));
         let Some((_, text)) = found else { return Ok(None) };
         partition::parse(text.as_deref(), &column.data_type).map(Some).map_err(|error| {
-            Error::corrupt(&self.parquet.location, format!("its partition value for `{}`: {error}", column.name))
+            Error::corrupt(
+                &self.parquet.location,
+                format!("its partition value for `{}`: {error}", column.name),
+            )
         })
     }
 }

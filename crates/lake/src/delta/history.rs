@@ -11,7 +11,9 @@ use crate::{Backlog, Error, HistoryEntry, Result, Version};
 impl DeltaSnapshot {
     /// How long a removed data file is kept.
     pub(crate) fn file_retention(&self) -> TimeDelta {
-        self.metadata.property("delta.deletedFileRetentionDuration").map_or(TimeDelta::weeks(1), duration)
+        self.metadata
+            .property("delta.deletedFileRetentionDuration")
+            .map_or(TimeDelta::weeks(1), duration)
     }
 
     /// How long a commit is kept.
@@ -20,7 +22,8 @@ impl DeltaSnapshot {
     }
 }
 
-/// Parses the likes of `interval 1 week 2 days`. What cannot be understood means for ever, to be safe.
+/// Parses the likes of `interval 1 week 2 days`. What cannot be understood means for ever, to be
+/// safe.
 fn duration(text: &str) -> TimeDelta {
     let text = text.to_lowercase();
     let words = text.trim().trim_start_matches("interval").split_whitespace().collect_vec();
@@ -49,13 +52,17 @@ async fn time_of(table: &DeltaSnapshot, commit: &Commit) -> Result<DateTime<Utc>
 pub(super) async fn entries(table: &DeltaSnapshot) -> Result<Vec<HistoryEntry>> {
     let listing = table.log().list().await?;
     let before = Version(table.state.version - listing.unbroken_up_to(table.state.version));
-    let commits =
-        table.commits_after(before).await?.ok_or_else(|| Error::no_history(&table.description.location, before))?;
+    let commits = table
+        .commits_after(before)
+        .await?
+        .ok_or_else(|| Error::no_history(&table.description.location, before))?;
 
     let mut entries = Vec::new();
     for commit in commits.iter().rev() {
         let info = commit.info();
-        let text = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = |value: &serde_json::Value| {
+            value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+        };
         let parameters = info.operation_parameters.as_object().into_iter().flatten();
         entries.push(HistoryEntry {
             version: Version(commit.version),
@@ -69,11 +76,16 @@ pub(super) async fn entries(table: &DeltaSnapshot) -> Result<Vec<HistoryEntry>> 
 
 pub(super) async fn backlog(table: &DeltaSnapshot, version: Version) -> Result<Backlog> {
     table.segment_of(version).await?;
-    let commits =
-        table.commits_after(version).await?.ok_or_else(|| Error::no_history(&table.description.location, version))?;
-    // Files that are removed before any data changes are not needed: a compaction holds the same rows.
-    let first_removal =
-        commits.iter().skip_while(|commit| !commit.changes_data()).find(|commit| !commit.removes.is_empty());
+    let commits = table
+        .commits_after(version)
+        .await?
+        .ok_or_else(|| Error::no_history(&table.description.location, version))?;
+    // Files that are removed before any data changes are not needed: a compaction holds the same
+    // rows.
+    let first_removal = commits
+        .iter()
+        .skip_while(|commit| !commit.changes_data())
+        .find(|commit| !commit.removes.is_empty());
     let Some(first) = commits.first() else { return Ok(Backlog::default()) };
     let since = time_of(table, first).await?;
     let mut deadlines = vec![since.checked_add_signed(table.log_retention())];

@@ -1,7 +1,7 @@
 //! Delta Lake tables.
 //!
-//! `log` finds a version's checkpoint and commits, and `state` replays them. `change` walks the commits between two
-//! versions. The other modules each know one part of the protocol.
+//! `log` finds a version's checkpoint and commits, and `state` replays them. `change` walks the
+//! commits between two versions. The other modules each know one part of the protocol.
 
 pub(crate) mod actions;
 mod appended;
@@ -42,13 +42,18 @@ pub(crate) struct DeltaSnapshot {
     /// The newest checkpoint known, shared with the versions that are committed on top of this one.
     pub checkpointed: Arc<AtomicI64>,
     live: OnceLock<(Vec<Arc<File>>, Files)>,
-    /// The last version before `segment` that was read, since a reader asks about its pin more than once.
+    /// The last version before `segment` that was read, since a reader asks about its pin more than
+    /// once.
     earlier: Mutex<Option<(Version, Segment)>>,
 }
 
 impl DeltaSnapshot {
     pub(crate) async fn open(location: &Location) -> Result<Option<Self>> {
-        Log::of(location).latest(false).await?.map(|segment| Self::replay(location, segment)).transpose()
+        Log::of(location)
+            .latest(false)
+            .await?
+            .map(|segment| Self::replay(location, segment))
+            .transpose()
     }
 
     pub(crate) fn replay(location: &Location, segment: Segment) -> Result<Self> {
@@ -70,8 +75,14 @@ impl DeltaSnapshot {
         Self::new(&self.description.location, state, segment, self.checkpointed.clone())
     }
 
-    fn new(location: &Location, state: State, segment: Segment, checkpointed: Arc<AtomicI64>) -> Result<Self> {
-        let (Some(metadata), Some(protocol)) = (state.metadata.clone(), state.protocol.clone()) else {
+    fn new(
+        location: &Location,
+        state: State,
+        segment: Segment,
+        checkpointed: Arc<AtomicI64>,
+    ) -> Result<Self> {
+        let (Some(metadata), Some(protocol)) = (state.metadata.clone(), state.protocol.clone())
+        else {
             return Err(Error::corrupt(location, "the log holds no metadata or no protocol"));
         };
         protocol::check_readable(location, &protocol, &metadata)?;
@@ -106,7 +117,10 @@ impl DeltaSnapshot {
     }
 
     pub(crate) fn files_of(&self, files: &[Arc<File>]) -> Files {
-        Files::new(self.description.columns.clone(), files.iter().map(|file| Part::whole(file.clone())))
+        Files::new(
+            self.description.columns.clone(),
+            files.iter().map(|file| Part::whole(file.clone())),
+        )
     }
 
     /// The commits that lead from `version` to this one, or `None` if one is gone or damaged.
@@ -126,7 +140,13 @@ impl DeltaSnapshot {
             return Err(missing());
         }
         if (self.segment.base.version..=self.state.version).contains(&version.0) {
-            let commits = self.segment.commits.iter().filter(|commit| commit.version <= version.0).cloned().collect();
+            let commits = self
+                .segment
+                .commits
+                .iter()
+                .filter(|commit| commit.version <= version.0)
+                .cloned()
+                .collect();
             return Ok(Segment { base: self.segment.base.clone(), commits });
         }
         let earlier = || self.earlier.lock().unwrap_or_else(PoisonError::into_inner);
@@ -134,8 +154,12 @@ impl DeltaSnapshot {
             return Ok(segment.clone());
         }
         // The folder may hold another table by now.
-        let is_this_table = |segment: &Segment| segment.metadata().is_some_and(|found| found.id == self.metadata.id);
-        let segment = unless_damaged(self.log().at(version.0).await)?.filter(is_this_table).ok_or_else(missing)?;
+        let is_this_table = |segment: &Segment| {
+            segment.metadata().is_some_and(|found| found.id == self.metadata.id)
+        };
+        let segment = unless_damaged(self.log().at(version.0).await)?
+            .filter(is_this_table)
+            .ok_or_else(missing)?;
         *earlier() = Some((version, segment.clone()));
         Ok(segment)
     }

@@ -17,7 +17,10 @@ pub(super) fn parse(text: Option<&str>, data_type: &DataType) -> Result<ArrayRef
 
 pub(crate) fn can_partition_by(data_type: &DataType) -> bool {
     data_type.is_numeric()
-        || matches!(data_type, DataType::Boolean | DataType::Utf8View | DataType::Date32 | DataType::Timestamp(..))
+        || matches!(
+            data_type,
+            DataType::Boolean | DataType::Utf8View | DataType::Date32 | DataType::Timestamp(..)
+        )
 }
 
 pub(crate) fn format(array: &dyn Array, row: usize) -> Result<Option<String>, ArrowError> {

@@ -9,7 +9,8 @@ use super::schema::mapping_mode;
 use crate::column::Column;
 use crate::{Error, Location, Result};
 
-/// A table that only allows variants is fine. One with a variant column is refused when its schema is read.
+/// A table that only allows variants is fine. One with a variant column is refused when its schema
+/// is read.
 const READER_FEATURES: [&str; 11] = [
     "columnMapping",
     "deletionVectors",
@@ -43,8 +44,8 @@ const UNWRITABLE_PROPERTIES: [&str; 4] = [
     "delta.enableIcebergCompatV2",
 ];
 
-/// Whether a property asks for a way of storing the same rows that has no use here. A table that lacks it does not
-/// get it.
+/// Whether a property asks for a way of storing the same rows that has no use here. A table that
+/// lacks it does not get it.
 pub(crate) fn only_chooses_format(property: &str) -> bool {
     let prefixes = [
         "delta.columnmapping.",
@@ -58,30 +59,51 @@ pub(crate) fn only_chooses_format(property: &str) -> bool {
     prefixes.iter().any(|prefix| property.to_lowercase().starts_with(prefix))
 }
 
-pub(super) fn check_readable(table: &Location, protocol: &Protocol, metadata: &Metadata) -> Result<()> {
+pub(super) fn check_readable(
+    table: &Location,
+    protocol: &Protocol,
+    metadata: &Metadata,
+) -> Result<()> {
     if protocol.min_reader_version > 3 {
-        return Err(Error::unsupported(table, format!("Delta reader version {}", protocol.min_reader_version)));
+        return Err(Error::unsupported(
+            table,
+            format!("Delta reader version {}", protocol.min_reader_version),
+        ));
     }
-    if let Some(feature) =
-        protocol.reader_features.iter().flatten().find(|name| !READER_FEATURES.contains(&name.as_str()))
+    if let Some(feature) = protocol
+        .reader_features
+        .iter()
+        .flatten()
+        .find(|name| !READER_FEATURES.contains(&name.as_str()))
     {
         return Err(Error::unsupported(table, format!("the Delta reader feature `{feature}`")));
     }
     if !metadata.format.provider.eq_ignore_ascii_case("parquet") {
-        return Err(Error::unsupported(table, format!("the file format `{}`", metadata.format.provider)));
+        return Err(Error::unsupported(
+            table,
+            format!("the file format `{}`", metadata.format.provider),
+        ));
     }
     Ok(())
 }
 
 /// A legacy feature is no obstacle until the table puts it to use.
-pub(crate) fn check_writable(table: &Location, protocol: &Protocol, metadata: &Metadata) -> Result<()> {
-    let is_known =
-        |name: &str| READER_FEATURES.contains(&name) || LEGACY_FEATURES.iter().any(|(known, _)| *known == name);
+pub(crate) fn check_writable(
+    table: &Location,
+    protocol: &Protocol,
+    metadata: &Metadata,
+) -> Result<()> {
+    let is_known = |name: &str| {
+        READER_FEATURES.contains(&name) || LEGACY_FEATURES.iter().any(|(known, _)| *known == name)
+    };
     let obstacle = if protocol.min_writer_version > 7 {
         format!("Delta writer version {}", protocol.min_writer_version)
-    } else if let Some(feature) = protocol.writer_features.iter().flatten().find(|name| !is_known(name)) {
+    } else if let Some(feature) =
+        protocol.writer_features.iter().flatten().find(|name| !is_known(name))
+    {
         format!("the Delta writer feature `{feature}`")
-    } else if let Some(property) = UNWRITABLE_PROPERTIES.iter().find(|name| metadata.enables(name)) {
+    } else if let Some(property) = UNWRITABLE_PROPERTIES.iter().find(|name| metadata.enables(name))
+    {
         format!("`{property}` on writing")
     } else if metadata.configuration.keys().any(|name| name.starts_with("delta.constraints.")) {
         "CHECK constraints on writing".to_owned()
@@ -94,9 +116,14 @@ pub(crate) fn check_writable(table: &Location, protocol: &Protocol, metadata: &M
 }
 
 /// The lowest protocol that serves the table and keeps all that `current` allows.
-pub(crate) fn lowest(current: Option<&Protocol>, metadata: &Metadata, columns: &[Column]) -> Protocol {
+pub(crate) fn lowest(
+    current: Option<&Protocol>,
+    metadata: &Metadata,
+    columns: &[Column],
+) -> Protocol {
     fn has_local_time(column: &Column) -> bool {
-        matches!(column.data_type, DataType::Timestamp(_, None)) || column.children.iter().any(has_local_time)
+        matches!(column.data_type, DataType::Timestamp(_, None))
+            || column.children.iter().any(has_local_time)
     }
     let needs = [
         ("timestampNtz", columns.iter().any(has_local_time)),
@@ -104,15 +131,17 @@ pub(crate) fn lowest(current: Option<&Protocol>, metadata: &Metadata, columns: &
         ("changeDataFeed", metadata.has_feed()),
         ("appendOnly", metadata.enables("delta.appendOnly")),
     ];
-    let needed: BTreeSet<&str> = needs.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name)).collect();
+    let needed: BTreeSet<&str> =
+        needs.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name)).collect();
     let allowed = current.map(features).unwrap_or_default();
     if let Some(current) = current.filter(|_| needed.is_subset(&allowed)) {
         return current.clone();
     }
 
     let all = &needed | &allowed;
-    let legacy_version =
-        |name: &&str| LEGACY_FEATURES.iter().find(|(known, _)| known == name).map(|(_, version)| *version);
+    let legacy_version = |name: &&str| {
+        LEGACY_FEATURES.iter().find(|(known, _)| known == name).map(|(_, version)| *version)
+    };
     let versions: Option<Vec<i32>> = all.iter().map(legacy_version).collect();
     match versions.filter(|_| current.is_none_or(|current| current.min_writer_version < 7)) {
         Some(versions) => Protocol {
@@ -122,8 +151,11 @@ pub(crate) fn lowest(current: Option<&Protocol>, metadata: &Metadata, columns: &
             writer_features: None,
         },
         None => {
-            let for_readers: Vec<String> =
-                all.iter().filter(|name| READER_FEATURES.contains(name)).map(|&name| name.to_owned()).collect();
+            let for_readers: Vec<String> = all
+                .iter()
+                .filter(|name| READER_FEATURES.contains(name))
+                .map(|&name| name.to_owned())
+                .collect();
             Protocol {
                 min_reader_version: if for_readers.is_empty() { 1 } else { 3 },
                 min_writer_version: 7,

@@ -36,11 +36,15 @@ fn primitive_types() -> [(&'static str, DataType); 15] {
 }
 
 pub(crate) fn mapping_mode(metadata: &Metadata) -> Option<String> {
-    metadata.property("delta.columnMapping.mode").map(str::to_lowercase).filter(|mode| mode != "none")
+    metadata
+        .property("delta.columnMapping.mode")
+        .map(str::to_lowercase)
+        .filter(|mode| mode != "none")
 }
 
 fn parse(table: &Location, metadata: &Metadata) -> Result<Value> {
-    serde_json::from_str(&metadata.schema_string).map_err(|error| Error::corrupt(table, format!("its schema: {error}")))
+    serde_json::from_str(&metadata.schema_string)
+        .map_err(|error| Error::corrupt(table, format!("its schema: {error}")))
 }
 
 pub(crate) fn columns(table: &Location, metadata: &Metadata) -> Result<Arc<Columns>> {
@@ -63,15 +67,22 @@ impl Reader<'_> {
             let limited = field["type"].as_str().filter(|text| is_limited_string(text));
             column.declared_type = metadata[DECLARED_TYPE].as_str().or(limited).map(str::to_owned);
             // Comparing such strings byte by byte would give wrong rows.
-            if metadata["__COLLATIONS"].as_object().is_some_and(|collations| !collations.is_empty()) {
-                return Err(Error::unsupported(self.table, format!("a collation (column `{name}`)")));
+            if metadata["__COLLATIONS"].as_object().is_some_and(|collations| !collations.is_empty())
+            {
+                return Err(Error::unsupported(
+                    self.table,
+                    format!("a collation (column `{name}`)"),
+                ));
             }
             if let Some(mode) = &self.mapping {
                 metadata["delta.columnMapping.physicalName"]
                     .as_str()
                     .unwrap_or(name)
                     .clone_into(&mut column.stored_name);
-                column.id = metadata["delta.columnMapping.id"].as_i64().filter(|_| mode == "id").map(|id| id as i32);
+                column.id = metadata["delta.columnMapping.id"]
+                    .as_i64()
+                    .filter(|_| mode == "id")
+                    .map(|id| id as i32);
             }
             Ok(column)
         };
@@ -79,18 +90,27 @@ impl Reader<'_> {
     }
 
     fn column(&self, name: &str, of: &Value) -> Result<Column> {
-        let unsupported = || Error::unsupported(self.table, format!("the type {of} (column `{name}`)"));
+        let unsupported =
+            || Error::unsupported(self.table, format!("the type {of} (column `{name}`)"));
         if let Some(text) = of.as_str() {
             let text = if is_limited_string(text) { "string" } else { text };
-            let known = primitive_types().into_iter().find(|(name, _)| *name == text).map(|(_, data_type)| data_type);
-            return Ok(Column::new(name, known.or_else(|| decimal_type(text)).ok_or_else(unsupported)?));
+            let known = primitive_types()
+                .into_iter()
+                .find(|(name, _)| *name == text)
+                .map(|(_, data_type)| data_type);
+            return Ok(Column::new(
+                name,
+                known.or_else(|| decimal_type(text)).ok_or_else(unsupported)?,
+            ));
         }
         Ok(match of["type"].as_str() {
             Some("struct") => Column::structure(name, self.fields(of)?),
             Some("array") => Column::list(name, self.column("element", &of["elementType"])?),
-            Some("map") => {
-                Column::map(name, self.column("key", &of["keyType"])?, self.column("value", &of["valueType"])?)
-            }
+            Some("map") => Column::map(
+                name,
+                self.column("key", &of["keyType"])?,
+                self.column("value", &of["valueType"])?,
+            ),
             _ => return Err(unsupported()),
         })
     }
@@ -100,7 +120,8 @@ fn is_limited_string(type_name: &str) -> bool {
     type_name.starts_with("varchar(") || type_name.starts_with("char(")
 }
 
-/// The top-level columns that may not be NULL. Refuses a schema with a rule that a writer without SQL cannot keep.
+/// The top-level columns that may not be NULL. Refuses a schema with a rule that a writer without
+/// SQL cannot keep.
 pub(crate) fn required_columns(table: &Location, metadata: &Metadata) -> Result<Vec<usize>> {
     let rules = [
         ("\"delta.invariants\"", "column invariants"),
@@ -114,7 +135,9 @@ pub(crate) fn required_columns(table: &Location, metadata: &Metadata) -> Result<
     let fields = schema["fields"].as_array().map_or(&[][..], Vec::as_slice);
     let forbids_null = |field: &Value| {
         let nested = field["type"].to_string();
-        ["nullable", "containsNull", "valueContainsNull"].iter().any(|key| nested.contains(&format!("\"{key}\":false")))
+        ["nullable", "containsNull", "valueContainsNull"]
+            .iter()
+            .any(|key| nested.contains(&format!("\"{key}\":false")))
     };
     if fields.iter().any(forbids_null) {
         return Err(Error::unsupported(table, "NOT NULL inside a nested column on writing"));
@@ -128,7 +151,8 @@ pub(crate) fn declared(table: &Location, metadata: &Metadata, columns: &Fields) 
     let declare = |(position, column): (usize, &FieldRef)| {
         let field = &stored["fields"][position];
         let mut declared = Field::clone(column).with_nullable(field["nullable"] != false);
-        let comment = field["metadata"][COMMENT].as_str().map(|text| (COMMENT.to_owned(), text.to_owned()));
+        let comment =
+            field["metadata"][COMMENT].as_str().map(|text| (COMMENT.to_owned(), text.to_owned()));
         declared.metadata_mut().extend(comment);
         declared
     };
@@ -140,18 +164,27 @@ pub(crate) fn with_rules_of(old: &Field, new: &Field) -> Result<Field> {
     let mut field = new.clone().with_nullable(old.is_nullable());
     if let Some(declared) = old.metadata().get(DECLARED_TYPE) {
         if old.data_type() != new.data_type() {
-            return Err(Error::Invalid(format!("column `{}` is {declared}, and cannot change in place", old.name())));
+            return Err(Error::Invalid(format!(
+                "column `{}` is {declared}, and cannot change in place",
+                old.name()
+            )));
         }
         field.metadata_mut().insert(DECLARED_TYPE.into(), declared.clone());
     }
     Ok(field)
 }
 
-/// Gives a stored field the declared type of a column, and its comment if it has one. An empty comment removes it.
+/// Gives a stored field the declared type of a column, and its comment if it has one. An empty
+/// comment removes it.
 fn annotate(stored: &mut Value, column: &Field) {
     let mut metadata = stored["metadata"].as_object().cloned().unwrap_or_default();
-    let comment = column.metadata().get(COMMENT).map(|text| (COMMENT, Some(text).filter(|text| !text.is_empty())));
-    for (key, text) in comment.into_iter().chain([(DECLARED_TYPE, column.metadata().get(DECLARED_TYPE))]) {
+    let comment = column
+        .metadata()
+        .get(COMMENT)
+        .map(|text| (COMMENT, Some(text).filter(|text| !text.is_empty())));
+    for (key, text) in
+        comment.into_iter().chain([(DECLARED_TYPE, column.metadata().get(DECLARED_TYPE))])
+    {
         match text {
             Some(text) => metadata.insert(key.into(), json!(text)),
             None => metadata.remove(key),
@@ -160,8 +193,8 @@ fn annotate(stored: &mut Value, column: &Field) {
     stored["metadata"] = metadata.into();
 }
 
-/// Carries the metadata of each column, and of the fields within it, over to a new schema. `origins` has the position
-/// in the old one of each of the new `columns`.
+/// Carries the metadata of each column, and of the fields within it, over to a new schema.
+/// `origins` has the position in the old one of each of the new `columns`.
 pub(crate) fn keep_annotations(
     table: &Location,
     old: &Metadata,
@@ -170,13 +203,16 @@ pub(crate) fn keep_annotations(
     origins: &[Option<usize>],
 ) -> Result<()> {
     let (old_schema, mut schema) = (parse(table, old)?, parse(table, new)?);
-    for ((field, column), origin) in schema["fields"].as_array_mut().into_iter().flatten().zip(columns).zip(origins) {
+    for ((field, column), origin) in
+        schema["fields"].as_array_mut().into_iter().flatten().zip(columns).zip(origins)
+    {
         if let Some(position) = origin {
             keep_of_field(&old_schema["fields"][position], field);
             annotate(field, column);
         }
     }
-    new.schema_string = if schema == old_schema { old.schema_string.clone() } else { schema.to_string() };
+    new.schema_string =
+        if schema == old_schema { old.schema_string.clone() } else { schema.to_string() };
     Ok(())
 }
 
@@ -196,7 +232,9 @@ fn keep_within(old: &Value, new: &mut Value) {
         }
     }
     for field in new.get_mut("fields").and_then(Value::as_array_mut).into_iter().flatten() {
-        if let Some(old) = old["fields"].as_array().into_iter().flatten().find(|old| old["name"] == field["name"]) {
+        if let Some(old) =
+            old["fields"].as_array().into_iter().flatten().find(|old| old["name"] == field["name"])
+        {
             keep_of_field(old, field);
         }
     }
@@ -207,7 +245,9 @@ pub(crate) fn to_json(fields: &Fields) -> Result<Value> {
         return Err(Error::Invalid("a table or a struct in it needs at least one column".into()));
     }
     if let Some(name) = fields.iter().map(|field| field.name().to_lowercase()).duplicates().next() {
-        return Err(Error::Invalid(format!("two columns are named `{name}`; give one another name")));
+        return Err(Error::Invalid(format!(
+            "two columns are named `{name}`; give one another name"
+        )));
     }
     let fields = fields.iter().map(|field| {
         let of = type_to_json(field.name(), field.data_type())?;
@@ -219,7 +259,9 @@ pub(crate) fn to_json(fields: &Fields) -> Result<Value> {
 }
 
 fn type_to_json(column: &str, data_type: &DataType) -> Result<Value> {
-    let unstorable = || Error::Invalid(format!("a Delta table cannot hold column `{column}`, of type {data_type}"));
+    let unstorable = || {
+        Error::Invalid(format!("a Delta table cannot hold column `{column}`, of type {data_type}"))
+    };
     Ok(match data_type {
         DataType::Struct(fields) => to_json(fields)?,
         DataType::List(element) => {
@@ -228,11 +270,20 @@ fn type_to_json(column: &str, data_type: &DataType) -> Result<Value> {
         DataType::Map(pair, _) => {
             let DataType::Struct(pair) = pair.data_type() else { return Err(unstorable()) };
             let [key, value] = &pair[..] else { return Err(unstorable()) };
-            let (key, value) = (type_to_json(column, key.data_type())?, type_to_json(column, value.data_type())?);
+            let (key, value) =
+                (type_to_json(column, key.data_type())?, type_to_json(column, value.data_type())?);
             json!({"type": "map", "keyType": key, "valueType": value, "valueContainsNull": true})
         }
-        DataType::Decimal128(precision, scale @ 0..) => json!(format!("decimal({precision},{scale})")),
+        DataType::Decimal128(precision, scale @ 0..) => {
+            json!(format!("decimal({precision},{scale})"))
+        }
         DataType::Utf8 | DataType::LargeUtf8 => json!("string"),
-        _ => json!(primitive_types().iter().find(|(_, known)| known == data_type).ok_or_else(unstorable)?.0),
+        _ => json!(
+            primitive_types()
+                .iter()
+                .find(|(_, known)| known == data_type)
+                .ok_or_else(unstorable)?
+                .0
+        ),
     })
 }

@@ -33,19 +33,30 @@ impl Commit {
         Self { version, ..Self::default() }
     }
 
-    pub(crate) fn parse(table: &Location, file: &Location, version: i64, json: &[u8]) -> Result<Self> {
+    pub(crate) fn parse(
+        table: &Location,
+        file: &Location,
+        version: i64,
+        json: &[u8],
+    ) -> Result<Self> {
         let mut commit = Self { checksum: crc32fast::hash(json), ..Self::empty(version) };
         let lines = commit.extend_from_json(table, file, json)?;
         match commit.info().atoll_actions {
-            Some(actions) if lines <= actions => {
-                Err(Error::corrupt(file, format!("it ends after {lines} of its {} lines", actions + 1)))
-            }
+            Some(actions) if lines <= actions => Err(Error::corrupt(
+                file,
+                format!("it ends after {lines} of its {} lines", actions + 1),
+            )),
             _ => Ok(commit),
         }
     }
 
     /// Returns the number of lines.
-    pub(crate) fn extend_from_json(&mut self, table: &Location, file: &Location, json: &[u8]) -> Result<usize> {
+    pub(crate) fn extend_from_json(
+        &mut self,
+        table: &Location,
+        file: &Location,
+        json: &[u8],
+    ) -> Result<usize> {
         let text = str::from_utf8(json).map_err(|error| Error::corrupt(file, error))?;
         if text.trim().is_empty() {
             return Err(Error::corrupt(file, "the file is empty"));
@@ -78,7 +89,10 @@ impl Commit {
     }
 
     pub(crate) fn info(&self) -> CommitInfo {
-        self.info.as_ref().and_then(|info| serde_json::from_str(info.get()).ok()).unwrap_or_default()
+        self.info
+            .as_ref()
+            .and_then(|info| serde_json::from_str(info.get()).ok())
+            .unwrap_or_default()
     }
 
     pub(crate) fn time(&self) -> Option<DateTime<Utc>> {
@@ -87,7 +101,8 @@ impl Commit {
     }
 
     pub(crate) fn changes_data(&self) -> bool {
-        self.adds.iter().any(|file| file.add.data_change) || self.removes.iter().any(|(_, remove)| remove.data_change)
+        self.adds.iter().any(|file| file.add.data_change)
+            || self.removes.iter().any(|(_, remove)| remove.data_change)
     }
 }
 
@@ -122,12 +137,18 @@ impl State {
         self.apply_and_report(commit, |_, _| {});
     }
 
-    /// Reports each file that really came (+1) or went (−1): a log may add a live file again, or remove a dead one.
-    pub(crate) fn apply_and_report(&mut self, commit: &Commit, mut report: impl FnMut(&Arc<File>, i64)) {
+    /// Reports each file that really came (+1) or went (−1): a log may add a live file again, or
+    /// remove a dead one.
+    pub(crate) fn apply_and_report(
+        &mut self,
+        commit: &Commit,
+        mut report: impl FnMut(&Arc<File>, i64),
+    ) {
         self.version = commit.version;
         self.metadata = commit.metadata.clone().or(self.metadata.take());
         self.protocol = commit.protocol.clone().or(self.protocol.take());
-        self.transactions.extend(commit.transactions.iter().map(|txn| (txn.app_id.clone(), txn.clone())));
+        self.transactions
+            .extend(commit.transactions.iter().map(|txn| (txn.app_id.clone(), txn.clone())));
         for (key, _) in &commit.removes {
             if let Some(file) = self.files.remove(key) {
                 self.content.remove(&file.add);
@@ -151,6 +172,10 @@ impl State {
 
     /// Oldest first, and the same however the state was reached.
     pub(crate) fn files_in_order(&self) -> Vec<Arc<File>> {
-        self.files.values().sorted_by_key(|file| (file.add.modification_time, &file.key)).cloned().collect()
+        self.files
+            .values()
+            .sorted_by_key(|file| (file.add.modification_time, &file.key))
+            .cloned()
+            .collect()
     }
 }

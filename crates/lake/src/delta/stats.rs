@@ -49,7 +49,8 @@ impl Stats {
         if column.data_type.is_nested() {
             return ColumnBounds::UNKNOWN;
         }
-        let bound = |values: &ByColumn, side| read_bound(values.get(name)?.get(), &column.data_type, side);
+        let bound =
+            |values: &ByColumn, side| read_bound(values.get(name)?.get(), &column.data_type, side);
         let nulls = self.null_count.get(name).and_then(|count| count.get().parse().ok());
         ColumnBounds::new(
             bound(&self.min_values, Side::Min),
@@ -93,17 +94,22 @@ pub(super) fn json_of_struct(stats: &dyn Array, row: usize) -> Option<String> {
         }
     }
     let stats = stats.as_struct_opt().filter(|stats| stats.is_valid(row))?;
-    let members = stats.column_names().into_iter().zip(stats.columns()).filter_map(|(name, values)| {
-        Some((name, json(values, row, if name == "maxValues" { Side::Max } else { Side::Min })?))
-    });
+    let members =
+        stats.column_names().into_iter().zip(stats.columns()).filter_map(|(name, values)| {
+            Some((
+                name,
+                json(values, row, if name == "maxValues" { Side::Max } else { Side::Min })?,
+            ))
+        });
     serde_json::to_string(&members.collect::<BTreeMap<_, _>>()).ok()
 }
 
-/// The statistics less the bounds of instants that name no time bounds, if they have any. Spark would take such a bound
-/// for a time in its session's bounds, and lose rows.
+/// The statistics less the bounds of instants that name no time bounds, if they have any. Spark
+/// would take such a bound for a time in its session's bounds, and lose rows.
 pub(super) fn without_zoneless_bounds(json: &str, columns: &[Column]) -> Option<String> {
     fn holds_instants(column: &Column) -> bool {
-        matches!(column.data_type, DataType::Timestamp(_, Some(_))) || column.children.iter().any(holds_instants)
+        matches!(column.data_type, DataType::Timestamp(_, Some(_)))
+            || column.children.iter().any(holds_instants)
     }
     /// Returns whether it removed any.
     fn remove(bounds: &mut ByColumn, columns: &[Column]) -> bool {
@@ -121,7 +127,8 @@ pub(super) fn without_zoneless_bounds(json: &str, columns: &[Column]) -> Option<
         removed
     }
     let mut stats = columns.iter().any(holds_instants).then(|| Stats::parse(json))?;
-    let removed = [&mut stats.min_values, &mut stats.max_values].map(|bounds| remove(bounds, columns));
+    let removed =
+        [&mut stats.min_values, &mut stats.max_values].map(|bounds| remove(bounds, columns));
     removed.contains(&true).then(|| stats.to_json())
 }
 
@@ -136,10 +143,13 @@ fn read_bound(json: &str, data_type: &DataType, side: Side) -> Option<Value> {
         _ if data_type.is_signed_integer() => Value::Integer(plain.parse().ok()?),
         _ if data_type.is_floating() => Value::Float(plain.parse().ok()?),
         // A decimal that went through a 64-bit integer may have been clamped.
-        DataType::Decimal128(..) if matches!(plain.parse(), Ok(i64::MIN | i64::MAX)) => return None,
+        DataType::Decimal128(..) if matches!(plain.parse(), Ok(i64::MIN | i64::MAX)) => {
+            return None;
+        }
         // Some writers pass decimals through a double.
         DataType::Decimal128(_, scale) => {
-            let unscaled = plain.parse::<f64>().ok().filter(|number| number.is_finite())? * 10f64.powi((*scale).into());
+            let unscaled = plain.parse::<f64>().ok().filter(|number| number.is_finite())?
+                * 10f64.powi((*scale).into());
             let widened = unscaled + f64::from(side as i8) * unscaled.abs() * 1e-12;
             Value::Integer(widened.round() as i128)
         }
@@ -148,7 +158,8 @@ fn read_bound(json: &str, data_type: &DataType, side: Side) -> Option<Value> {
         DataType::Timestamp(_, Some(_)) if !names_zone(plain) => return None,
         DataType::Timestamp(_, bounds) => {
             let time = string_to_datetime(&Utc, plain).ok()?;
-            // Timestamps are cut to milliseconds, and offsets to minutes. The last offset with seconds ended in 1972.
+            // Timestamps are cut to milliseconds, and offsets to minutes. The last offset with
+            // seconds ended in 1972.
             let may_lack_seconds = bounds.is_some() && time.year() <= 1972 && !plain.ends_with('Z');
             let slack_micros = if may_lack_seconds { 60_000_000 } else { 999 };
             Value::Integer(i128::from(time.timestamp_micros()) + side as i128 * slack_micros)
@@ -158,8 +169,8 @@ fn read_bound(json: &str, data_type: &DataType, side: Side) -> Option<Value> {
             if side == Side::Min {
                 return Some(Value::Bytes(text.into_bytes()));
             }
-            // The maximum may be only a prefix. Spark ends such a one with U+FFFD, which some characters exceed, and
-            // may have cut the character before it in half.
+            // The maximum may be only a prefix. Spark ends such a one with U+FFFD, which some
+            // characters exceed, and may have cut the character before it in half.
             if text.ends_with('\u{FFFD}') {
                 text.pop();
                 text.pop();
@@ -183,10 +194,15 @@ fn write_bound(value: Value, data_type: &DataType, side: Side) -> Option<Box<Raw
         (Value::Integer(days), DataType::Date32) => time(days * 86_400_000, "%Y-%m-%d")?,
         (Value::Integer(micros), DataType::Timestamp(_, bounds)) => {
             let millis = (if side == Side::Max { micros + 999 } else { micros }).div_euclid(1000);
-            time(millis, if bounds.is_some() { "%Y-%m-%dT%H:%M:%S%.3fZ" } else { "%Y-%m-%dT%H:%M:%S%.3f" })?
+            time(
+                millis,
+                if bounds.is_some() { "%Y-%m-%dT%H:%M:%S%.3fZ" } else { "%Y-%m-%dT%H:%M:%S%.3f" },
+            )?
         }
         (Value::Float(float), _) if float.is_finite() => serde_json::to_string(&float).ok()?,
-        (Value::Bytes(text), DataType::Utf8View) => serde_json::to_string(str::from_utf8(&text).ok()?).ok()?,
+        (Value::Bytes(text), DataType::Utf8View) => {
+            serde_json::to_string(str::from_utf8(&text).ok()?).ok()?
+        }
         _ => return None,
     };
     RawValue::from_string(json).ok()

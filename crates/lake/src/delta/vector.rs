@@ -1,4 +1,5 @@
-//! Deletion vectors: bitmaps of a file's deleted rows, kept in the log itself or in a file beside the data.
+//! Deletion vectors: bitmaps of a file's deleted rows, kept in the log itself or in a file beside
+//! the data.
 
 use roaring::RoaringTreemap;
 use uuid::Uuid;
@@ -20,12 +21,17 @@ pub(crate) fn location(table: &Location, vector: &DeletionVector) -> Result<Opti
         "p" => table.resolve(&decode_path(text)).map(Some),
         "u" => {
             let parts = text.len().checked_sub(20).and_then(|length| text.split_at_checked(length));
-            let parts = parts.and_then(|(folder, id)| Some((folder, Uuid::from_slice(&z85::decode(id).ok()?).ok()?)));
-            let (folder, id) =
-                parts.ok_or_else(|| Error::corrupt(table, format!("`{text}` names no deletion vector")))?;
+            let parts = parts.and_then(|(folder, id)| {
+                Some((folder, Uuid::from_slice(&z85::decode(id).ok()?).ok()?))
+            });
+            let (folder, id) = parts.ok_or_else(|| {
+                Error::corrupt(table, format!("`{text}` names no deletion vector"))
+            })?;
             Ok(Some(table.resolve(folder)?.join(&file_name(id))))
         }
-        other => Err(Error::unsupported(table, format!("the deletion vector storage type `{other}`"))),
+        other => {
+            Err(Error::unsupported(table, format!("the deletion vector storage type `{other}`")))
+        }
     }
 }
 
@@ -33,7 +39,8 @@ pub(crate) fn file_name(id: Uuid) -> String {
     format!("deletion_vector_{id}.bin")
 }
 
-/// Where a vector that is not inline ends: it lies between a length and a checksum of four bytes each.
+/// Where a vector that is not inline ends: it lies between a length and a checksum of four bytes
+/// each.
 pub(crate) fn end_in_file(vector: &DeletionVector) -> u64 {
     start_in_file(vector) + u64::from(vector.size_in_bytes) + 8
 }
@@ -44,22 +51,39 @@ fn start_in_file(vector: &DeletionVector) -> u64 {
 
 pub(super) async fn read(table: &Location, vector: &DeletionVector) -> Result<RoaringTreemap> {
     let rows = match location(table, vector)? {
-        Some(file) => read_framed(&file, start_in_file(vector), end_in_file(vector) - start_in_file(vector)).await?,
+        Some(file) => {
+            read_framed(&file, start_in_file(vector), end_in_file(vector) - start_in_file(vector))
+                .await?
+        }
         None => (z85::decode(&vector.path_or_inline_dv).ok().as_deref().and_then(decode))
             .ok_or_else(|| Error::corrupt(table, "a deletion vector in the log is damaged"))?,
     };
     if rows.len() != vector.cardinality {
-        return Err(Error::corrupt(table, "a deletion vector does not hold as many rows as the log says"));
+        return Err(Error::corrupt(
+            table,
+            "a deletion vector does not hold as many rows as the log says",
+        ));
     }
     Ok(rows)
 }
 
-/// Reads a bitmap that lies between its length and its checksum, as in Delta's files and in Iceberg's.
-pub(crate) async fn read_framed(file: &Location, offset: u64, length: u64) -> Result<RoaringTreemap> {
-    let framed = file.get_ranges(std::slice::from_ref(&(offset..offset.saturating_add(length)))).await?.remove(0);
+/// Reads a bitmap that lies between its length and its checksum, as in Delta's files and in
+/// Iceberg's.
+pub(crate) async fn read_framed(
+    file: &Location,
+    offset: u64,
+    length: u64,
+) -> Result<RoaringTreemap> {
+    let framed = file
+        .get_ranges(std::slice::from_ref(&(offset..offset.saturating_add(length))))
+        .await?
+        .remove(0);
     let parts = framed.get(4..).and_then(<[u8]>::split_last_chunk);
-    let intact = parts.filter(|(bitmap, checksum)| crc32fast::hash(bitmap) == u32::from_be_bytes(**checksum));
-    intact.and_then(|(bitmap, _)| decode(bitmap)).ok_or_else(|| Error::corrupt(file, "a deletion vector is damaged"))
+    let intact = parts
+        .filter(|(bitmap, checksum)| crc32fast::hash(bitmap) == u32::from_be_bytes(**checksum));
+    intact
+        .and_then(|(bitmap, _)| decode(bitmap))
+        .ok_or_else(|| Error::corrupt(file, "a deletion vector is damaged"))
 }
 
 fn decode(bitmap: &[u8]) -> Option<RoaringTreemap> {

@@ -1,4 +1,5 @@
-//! Avro container files, as far as manifests need them: fields are known by their Iceberg ids, not their names.
+//! Avro container files, as far as manifests need them: fields are known by their Iceberg ids, not
+//! their names.
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -13,8 +14,8 @@ use serde_json::{Value as Json, json};
 
 use crate::{Error, bounds};
 
-/// A decoded value, which stays equal to itself when its column is widened. Dates and times are integers, and strings
-/// are bytes.
+/// A decoded value, which stays equal to itself when its column is widened. Dates and times are
+/// integers, and strings are bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Datum {
     Null,
@@ -68,19 +69,25 @@ pub(super) fn read(file: &[u8]) -> Result<Vec<Datum>, String> {
     let reader = Reader::new(MAGIC.chain(&header[..]).chain(&mut unread)).map_err(damaged)?;
     let schema = reader.writer_schema().clone();
     let resolved = ResolvedSchema::new(&schema).map_err(damaged)?;
-    let records = reader.map(|value| Ok(datum(value.map_err(damaged)?, &schema, resolved.get_names())));
+    let records =
+        reader.map(|value| Ok(datum(value.map_err(damaged)?, &schema, resolved.get_names())));
     let records = records.collect::<Result<Vec<_>, String>>()?;
 
     // The reader takes a file that ends within a block's count, or any empty block, for the end.
     let (body, marker) = file.split_at(file.len().saturating_sub(MARKER_LENGTH));
     let ends_well = records.is_empty() || body.windows(MARKER_LENGTH).any(|bytes| bytes == marker);
-    if unread.is_empty() && ends_well { Ok(records) } else { Err("it is not a whole Avro file".into()) }
+    if unread.is_empty() && ends_well {
+        Ok(records)
+    } else {
+        Err("it is not a whole Avro file".into())
+    }
 }
 
 /// Reads a file's header, and gives it back with a schema that the Avro library accepts.
 ///
-/// Iceberg's writers bend Avro's rules for names: a partition field may be called `région`, and the type of two
-/// decimal fields may be defined twice. No name is of any use here, so they are replaced.
+/// Iceberg's writers bend Avro's rules for names: a partition field may be called `région`, and the
+/// type of two decimal fields may be defined twice. No name is of any use here, so they are
+/// replaced.
 fn header_with_plain_names(file: &mut &[u8]) -> Result<Vec<u8>, apache_avro::Error> {
     let of_header = Schema::map(Schema::Bytes).build();
     let mut header = GenericDatumReader::builder(&of_header).build()?.read_value(file)?;
@@ -110,7 +117,8 @@ impl Renaming {
         if let Json::Array(variants) = schema {
             variants.iter_mut().for_each(|variant| self.apply(variant));
         } else if schema["type"] == "fixed" {
-            self.fixed.extend(schema["name"].as_str().map(|name| (name.to_owned(), schema.clone())));
+            self.fixed
+                .extend(schema["name"].as_str().map(|name| (name.to_owned(), schema.clone())));
             schema["name"] = self.next_name();
         } else if let Some(items) = schema.get_mut("items") {
             self.apply(items);
@@ -128,7 +136,8 @@ impl Renaming {
     }
 }
 
-/// A file of records, which are given as JSON. Arrays in the schema are marked as maps, as Iceberg keeps those.
+/// A file of records, which are given as JSON. Arrays in the schema are marked as maps, as Iceberg
+/// keeps those.
 pub(super) fn write(
     schema: &Json,
     about: &[(&str, String)],
@@ -136,7 +145,8 @@ pub(super) fn write(
 ) -> Result<Vec<u8>, Error> {
     let encode = || {
         let schema = with_maps(Schema::parse(schema.clone())?)?;
-        let mut writer = Writer::with_codec(&schema, Vec::new(), Codec::Deflate(Default::default()))?;
+        let mut writer =
+            Writer::with_codec(&schema, Vec::new(), Codec::Deflate(Default::default()))?;
         about.iter().try_for_each(|(key, value)| writer.add_user_metadata((*key).into(), value))?;
         for record in records {
             writer.append_value(Value::try_from(record)?.resolve(&schema)?)?;
@@ -151,7 +161,9 @@ fn with_maps(mut schema: Schema) -> Result<Schema, apache_avro::Error> {
     match &mut schema {
         Schema::Array(array) => drop(array.attributes.insert("logicalType".into(), "map".into())),
         Schema::Union(union) => {
-            *union = UnionSchema::new(union.variants().iter().cloned().map(with_maps).collect::<Result<_, _>>()?)?;
+            *union = UnionSchema::new(
+                union.variants().iter().cloned().map(with_maps).collect::<Result<_, _>>()?,
+            )?;
         }
         Schema::Record(record) => {
             for field in &mut record.fields {
@@ -165,16 +177,21 @@ fn with_maps(mut schema: Schema) -> Result<Schema, apache_avro::Error> {
 
 fn datum(value: Value, schema: &Schema, named: &NamesRef) -> Datum {
     match (value, schema) {
-        (value, Schema::Ref { name }) if named.contains_key(name) => datum(value, named[name], named),
-        (Value::Union(index, value), Schema::Union(union)) => datum(*value, &union.variants()[index as usize], named),
+        (value, Schema::Ref { name }) if named.contains_key(name) => {
+            datum(value, named[name], named)
+        }
+        (Value::Union(index, value), Schema::Union(union)) => {
+            datum(*value, &union.variants()[index as usize], named)
+        }
         (Value::Array(items), Schema::Array(array)) => {
             Datum::List(items.into_iter().map(|item| datum(item, &array.items, named)).collect())
         }
         (Value::Record(values), Schema::Record(record)) => {
-            let fields = values.into_iter().zip(&record.fields).filter_map(|((_, value), field)| {
-                let id = field.custom_attributes.get("field-id")?.as_i64()?;
-                Some((id as i32, datum(value, &field.schema, named)))
-            });
+            let fields =
+                values.into_iter().zip(&record.fields).filter_map(|((_, value), field)| {
+                    let id = field.custom_attributes.get("field-id")?.as_i64()?;
+                    Some((id as i32, datum(value, &field.schema, named)))
+                });
             Datum::Record(fields.collect())
         }
         (value, _) => primitive(value),
@@ -185,7 +202,9 @@ fn primitive(value: Value) -> Datum {
     match value {
         Value::Null => Datum::Null,
         Value::Boolean(flag) => Datum::Boolean(flag),
-        Value::Int(number) | Value::Date(number) | Value::TimeMillis(number) => Datum::Integer(number.into()),
+        Value::Int(number) | Value::Date(number) | Value::TimeMillis(number) => {
+            Datum::Integer(number.into())
+        }
         Value::Long(number)
         | Value::TimeMicros(number)
         | Value::TimestampMillis(number)

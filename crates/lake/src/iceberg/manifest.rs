@@ -99,7 +99,9 @@ fn decode_bound(bytes: &[u8], data_type: &DataType) -> Option<Value> {
         (DataType::Int64 | DataType::Timestamp(..), 8) => {
             Value::Integer(i64::from_le_bytes(bytes.try_into().ok()?).into())
         }
-        (DataType::Float32 | DataType::Float64, 4) => Value::Float(f32::from_le_bytes(bytes.try_into().ok()?).into()),
+        (DataType::Float32 | DataType::Float64, 4) => {
+            Value::Float(f32::from_le_bytes(bytes.try_into().ok()?).into())
+        }
         (DataType::Float64, 8) => Value::Float(f64::from_le_bytes(bytes.try_into().ok()?)),
         (DataType::Decimal128(..), _) => Value::from_big_endian(bytes)?,
         (DataType::Utf8View | DataType::Binary, _) => Value::Bytes(bytes.to_vec()),
@@ -115,10 +117,14 @@ pub(super) async fn entries(source: &Source, snapshot: &Snapshot) -> Result<Vec<
     let listed = match (&snapshot.manifest_list, &snapshot.manifests) {
         (Some(list), _) => records(&source.locate(list)?).await?,
         (None, Some(paths)) => {
-            let record = |path: &String| Datum::Record(vec![(id::MANIFEST_PATH, Datum::Bytes(path.clone().into()))]);
+            let record = |path: &String| {
+                Datum::Record(vec![(id::MANIFEST_PATH, Datum::Bytes(path.clone().into()))])
+            };
             paths.iter().map(record).collect()
         }
-        (None, None) => return Err(Error::corrupt(&source.location, "a snapshot has no manifests")),
+        (None, None) => {
+            return Err(Error::corrupt(&source.location, "a snapshot has no manifests"));
+        }
     };
     let manifests = listed.iter().map(|manifest| read(source, manifest)).collect_vec();
     stream::iter(manifests).buffered(CONCURRENT_REQUESTS).try_concat().await
@@ -130,7 +136,9 @@ async fn records(file: &Location) -> Result<Vec<Datum>> {
 
 async fn read(source: &Source, manifest: &Datum) -> Result<Vec<Arc<Entry>>> {
     let path = manifest.field(id::MANIFEST_PATH).and_then(Datum::text);
-    let path = path.ok_or_else(|| Error::corrupt(&source.location, "a manifest list has an entry with no path"))?;
+    let path = path.ok_or_else(|| {
+        Error::corrupt(&source.location, "a manifest list has an entry with no path")
+    })?;
     let cache = || source.manifests.0.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(entries) = cache().get(path) {
         return Ok(entries.clone());
@@ -138,7 +146,8 @@ async fn read(source: &Source, manifest: &Datum) -> Result<Vec<Arc<Entry>>> {
     let file = source.locate(path)?;
     let records = records(&file).await?;
     let live = records.iter().filter(|record| integer(record, id::STATUS) != Some(STATUS_DELETED));
-    let entries: Vec<_> = live.map(|record| entry(source, &file, manifest, record).map(Arc::new)).try_collect()?;
+    let entries: Vec<_> =
+        live.map(|record| entry(source, &file, manifest, record).map(Arc::new)).try_collect()?;
     cache().insert(path.to_owned(), entries.clone());
     Ok(entries)
 }
@@ -147,15 +156,24 @@ fn integer(record: &Datum, id: i32) -> Option<i64> {
     record.field(id)?.integer()
 }
 
-fn entry(source: &Source, manifest_file: &Location, manifest: &Datum, record: &Datum) -> Result<Entry> {
+fn entry(
+    source: &Source,
+    manifest_file: &Location,
+    manifest: &Datum,
+    record: &Datum,
+) -> Result<Entry> {
     let lacks = |what: &str| Error::corrupt(manifest_file, format!("an entry has no {what}"));
     let file = record.field(id::DATA_FILE).ok_or_else(|| lacks("file"))?;
     let text = |id| file.field(id).and_then(Datum::text);
-    let count = |id, what| integer(file, id).and_then(|count| u64::try_from(count).ok()).ok_or_else(|| lacks(what));
+    let count = |id, what| {
+        integer(file, id).and_then(|count| u64::try_from(count).ok()).ok_or_else(|| lacks(what))
+    };
     let items = |id| file.field(id).map_or(&[][..], Datum::items);
     let by_column = |id| {
         let pair = |pair: &Datum| match pair {
-            Datum::Record(fields) => Some((fields.first()?.1.integer()? as i32, fields.get(1)?.1.clone())),
+            Datum::Record(fields) => {
+                Some((fields.first()?.1.integer()? as i32, fields.get(1)?.1.clone()))
+            }
             _ => None,
         };
         items(id).iter().filter_map(pair).collect()
@@ -168,11 +186,19 @@ fn entry(source: &Source, manifest_file: &Location, manifest: &Datum, record: &D
     let content = match (integer(file, id::CONTENT).unwrap_or(0), format.as_str()) {
         (0, "PARQUET") => Content::Data,
         (1, "PARQUET") => Content::Positions,
-        (1, "PUFFIN") => Content::Vector(count(id::CONTENT_OFFSET, "offset")?, count(id::CONTENT_SIZE, "length")?),
-        (2, "PARQUET") => {
-            Content::Equality(items(id::EQUALITY_IDS).iter().filter_map(|id| Some(id.integer()? as i32)).collect())
+        (1, "PUFFIN") => Content::Vector(
+            count(id::CONTENT_OFFSET, "offset")?,
+            count(id::CONTENT_SIZE, "length")?,
+        ),
+        (2, "PARQUET") => Content::Equality(
+            items(id::EQUALITY_IDS).iter().filter_map(|id| Some(id.integer()? as i32)).collect(),
+        ),
+        _ => {
+            return Err(Error::unsupported(
+                &source.location,
+                format!("the file format `{format}`"),
+            ));
         }
-        _ => return Err(Error::unsupported(&source.location, format!("the file format `{format}`"))),
     };
     let path = text(id::PATH).ok_or_else(|| lacks("path"))?;
     Ok(Entry {
@@ -181,7 +207,9 @@ fn entry(source: &Source, manifest_file: &Location, manifest: &Datum, record: &D
         file: ParquetFile::new(source.locate(path)?, count(id::SIZE, "size")?),
         rows: count(id::RECORD_COUNT, "row count")?,
         // A new entry inherits these two from its manifest.
-        sequence: integer(record, id::SEQUENCE).or(integer(manifest, id::MANIFEST_SEQUENCE)).unwrap_or(0),
+        sequence: integer(record, id::SEQUENCE)
+            .or(integer(manifest, id::MANIFEST_SEQUENCE))
+            .unwrap_or(0),
         added_by: integer(record, id::SNAPSHOT_ID).or(integer(manifest, id::ADDED_SNAPSHOT_ID)),
         spec_id: integer(manifest, id::SPEC_ID).unwrap_or(0),
         partition: file.field(id::PARTITION).cloned().unwrap_or(Datum::Null),

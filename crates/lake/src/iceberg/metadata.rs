@@ -91,14 +91,18 @@ impl Metadata {
         let content = if inflated.is_empty() { content } else { &inflated };
         let Header { format_version, view_uuid } =
             serde_json::from_slice(content).map_err(|error| Error::corrupt(file, error))?;
-        // A view's file has a location and schemas too, and would pass for that of a table with no rows.
+        // A view's file has a location and schemas too, and would pass for that of a table with no
+        // rows.
         if view_uuid.is_some() {
             return Err(Error::Invalid(format!(
                 "{file} describes an Iceberg view, and Atoll reads only tables; copy its query into CREATE VIEW"
             )));
         }
         if format_version > NEWEST_FORMAT {
-            return Err(Error::unsupported(file, format!("Iceberg format version {format_version}")));
+            return Err(Error::unsupported(
+                file,
+                format!("Iceberg format version {format_version}"),
+            ));
         }
         serde_json::from_slice(content).map_err(|error| Error::corrupt(file, error))
     }
@@ -109,7 +113,10 @@ impl Metadata {
 
     /// The current schema, and then the others from new to old.
     pub(super) fn schemas(&self) -> impl Iterator<Item = &Json> {
-        let current = self.schemas.iter().find(|schema| schema["schema-id"].as_i64() == self.current_schema_id);
+        let current = self
+            .schemas
+            .iter()
+            .find(|schema| schema["schema-id"].as_i64() == self.current_schema_id);
         current.or(self.schema.as_ref()).into_iter().chain(self.schemas.iter().rev())
     }
 

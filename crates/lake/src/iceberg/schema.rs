@@ -21,41 +21,59 @@ pub(super) struct SchemaReader<'a> {
 impl SchemaReader<'_> {
     /// `mapping` is the name mapping for these fields, which finds them in files that hold no ids.
     pub(super) fn fields(&mut self, structure: &Json, mapping: &Json) -> Result<Vec<Column>> {
-        let fields =
-            structure["fields"].as_array().ok_or_else(|| Error::corrupt(self.table, "its schema has no fields"))?;
+        let fields = structure["fields"]
+            .as_array()
+            .ok_or_else(|| Error::corrupt(self.table, "its schema has no fields"))?;
         fields.iter().map(|field| self.field(field, mapping)).collect()
     }
 
     pub(super) fn field(&mut self, field: &Json, mapping: &Json) -> Result<Column> {
-        let mut column =
-            self.column(field["name"].as_str().unwrap_or_default(), &field["id"], &field["type"], mapping)?;
-        column.default = default(&field["initial-default"], &column)
-            .map_err(|error| Error::corrupt(self.table, format!("the default of `{}`: {error}", column.name)))?;
+        let mut column = self.column(
+            field["name"].as_str().unwrap_or_default(),
+            &field["id"],
+            &field["type"],
+            mapping,
+        )?;
+        column.default = default(&field["initial-default"], &column).map_err(|error| {
+            Error::corrupt(self.table, format!("the default of `{}`: {error}", column.name))
+        })?;
         Ok(column)
     }
 
     fn column(&mut self, name: &str, id: &Json, of: &Json, mapping: &Json) -> Result<Column> {
-        let own =
-            mapping.as_array().into_iter().flatten().find(|entry| entry["field-id"] == *id).unwrap_or(&Json::Null);
-        let id = id.as_i64().ok_or_else(|| Error::corrupt(self.table, format!("column `{name}` has no id")))? as i32;
+        let own = mapping
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|entry| entry["field-id"] == *id)
+            .unwrap_or(&Json::Null);
+        let id = id
+            .as_i64()
+            .ok_or_else(|| Error::corrupt(self.table, format!("column `{name}` has no id")))?
+            as i32;
         let inner = &own["fields"];
         let mut column = match of.as_str().or(of["type"].as_str()).unwrap_or_default() {
             "struct" => Column::structure(name, self.fields(of, inner)?),
-            "list" => Column::list(name, self.column("element", &of["element-id"], &of["element"], inner)?),
+            "list" => Column::list(
+                name,
+                self.column("element", &of["element-id"], &of["element"], inner)?,
+            ),
             "map" => {
                 let key = self.column("key", &of["key-id"], &of["key"], inner)?;
                 Column::map(name, key, self.column("value", &of["value-id"], &of["value"], inner)?)
             }
             other => {
                 self.uuids.extend((other == "uuid").then_some(id));
-                let unsupported = || Error::unsupported(self.table, format!("the type {of} (column `{name}`)"));
+                let unsupported =
+                    || Error::unsupported(self.table, format!("the type {of} (column `{name}`)"));
                 Column::new(name, primitive(other).ok_or_else(unsupported)?)
             }
         };
         column.id = Some(id);
         if !mapping.is_null() {
             let names = own["names"].as_array().into_iter().flatten();
-            column.mapped_names = Some(names.filter_map(|name| name.as_str().map(str::to_owned)).collect());
+            column.mapped_names =
+                Some(names.filter_map(|name| name.as_str().map(str::to_owned)).collect());
         }
         Ok(column)
     }
@@ -82,11 +100,17 @@ fn primitive(name: &str) -> Option<DataType> {
 fn default(json: &Json, column: &Column) -> Result<Option<ArrayRef>, ArrowError> {
     Ok(Some(match (json, &column.data_type) {
         (Json::Null, _) => return Ok(None),
-        (Json::String(text), DataType::Utf8View) => Arc::new(StringViewArray::from(vec![text.as_str()])),
+        (Json::String(text), DataType::Utf8View) => {
+            Arc::new(StringViewArray::from(vec![text.as_str()]))
+        }
         (Json::String(hex), DataType::Binary) => {
-            let bytes: Option<Vec<u8>> =
-                (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok()).collect();
-            Arc::new(BinaryArray::from_iter_values([bytes.ok_or_else(|| ArrowError::ParseError(hex.clone()))?]))
+            let bytes: Option<Vec<u8>> = (0..hex.len())
+                .step_by(2)
+                .map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok())
+                .collect();
+            Arc::new(BinaryArray::from_iter_values([
+                bytes.ok_or_else(|| ArrowError::ParseError(hex.clone()))?
+            ]))
         }
         (Json::Object(_), DataType::Struct(fields)) => Arc::new(StructArray::try_new(
             fields.clone(),

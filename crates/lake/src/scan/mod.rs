@@ -1,7 +1,8 @@
 //! Reading rows out of Parquet files.
 //!
-//! Planning ([`splits`]) narrows each row group to a set of rows, by statistics (`prune`) and by the file's deletes.
-//! A [`Split`] then narrows it filter by filter, and decodes the output for the rows that are left (`decode`).
+//! Planning ([`splits`]) narrows each row group to a set of rows, by statistics (`prune`) and by
+//! the file's deletes. A [`Split`] then narrows it filter by filter, and decodes the output for the
+//! rows that are left (`decode`).
 
 mod decode;
 mod prune;
@@ -129,23 +130,40 @@ enum Origin {
 
 async fn splits(files: Files, scan: Scan) -> Result<Vec<Split>> {
     let plan = Arc::new(Plan::new(&files.columns, &scan)?);
-    let each =
-        files.parts.iter().map(|(number, part)| split_file(&plan, &files.columns, &scan.predicate, *number, part));
+    let each = files
+        .parts
+        .iter()
+        .map(|(number, part)| split_file(&plan, &files.columns, &scan.predicate, *number, part));
     stream::iter(each.collect_vec()).buffered(CONCURRENT_REQUESTS).try_concat().await
 }
 
 impl Plan {
     fn new(table: &Columns, scan: &Scan) -> Result<Self> {
-        let indices = |names: &[String]| names.iter().map(|name| table.require(name)).collect::<Result<Vec<_>>>();
+        let indices = |names: &[String]| {
+            names.iter().map(|name| table.require(name)).collect::<Result<Vec<_>>>()
+        };
         let output = indices(&scan.columns)?;
         let fields = output.iter().map(|&index| table.all[index].field());
         let position = scan.positions.then(|| Field::new("_position", DataType::UInt64, true));
         let schema = Arc::new(Schema::new(fields.chain(position).collect_vec()));
         let filters = (scan.filters.iter())
-            .map(|filter| Ok(Filter { condition: filter.clone(), inputs: indices(filter.columns())? }))
+            .map(|filter| {
+                Ok(Filter { condition: filter.clone(), inputs: indices(filter.columns())? })
+            })
             .collect::<Result<_>>()?;
-        let columns = table.all.iter().cloned().chain([Column::new("_change_type", DataType::Utf8View)]).collect();
-        let pruned_by = scan.predicate.columns().into_iter().filter_map(|name| table.position(name)).unique().collect();
+        let columns = table
+            .all
+            .iter()
+            .cloned()
+            .chain([Column::new("_change_type", DataType::Utf8View)])
+            .collect();
+        let pruned_by = scan
+            .predicate
+            .columns()
+            .into_iter()
+            .filter_map(|name| table.position(name))
+            .unique()
+            .collect();
         Ok(Self {
             columns,
             output,
@@ -166,7 +184,11 @@ async fn split_file(
     part: &Part,
 ) -> Result<Vec<Split>> {
     let parquet = part.file.parquet();
-    plan.metrics.files.lock().unwrap_or_else(PoisonError::into_inner).insert(parquet.location.clone());
+    plan.metrics
+        .files
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert(parquet.location.clone());
     let mut footer = parquet.footer(&plan.metrics).await?;
     let origin = |column: &Column| -> Result<Origin> {
         let field = column.find(footer.fields());
@@ -178,17 +200,30 @@ async fn split_file(
     };
     let mut filters = plan.filters.clone();
     if let PartRows::Feed(types) = part.rows {
-        filters.insert(0, Filter { condition: Arc::new(ChangeTypes(types)), inputs: vec![plan.columns.len() - 1] });
+        filters.insert(
+            0,
+            Filter {
+                condition: Arc::new(ChangeTypes(types)),
+                inputs: vec![plan.columns.len() - 1],
+            },
+        );
     }
-    // No other column is looked at: it may have had another type when this file got its partition values.
-    let read = filters.iter().flat_map(|filter| &filter.inputs).chain(&plan.output).chain(&plan.pruned_by);
-    let origins = read.map(|&index| Ok((index, origin(&plan.columns[index])?))).collect::<Result<Origins>>()?;
+    // No other column is looked at: it may have had another type when this file got its partition
+    // values.
+    let read =
+        filters.iter().flat_map(|filter| &filter.inputs).chain(&plan.output).chain(&plan.pruned_by);
+    let origins = read
+        .map(|&index| Ok((index, origin(&plan.columns[index])?)))
+        .collect::<Result<Origins>>()?;
 
-    let groups = prune::Statistics { columns, origins: &origins, footer: &footer }.row_groups(predicate);
+    let groups =
+        prune::Statistics { columns, origins: &origins, footer: &footer }.row_groups(predicate);
     if groups.is_empty() {
         return Ok(Vec::new());
     }
-    if !predicate.is_always_true() && groups.iter().any(|(group, _)| has_several_pages(&footer, *group)) {
+    if !predicate.is_always_true()
+        && groups.iter().any(|(group, _)| has_several_pages(&footer, *group))
+    {
         footer = parquet.footer_with_page_index(&plan.metrics).await?;
     }
     let (listed, listed_count) = match &part.rows {
@@ -196,11 +231,20 @@ async fn split_file(
         PartRows::All | PartRows::Feed(_) => (part.file.deleted().await?, false),
     };
     if listed.max().is_some_and(|row| row >= footer.rows()) {
-        return Err(Error::corrupt(&parquet.location, "the table deletes a row past the end of this file"));
+        return Err(Error::corrupt(
+            &parquet.location,
+            "the table deletes a row past the end of this file",
+        ));
     }
 
-    let file =
-        Arc::new(FileScan { plan: plan.clone(), location: parquet.location.clone(), number, footer, filters, origins });
+    let file = Arc::new(FileScan {
+        plan: plan.clone(),
+        location: parquet.location.clone(),
+        number,
+        footer,
+        filters,
+        origins,
+    });
     let statistics = prune::Statistics { columns, origins: &file.origins, footer: &file.footer };
     let split = |(row_group, rows): (usize, Range<u64>)| {
         let in_pages = statistics.pages(predicate, row_group);
@@ -216,7 +260,8 @@ async fn split_file(
     Ok(groups.into_iter().filter_map(split).collect())
 }
 
-/// Whether the page index can say more of a row group than the footer does, as far as the footer shows.
+/// Whether the page index can say more of a row group than the footer does, as far as the footer
+/// shows.
 fn has_several_pages(footer: &Footer, row_group: usize) -> bool {
     /// The offset index of a single page is never longer than this.
     const ONE_PAGE_BYTES: i32 = 32;
@@ -231,7 +276,9 @@ fn bits(listed: &RoaringTreemap, rows: &Range<u64>, value: bool) -> BooleanBuffe
     bits.append_n((rows.end - rows.start) as usize, !value);
     let mut numbers = listed.iter();
     numbers.advance_to(rows.start);
-    numbers.take_while(|&row| row < rows.end).for_each(|row| bits.set_bit((row - rows.start) as usize, value));
+    numbers
+        .take_while(|&row| row < rows.end)
+        .for_each(|row| bits.set_bit((row - rows.start) as usize, value));
     bits.finish()
 }
 
@@ -243,12 +290,15 @@ impl RowFilter for ChangeTypes {
     }
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError> {
-        Ok(BooleanArray::from_unary(batch.column(0).as_string_view(), |kind| self.0.contains(&kind)))
+        Ok(BooleanArray::from_unary(batch.column(0).as_string_view(), |kind| {
+            self.0.contains(&kind)
+        }))
     }
 }
 
 impl Files {
-    /// Reads the footers, and cuts what the predicate leaves into about one split a row group, in file order.
+    /// Reads the footers, and cuts what the predicate leaves into about one split a row group, in
+    /// file order.
     pub async fn scan(&self, mut scan: Scan) -> Result<Vec<Split>> {
         if !self.trusts_statistics {
             scan.predicate = Predicate::default();

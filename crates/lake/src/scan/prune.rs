@@ -29,7 +29,9 @@ impl Statistics<'_> {
         for (index, group) in self.footer.parquet().row_groups().iter().enumerate() {
             let rows = end..end + group.num_rows() as u64;
             end = rows.end;
-            if !rows.is_empty() && predicate.may_match(self.columns, &|column| self.column_bounds(column, index)) {
+            if !rows.is_empty()
+                && predicate.may_match(self.columns, &|column| self.column_bounds(column, index))
+            {
                 groups.push((index, rows));
             }
         }
@@ -39,17 +41,28 @@ impl Statistics<'_> {
     /// The rows of a row group that lie in pages that might hold a match.
     pub(super) fn pages(&self, predicate: &Predicate, group: usize) -> BooleanBuffer {
         let rows = self.footer.parquet().row_group(group).num_rows() as usize;
-        let every = |value| if value { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) };
+        let every = |value| {
+            if value { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) }
+        };
         match predicate {
-            Predicate::And(parts) => parts.iter().fold(every(true), |all, part| &all & &self.pages(part, group)),
-            Predicate::Or(parts) => parts.iter().fold(every(false), |any, part| &any | &self.pages(part, group)),
-            leaf => self
-                .pages_of_leaf(leaf, group, rows)
-                .unwrap_or_else(|| every(leaf.may_match(self.columns, &|column| self.column_bounds(column, group)))),
+            Predicate::And(parts) => {
+                parts.iter().fold(every(true), |all, part| &all & &self.pages(part, group))
+            }
+            Predicate::Or(parts) => {
+                parts.iter().fold(every(false), |any, part| &any | &self.pages(part, group))
+            }
+            leaf => self.pages_of_leaf(leaf, group, rows).unwrap_or_else(|| {
+                every(leaf.may_match(self.columns, &|column| self.column_bounds(column, group)))
+            }),
         }
     }
 
-    fn pages_of_leaf(&self, predicate: &Predicate, group: usize, rows: usize) -> Option<BooleanBuffer> {
+    fn pages_of_leaf(
+        &self,
+        predicate: &Predicate,
+        group: usize,
+        rows: usize,
+    ) -> Option<BooleanBuffer> {
         let column = self.columns.get(predicate.column()?)?;
         let (leaf, parquet) = (self.leaf(column)?, self.footer.parquet());
         let index = parquet.column_index()?.get(group)?.get(leaf)?;
@@ -59,7 +72,8 @@ impl Statistics<'_> {
         }
         let mut bits = BooleanBufferBuilder::new(rows);
         for page in 0..pages.len() {
-            let end = pages.get(page + 1).map_or(rows, |next| next.first_row_index as usize).min(rows);
+            let end =
+                pages.get(page + 1).map_or(rows, |next| next.first_row_index as usize).min(rows);
             let admitted = predicate.admits(column, &page_zone(index, page, &column.data_type));
             bits.append_n(end.checked_sub(bits.len())?, admitted);
         }
@@ -73,7 +87,9 @@ impl Statistics<'_> {
     fn column_bounds(&self, column: &Column, group: usize) -> ColumnBounds {
         match (self.origin(column), self.leaf(column)) {
             (Some(Origin::Constant(value)), _) => ColumnBounds::constant(value),
-            (_, Some(leaf)) => chunk_bounds(self.footer.parquet().row_group(group).column(leaf), &column.data_type),
+            (_, Some(leaf)) => {
+                chunk_bounds(self.footer.parquet().row_group(group).column(leaf), &column.data_type)
+            }
             _ => ColumnBounds::UNKNOWN,
         }
     }
@@ -88,7 +104,8 @@ impl Statistics<'_> {
             (stored, wanted) => stored == wanted && !wanted.is_nested(),
         };
         let schema = self.footer.parquet().file_metadata().schema_descr();
-        (0..schema.num_columns()).find(|&leaf| comparable && schema.get_column_root_idx(leaf) == field)
+        (0..schema.num_columns())
+            .find(|&leaf| comparable && schema.get_column_root_idx(leaf) == field)
     }
 }
 
@@ -103,7 +120,8 @@ pub(crate) fn chunk_bounds(chunk: &ColumnChunkMetaData, data_type: &DataType) ->
         ChunkStatistics::Int96(_) => [None, None],
         // The oldest writers compared bytes as if they were signed.
         _ if statistics.is_min_max_deprecated() => [None, None],
-        _ => [statistics.min_bytes_opt(), statistics.max_bytes_opt()].map(|bound| bytes(bound, data_type)),
+        _ => [statistics.min_bytes_opt(), statistics.max_bytes_opt()]
+            .map(|bound| bytes(bound, data_type)),
     };
     ColumnBounds::new(min, max, statistics.null_count_opt(), u64::try_from(chunk.num_values()).ok())
 }
@@ -111,7 +129,8 @@ pub(crate) fn chunk_bounds(chunk: &ColumnChunkMetaData, data_type: &DataType) ->
 fn page_zone(index: &ColumnIndexMetaData, page: usize, data_type: &DataType) -> ColumnBounds {
     let nulls = index.null_count(page).and_then(|count| u64::try_from(count).ok());
     if index.is_null_page(page) {
-        // Some writers mark a page whose bounds they do not know as all NULL, and then count no NULLs in it.
+        // Some writers mark a page whose bounds they do not know as all NULL, and then count no
+        // NULLs in it.
         return if nulls.is_some_and(|count| count > 0) && !data_type.is_floating() {
             ColumnBounds::ALL_NULL
         } else {

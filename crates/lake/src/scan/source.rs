@@ -1,4 +1,5 @@
-//! The bytes that the Parquet decoder reads: straight from a local file, or fetched ahead from an object store.
+//! The bytes that the Parquet decoder reads: straight from a local file, or fetched ahead from an
+//! object store.
 
 use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
@@ -29,9 +30,16 @@ impl Source {
     }
 
     /// A source for at least `ranges` of the file.
-    pub(super) async fn open(location: &Location, mut ranges: Vec<Range<u64>>, metrics: &Arc<Metrics>) -> Result<Self> {
+    pub(super) async fn open(
+        location: &Location,
+        mut ranges: Vec<Range<u64>>,
+        metrics: &Arc<Metrics>,
+    ) -> Result<Self> {
         if let Some(path) = location.local_path() {
-            return Ok(Self::File(Arc::new(Mutex::new(File::open(path).map_err(unreadable(path))?)), metrics.clone()));
+            return Ok(Self::File(
+                Arc::new(Mutex::new(File::open(path).map_err(unreadable(path))?)),
+                metrics.clone(),
+            ));
         }
         ranges.retain(|range| !range.is_empty());
         ranges.sort_by_key(|range| range.start);
@@ -45,7 +53,8 @@ impl Source {
         match self {
             Self::File(file, metrics) => {
                 let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-                // Reading to the end of a `Take` fills spare capacity, which need not be zeroed first.
+                // Reading to the end of a `Take` fills spare capacity, which need not be zeroed
+                // first.
                 let mut content = Vec::with_capacity(length);
                 file.seek(SeekFrom::Start(start))?;
                 metrics.count_bytes(Read::take(&*file, length as u64).read_to_end(&mut content)?);
@@ -78,7 +87,9 @@ impl ChunkReader for Source {
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
         let content = self.read(start, length)?;
         if content.len() < length {
-            return Err(ParquetError::EOF(format!("a page at byte {start} runs past the end of the file")));
+            return Err(ParquetError::EOF(format!(
+                "a page at byte {start} runs past the end of the file"
+            )));
         }
         Ok(content)
     }

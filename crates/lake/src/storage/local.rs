@@ -22,10 +22,12 @@ pub(super) fn is_temporary(name: &str) -> bool {
     name.starts_with(TEMPORARY_PREFIX)
 }
 
-/// A `..` below the folder is refused wherever it leads, or the answer would tell which folders exist outside.
+/// A `..` below the folder is refused wherever it leads, or the answer would tell which folders
+/// exist outside.
 pub(super) fn holds(folder: &Path, path: &Path) -> bool {
     let Some(real) = followed(folder) else { return false };
-    let descends = |below: &Path| below.components().all(|part| matches!(part, Component::Normal(_)));
+    let descends =
+        |below: &Path| below.components().all(|part| matches!(part, Component::Normal(_)));
     [folder, &real].iter().any(|spelling| path.strip_prefix(spelling).is_ok_and(descends))
         && followed(path).is_some_and(|path| path.starts_with(&real))
 }
@@ -59,9 +61,15 @@ pub(super) fn files(root: &Path) -> Result<Vec<Found>> {
             Err(error) => return Err(failed("list", root)(error.into())),
         };
         if metadata.is_file() {
-            let names: Option<Vec<&str>> = entry.path().iter().skip(root.iter().count()).map(OsStr::to_str).collect();
-            let names = names.ok_or_else(|| Error::corrupt(entry.path().display(), "its name is not UTF-8"))?;
-            found.push((names.join("/"), metadata.len(), metadata.modified().map_err(failed("list", root))?.into()));
+            let names: Option<Vec<&str>> =
+                entry.path().iter().skip(root.iter().count()).map(OsStr::to_str).collect();
+            let names = names
+                .ok_or_else(|| Error::corrupt(entry.path().display(), "its name is not UTF-8"))?;
+            found.push((
+                names.join("/"),
+                metadata.len(),
+                metadata.modified().map_err(failed("list", root))?.into(),
+            ));
         }
     }
     Ok(found)
@@ -85,7 +93,10 @@ pub(super) fn get_ranges(path: &Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes
 }
 
 pub(super) fn modified(path: &Path) -> Result<DateTime<Utc>> {
-    fs::metadata(path).and_then(|metadata| metadata.modified()).map(DateTime::from).map_err(unreadable(path))
+    fs::metadata(path)
+        .and_then(|metadata| metadata.modified())
+        .map(DateTime::from)
+        .map_err(unreadable(path))
 }
 
 pub(super) fn size(path: &Path) -> Result<u64> {
@@ -96,7 +107,8 @@ pub(super) fn write(path: &Path, content: &[u8]) -> Result<()> {
     write_with_folders(path, content).map(drop).map_err(failed("write", path))
 }
 
-/// A file under a temporary name, beside the one that it is to get. Dropping it removes the temporary name.
+/// A file under a temporary name, beside the one that it is to get. Dropping it removes the
+/// temporary name.
 pub(super) struct Draft {
     path: PathBuf,
     temporary: PathBuf,
@@ -108,7 +120,8 @@ impl Draft {
     pub(super) fn write(path: &Path, content: &[u8]) -> Result<Self> {
         let temporary = path.with_file_name(format!("{TEMPORARY_PREFIX}{}", Uuid::new_v4()));
         let mut draft = Self { path: path.to_owned(), temporary, new_folders: 0 };
-        draft.new_folders = write_with_folders(&draft.temporary, content).map_err(failed("write", path))?;
+        draft.new_folders =
+            write_with_folders(&draft.temporary, content).map_err(failed("write", path))?;
         Ok(draft)
     }
 
@@ -154,7 +167,13 @@ fn write_with_folders(path: &Path, content: &[u8]) -> io::Result<usize> {
 
 pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
     to.parent().map_or(Ok(()), fs::create_dir_all).map_err(failed("write", to))?;
-    let explain = |error| if is_absent(&error) { Error::missing(from.display()) } else { failed("move to", to)(error) };
+    let explain = |error| {
+        if is_absent(&error) {
+            Error::missing(from.display())
+        } else {
+            failed("move to", to)(error)
+        }
+    };
     fs::rename(from, to).map_err(explain)
 }
 
@@ -174,7 +193,8 @@ pub(super) fn hide(folder: &Path) -> Result<bool> {
 pub(super) fn remove_hidden(parent: &Path) -> Result<()> {
     for name in children(parent, |name| name.starts_with(HIDDEN_PREFIX))? {
         let path = parent.join(name);
-        let removed = if path.is_file() { fs::remove_file(&path) } else { fs::remove_dir_all(&path) };
+        let removed =
+            if path.is_file() { fs::remove_file(&path) } else { fs::remove_dir_all(&path) };
         unless_absent(removed).map_err(failed("remove", &path))?;
     }
     Ok(())
@@ -199,9 +219,15 @@ fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
 }
 
 pub(crate) fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| if is_absent(&error) { Error::missing(path.display()) } else { failed("read", path)(error) }
+    move |error| {
+        if is_absent(&error) { Error::missing(path.display()) } else { failed("read", path)(error) }
+    }
 }
 
 pub(super) fn failed(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| Error::Storage { action, path: path.display().to_string(), reason: error.to_string() }
+    move |error| Error::Storage {
+        action,
+        path: path.display().to_string(),
+        reason: error.to_string(),
+    }
 }

@@ -1,7 +1,8 @@
 //! Folders and files, on a local disk or an object store.
 //!
-//! Local files are read and written on the calling thread: most are small, and a hop to a blocking thread would cost
-//! more than the call. This module names and reads them, `write` changes them, and `sync` makes the changes last.
+//! Local files are read and written on the calling thread: most are small, and a hop to a blocking
+//! thread would cost more than the call. This module names and reads them, `write` changes them,
+//! and `sync` makes the changes last.
 
 mod local;
 mod remote;
@@ -46,7 +47,8 @@ pub struct Location {
 enum Durability {
     /// A write that has returned survives a power failure.
     Synced,
-    /// A power failure may leave it missing, empty or short. Its reader must notice that, and do without it.
+    /// A power failure may leave it missing, empty or short. Its reader must notice that, and do
+    /// without it.
     Rebuildable,
 }
 
@@ -65,7 +67,8 @@ enum Place {
 /// A file that [`Location::files`] found.
 #[derive(Clone, Debug)]
 pub struct FileEntry {
-    /// From the folder that was listed, with `/` between the names. Empty if that was this file itself.
+    /// From the folder that was listed, with `/` between the names. Empty if that was this file
+    /// itself.
     pub path: String,
     pub size: u64,
     pub modified: DateTime<Utc>,
@@ -73,7 +76,8 @@ pub struct FileEntry {
 }
 
 impl Location {
-    /// Understands a path, which is relative to `base`, and `file:`, `s3:`, `az:`, `abfss:` and `gs:` URLs.
+    /// Understands a path, which is relative to `base`, and `file:`, `s3:`, `az:`, `abfss:` and
+    /// `gs:` URLs.
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
         match split_scheme(text) {
             None => Ok(Self::local(&base.join(text))),
@@ -86,7 +90,8 @@ impl Location {
         }
     }
 
-    /// The folder at `url`'s path in a store of the caller's own, through which every call then goes.
+    /// The folder at `url`'s path in a store of the caller's own, through which every call then
+    /// goes.
     pub fn with_store(store: Arc<dyn ObjectStore>, url: Url) -> Self {
         let root = format!("{}://{}", url.scheme(), url.host_str().unwrap_or_default());
         Self::from(Place::Remote(Remote::root(store, &root)))
@@ -94,10 +99,14 @@ impl Location {
     }
 
     fn local(path: &Path) -> Self {
-        Place::Local(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components().collect()).into()
+        Place::Local(
+            std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components().collect(),
+        )
+        .into()
     }
 
-    /// The same place, for state whose damage is detected and repaired. Writes to it do not wait for the disk.
+    /// The same place, for state whose damage is detected and repaired. Writes to it do not wait
+    /// for the disk.
     pub fn rebuildable(self) -> Self {
         Self { durability: Durability::Rebuildable, ..self }
     }
@@ -107,7 +116,10 @@ impl Location {
         let segment = match segment {
             "" => "%".to_owned(),
             "." | ".." => segment.replace('.', "%2E"),
-            _ => segment.replace('/', "%2F").replace('\0', "%00").replace(std::path::MAIN_SEPARATOR, "%5C"),
+            _ => segment
+                .replace('/', "%2F")
+                .replace('\0', "%00")
+                .replace(std::path::MAIN_SEPARATOR, "%5C"),
         };
         let place = match &self.place {
             Place::Local(path) => Place::Local(path.join(segment)),
@@ -124,7 +136,8 @@ impl Location {
         }
     }
 
-    /// Whether `other` is this folder or lies in it, both as it is written and once symbolic links are followed.
+    /// Whether `other` is this folder or lies in it, both as it is written and once symbolic links
+    /// are followed.
     pub fn holds(&self, other: &Self) -> bool {
         match (&self.place, &other.place) {
             (Place::Local(folder), Place::Local(path)) => local::holds(folder, path),
@@ -138,7 +151,8 @@ impl Location {
         Path::new(path).starts_with(self.to_string())
     }
 
-    /// The file that a table's metadata names, by a path from this folder or by a URL whose escapes are undone.
+    /// The file that a table's metadata names, by a path from this folder or by a URL whose escapes
+    /// are undone.
     pub(crate) fn resolve(&self, path: &str) -> Result<Self> {
         let (scheme, rest) = match split_scheme(path) {
             Some(parts) => parts,
@@ -159,7 +173,9 @@ impl Location {
     }
 
     pub(crate) fn descend(&self, path: &str) -> Self {
-        path.split('/').filter(|part| !matches!(*part, "" | ".")).fold(self.clone(), |folder, part| folder.join(part))
+        path.split('/')
+            .filter(|part| !matches!(*part, "" | "."))
+            .fold(self.clone(), |folder, part| folder.join(part))
     }
 
     pub(crate) fn local_path(&self) -> Option<&Path> {
@@ -179,13 +195,19 @@ impl Location {
         Ok(names)
     }
 
-    /// Every file at any depth, sorted by path; or this one, if it is a file. Follows symbolic links.
+    /// Every file at any depth, sorted by path; or this one, if it is a file. Follows symbolic
+    /// links.
     pub async fn files(&self) -> Result<Vec<FileEntry>> {
         let found = match &self.place {
             Place::Local(path) => local::files(path)?,
             Place::Remote(remote) => remote.files().await?,
         };
-        let entry = |(path, size, modified): Found| FileEntry { location: self.descend(&path), path, size, modified };
+        let entry = |(path, size, modified): Found| FileEntry {
+            location: self.descend(&path),
+            path,
+            size,
+            modified,
+        };
         Ok(found.into_iter().sorted().map(entry).collect())
     }
 
@@ -207,7 +229,9 @@ impl Location {
 
     /// The same place, spelled without `..` or symbolic links as far as it exists.
     pub fn resolved(&self) -> Self {
-        self.local_path().and_then(local::followed).map_or_else(|| self.clone(), |path| Self::local(&path))
+        self.local_path()
+            .and_then(local::followed)
+            .map_or_else(|| self.clone(), |path| Self::local(&path))
     }
 
     pub(crate) async fn get(&self) -> Result<Bytes> {
@@ -223,7 +247,11 @@ impl Location {
             Place::Local(path) => local::get_ranges(path, ranges)?,
             Place::Remote(remote) => remote.get_ranges(ranges).await?,
         };
-        if parts.iter().zip(ranges).any(|(part, range)| range.start + part.len() as u64 != range.end) {
+        if parts
+            .iter()
+            .zip(ranges)
+            .any(|(part, range)| range.start + part.len() as u64 != range.end)
+        {
             return Err(Error::corrupt(self, TOO_SHORT));
         }
         Ok(parts)
@@ -248,8 +276,10 @@ impl Location {
 /// A URL's scheme and what follows the colon. Hadoop writes `file:/a`, so one slash is enough.
 fn split_scheme(text: &str) -> Option<(&str, &str)> {
     let (scheme, rest) = text.split_once(':')?;
-    (scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) && rest.starts_with('/'))
-        .then_some((scheme, rest))
+    (scheme.len() > 1
+        && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && rest.starts_with('/'))
+    .then_some((scheme, rest))
 }
 
 impl fmt::Display for Location {

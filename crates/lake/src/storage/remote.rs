@@ -45,7 +45,10 @@ impl Remote {
         }
         let root = format!("{}://{host}", canonical(scheme));
         let top = Self::root(connect(&root)?, &root);
-        Ok(key.split('/').filter(|part| !part.is_empty()).fold(top, |folder, part| folder.join(part)))
+        Ok(key
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .fold(top, |folder, part| folder.join(part)))
     }
 
     pub(super) fn is_on(&self, scheme: &str, host: &str) -> bool {
@@ -67,12 +70,20 @@ impl Remote {
 
     pub(super) fn join(&self, segment: &str) -> Self {
         let part = PathPart::parse(segment).unwrap_or_else(|_| PathPart::from(segment));
-        Self { store: self.store.clone(), root: self.root.clone(), path: self.path.clone().join(part) }
+        Self {
+            store: self.store.clone(),
+            root: self.root.clone(),
+            path: self.path.clone().join(part),
+        }
     }
 
     pub(super) async fn children(&self) -> Result<Vec<String>> {
-        let listing = self.store.list_with_delimiter(Some(&self.path)).await.map_err(self.failed("list"))?;
-        let paths = listing.common_prefixes.iter().chain(listing.objects.iter().map(|object| &object.location));
+        let listing =
+            self.store.list_with_delimiter(Some(&self.path)).await.map_err(self.failed("list"))?;
+        let paths = listing
+            .common_prefixes
+            .iter()
+            .chain(listing.objects.iter().map(|object| &object.location));
         Ok(paths.filter_map(|path| self.child_name(path)).collect())
     }
 
@@ -83,15 +94,21 @@ impl Remote {
     }
 
     pub(super) async fn files(&self) -> Result<Vec<Found>> {
-        let mut objects: Vec<_> = self.store.list(Some(&self.path)).try_collect().await.map_err(self.failed("list"))?;
+        let mut objects: Vec<_> =
+            self.store.list(Some(&self.path)).try_collect().await.map_err(self.failed("list"))?;
         if objects.is_empty() && !self.path.as_ref().is_empty() {
             match self.store.head(&self.path).await {
                 Err(object_store::Error::NotFound { .. }) => {}
                 object => objects.push(object.map_err(self.failed("list"))?),
             }
         }
-        let path = |file: &Path| Some(file.prefix_match(&self.path)?.map(|part| part.as_ref().to_owned()).join("/"));
-        Ok(objects.iter().filter_map(|file| Some((path(&file.location)?, file.size, file.last_modified))).collect())
+        let path = |file: &Path| {
+            Some(file.prefix_match(&self.path)?.map(|part| part.as_ref().to_owned()).join("/"))
+        };
+        Ok(objects
+            .iter()
+            .filter_map(|file| Some((path(&file.location)?, file.size, file.last_modified)))
+            .collect())
     }
 
     fn child_name(&self, path: &Path) -> Option<String> {
@@ -118,7 +135,10 @@ impl Remote {
     pub(super) async fn create(&self, content: Bytes) -> Result<bool> {
         match self.store.put_opts(&self.path, content.into(), PutMode::Create.into()).await {
             Ok(_) => Ok(true),
-            Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => Ok(false),
+            Err(
+                object_store::Error::AlreadyExists { .. }
+                | object_store::Error::Precondition { .. },
+            ) => Ok(false),
             Err(error) => Err(self.failed("write")(error)),
         }
     }
@@ -160,7 +180,11 @@ impl Remote {
     fn failed(&self, action: &'static str) -> impl Fn(object_store::Error) -> Error {
         move |error| match error {
             object_store::Error::NotFound { .. } if action == "read" => Error::missing(self),
-            _ => Error::Storage { action, path: self.to_string(), reason: without_secrets(&error.to_string()) },
+            _ => Error::Storage {
+                action,
+                path: self.to_string(),
+                reason: without_secrets(&error.to_string()),
+            },
         }
     }
 }
@@ -174,7 +198,8 @@ fn canonical(scheme: &str) -> &str {
     }
 }
 
-/// The store for a bucket, set up from the environment once, so that its connections and credentials are shared.
+/// The store for a bucket, set up from the environment once, so that its connections and
+/// credentials are shared.
 fn connect(root: &str) -> Result<Arc<dyn ObjectStore>> {
     static STORES: Mutex<BTreeMap<String, Arc<dyn ObjectStore>>> = Mutex::new(BTreeMap::new());
     let mut stores = STORES.lock().unwrap_or_else(PoisonError::into_inner);
@@ -184,11 +209,21 @@ fn connect(root: &str) -> Result<Arc<dyn ObjectStore>> {
     fn shared(store: impl ObjectStore) -> Arc<dyn ObjectStore> {
         Arc::new(store)
     }
-    let retry = RetryConfig { max_retries: 6, retry_timeout: Duration::from_secs(60), ..RetryConfig::default() };
+    let retry = RetryConfig {
+        max_retries: 6,
+        retry_timeout: Duration::from_secs(60),
+        ..RetryConfig::default()
+    };
     let store = match root.split_once("://").map_or("", |(scheme, _)| scheme) {
         "s3" => s3_from_environment().with_url(root).with_retry(retry).build().map(shared),
-        "az" | "abfss" => MicrosoftAzureBuilder::from_env().with_url(root).with_retry(retry).build().map(shared),
-        "gs" => GoogleCloudStorageBuilder::from_env().with_url(root).with_retry(retry).build().map(shared),
+        "az" | "abfss" => {
+            MicrosoftAzureBuilder::from_env().with_url(root).with_retry(retry).build().map(shared)
+        }
+        "gs" => GoogleCloudStorageBuilder::from_env()
+            .with_url(root)
+            .with_retry(retry)
+            .build()
+            .map(shared),
         scheme => {
             return Err(Error::Invalid(format!(
                 "unknown storage scheme `{scheme}`; use a path, file://, s3://, az://, abfss:// or gs://"
@@ -207,9 +242,9 @@ fn connect(root: &str) -> Result<Arc<dyn ObjectStore>> {
 /// Whoever gives an `http://` endpoint means it, as the AWS tools also assume.
 fn s3_from_environment() -> AmazonS3Builder {
     let builder = AmazonS3Builder::from_env();
-    let plain = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint]
-        .iter()
-        .any(|key| builder.get_config_value(key).is_some_and(|endpoint| endpoint.starts_with("http://")));
+    let plain = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint].iter().any(|key| {
+        builder.get_config_value(key).is_some_and(|endpoint| endpoint.starts_with("http://"))
+    });
     if plain { builder.with_allow_http(true) } else { builder }
 }
 

@@ -1,7 +1,8 @@
 //! Making local files survive a power failure. An object store does that by itself.
 //!
-//! A file is safe once its content is synced, and so is each folder on the way to it that has a new entry. One sync
-//! takes about as long as several side by side, so they are gathered in a batch, which is awaited once.
+//! A file is safe once its content is synced, and so is each folder on the way to it that has a new
+//! entry. One sync takes about as long as several side by side, so they are gathered in a batch,
+//! which is awaited once.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -18,8 +19,9 @@ use crate::{Error, Result};
 /// Each sync holds a thread. This covers all the files and folders of a small commit.
 static SYNCS_AT_ONCE: Semaphore = Semaphore::const_new(8);
 
-/// A file up to this size goes to the disk in one piece, so a power failure leaves it whole or plainly broken. A larger
-/// one could get a hole that no reader notices, and is synced even if it could be rebuilt.
+/// A file up to this size goes to the disk in one piece, so a power failure leaves it whole or
+/// plainly broken. A larger one could get a hole that no reader notices, and is synced even if it
+/// could be rebuilt.
 const ONE_PIECE_BYTES: u64 = 64 << 10;
 
 /// What must be on the disk before a later step may be.
@@ -70,7 +72,9 @@ impl SyncBatch {
     fn start(&mut self, path: PathBuf, sync: fn(&Path) -> Result<()>) {
         self.started.push(tokio::spawn(async move {
             let _turn = SYNCS_AT_ONCE.acquire().await;
-            tokio::task::spawn_blocking(move || sync(&path)).await.map_err(|error| Error::External(error.into()))?
+            tokio::task::spawn_blocking(move || sync(&path))
+                .await
+                .map_err(|error| Error::External(error.into()))?
         }));
     }
 }
@@ -78,17 +82,26 @@ impl SyncBatch {
 /// A file that is gone has nothing to lose.
 fn sync_file(path: &Path) -> Result<()> {
     // Windows syncs only what is open for writing.
-    match File::options().read(true).write(cfg!(windows)).open(path).and_then(|file| file.sync_all()) {
+    match File::options()
+        .read(true)
+        .write(cfg!(windows))
+        .open(path)
+        .and_then(|file| file.sync_all())
+    {
         Err(error) if is_absent(&error) => Ok(()),
         outcome => outcome.map_err(failed("sync", path)),
     }
 }
 
-/// Some systems cannot sync a folder, and need not; nor can a folder that is another user's have an entry of ours.
+/// Some systems cannot sync a folder, and need not; nor can a folder that is another user's have an
+/// entry of ours.
 pub(super) fn sync_folder(path: &Path) -> Result<()> {
     use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     match File::open(path).and_then(|folder| folder.sync_all()) {
-        Err(error) if is_absent(&error) || matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => {
+        Err(error)
+            if is_absent(&error)
+                || matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) =>
+        {
             Ok(())
         }
         outcome => outcome.map_err(failed("sync", path)),

@@ -15,16 +15,28 @@ impl Location {
         Ok(created)
     }
 
-    /// Like [`Self::create`], but only once `batch` is on the disk. The name itself is not, before [`Self::sync_entries`].
-    pub(crate) async fn create_after(&self, batch: SyncBatch, name: &str, content: Bytes) -> Result<bool> {
+    /// Like [`Self::create`], but only once `batch` is on the disk. The name itself is not, before
+    /// [`Self::sync_entries`].
+    pub(crate) async fn create_after(
+        &self,
+        batch: SyncBatch,
+        name: &str,
+        content: Bytes,
+    ) -> Result<bool> {
         match &self.join(name).place {
             Place::Local(path) => self.draft(batch, path, &content).await?.link(),
             Place::Remote(remote) => remote.create(content).await,
         }
     }
 
-    /// Writes a file that is about to get its name, which must not reach the disk before the content and `batch` do.
-    async fn draft(&self, mut batch: SyncBatch, path: &Path, content: &[u8]) -> Result<local::Draft> {
+    /// Writes a file that is about to get its name, which must not reach the disk before the
+    /// content and `batch` do.
+    async fn draft(
+        &self,
+        mut batch: SyncBatch,
+        path: &Path,
+        content: &[u8],
+    ) -> Result<local::Draft> {
         let draft = local::Draft::write(path, content)?;
         if self.durability == Durability::Synced {
             batch.add_content(draft.temporary());
@@ -57,7 +69,9 @@ impl Location {
                 batch.add_folders(to.ancestors().chain(from.parent()));
                 batch.wait().await
             }
-            _ => Err(Error::Invalid(format!("cannot move {self}: an object store does not rename folders"))),
+            _ => Err(Error::Invalid(format!(
+                "cannot move {self}: an object store does not rename folders"
+            ))),
         }
     }
 
@@ -66,8 +80,9 @@ impl Location {
         self.join(name).delete().await
     }
 
-    /// Removes this folder and all that it holds. On a disk it goes in one step. On an object store a table's log goes
-    /// last, so what is left of it after a failure is still a table that can be dropped.
+    /// Removes this folder and all that it holds. On a disk it goes in one step. On an object store
+    /// a table's log goes last, so what is left of it after a failure is still a table that can be
+    /// dropped.
     pub async fn remove_all(&self) -> Result<()> {
         match &self.place {
             Place::Local(path) => {
@@ -91,7 +106,8 @@ impl Location {
         }
     }
 
-    /// Writes a file under a fresh name, which no one reads before a commit names it. The caller syncs it.
+    /// Writes a file under a fresh name, which no one reads before a commit names it. The caller
+    /// syncs it.
     pub(crate) async fn put_fresh(&self, content: Bytes) -> Result<()> {
         match &self.place {
             Place::Local(path) => local::write(path, &content),
@@ -103,8 +119,12 @@ impl Location {
     pub(crate) async fn move_to(&self, other: &Self) -> Result<()> {
         match (&self.place, &other.place) {
             (Place::Local(from), Place::Local(to)) => local::rename(from, to),
-            (Place::Remote(from), Place::Remote(to)) if from.top() == to.top() => from.rename(to).await,
-            _ => Err(Error::Invalid(format!("cannot move {self} to {other}, which is in another store"))),
+            (Place::Remote(from), Place::Remote(to)) if from.top() == to.top() => {
+                from.rename(to).await
+            }
+            _ => Err(Error::Invalid(format!(
+                "cannot move {self} to {other}, which is in another store"
+            ))),
         }
     }
 
@@ -119,7 +139,9 @@ impl Location {
     pub(crate) fn discard(self) {
         match (self.place, tokio::runtime::Handle::try_current()) {
             (Place::Local(path), _) => drop(local::delete(&path)),
-            (Place::Remote(remote), Ok(runtime)) => drop(runtime.spawn(async move { remote.delete().await })),
+            (Place::Remote(remote), Ok(runtime)) => {
+                drop(runtime.spawn(async move { remote.delete().await }))
+            }
             (Place::Remote(_), Err(_)) => {}
         }
     }

@@ -1,4 +1,5 @@
-//! Taking into a transaction the Parquet files that another engine wrote. Only their footers are read.
+//! Taking into a transaction the Parquet files that another engine wrote. Only their footers are
+//! read.
 
 use chrono::Utc;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -16,8 +17,8 @@ use crate::storage::CONCURRENT_REQUESTS;
 use crate::{FileEntry, Metrics, Result};
 
 impl Transaction {
-    /// Moves the files into the table, and returns the number of their rows. They hold the table's columns by name,
-    /// but for those of the partitions, whose values `partition` gives as text.
+    /// Moves the files into the table, and returns the number of their rows. They hold the table's
+    /// columns by name, but for those of the partitions, whose values `partition` gives as text.
     pub async fn adopt(
         &mut self,
         files: Vec<FileEntry>,
@@ -27,9 +28,12 @@ impl Transaction {
         for (file, add, rows) in describe(files, &writer.columns).await? {
             let typed = |(&at, text): (&usize, Option<String>)| {
                 let column = &writer.columns.all[at];
-                text.map_or(Ok(column.value_if_absent()), |text| parse_value(&text, &column.data_type))
+                text.map_or(Ok(column.value_if_absent()), |text| {
+                    parse_value(&text, &column.data_type)
+                })
             };
-            let values: Vec<_> = writer.partition_by.iter().zip(partition(&file)?).map(typed).try_collect()?;
+            let values: Vec<_> =
+                writer.partition_by.iter().zip(partition(&file)?).map(typed).try_collect()?;
             let partition_values = writer.partition_values(&values, 0)?;
             let path = writer.new_path(&partition_values);
             moves.push(writer.staging.take(file.location, writer.staging.table.resolve(&path)?));
@@ -42,9 +46,13 @@ impl Transaction {
 }
 
 /// Each file that has rows, as a log would list it, and their number.
-pub(crate) async fn describe(files: Vec<FileEntry>, columns: &Columns) -> Result<Vec<(FileEntry, Add, u64)>> {
+pub(crate) async fn describe(
+    files: Vec<FileEntry>,
+    columns: &Columns,
+) -> Result<Vec<(FileEntry, Add, u64)>> {
     let one = |file: FileEntry| async move {
-        let footer = ParquetFile::new(file.location.clone(), file.size).footer(&Metrics::default()).await?;
+        let footer =
+            ParquetFile::new(file.location.clone(), file.size).footer(&Metrics::default()).await?;
         let add = Add {
             path: file.path.replace('%', "%25"),
             partition_values: Default::default(),
@@ -69,11 +77,14 @@ fn stats(footer: &ParquetMetaData, columns: &Columns) -> Stats {
         let [name] = stored.path().parts() else { continue };
         let Some(column) = columns.get(name) else { continue };
         let chunks = || footer.row_groups().iter().map(|group| group.column(leaf));
-        let Some(nulls) = chunks().map(|chunk| chunk.statistics()?.null_count_opt()).sum::<Option<u64>>() else {
+        let Some(nulls) =
+            chunks().map(|chunk| chunk.statistics()?.null_count_opt()).sum::<Option<u64>>()
+        else {
             continue;
         };
-        let all_bounds =
-            chunks().map(|chunk| chunk_bounds(chunk, &column.data_type)).filter(|bounds| bounds.may_have_values);
+        let all_bounds = chunks()
+            .map(|chunk| chunk_bounds(chunk, &column.data_type))
+            .filter(|bounds| bounds.may_have_values);
         let bounds = all_bounds.map(|bounds| bounds.min.zip(bounds.max)).reduce(union).flatten();
         // Parquet's bounds leave NaN out, and the footer does not say whether there is one.
         stats.record(column, nulls as usize, bounds.filter(|_| !column.data_type.is_floating()));

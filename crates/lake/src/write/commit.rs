@@ -1,11 +1,13 @@
 //! Committing: creating the next file of the log, if no one else has.
 //!
-//! Put-if-absent alone is not enough. A clean-up of the log frees old names, and so does dropping the table, so a
-//! writer that slept could create its version and be seen by no one. Both take the previous commit away first, so the
-//! commit stands only if that one is still the very file that the transaction started from.
+//! Put-if-absent alone is not enough. A clean-up of the log frees old names, and so does dropping
+//! the table, so a writer that slept could create its version and be seen by no one. Both take the
+//! previous commit away first, so the commit stands only if that one is still the very file that
+//! the transaction started from.
 //!
-//! On a disk a commit waits twice: for its content and all that it names or stands on, and then for its own name. So
-//! after a power failure it is either absent or whole, and once it has returned it is there.
+//! On a disk a commit waits twice: for its content and all that it names or stands on, and then for
+//! its own name. So after a power failure it is either absent or whole, and once it has returned it
+//! is there.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,26 +26,45 @@ use crate::storage::SyncBatch;
 use crate::{Error, ICEBERG_PROPERTY, Location, Result, Snapshot};
 
 impl Transaction {
-    /// Makes the next version, or fails with [`Error::Conflict`] if the table has moved on. `operation` and
-    /// `parameters` are for the table's history.
+    /// Makes the next version, or fails with [`Error::Conflict`] if the table has moved on.
+    /// `operation` and `parameters` are for the table's history.
     ///
-    /// After [`Error::CommitUnconfirmed`] the version may have been made all the same. After any other error it was not.
-    pub async fn commit(self, operation: &str, parameters: BTreeMap<String, String>) -> Result<Snapshot> {
+    /// After [`Error::CommitUnconfirmed`] the version may have been made all the same. After any
+    /// other error it was not.
+    pub async fn commit(
+        self,
+        operation: &str,
+        parameters: BTreeMap<String, String>,
+    ) -> Result<Snapshot> {
         let staging = &self.writer.staging;
         let (log, name) = (Log::of(&staging.table), commit_name(staging.version));
         let conflict = || Error::conflict(&log.table, self.version());
-        let was_append_only = self.base.as_ref().is_some_and(|base| base.metadata.enables("delta.appendOnly"));
-        if was_append_only && self.changes_data && !self.replaced.is_empty() && operation != "RESTORE" {
-            return Err(Error::Invalid(format!("cannot remove rows from {}: `delta.appendOnly` is set", log.table)));
+        let was_append_only =
+            self.base.as_ref().is_some_and(|base| base.metadata.enables("delta.appendOnly"));
+        if was_append_only
+            && self.changes_data
+            && !self.replaced.is_empty()
+            && operation != "RESTORE"
+        {
+            return Err(Error::Invalid(format!(
+                "cannot remove rows from {}: `delta.appendOnly` is set",
+                log.table
+            )));
         }
 
         let content = self.to_json(operation, &parameters, self.write_change_files().await?);
-        let commit = Arc::new(Commit::parse(&log.table, &log.folder.join(&name), staging.version, &content)?);
+        let commit = Arc::new(Commit::parse(
+            &log.table,
+            &log.folder.join(&name),
+            staging.version,
+            &content,
+        )?);
         let next = match &self.base {
             Some(base) => base.advance(commit)?,
-            None => {
-                DeltaSnapshot::replay(&log.table, Segment { base: Arc::new(State::new(false)), commits: vec![commit] })?
-            }
+            None => DeltaSnapshot::replay(
+                &log.table,
+                Segment { base: Arc::new(State::new(false)), commits: vec![commit] },
+            )?,
         };
         let is_next = match &self.base {
             Some(_) => self.base_is_in_place(&log).await?,
@@ -59,14 +80,20 @@ impl Transaction {
             None => unsynced.add_path_to(&log.table),
         }
 
-        // From here on the log may name the files, so they are removed only if it is certain that it does not.
+        // From here on the log may name the files, so they are removed only if it is certain that
+        // it does not.
         let files = staging.release();
         let unconfirmed = |error: Error| Error::CommitUnconfirmed {
             table: log.table.to_string(),
             version: self.version(),
             reason: error.to_string(),
         };
-        match self.handle.claim_version(self.version(), content, unsynced).await.map_err(unconfirmed)? {
+        match self
+            .handle
+            .claim_version(self.version(), content, unsynced)
+            .await
+            .map_err(unconfirmed)?
+        {
             Claim::Won => {}
             Claim::Lost => {
                 files.into_iter().for_each(Location::discard);
@@ -80,15 +107,21 @@ impl Transaction {
                 log.folder.remove(&name).await.map_err(unconfirmed)?;
                 return Err(conflict());
             }
-            // The base was in place a moment ago and the commit is made, so an error would only invite a second one.
-            Err(error) => tracing::warn!(%error, "the commit is made, but the log could not be read again"),
+            // The base was in place a moment ago and the commit is made, so an error would only
+            // invite a second one.
+            Err(error) => {
+                tracing::warn!(%error, "the commit is made, but the log could not be read again")
+            }
         }
         log.folder.sync_entries().map_err(unconfirmed)?;
 
         let table = Snapshot::new(next);
         let asks = |metadata: &Metadata| metadata.enables(ICEBERG_PROPERTY);
-        let has_stopped = self.base.as_ref().is_some_and(|base| asks(&base.metadata)) && !asks(&self.metadata);
-        if let Err(error) = if has_stopped { table.unpublish().await } else { table.publish().await } {
+        let has_stopped =
+            self.base.as_ref().is_some_and(|base| asks(&base.metadata)) && !asks(&self.metadata);
+        if let Err(error) =
+            if has_stopped { table.unpublish().await } else { table.publish().await }
+        {
             tracing::warn!(%error, "the commit is made, but the table's Iceberg metadata is behind");
         }
         Ok(table)
@@ -96,7 +129,8 @@ impl Transaction {
 
     async fn took_a_freed_name(&self, log: &Log) -> Result<bool> {
         // A checkpoint of this very version proves that it did not.
-        Ok(!self.base_is_in_place(log).await? && !log.list().await?.checkpoints().contains_key(&self.version().0))
+        Ok(!self.base_is_in_place(log).await?
+            && !log.list().await?.checkpoints().contains_key(&self.version().0))
     }
 
     async fn base_is_in_place(&self, log: &Log) -> Result<bool> {
@@ -113,7 +147,12 @@ impl Transaction {
         }
     }
 
-    fn to_json(&self, operation: &str, parameters: &BTreeMap<String, String>, change_files: Vec<Add>) -> Bytes {
+    fn to_json(
+        &self,
+        operation: &str,
+        parameters: &BTreeMap<String, String>,
+        change_files: Vec<Add>,
+    ) -> Bytes {
         let now = Utc::now().timestamp_millis();
         let mut actions = Vec::new();
         if self.base.as_ref().is_none_or(|base| *base.protocol != self.protocol) {
@@ -130,21 +169,27 @@ impl Transaction {
         let removes = self.removed_files().map(|file| file.removal(now, self.changes_data));
         actions.extend(removes.map(|remove| Action { remove: Some(remove), ..Action::default() }));
         for add in self.added_files() {
-            actions
-                .push(Action { add: Some(Add { data_change: self.changes_data, ..add.clone() }), ..Action::default() });
+            actions.push(Action {
+                add: Some(Add { data_change: self.changes_data, ..add.clone() }),
+                ..Action::default()
+            });
         }
-        actions.extend(change_files.into_iter().map(|file| Action { cdc: Some(file), ..Action::default() }));
+        actions.extend(
+            change_files.into_iter().map(|file| Action { cdc: Some(file), ..Action::default() }),
+        );
 
         let read_version = self.base.as_ref().map(|base| base.state.version);
         let info = CommitInfo::line(operation, parameters, read_version, actions.len());
-        let lines = actions.iter().map(|action| serde_json::to_string(action).expect("all keys are strings"));
+        let lines = actions
+            .iter()
+            .map(|action| serde_json::to_string(action).expect("all keys are strings"));
         std::iter::once(info).chain(lines).map(|line| line + "\n").collect::<String>().into()
     }
 }
 
 impl DeltaSnapshot {
-    /// Other writers may not sync. Their commits since Atoll's last must be safe before anything stands on them, and
-    /// before the files that they replaced are removed.
+    /// Other writers may not sync. Their commits since Atoll's last must be safe before anything
+    /// stands on them, and before the files that they replaced are removed.
     pub(super) fn sync_foreign_commits(&self, batch: &mut SyncBatch) {
         let (log, commits) = (self.log(), self.segment.commits.iter().rev());
         for commit in commits.take_while(|commit| commit.info().atoll_actions.is_none()) {

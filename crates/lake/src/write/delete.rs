@@ -1,4 +1,5 @@
-//! Deleting rows by position: with a deletion vector where the table allows it, and else by rewriting their files.
+//! Deleting rows by position: with a deletion vector where the table allows it, and else by
+//! rewriting their files.
 
 use std::sync::Arc;
 
@@ -62,22 +63,34 @@ impl Transaction {
         Ok(())
     }
 
-    /// Like [`Self::delete`], but drops the files that it would rewrite. Returns their other rows, which the caller
-    /// must add again.
-    pub async fn delete_for_rewrite(&mut self, positions: Vec<u64>, metrics: &Metrics) -> Result<Files> {
+    /// Like [`Self::delete`], but drops the files that it would rewrite. Returns their other rows,
+    /// which the caller must add again.
+    pub async fn delete_for_rewrite(
+        &mut self,
+        positions: Vec<u64>,
+        metrics: &Metrics,
+    ) -> Result<Files> {
         // Added again, they could not be told from the rows that a change feed is to show as new.
         if self.has_feed() {
             self.delete(positions, Arc::default()).await?;
             return Ok(Files::new(self.writer.columns.clone(), []));
         }
         let to_rewrite = self.mark(positions, metrics).await?;
-        self.replaced.extend(to_rewrite.iter().map(|(number, ..)| (*number, Replacement::nothing())));
-        Ok(Files::new(self.writer.columns.clone(), to_rewrite.into_iter().map(|(.., survivors)| survivors)))
+        self.replaced
+            .extend(to_rewrite.iter().map(|(number, ..)| (*number, Replacement::nothing())));
+        Ok(Files::new(
+            self.writer.columns.clone(),
+            to_rewrite.into_iter().map(|(.., survivors)| survivors),
+        ))
     }
 
     /// Deletes the rows that can go without rewriting a file, and returns the rest of the work.
     async fn mark(&mut self, mut positions: Vec<u64>, metrics: &Metrics) -> Result<Vec<Rewrite>> {
-        let stray = || Error::Invalid("a position to delete does not come from this version of the table".into());
+        let stray = || {
+            Error::Invalid(
+                "a position to delete does not come from this version of the table".into(),
+            )
+        };
         let has_vectors = self.metadata.enables("delta.enableDeletionVectors")
             && protocol::features(&self.protocol).contains("deletionVectors");
         let mut vectors = VectorFile::new(self.writer.staging.new_id());
@@ -106,34 +119,55 @@ impl Transaction {
             } else if has_vectors && deleted.len() <= rows / 2 {
                 let mut stats = file.add.stats.as_deref().map(Stats::parse).unwrap_or_default();
                 (stats.num_records, stats.tight_bounds) = (Some(rows), Some(false));
-                let (stats, deletion_vector) = (Some(stats.to_json()), Some(vectors.push(&deleted)));
+                let (stats, deletion_vector) =
+                    (Some(stats.to_json()), Some(vectors.push(&deleted)));
                 let files = vec![Add { stats, deletion_vector, ..file.add.clone() }];
                 done.push((number, Replacement { files, deleted: Some(deleted) }));
             } else {
                 let mut survivors = RoaringTreemap::new();
                 survivors.insert_range(0..rows);
-                let part = Part { file: file.clone(), rows: PartRows::Only(Arc::new(survivors - &deleted)) };
+                let part = Part {
+                    file: file.clone(),
+                    rows: PartRows::Only(Arc::new(survivors - &deleted)),
+                };
                 to_rewrite.push((number, deleted, part));
             }
         }
 
         if !vectors.content.is_empty() {
             let staging = &self.writer.staging;
-            staging.put(staging.table.join(&vector::file_name(vectors.id)), vectors.content.into()).await?;
+            staging
+                .put(staging.table.join(&vector::file_name(vectors.id)), vectors.content.into())
+                .await?;
         }
         self.replaced.extend(done);
         Ok(to_rewrite)
     }
 
     /// Writes each stream's rows to new files, on all cores.
-    pub(super) async fn rewrite(&self, streams: Vec<BoxStream<'static, Result<RecordBatch>>>) -> Result<Vec<Vec<Add>>> {
+    pub(super) async fn rewrite(
+        &self,
+        streams: Vec<BoxStream<'static, Result<RecordBatch>>>,
+    ) -> Result<Vec<Vec<Add>>> {
         let workers = tokio::runtime::Handle::current().metrics().num_workers();
-        Ok(self.writer.write_all(streams, workers).await?.into_iter().map(|written| written.files).collect())
+        Ok(self
+            .writer
+            .write_all(streams, workers)
+            .await?
+            .into_iter()
+            .map(|written| written.files)
+            .collect())
     }
 }
 
-pub(super) fn read_all(files: Files, metrics: Arc<Metrics>) -> BoxStream<'static, Result<RecordBatch>> {
+pub(super) fn read_all(
+    files: Files,
+    metrics: Arc<Metrics>,
+) -> BoxStream<'static, Result<RecordBatch>> {
     let columns = files.columns.all.iter().map(|column| column.name.clone()).collect();
     let splits = async move { files.scan(Scan { columns, metrics, ..Scan::default() }).await };
-    stream::once(splits).map_ok(|splits| stream::iter(splits).flat_map(Split::read)).try_flatten().boxed()
+    stream::once(splits)
+        .map_ok(|splits| stream::iter(splits).flat_map(Split::read))
+        .try_flatten()
+        .boxed()
 }

@@ -48,15 +48,20 @@ impl Encoder {
     /// `batches` have the table's schema, and at least one row.
     pub(super) fn encode(&self, batches: Vec<RecordBatch>) -> Result<(Vec<u8>, Stats), ArrowError> {
         let physical = |batch: RecordBatch| {
-            let arrays =
-                self.columns.iter().zip(&self.stored).map(|(column, &index)| column.conform(batch.column(index)));
+            let arrays = self
+                .columns
+                .iter()
+                .zip(&self.stored)
+                .map(|(column, &index)| column.conform(batch.column(index)));
             RecordBatch::try_new(self.schema.clone(), arrays.try_collect()?)
         };
         let batches = self.sort(batches.into_iter().map(physical).try_collect()?)?;
-        let options =
-            ArrowWriterOptions::new().with_properties(self.properties(&batches)).with_skip_arrow_metadata(true);
+        let options = ArrowWriterOptions::new()
+            .with_properties(self.properties(&batches))
+            .with_skip_arrow_metadata(true);
         let mut content = Vec::new();
-        let mut writer = ArrowWriter::try_new_with_options(&mut content, self.schema.clone(), options)?;
+        let mut writer =
+            ArrowWriter::try_new_with_options(&mut content, self.schema.clone(), options)?;
         batches.iter().try_for_each(|batch| writer.write(batch))?;
         let footer = writer.close()?;
         Ok((content, self.stats(&batches, &footer)))
@@ -66,7 +71,10 @@ impl Encoder {
         if self.sort_key.is_empty() {
             return Ok(batches);
         }
-        let fields = self.sort_key.iter().map(|&index| SortField::new(self.columns[index].data_type.clone()));
+        let fields = self
+            .sort_key
+            .iter()
+            .map(|&index| SortField::new(self.columns[index].data_type.clone()));
         let converter = RowConverter::new(fields.collect())?;
         let mut keys = converter.empty_rows(batches.iter().map(RecordBatch::num_rows).sum(), 0);
         for batch in &batches {
@@ -75,20 +83,26 @@ impl Encoder {
         if keys.iter().is_sorted() {
             return Ok(batches);
         }
-        // Sorting on the first bytes of each key, held inline, settles most rows without a cache miss.
+        // Sorting on the first bytes of each key, held inline, settles most rows without a cache
+        // miss.
         let head = |key: &[u8]| {
             let mut bytes = [0; 12];
             bytes[..key.len().min(12)].copy_from_slice(&key[..key.len().min(12)]);
             bytes.iter().fold(0, |head, &byte| head << 8 | u128::from(byte))
         };
-        let mut order = keys.iter().zip(0..).map(|(key, row): (_, u128)| head(key.data()) << 32 | row).collect_vec();
+        let mut order = keys
+            .iter()
+            .zip(0..)
+            .map(|(key, row): (_, u128)| head(key.data()) << 32 | row)
+            .collect_vec();
         order.sort_unstable();
         for ties in order.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
             ties.sort_unstable_by_key(|&entry| keys.row(entry as u32 as usize));
         }
         let all = concat_batches(&self.schema, &batches)?;
         drop(batches);
-        let rows = |chunk: &[u128]| UInt32Array::from_iter_values(chunk.iter().map(|&entry| entry as u32));
+        let rows =
+            |chunk: &[u128]| UInt32Array::from_iter_values(chunk.iter().map(|&entry| entry as u32));
         order.chunks(BATCH_ROWS).map(|chunk| take_record_batch(&all, &rows(chunk))).collect()
     }
 
@@ -103,7 +117,8 @@ impl Encoder {
         for (index, column) in self.columns.iter().enumerate() {
             let path = ColumnPath::new(vec![column.name.clone()]);
             properties = match column.data_type {
-                // Bit-packed differences are both smaller and faster than compressed plain integers.
+                // Bit-packed differences are both smaller and faster than compressed plain
+                // integers.
                 DataType::Int8
                 | DataType::Int16
                 | DataType::Int32
@@ -113,7 +128,9 @@ impl Encoder {
                 | DataType::Decimal128(..=18, _) => properties
                     .set_column_encoding(path.clone(), Encoding::DELTA_BINARY_PACKED)
                     .set_column_compression(path, Compression::UNCOMPRESSED),
-                DataType::Utf8View => properties.set_column_dictionary_enabled(path, repeats(batches, index)),
+                DataType::Utf8View => {
+                    properties.set_column_dictionary_enabled(path, repeats(batches, index))
+                }
                 _ => properties,
             };
         }
@@ -124,14 +141,18 @@ impl Encoder {
         let mut stats = Stats::default();
         stats.num_records = Some(footer.file_metadata().num_rows() as u64);
         let schema = footer.file_metadata().schema_descr();
-        for (leaf, index) in (0..schema.num_columns()).map(|leaf| (leaf, schema.get_column_root_idx(leaf))) {
+        for (leaf, index) in
+            (0..schema.num_columns()).map(|leaf| (leaf, schema.get_column_root_idx(leaf)))
+        {
             let column = &self.logical.all[self.stored[index]];
             if column.data_type.is_nested() || column.data_type.is_null() {
                 continue;
             }
             let arrays = || batches.iter().map(|batch| batch.column(index));
-            let all_bounds =
-                footer.row_groups().iter().map(|group| chunk_bounds(group.column(leaf), &column.data_type));
+            let all_bounds = footer
+                .row_groups()
+                .iter()
+                .map(|group| chunk_bounds(group.column(leaf), &column.data_type));
             let bounds = all_bounds
                 .filter(|bounds| bounds.may_have_values)
                 .map(|bounds| bounds.min.zip(bounds.max))
@@ -144,13 +165,16 @@ impl Encoder {
     }
 }
 
-/// A column as files hold it. Like Spark, this stores an interval as a count of months or microseconds.
+/// A column as files hold it. Like Spark, this stores an interval as a count of months or
+/// microseconds.
 fn physical(column: &Column) -> Column {
     let name = &column.name;
     match (&column.data_type, &column.children[..]) {
         (DataType::Interval(_), _) => Column::new(name, DataType::Int32),
         (DataType::Duration(_), _) => Column::new(name, DataType::Int64),
-        (DataType::Struct(_), fields) => Column::structure(name, fields.iter().map(physical).collect()),
+        (DataType::Struct(_), fields) => {
+            Column::structure(name, fields.iter().map(physical).collect())
+        }
         (DataType::List(_), [element]) => Column::list(name, physical(element)),
         (DataType::Map(..), [key, value]) => Column::map(name, physical(key), physical(value)),
         _ => column.clone(),
@@ -159,20 +183,32 @@ fn physical(column: &Column) -> Column {
 
 /// Whether a dictionary would pay for a column of strings, judged by a sample.
 fn repeats(batches: &[RecordBatch], index: usize) -> bool {
-    let sample =
-        batches.iter().flat_map(|batch| batch.column(index).as_string_view()).flatten().take(1024).collect_vec();
-    sample.len() >= 64 && sample.iter().collect::<HashSet<_, ahash::RandomState>>().len() < sample.len() / 2
+    let sample = batches
+        .iter()
+        .flat_map(|batch| batch.column(index).as_string_view())
+        .flatten()
+        .take(1024)
+        .collect_vec();
+    sample.len() >= 64
+        && sample.iter().collect::<HashSet<_, ahash::RandomState>>().len() < sample.len() / 2
 }
 
-pub(super) fn union(a: Option<(Value, Value)>, b: Option<(Value, Value)>) -> Option<(Value, Value)> {
+pub(super) fn union(
+    a: Option<(Value, Value)>,
+    b: Option<(Value, Value)>,
+) -> Option<(Value, Value)> {
     let (a, b) = a.zip(b)?;
     Some((if a.0 < b.0 { a.0 } else { b.0 }, if a.1 > b.1 { a.1 } else { b.1 }))
 }
 
 fn has_nan(array: &ArrayRef) -> bool {
     match array.data_type() {
-        DataType::Float32 => array.as_primitive::<Float32Type>().values().iter().any(|float| float.is_nan()),
-        DataType::Float64 => array.as_primitive::<Float64Type>().values().iter().any(|float| float.is_nan()),
+        DataType::Float32 => {
+            array.as_primitive::<Float32Type>().values().iter().any(|float| float.is_nan())
+        }
+        DataType::Float64 => {
+            array.as_primitive::<Float64Type>().values().iter().any(|float| float.is_nan())
+        }
         _ => false,
     }
 }

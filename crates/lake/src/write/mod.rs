@@ -1,7 +1,8 @@
 //! Making the next version of a Delta table, and keeping the table cheap.
 //!
-//! A [`Transaction`] gathers new files (`writer`, `encode`, `adopt`) and deleted rows (`delete`), and makes them
-//! visible in one step (`commit`), with change files if the table asks (`feed`). `compact` and `vacuum` are the upkeep.
+//! A [`Transaction`] gathers new files (`writer`, `encode`, `adopt`) and deleted rows (`delete`),
+//! and makes them visible in one step (`commit`), with change files if the table asks (`feed`).
+//! `compact` and `vacuum` are the upkeep.
 
 mod adopt;
 mod commit;
@@ -65,7 +66,11 @@ pub struct Transaction {
 
 impl TableHandle {
     /// Starts to create the table, or to overwrite `current`, whose id and history are kept.
-    pub fn replace(&self, current: Option<&Snapshot>, definition: Definition) -> Result<Transaction> {
+    pub fn replace(
+        &self,
+        current: Option<&Snapshot>,
+        definition: Definition,
+    ) -> Result<Transaction> {
         let base = current.map(Snapshot::writable).transpose()?;
         let mut transaction = Transaction::define(self.clone(), base, definition)?;
         transaction.delete_all();
@@ -74,35 +79,44 @@ impl TableHandle {
 }
 
 impl Transaction {
-    /// Like [`TableHandle::replace`], for columns that were renamed, dropped or given another type. `origins` has for each new
-    /// column its position in `current`, if it was there, and it keeps what other tools noted of it.
-    pub fn reshape(current: &Snapshot, definition: Definition, origins: &[Option<usize>]) -> Result<Self> {
+    /// Like [`TableHandle::replace`], for columns that were renamed, dropped or given another type.
+    /// `origins` has for each new column its position in `current`, if it was there, and it keeps
+    /// what other tools noted of it.
+    pub fn reshape(
+        current: &Snapshot,
+        definition: Definition,
+        origins: &[Option<usize>],
+    ) -> Result<Self> {
         let (table, base) = (current.location(), current.writable()?);
         let fields = definition.schema.fields().clone();
-        let Self { mut metadata, protocol, .. } = Self::define(current.handle(), Some(base.clone()), definition)?;
+        let Self { mut metadata, protocol, .. } =
+            Self::define(current.handle(), Some(base.clone()), definition)?;
         schema::keep_annotations(table, &base.metadata, &mut metadata, &fields, origins)?;
         let mut transaction = Self::new(current.handle(), Some(base), metadata, protocol)?;
         transaction.delete_all();
         Ok(transaction)
     }
 
-    /// Like [`Self::update`], with other properties or comments, another sort key, or more columns and nested fields.
+    /// Like [`Self::update`], with other properties or comments, another sort key, or more columns
+    /// and nested fields.
     pub fn alter(current: &Snapshot, mut definition: Definition) -> Result<Self> {
         let (table, base) = (current.location(), current.writable()?);
         protocol::check_writable(table, &base.protocol, &base.metadata)?;
         let old_fields = current.declared_schema().fields().clone();
         let origin = |field: &FieldRef| old_fields.find(field.name()).map(|(position, _)| position);
         let origins = definition.schema.fields().iter().map(origin).collect_vec();
-        let fields = definition.schema.fields().iter().zip(&origins).map(|(field, origin)| match origin {
-            Some(position) => schema::with_rules_of(&old_fields[*position], field),
-            None => Ok(Field::clone(field)),
-        });
+        let fields =
+            definition.schema.fields().iter().zip(&origins).map(|(field, origin)| match origin {
+                Some(position) => schema::with_rules_of(&old_fields[*position], field),
+                None => Ok(Field::clone(field)),
+            });
         let fields: Fields = fields.try_collect::<_, Vec<_>, _>()?.into();
         definition.schema = Schema::new(fields.clone()).into();
         let mut transaction = Self::define(current.handle(), Some(base.clone()), definition)?;
         let columns = schema::columns(table, &transaction.metadata)?;
-        let is_lost =
-            |old: &&Column| !columns.get(&old.name).is_some_and(|new| new.name == old.name && new.extends(old));
+        let is_lost = |old: &&Column| {
+            !columns.get(&old.name).is_some_and(|new| new.name == old.name && new.extends(old))
+        };
         if let Some(lost) = base.description.columns.all.iter().find(is_lost) {
             return Err(Error::Invalid(format!(
                 "column `{}` of {table} cannot be dropped or changed in place",
@@ -110,13 +124,25 @@ impl Transaction {
             )));
         }
         if transaction.metadata.partition_columns != base.metadata.partition_columns {
-            return Err(Error::Invalid(format!("the partition columns of {table} cannot be changed in place")));
+            return Err(Error::Invalid(format!(
+                "the partition columns of {table} cannot be changed in place"
+            )));
         }
-        schema::keep_annotations(table, &base.metadata, &mut transaction.metadata, &fields, &origins)?;
+        schema::keep_annotations(
+            table,
+            &base.metadata,
+            &mut transaction.metadata,
+            &fields,
+            &origins,
+        )?;
         Self::new(current.handle(), Some(base), transaction.metadata, transaction.protocol)
     }
 
-    fn define(handle: TableHandle, base: Option<Arc<DeltaSnapshot>>, definition: Definition) -> Result<Self> {
+    fn define(
+        handle: TableHandle,
+        base: Option<Arc<DeltaSnapshot>>,
+        definition: Definition,
+    ) -> Result<Self> {
         let table = handle.location();
         let Definition { schema, layout, properties: mut configuration } = definition;
         let old = base.as_ref().map(|base| &base.metadata);
@@ -145,14 +171,16 @@ impl Transaction {
             metadata.partition_columns.push(columns.all[columns.require(name)?].name.clone());
         }
         layout.cluster_by.iter().try_for_each(|name| columns.require(name).map(drop))?;
-        let protocol = protocol::lowest(base.as_ref().map(|base| &*base.protocol), &metadata, &columns.all);
+        let protocol =
+            protocol::lowest(base.as_ref().map(|base| &*base.protocol), &metadata, &columns.all);
         Self::new(handle, base, metadata, protocol)
     }
 
     /// Adds rows to `current` and deletes rows from it.
     pub fn update(current: &Snapshot) -> Result<Self> {
         let base = current.writable()?;
-        let (metadata, protocol) = (Metadata::clone(&base.metadata), Protocol::clone(&base.protocol));
+        let (metadata, protocol) =
+            (Metadata::clone(&base.metadata), Protocol::clone(&base.protocol));
         Self::new(current.handle(), Some(base), metadata, protocol)
     }
 
@@ -168,11 +196,26 @@ impl Transaction {
         let writer = Arc::new(Writer::new(staging, &metadata)?);
         crate::iceberg::publish::check(&metadata, &writer.columns)?;
         let (added, replaced, transactions, feed) = Default::default();
-        Ok(Self { handle, base, metadata, protocol, writer, added, replaced, transactions, changes_data: true, feed })
+        Ok(Self {
+            handle,
+            base,
+            metadata,
+            protocol,
+            writer,
+            added,
+            replaced,
+            transactions,
+            changes_data: true,
+            feed,
+        })
     }
 
-    /// Writes each stream on a task of its own, and returns the number of rows. Columns are taken by position.
-    pub async fn write(&mut self, streams: Vec<BoxStream<'static, Result<RecordBatch>>>) -> Result<u64> {
+    /// Writes each stream on a task of its own, and returns the number of rows. Columns are taken
+    /// by position.
+    pub async fn write(
+        &mut self,
+        streams: Vec<BoxStream<'static, Result<RecordBatch>>>,
+    ) -> Result<u64> {
         let count = streams.len();
         let written = self.writer.write_all(streams, count).await?;
         let rows = written.iter().map(|written| written.rows).sum();
@@ -180,13 +223,14 @@ impl Transaction {
         Ok(rows)
     }
 
-    /// Stores a number under `app_id`, in the same commit as the rows. It outlives the clean-up of the log.
+    /// Stores a number under `app_id`, in the same commit as the rows. It outlives the clean-up of
+    /// the log.
     pub fn set_transaction(&mut self, app_id: &str, version: i64) {
         self.transactions.insert(app_id.to_owned(), version);
     }
 
-    /// Has a file that the caller wrote in the table's folder reach the disk before the commit does, in one batch with
-    /// the transaction's own.
+    /// Has a file that the caller wrote in the table's folder reach the disk before the commit
+    /// does, in one batch with the transaction's own.
     pub fn sync_with(&mut self, file: &Location) {
         self.writer.staging.sync(file);
     }
@@ -200,7 +244,9 @@ impl Transaction {
     }
 
     fn removed_files(&self) -> impl Iterator<Item = &Arc<File>> {
-        self.base.iter().flat_map(|base| self.replaced.keys().map(|&number| &base.live_files()[number]))
+        self.base
+            .iter()
+            .flat_map(|base| self.replaced.keys().map(|&number| &base.live_files()[number]))
     }
 
     fn added_files(&self) -> impl Iterator<Item = &Add> {

@@ -1,8 +1,8 @@
 //! The files that a transaction has written and not yet committed.
 //!
-//! Each file's name holds the version that its transaction means to become. A commit is a strict compare-and-swap, so
-//! once the table has that version, a file that the log does not name never will be. Orphans are thus known for
-//! certain, with no guess at how long a writer may take.
+//! Each file's name holds the version that its transaction means to become. A commit is a strict
+//! compare-and-swap, so once the table has that version, a file that the log does not name never
+//! will be. Orphans are thus known for certain, with no guess at how long a writer may take.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,7 +1,7 @@
 //! Checkpoints, and the removal of data files and log entries that no one needs.
 //!
-//! A data file is removed only if the log says that it has expired, or its name proves it an orphan (see `staging`).
-//! Anything else in the table's folder is someone else's, and stays.
+//! A data file is removed only if the log says that it has expired, or its name proves it an orphan
+//! (see `staging`). Anything else in the table's folder is someone else's, and stays.
 
 use std::collections::HashSet;
 use std::sync::atomic::Ordering;
@@ -33,13 +33,15 @@ pub enum Retention {
 }
 
 impl Snapshot {
-    /// Every few versions, writes a checkpoint and removes what `retention` does not cover. Otherwise does no I/O.
+    /// Every few versions, writes a checkpoint and removes what `retention` does not cover.
+    /// Otherwise does no I/O.
     pub async fn checkpoint_and_vacuum(&self, retention: Retention) -> Result<()> {
         let table = self.writable()?;
         if !is_due(&table, retention) {
             return Ok(());
         }
-        let Some(Survey { latest, tombstones, dead }) = Survey::of(&table, retention, None).await? else {
+        let Some(Survey { latest, tombstones, dead }) = Survey::of(&table, retention, None).await?
+        else {
             return Ok(());
         };
         delete_behind(&latest, &dead).await?;
@@ -50,7 +52,8 @@ impl Snapshot {
         expire_log(&table.log(), &latest, retention).await
     }
 
-    /// Every few versions, writes a checkpoint. Unlike [`Self::checkpoint_and_vacuum`] it removes nothing, so it suits anyone's table.
+    /// Every few versions, writes a checkpoint. Unlike [`Self::checkpoint_and_vacuum`] it removes
+    /// nothing, so it suits anyone's table.
     pub async fn checkpoint(&self) -> Result<()> {
         let table = self.writable()?;
         if is_due(&table, Retention::TableProperties)
@@ -58,7 +61,8 @@ impl Snapshot {
         {
             let latest = DeltaSnapshot::replay(self.location(), segment)?;
             protocol::check_writable(self.location(), &latest.protocol, &latest.metadata)?;
-            let tombstones = latest.state.tombstones.iter().flat_map(|all| all.values().cloned()).collect();
+            let tombstones =
+                latest.state.tombstones.iter().flat_map(|all| all.values().cloned()).collect();
             if latest.segment.base.version < latest.state.version {
                 checkpoint::write(&table.log(), &latest.state, tombstones).await?;
             }
@@ -66,8 +70,8 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Removes orphans, and the files that left the table more than `retain` ago (by default, the table's own
-    /// retention). Returns their paths. A dry run only returns them.
+    /// Removes orphans, and the files that left the table more than `retain` ago (by default, the
+    /// table's own retention). Returns their paths. A dry run only returns them.
     pub async fn vacuum(&self, retain: Option<TimeDelta>, dry_run: bool) -> Result<Vec<String>> {
         let survey = Survey::of(&*self.writable()?, Retention::TableProperties, retain).await?;
         let Some(Survey { latest, dead, .. }) = survey else { return Ok(Vec::new()) };
@@ -88,9 +92,14 @@ struct Survey {
 
 impl Survey {
     /// `None` if the table has been dropped.
-    async fn of(table: &DeltaSnapshot, retention: Retention, retain: Option<TimeDelta>) -> Result<Option<Self>> {
+    async fn of(
+        table: &DeltaSnapshot,
+        retention: Retention,
+        retain: Option<TimeDelta>,
+    ) -> Result<Option<Self>> {
         let location = &table.description.location;
-        // Files are listed before the log is read, so that the log is at least as new as any of them.
+        // Files are listed before the log is read, so that the log is at least as new as any of
+        // them.
         let present = data_files(location, table.metadata.partition_columns.len()).await?;
         let Some(segment) = table.log().latest(true).await? else { return Ok(None) };
         let latest = DeltaSnapshot::replay(location, segment)?;
@@ -103,13 +112,19 @@ impl Survey {
         let removals = latest.state.tombstones.iter().flat_map(|all| all.values().cloned());
         let (tombstones, expired): (Vec<Remove>, Vec<Remove>) = removals.partition(|remove| {
             let removed = remove.deletion_timestamp.and_then(DateTime::from_timestamp_millis);
-            retention == Retention::TableProperties && removed.is_none_or(|time| !is_older(time, retain))
+            retention == Retention::TableProperties
+                && removed.is_none_or(|time| !is_older(time, retain))
         });
-        let expired = locations(location, expired.iter().map(|remove| (&remove.path, &remove.deletion_vector)))?;
+        let expired = locations(
+            location,
+            expired.iter().map(|remove| (&remove.path, &remove.deletion_vector)),
+        )?;
         let needed = needed_files(&latest, retention, &tombstones).await?;
         let is_dead = |(name, file): &(String, Location)| {
-            let is_settled = intended_version(name).is_some_and(|version| version <= latest.state.version);
-            needed.as_ref().is_some_and(|needed| !needed.contains(file)) && (is_settled || expired.contains(file))
+            let is_settled =
+                intended_version(name).is_some_and(|version| version <= latest.state.version);
+            needed.as_ref().is_some_and(|needed| !needed.contains(file))
+                && (is_settled || expired.contains(file))
         };
         let mut dead = present.into_iter().filter(is_dead).map(|(_, file)| file).collect_vec();
         dead.extend(expired_change_files(&latest, retain).await?);
@@ -135,13 +150,18 @@ async fn delete_behind(latest: &DeltaSnapshot, files: &[Location]) -> Result<()>
 
 fn is_due(table: &DeltaSnapshot, retention: Retention) -> bool {
     let checkpointed = table.checkpointed.load(Ordering::Relaxed).max(0);
-    let interval = table.metadata.property("delta.checkpointInterval").and_then(|count| count.parse().ok());
+    let interval =
+        table.metadata.property("delta.checkpointInterval").and_then(|count| count.parse().ok());
     let garbage = |oldest: Version| -> u64 {
-        let commits =
-            table.segment.commits.iter().filter(|commit| (checkpointed + 1..=oldest.0).contains(&commit.version));
+        let commits = table
+            .segment
+            .commits
+            .iter()
+            .filter(|commit| (checkpointed + 1..=oldest.0).contains(&commit.version));
         // A file that only got another deletion vector is still there.
         let gone = commits.flat_map(|commit| {
-            let is_back = |remove: &Remove| commit.adds.iter().any(|file| file.add.path == remove.path);
+            let is_back =
+                |remove: &Remove| commit.adds.iter().any(|file| file.add.path == remove.path);
             commit.removes.iter().filter(move |(_, remove)| !is_back(remove))
         });
         gone.filter_map(|(_, remove)| remove.size).sum()
@@ -154,12 +174,16 @@ fn is_older(time: DateTime<Utc>, age: TimeDelta) -> bool {
     Utc::now() - time >= age
 }
 
-/// The files in the table's folder and its partition folders, each with its name. Other folders may be other tables.
+/// The files in the table's folder and its partition folders, each with its name. Other folders may
+/// be other tables.
 async fn data_files(table: &Location, depth: usize) -> Result<Vec<(String, Location)>> {
     let (mut files, mut folders) = (Vec::new(), vec![table.clone()]);
     for _ in 0..=depth {
-        let list = |folder: Location| async move { folder.children().await.map(|names| (folder, names)) };
-        let listings = stream::iter(std::mem::take(&mut folders)).map(list).buffer_unordered(CONCURRENT_REQUESTS);
+        let list =
+            |folder: Location| async move { folder.children().await.map(|names| (folder, names)) };
+        let listings = stream::iter(std::mem::take(&mut folders))
+            .map(list)
+            .buffer_unordered(CONCURRENT_REQUESTS);
         for (folder, names) in listings.boxed().try_collect::<Vec<_>>().await? {
             for name in names {
                 let child = folder.join(&name);
@@ -177,13 +201,15 @@ async fn expired_change_files(latest: &DeltaSnapshot, retain: TimeDelta) -> Resu
     }
     let is_expired = |file: &FileEntry| {
         let version = file.path.rsplit('/').next().and_then(intended_version);
-        version.is_some_and(|version| version <= latest.state.version) && is_older(file.modified, retain)
+        version.is_some_and(|version| version <= latest.state.version)
+            && is_older(file.modified, retain)
     };
     let files = latest.description.location.join(feed::FOLDER).files().await?;
     Ok(files.into_iter().filter(is_expired).map(|file| file.location).collect())
 }
 
-/// The data and deletion vector files of the versions that must stay, or `None` if the log can no longer tell.
+/// The data and deletion vector files of the versions that must stay, or `None` if the log can no
+/// longer tell.
 async fn needed_files(
     latest: &DeltaSnapshot,
     retention: Retention,
@@ -220,7 +246,8 @@ fn locations<'a>(
     Ok(all)
 }
 
-/// Removes the log up to the newest checkpoint from which every version that must stay can be replayed.
+/// Removes the log up to the newest checkpoint from which every version that must stay can be
+/// replayed.
 async fn expire_log(log: &Log, latest: &DeltaSnapshot, retention: Retention) -> Result<()> {
     log.folder.remove_leftovers()?;
     if latest

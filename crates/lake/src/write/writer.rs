@@ -25,7 +25,8 @@ use crate::{Error, Result};
 /// Deleting one row may mean rewriting its file, so files stay modest.
 pub(super) const FILE_ROWS: usize = 1 << 20;
 
-/// How much one stream may hold before it writes a file. Encoded, that is about half as much or less.
+/// How much one stream may hold before it writes a file. Encoded, that is about half as much or
+/// less.
 const BUFFER_BYTES: usize = 96 << 20;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -63,31 +64,53 @@ impl Writer {
         let layout = metadata.layout();
         let columns = schema::columns(&staging.table, metadata)?;
         let required = schema::required_columns(&staging.table, metadata)?;
-        let partition_by: Vec<usize> = layout.partition_by.iter().map(|name| columns.require(name)).try_collect()?;
+        let partition_by: Vec<usize> =
+            layout.partition_by.iter().map(|name| columns.require(name)).try_collect()?;
         for column in partition_by.iter().map(|&index| &columns.all[index]) {
             if !partition::can_partition_by(&column.data_type) {
                 let (name, data_type) = (&column.name, &column.data_type);
-                return Err(Error::Invalid(format!("cannot partition by `{name}`, of type {data_type}")));
+                return Err(Error::Invalid(format!(
+                    "cannot partition by `{name}`, of type {data_type}"
+                )));
             }
         }
         if !partition_by.iter().all_unique() || partition_by.len() == columns.all.len() {
-            return Err(Error::Invalid("partition columns must differ, and leave at least one other column".into()));
+            return Err(Error::Invalid(
+                "partition columns must differ, and leave at least one other column".into(),
+            ));
         }
         let stored = (0..columns.all.len()).filter(|index| !partition_by.contains(index)).collect();
         let encoder = Encoder::new(&columns, stored, &layout.cluster_by);
-        Ok(Self { staging: staging.into(), kind: FileKind::Data, columns, required, partition_by, encoder })
+        Ok(Self {
+            staging: staging.into(),
+            kind: FileKind::Data,
+            columns,
+            required,
+            partition_by,
+            encoder,
+        })
     }
 
     /// A writer of the same table's change files, whose last column is each row's kind of change.
     pub(super) fn of_change_files(&self) -> Self {
-        let columns = Columns::new([&self.columns.all[..], &[Column::new(CHANGE_TYPE, DataType::Utf8View)]].concat());
+        let columns = Columns::new(
+            [&self.columns.all[..], &[Column::new(CHANGE_TYPE, DataType::Utf8View)]].concat(),
+        );
         let (staging, partition_by) = (self.staging.clone(), self.partition_by.clone());
         let stored = (0..columns.all.len()).filter(|index| !partition_by.contains(index)).collect();
         let encoder = Encoder::new(&columns, stored, &[]);
-        Self { staging, kind: FileKind::Changes, columns, required: Vec::new(), partition_by, encoder }
+        Self {
+            staging,
+            kind: FileKind::Changes,
+            columns,
+            required: Vec::new(),
+            partition_by,
+            encoder,
+        }
     }
 
-    /// Writes up to `at_once` streams at a time, each on its own task. The answers are in the order of the streams.
+    /// Writes up to `at_once` streams at a time, each on its own task. The answers are in the order
+    /// of the streams.
     pub(super) async fn write_all(
         self: &Arc<Self>,
         streams: Vec<BoxStream<'static, Result<RecordBatch>>>,
@@ -99,13 +122,16 @@ impl Writer {
         loop {
             for (index, batches) in waiting.by_ref().take(at_once - tasks.len()) {
                 let writer = self.clone();
-                tasks.spawn(async move { writer.write(batches).await.map(|written| (index, written)) });
+                tasks.spawn(
+                    async move { writer.write(batches).await.map(|written| (index, written)) },
+                );
             }
             match tasks.join_next().await {
                 None => return Ok(all),
                 Some(Ok(Ok((index, written)))) => all[index] = written,
                 Some(Ok(Err(error))) => {
-                    // Waiting for the others to stop means that their files are known, and go with the transaction.
+                    // Waiting for the others to stop means that their files are known, and go with
+                    // the transaction.
                     tasks.shutdown().await;
                     return Err(error);
                 }
@@ -114,35 +140,49 @@ impl Writer {
         }
     }
 
-    async fn write(&self, mut batches: BoxStream<'static, Result<RecordBatch>>) -> Result<NewFiles> {
+    async fn write(
+        &self,
+        mut batches: BoxStream<'static, Result<RecordBatch>>,
+    ) -> Result<NewFiles> {
         let mut written = NewFiles::default();
         let mut buffers = HashMap::<PartitionValues, Buffer>::new();
         let mut bytes = 0;
         while let Some(batch) = batches.try_next().await? {
             written.rows += batch.num_rows() as u64;
             for start in (0..batch.num_rows()).step_by(FILE_ROWS / 16) {
-                let piece = self.conform(&batch.slice(start, (batch.num_rows() - start).min(FILE_ROWS / 16)))?;
+                let piece = self
+                    .conform(&batch.slice(start, (batch.num_rows() - start).min(FILE_ROWS / 16)))?;
                 for (partition, rows) in self.split(piece)? {
                     let size: usize = rows.columns().iter().map(size_of_rows).sum();
                     let buffer = buffers.entry(partition.clone()).or_default();
-                    (buffer.rows, buffer.bytes) = (buffer.rows + rows.num_rows(), buffer.bytes + size);
+                    (buffer.rows, buffer.bytes) =
+                        (buffer.rows + rows.num_rows(), buffer.bytes + size);
                     buffer.batches.push(rows);
                     bytes += size;
                     let full = match buffer.rows {
                         FILE_ROWS.. => Some(partition),
                         _ if bytes < BUFFER_BYTES => None,
-                        _ => buffers.iter().max_by_key(|(_, buffer)| buffer.bytes).map(|(largest, _)| largest.clone()),
+                        _ => buffers
+                            .iter()
+                            .max_by_key(|(_, buffer)| buffer.bytes)
+                            .map(|(largest, _)| largest.clone()),
                     };
-                    if let Some((partition, buffer)) = full.and_then(|partition| buffers.remove_entry(&partition)) {
+                    if let Some((partition, buffer)) =
+                        full.and_then(|partition| buffers.remove_entry(&partition))
+                    {
                         bytes -= buffer.bytes;
                         written.files.push(self.write_file(partition, buffer).await?);
                     }
                 }
             }
-            // A stream of local reads is always ready, and would otherwise keep the thread and ignore cancellation.
+            // A stream of local reads is always ready, and would otherwise keep the thread and
+            // ignore cancellation.
             tokio::task::consume_budget().await;
         }
-        let rest = buffers.into_iter().map(|(partition, buffer)| self.write_file(partition, buffer)).collect_vec();
+        let rest = buffers
+            .into_iter()
+            .map(|(partition, buffer)| self.write_file(partition, buffer))
+            .collect_vec();
         written.files.extend(stream::iter(rest).buffer_unordered(8).try_collect::<Vec<_>>().await?);
         Ok(written)
     }
@@ -151,12 +191,23 @@ impl Writer {
         let (table, columns) = (&self.staging.table, &self.columns.all);
         if batch.num_columns() != columns.len() {
             let (given, wanted) = (batch.num_columns(), columns.len());
-            return Err(Error::Invalid(format!("cannot write {given} columns to {table}, which has {wanted}")));
+            return Err(Error::Invalid(format!(
+                "cannot write {given} columns to {table}, which has {wanted}"
+            )));
         }
-        if let Some(&index) = self.required.iter().find(|&&index| batch.column(index).logical_null_count() > 0) {
-            return Err(Error::Invalid(format!("column `{}` of {table} may not be NULL", columns[index].name)));
+        if let Some(&index) =
+            self.required.iter().find(|&&index| batch.column(index).logical_null_count() > 0)
+        {
+            return Err(Error::Invalid(format!(
+                "column `{}` of {table} may not be NULL",
+                columns[index].name
+            )));
         }
-        let arrays = columns.iter().zip(batch.columns()).map(|(column, array)| column.conform(array)).try_collect()?;
+        let arrays = columns
+            .iter()
+            .zip(batch.columns())
+            .map(|(column, array)| column.conform(array))
+            .try_collect()?;
         Ok(RecordBatch::try_new(self.columns.schema.clone(), arrays)?)
     }
 
@@ -175,7 +226,11 @@ impl Writer {
     }
 
     /// `keys` are the partition columns.
-    pub(super) fn partition_values(&self, keys: &[ArrayRef], row: usize) -> Result<PartitionValues> {
+    pub(super) fn partition_values(
+        &self,
+        keys: &[ArrayRef],
+        row: usize,
+    ) -> Result<PartitionValues> {
         let value = |(&index, key): (&usize, &ArrayRef)| {
             let column = &self.columns.all[index];
             match partition::format(key, row)? {
@@ -196,12 +251,16 @@ impl Writer {
         for name in self.partition_by.iter().map(|&index| &self.columns.all[index].stored_name) {
             let value = partition_values[name].as_deref().unwrap_or("__HIVE_DEFAULT_PARTITION__");
             // Only the log's value counts, so the folder's can be cut short to fit the file system.
-            let escape = |text: &str| utf8_percent_encode(text, ESCAPED).flat_map(str::chars).take(100).join("");
+            let escape = |text: &str| {
+                utf8_percent_encode(text, ESCAPED).flat_map(str::chars).take(100).join("")
+            };
             path += &format!("{}={}/", escape(name), escape(value));
         }
         match self.kind {
             FileKind::Data => format!("{path}part-{}.parquet", self.staging.new_id()),
-            FileKind::Changes => format!("{}/{path}part-{}.parquet", feed::FOLDER, self.staging.new_id()),
+            FileKind::Changes => {
+                format!("{}/{path}part-{}.parquet", feed::FOLDER, self.staging.new_id())
+            }
         }
     }
 
@@ -227,6 +286,9 @@ impl Writer {
 fn size_of_rows(array: &ArrayRef) -> usize {
     match array.as_string_view_opt() {
         Some(strings) => strings.len() * 16 + strings.total_buffer_bytes_used(),
-        None => array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_array_memory_size()),
+        None => array
+            .to_data()
+            .get_slice_memory_size()
+            .unwrap_or_else(|_| array.get_array_memory_size()),
     }
 }

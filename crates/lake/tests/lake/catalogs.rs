@@ -13,7 +13,8 @@ use crate::support::*;
 /// Gives each answer in turn. Returns the server's address, and the requests as they come.
 async fn serve(answers: Vec<(u16, Value)>) -> (String, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (uri, requests) = (format!("http://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(Vec::new())));
+    let (uri, requests) =
+        (format!("http://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(Vec::new())));
     let seen = requests.clone();
     tokio::spawn(async move {
         for (status, body) in answers {
@@ -24,7 +25,9 @@ async fn serve(answers: Vec<(u16, Value)>) -> (String, Arc<Mutex<Vec<String>>>) 
             }
             seen.lock().unwrap().push(String::from_utf8(request).unwrap());
             socket
-                .write_all(format!("HTTP/1.1 {status} -\r\nconnection: close\r\n\r\n{body}").as_bytes())
+                .write_all(
+                    format!("HTTP/1.1 {status} -\r\nconnection: close\r\n\r\n{body}").as_bytes(),
+                )
                 .await
                 .unwrap();
         }
@@ -49,15 +52,23 @@ async fn unity_gives_a_folder() {
     ])
     .await;
     // Cargo sets this variable to the crate's name.
-    let settings = json!({"type": "unity", "uri": uri, "name": "main", "token_env": "CARGO_PKG_NAME"});
+    let settings =
+        json!({"type": "unity", "uri": uri, "name": "main", "token_env": "CARGO_PKG_NAME"});
     assert_eq!(locate(&settings, &["sales"], "a/b?").await.unwrap().unwrap(), "/data/orders");
     let request = requests.lock().unwrap()[1].clone();
-    assert!(request.starts_with("GET /api/2.1/unity-catalog/tables/main.sales.a%2Fb%3F "), "{request}");
+    assert!(
+        request.starts_with("GET /api/2.1/unity-catalog/tables/main.sales.a%2Fb%3F "),
+        "{request}"
+    );
     assert!(request.contains("Bearer atoll-lake"));
 
     assert_eq!(locate(&settings, &["sales"], "t").await.unwrap(), None);
     assert!(
-        locate(&settings, &["sales"], "t").await.unwrap_err().to_string().contains("prod.sales.t: it is not a Delta")
+        locate(&settings, &["sales"], "t")
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("prod.sales.t: it is not a Delta")
     );
     let refusal = locate(&settings, &["sales"], "t").await.unwrap_err().to_string();
     assert!(refusal.contains("401") && !refusal.contains("atoll-lake"), "{refusal}");
@@ -71,7 +82,10 @@ async fn a_rest_catalog_gives_a_metadata_file() {
     ])
     .await;
     let settings = json!({"type": "rest", "uri": format!("{uri}/iceberg/"), "warehouse": "w 1"});
-    assert_eq!(locate(&settings, &["x", "y"], "t").await.unwrap().unwrap(), "/data/t/metadata/00003-x.metadata.json");
+    assert_eq!(
+        locate(&settings, &["x", "y"], "t").await.unwrap().unwrap(),
+        "/data/t/metadata/00003-x.metadata.json"
+    );
     let requests = requests.lock().unwrap();
     assert!(requests[0].starts_with("GET /iceberg/v1/config?warehouse=w+1 "));
     assert!(requests[1].starts_with("GET /iceberg/v1/catalogs/a%20b/namespaces/x%1Fy/tables/t "));
@@ -86,7 +100,10 @@ async fn a_sql_catalog_gives_a_metadata_file() {
     rusqlite::Connection::open(&file).unwrap().execute_batch(setup).unwrap();
     for scheme in ["sqlite:///", "jdbc:sqlite:"] {
         let settings = json!({"type": "sql", "uri": format!("{scheme}{}", file.display())});
-        assert_eq!(locate(&settings, &["x", "y"], "t").await.unwrap().unwrap(), "/data/v1.metadata.json");
+        assert_eq!(
+            locate(&settings, &["x", "y"], "t").await.unwrap().unwrap(),
+            "/data/v1.metadata.json"
+        );
         assert_eq!(locate(&settings, &["x", "y"], "' OR '1'='1").await.unwrap(), None);
     }
     let missing = locate(&json!({"type": "sql", "uri": "sqlite:///no.db"}), &["x"], "t").await;
@@ -100,7 +117,8 @@ async fn a_table_from_a_catalog_is_looked_up_there_again() {
     let found = json!({"data_source_format": "DELTA", "storage_location": location.to_string()});
     let (uri, _) = serve(vec![(200, found), (404, json!({}))]).await;
     let catalog: Catalog = serde_json::from_value(json!({"type": "unity", "uri": uri})).unwrap();
-    let table = catalog.open("prod", &names(&["sales"]), "t", Path::new("/")).await.unwrap().unwrap();
+    let table =
+        catalog.open("prod", &names(&["sales"]), "t", Path::new("/")).await.unwrap().unwrap();
     assert_eq!(rows(&table.files()).await, [(1, 1)]);
     assert!(table.latest().await.unwrap().is_none());
 }

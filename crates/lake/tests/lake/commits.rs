@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use atoll_lake::{Error, Layout, Location, Result, Retention, Snapshot, TableHandle, Transaction, Version};
+use atoll_lake::{
+    Error, Layout, Location, Result, Retention, Snapshot, TableHandle, Transaction, Version,
+};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
@@ -23,7 +25,9 @@ async fn of_two_writers_one_wins_and_the_other_leaves_nothing() {
 #[tokio::test]
 async fn a_writer_that_slept_through_a_log_clean_up_does_not_win() {
     let location = in_memory();
-    let creator = TableHandle::at(&location).replace(None, definition(&batch(&[]), Layout::default(), &[])).unwrap();
+    let creator = TableHandle::at(&location)
+        .replace(None, definition(&batch(&[]), Layout::default(), &[]))
+        .unwrap();
     let mut table = create(&location, &[(0, 0)], &[]).await;
     let sleeper = edit(&table, |_| false, &[(-1, -1)]).await.unwrap();
     for k in 1..=10 {
@@ -41,7 +45,8 @@ async fn a_writer_that_slept_through_a_log_clean_up_does_not_win() {
 #[tokio::test]
 async fn a_writer_does_not_commit_to_a_table_that_was_made_again() {
     let location = in_memory();
-    let sleeper = edit(&create(&location, &[(1, 1)], &[]).await, |_| false, &[(2, 2)]).await.unwrap();
+    let sleeper =
+        edit(&create(&location, &[(1, 1)], &[]).await, |_| false, &[(2, 2)]).await.unwrap();
     location.remove_all().await.unwrap();
     create(&location, &[(3, 3)], &[]).await;
     assert!(matches!(commit(sleeper).await, Err(Error::Conflict { .. })));
@@ -54,7 +59,8 @@ async fn an_error_in_a_stream_passes_through_and_no_file_stays() {
     let table = create(&location, &[], &[]).await;
     let mut transaction = Transaction::update(&table).unwrap();
     let failing = stream::iter([Err(Error::External("division by zero".into()))]).boxed();
-    let outcome = transaction.write(streams(batch(&[(1, 1)])).into_iter().chain([failing]).collect()).await;
+    let outcome =
+        transaction.write(streams(batch(&[(1, 1)])).into_iter().chain([failing]).collect()).await;
     assert_eq!(outcome.unwrap_err().to_string(), "division by zero");
     drop(transaction);
     assert!(files_in(folder.path(), ".parquet").is_empty());
@@ -64,7 +70,12 @@ async fn an_error_in_a_stream_passes_through_and_no_file_stays() {
 async fn overwriting_keeps_the_id_and_asks_for_the_lowest_protocol() {
     let location = in_memory();
     let log = async |version: i64| {
-        let content = location.join("_delta_log").read(&format!("{version:020}.json")).await.unwrap().unwrap();
+        let content = location
+            .join("_delta_log")
+            .read(&format!("{version:020}.json"))
+            .await
+            .unwrap()
+            .unwrap();
         String::from_utf8(content.to_vec()).unwrap()
     };
     let overwrite = async |table: &Snapshot, properties| {
@@ -85,11 +96,13 @@ async fn a_table_gains_columns_in_place_but_loses_none() {
     let table = create(&in_memory(), &[(1, 1)], &[("delta.columnMapping.mode", "name")]).await;
     assert!(table.properties().is_empty());
     let wider = batch_of([("k", longs([2])), ("v", longs([2])), ("w", longs([2]))]);
-    let mut transaction = Transaction::alter(&table, definition(&wider, Layout::default(), &[])).unwrap();
+    let mut transaction =
+        Transaction::alter(&table, definition(&wider, Layout::default(), &[])).unwrap();
     transaction.write(streams(wider)).await.unwrap();
     let table = commit(transaction).await.unwrap();
     assert_eq!(read_texts(&table.files(), &["k", "w"]).await, ["1|NULL", "2|2"]);
-    let refusal = Transaction::alter(&table, definition(&batch(&[]), Layout::default(), &[])).err().unwrap();
+    let refusal =
+        Transaction::alter(&table, definition(&batch(&[]), Layout::default(), &[])).err().unwrap();
     assert!(refusal.to_string().contains("column `w`"));
 }
 
@@ -99,8 +112,14 @@ async fn deleting_twice_from_one_file_deletes_both_times() {
         let table = create(&in_memory(), &(0..6).map(|k| (k, 0)).collect_vec(), properties).await;
         let mut transaction = edit(&table, |(k, _)| k == 1, &[]).await.unwrap();
         transaction.delete(vec![4, 4], Arc::default()).await.unwrap();
-        assert!(matches!(transaction.delete(vec![6], Arc::default()).await, Err(Error::Invalid(_))));
-        assert_eq!(rows(&commit(transaction).await.unwrap().files()).await, [(0, 0), (2, 0), (3, 0), (5, 0)]);
+        assert!(matches!(
+            transaction.delete(vec![6], Arc::default()).await,
+            Err(Error::Invalid(_))
+        ));
+        assert_eq!(
+            rows(&commit(transaction).await.unwrap().files()).await,
+            [(0, 0), (2, 0), (3, 0), (5, 0)]
+        );
     }
 }
 
@@ -128,7 +147,8 @@ async fn whichever_call_fails_the_table_is_the_old_one_or_the_new_one() {
     let old = (0..8).map(|k| (k, 0)).collect_vec();
     let new = [&old[1..], &[(100, 0)]].concat();
     let prepared = FaultyStore::default();
-    let mut table = create(&prepared.location(), &old[..2], &[("delta.checkpointInterval", "2")]).await;
+    let mut table =
+        create(&prepared.location(), &old[..2], &[("delta.checkpointInterval", "2")]).await;
     for row in &old[2..] {
         table = append(&table, &[*row]).await;
     }
@@ -141,7 +161,11 @@ async fn whichever_call_fails_the_table_is_the_old_one_or_the_new_one() {
             let was_reached = store.disarm();
             let table = open(&location).await;
             let is_new = table.transaction("step").is_some();
-            assert_eq!(&rows(&table.files()).await, if is_new { &new } else { &old }, "{fault:?} call {call}");
+            assert_eq!(
+                &rows(&table.files()).await,
+                if is_new { &new } else { &old },
+                "{fault:?} call {call}"
+            );
             assert!(is_new || outcome.is_err());
 
             step(&location).await.unwrap();
@@ -157,7 +181,8 @@ async fn whichever_call_fails_the_table_is_the_old_one_or_the_new_one() {
 #[tokio::test]
 async fn a_commit_whose_answer_is_lost_is_recognised() {
     let store = FaultyStore::default();
-    let transaction = edit(&create(&store.location(), &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
+    let transaction =
+        edit(&create(&store.location(), &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
     // The first call looks at the previous commit, and the second creates this one.
     store.arm(1, Fault::After);
     assert_eq!(commit(transaction).await.unwrap().version(), Version(1));
@@ -167,7 +192,8 @@ async fn a_commit_whose_answer_is_lost_is_recognised() {
 #[tokio::test]
 async fn a_commit_that_is_known_to_be_made_is_no_error() {
     let store = FaultyStore::default();
-    let transaction = edit(&create(&store.location(), &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
+    let transaction =
+        edit(&create(&store.location(), &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
     // The third call looks at the previous commit again.
     store.arm(2, Fault::Fatal);
     assert_eq!(commit(transaction).await.unwrap().version(), Version(1));
@@ -177,9 +203,13 @@ async fn a_commit_that_is_known_to_be_made_is_no_error() {
 #[tokio::test]
 async fn a_commit_that_may_have_been_made_says_so() {
     let store = FaultyStore::default();
-    let transaction = edit(&create(&store.location(), &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
+    let transaction =
+        edit(&create(&store.location(), &[], &[]).await, |_| false, &[(1, 1)]).await.unwrap();
     store.arm(1, Fault::Fatal);
-    assert!(matches!(commit(transaction).await, Err(Error::CommitUnconfirmed { version: Version(1), .. })));
+    assert!(matches!(
+        commit(transaction).await,
+        Err(Error::CommitUnconfirmed { version: Version(1), .. })
+    ));
     store.disarm();
     assert_eq!(rows(&open(&store.location()).await.files()).await, [(1, 1)]);
 }

@@ -29,7 +29,10 @@ fn protocol(features: &[&str]) -> Value {
 }
 
 fn start() -> Vec<Value> {
-    vec![protocol(&[]), metadata(&[field("k", json!("long")), field("v", json!("long"))], json!({}))]
+    vec![
+        protocol(&[]),
+        metadata(&[field("k", json!("long")), field("v", json!("long"))], json!({})),
+    ]
 }
 
 fn remove(path: &str, data_change: bool) -> Value {
@@ -51,7 +54,9 @@ async fn add(table: &Location, name: &str, batch: RecordBatch, data_change: bool
 
 async fn put_log(table: &Location, version: i64, suffix: &str, actions: &[Value]) {
     let name = format!("{version:020}.{suffix}");
-    assert!(table.join("_delta_log").create(&name, actions.iter().join("\n").into()).await.unwrap());
+    assert!(
+        table.join("_delta_log").create(&name, actions.iter().join("\n").into()).await.unwrap()
+    );
 }
 
 async fn with_log(table: &Location, commits: &[Vec<Value>]) -> Snapshot {
@@ -64,7 +69,10 @@ async fn with_log(table: &Location, commits: &[Vec<Value>]) -> Snapshot {
 #[tokio::test]
 async fn a_file_counts_twice_after_a_compaction_and_a_restore() {
     let table = in_memory();
-    let (a, b) = (add(&table, "a", batch(&[(1, 4)]), true).await, add(&table, "b", batch(&[(1, 5)]), true).await);
+    let (a, b) = (
+        add(&table, "a", batch(&[(1, 4)]), true).await,
+        add(&table, "b", batch(&[(1, 5)]), true).await,
+    );
     let merged = add(&table, "ab", batch(&[(1, 4), (1, 5)]), false).await;
     let commits = [
         [start(), vec![a.clone()]].concat(),
@@ -93,18 +101,28 @@ async fn a_change_feed_is_used_only_when_it_can_be_believed() {
         let table = in_memory();
         let kinds_column = Arc::new(StringArray::from(kinds.to_vec()));
         let count = kinds.len();
-        let feed =
-            batch_of([("k", longs(vec![0; count])), ("v", longs(0..count as i64)), ("_change_type", kinds_column)]);
+        let feed = batch_of([
+            ("k", longs(vec![0; count])),
+            ("v", longs(0..count as i64)),
+            ("_change_type", kinds_column),
+        ]);
         let update = vec![
             json!({"commitInfo": {"operation": "UPDATE", "engineInfo": writer, "operationMetrics": {"num_updated_rows": 1}}}),
             remove("old", true),
             add(&table, "new", batch(&new), true).await,
             json!({"cdc": add(&table, "feed", feed, false).await["add"]}),
         ];
-        let snapshot =
-            with_log(&table, &[[start(), vec![add(&table, "old", batch(&old), true).await]].concat(), update]).await;
+        let snapshot = with_log(
+            &table,
+            &[[start(), vec![add(&table, "old", batch(&old), true).await]].concat(), update],
+        )
+        .await;
         check_change(&snapshot, Version(0), &old, &new).await;
-        assert_eq!(rows(&snapshot.change_since(Version(0)).await.unwrap().added).await.len(), rows_read, "{writer}");
+        assert_eq!(
+            rows(&snapshot.change_since(Version(0)).await.unwrap().added).await.len(),
+            rows_read,
+            "{writer}"
+        );
 
         table.remove("feed").await.unwrap();
         check_change(&open(&table).await, Version(0), &old, &new).await;
@@ -116,9 +134,18 @@ async fn mapped_columns_follow_renames_widen_and_start_as_null() {
     let mapped = |name: &str, stored: &str, of: Value| json!({"name": name, "type": of, "nullable": true, "metadata": {"delta.columnMapping.physicalName": stored}});
     let structure = |fields: &[Value]| json!({"type": "struct", "fields": fields});
     let ints = |value| Arc::new(Int32Array::from(vec![value])) as ArrayRef;
-    let inner = StructArray::from(vec![(Arc::new(Field::new("c4", ints(0).data_type().clone(), false)), ints(3))]);
+    let inner = StructArray::from(vec![(
+        Arc::new(Field::new("c4", ints(0).data_type().clone(), false)),
+        ints(3),
+    )]);
     let table = in_memory();
-    let file = add(&table, "a", batch_of([("c1", ints(1)), ("c2", ints(2)), ("c3", Arc::new(inner))]), true).await;
+    let file = add(
+        &table,
+        "a",
+        batch_of([("c1", ints(1)), ("c2", ints(2)), ("c3", Arc::new(inner))]),
+        true,
+    )
+    .await;
     let by_name = json!({"delta.columnMapping.mode": "name"});
     let old = [
         mapped("a", "c1", json!("integer")),
@@ -128,13 +155,21 @@ async fn mapped_columns_follow_renames_widen_and_start_as_null() {
     let new = [
         mapped("b", "c1", json!("decimal(12,2)")),
         mapped("a", "c2", json!("double")),
-        mapped("s", "c3", structure(&[mapped("x", "c5", json!("date")), mapped("y", "c4", json!("long"))])),
+        mapped(
+            "s",
+            "c3",
+            structure(&[mapped("x", "c5", json!("date")), mapped("y", "c4", json!("long"))]),
+        ),
         mapped("c1", "c6", json!("string")),
     ];
-    let first = vec![protocol(&["columnMapping", "typeWidening"]), metadata(&old, by_name.clone()), file];
+    let first =
+        vec![protocol(&["columnMapping", "typeWidening"]), metadata(&old, by_name.clone()), file];
     let snapshot = with_log(&table, &[first, vec![metadata(&new, by_name)]]).await;
 
-    assert_eq!(read_texts(&snapshot.files(), &["a", "b", "s", "c1"]).await, ["2.0|1.00|{x: , y: 3}|NULL"]);
+    assert_eq!(
+        read_texts(&snapshot.files(), &["a", "b", "s", "c1"]).await,
+        ["2.0|1.00|{x: , y: 3}|NULL"]
+    );
     let before = snapshot.at(Version(0)).await.unwrap();
     assert_eq!(snapshot.column_identity("a"), before.column_identity("b"));
     assert_ne!(snapshot.column_identity("s"), before.column_identity("s"));
@@ -143,25 +178,46 @@ async fn mapped_columns_follow_renames_widen_and_start_as_null() {
 
 #[tokio::test]
 async fn rounded_and_truncated_statistics_rule_out_nothing_that_is_there() {
-    let text = |last: &str| Arc::new(StringViewArray::from(vec![format!("zzzz{last}")])) as ArrayRef;
-    let decimal =
-        Decimal128Array::from(vec![12_345_678_901_234_567_890_120_123_456_789]).with_precision_and_scale(38, 10);
+    let text =
+        |last: &str| Arc::new(StringViewArray::from(vec![format!("zzzz{last}")])) as ArrayRef;
+    let decimal = Decimal128Array::from(vec![12_345_678_901_234_567_890_120_123_456_789])
+        .with_precision_and_scale(38, 10);
     let time = TimestampMicrosecondArray::from(vec![1_717_279_200_000_999]).with_timezone("UTC");
     for (of, value, min, max) in [
         ("string", text("a"), json!("zzzz"), json!("zzzz")),
         ("string", text("😀"), json!("zzzz"), json!("zzzz\u{FFFD}")),
-        ("decimal(38,10)", Arc::new(decimal.unwrap()), json!(1.234567890123457e21), json!(1.2345678901234565e21)),
-        ("timestamp", Arc::new(time), json!("2024-06-01T22:00:00.000Z"), json!("2024-06-01T17:00:00.000-05:00")),
+        (
+            "decimal(38,10)",
+            Arc::new(decimal.unwrap()),
+            json!(1.234567890123457e21),
+            json!(1.2345678901234565e21),
+        ),
+        (
+            "timestamp",
+            Arc::new(time),
+            json!("2024-06-01T22:00:00.000Z"),
+            json!("2024-06-01T17:00:00.000-05:00"),
+        ),
         ("long", longs([5]), json!(null), json!("many")),
     ] {
         let table = in_memory();
         let mut file = add(&table, "a", batch_of([("c", value.clone())]), true).await;
         file["add"]["stats"] =
-            json!({"numRecords": 1, "minValues": {"c": min}, "maxValues": {"c": max}}).to_string().into();
-        let snapshot =
-            with_log(&table, &[vec![protocol(&[]), metadata(&[field("c", json!(of))], json!({})), file]]).await;
-        let keys = Arc::new(KeySet::new(std::slice::from_ref(&value), value.data_type(), false).unwrap());
-        assert_eq!(snapshot.files().prune(&Predicate::Keys { column: "c".into(), keys }).len(), 1, "{of}");
+            json!({"numRecords": 1, "minValues": {"c": min}, "maxValues": {"c": max}})
+                .to_string()
+                .into();
+        let snapshot = with_log(
+            &table,
+            &[vec![protocol(&[]), metadata(&[field("c", json!(of))], json!({})), file]],
+        )
+        .await;
+        let keys =
+            Arc::new(KeySet::new(std::slice::from_ref(&value), value.data_type(), false).unwrap());
+        assert_eq!(
+            snapshot.files().prune(&Predicate::Keys { column: "c".into(), keys }).len(),
+            1,
+            "{of}"
+        );
     }
 }
 
@@ -180,8 +236,11 @@ async fn partition_values_are_read_in_the_forms_that_spark_writes() {
         let mut file = add(&table, "a b%", batch(&[(1, 1)]), true).await;
         file["add"]["path"] = json!("memory://store/t/a%20b%25");
         file["add"]["partitionValues"] = json!({"p": text});
-        let snapshot =
-            with_log(&table, &[vec![protocol(&[]), metadata(&[field("p", json!(of))], json!({})), file]]).await;
+        let snapshot = with_log(
+            &table,
+            &[vec![protocol(&[]), metadata(&[field("p", json!(of))], json!({})), file]],
+        )
+        .await;
         assert_eq!(read_texts(&snapshot.files(), &["p"]).await, [expected]);
     }
 }
@@ -189,20 +248,31 @@ async fn partition_values_are_read_in_the_forms_that_spark_writes() {
 #[tokio::test]
 async fn checkpoints_with_sidecars_or_several_parts_are_read_if_they_are_whole() {
     let as_parquet = |action: &Value| {
-        let schema = arrow::json::reader::infer_json_schema_from_iterator([Ok(action)].into_iter()).unwrap();
-        let reader = arrow::json::ReaderBuilder::new(Arc::new(schema)).build(std::io::Cursor::new(action.to_string()));
+        let schema =
+            arrow::json::reader::infer_json_schema_from_iterator([Ok(action)].into_iter()).unwrap();
+        let reader = arrow::json::ReaderBuilder::new(Arc::new(schema))
+            .build(std::io::Cursor::new(action.to_string()));
         reader.unwrap().next().unwrap().unwrap()
     };
     let table = in_memory();
     let log = table.join("_delta_log");
     let mut file = add(&table, "a", batch(&[(1, 1)]), false).await;
-    file["add"]["stats_parsed"] = json!({"numRecords": 1, "minValues": {"k": 1}, "maxValues": {"k": 1}});
+    file["add"]["stats_parsed"] =
+        json!({"numRecords": 1, "minValues": {"k": 1}, "maxValues": {"k": 1}});
     put_parquet(&log.join("_sidecars"), "side.parquet", &as_parquet(&file)).await;
-    let top =
-        [start(), vec![json!({"checkpointMetadata": {"version": 5}}), json!({"sidecar": {"path": "side.parquet"}})]];
+    let top = [
+        start(),
+        vec![
+            json!({"checkpointMetadata": {"version": 5}}),
+            json!({"sidecar": {"path": "side.parquet"}}),
+        ],
+    ];
     put_log(&table, 5, "checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json", &top.concat()).await;
     put_log(&table, 6, "json", &[add(&table, "b", batch(&[(2, 2)]), true).await]).await;
-    assert_eq!(open(&table).await.at(Version(5)).await.unwrap().files().range("k"), Some((1.0, 1.0)));
+    assert_eq!(
+        open(&table).await.at(Version(5)).await.unwrap().files().range("k"),
+        Some((1.0, 1.0))
+    );
 
     let mut described = start().remove(1);
     described["metaData"]["configuration"] = json!({"from": "the parts"});
@@ -212,7 +282,8 @@ async fn checkpoints_with_sidecars_or_several_parts_are_read_if_they_are_whole()
         put_parquet(&log, &name(part), &as_parquet(action)).await;
     }
     assert!(open(&table).await.properties().is_empty());
-    put_parquet(&log, &name(4), &as_parquet(&add(&table, "b", batch(&[(2, 2)]), false).await)).await;
+    put_parquet(&log, &name(4), &as_parquet(&add(&table, "b", batch(&[(2, 2)]), false).await))
+        .await;
     let snapshot = open(&table).await;
     assert_eq!(snapshot.properties()["from"], "the parts");
     assert_eq!(rows(&snapshot.files()).await, [(1, 1), (2, 2)]);
@@ -225,7 +296,11 @@ async fn what_cannot_be_read_is_refused_by_name() {
         put_log(&table, version, "json", actions).await;
         TableHandle::at(&table).open().await.unwrap_err().to_string()
     };
-    assert!(refusal(0, &[protocol(&["catalogManaged"]), start().remove(1)]).await.contains("`catalogManaged`"));
+    assert!(
+        refusal(0, &[protocol(&["catalogManaged"]), start().remove(1)])
+            .await
+            .contains("`catalogManaged`")
+    );
     let variant = metadata(&[field("payload", json!("variant"))], json!({}));
     assert!(refusal(0, &[protocol(&["variantType"]), variant]).await.contains("column `payload`"));
     assert!(refusal(0, &[json!({"add": 1})]).await.contains("00000000000000000000.json"));

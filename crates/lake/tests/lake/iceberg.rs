@@ -1,12 +1,15 @@
 //! An Iceberg table that Spark wrote, beside the rows that Spark read from each snapshot.
 //!
-//! Its history is `evolving` in `tests/interop/histories.py`, and `make_fixture.py` there writes it.
+//! Its history is `evolving` in `tests/interop/histories.py`, and `make_fixture.py` there writes
+//! it.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use atoll_lake::{Error, Files, KeySet, Location, Predicate, Snapshot, TableHandle, Transaction, Version};
+use atoll_lake::{
+    Error, Files, KeySet, Location, Predicate, Snapshot, TableHandle, Transaction, Version,
+};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -33,14 +36,23 @@ async fn check_change(table: &Snapshot, (since, old): &(Version, Vec<String>), n
     let change = table.change_since(*since).await.unwrap();
     assert_eq!(&rows(&change.before).await, old, "before, from {since} to {table:?}");
     let sum = |a: &[String], b: Vec<String>| a.iter().cloned().chain(b).sorted().collect_vec();
-    assert_eq!(sum(old, rows(&change.added).await), sum(new, rows(&change.removed).await), "from {since} to {table:?}");
+    assert_eq!(
+        sum(old, rows(&change.added).await),
+        sum(new, rows(&change.removed).await),
+        "from {since} to {table:?}"
+    );
 }
 
 /// A copy of the table on an object store, with its metadata edited.
 async fn edited(edit: impl Fn(&mut Value)) -> Location {
     let copy = in_memory();
     for file in fixture().files().await.unwrap() {
-        let mut content = file.location.get_ranges(std::slice::from_ref(&(0..file.size))).await.unwrap().remove(0);
+        let mut content = file
+            .location
+            .get_ranges(std::slice::from_ref(&(0..file.size)))
+            .await
+            .unwrap()
+            .remove(0);
         if file.path.ends_with(".metadata.json") {
             let mut metadata = serde_json::from_slice(&content).unwrap();
             edit(&mut metadata);
@@ -48,7 +60,11 @@ async fn edited(edit: impl Fn(&mut Value)) -> Location {
         }
         let mut names = file.path.split('/');
         let name = names.next_back().unwrap();
-        names.fold(copy.clone(), |folder, name| folder.join(name)).create(name, content).await.unwrap();
+        names
+            .fold(copy.clone(), |folder, name| folder.join(name))
+            .create(name, content)
+            .await
+            .unwrap();
     }
     copy
 }
@@ -69,8 +85,9 @@ async fn every_snapshot_and_every_change_between_two_agree_with_spark() {
 #[tokio::test]
 async fn deletes_yield_only_their_rows_and_a_compaction_nothing() {
     let (table, snapshots) = (open(&fixture()).await, snapshots());
-    let step =
-        async |to: usize| table.at(snapshots[to].0).await.unwrap().change_since(snapshots[to - 1].0).await.unwrap();
+    let step = async |to: usize| {
+        table.at(snapshots[to].0).await.unwrap().change_since(snapshots[to - 1].0).await.unwrap()
+    };
     let by_equality = step(4).await;
     assert!(by_equality.added.is_empty());
     assert_eq!(read_texts(&by_equality.removed, &["id"]).await, ["53", "7", "8"]);
@@ -95,22 +112,36 @@ async fn old_files_are_read_and_pruned_with_the_current_schema() {
 #[tokio::test]
 async fn an_expired_snapshot_is_unavailable_unless_only_rows_were_added_next() {
     let snapshots = snapshots();
-    let expire =
-        |count: usize| move |metadata: &mut Value| drop(metadata["snapshots"].as_array_mut().unwrap().drain(..count));
+    let expire = |count: usize| {
+        move |metadata: &mut Value| {
+            drop(metadata["snapshots"].as_array_mut().unwrap().drain(..count))
+        }
+    };
     let table = open(&edited(expire(1)).await).await;
     check_change(&table, &snapshots[1], &rows(&table.files()).await).await;
-    let expires = table.at(snapshots[2].0).await.unwrap().committed_at().map(|time| time + chrono::TimeDelta::days(5));
+    let expires = table
+        .at(snapshots[2].0)
+        .await
+        .unwrap()
+        .committed_at()
+        .map(|time| time + chrono::TimeDelta::days(5));
     assert_eq!(table.backlog(snapshots[1].0).await.unwrap().expires, expires);
 
     let table = open(&edited(expire(2)).await).await;
-    assert!(matches!(table.change_since(snapshots[2].0).await, Err(Error::HistoryUnavailable { .. })));
+    assert!(matches!(
+        table.change_since(snapshots[2].0).await,
+        Err(Error::HistoryUnavailable { .. })
+    ));
 }
 
 #[tokio::test]
 async fn what_cannot_be_read_is_refused_by_name() {
-    let refusal = async |table: &Location| TableHandle::at(table).open().await.unwrap_err().to_string();
+    let refusal =
+        async |table: &Location| TableHandle::at(table).open().await.unwrap_err().to_string();
     assert!(
-        refusal(&edited(|metadata| metadata["format-version"] = json!(4)).await).await.contains("format version 4")
+        refusal(&edited(|metadata| metadata["format-version"] = json!(4)).await)
+            .await
+            .contains("format version 4")
     );
 
     let table = edited(|_| {}).await;

@@ -18,7 +18,10 @@ async fn a_disk_and_a_store_behave_alike() {
         assert_eq!(folder.children().await.unwrap(), ["inner", "x"]);
         assert_eq!(root.children().await.unwrap(), ["a b%"]);
         let files = folder.files().await.unwrap();
-        assert_eq!(files.iter().map(|file| (&*file.path, file.size)).collect::<Vec<_>>(), [("inner/y", 0), ("x", 5)]);
+        assert_eq!(
+            files.iter().map(|file| (&*file.path, file.size)).collect::<Vec<_>>(),
+            [("inner/y", 0), ("x", 5)]
+        );
         assert_eq!(files[1].location.files().await.unwrap()[0].location, folder.join("x"));
         assert!(folder.join("nothing").files().await.unwrap().is_empty());
 
@@ -46,7 +49,9 @@ async fn a_name_cannot_leave_its_folder() {
 #[test]
 fn paths_and_file_urls_name_the_same_folder() {
     let parse = |text| Location::parse(text, Path::new("/project")).unwrap();
-    for text in ["./my lake/", "/project/my lake", "file:///project/my%20lake", "file:/project/my%20lake"] {
+    for text in
+        ["./my lake/", "/project/my lake", "file:///project/my%20lake", "file:/project/my%20lake"]
+    {
         assert_eq!(parse(text), parse("my lake"));
     }
 }
@@ -57,5 +62,7 @@ fn a_url_with_a_secret_is_refused_and_not_repeated() {
         let message = Location::parse(text, Path::new("/")).unwrap_err().to_string();
         assert!(message.contains("environment") && !message.contains("hunter2"), "{message}");
     }
-    assert!(Location::parse("ftp://host/t", Path::new("/")).unwrap_err().to_string().contains("`ftp`"));
+    assert!(
+        Location::parse("ftp://host/t", Path::new("/")).unwrap_err().to_string().contains("`ftp`")
+    );
 }

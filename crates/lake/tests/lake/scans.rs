@@ -29,7 +29,10 @@ impl RowFilter for Multiples {
     fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError> {
         self.seen.fetch_add(batch.num_rows(), Ordering::Relaxed);
         let values = batch.column(0).as_primitive::<Int64Type>().values();
-        Ok(BooleanArray::new(vec![true; values.len()].into(), Some(values.iter().map(|v| v % self.of == 0).collect())))
+        Ok(BooleanArray::new(
+            vec![true; values.len()].into(),
+            Some(values.iter().map(|v| v % self.of == 0).collect()),
+        ))
     }
 }
 
@@ -48,7 +51,8 @@ async fn filters_apply_in_order_and_never_see_a_deleted_row() {
     let (_folder, disk) = on_disk();
     let all = (0..140_000).map(|k| (k, scatter(k))).collect_vec();
     for location in [disk, in_memory()] {
-        let table = change(&create(&location, &all, VECTORS).await, |(k, _)| k % 11 == 0, &[]).await;
+        let table =
+            change(&create(&location, &all, VECTORS).await, |(k, _)| k % 11 == 0, &[]).await;
         for (first, second) in [(1, 1), (2, 3), (1, 500), (1000, 2), (2_000_000, 1)] {
             let filters = [multiples("v", first), multiples("k", second), multiples("v", 2)];
             let scan = Scan {
@@ -58,9 +62,13 @@ async fn filters_apply_in_order_and_never_see_a_deleted_row() {
             };
             let batches = read(&table.files(), scan).await.unwrap();
 
-            let after_first = all.iter().filter(|(k, v)| k % 11 != 0 && v % first == 0).copied().collect_vec();
+            let after_first =
+                all.iter().filter(|(k, v)| k % 11 != 0 && v % first == 0).copied().collect_vec();
             assert_eq!(filters[1].seen.load(Ordering::Relaxed), after_first.len());
-            let expected = after_first.into_iter().filter(|(k, v)| k % second == 0 && v % 2 == 0).collect_vec();
+            let expected = after_first
+                .into_iter()
+                .filter(|(k, v)| k % second == 0 && v % 2 == 0)
+                .collect_vec();
             assert_eq!(batches.iter().flat_map(rows_of).collect_vec(), expected);
             assert!(batches.iter().all(|batch| (1..=8192).contains(&batch.num_rows())));
         }
@@ -79,9 +87,19 @@ async fn a_set_of_keys_skips_files_row_groups_and_pages() {
 
         let metrics = Arc::new(Metrics::default());
         let predicate = keys(&[5, 100_000, 400_000]);
-        let scan = Scan { columns: names(&["k", "v"]), predicate, metrics: metrics.clone(), ..Scan::default() };
-        let found = read(&table.files(), scan).await.unwrap().iter().flat_map(rows_of).collect_vec();
-        assert!([(5, scatter(5)), (100_000, scatter(100_000)), (400_000, 0)].iter().all(|row| found.contains(row)));
+        let scan = Scan {
+            columns: names(&["k", "v"]),
+            predicate,
+            metrics: metrics.clone(),
+            ..Scan::default()
+        };
+        let found =
+            read(&table.files(), scan).await.unwrap().iter().flat_map(rows_of).collect_vec();
+        assert!(
+            [(5, scatter(5)), (100_000, scatter(100_000)), (400_000, 0)]
+                .iter()
+                .all(|row| found.contains(row))
+        );
         assert_eq!((metrics.files_read(), metrics.rows_scanned()), (2, 2 * 8192 + 1));
         assert!(metrics.bytes_read() < table.files().bytes() / 2);
     }
@@ -113,9 +131,16 @@ async fn ranges_and_null_tests_prune_at_their_very_edges() {
 #[tokio::test]
 async fn a_filter_may_name_a_partition_column_and_the_output_may_be_empty() {
     let layout = Layout { partition_by: names(&["k"]), ..Layout::default() };
-    let table = create_with(&in_memory(), batch(&[(1, 1), (2, 2), (2, 3)]), layout, &[]).await.unwrap();
-    let batches = read(&table.files(), Scan { filters: vec![multiples("k", 2)], ..Scan::default() }).await.unwrap();
-    assert_eq!(batches.iter().map(|batch| (batch.num_columns(), batch.num_rows())).collect_vec(), [(0, 2)]);
+    let table =
+        create_with(&in_memory(), batch(&[(1, 1), (2, 2), (2, 3)]), layout, &[]).await.unwrap();
+    let batches =
+        read(&table.files(), Scan { filters: vec![multiples("k", 2)], ..Scan::default() })
+            .await
+            .unwrap();
+    assert_eq!(
+        batches.iter().map(|batch| (batch.num_columns(), batch.num_rows())).collect_vec(),
+        [(0, 2)]
+    );
 }
 
 #[tokio::test]
@@ -123,7 +148,8 @@ async fn a_few_survivors_do_not_keep_whole_pages_alive() {
     let texts = StringViewArray::from_iter_values((0..20_000).map(|k| format!("{k:0100}")));
     let batch = batch_of([("k", longs(0..20_000)), ("text", Arc::new(texts))]);
     let table = create_with(&in_memory(), batch, Layout::default(), &[]).await.unwrap();
-    let scan = Scan { columns: names(&["text"]), filters: vec![multiples("k", 1000)], ..Scan::default() };
+    let scan =
+        Scan { columns: names(&["text"]), filters: vec![multiples("k", 1000)], ..Scan::default() };
     let batches = read(&table.files(), scan).await.unwrap();
     assert_eq!(batches[0].num_rows(), 20);
     assert!(batches[0].get_array_memory_size() < 10_000);

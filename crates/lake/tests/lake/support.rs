@@ -7,7 +7,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::{Int64Type, UInt64Type};
 use arrow::util::display::array_value_to_string;
-use atoll_lake::{Definition, Files, Layout, Location, Result, Scan, Snapshot, Split, TableHandle, Transaction};
+use atoll_lake::{
+    Definition, Files, Layout, Location, Result, Scan, Snapshot, Split, TableHandle, Transaction,
+};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
@@ -33,7 +35,8 @@ pub(crate) fn names(names: &[&str]) -> Vec<String> {
 }
 
 pub(crate) fn batch_of<const N: usize>(columns: [(&str, ArrayRef); N]) -> RecordBatch {
-    RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true))).unwrap()
+    RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))
+        .unwrap()
 }
 
 pub(crate) fn longs(values: impl IntoIterator<Item = i64>) -> ArrayRef {
@@ -41,14 +44,21 @@ pub(crate) fn longs(values: impl IntoIterator<Item = i64>) -> ArrayRef {
 }
 
 pub(crate) fn batch(rows: &[Row]) -> RecordBatch {
-    batch_of([("k", longs(rows.iter().map(|row| row.0))), ("v", longs(rows.iter().map(|row| row.1)))])
+    batch_of([
+        ("k", longs(rows.iter().map(|row| row.0))),
+        ("v", longs(rows.iter().map(|row| row.1))),
+    ])
 }
 
 pub(crate) fn streams(batch: RecordBatch) -> Vec<BoxStream<'static, Result<RecordBatch>>> {
     vec![stream::iter([Ok(batch)]).boxed()]
 }
 
-pub(crate) fn definition(batch: &RecordBatch, layout: Layout, properties: &[(&str, &str)]) -> Definition {
+pub(crate) fn definition(
+    batch: &RecordBatch,
+    layout: Layout,
+    properties: &[(&str, &str)],
+) -> Definition {
     let properties = properties.iter().map(|&(key, value)| (key.into(), value.into())).collect();
     Definition { schema: batch.schema(), layout, properties }
 }
@@ -63,21 +73,37 @@ pub(crate) async fn create_with(
     layout: Layout,
     properties: &[(&str, &str)],
 ) -> Result<Snapshot> {
-    let mut transaction = TableHandle::at(location).replace(None, definition(&batch, layout, properties))?;
+    let mut transaction =
+        TableHandle::at(location).replace(None, definition(&batch, layout, properties))?;
     transaction.write(streams(batch)).await?;
     commit(transaction).await
 }
 
-pub(crate) async fn create(location: &Location, rows: &[Row], properties: &[(&str, &str)]) -> Snapshot {
+pub(crate) async fn create(
+    location: &Location,
+    rows: &[Row],
+    properties: &[(&str, &str)],
+) -> Snapshot {
     create_with(location, batch(rows), Layout::default(), properties).await.unwrap()
 }
 
 /// A transaction that deletes the rows that are `doomed`, and adds `added`.
-pub(crate) async fn edit(table: &Snapshot, doomed: impl Fn(Row) -> bool, added: &[Row]) -> Result<Transaction> {
+pub(crate) async fn edit(
+    table: &Snapshot,
+    doomed: impl Fn(Row) -> bool,
+    added: &[Row],
+) -> Result<Transaction> {
     let mut positions = Vec::new();
-    for batch in read(&table.files(), Scan { columns: names(&["k", "v"]), positions: true, ..Scan::default() }).await? {
+    for batch in read(
+        &table.files(),
+        Scan { columns: names(&["k", "v"]), positions: true, ..Scan::default() },
+    )
+    .await?
+    {
         let all = batch.column(2).as_primitive::<UInt64Type>().values().iter();
-        positions.extend(all.zip(rows_of(&batch)).filter(|(_, row)| doomed(*row)).map(|(position, _)| *position));
+        positions.extend(
+            all.zip(rows_of(&batch)).filter(|(_, row)| doomed(*row)).map(|(position, _)| *position),
+        );
     }
     let mut transaction = Transaction::update(table)?;
     transaction.delete(positions, Arc::default()).await?;
@@ -85,7 +111,11 @@ pub(crate) async fn edit(table: &Snapshot, doomed: impl Fn(Row) -> bool, added: 
     Ok(transaction)
 }
 
-pub(crate) async fn change(table: &Snapshot, doomed: impl Fn(Row) -> bool, added: &[Row]) -> Snapshot {
+pub(crate) async fn change(
+    table: &Snapshot,
+    doomed: impl Fn(Row) -> bool,
+    added: &[Row],
+) -> Snapshot {
     commit(edit(table, doomed, added).await.unwrap()).await.unwrap()
 }
 
@@ -110,7 +140,8 @@ pub(crate) fn rows_of(batch: &RecordBatch) -> Vec<Row> {
 
 /// Sorted.
 pub(crate) async fn rows(files: &Files) -> Vec<Row> {
-    let batches = read(files, Scan { columns: names(&["k", "v"]), ..Scan::default() }).await.unwrap();
+    let batches =
+        read(files, Scan { columns: names(&["k", "v"]), ..Scan::default() }).await.unwrap();
     batches.iter().flat_map(rows_of).sorted().collect()
 }
 
@@ -119,8 +150,13 @@ pub(crate) fn texts(batches: &[RecordBatch]) -> Vec<String> {
     let cell = |array: &ArrayRef, row| {
         if array.is_null(row) { "NULL".into() } else { array_value_to_string(array, row).unwrap() }
     };
-    let line = |batch: &RecordBatch, row| batch.columns().iter().map(|array| cell(array, row)).join("|");
-    batches.iter().flat_map(|batch| (0..batch.num_rows()).map(|row| line(batch, row))).sorted().collect()
+    let line =
+        |batch: &RecordBatch, row| batch.columns().iter().map(|array| cell(array, row)).join("|");
+    batches
+        .iter()
+        .flat_map(|batch| (0..batch.num_rows()).map(|row| line(batch, row)))
+        .sorted()
+        .collect()
 }
 
 pub(crate) async fn read_texts(files: &Files, columns: &[&str]) -> Vec<String> {
@@ -129,6 +165,8 @@ pub(crate) async fn read_texts(files: &Files, columns: &[&str]) -> Vec<String> {
 
 /// The names in a folder that end in `suffix`.
 pub(crate) fn files_in(folder: &Path, suffix: &str) -> Vec<String> {
-    let names = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     names.filter(|name| name.ends_with(suffix)).sorted().collect()
 }

@@ -12,7 +12,11 @@ use crate::support::*;
 fn flat_columns() -> Vec<ArrayRef> {
     let long = |last: char| format!("{}{last}", "\u{10FFFF}z".repeat(100));
     let decimals = |values: [i128; 3], precision, scale| {
-        Arc::new(Decimal128Array::from(values.to_vec()).with_precision_and_scale(precision, scale).unwrap()) as ArrayRef
+        Arc::new(
+            Decimal128Array::from(values.to_vec())
+                .with_precision_and_scale(precision, scale)
+                .unwrap(),
+        ) as ArrayRef
     };
     let micros = vec![-1_000_001, 1_717_279_200_000_999, 253_402_300_799_999_999];
     vec![
@@ -38,9 +42,11 @@ async fn table_of(values: &ArrayRef, layout: Layout) -> (Snapshot, Vec<RecordBat
     let null = new_null_array(values.data_type(), 1);
     let all = arrow::compute::concat(&[values, &null]).unwrap();
     let whole = batch_of([("odd name(1)", all.clone()), ("n", longs(0..all.len() as i64))]);
-    let batches: Vec<_> = (0..all.len()).map(|row| whole.slice(row, 1)).chain([whole.clone()]).collect();
+    let batches: Vec<_> =
+        (0..all.len()).map(|row| whole.slice(row, 1)).chain([whole.clone()]).collect();
     let location = in_memory();
-    let mut transaction = TableHandle::at(&location).replace(None, definition(&whole, layout, &[])).unwrap();
+    let mut transaction =
+        TableHandle::at(&location).replace(None, definition(&whole, layout, &[])).unwrap();
     transaction.write(batches.iter().cloned().flat_map(streams).collect()).await.unwrap();
     commit(transaction).await.unwrap();
     (open(&location).await, batches)
@@ -49,13 +55,15 @@ async fn table_of(values: &ArrayRef, layout: Layout) -> (Snapshot, Vec<RecordBat
 async fn check(values: &ArrayRef, layout: Layout) {
     let (table, written) = table_of(values, layout).await;
     let (column, columns) = ("odd name(1)".to_owned(), names(&["odd name(1)", "n"]));
-    let batches = read(&table.files(), Scan { columns: columns.clone(), ..Scan::default() }).await.unwrap();
+    let batches =
+        read(&table.files(), Scan { columns: columns.clone(), ..Scan::default() }).await.unwrap();
     assert_eq!(batches[0].schema(), written[0].schema());
     assert_eq!(texts(&batches), texts(&written));
 
     for row in &written[..written.len() - 1] {
         let value = row.column(0).clone();
-        let keys = Arc::new(KeySet::new(std::slice::from_ref(&value), value.data_type(), true).unwrap());
+        let keys =
+            Arc::new(KeySet::new(std::slice::from_ref(&value), value.data_type(), true).unwrap());
         let mut tests = vec![Predicate::Keys { column: column.clone(), keys }];
         tests.push(match value.logical_null_count() {
             0 => Predicate::Range {
@@ -65,9 +73,16 @@ async fn check(values: &ArrayRef, layout: Layout) {
             },
             _ => Predicate::IsNull(column.clone()),
         });
-        let scan = Scan { columns: columns.clone(), predicate: Predicate::And(tests), ..Scan::default() };
-        let (found, wanted) = (texts(&read(&table.files(), scan).await.unwrap()), texts(std::slice::from_ref(row)));
-        assert_eq!(found.iter().filter(|text| **text == wanted[0]).count(), 2, "{wanted:?} of {}", values.data_type());
+        let scan =
+            Scan { columns: columns.clone(), predicate: Predicate::And(tests), ..Scan::default() };
+        let (found, wanted) =
+            (texts(&read(&table.files(), scan).await.unwrap()), texts(std::slice::from_ref(row)));
+        assert_eq!(
+            found.iter().filter(|text| **text == wanted[0]).count(),
+            2,
+            "{wanted:?} of {}",
+            values.data_type()
+        );
     }
 }
 
@@ -84,11 +99,22 @@ async fn nested_and_rare_types() {
     let text = |name| Field::new(name, DataType::Utf8View, true);
     let nested = Schema::new(vec![
         Field::new_list("list", Field::new_struct("element", vec![text("a b")], true), true),
-        Field::new_map("map", "key_value", text("key").with_nullable(false), text("value"), false, true),
+        Field::new_map(
+            "map",
+            "key_value",
+            text("key").with_nullable(false),
+            text("value"),
+            false,
+            true,
+        ),
     ]);
     let json = r#"{"list": [{"a b": "x"}, null, {}], "map": {"k": "v", "none": null}} {"list": [], "map": {}}"#;
-    let nested =
-        arrow::json::ReaderBuilder::new(Arc::new(nested)).build(json.as_bytes()).unwrap().next().unwrap().unwrap();
+    let nested = arrow::json::ReaderBuilder::new(Arc::new(nested))
+        .build(json.as_bytes())
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap();
     let rare: [ArrayRef; 4] = [
         Arc::new(BinaryArray::from(vec![&[0xFF; 100][..], &[], &[0]])),
         Arc::new(IntervalYearMonthArray::from(vec![-13, 14])),
@@ -108,8 +134,16 @@ async fn what_delta_cannot_hold_is_refused_by_name() {
     };
     let empty = batch_of([("city", Arc::new(StringViewArray::from(vec![""]))), ("n", longs([1]))]);
     assert!(refusal(empty, &["city"]).await.contains("`city` holds an empty string"));
-    assert!(refusal(batch_of([("n", longs([1])), ("N", longs([1]))]), &[]).await.contains("two columns are named `n`"));
-    assert!(refusal(batch_of([("u", Arc::new(UInt8Array::from(vec![1])))]), &[]).await.contains("column `u`"));
+    assert!(
+        refusal(batch_of([("n", longs([1])), ("N", longs([1]))]), &[])
+            .await
+            .contains("two columns are named `n`")
+    );
+    assert!(
+        refusal(batch_of([("u", Arc::new(UInt8Array::from(vec![1])))]), &[])
+            .await
+            .contains("column `u`")
+    );
     assert!(refusal(batch(&[(1, 1)]), &["k", "v"]).await.contains("at least one other column"));
     assert!(refusal(batch(&[(1, 1)]), &["nope"]).await.contains("`nope`"));
 }

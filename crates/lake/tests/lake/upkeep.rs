@@ -11,7 +11,11 @@ async fn a_private_table_stays_small_and_keeps_the_versions_asked_for() {
     let mut table = create(&location, &[], VECTORS).await;
     for k in 0..120 {
         let (old, old_rows) = (table.version(), rows(&table.files()).await);
-        table = change(&table, |(other, _)| other == k - 15, &[(k, 0), (k + 1000, 0)]).await.compact().await.unwrap();
+        table = change(&table, |(other, _)| other == k - 15, &[(k, 0), (k + 1000, 0)])
+            .await
+            .compact()
+            .await
+            .unwrap();
         table.checkpoint_and_vacuum(Retention::Since(old)).await.unwrap();
         if k % 7 == 0 {
             check_change(&open(&location).await, old, &old_rows, &rows(&table.files()).await).await;
@@ -20,13 +24,18 @@ async fn a_private_table_stays_small_and_keeps_the_versions_asked_for() {
         assert!(files_in(folder.path(), ".parquet").len() < 30);
         assert!(files_in(&folder.path().join("_delta_log"), "").len() < 30);
     }
-    assert!(matches!(open(&location).await.at(Version(5)).await, Err(Error::HistoryUnavailable { .. })));
+    assert!(matches!(
+        open(&location).await.at(Version(5)).await,
+        Err(Error::HistoryUnavailable { .. })
+    ));
 }
 
 #[tokio::test]
 async fn removed_files_and_commits_stay_as_long_as_the_table_asks() {
-    let at_once =
-        [("delta.deletedFileRetentionDuration", "interval 0 hours"), ("delta.logRetentionDuration", "0 days")];
+    let at_once = [
+        ("delta.deletedFileRetentionDuration", "interval 0 hours"),
+        ("delta.logRetentionDuration", "0 days"),
+    ];
     let nonsense = at_once.map(|(name, _)| (name, "a while"));
     for (properties, kept) in [(&[][..], 11), (&nonsense, 11), (&at_once, 1)] {
         let (folder, location) = on_disk();
@@ -67,7 +76,9 @@ async fn delta_rs_reads_our_checkpoints_and_we_read_its() {
     let (folder, location) = on_disk();
     let layout = Layout { partition_by: names(&["v"]), ..Layout::default() };
     let mut table =
-        create_with(&location, batch(&(0..100).map(|k| (k, k % 2)).collect_vec()), layout, VECTORS).await.unwrap();
+        create_with(&location, batch(&(0..100).map(|k| (k, k % 2)).collect_vec()), layout, VECTORS)
+            .await
+            .unwrap();
     let mut transaction = Transaction::update(&table).unwrap();
     transaction.set_transaction("app", 42);
     table = commit(transaction).await.unwrap();
@@ -76,9 +87,13 @@ async fn delta_rs_reads_our_checkpoints_and_we_read_its() {
         table.checkpoint_and_vacuum(Retention::Since(table.version())).await.unwrap();
     }
 
-    let theirs = deltalake::open_table(url::Url::from_directory_path(folder.path()).unwrap()).await.unwrap();
+    let theirs =
+        deltalake::open_table(url::Url::from_directory_path(folder.path()).unwrap()).await.unwrap();
     assert_eq!(theirs.get_file_uris().unwrap().count(), table.files().len());
-    assert_eq!(theirs.snapshot().unwrap().transaction_version(&*theirs.log_store(), "app").await.unwrap(), Some(42));
+    assert_eq!(
+        theirs.snapshot().unwrap().transaction_version(&*theirs.log_store(), "app").await.unwrap(),
+        Some(42)
+    );
 
     deltalake::checkpoints::create_checkpoint(&theirs, None).await.unwrap();
     let log = folder.path().join("_delta_log");
@@ -92,7 +107,8 @@ async fn delta_rs_reads_our_checkpoints_and_we_read_its() {
 #[tokio::test]
 async fn optimize_and_vacuum_act_at_once() {
     let (folder, location) = on_disk();
-    let table = append(&create(&location, &[(1, 1)], &[]).await, &[(2, 2)]).await.optimize().await.unwrap();
+    let table =
+        append(&create(&location, &[(1, 1)], &[]).await, &[(2, 2)]).await.optimize().await.unwrap();
     assert_eq!((table.files().len(), table.optimize().await.unwrap().version()), (1, Version(2)));
     assert!(table.vacuum(None, false).await.unwrap().is_empty());
     for (dry_run, left) in [(true, 3), (false, 1)] {

@@ -1,6 +1,7 @@
 //! Puts each node in a layer, and gives each edge a slot in every layer that it crosses.
 
-/// Past so many slots for edges, the longest edges get none, and are drawn across whatever lies between their ends.
+/// Past so many slots for edges, the longest edges get none, and are drawn across whatever lies
+/// between their ends.
 const MOST_BENDS: usize = 100_000;
 
 /// A slot is a node, or a place for an edge. The nodes come first.
@@ -13,7 +14,8 @@ pub(super) struct Layers {
     pub(super) below: Vec<Vec<usize>>,
     /// The slots of each edge, from the top down.
     pub(super) chains: Vec<Vec<usize>>,
-    /// The later steps work best from a tree's root, so a graph that narrows towards its end is held the other way up.
+    /// The later steps work best from a tree's root, so a graph that narrows towards its end is
+    /// held the other way up.
     pub(super) is_upside_down: bool,
 }
 
@@ -22,15 +24,19 @@ impl Layers {
         let mirrored: Vec<_> = edges.iter().map(|(from, to)| (*to, *from)).collect();
         let (upright, inverted) = (ranks(nodes, edges), ranks(nodes, &mirrored));
         let cost = |rank: &[usize]| {
-            let length: usize = edges.iter().map(|(from, to)| rank[*from].abs_diff(rank[*to])).sum();
+            let length: usize =
+                edges.iter().map(|(from, to)| rank[*from].abs_diff(rank[*to])).sum();
             let mut is_root = vec![true; nodes];
-            edges.iter().for_each(|(a, b)| is_root[if rank[*a] < rank[*b] { *b } else { *a }] = false);
+            edges
+                .iter()
+                .for_each(|(a, b)| is_root[if rank[*a] < rank[*b] { *b } else { *a }] = false);
             (length, is_root.into_iter().filter(|is_root| *is_root).count())
         };
         let is_upside_down = cost(&inverted) < cost(&upright);
         let mut rank = if is_upside_down { inverted } else { upright };
 
-        let longest = longest_bent(edges.iter().map(|(from, to)| rank[*from].abs_diff(rank[*to])).collect());
+        let longest =
+            longest_bent(edges.iter().map(|(from, to)| rank[*from].abs_diff(rank[*to])).collect());
         let mut chains = Vec::new();
         for &(from, to) in edges {
             let (top, bottom) = if rank[from] < rank[to] { (from, to) } else { (to, from) };
@@ -38,10 +44,16 @@ impl Layers {
             if rank[bottom] - rank[top] <= longest {
                 rank.extend(rank[top] + 1..rank[bottom]);
             }
-            chains.push([top].into_iter().chain(first_bend..rank.len()).chain([bottom]).collect::<Vec<_>>());
+            chains.push(
+                [top].into_iter().chain(first_bend..rank.len()).chain([bottom]).collect::<Vec<_>>(),
+            );
         }
         let (mut above, mut below) = (vec![Vec::new(); rank.len()], vec![Vec::new(); rank.len()]);
-        for link in chains.iter().flat_map(|chain| chain.windows(2)).filter(|link| rank[link[0]] + 1 == rank[link[1]]) {
+        for link in chains
+            .iter()
+            .flat_map(|chain| chain.windows(2))
+            .filter(|link| rank[link[0]] + 1 == rank[link[1]])
+        {
             below[link[0]].push(link[1]);
             above[link[1]].push(link[0]);
         }
@@ -72,7 +84,11 @@ fn longest_bent(mut lengths: Vec<usize>) -> usize {
 }
 
 /// Reports each node that the roots lead to, after all that it leads to.
-fn depth_first(next: &[Vec<usize>], roots: impl Iterator<Item = usize>, mut leave: impl FnMut(usize)) {
+fn depth_first(
+    next: &[Vec<usize>],
+    roots: impl Iterator<Item = usize>,
+    mut leave: impl FnMut(usize),
+) {
     let mut seen = vec![false; next.len()];
     for root in roots {
         if std::mem::replace(&mut seen[root], true) {

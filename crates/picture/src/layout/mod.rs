@@ -1,7 +1,9 @@
-//! Layered layout, after Sugiyama: nodes go into layers, each layer is ordered, and then its nodes are spaced.
+//! Layered layout, after Sugiyama: nodes go into layers, each layer is ordered, and then its nodes
+//! are spaced.
 //!
-//! The layout crates that were tried recurse as deeply as the graph, iterate without a bound, and shuffle the branches
-//! of a tree. Here nothing recurses, and each step is a fixed number of passes.
+//! The layout crates that were tried recurse as deeply as the graph, iterate without a bound, and
+//! shuffle the branches of a tree. Here nothing recurses, and each step is a fixed number of
+//! passes.
 
 mod layers;
 mod order;
@@ -30,7 +32,8 @@ const PORT_SPACING: f64 = 18.0;
 /// The straight end of an edge, which holds its arrowhead.
 const APPROACH: f64 = 7.0;
 
-/// Edges point down, but for those that close a cycle. `gap` is the room between nodes, and between layers.
+/// Edges point down, but for those that close a cycle. `gap` is the room between nodes, and between
+/// layers.
 pub(crate) fn lay_out(sizes: &[Size], edges: &[(usize, usize)], gap: Size) -> Layout {
     let mut layers = Layers::new(sizes.len(), edges);
     order::untangle(&mut layers);
@@ -41,12 +44,15 @@ pub(crate) fn lay_out(sizes: &[Size], edges: &[(usize, usize)], gap: Size) -> La
         layers.flip();
     }
 
-    // The top and the bottom of each layer. Edges that run far sideways get more room to part from each other.
+    // The top and the bottom of each layer. Edges that run far sideways get more room to part from
+    // each other.
     let (mut bands, mut top) = (Vec::new(), 0.0);
     for row in &layers.rows {
         let bottom = top + row.iter().map(|slot| size_of(*slot).y).fold(0.0, f64::max);
         let (centres, below) = (&centres, &layers.below);
-        let runs = row.iter().flat_map(|slot| below[*slot].iter().map(|next| (centres[*slot] - centres[*next]).abs()));
+        let runs = row.iter().flat_map(|slot| {
+            below[*slot].iter().map(|next| (centres[*slot] - centres[*next]).abs())
+        });
         bands.push((top, bottom));
         top = bottom + (runs.fold(0.0, f64::max) / 8.0).clamp(gap.y, 3.0 * gap.y);
     }
@@ -56,12 +62,17 @@ pub(crate) fn lay_out(sizes: &[Size], edges: &[(usize, usize)], gap: Size) -> La
     };
     let corners: Vec<_> = (0..sizes.len()).map(corner).collect();
 
-    layers.above.iter_mut().for_each(|slots| slots.sort_by(|a, b| centres[*a].total_cmp(&centres[*b])));
+    layers
+        .above
+        .iter_mut()
+        .for_each(|slots| slots.sort_by(|a, b| centres[*a].total_cmp(&centres[*b])));
     let port = |node: usize, from: usize| {
         let arriving = &layers.above[node];
         let place = arriving.partition_point(|other| centres[*other] < centres[from]) as f64;
         let count = arriving.len().max(1) as f64;
-        centres[node] + (place.min(count - 1.0) - (count - 1.0) / 2.0) * PORT_SPACING.min(sizes[node].x / (count + 1.0))
+        centres[node]
+            + (place.min(count - 1.0) - (count - 1.0) / 2.0)
+                * PORT_SPACING.min(sizes[node].x / (count + 1.0))
     };
     let route = |(chain, (from, _)): (&Vec<usize>, &(usize, usize))| {
         let (first, between, last) = (chain[0], &chain[1..chain.len() - 1], chain[chain.len() - 1]);
@@ -74,13 +85,20 @@ pub(crate) fn lay_out(sizes: &[Size], edges: &[(usize, usize)], gap: Size) -> La
             route.extend([top, bottom].map(|y| Point { x: centres[*slot], y }));
         }
         let x = port(last, chain[chain.len() - 2]);
-        route.extend([bands[layers.rank[last]].0 - APPROACH, corners[last].y].map(|y| Point { x, y }));
+        route.extend(
+            [bands[layers.rank[last]].0 - APPROACH, corners[last].y].map(|y| Point { x, y }),
+        );
         if first != *from {
             route.reverse();
         }
         route
     };
     let routes = layers.chains.iter().zip(edges).map(route).collect();
-    let right = centres.iter().zip(&widths).map(|(centre, width)| centre + width / 2.0).fold(0.0, f64::max);
-    Layout { corners, routes, size: Size { x: right, y: bands.last().map_or(0.0, |(_, bottom)| *bottom) } }
+    let right =
+        centres.iter().zip(&widths).map(|(centre, width)| centre + width / 2.0).fold(0.0, f64::max);
+    Layout {
+        corners,
+        routes,
+        size: Size { x: right, y: bands.last().map_or(0.0, |(_, bottom)| *bottom) },
+    }
 }

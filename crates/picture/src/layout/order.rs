@@ -4,11 +4,13 @@ use super::layers::Layers;
 
 const SWEEPS: usize = 12;
 
-/// Sorts each layer by where its slots' neighbours are, downwards and upwards by turns, and keeps the best order seen.
-/// An order without crossings, as a tree has from the start, is left alone.
+/// Sorts each layer by where its slots' neighbours are, downwards and upwards by turns, and keeps
+/// the best order seen. An order without crossings, as a tree has from the start, is left alone.
 pub(super) fn untangle(layers: &mut Layers) {
     let mut place = vec![0; layers.rank.len()];
-    let number = |row: &[usize], place: &mut [usize]| row.iter().enumerate().for_each(|(at, slot)| place[*slot] = at);
+    let number = |row: &[usize], place: &mut [usize]| {
+        row.iter().enumerate().for_each(|(at, slot)| place[*slot] = at)
+    };
     let mut rows = layers.rows.clone();
     rows.iter().for_each(|row| number(row, &mut place));
     let mut fewest = crossings(&rows, &layers.below, &place);
@@ -33,11 +35,17 @@ pub(super) fn untangle(layers: &mut Layers) {
 /// A slot without neighbours keeps its place.
 fn sort(row: &mut [usize], neighbours: &[Vec<usize>], place: &[usize]) {
     let is_tied = |slot: usize| !neighbours[slot].is_empty();
-    let mean =
-        |slot: usize| neighbours[slot].iter().map(|n| place[*n] as f64).sum::<f64>() / neighbours[slot].len() as f64;
-    let mut moving: Vec<_> = row.iter().filter(|slot| is_tied(**slot)).map(|slot| (mean(*slot), *slot)).collect();
+    let mean = |slot: usize| {
+        neighbours[slot].iter().map(|n| place[*n] as f64).sum::<f64>()
+            / neighbours[slot].len() as f64
+    };
+    let mut moving: Vec<_> =
+        row.iter().filter(|slot| is_tied(**slot)).map(|slot| (mean(*slot), *slot)).collect();
     moving.sort_by(|a, b| a.0.total_cmp(&b.0));
-    row.iter_mut().filter(|slot| is_tied(**slot)).zip(moving).for_each(|(slot, (_, moved))| *slot = moved);
+    row.iter_mut()
+        .filter(|slot| is_tied(**slot))
+        .zip(moving)
+        .for_each(|(slot, (_, moved))| *slot = moved);
 }
 
 fn crossings(rows: &[Vec<usize>], below: &[Vec<usize>], place: &[usize]) -> usize {

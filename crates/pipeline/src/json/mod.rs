@@ -23,7 +23,9 @@ pub fn columns(schema: &Schema) -> Value {
 pub fn rows(batch: &RecordBatch) -> Result<Vec<Vec<Value>>, Problem> {
     let columns = batch.columns().iter().map(|column| values::of(column));
     let mut columns: Vec<_> = columns.try_collect().map_err(Problem::new)?;
-    Ok((0..batch.num_rows()).map(|row| columns.iter_mut().map(|column| column[row].take()).collect()).collect())
+    Ok((0..batch.num_rows())
+        .map(|row| columns.iter_mut().map(|column| column[row].take()).collect())
+        .collect())
 }
 
 impl Stopped {
@@ -52,8 +54,7 @@ impl Serialize for Finding<Explained> {
             Ok(explained) => explained,
             Err(how) => return how.json(&self.name).serialize(serializer),
         };
-        let mut entry =
-            json!({ "name": self.name, "status": "explained", "after": after, "incremental": true, "flows": flows });
+        let mut entry = json!({ "name": self.name, "status": "explained", "after": after, "incremental": true, "flows": flows });
         if let (Some(entry), Value::Object(fields)) = (entry.as_object_mut(), json!(maintenance)) {
             entry.extend(fields);
         }

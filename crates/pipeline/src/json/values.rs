@@ -12,7 +12,9 @@ pub(super) fn of(array: &dyn Array) -> Result<Vec<Value>, ArrowError> {
     let nulls = array.logical_nulls();
     let each = |value: &mut dyn FnMut(usize) -> Result<Value, ArrowError>| {
         let is_null = |row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
-        (0..array.len()).map(|row| if is_null(row) { Ok(Value::Null) } else { value(row) }).collect()
+        (0..array.len())
+            .map(|row| if is_null(row) { Ok(Value::Null) } else { value(row) })
+            .collect()
     };
     downcast_integer_array!(
         array => each(&mut |row| Ok(array.value(row).into())),

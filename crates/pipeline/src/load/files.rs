@@ -44,9 +44,13 @@ impl FileInput {
     /// Fails if there is neither a file nor an option to say what the columns are.
     pub(crate) fn require_columns(&self) -> Result<()> {
         if self.columns.data().is_empty() {
-            let failure =
-                Failure::new(format!("no file at `{}` has any rows, so its columns are unknown", self.landing.path));
-            return Err(failure.with_help("check the path, which is relative to the project, or give a `schema`"));
+            let failure = Failure::new(format!(
+                "no file at `{}` has any rows, so its columns are unknown",
+                self.landing.path
+            ));
+            return Err(failure.with_help(
+                "check the path, which is relative to the project, or give a `schema`",
+            ));
         }
         Ok(())
     }
@@ -54,20 +58,28 @@ impl FileInput {
     pub(crate) fn table(&self, feed: &Feed, with_metadata: bool) -> Table {
         let fields = self.columns.fields();
         let shown = &fields[..fields.len() - usize::from(!with_metadata)];
-        Table { name: feed.name.clone(), schema: Arc::new(Schema::new(shown.to_vec())), snapshot: None }
+        Table {
+            name: feed.name.clone(),
+            schema: Arc::new(Schema::new(shown.to_vec())),
+            snapshot: None,
+        }
     }
 
     pub(crate) fn scan_input(&self, runner: &Runner) -> ScanInput {
         let estimated_rows = self.files.iter().map(|file| file.size / BYTES_PER_ROW + 1).sum();
-        let (landing, files, columns) = (self.landing.clone(), self.files.clone(), self.columns.clone());
+        let (landing, files, columns) =
+            (self.landing.clone(), self.files.clone(), self.columns.clone());
         let (readings, error) = (self.readings.clone(), self.error.clone());
         let (threads, metrics) = (runner.options.threads.get(), runner.metrics.clone());
         let open = move |names: &[&str]| {
-            let streams = landing.read(&files, &columns, names, threads, &readings, &metrics).into_iter();
+            let streams =
+                landing.read(&files, &columns, names, threads, &readings, &metrics).into_iter();
             let noting_errors = streams.map(|batches| {
                 let first = error.clone();
                 batches
-                    .map_err(move |error| atoll_lake::Error::External(first.get_or_init(|| error).clone().into()))
+                    .map_err(move |error| {
+                        atoll_lake::Error::External(first.get_or_init(|| error).clone().into())
+                    })
                     .boxed()
             });
             noting_errors.collect()
@@ -79,7 +91,8 @@ impl FileInput {
     pub(super) fn supply_with_warning(&self, runner: &Runner) -> ScanInput {
         let scan_input = self.scan_input(runner);
         let ScanInput::Streams { estimated_rows, open } = scan_input else { return scan_input };
-        let (readings, observer, once) = (self.readings.clone(), runner.options.observer.clone(), Once::new());
+        let (readings, observer, once) =
+            (self.readings.clone(), runner.options.observer.clone(), Once::new());
         let warn = Arc::new(move || {
             if let Some(doubt) = readings.take().into_values().find_map(|reading| reading.doubt) {
                 once.call_once(|| observer.warned(&doubt.to_string()));

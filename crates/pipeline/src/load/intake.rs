@@ -55,7 +55,12 @@ pub(crate) struct Intake {
 }
 
 impl Loader<'_> {
-    pub(super) async fn intake(&self, index: usize, spec: &Spec<'_>, attempt: &mut Attempt) -> Result<Intake> {
+    pub(super) async fn intake(
+        &self,
+        index: usize,
+        spec: &Spec<'_>,
+        attempt: &mut Attempt,
+    ) -> Result<Intake> {
         let earlier = self.progress.flows.get(&spec.name);
         let (mut tables, mut next) = (self.tables.clone(), self.taken_by(spec).await?);
         let (mut scan_inputs, mut file_inputs) = (ScanInputs::new(), Vec::new());
@@ -64,19 +69,31 @@ impl Loader<'_> {
         for feed in &spec.reads.feeds {
             match &feed.kind {
                 // The view's own streams are among the flow's feeds.
-                FeedKind::Appended { table, skip_change_commits } if tables.project().is_streaming_view(table) => {
+                FeedKind::Appended { table, skip_change_commits }
+                    if tables.project().is_streaming_view(table) =>
+                {
                     tables.see_through(feed, table);
                     if *skip_change_commits {
-                        let error = SqlError::new(format!("`{table}` is a view, and has no commits of its own"));
-                        tables.refuse(feed, error.with_help("put SKIPCHANGECOMMITS on the STREAM in the view"));
+                        let error = SqlError::new(format!(
+                            "`{table}` is a view, and has no commits of its own"
+                        ));
+                        tables.refuse(
+                            feed,
+                            error.with_help("put SKIPCHANGECOMMITS on the STREAM in the view"),
+                        );
                     }
                 }
                 FeedKind::Appended { table, skip_change_commits } => {
                     tables.alias(feed, table);
-                    let Some(Ok(Table { snapshot: Some(source), .. })) = self.tables.get(table) else { continue };
+                    let Some(Ok(Table { snapshot: Some(source), .. })) = self.tables.get(table)
+                    else {
+                        continue;
+                    };
                     let key = table.key();
-                    let (taken, content) = (next.tables.get(&key), next.contents.get(&key).copied());
-                    let files = appended(table, source, taken, content, *skip_change_commits).await?;
+                    let (taken, content) =
+                        (next.tables.get(&key), next.contents.get(&key).copied());
+                    let files =
+                        appended(table, source, taken, content, *skip_change_commits).await?;
                     new_rows += files.rows();
                     let reached = (source.id().to_owned(), source.version());
                     if taken != Some(&reached) {
@@ -91,7 +108,13 @@ impl Loader<'_> {
                     let input = match self.is_mirror {
                         true => self.mirrored(files, new, &mut next).await?,
                         false => {
-                            FileInput::new(landing, new, next.columns(&files.path)?.as_ref(), attempt.depth).await?
+                            FileInput::new(
+                                landing,
+                                new,
+                                next.columns(&files.path)?.as_ref(),
+                                attempt.depth,
+                            )
+                            .await?
                         }
                     };
                     input.require_columns()?;
@@ -108,17 +131,29 @@ impl Loader<'_> {
             next.tables.insert(key, reached);
         }
         let new_files = file_inputs.iter().map(|input| input.files.len()).sum();
-        let query = plan::bind(spec.query, &tables, &spec.reads, |error| spec.problem(error)).map_err(|problem| {
-            // The column that it lacks may be further on in the files.
-            Failure { problem, remedy: (new_files > 0).then_some(Remedy::WholeFiles) }
-        })?;
-        let streams = spec.reads.feeds.iter().copied().filter(|feed| feed.is_stream()).collect::<Vec<_>>();
+        let query = plan::bind(spec.query, &tables, &spec.reads, |error| spec.problem(error))
+            .map_err(|problem| {
+                // The column that it lacks may be further on in the files.
+                Failure { problem, remedy: (new_files > 0).then_some(Remedy::WholeFiles) }
+            })?;
+        let streams =
+            spec.reads.feeds.iter().copied().filter(|feed| feed.is_stream()).collect::<Vec<_>>();
         if !spec.once {
             require_row_by_row(&query.rel, &streams).map_err(|error| spec.problem(error))?;
         }
         let inputs = tables.inputs(self.runner.options.now);
         let query = Query { order: Vec::new(), ..query };
-        Ok(Intake { index, query, is_due, new_files, new_rows, inputs, scan_inputs, file_inputs, next })
+        Ok(Intake {
+            index,
+            query,
+            is_due,
+            new_files,
+            new_rows,
+            inputs,
+            scan_inputs,
+            file_inputs,
+            next,
+        })
     }
 
     /// What a flow has taken, in terms of the paths that it reads now.
@@ -142,7 +177,12 @@ impl Loader<'_> {
     }
 
     /// The files that a flow has yet to take. None is opened.
-    async fn new_files(&self, taken: &Taken, landing: &Landing, attempt: &mut Attempt) -> Result<Vec<File>> {
+    async fn new_files(
+        &self,
+        taken: &Taken,
+        landing: &Landing,
+        attempt: &mut Attempt,
+    ) -> Result<Vec<File>> {
         let mut files = landing.list().await?;
         attempt.may_leave_out |= landing.options.ignores_corrupt_files();
         files.retain(|file| match taken.files.get(&file.path).filter(|_| !self.retakes) {
@@ -159,7 +199,10 @@ impl Loader<'_> {
     }
 
     /// How many files these flows have yet to take.
-    pub(crate) async fn waiting_files(&self, specs: &[Spec<'_>]) -> Result<Vec<atoll_ingest::File>> {
+    pub(crate) async fn waiting_files(
+        &self,
+        specs: &[Spec<'_>],
+    ) -> Result<Vec<atoll_ingest::File>> {
         let (mut attempt, mut waiting) = (Attempt::new(Depth::Sample), Vec::new());
         for spec in specs.iter().filter(|spec| !self.is_done(spec)) {
             let taken = self.taken_by(spec).await?;
@@ -171,7 +214,8 @@ impl Loader<'_> {
     }
 }
 
-/// The rows that a stream has yet to yield: at first all that the table holds, and then what is appended.
+/// The rows that a stream has yet to yield: at first all that the table holds, and then what is
+/// appended.
 async fn appended(
     name: &TableName,
     table: &Snapshot,
@@ -180,9 +224,12 @@ async fn appended(
     skip_change_commits: bool,
 ) -> Result<Files> {
     let Some((id, version)) = taken else { return Ok(table.files()) };
-    let lost = |what: String| Err(Failure::new(format!("{what}, so the stream cannot go on")).with_help(START_OVER));
+    let lost = |what: String| {
+        Err(Failure::new(format!("{what}, so the stream cannot go on")).with_help(START_OVER))
+    };
     if id != table.id() || !table.follows(*version).await? {
-        let has_moved = |latest: Snapshot| (latest.id(), latest.version()) != (table.id(), table.version());
+        let has_moved =
+            |latest: Snapshot| (latest.id(), latest.version()) != (table.id(), table.version());
         return match table.latest().await?.is_some_and(has_moved) {
             true => Err(atoll_engine::Error::Raced.into()),
             false if id != table.id() => lost(format!("`{name}` was dropped and made again")),
@@ -192,7 +239,9 @@ async fn appended(
     if let Some(content) = content
         && table.has_forked_from(*version, content).await?
     {
-        return lost(format!("the history of `{name}` was rewritten, and version {version} is not what was read"));
+        return lost(format!(
+            "the history of `{name}` was rewritten, and version {version} is not what was read"
+        ));
     }
     if *version == table.version() {
         return Ok(Change::none(table.files()).added);
@@ -213,11 +262,14 @@ async fn appended(
     }
 }
 
-/// Requires that running a plan on each new part of its streams gives what running it on the whole would.
+/// Requires that running a plan on each new part of its streams gives what running it on the whole
+/// would.
 fn require_row_by_row(plan: &Rel, streams: &[&Feed]) -> std::result::Result<(), SqlError> {
     let refuse = |what: &str| {
         Err(SqlError::new(format!("a streaming table only appends, so it cannot hold {what}"))
-            .with_help("stream the rows into one table, and put this in a materialized view over it"))
+            .with_help(
+                "stream the rows into one table, and put this in a materialized view over it",
+            ))
     };
     if streams.is_empty() {
         return Err(SqlError::new("this flow reads no stream").with_help(
@@ -236,12 +288,18 @@ fn require_row_by_row(plan: &Rel, streams: &[&Feed]) -> std::result::Result<(), 
             (Node::Join(_), [true, true]) => return refuse("a join of two streams"),
             (Node::Join(join), [on_left, _])
                 if join.kind == JoinKind::Inner || (*on_left && join.kind != JoinKind::Full) => {}
-            (Node::Join(_), _) => return refuse("a join that keeps or drops a table's rows by what a stream holds"),
+            (Node::Join(_), _) => {
+                return refuse("a join that keeps or drops a table's rows by what a stream holds");
+            }
             _ => return refuse("an aggregate, DISTINCT, window or LIMIT over a stream"),
         }
         let reads_stream = matches!(rel.node(), Node::Scan(scan) if names.contains(&scan.source));
         is_stream.insert(rel, reads_stream || inputs.contains(&true));
     }
     // A plan that is known to be empty reads nothing at all.
-    if is_stream[plan] || plan.is_empty() { Ok(()) } else { refuse("rows that do not come from its stream") }
+    if is_stream[plan] || plan.is_empty() {
+        Ok(())
+    } else {
+        refuse("rows that do not come from its stream")
+    }
 }

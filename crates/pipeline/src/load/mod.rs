@@ -69,7 +69,8 @@ impl Start {
 }
 
 /// Fits the flows to the table's columns, if it has any yet.
-pub(crate) type Shape<'a> = dyn Fn(&[Intake], Option<SchemaRef>) -> Result<Target<'a>, Problem> + Sync + 'a;
+pub(crate) type Shape<'a> =
+    dyn Fn(&[Intake], Option<SchemaRef>) -> Result<Target<'a>, Problem> + Sync + 'a;
 
 pub(crate) struct Target<'a> {
     pub(crate) definition: Definition,
@@ -135,8 +136,14 @@ impl<'a> Loader<'a> {
 
     /// What a streamed table held at a version that a flow has reached, if that is known.
     pub(crate) fn content_of(&self, table: &str, version: Version) -> Option<ContentId> {
-        let has_reached = |taken: &&Taken| taken.tables.get(table).is_some_and(|(_, reached)| *reached == version);
-        self.progress.flows.values().filter(has_reached).find_map(|taken| taken.contents.get(table).copied())
+        let has_reached = |taken: &&Taken| {
+            taken.tables.get(table).is_some_and(|(_, reached)| *reached == version)
+        };
+        self.progress
+            .flows
+            .values()
+            .filter(has_reached)
+            .find_map(|taken| taken.contents.get(table).copied())
     }
 
     /// Whether the table starts from no rows.
@@ -151,9 +158,13 @@ impl<'a> Loader<'a> {
     /// Gives the failure back, unless another try can do better.
     fn learn(&mut self, attempt: &mut Attempt, failure: Failure) -> Result<()> {
         match failure.remedy {
-            Some(Remedy::WholeFiles) if attempt.depth == Depth::Sample => attempt.depth = Depth::Whole,
+            Some(Remedy::WholeFiles) if attempt.depth == Depth::Sample => {
+                attempt.depth = Depth::Whole
+            }
             Some(Remedy::StartingOver) if !self.resets => self.start_over(),
-            Some(Remedy::LeavingOut(path)) if attempt.may_leave_out && !attempt.left_out.contains_key(&path) => {
+            Some(Remedy::LeavingOut(path))
+                if attempt.may_leave_out && !attempt.left_out.contains_key(&path) =>
+            {
                 attempt.left_out.insert(path, failure.problem.message);
             }
             _ => return Err(failure),
@@ -186,7 +197,8 @@ impl<'a> Loader<'a> {
         for (index, spec) in specs.iter().enumerate().filter(|(_, spec)| !self.is_done(spec)) {
             intakes.push(self.intake(index, spec, attempt).await?);
         }
-        let target = shape(&intakes, self.current.as_ref().filter(|_| !self.resets).map(Snapshot::schema))?;
+        let target =
+            shape(&intakes, self.current.as_ref().filter(|_| !self.resets).map(Snapshot::schema))?;
         Ok((intakes, target))
     }
 
@@ -201,7 +213,9 @@ impl<'a> Loader<'a> {
             match loaded {
                 Err(failure) => self.learn(&mut attempt, failure)?,
                 Ok(mut loaded) => {
-                    loaded.warnings.extend(attempt.left_out.into_values().map(|why| format!("left for later: {why}")));
+                    loaded.warnings.extend(
+                        attempt.left_out.into_values().map(|why| format!("left for later: {why}")),
+                    );
                     loaded.warnings.extend(attempt.altered.into_iter().map(|path| {
                         format!(
                             "{path} has changed since it was taken, and is not read again without `allowOverwrites`"

@@ -17,7 +17,8 @@ use crate::failure::{Failure, Remedy};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Progress {
-    /// By name in lower case. A flow that is removed stays, so that it repeats nothing if it comes back.
+    /// By name in lower case. A flow that is removed stays, so that it repeats nothing if it comes
+    /// back.
     pub(super) flows: BTreeMap<String, Taken>,
     /// The table properties that the model declared.
     pub(super) properties: BTreeMap<String, String>,
@@ -47,8 +48,13 @@ pub(super) fn stamp(file: &File) -> (u64, i64) {
 }
 
 impl Progress {
-    /// What a load goes on from. Damage is reported now, since a RESTORE would also undo all that is added after it.
-    pub(super) async fn of(table: &Snapshot, checkpoint: StreamCheckpoint, start: Start) -> Result<Self, Failure> {
+    /// What a load goes on from. Damage is reported now, since a RESTORE would also undo all that
+    /// is added after it.
+    pub(super) async fn of(
+        table: &Snapshot,
+        checkpoint: StreamCheckpoint,
+        start: Start,
+    ) -> Result<Self, Failure> {
         const LOST: &str = "the record of what this table has taken is lost, so going on could repeat or miss rows";
         match (checkpoint.read(table).await?, start, checkpoint) {
             (_, Start::Over, _) | (None, Start::Retake, _) => Ok(Self::default()),
@@ -65,8 +71,12 @@ impl Progress {
     }
 
     /// For each streamed table, the version that the slowest of these flows has reached.
-    pub(super) fn sources<'a>(&self, flows: impl Iterator<Item = &'a str>) -> BTreeMap<String, (String, Version)> {
-        let all = flows.filter_map(|name| self.flows.get(name)).flat_map(|taken| taken.tables.clone());
+    pub(super) fn sources<'a>(
+        &self,
+        flows: impl Iterator<Item = &'a str>,
+    ) -> BTreeMap<String, (String, Version)> {
+        let all =
+            flows.filter_map(|name| self.flows.get(name)).flat_map(|taken| taken.tables.clone());
         all.sorted_by_key(|(_, (_, version))| std::cmp::Reverse(*version)).collect()
     }
 }
@@ -81,7 +91,8 @@ impl Taken {
         self.columns.contains_key(path)
     }
 
-    /// Lets the paths that are new to the flow go on from those that they replace, which are then forgotten.
+    /// Lets the paths that are new to the flow go on from those that they replace, which are then
+    /// forgotten.
     pub(super) fn follow_edits(&mut self, landings: &[Landing]) -> Result<(), Failure> {
         let is_read = |path: &String| landings.iter().any(|landing| landing.path == *path);
         let unread = self.columns.keys().filter(|path| !is_read(path)).cloned().collect_vec();
@@ -95,17 +106,25 @@ impl Taken {
         Ok(())
     }
 
-    /// Finds which of some former paths gave files that a new one names too. It gets their columns, and those files
-    /// stay taken, however it spells them.
-    fn carry_over<'p>(&mut self, landing: &Landing, unread: &'p [String]) -> Result<Vec<&'p String>, Failure> {
+    /// Finds which of some former paths gave files that a new one names too. It gets their columns,
+    /// and those files stay taken, however it spells them.
+    fn carry_over<'p>(
+        &mut self,
+        landing: &Landing,
+        unread: &'p [String],
+    ) -> Result<Vec<&'p String>, Failure> {
         let reach = landing.reach(&landing.path)?;
         let (mut replaced, mut columns) = (Vec::new(), Vec::<FieldRef>::new());
         for former in unread {
             let former_reach = landing.reach(former)?;
             let prefix = former_reach.prefix();
-            let files = self.files.range(prefix.to_owned()..).take_while(|(path, _)| path.starts_with(prefix));
-            let shared =
-                files.filter_map(|(path, &stamp)| Some((reach.respell(path, &former_reach)?, stamp))).collect_vec();
+            let files = self
+                .files
+                .range(prefix.to_owned()..)
+                .take_while(|(path, _)| path.starts_with(prefix));
+            let shared = files
+                .filter_map(|(path, &stamp)| Some((reach.respell(path, &former_reach)?, stamp)))
+                .collect_vec();
             if shared.is_empty() {
                 continue;
             }

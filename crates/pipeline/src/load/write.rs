@@ -37,7 +37,8 @@ impl Loader<'_> {
         intakes: Vec<Intake>,
         target: Target<'_>,
     ) -> Result<Loaded> {
-        let mut progress = Progress { properties: target.definition.properties.clone(), ..self.progress.clone() };
+        let mut progress =
+            Progress { properties: target.definition.properties.clone(), ..self.progress.clone() };
         if let Some(mut salvage) = self.broken_log.take() {
             salvage.mend().await?;
             self.current = salvage.table;
@@ -47,10 +48,14 @@ impl Loader<'_> {
             (Some(table), None) if !self.resets => (Transaction::update(&table)?, 0),
             // The last step reads the table, which must have its new columns by then.
             (Some(table), Some(definition)) if !self.resets && target.admit.is_some() => {
-                let table = Transaction::alter(&table, definition)?.commit("ADD COLUMNS", BTreeMap::new()).await?;
+                let table = Transaction::alter(&table, definition)?
+                    .commit("ADD COLUMNS", BTreeMap::new())
+                    .await?;
                 (Transaction::update(self.current.insert(table))?, 0)
             }
-            (Some(table), Some(definition)) if !self.resets => (Transaction::alter(&table, definition)?, 0),
+            (Some(table), Some(definition)) if !self.resets => {
+                (Transaction::alter(&table, definition)?, 0)
+            }
             (table, _) => {
                 atoll_engine::mark_own(self.handle.location()).await?;
                 let transaction = self.handle.replace(table.as_ref(), target.definition.clone())?;
@@ -58,29 +63,51 @@ impl Loader<'_> {
             }
         };
         let sieve = Sieve::new(target.expectations);
-        let rows_inserted = self.run(&intakes, &target, &sieve, &mut transaction).await.map_err(|failure| {
-            let cause = intakes.iter().flat_map(|intake| &intake.file_inputs).find_map(|input| input.error.get());
-            cause.map_or(failure, |error| Failure::from(error.clone()))
-        })?;
+        let rows_inserted =
+            self.run(&intakes, &target, &sieve, &mut transaction).await.map_err(|failure| {
+                let cause = intakes
+                    .iter()
+                    .flat_map(|intake| &intake.file_inputs)
+                    .find_map(|input| input.error.get());
+                cause.map_or(failure, |error| Failure::from(error.clone()))
+            })?;
 
         let mut warnings = Vec::new();
         for intake in intakes {
             let name = specs[intake.index].name.clone();
             progress.flows.insert(name, intake.finish(&mut warnings));
         }
-        let is_idle = !self.is_fresh() && altered.is_none() && rows_inserted == 0 && progress == self.progress;
+        let is_idle = !self.is_fresh()
+            && altered.is_none()
+            && rows_inserted == 0
+            && progress == self.progress;
         let snapshot = match self.current.clone().filter(|_| is_idle) {
             Some(table) => table,
             None => {
-                let sources = progress.sources(specs.iter().filter(|spec| !spec.once).map(|spec| spec.name.as_str()));
+                let sources = progress
+                    .sources(specs.iter().filter(|spec| !spec.once).map(|spec| spec.name.as_str()));
                 let strategy = if self.is_fresh() { Strategy::Full } else { Strategy::Incremental };
                 self.checkpoint
-                    .commit(self.handle.location(), self.current.as_ref(), transaction, &progress, sources, strategy)
+                    .commit(
+                        self.handle.location(),
+                        self.current.as_ref(),
+                        transaction,
+                        &progress,
+                        sources,
+                        strategy,
+                    )
                     .await?
             }
         };
         let expectations = if is_idle { Vec::new() } else { sieve.tallies(target.expectations) };
-        Ok(Loaded { snapshot, committed: !is_idle, rows_inserted, rows_deleted, expectations, warnings })
+        Ok(Loaded {
+            snapshot,
+            committed: !is_idle,
+            rows_inserted,
+            rows_deleted,
+            expectations,
+            warnings,
+        })
     }
 
     /// What the table is to become, if that differs from what it is. Properties that others have
@@ -89,18 +116,31 @@ impl Loader<'_> {
         let table = self.current.as_ref()?;
         let is_same = table.schema().fields() == wanted.schema.fields()
             && table.layout() == wanted.layout
-            && (self.checkpoint == StreamCheckpoint::Copy || self.progress.properties == wanted.properties);
+            && (self.checkpoint == StreamCheckpoint::Copy
+                || self.progress.properties == wanted.properties);
         let mut properties = table.properties().clone();
         properties.retain(|name, _| !self.progress.properties.contains_key(name));
         properties.extend(wanted.properties.clone());
         (!is_same).then(|| Definition { properties, ..wanted.clone() })
     }
 
-    async fn run(&self, intakes: &[Intake], target: &Target<'_>, sieve: &Sieve, into: &mut Transaction) -> Result<u64> {
+    async fn run(
+        &self,
+        intakes: &[Intake],
+        target: &Target<'_>,
+        sieve: &Sieve,
+        into: &mut Transaction,
+    ) -> Result<u64> {
         let (mut held_back, mut rows) = (Vec::new(), 0);
-        for (intake, query) in intakes.iter().zip(&target.queries).filter(|(intake, _)| intake.is_due) {
-            let streams =
-                self.runner.rows(query, &intake.inputs, &intake.scan_inputs).await?.into_iter().map(|batches| {
+        for (intake, query) in
+            intakes.iter().zip(&target.queries).filter(|(intake, _)| intake.is_due)
+        {
+            let streams = self
+                .runner
+                .rows(query, &intake.inputs, &intake.scan_inputs)
+                .await?
+                .into_iter()
+                .map(|batches| {
                     let (sieve, schema) = (sieve.clone(), target.definition.schema.clone());
                     batches.map(move |batch| conform(&sieve.sift(&batch?)?, &schema)).boxed()
                 });
@@ -110,9 +150,14 @@ impl Loader<'_> {
             }
         }
         if let Some(admit) = target.admit.as_ref().filter(|_| !held_back.is_empty()) {
-            let estimate =
-                intakes.iter().flat_map(|intake| intake.scan_inputs.values()).map(ScanInput::estimated_rows).sum();
-            rows += into.write(self.admitted(admit, held_back, estimate, &target.definition.schema).await?).await?;
+            let estimate = intakes
+                .iter()
+                .flat_map(|intake| intake.scan_inputs.values())
+                .map(ScanInput::estimated_rows)
+                .sum();
+            rows += into
+                .write(self.admitted(admit, held_back, estimate, &target.definition.schema).await?)
+                .await?;
         }
         Ok(rows)
     }
@@ -129,15 +174,18 @@ impl Loader<'_> {
             None => ScanInput::Streams { estimated_rows: 0, open: Arc::new(|_| Vec::new()) },
         };
         let scan_inputs = [(INCOMING, once(rows, estimate, schema.clone())), (STORED, stored)];
-        let scan_inputs =
-            scan_inputs.into_iter().map(|(name, scan_input)| (TableName::new([name]), scan_input)).collect();
+        let scan_inputs = scan_inputs
+            .into_iter()
+            .map(|(name, scan_input)| (TableName::new([name]), scan_input))
+            .collect();
         self.runner.rows(admit, &self.runner.no_inputs(), &scan_inputs).await
     }
 }
 
 fn conform(batch: &RecordBatch, schema: &SchemaRef) -> atoll_lake::Result<RecordBatch> {
     let pairs = batch.columns().iter().zip(schema.fields());
-    let columns = pairs.map(|(array, field)| atoll_lake::conform(array, field.data_type())).try_collect()?;
+    let columns =
+        pairs.map(|(array, field)| atoll_lake::conform(array, field.data_type())).try_collect()?;
     Ok(RecordBatch::try_new(schema.clone(), columns)?)
 }
 
@@ -146,9 +194,17 @@ fn once(streams: Vec<Batches>, estimated_rows: u64, schema: SchemaRef) -> ScanIn
     let streams = Mutex::new(Some(streams));
     let open = move |names: &[&str]| {
         let positions = names.iter().filter_map(|name| schema.index_of(name).ok()).collect_vec();
-        let again =
-            || futures::stream::iter([Err(atoll_lake::Error::Invalid("a stream was read twice".into()))]).boxed();
-        let streams = streams.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_else(|| vec![again()]);
+        let again = || {
+            futures::stream::iter([Err(atoll_lake::Error::Invalid(
+                "a stream was read twice".into(),
+            ))])
+            .boxed()
+        };
+        let streams = streams
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+            .unwrap_or_else(|| vec![again()]);
         let project = |batches: Batches| {
             let positions = positions.clone();
             batches.map(move |batch| Ok(batch?.project(&positions)?)).boxed()
@@ -164,14 +220,19 @@ impl Intake {
         let mut taken = self.next;
         for input in self.file_inputs {
             let readings = input.readings.take();
-            let read = input.files.iter().filter_map(|file| Some((file, readings.get(&file.path)?)));
+            let read =
+                input.files.iter().filter_map(|file| Some((file, readings.get(&file.path)?)));
             let read = read.filter(|(_, reading)| reading.rows > 0).collect_vec();
             // A Parquet file gives columns even so, and a mirror must notice when it goes.
-            let surveyed =
-                input.files.iter().filter(|file| taken.survey.as_ref().is_some_and(|s| s.depends_on(&file.path)));
+            let surveyed = input
+                .files
+                .iter()
+                .filter(|file| taken.survey.as_ref().is_some_and(|s| s.depends_on(&file.path)));
             let files = read.iter().map(|(file, _)| *file).chain(surveyed);
             taken.files.extend(files.map(|file| (file.path.clone(), stamp(file))));
-            warnings.extend(read.iter().find_map(|(_, reading)| Some(reading.doubt.as_ref()?.to_string())));
+            warnings.extend(
+                read.iter().find_map(|(_, reading)| Some(reading.doubt.as_ref()?.to_string())),
+            );
             let path = &input.landing.path;
             if !read.is_empty() {
                 taken.settle(path, &input.columns.data());
@@ -181,10 +242,15 @@ impl Intake {
                 ));
             }
             let rescued: u64 = read.iter().map(|(_, reading)| reading.rescued_rows).sum();
-            let first = read.iter().find_map(|(file, reading)| Some((&file.path, reading.first_rescued.as_ref()?)));
-            if let (Some((path, (line, column))), Some(into)) = (first, input.landing.options.rescue_column()) {
+            let first = read
+                .iter()
+                .find_map(|(file, reading)| Some((&file.path, reading.first_rescued.as_ref()?)));
+            if let (Some((path, (line, column))), Some(into)) =
+                (first, input.landing.options.rescue_column())
+            {
                 let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-                let rows = if rescued == 1 { "1 row has".into() } else { format!("{rescued} rows have") };
+                let rows =
+                    if rescued == 1 { "1 row has".into() } else { format!("{rescued} rows have") };
                 warnings.push(format!(
                     "{rows} values that fit no column, and are only in `{into}`; first `{column}` at {path}{line}"
                 ));

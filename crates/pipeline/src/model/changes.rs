@@ -1,8 +1,9 @@
-//! `APPLY CHANGES`: the events are streamed into a hidden table, and the target is a materialized view over it.
+//! `APPLY CHANGES`: the events are streamed into a hidden table, and the target is a materialized
+//! view over it.
 //!
-//! So late events need no handling of their own, and the ordinary delta rules make it incremental. The two queries,
-//! `admit.sql` and `apply.sql`, see the columns by position, as `c0`, `c1` and so on: the only names of the user's in them
-//! are the quoted ones of fields.
+//! So late events need no handling of their own, and the ordinary delta rules make it incremental.
+//! The two queries, `admit.sql` and `apply.sql`, see the columns by position, as `c0`, `c1` and so
+//! on: the only names of the user's in them are the quoted ones of fields.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -34,23 +35,34 @@ pub(super) const KEYS: &str = "atoll.keys";
 pub(super) struct ChangeQueries<'a>(pub(super) &'a Changes);
 
 impl ChangeQueries<'_> {
-    /// A flow's rows as events: the sequence value, the operation, then the target's columns. A delete keeps only its
-    /// keys, and a truncate nothing. `others` are the columns of the events so far.
-    pub(super) fn events(&self, source: &Query, others: &Schema, session: &Session) -> Result<Query> {
+    /// A flow's rows as events: the sequence value, the operation, then the target's columns. A
+    /// delete keeps only its keys, and a truncate nothing. `others` are the columns of the events
+    /// so far.
+    pub(super) fn events(
+        &self,
+        source: &Query,
+        others: &Schema,
+        session: &Session,
+    ) -> Result<Query> {
         let test = |condition: &Option<_>| {
-            condition.as_ref().map_or(Ok(Scalar::boolean(false)), |c| holds_over(source, c, session))
+            condition
+                .as_ref()
+                .map_or(Ok(Scalar::boolean(false)), |c| holds_over(source, c, session))
         };
         let (deletes, truncates) = (test(&self.0.delete_when)?, test(&self.0.truncate_when)?);
         let operation = deletes.clone().choose(Scalar::string("delete"), Scalar::string(UPSERT));
         let operation = truncates.clone().choose(Scalar::string("truncate"), operation);
 
         let present = |part| {
-            let (value, message) =
-                (bind_over(source, part, session)?, format!("an event has NULL as its sequence value, {part}"));
+            let (value, message) = (
+                bind_over(source, part, session)?,
+                format!("an event has NULL as its sequence value, {part}"),
+            );
             Ok(value.clone().or_else(raise(Scalar::string(message), value.data_type())))
         };
         let mut parts: Vec<_> = self.0.sequence.iter().map(present).collect::<Result<_>>()?;
-        let sequence = if parts.len() == 1 { parts.remove(0) } else { atoll_scalar::apply("struct", parts)? };
+        let sequence =
+            if parts.len() == 1 { parts.remove(0) } else { atoll_scalar::apply("struct", parts)? };
         let sequence = match others.field_with_name(SEQUENCE) {
             Ok(theirs) => {
                 let named_alike = named_like(&sequence.data_type(), theirs.data_type())?;
@@ -60,16 +72,25 @@ impl ChangeQueries<'_> {
         };
 
         let (Picked::Only(named) | Picked::AllExcept(named)) = &self.0.columns;
-        self.0.keys.iter().chain(named).try_for_each(|name| require_output(source, name).map(drop))?;
+        self.0
+            .keys
+            .iter()
+            .chain(named)
+            .try_for_each(|name| require_output(source, name).map(drop))?;
         if let Some(key) = self.0.keys.iter().find(|key| !self.0.columns.has(&key.value)) {
-            return Err(SqlError::new(format!("COLUMNS leaves out the key `{}`", key.value)).at(key.span));
+            return Err(
+                SqlError::new(format!("COLUMNS leaves out the key `{}`", key.value)).at(key.span)
+            );
         }
         let order = |name: &str| named.iter().position(|own| same_name(&own.value, name));
-        let columns =
-            plan::values(source).filter(|(name, _)| self.0.columns.has(name)).sorted_by_key(|(name, _)| order(name));
+        let columns = plan::values(source)
+            .filter(|(name, _)| self.0.columns.has(name))
+            .sorted_by_key(|(name, _)| order(name));
         let columns = columns.map(|(name, value)| {
             let is_key = self.0.keys.iter().any(|key| same_name(&key.value, &name));
-            let is_absent = Scalar::either([truncates.clone()].into_iter().chain((!is_key).then(|| deletes.clone())));
+            let is_absent = Scalar::either(
+                [truncates.clone()].into_iter().chain((!is_key).then(|| deletes.clone())),
+            );
             (name, is_absent.choose(Scalar::null(&value.data_type()), value).fold())
         });
         let head = [(SEQUENCE.into(), sequence), (OPERATION.into(), operation.fold())];
@@ -78,10 +99,21 @@ impl ChangeQueries<'_> {
 
     /// The hidden table's layout and properties.
     pub(super) fn storage(&self, events: &Schema) -> Result<(Layout, BTreeMap<String, String>)> {
-        let keys: Vec<_> =
-            self.0.keys.iter().map(|key| require_field(events, key).map(|at| events.field(at))).try_collect()?;
-        let cluster_by = keys.iter().filter(|key| !key.data_type().is_nested()).map(|key| key.name().clone()).collect();
-        Ok((Layout { partition_by: Vec::new(), cluster_by }, [(KEYS.into(), self.key_names())].into()))
+        let keys: Vec<_> = self
+            .0
+            .keys
+            .iter()
+            .map(|key| require_field(events, key).map(|at| events.field(at)))
+            .try_collect()?;
+        let cluster_by = keys
+            .iter()
+            .filter(|key| !key.data_type().is_nested())
+            .map(|key| key.name().clone())
+            .collect();
+        Ok((
+            Layout { partition_by: Vec::new(), cluster_by },
+            [(KEYS.into(), self.key_names())].into(),
+        ))
     }
 
     pub(super) fn key_names(&self) -> String {
@@ -91,9 +123,11 @@ impl ChangeQueries<'_> {
     /// Whether two flows agree on what their target is.
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
         let outline = |changes: &Self| {
-            let tracked = changes.0.history.as_ref().map(|(Picked::Only(names) | Picked::AllExcept(names))| {
-                names.iter().map(|name| name.value.to_lowercase()).sorted().collect_vec()
-            });
+            let tracked = changes.0.history.as_ref().map(
+                |(Picked::Only(names) | Picked::AllExcept(names))| {
+                    names.iter().map(|name| name.value.to_lowercase()).sorted().collect_vec()
+                },
+            );
             (
                 changes.key_names(),
                 changes.0.ignore_null_updates,
@@ -110,25 +144,37 @@ impl ChangeQueries<'_> {
 
     /// The target's query.
     pub(super) fn apply(&self, events: &SchemaRef) -> Result<Query> {
-        let period = self.0.history.iter().flat_map(|_| ["__START_AT", "__END_AT"]).map(String::from);
-        let names = events.fields().iter().skip(2).map(|field| field.name().clone()).chain(period).collect_vec();
+        let period =
+            self.0.history.iter().flat_map(|_| ["__START_AT", "__END_AT"]).map(String::from);
+        let names = events
+            .fields()
+            .iter()
+            .skip(2)
+            .map(|field| field.name().clone())
+            .chain(period)
+            .collect_vec();
         self.bind(include_str!("apply.sql"), events)?.renamed(&names)
     }
 
     fn bind(&self, template: &str, events: &SchemaRef) -> Result<Query> {
         let alias = |position: usize| format!("c{position}");
         let aliases = |names: &[Ident]| {
-            names.iter().map(|name| require_field(events, name).map(alias)).collect::<Result<Vec<_>>>()
+            names
+                .iter()
+                .map(|name| require_field(events, name).map(alias))
+                .collect::<Result<Vec<_>>>()
         };
         let data = 2..events.fields().len();
         if let Some(Picked::Only(names) | Picked::AllExcept(names)) = &self.0.history {
             aliases(names)?;
         }
-        let is_tracked =
-            |&at: &usize| self.0.history.as_ref().is_some_and(|tracked| tracked.has(events.field(at).name()));
+        let is_tracked = |&at: &usize| {
+            self.0.history.as_ref().is_some_and(|tracked| tracked.has(events.field(at).name()))
+        };
         // For each table of the templates, SQL by which its columns are compared.
         let compared = |prefix: &str| -> BTreeMap<_, _> {
-            let sql = |at| comparable(&format!("{prefix}{}", alias(at)), events.field(at).data_type(), 0);
+            let sql =
+                |at| comparable(&format!("{prefix}{}", alias(at)), events.field(at).data_type(), 0);
             (2..events.fields().len()).map(|at| (alias(at), sql(at))).collect()
         };
         let values = context! {
@@ -148,31 +194,44 @@ impl ChangeQueries<'_> {
     }
 }
 
-/// The type of a flow's sequence values, with the field names that other flows gave theirs. Fields are compared in
-/// order, so that is how they match, unless the flow has all the others' names.
+/// The type of a flow's sequence values, with the field names that other flows gave theirs. Fields
+/// are compared in order, so that is how they match, unless the flow has all the others' names.
 fn named_like(own: &DataType, theirs: &DataType) -> Result<DataType> {
-    let (DataType::Struct(own_fields), DataType::Struct(their_fields)) = (own, theirs) else { return Ok(own.clone()) };
-    let position_in = |fields: &Fields, name: &str| fields.iter().position(|field| same_name(field.name(), name));
-    let has_their_names = their_fields.iter().all(|field| position_in(own_fields, field.name()).is_some());
+    let (DataType::Struct(own_fields), DataType::Struct(their_fields)) = (own, theirs) else {
+        return Ok(own.clone());
+    };
+    let position_in =
+        |fields: &Fields, name: &str| fields.iter().position(|field| same_name(field.name(), name));
+    let has_their_names =
+        their_fields.iter().all(|field| position_in(own_fields, field.name()).is_some());
     let field = |(position, field): (usize, &Arc<Field>)| {
         let counterpart = match position_in(their_fields, field.name()) {
             by_name if has_their_names => by_name,
             Some(elsewhere) if elsewhere != position && own_fields.len() != their_fields.len() => {
-                let [own, theirs] = [own, theirs].map(|data_type| type_name(data_type, Dialect::Spark));
-                let message = format!("the sequence value is {own} here, and {theirs} in the table's other events");
-                return Err(SqlError::new(message).with_help(format!("give them the same fields, and {START_OVER}")));
+                let [own, theirs] =
+                    [own, theirs].map(|data_type| type_name(data_type, Dialect::Spark));
+                let message = format!(
+                    "the sequence value is {own} here, and {theirs} in the table's other events"
+                );
+                return Err(SqlError::new(message)
+                    .with_help(format!("give them the same fields, and {START_OVER}")));
             }
             _ => Some(position),
         };
         match counterpart.and_then(|position| their_fields.get(position)) {
-            Some(theirs) => Ok(Field::new(theirs.name(), named_like(field.data_type(), theirs.data_type())?, true)),
+            Some(theirs) => Ok(Field::new(
+                theirs.name(),
+                named_like(field.data_type(), theirs.data_type())?,
+                true,
+            )),
             None => Ok(Field::clone(field)),
         }
     };
     Ok(DataType::Struct(own_fields.iter().enumerate().map(field).collect::<Result<_>>()?))
 }
 
-/// SQL for a value in a form that can be compared. A map cannot be, so it becomes its entries in order of key.
+/// SQL for a value in a form that can be compared. A map cannot be, so it becomes its entries in
+/// order of key.
 fn comparable(value: &str, data_type: &DataType, depth: usize) -> String {
     let item = format!("item{depth}");
     let inner = |value: &str, data_type| comparable(value, data_type, depth + 1);
@@ -180,12 +239,16 @@ fn comparable(value: &str, data_type: &DataType, depth: usize) -> String {
         _ if !holds_map(data_type) => value.into(),
         (DataType::Struct(fields), _) => {
             let mut fields = fields.iter().map(|field| {
-                inner(&format!("{value}.{}", quote_identifier(field.name(), Dialect::Spark)), field.data_type())
+                inner(
+                    &format!("{value}.{}", quote_identifier(field.name(), Dialect::Spark)),
+                    field.data_type(),
+                )
             });
             format!("struct({value} IS NULL, {})", fields.join(", "))
         }
         (_, [key, held]) => {
-            let (key, held) = (inner(&format!("{item}.key"), key), inner(&format!("{item}.value"), held));
+            let (key, held) =
+                (inner(&format!("{item}.key"), key), inner(&format!("{item}.value"), held));
             format!("array_sort(transform(map_entries({value}), {item} -> struct({key}, {held})))")
         }
         (_, element) => format!("transform({value}, {item} -> {})", inner(&item, &element[0])),
@@ -194,7 +257,8 @@ fn comparable(value: &str, data_type: &DataType, depth: usize) -> String {
 
 /// Whether an event is one that expectations do not apply to, since it adds no row.
 pub(super) fn adds_no_row(events: &Query) -> Option<Scalar> {
-    plan::output(events, OPERATION).map(|(_, operation)| operation.scalar().compare(Op::NotEq, Scalar::string(UPSERT)))
+    plan::output(events, OPERATION)
+        .map(|(_, operation)| operation.scalar().compare(Op::NotEq, Scalar::string(UPSERT)))
 }
 
 pub(super) fn stored() -> TableName {

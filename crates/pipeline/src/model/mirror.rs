@@ -32,7 +32,13 @@ impl<'a> Mirror<'a> {
         let kind = FeedKind::Files(FileFeed { streaming: true, ..*files.clone() }.into());
         let query = Select::from(Select::table(&feed.name, feed.span, None)).query();
         let handle = TableHandle::at(&folder.join(&feed.name.key().replace(' ', "_")));
-        (!files.streaming).then(|| Self { task, feed: Feed { kind, ..feed.clone() }, files, query, handle })
+        (!files.streaming).then(|| Self {
+            task,
+            feed: Feed { kind, ..feed.clone() },
+            files,
+            query,
+            handle,
+        })
     }
 
     /// For what writes nothing: a mirror that is damaged is as good as none, since a refresh makes
@@ -46,7 +52,8 @@ impl<'a> Mirror<'a> {
 
     pub(super) async fn open(&self, start: Start) -> Result<Loader<'a>> {
         let (Task { runner, tables, .. }, found) = (self.task, self.handle.salvage().await?);
-        let mut loader = Loader::open(runner, tables, found, StreamCheckpoint::Stream, start).await?;
+        let mut loader =
+            Loader::open(runner, tables, found, StreamCheckpoint::Stream, start).await?;
         loader.mirror(&tables.project().landing(self.files).await?).await?;
         Ok(loader)
     }
@@ -54,20 +61,33 @@ impl<'a> Mirror<'a> {
     /// The table, and its rows as the files themselves give them; nothing if the files are no
     /// longer as they were.
     pub(super) async fn originals(&self) -> Result<Option<(Snapshot, ScanInput)>> {
-        let (loader, landing) = (self.inspect().await?, self.task.tables.project().landing(self.files).await?);
+        let (loader, landing) =
+            (self.inspect().await?, self.task.tables.project().landing(self.files).await?);
         let originals = loader.originals(landing).await?;
         Ok(loader.current.zip(originals.map(|input| input.scan_input(&self.task.runner))))
     }
 
     pub(super) fn specs(&self) -> [Spec<'_>; 1] {
-        let (reads, file) = (Reads { feeds: vec![&self.feed], ..Reads::default() }, &*self.task.definition().file);
-        [Spec { name: FILES.into(), once: false, query: &self.query, reads, file, span: self.feed.span }]
+        let (reads, file) =
+            (Reads { feeds: vec![&self.feed], ..Reads::default() }, &*self.task.definition().file);
+        [Spec {
+            name: FILES.into(),
+            once: false,
+            query: &self.query,
+            reads,
+            file,
+            span: self.feed.span,
+        }]
     }
 
     /// Its columns are just those of the files.
-    pub(super) fn shape(intakes: &[Intake], _: Option<SchemaRef>) -> Result<Target<'static>, Problem> {
+    pub(super) fn shape(
+        intakes: &[Intake],
+        _: Option<SchemaRef>,
+    ) -> Result<Target<'static>, Problem> {
         let query = intakes[0].query.clone();
-        let (schema, layout, properties) = (plan::schema(&query)?, Default::default(), Default::default());
+        let (schema, layout, properties) =
+            (plan::schema(&query)?, Default::default(), Default::default());
         let definition = Definition { schema, layout, properties };
         Ok(Target { definition, queries: vec![query], expectations: &[], admit: None })
     }

@@ -78,9 +78,19 @@ pub(crate) struct Done {
 }
 
 impl From<Outcome> for Done {
-    fn from(Outcome { snapshot, strategy, reason, rows_inserted, rows_deleted, .. }: Outcome) -> Self {
+    fn from(
+        Outcome { snapshot, strategy, reason, rows_inserted, rows_deleted, .. }: Outcome,
+    ) -> Self {
         let reason = reason.map(|reason| reason.to_string());
-        Self { snapshot, strategy, reason, rows_inserted, rows_deleted, expectations: Vec::new(), warnings: Vec::new() }
+        Self {
+            snapshot,
+            strategy,
+            reason,
+            rows_inserted,
+            rows_deleted,
+            expectations: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -118,7 +128,9 @@ impl Task {
 
     /// The record of its last refresh, with only the sources that are tables, and the files that it
     /// has yet to take.
-    pub(crate) async fn model_status(&self) -> Result<Option<(atoll_engine::Status, Vec<atoll_ingest::File>)>> {
+    pub(crate) async fn model_status(
+        &self,
+    ) -> Result<Option<(atoll_engine::Status, Vec<atoll_ingest::File>)>> {
         match self.sort().await? {
             Sort::View(view) => view.model_status().await,
             Sort::Streaming(table) => table.model_status().await,
@@ -130,11 +142,17 @@ impl Task {
         let body = definition.body.as_ref().map_err(Problem::clone)?;
         let location = match &definition.location {
             Some(location) => location.clone(),
-            None => self.warehouse.home(&definition.name).await.map_err(|error| definition.problem(error))?,
+            None => self
+                .warehouse
+                .home(&definition.name)
+                .await
+                .map_err(|error| definition.problem(error))?,
         };
         let handle = TableHandle::at(&location);
         Ok(match body {
-            Body::Materialized { table, query } => Sort::View(View { task: self, table, query, handle }),
+            Body::Materialized { table, query } => {
+                Sort::View(View { task: self, table, query, handle })
+            }
             Body::Streaming { table: Some(table), flows } => {
                 Sort::Streaming(Streaming { task: self, table, flows, handle })
             }
@@ -154,16 +172,17 @@ impl Task {
             properties: table.properties.clone(),
             policy: table.policy.unwrap_or_default(),
             // Any later statement may read what a statement made.
-            has_dependants: definition.location.is_some() || self.tables.project().has_dependants(definition),
+            has_dependants: definition.location.is_some()
+                || self.tables.project().has_dependants(definition),
             takes_over: definition.location.is_some(),
         })
     }
 }
 
 pub(crate) fn allows_reset(properties: &std::collections::BTreeMap<String, String>) -> bool {
-    !properties
-        .iter()
-        .any(|(name, value)| name.eq_ignore_ascii_case(RESET_ALLOWED) && value.eq_ignore_ascii_case("false"))
+    !properties.iter().any(|(name, value)| {
+        name.eq_ignore_ascii_case(RESET_ALLOWED) && value.eq_ignore_ascii_case("false")
+    })
 }
 
 /// Whether `--full-refresh` may replace the table in a model's folder with one of another kind.

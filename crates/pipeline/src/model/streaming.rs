@@ -11,7 +11,9 @@ use atoll_project::{EVENTS, File};
 use atoll_statements::{Clauses, Flow, same_name};
 
 use super::changes::{self, ChangeQueries};
-use super::{Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, may_replace};
+use super::{
+    Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, may_replace,
+};
 use crate::expectation::Checked;
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
@@ -29,20 +31,36 @@ pub(super) struct Streaming<'a> {
 impl<'a> Streaming<'a> {
     pub(super) async fn plan(&self) -> Result<Planned> {
         let (mut loader, specs) = (self.open(false).await?, self.specs());
-        let (intakes, target) = loader.plan(&specs, &|intakes, stored| self.shape(&specs, intakes, stored)).await?;
+        let (intakes, target) =
+            loader.plan(&specs, &|intakes, stored| self.shape(&specs, intakes, stored)).await?;
         let flow = |(intake, query): (Intake, Query)| {
             let Intake { index, is_due, new_files, new_rows, .. } = intake;
-            PlannedFlow { name: self.flows[index].name.to_string(), is_due, new_files, new_rows, query }
+            PlannedFlow {
+                name: self.flows[index].name.to_string(),
+                is_due,
+                new_files,
+                new_rows,
+                query,
+            }
         };
         let is_due = intakes.iter().any(|intake| intake.is_due);
         let flows = intakes.into_iter().zip(target.queries).map(flow).collect();
         let (handle, starts_over) = (self.handle.clone(), loader.is_fresh());
-        let mut planned = Planned { handle, schema: target.definition.schema, view: None, flows, starts_over, is_due };
+        let mut planned = Planned {
+            handle,
+            schema: target.definition.schema,
+            view: None,
+            flows,
+            starts_over,
+            is_due,
+        };
         if let Some(changes) = self.changes()? {
-            let events = loader.current.filter(|events| events.schema().fields() == planned.schema.fields());
+            let events =
+                loader.current.filter(|events| events.schema().fields() == planned.schema.fields());
             let model = self.target_of(changes, &planned.schema)?;
             planned.schema = plan::schema(&model.query)?;
-            planned.view = Some(Maintained { model, is_ready: events.is_some(), inputs: self.inputs(events) });
+            planned.view =
+                Some(Maintained { model, is_ready: events.is_some(), inputs: self.inputs(events) });
         }
         Ok(planned)
     }
@@ -84,7 +102,8 @@ impl<'a> Streaming<'a> {
                 warnings,
             });
         };
-        let (runner, model) = (&self.task.runner, self.target_of(changes, &loaded.snapshot.schema())?);
+        let (runner, model) =
+            (&self.task.runner, self.target_of(changes, &loaded.snapshot.schema())?);
         let (inputs, metrics) = (self.inputs(Some(loaded.snapshot)), runner.metrics.clone());
         let outcome = match resets {
             true => runner.engine.reset(&model, &inputs, metrics).await?,
@@ -104,8 +123,9 @@ impl<'a> Streaming<'a> {
                 .unwrap_or_default();
         }
         let loader = self.open(false).await?;
-        let content =
-            |(name, (_, version)): (&String, &(_, _))| Some((name.clone(), loader.content_of(name, *version)?));
+        let content = |(name, (_, version)): (&String, &(_, _))| {
+            Some((name.clone(), loader.content_of(name, *version)?))
+        };
         status.contents = status.sources.iter().filter_map(content).collect();
         Ok(Some((status, loader.waiting_files(&self.specs()).await?)))
     }
@@ -132,8 +152,9 @@ impl<'a> Streaming<'a> {
             (first, own) => first.is_some() != own.is_some(),
         };
         let Some(index) = self.flows.iter().position(differs) else { return Ok(first) };
-        let error =
-            SqlError::new("the flows of a table must all append, or all apply changes with the same keys and options");
+        let error = SqlError::new(
+            "the flows of a table must all append, or all apply changes with the same keys and options",
+        );
         Err(self.task.definition().flow_files[index].problem(error.at(self.flows[index].span)))
     }
 
@@ -144,7 +165,9 @@ impl<'a> Streaming<'a> {
         let (visible, start) = (salvage_own(&self.handle).await?, Start::over_if(resets));
         let built_as = Kind::of_salvage(&visible).await?;
         if built_as.is_some_and(|built_as| built_as != kind) && !(resets && may_replace(&visible)) {
-            return Err(Failure::new("its table was built as another kind of model").with_help(START_OVER));
+            return Err(
+                Failure::new("its table was built as another kind of model").with_help(START_OVER)
+            );
         }
         if resets && visible.damage.is_none() {
             // A record of a newer format is refused before anything is replaced.
@@ -161,9 +184,8 @@ impl<'a> Streaming<'a> {
                 return Err(Failure::new(message).with_help(START_OVER));
             }
             Some(Some(keys)) if *keys != changes.key_names() => {
-                return Err(
-                    Failure::new(format!("its events were taken with other KEYS: {keys}")).with_help(START_OVER)
-                );
+                return Err(Failure::new(format!("its events were taken with other KEYS: {keys}"))
+                    .with_help(START_OVER));
             }
             _ => {}
         }
@@ -174,19 +196,32 @@ impl<'a> Streaming<'a> {
         let (project, definition) = (self.task.tables.project(), self.task.definition());
         let spec = |(flow, file): (&'a Flow, &'a Arc<File>)| {
             let reads = project.reads_of(&flow.query, &definition.feeds);
-            Spec { name: flow.name.key(), once: flow.once, query: &flow.query, reads, file, span: flow.span }
+            Spec {
+                name: flow.name.key(),
+                once: flow.once,
+                query: &flow.query,
+                reads,
+                file,
+                span: flow.span,
+            }
         };
         self.flows.iter().zip(&definition.flow_files).map(spec).collect()
     }
 
-    fn shape(&self, specs: &[Spec], intakes: &[Intake], stored: Option<SchemaRef>) -> Result<Target<'a>, Problem> {
+    fn shape(
+        &self,
+        specs: &[Spec],
+        intakes: &[Intake],
+        stored: Option<SchemaRef>,
+    ) -> Result<Target<'a>, Problem> {
         let (changes, placed) = (self.changes()?, |error| self.task.definition().problem(error));
         let settled = stored.as_ref().map_or(0, |stored| stored.fields().len());
         let session = self.task.tables.project().session();
         let mut schema = stored.unwrap_or_else(|| Schema::empty().into());
         let mut results = Vec::new();
         for intake in intakes {
-            let (flow, placed) = (&self.flows[intake.index], |error| specs[intake.index].problem(error));
+            let (flow, placed) =
+                (&self.flows[intake.index], |error| specs[intake.index].problem(error));
             let result = match &flow.changes {
                 Some(changes) => ChangeQueries(changes).events(&intake.query, &schema, &session),
                 None => self.as_declared(flow, &intake.query),
@@ -211,7 +246,9 @@ impl<'a> Streaming<'a> {
                 self.target_of(changes, &schema)?;
                 changes.storage(&schema).map_err(placed)?
             }
-            None => (plan::layout(self.table, &schema).map_err(placed)?, self.table.properties.clone()),
+            None => {
+                (plan::layout(self.table, &schema).map_err(placed)?, self.table.properties.clone())
+            }
         };
         let admit = changes.map(|changes| changes.admit(&schema)).transpose().map_err(placed)?;
         Ok(Target {
@@ -228,11 +265,17 @@ impl<'a> Streaming<'a> {
         let declared = &self.table.columns;
         match self.undeclared(result) {
             _ if declared.is_empty() => Ok(result.clone()),
-            None if flow.is_own => plan::declare_by_name(result, declared, Matching::NamesOrPositions),
+            None if flow.is_own => {
+                plan::declare_by_name(result, declared, Matching::NamesOrPositions)
+            }
             None => plan::declare_by_name(result, declared, Matching::Names),
-            Some(_) if flow.is_own && result.outputs.len() == declared.len() => plan::declare(result.clone(), declared),
-            Some(name) => Err(SqlError::new(format!("the query yields `{name}`, which the table does not declare"))
-                .with_help("add it to the column list, or leave it out of the query")),
+            Some(_) if flow.is_own && result.outputs.len() == declared.len() => {
+                plan::declare(result.clone(), declared)
+            }
+            Some(name) => Err(SqlError::new(format!(
+                "the query yields `{name}`, which the table does not declare"
+            ))
+            .with_help("add it to the column list, or leave it out of the query")),
         }
     }
 
@@ -244,15 +287,22 @@ impl<'a> Streaming<'a> {
 
     /// A column of a result that the column list lacks.
     fn undeclared<'q>(&self, result: &'q Query) -> Option<&'q String> {
-        let is_declared = |name: &str| self.table.columns.iter().any(|column| same_name(&column.name.value, name));
+        let is_declared = |name: &str| {
+            self.table.columns.iter().any(|column| same_name(&column.name.value, name))
+        };
         result.outputs.iter().map(|(name, _)| name).find(|name| !is_declared(name))
     }
 
     /// The columns of a table that has no flow yet.
     fn declared(&self) -> Result<SchemaRef, SqlError> {
         let field = |column: &atoll_statements::ColumnSpec| column.typed.clone();
-        let fields =
-            self.table.columns.iter().map(field).collect::<Option<Fields>>().filter(|fields| !fields.is_empty());
+        let fields = self
+            .table
+            .columns
+            .iter()
+            .map(field)
+            .collect::<Option<Fields>>()
+            .filter(|fields| !fields.is_empty());
         fields.map(|fields| Schema::new(fields).into()).ok_or_else(|| {
             SqlError::new("nothing writes to this streaming table")
                 .with_help("give it a query, a CREATE FLOW or an APPLY CHANGES")
@@ -261,8 +311,9 @@ impl<'a> Streaming<'a> {
 
     fn target_of(&self, changes: ChangeQueries, events: &SchemaRef) -> Result<Model, Problem> {
         let definition = self.task.definition();
-        let query =
-            changes.apply(events).map_err(|error| definition.flow_files[0].problem(error.at(self.flows[0].span)))?;
+        let query = changes
+            .apply(events)
+            .map_err(|error| definition.flow_files[0].problem(error.at(self.flows[0].span)))?;
         let query = match &self.table.columns[..] {
             [] => query,
             declared => plan::declare_by_name(&query, declared, Matching::NamesOrPositions)

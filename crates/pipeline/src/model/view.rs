@@ -47,13 +47,22 @@ impl View<'_> {
             let (intakes, target) = loader.plan(&mirror.specs(), &Mirror::shape).await?;
             is_due |= intakes.iter().any(|intake| intake.is_due);
             let (name, schema) = (mirror.feed.name.clone(), target.definition.schema);
-            let snapshot = loader.current.filter(|table| table.schema().fields() == schema.fields());
+            let snapshot =
+                loader.current.filter(|table| table.schema().fields() == schema.fields());
             tables.insert(Table { name, schema, snapshot });
         }
         let BoundView { model, .. } = self.bind(&tables, &reads)?;
-        let (schema, inputs) = (plan::schema(&model.query)?, tables.inputs(self.task.runner.options.now));
+        let (schema, inputs) =
+            (plan::schema(&model.query)?, tables.inputs(self.task.runner.options.now));
         let view = Some(Maintained { model, inputs, is_ready: tables.are_built() });
-        Ok(Planned { handle: self.handle.clone(), schema, view, flows: Vec::new(), starts_over: false, is_due })
+        Ok(Planned {
+            handle: self.handle.clone(),
+            schema,
+            view,
+            flows: Vec::new(),
+            starts_over: false,
+            is_due,
+        })
     }
 
     /// The engine repairs its own tables. The two that are kept here are made anew if they prove
@@ -64,10 +73,14 @@ impl View<'_> {
             done => return done,
         };
         let holds_the_damage = |folder: &Location| {
-            failure.damaged_file().is_some_and(|path| std::path::Path::new(path).starts_with(folder.to_string()))
+            failure
+                .damaged_file()
+                .is_some_and(|path| std::path::Path::new(path).starts_with(folder.to_string()))
         };
-        let Some(damaged) =
-            [FILES, COUNTS].map(|name| hidden(self.handle.location(), name)).into_iter().find(holds_the_damage)
+        let Some(damaged) = [FILES, COUNTS]
+            .map(|name| hidden(self.handle.location(), name))
+            .into_iter()
+            .find(holds_the_damage)
         else {
             return Err(failure);
         };
@@ -84,8 +97,11 @@ impl View<'_> {
             atoll_engine::salvage_own(&self.handle).await?;
         }
         for mirror in &mirrors {
-            let loaded =
-                mirror.open(Start::over_if(demand.full_refresh)).await?.load(&mirror.specs(), &Mirror::shape).await?;
+            let loaded = mirror
+                .open(Start::over_if(demand.full_refresh))
+                .await?
+                .load(&mirror.specs(), &Mirror::shape)
+                .await?;
             tables.insert(Table::pinned(mirror.feed.name.clone(), loaded.snapshot));
             warnings.extend(loaded.warnings);
         }
@@ -100,19 +116,23 @@ impl View<'_> {
         let was_by_position = is_reordered && self.is_from_the_first_release().await;
         let (engine, metrics) = (&runner.engine, runner.metrics.clone());
         let mut outcome = match demand.full_refresh {
-            true if may_replace(&self.handle.salvage().await?) => engine.reset(&model, &inputs, metrics).await?,
+            true if may_replace(&self.handle.salvage().await?) => {
+                engine.reset(&model, &inputs, metrics).await?
+            }
             true => engine.refresh(&model, &inputs, Strategy::Full, metrics).await?,
             false => engine.refresh(&model, &inputs, demand.strategy, metrics).await?,
         };
         if was_by_position && outcome.reason == Some(Reason::Edited) {
-            outcome.reason = Some(Reason::Corrected("a column list with types, which matches by name".into()));
+            outcome.reason =
+                Some(Reason::Corrected("a column list with types, which matches by name".into()));
         }
         if matches!(outcome.reason, Some(Reason::Edited | Reason::Corrected(_))) {
             self.remove_unused(&mirrors, counts.is_some())
                 .await
                 .unwrap_or_else(|error| warnings.push(error.to_string()));
         }
-        let expectations = tallies(&self.table.expectations, counts.as_ref(), outcome.snapshot.files().rows());
+        let expectations =
+            tallies(&self.table.expectations, counts.as_ref(), outcome.snapshot.files().rows());
         Ok(Done { expectations, warnings, ..outcome.into() })
     }
 
@@ -150,13 +170,17 @@ impl View<'_> {
 
     /// What it reads, with all but its files at hand.
     async fn sources(&self) -> Result<(Tables, Reads<'_>)> {
-        let (mut tables, reads) = (self.task.tables.clone(), self.task.tables.project().inputs(self.task.definition()));
+        let (mut tables, reads) =
+            (self.task.tables.clone(), self.task.tables.project().inputs(self.task.definition()));
         for feed in &reads.feeds {
             match feed.kind {
-                FeedKind::Past { .. } => {
-                    tables.refuse(feed, SqlError::new("a materialized view reads tables as they are now"))
+                FeedKind::Past { .. } => tables.refuse(
+                    feed,
+                    SqlError::new("a materialized view reads tables as they are now"),
+                ),
+                _ if feed.is_stream() => {
+                    provide(feed, &self.task.runner, &mut tables, &mut Default::default()).await?
                 }
-                _ if feed.is_stream() => provide(feed, &self.task.runner, &mut tables, &mut Default::default()).await?,
                 _ => {}
             }
         }
@@ -170,24 +194,50 @@ impl View<'_> {
         let is_reordered = plan::is_reordered(&query, &self.table.columns);
         let query = plan::declare(query, &self.table.columns).map_err(placed)?;
         let checked =
-            Checked::new(query, &self.table.expectations, None, &tables.project().session()).map_err(placed)?;
-        let model = self.task.model(checked.enforced().map_err(placed)?, self.table, self.handle.location())?;
+            Checked::new(query, &self.table.expectations, None, &tables.project().session())
+                .map_err(placed)?;
+        let model = self.task.model(
+            checked.enforced().map_err(placed)?,
+            self.table,
+            self.handle.location(),
+        )?;
         Ok(BoundView { model, counts: checked.counts(), warning, is_reordered })
     }
 
-    async fn count(&self, query: Query, inputs: &Inputs) -> Result<Option<arrow::array::RecordBatch>> {
+    async fn count(
+        &self,
+        query: Query,
+        inputs: &Inputs,
+    ) -> Result<Option<arrow::array::RecordBatch>> {
         let (runner, name) = (&self.task.runner, self.task.definition().name.clone());
         let query = Query { rel: atoll_ir::prune(&query.rel, &query.output_columns()), ..query };
         let (location, layout, properties) =
             (hidden(self.handle.location(), COUNTS), Default::default(), brief_history());
         let (policy, has_dependants, takes_over) = (Policy::Auto, false, false);
-        let model = Model { name, location, query, layout, properties, policy, has_dependants, takes_over };
-        let table = runner.engine.refresh(&model, inputs, Strategy::Auto, runner.metrics.clone()).await?.snapshot;
+        let model =
+            Model { name, location, query, layout, properties, policy, has_dependants, takes_over };
+        let table = runner
+            .engine
+            .refresh(&model, inputs, Strategy::Auto, runner.metrics.clone())
+            .await?
+            .snapshot;
 
-        let columns = model.query.outputs.iter().map(|(name, column)| (column.clone(), name.clone())).collect();
-        let scan = Scan { source: Source::Table(model.name.clone()), view: atoll_ir::View::At(Moment::After), columns };
+        let columns = model
+            .query
+            .outputs
+            .iter()
+            .map(|(name, column)| (column.clone(), name.clone()))
+            .collect();
+        let scan = Scan {
+            source: Source::Table(model.name.clone()),
+            view: atoll_ir::View::At(Moment::After),
+            columns,
+        };
         let inputs = Inputs { tables: [(model.name, table)].into(), now: inputs.now };
-        Ok(runner.collect(&Query { rel: Node::Scan(scan).into(), ..model.query }, &inputs).await?.pop())
+        Ok(runner
+            .collect(&Query { rel: Node::Scan(scan).into(), ..model.query }, &inputs)
+            .await?
+            .pop())
     }
 
     fn mirrors<'m>(&'m self, reads: &Reads<'m>) -> Vec<Mirror<'m>> {
@@ -195,7 +245,11 @@ impl View<'_> {
         reads.feeds.iter().filter_map(|feed| Mirror::of(self.task, feed, &folder)).collect()
     }
 
-    async fn remove_unused(&self, mirrors: &[Mirror<'_>], has_counts: bool) -> atoll_lake::Result<()> {
+    async fn remove_unused(
+        &self,
+        mirrors: &[Mirror<'_>],
+        has_counts: bool,
+    ) -> atoll_lake::Result<()> {
         let folder = hidden(self.handle.location(), FILES);
         for child in folder.children().await?.iter().map(|name| folder.join(name)) {
             if mirrors.iter().all(|mirror| *mirror.handle.location() != child) {

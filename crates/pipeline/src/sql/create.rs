@@ -20,7 +20,8 @@ impl Execution<'_> {
         create: &Create,
         query: Option<&ast::Query>,
     ) -> Result<Counts> {
-        let is_bare = query.is_none() && create.table.columns.is_empty() && create.location.is_some();
+        let is_bare =
+            query.is_none() && create.table.columns.is_empty() && create.location.is_some();
         let mut place = self.open_place(target).await?;
         if place.damage.is_some() && create.if_exists == IfExists::Replace && !is_bare {
             // Its rows are not wanted, so its log is mended without asking, once the query is known
@@ -41,20 +42,36 @@ impl Execution<'_> {
             (Some(_), IfExists::Keep) => false,
             (Some(_), _) if is_bare => false,
             (None, _) if is_bare => {
-                return Err(self.problem(target, SqlError::new(format!("no table at {}", site.handle.location()))));
+                return Err(self.problem(
+                    target,
+                    SqlError::new(format!("no table at {}", site.handle.location())),
+                ));
             }
             (Some(_), IfExists::Fail) => {
-                let error = SqlError::new(format!("there is a table at {}", site.handle.location()));
-                return Err(self.problem(target, error.with_help("CREATE OR REPLACE TABLE replaces it")));
+                let error =
+                    SqlError::new(format!("there is a table at {}", site.handle.location()));
+                return Err(
+                    self.problem(target, error.with_help("CREATE OR REPLACE TABLE replaces it"))
+                );
             }
             _ => true,
         };
         site.prepare().await?;
-        let built = if builds { self.build(target, &site, &create.table, query).await } else { Ok(Counts::default()) };
+        let built = if builds {
+            self.build(target, &site, &create.table, query).await
+        } else {
+            Ok(Counts::default())
+        };
         site.settle(&place, built).await
     }
 
-    async fn build(&self, target: &Target, site: &Site, table: &Clauses, query: Option<&ast::Query>) -> Result<Counts> {
+    async fn build(
+        &self,
+        target: &Target,
+        site: &Site,
+        table: &Clauses,
+        query: Option<&ast::Query>,
+    ) -> Result<Counts> {
         let (placed, current) = (|error| self.problem(target, error), site.current.as_ref());
         let source = match query {
             Some(query) => {
@@ -63,16 +80,24 @@ impl Execution<'_> {
             }
             None => None,
         };
-        let definition = define(table, source.as_ref().map(|(query, ..)| query), current).map_err(placed)?;
+        let definition =
+            define(table, source.as_ref().map(|(query, ..)| query), current).map_err(placed)?;
         let mut transaction = site.handle.replace(current, definition)?;
-        let mut counts = Counts { deleted: current.map_or(0, |table| table.files().rows()), ..Counts::default() };
+        let mut counts = Counts {
+            deleted: current.map_or(0, |table| table.files().rows()),
+            ..Counts::default()
+        };
         match (&source, current) {
             // Only the difference is written, so that the views that read the table meet a small
             // change, or none.
             (Some((query, tables, scan_inputs)), Some(current)) if !transaction.redefines() => {
-                let (inputs, metrics) = (tables.inputs(self.runner.options.now), self.runner.metrics.clone());
-                (transaction, counts.inserted, counts.deleted) =
-                    self.runner.engine.overwrite(current, query, &inputs, scan_inputs, metrics).await?;
+                let (inputs, metrics) =
+                    (tables.inputs(self.runner.options.now), self.runner.metrics.clone());
+                (transaction, counts.inserted, counts.deleted) = self
+                    .runner
+                    .engine
+                    .overwrite(current, query, &inputs, scan_inputs, metrics)
+                    .await?;
                 if counts.inserted + counts.deleted == 0 {
                     return Ok(counts);
                 }
@@ -86,28 +111,45 @@ impl Execution<'_> {
         if was_maintained {
             atoll_engine::release(&mut transaction);
         }
-        commit(transaction, if current.is_some() { "CREATE OR REPLACE TABLE" } else { "CREATE TABLE" }, []).await?;
-        if was_maintained && let Err(error) = atoll_engine::remove_state(site.handle.location()).await {
+        commit(
+            transaction,
+            if current.is_some() { "CREATE OR REPLACE TABLE" } else { "CREATE TABLE" },
+            [],
+        )
+        .await?;
+        if was_maintained
+            && let Err(error) = atoll_engine::remove_state(site.handle.location()).await
+        {
             tracing::warn!(%error, "the hidden state of a former materialized view was left behind");
         }
         Ok(counts)
     }
 }
 
-fn define(table: &Clauses, query: Option<&Query>, current: Option<&Snapshot>) -> Result<Definition, SqlError> {
+fn define(
+    table: &Clauses,
+    query: Option<&Query>,
+    current: Option<&Snapshot>,
+) -> Result<Definition, SqlError> {
     let mut fields: Vec<Field> = match query {
-        Some(query) => plan::schema(query)?.fields().iter().map(|field| Field::clone(field)).collect(),
+        Some(query) => {
+            plan::schema(query)?.fields().iter().map(|field| Field::clone(field)).collect()
+        }
         None => table.columns.iter().map(field).collect::<Result<_, _>>()?,
     };
     let old = current.map_or_else(|| Schema::empty().into(), Snapshot::declared_schema);
     for (position, field) in fields.iter_mut().enumerate() {
-        let (column, old) =
-            (table.columns.get(position), old.fields().iter().find(|old| same_name(old.name(), field.name())));
+        let (column, old) = (
+            table.columns.get(position),
+            old.fields().iter().find(|old| same_name(old.name(), field.name())),
+        );
         if let Some(typed) = column.and_then(|column| column.typed.as_ref()) {
             field.set_metadata(typed.metadata().clone());
         }
         field.set_nullable(column.is_none_or(|column| !column.not_null));
-        let comment = column.and_then(|column| column.comment.as_ref()).or_else(|| old?.metadata().get(COMMENT));
+        let comment = column
+            .and_then(|column| column.comment.as_ref())
+            .or_else(|| old?.metadata().get(COMMENT));
         field.metadata_mut().extend(comment.map(|comment| (COMMENT.into(), comment.clone())));
     }
     let mut properties = table.properties.clone();
@@ -118,8 +160,11 @@ fn define(table: &Clauses, query: Option<&Query>, current: Option<&Snapshot>) ->
     Ok(Definition { layout: plan::layout(table, &schema)?, schema: schema.into(), properties })
 }
 
-pub(super) fn field(ColumnSpec { name, typed, not_null, comment }: &ColumnSpec) -> Result<Field, SqlError> {
-    let untyped = || SqlError::new(format!("the column `{}` needs a type", name.value)).at(name.span);
+pub(super) fn field(
+    ColumnSpec { name, typed, not_null, comment }: &ColumnSpec,
+) -> Result<Field, SqlError> {
+    let untyped =
+        || SqlError::new(format!("the column `{}` needs a type", name.value)).at(name.span);
     let mut field = typed.clone().ok_or_else(untyped)?.with_nullable(!not_null);
     field.metadata_mut().extend(comment.clone().map(|comment| (COMMENT.into(), comment)));
     Ok(field)

@@ -68,31 +68,47 @@ struct Execution<'a> {
 }
 
 impl Project {
-    /// Runs statements in turn, each in a commit of its own, and gives the result of the last. They see sources,
-    /// models as they were last refreshed, and views. A temporary view that one makes lasts until the last.
+    /// Runs statements in turn, each in a commit of its own, and gives the result of the last. They
+    /// see sources, models as they were last refreshed, and views. A temporary view that one makes
+    /// lasts until the last.
     pub async fn sql(&self, text: &str, options: &Options) -> Result<ResultSet, Problem> {
         self.script(&Arc::new(File::of_text(LABEL, text)), options).await
     }
 
-    pub(crate) async fn script(&self, file: &Arc<File>, options: &Options) -> Result<ResultSet, Problem> {
-        let script = parse_script(&file.sql, self.dialect()).map_err(|error| file.problem(error))?;
+    pub(crate) async fn script(
+        &self,
+        file: &Arc<File>,
+        options: &Options,
+    ) -> Result<ResultSet, Problem> {
+        let script =
+            parse_script(&file.sql, self.dialect()).map_err(|error| file.problem(error))?;
         if script.iter().rev().skip(1).any(|(command, _)| matches!(command, Command::Query(_))) {
-            return Err(Problem::new("only the last statement may be a query, since only its result is shown"));
+            return Err(Problem::new(
+                "only the last statement may be a query, since only its result is shown",
+            ));
         }
         let metrics = Arc::<Metrics>::default();
         options.observer.started(LABEL, &metrics);
-        let runner = Runner { engine: options.engine()?.0.into(), options: options.clone(), metrics };
+        let runner =
+            Runner { engine: options.engine()?.0.into(), options: options.clone(), metrics };
         let mut result = Err(Problem::new("there is no statement to run"));
         let (mut project, mut temporary) = (self.clone(), IndexMap::new());
         for (command, feeds) in &script {
             let execution = Execution { project: &project, runner: &runner, file, feeds };
             match command {
-                Command::Create(target, create @ Create { made: Made::TemporaryView(query), .. }) => {
-                    let view =
-                        execution.temporary_view(target, create, query).await.map_err(|failure| failure.problem)?;
+                Command::Create(
+                    target,
+                    create @ Create { made: Made::TemporaryView(query), .. },
+                ) => {
+                    let view = execution
+                        .temporary_view(target, create, query)
+                        .await
+                        .map_err(|failure| failure.problem)?;
                     temporary.extend(view.map(|view| (view.name.clone(), view)));
                 }
-                Command::Drop { target, object: Object::View, .. } if temporary.contains_key(&target.name) => {
+                Command::Drop { target, object: Object::View, .. }
+                    if temporary.contains_key(&target.name) =>
+                {
                     temporary.shift_remove(&target.name);
                 }
                 _ => {
@@ -103,7 +119,8 @@ impl Project {
                 }
             }
             project = self.with(temporary.values().cloned());
-            result = Counts::default().batch().map(ResultSet::from).map_err(|failure| failure.problem);
+            result =
+                Counts::default().batch().map(ResultSet::from).map_err(|failure| failure.problem);
         }
         result
     }
@@ -117,14 +134,19 @@ impl Execution<'_> {
             Command::Show(show) => self.show(show).await?,
             Command::Change(target, change) => self.change(target, change).await?.batch()?,
             Command::Create(target, create) => match &create.made {
-                Made::Table(query) => self.create_table(target, create, query.as_deref()).await?.batch()?,
-                Made::Materialized(query) => self.materialize(target, create, query).await?,
-                Made::View { query, text } => {
-                    self.create_view(target, create, query, self.file.text_at(*text)).await.and_then(done)?
+                Made::Table(query) => {
+                    self.create_table(target, create, query.as_deref()).await?.batch()?
                 }
+                Made::Materialized(query) => self.materialize(target, create, query).await?,
+                Made::View { query, text } => self
+                    .create_view(target, create, query, self.file.text_at(*text))
+                    .await
+                    .and_then(done)?,
                 Made::TemporaryView(_) => unreachable!("the script keeps its temporary views"),
             },
-            Command::Alter(target, alterations) => self.alter(target, alterations).await.and_then(done)?,
+            Command::Alter(target, alterations) => {
+                self.alter(target, alterations).await.and_then(done)?
+            }
             Command::Rename(from, to) => self.rename(from, to).await.and_then(done)?,
             Command::Drop { target, object, if_exists } => {
                 self.drop_object(target, *object, *if_exists).await?.batch()?
@@ -143,7 +165,10 @@ impl Execution<'_> {
             Command::Restore(target, to) => self.restore(target, to.as_ref()).await?,
             Command::Vacuum { target, retain, dry_run } => {
                 let paths = self.existing(target).await?.vacuum(*retain, *dry_run).await?;
-                records::batch("path STRING", &paths.iter().map(|path| json!({ "path": path })).collect_vec())?
+                records::batch(
+                    "path STRING",
+                    &paths.iter().map(|path| json!({ "path": path })).collect_vec(),
+                )?
             }
         };
         Ok(batch.into())
@@ -151,11 +176,11 @@ impl Execution<'_> {
 
     async fn query(&self, query: &ast::Query) -> Result<ResultSet> {
         let (query, tables, scan_inputs) = self.bind(query).await?;
-        let streams = self.runner.rows(&query, &tables.inputs(self.runner.options.now), &scan_inputs).await?;
-        let fields = query
-            .outputs
-            .iter()
-            .map(|(name, column)| arrow::datatypes::Field::new(name, column.data_type().clone(), true));
+        let streams =
+            self.runner.rows(&query, &tables.inputs(self.runner.options.now), &scan_inputs).await?;
+        let fields = query.outputs.iter().map(|(name, column)| {
+            arrow::datatypes::Field::new(name, column.data_type().clone(), true)
+        });
         let project = self.project.clone();
         Ok(ResultSet {
             schema: arrow::datatypes::Schema::new(fields.collect_vec()).into(),
@@ -173,11 +198,18 @@ impl Execution<'_> {
     }
 
     /// `extra` is a table that is known already.
-    async fn open(&self, queries: &[&ast::Query], extra: Option<Table>) -> Result<(Tables, ScanInputs)> {
-        let is_known = |name: &atoll_ir::TableName| extra.as_ref().is_some_and(|table| table.name == *name);
-        let names = queries.iter().flat_map(|query| self.project.reads_of(query, self.feeds).tables);
+    async fn open(
+        &self,
+        queries: &[&ast::Query],
+        extra: Option<Table>,
+    ) -> Result<(Tables, ScanInputs)> {
+        let is_known =
+            |name: &atoll_ir::TableName| extra.as_ref().is_some_and(|table| table.name == *name);
+        let names =
+            queries.iter().flat_map(|query| self.project.reads_of(query, self.feeds).tables);
         let names = names.filter(|name| !is_known(name)).unique().collect();
-        let (mut tables, mut scan_inputs) = (Tables::open_now(self.project, names).await, ScanInputs::new());
+        let (mut tables, mut scan_inputs) =
+            (Tables::open_now(self.project, names).await, ScanInputs::new());
         extra.into_iter().for_each(|table| tables.insert(table));
         let project = tables.project().clone();
         let feeds = queries.iter().flat_map(|query| project.reads_of(query, self.feeds).feeds);
@@ -188,19 +220,32 @@ impl Execution<'_> {
     }
 
     fn bind_in(&self, query: &ast::Query, tables: &Tables) -> Result<Query, Problem> {
-        plan::bind(query, tables, &tables.project().reads_of(query, self.feeds), |error| self.file.problem(error))
+        plan::bind(query, tables, &tables.project().reads_of(query, self.feeds), |error| {
+            self.file.problem(error)
+        })
     }
 
     /// The table of this name, or None if it is a view.
     async fn look_up(&self, target: &Target) -> Result<Option<Snapshot>> {
-        let is_stored = self.project.definitions().get(&target.name).is_none_or(|known| !known.is_view());
-        let tables = Tables::open_now(self.project, is_stored.then(|| target.name.clone()).into_iter().collect()).await;
-        let table = tables.get(&target.name).cloned().transpose().map_err(|error| self.problem(target, error))?;
+        let is_stored =
+            self.project.definitions().get(&target.name).is_none_or(|known| !known.is_view());
+        let tables = Tables::open_now(
+            self.project,
+            is_stored.then(|| target.name.clone()).into_iter().collect(),
+        )
+        .await;
+        let table = tables
+            .get(&target.name)
+            .cloned()
+            .transpose()
+            .map_err(|error| self.problem(target, error))?;
         Ok(table.and_then(|table| table.snapshot))
     }
 
     async fn existing(&self, target: &Target) -> Result<Snapshot> {
-        let a_view = || self.problem(target, SqlError::new(format!("`{}` is a view, not a table", target.name)));
+        let a_view = || {
+            self.problem(target, SqlError::new(format!("`{}` is a view, not a table", target.name)))
+        };
         self.look_up(target).await?.ok_or_else(a_view)
     }
 

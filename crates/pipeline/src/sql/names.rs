@@ -18,15 +18,23 @@ impl Execution<'_> {
         if !folder.exists {
             entry::mark_schema(&folder.location).await?;
         } else if !if_not_exists {
-            return Err(self.problem(schema, SqlError::new(format!("the schema `{}` exists", schema.name))));
+            return Err(
+                self.problem(schema, SqlError::new(format!("the schema `{}` exists", schema.name)))
+            );
         }
         Ok(())
     }
 
     /// Files that belong to no table stay where they are.
-    pub(super) async fn drop_schema(&self, schema: &Target, if_exists: bool, cascade: bool) -> Result<Counts> {
+    pub(super) async fn drop_schema(
+        &self,
+        schema: &Target,
+        if_exists: bool,
+        cascade: bool,
+    ) -> Result<Counts> {
         let warehouse = Warehouse::of(self.project);
-        let folder = warehouse.schema(&schema.name).await.map_err(|error| self.problem(schema, error))?;
+        let folder =
+            warehouse.schema(&schema.name).await.map_err(|error| self.problem(schema, error))?;
         if !folder.exists && !if_exists {
             return Err(self.problem(schema, SqlError::new(format!("no schema `{}`", schema.name))));
         }
@@ -34,8 +42,11 @@ impl Execution<'_> {
         let mut places = Vec::new();
         for table in warehouse.tables_in(folder.name.parts()).await? {
             if !cascade {
-                let error = SqlError::new(format!("the schema `{}` holds `{}`", schema.name, table.name));
-                return Err(self.problem(schema, error.with_help("CASCADE drops what it holds too")));
+                let error =
+                    SqlError::new(format!("the schema `{}` holds `{}`", schema.name, table.name));
+                return Err(
+                    self.problem(schema, error.with_help("CASCADE drops what it holds too"))
+                );
             }
             let target = Target { name: table.name, span: schema.span, alias: None };
             self.require_in_warehouse(&target)?;
@@ -46,14 +57,20 @@ impl Execution<'_> {
             counts.deleted += remove(place).await?;
         }
         folder.location.remove(SCHEMA).await?;
-        let is_leftover = |path: &str| path.split('/').any(|name| [SCHEMA, HIDDEN_FOLDER].contains(&name));
+        let is_leftover =
+            |path: &str| path.split('/').any(|name| [SCHEMA, HIDDEN_FOLDER].contains(&name));
         if folder.location.files().await?.iter().all(|file| is_leftover(&file.path)) {
             folder.location.remove_all().await?;
         }
         Ok(counts)
     }
 
-    pub(super) async fn drop_object(&self, target: &Target, object: Object, if_exists: bool) -> Result<Counts> {
+    pub(super) async fn drop_object(
+        &self,
+        target: &Target,
+        object: Object,
+        if_exists: bool,
+    ) -> Result<Counts> {
         let home = self.home(target).await?;
         if is_wreck(&home).await? {
             self.require_in_warehouse(target)?;
@@ -64,7 +81,9 @@ impl Execution<'_> {
         match place.object() {
             None if if_exists => Ok(Counts::default()),
             None => Err(self.missing(target).await),
-            Some(held) if held == object || (held, object) == (Object::Materialized, Object::Table) => {
+            Some(held)
+                if held == object || (held, object) == (Object::Materialized, Object::Table) =>
+            {
                 self.require_in_warehouse(target)?;
                 Ok(Counts { deleted: remove(&place).await?, ..Counts::default() })
             }
@@ -90,7 +109,8 @@ impl Execution<'_> {
     }
 }
 
-/// Whether a name's folder holds something too broken to tell what it was, and so is any DROP's to remove.
+/// Whether a name's folder holds something too broken to tell what it was, and so is any DROP's to
+/// remove.
 async fn is_wreck(home: &Location) -> Result<bool> {
     let found = TableHandle::at(home).salvage().await?;
     if found.table.is_some() || found.damage.is_some() {
@@ -106,5 +126,9 @@ async fn is_wreck(home: &Location) -> Result<bool> {
 /// Gives the number of rows that went. Of a table that lies elsewhere, only the link goes.
 async fn remove(place: &Place) -> Result<u64> {
     place.home.remove_all().await?;
-    Ok(place.table.as_ref().filter(|_| place.entry.is_none()).map_or(0, |table| table.files().rows()))
+    Ok(place
+        .table
+        .as_ref()
+        .filter(|_| place.entry.is_none())
+        .map_or(0, |table| table.files().rows()))
 }

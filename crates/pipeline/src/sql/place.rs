@@ -11,7 +11,8 @@ use super::Execution;
 use crate::Project;
 use crate::failure::{Failure, Result};
 
-/// The property, and its value, of a materialized view that a statement made and no model file defines.
+/// The property, and its value, of a materialized view that a statement made and no model file
+/// defines.
 pub(crate) const BY_STATEMENT: (&str, &str) = ("atoll.definedBy", "statement");
 
 pub(crate) fn is_by_statement(table: &Snapshot) -> bool {
@@ -54,7 +55,10 @@ impl Place {
     }
 
     pub(super) fn object(&self) -> Option<Object> {
-        let kind = self.damage.as_ref().map_or(self.table.as_ref().and_then(Kind::of), |damage| damage.kind);
+        let kind = self
+            .damage
+            .as_ref()
+            .map_or(self.table.as_ref().and_then(Kind::of), |damage| damage.kind);
         match &self.entry {
             _ if kind == Some(Kind::View) => Some(Object::Materialized),
             Some(Entry::View(_)) => Some(Object::View),
@@ -65,7 +69,11 @@ impl Place {
 
     /// Where its table is or would be.
     pub(super) fn location(&self, project: &Project) -> Result<Location, SqlError> {
-        if let Some(Entry::Link(path)) = &self.entry { project.locate(path) } else { Ok(self.home.clone()) }
+        if let Some(Entry::Link(path)) = &self.entry {
+            project.locate(path)
+        } else {
+            Ok(self.home.clone())
+        }
     }
 
     pub(super) fn view(&self) -> Option<&StoredView> {
@@ -81,7 +89,9 @@ impl Execution<'_> {
 
     pub(super) fn undamaged(&self, target: &Target, place: Place) -> Result<Place> {
         match &place.damage {
-            Some(damage) => Err(self.problem(target, self.project.unreadable(&target.name, &damage.error))),
+            Some(damage) => {
+                Err(self.problem(target, self.project.unreadable(&target.name, &damage.error)))
+            }
             None => Ok(place),
         }
     }
@@ -97,11 +107,19 @@ impl Execution<'_> {
     pub(super) async fn home(&self, target: &Target) -> Result<Location> {
         let name = &target.name;
         if *name == TableName::dotted(EVENT_LOG) {
-            return Err(self.refuse(target, "the event log", "set event_log = false in atoll.toml to stop it growing"));
+            return Err(self.refuse(
+                target,
+                "the event log",
+                "set event_log = false in atoll.toml to stop it growing",
+            ));
         }
         match self.project.definitions().get(name) {
             Some(view) if self.defines(view) => {
-                return Err(self.refuse(target, "a temporary view", "it lasts until the last of these statements"));
+                return Err(self.refuse(
+                    target,
+                    "a temporary view",
+                    "it lasts until the last of these statements",
+                ));
             }
             Some(model) => {
                 let help = format!("change its sources or {}, and refresh", model.file.path);
@@ -109,13 +127,17 @@ impl Execution<'_> {
             }
             None => {}
         }
-        if matches!(name.parts(), [first, _, _, ..] if self.project.catalog_named(first).is_some()) {
+        if matches!(name.parts(), [first, _, _, ..] if self.project.catalog_named(first).is_some())
+        {
             let help = "give its location a name under [tables] in atoll.toml";
             return Err(self.refuse(target, "in a catalog that Atoll only reads", help));
         }
         match self.project.listed_tables().get(name) {
             Some(location) => Ok(location.clone()),
-            None => Warehouse::of(self.project).home(name).await.map_err(|error| self.problem(target, error)),
+            None => Warehouse::of(self.project)
+                .home(name)
+                .await
+                .map_err(|error| self.problem(target, error)),
         }
     }
 
@@ -137,25 +159,43 @@ impl Execution<'_> {
     }
 
     /// Whether a `CREATE` goes ahead. `held` is what has the name now.
-    pub(super) fn may_create(&self, target: &Target, new: Object, how: IfExists, held: Option<Object>) -> Result<bool> {
+    pub(super) fn may_create(
+        &self,
+        target: &Target,
+        new: Object,
+        how: IfExists,
+        held: Option<Object>,
+    ) -> Result<bool> {
         let Some(held) = held else { return Ok(true) };
         let help = match how {
             IfExists::Keep => return Ok(false),
             // A view has no history into which the table's rows could go.
-            _ if new == Object::View && held != Object::View => format!("DROP {} it first", held.keywords()),
+            _ if new == Object::View && held != Object::View => {
+                format!("DROP {} it first", held.keywords())
+            }
             IfExists::Replace => return Ok(true),
             IfExists::Refresh if held == new => return Ok(true),
-            _ if held == new && new == Object::Materialized => "CREATE OR REFRESH brings it up to date".into(),
+            _ if held == new && new == Object::Materialized => {
+                "CREATE OR REFRESH brings it up to date".into()
+            }
             _ => format!("CREATE OR REPLACE {} replaces it", new.keywords()),
         };
-        Err(self.problem(target, SqlError::new(format!("the {held} `{}` exists", target.name)).with_help(help)))
+        Err(self.problem(
+            target,
+            SqlError::new(format!("the {held} `{}` exists", target.name)).with_help(help),
+        ))
     }
 
     /// For what would move or remove the name's own folder, or put an entry in it.
     pub(super) fn require_in_warehouse(&self, target: &Target) -> Result<()> {
         if self.project.listed_tables().contains_key(&target.name) {
-            let error = SqlError::new(format!("`{}` lies outside the warehouse, and stays there", target.name));
-            return Err(self.problem(target, error.with_help("its place is under [tables] in atoll.toml")));
+            let error = SqlError::new(format!(
+                "`{}` lies outside the warehouse, and stays there",
+                target.name
+            ));
+            return Err(
+                self.problem(target, error.with_help("its place is under [tables] in atoll.toml"))
+            );
         }
         Ok(())
     }
@@ -163,12 +203,17 @@ impl Execution<'_> {
     pub(super) fn require_no_model(&self, target: &Target, table: Option<&Snapshot>) -> Result<()> {
         match table.and_then(|table| Some((Kind::of(table)?, is_by_statement(table)))) {
             None | Some((Kind::View, true)) => Ok(()),
-            _ => Err(self.refuse(target, "the table of a model", "`atoll prune` drops those of removed models")),
+            _ => Err(self.refuse(
+                target,
+                "the table of a model",
+                "`atoll prune` drops those of removed models",
+            )),
         }
     }
 
     pub(super) fn refuse(&self, target: &Target, what: &str, help: &str) -> Failure {
-        let error = SqlError::new(format!("`{}` is {what}, and is not changed by hand", target.name));
+        let error =
+            SqlError::new(format!("`{}` is {what}, and is not changed by hand", target.name));
         self.problem(target, error.with_help(help))
     }
 }

@@ -25,12 +25,19 @@ impl Execution<'_> {
     pub(super) async fn show(&self, show: &Show) -> Result<RecordBatch> {
         match show {
             Show::Schemas(catalog) => {
-                let names = Warehouse::of(self.project).schemas(catalog.as_ref().map(|catalog| &catalog.name)).await?;
-                records::batch("name STRING", &names.iter().map(|name| json!({ "name": name })).collect_vec())
+                let names = Warehouse::of(self.project)
+                    .schemas(catalog.as_ref().map(|catalog| &catalog.name))
+                    .await?;
+                records::batch(
+                    "name STRING",
+                    &names.iter().map(|name| json!({ "name": name })).collect_vec(),
+                )
             }
             Show::Tables { schema, extended } => self.tables(schema.as_ref(), *extended).await,
             Show::Columns { target, extended } => self.columns(target, *extended).await,
-            Show::Query(query) => records::batch(COLUMNS, &self.described(&self.bind(query).await?.0)),
+            Show::Query(query) => {
+                records::batch(COLUMNS, &self.described(&self.bind(query).await?.0))
+            }
             Show::Detail(target) => {
                 let place = self.found(target).await?;
                 records::batch(DETAIL, &[detail(&target.name, &place)])
@@ -47,10 +54,13 @@ impl Execution<'_> {
                     &history.into_iter().take(limit.unwrap_or(usize::MAX)).map(row).collect_vec(),
                 )
             }
-            // Each file's statistics are written with it, and plans are made from those, so there are none to gather.
+            // Each file's statistics are written with it, and plans are made from those, so there
+            // are none to gather.
             Show::Statistics(target, columns) => {
                 let table = self.existing(target).await?;
-                let known = columns.iter().try_for_each(|name| plan::require_field(&table.schema(), name).map(drop));
+                let known = columns
+                    .iter()
+                    .try_for_each(|name| plan::require_field(&table.schema(), name).map(drop));
                 known.map_err(|error| self.problem(target, error))?;
                 let place = Place::of(table.location().clone(), None, Some(table));
                 let sizes = "num_rows BIGINT, num_files BIGINT, size_in_bytes BIGINT";
@@ -62,18 +72,34 @@ impl Execution<'_> {
     async fn tables(&self, schema: Option<&Target>, extended: bool) -> Result<RecordBatch> {
         let warehouse = Warehouse::of(self.project);
         let within = match schema {
-            Some(schema) => warehouse.schema(&schema.name).await.map_err(|error| self.problem(schema, error))?.name,
+            Some(schema) => {
+                warehouse
+                    .schema(&schema.name)
+                    .await
+                    .map_err(|error| self.problem(schema, error))?
+                    .name
+            }
             None => TableName::new::<String>([]),
         };
-        let stored = warehouse.tables_in(within.parts()).await?.into_iter().map(|table| (table.name, table.location));
-        let all: Vec<(TableName, Location)> = (self.project.listed_tables().clone().into_iter().chain(stored))
-            .filter(|(name, _)| schema.is_none() || TableName::new(&name.parts()[..name.parts().len() - 1]) == within)
-            .unique_by(|(name, _)| name.clone())
-            .sorted_by_key(|(name, _)| name.key())
-            .collect();
+        let stored = warehouse
+            .tables_in(within.parts())
+            .await?
+            .into_iter()
+            .map(|table| (table.name, table.location));
+        let all: Vec<(TableName, Location)> =
+            (self.project.listed_tables().clone().into_iter().chain(stored))
+                .filter(|(name, _)| {
+                    schema.is_none()
+                        || TableName::new(&name.parts()[..name.parts().len() - 1]) == within
+                })
+                .unique_by(|(name, _)| name.clone())
+                .sorted_by_key(|(name, _)| name.key())
+                .collect();
         if !extended {
             let is_model = |name| self.project.definitions().contains_key(name);
-            let rows = all.iter().map(|(name, _)| json!({ "name": name.to_string(), "is_model": is_model(name) }));
+            let rows = all
+                .iter()
+                .map(|(name, _)| json!({ "name": name.to_string(), "is_model": is_model(name) }));
             return records::batch("name STRING, is_model BOOLEAN", &rows.collect_vec());
         }
         let opening = all.into_iter().map(|(name, home)| async move {
@@ -81,7 +107,8 @@ impl Execution<'_> {
             let unknown = Place::of(home.clone(), None, None);
             detail(&name, &Place::open(self.project, home).await.unwrap_or(unknown))
         });
-        let rows: Vec<_> = stream::iter(opening.collect_vec()).buffered(OPENED_AT_ONCE).collect().await;
+        let rows: Vec<_> =
+            stream::iter(opening.collect_vec()).buffered(OPENED_AT_ONCE).collect().await;
         records::batch(DETAIL, &rows)
     }
 
@@ -95,8 +122,10 @@ impl Execution<'_> {
         for (position, row) in rows.iter_mut().enumerate() {
             let field = declared.as_ref().and_then(|schema| schema.fields().get(position));
             let in_view = || place.view()?.comments.get(&row["col_name"].as_str()?.to_lowercase());
-            let comment = json!(field.and_then(|field| field.metadata().get(COMMENT)).or_else(in_view));
-            (row["nullable"], row["comment"]) = (json!(field.is_none_or(|field| field.is_nullable())), comment);
+            let comment =
+                json!(field.and_then(|field| field.metadata().get(COMMENT)).or_else(in_view));
+            (row["nullable"], row["comment"]) =
+                (json!(field.is_none_or(|field| field.is_nullable())), comment);
         }
         records::batch(&format!("{COLUMNS}, nullable BOOLEAN, comment STRING"), &rows)
     }
@@ -111,10 +140,13 @@ impl Execution<'_> {
     async fn found(&self, target: &Target) -> Result<Place> {
         let table = self.look_up(target).await?;
         if table.is_none() && self.project.definitions().contains_key(&target.name) {
-            return Err(self.problem(target, SqlError::new(format!("`{}` is a temporary view", target.name))));
+            return Err(self
+                .problem(target, SqlError::new(format!("`{}` is a temporary view", target.name))));
         }
         let (home, entry) = match Warehouse::of(self.project).find(&target.name).await {
-            Ok(Folder { location, .. }) if table.as_ref().is_none_or(|table| *table.location() != location) => {
+            Ok(Folder { location, .. })
+                if table.as_ref().is_none_or(|table| *table.location() != location) =>
+            {
                 (location.clone(), Entry::read(&location).await?)
             }
             _ => (self.project.warehouse().clone(), None),
@@ -147,6 +179,7 @@ fn detail(name: &TableName, place: &Place) -> Value {
         row["link"] = json!(path);
     }
     row["comment"] = row["properties"][COMMENT].clone();
-    (row["name"], row["type"]) = (json!(name.to_string()), json!(place.object().unwrap_or(Object::Table).keywords()));
+    (row["name"], row["type"]) =
+        (json!(name.to_string()), json!(place.object().unwrap_or(Object::Table).keywords()));
     row
 }

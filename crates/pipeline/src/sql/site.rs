@@ -26,7 +26,12 @@ pub(super) struct Site {
 }
 
 impl Execution<'_> {
-    pub(super) async fn site(&self, target: &Target, place: &Place, path: Option<&Ident>) -> Result<Site> {
+    pub(super) async fn site(
+        &self,
+        target: &Target,
+        place: &Place,
+        path: Option<&Ident>,
+    ) -> Result<Site> {
         let at_home = place.table.clone().filter(|_| place.entry.is_none());
         let stays = |current| Site {
             handle: TableHandle::at(&place.home),
@@ -43,14 +48,19 @@ impl Execution<'_> {
             (true, true) => return Ok(stays(at_home)),
             (false, false) => self.require_in_warehouse(target)?,
             _ => {
-                return Err(wrong(SqlError::new(format!("{location} overlaps the folder of `{}`", target.name))));
+                return Err(wrong(SqlError::new(format!(
+                    "{location} overlaps the folder of `{}`",
+                    target.name
+                ))));
             }
         }
         let link = Some(Entry::Link(path.value.clone()));
         let handle = TableHandle::at(&location);
         let current = match handle.salvage().await? {
             // The name's own materialized view, which its refresh repairs.
-            Salvage { damage: Some(_), .. } if place.damage.is_some() && place.entry == link => None,
+            Salvage { damage: Some(_), .. } if place.damage.is_some() && place.entry == link => {
+                None
+            }
             Salvage { damage: None, table: None, .. } => {
                 require_no_table_around(&there).await.map_err(wrong)?;
                 atoll_engine::salvage_own(&handle).await?.undamaged()?
@@ -61,9 +71,13 @@ impl Execution<'_> {
         if let (Some(own), Some(other)) = (&at_home, &current)
             && !share_a_history(own, other).await?
         {
-            let error = format!("{location} holds another table, and `{}` would lose its history", target.name);
+            let error = format!(
+                "{location} holds another table, and `{}` would lose its history",
+                target.name
+            );
             return Err(wrong(
-                SqlError::new(error).with_help("rename or drop the table first, or choose an empty folder"),
+                SqlError::new(error)
+                    .with_help("rename or drop the table first, or choose an empty folder"),
             ));
         }
         Ok(Site { handle, current, link, moving: at_home, is_own_copy: false })
@@ -117,7 +131,9 @@ async fn require_no_table_around(location: &Location) -> Result<(), SqlError> {
     let mut above = location.parent();
     while let Some(folder) = above {
         if folder.join(LOG_FOLDER).children().await.is_ok_and(|commits| !commits.is_empty()) {
-            return Err(SqlError::new(format!("{location} lies inside the folder of the table at {folder}")));
+            return Err(SqlError::new(format!(
+                "{location} lies inside the folder of the table at {folder}"
+            )));
         }
         above = folder.parent();
     }

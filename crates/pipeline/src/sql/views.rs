@@ -16,7 +16,8 @@ use super::place::BY_STATEMENT;
 use crate::failure::Result;
 use crate::{Options, Refreshed, plan, records};
 
-const REPORT: &str = "name STRING, status STRING, strategy STRING, reason STRING, rows_inserted BIGINT,
+const REPORT: &str =
+    "name STRING, status STRING, strategy STRING, reason STRING, rows_inserted BIGINT,
     rows_deleted BIGINT, files_read BIGINT, bytes_read BIGINT, seconds DOUBLE";
 
 impl Execution<'_> {
@@ -32,8 +33,13 @@ impl Execution<'_> {
         if !self.may_create(target, Object::View, create.if_exists, place.object())? {
             return Ok(());
         }
-        if let Some(fleeting) = self.project.reads_of(query, self.feeds).views.iter().find(|view| self.defines(view)) {
-            let error = SqlError::new(format!("a stored view cannot read the temporary view `{}`", fleeting.name));
+        if let Some(fleeting) =
+            self.project.reads_of(query, self.feeds).views.iter().find(|view| self.defines(view))
+        {
+            let error = SqlError::new(format!(
+                "a stored view cannot read the temporary view `{}`",
+                fleeting.name
+            ));
             return Err(self.problem(target, error));
         }
         self.view(target, create, query).await?;
@@ -46,7 +52,10 @@ impl Execution<'_> {
             properties: table.properties.clone(),
             comments: old.map(|old| old.comments.clone()).unwrap_or_default(),
         };
-        let commented = table.columns.iter().filter_map(|c| Some((c.name.value.to_lowercase(), c.comment.clone()?)));
+        let commented = table
+            .columns
+            .iter()
+            .filter_map(|c| Some((c.name.value.to_lowercase(), c.comment.clone()?)));
         view.comments.extend(commented);
         if let Some(comment) = old.and_then(|old| old.properties.get(COMMENT)) {
             view.properties.entry(COMMENT.into()).or_insert_with(|| comment.clone());
@@ -70,21 +79,35 @@ impl Execution<'_> {
             }
         } else if let Some(held) = self.place(target).await?.object() {
             // A stored view that names the table would read this view in its place.
-            let error = SqlError::new(format!("a temporary view cannot have the name of the {held} `{}`", target.name));
+            let error = SqlError::new(format!(
+                "a temporary view cannot have the name of the {held} `{}`",
+                target.name
+            ));
             return Err(self.problem(target, error));
         }
         self.view(target, create, query).await.map(Some)
     }
 
     /// A view's definition, once its query is known to bind.
-    async fn view(&self, target: &Target, create: &Create, query: &Arc<ast::Query>) -> Result<Definition> {
+    async fn view(
+        &self,
+        target: &Target,
+        create: &Create,
+        query: &Arc<ast::Query>,
+    ) -> Result<Definition> {
         let columns = create.table.column_names();
-        let body = Body::View { columns: columns.clone(), query: query.clone(), dialect: self.project.dialect() };
+        let body = Body::View {
+            columns: columns.clone(),
+            query: query.clone(),
+            dialect: self.project.dialect(),
+        };
         let view = self.definition(target, body);
         let project = self.project.with([view.clone()]);
         let (bound, ..) = Execution { project: &project, ..*self }.bind(query).await?;
         let named = if columns.is_empty() { Ok(bound) } else { bound.renamed(&columns) };
-        named.and_then(|query| plan::schema(&query)).map_err(|error| self.problem(target, error))?;
+        named
+            .and_then(|query| plan::schema(&query))
+            .map_err(|error| self.problem(target, error))?;
         Ok(view)
     }
 
@@ -96,16 +119,25 @@ impl Execution<'_> {
     ) -> Result<RecordBatch> {
         // A damaged materialized view is repaired by its refresh.
         let place = self.open_place(target).await?;
-        let place = if place.object() == Some(Object::Materialized) { place } else { self.undamaged(target, place)? };
+        let place = if place.object() == Some(Object::Materialized) {
+            place
+        } else {
+            self.undamaged(target, place)?
+        };
         self.require_in_warehouse(target)?;
         if !self.may_create(target, Object::Materialized, create.if_exists, place.object())? {
             return records::batch(REPORT, &[Refreshed::unchanged(target.name.to_string())]);
         }
         let mut site = self.site(target, &place, create.location.as_ref()).await?;
         let replaces = create.if_exists == IfExists::Replace;
-        if !replaces && site.current.as_ref().is_some_and(|table| atoll_engine::Kind::of(table).is_none()) {
+        if !replaces
+            && site.current.as_ref().is_some_and(|table| atoll_engine::Kind::of(table).is_none())
+        {
             let error = SqlError::new(format!("there is a table at {}", site.handle.location()));
-            return Err(self.problem(target, error.with_help("CREATE OR REPLACE MATERIALIZED VIEW replaces it")));
+            return Err(self.problem(
+                target,
+                error.with_help("CREATE OR REPLACE MATERIALIZED VIEW replaces it"),
+            ));
         }
 
         let mut table = create.table.clone();
@@ -120,7 +152,11 @@ impl Execution<'_> {
         records::batch(REPORT, &site.settle(&place, built).await?)
     }
 
-    async fn refresh_and_log(&self, model: Definition, options: &Options) -> Result<Vec<Refreshed>> {
+    async fn refresh_and_log(
+        &self,
+        model: Definition,
+        options: &Options,
+    ) -> Result<Vec<Refreshed>> {
         let name = model.name.clone();
         let reports = self.project.with([model]).only(&name).refresh(options).await?;
         let unlogged = self.project.log_events(&reports).await.err().map(|problem| problem.message);

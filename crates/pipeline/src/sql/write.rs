@@ -1,4 +1,5 @@
-//! Statements that change a table's rows. Each is one commit, and none may touch a table that Atoll maintains.
+//! Statements that change a table's rows. Each is one commit, and none may touch a table that Atoll
+//! maintains.
 
 use std::collections::BTreeMap;
 
@@ -49,17 +50,22 @@ impl Execution<'_> {
     pub(super) async fn change(&self, target: &Target, change: &Change) -> Result<Counts> {
         let table = self.writable(target).await?;
         match change {
-            Change::Insert(insert) if insert.replaces.is_some() => self.replace_where(target, &table, insert).await,
+            Change::Insert(insert) if insert.replaces.is_some() => {
+                self.replace_where(target, &table, insert).await
+            }
             Change::Insert(insert) => self.insert(target, &table, insert).await,
             Change::Edit(edit) => self.edit(target, &table, edit).await,
             Change::Merge(merge) => self.merge(target, &table, merge).await,
-            Change::Copy { query, merge_schema, force } => self.copy(target, table, query, *merge_schema, *force).await,
+            Change::Copy { query, merge_schema, force } => {
+                self.copy(target, table, query, *merge_schema, *force).await
+            }
         }
     }
 
     async fn insert(&self, target: &Target, table: &Snapshot, insert: &Insert) -> Result<Counts> {
         let (query, tables, scan_inputs) = self.bind(&insert.query).await?;
-        let query = fit(query, &table.schema(), insert).map_err(|error| self.problem(target, error))?;
+        let query =
+            fit(query, &table.schema(), insert).map_err(|error| self.problem(target, error))?;
         let (mut transaction, mut counts) = (Transaction::update(table)?, Counts::default());
         if insert.overwrite {
             transaction.delete_all();
@@ -67,7 +73,12 @@ impl Execution<'_> {
         }
         counts.inserted = self.fill(&mut transaction, &query, &tables, &scan_inputs).await?;
         if insert.overwrite || counts.inserted > 0 {
-            commit(transaction, "WRITE", [("mode", if insert.overwrite { "Overwrite" } else { "Append" })]).await?;
+            commit(
+                transaction,
+                "WRITE",
+                [("mode", if insert.overwrite { "Overwrite" } else { "Append" })],
+            )
+            .await?;
         }
         Ok(counts)
     }
@@ -79,7 +90,8 @@ impl Execution<'_> {
         tables: &Tables,
         scan_inputs: &ScanInputs,
     ) -> Result<u64> {
-        let streams = self.runner.rows(query, &tables.inputs(self.runner.options.now), scan_inputs).await?;
+        let streams =
+            self.runner.rows(query, &tables.inputs(self.runner.options.now), scan_inputs).await?;
         Ok(into.write(streams).await?)
     }
 
@@ -95,44 +107,70 @@ impl Execution<'_> {
         if let [atoll_statements::Feed { kind: FeedKind::Files(files), .. }] = &mut feeds[..]
             && files.is_read_whole
         {
-            // Files that go straight into the table are read as its types, so that nothing is lost to inference.
+            // Files that go straight into the table are read as its types, so that nothing is lost
+            // to inference.
             files.options.schema.get_or_insert_with(|| table.schema().fields().clone());
             files.options.set("schemaEvolutionMode", "addNewColumns");
         }
-        let tables =
-            Tables::open_now(self.project, self.project.reads_of(query, &feeds).tables.into_iter().collect()).await;
+        let tables = Tables::open_now(
+            self.project,
+            self.project.reads_of(query, &feeds).tables.into_iter().collect(),
+        )
+        .await;
         let reads = tables.project().reads_of(query, &feeds);
-        let specs = [Spec { name: "copy".into(), once: false, query, reads, file: self.file, span: target.span }];
+        let specs = [Spec {
+            name: "copy".into(),
+            once: false,
+            query,
+            reads,
+            file: self.file,
+            span: target.span,
+        }];
         let layout = table.layout();
         let shape = |intakes: &[Intake], stored: Option<SchemaRef>| {
-            let (stored, result) = (stored.unwrap_or_else(|| Schema::empty().into()), &intakes[0].query);
-            let schema = merged(&stored, result, merge_schema).map_err(|error| specs[0].problem(error))?;
-            let queries = vec![schema::align(result, &schema).map_err(|error| specs[0].problem(error))?];
-            let definition = Definition { schema, layout: layout.clone(), properties: BTreeMap::new() };
+            let (stored, result) =
+                (stored.unwrap_or_else(|| Schema::empty().into()), &intakes[0].query);
+            let schema =
+                merged(&stored, result, merge_schema).map_err(|error| specs[0].problem(error))?;
+            let queries =
+                vec![schema::align(result, &schema).map_err(|error| specs[0].problem(error))?];
+            let definition =
+                Definition { schema, layout: layout.clone(), properties: BTreeMap::new() };
             Ok(load::Target { definition, queries, expectations: &[], admit: None })
         };
         let start = if force { Start::Retake } else { Start::Resume };
-        let mut loader = Loader::open(self.runner, &tables, table.into(), StreamCheckpoint::Copy, start).await?;
+        let mut loader =
+            Loader::open(self.runner, &tables, table.into(), StreamCheckpoint::Copy, start).await?;
         let loaded = loader.load(&specs, &shape).await?;
         loaded.warnings.iter().for_each(|warning| self.runner.options.observer.warned(warning));
         Ok(Counts { inserted: loaded.rows_inserted, ..Counts::default() })
     }
 }
 
-/// A table's columns, with the columns and nested fields that only the result of a `COPY INTO` has, if they may be added.
+/// A table's columns, with the columns and nested fields that only the result of a `COPY INTO` has,
+/// if they may be added.
 fn merged(table: &Schema, result: &Query, may_add: bool) -> Result<SchemaRef, SqlError> {
     let mut fields = table.fields().to_vec();
     for new in plan::schema(result)?.fields() {
-        let (name, known) =
-            (new.name(), fields.iter_mut().find(|field| atoll_statements::same_name(field.name(), new.name())));
+        let (name, known) = (
+            new.name(),
+            fields.iter_mut().find(|field| atoll_statements::same_name(field.name(), new.name())),
+        );
         let lack = match known {
-            Some(field) if Matching::Names.cast(Scalar::null(new.data_type()), field.data_type()).is_ok() => continue,
+            Some(field)
+                if Matching::Names
+                    .cast(Scalar::null(new.data_type()), field.data_type())
+                    .is_ok() =>
+            {
+                continue;
+            }
             Some(field) => {
                 let grown = schema::with_new_fields(field.data_type(), new.data_type());
                 if grown == *field.data_type() {
                     continue;
                 }
-                let [own, in_files] = [field.data_type(), &grown].map(|data_type| type_name(data_type, Dialect::Spark));
+                let [own, in_files] = [field.data_type(), &grown]
+                    .map(|data_type| type_name(data_type, Dialect::Spark));
                 *field = Field::clone(field).with_data_type(grown).into();
                 format!("the column `{name}` is {own}, and needs a further field to be {in_files}")
             }
@@ -142,22 +180,35 @@ fn merged(table: &Schema, result: &Query, may_add: bool) -> Result<SchemaRef, Sq
             }
         };
         if !may_add {
-            return Err(SqlError::new(lack).with_help("COPY_OPTIONS ('mergeSchema' = 'true') adds it"));
+            return Err(
+                SqlError::new(lack).with_help("COPY_OPTIONS ('mergeSchema' = 'true') adds it")
+            );
         }
     }
     Ok(Schema::new(fields).into())
 }
 
 /// The rows of an INSERT as the table's columns.
-pub(super) fn fit(query: Query, table: &Schema, Insert { columns, by_name, .. }: &Insert) -> Result<Query, SqlError> {
+pub(super) fn fit(
+    query: Query,
+    table: &Schema,
+    Insert { columns, by_name, .. }: &Insert,
+) -> Result<Query, SqlError> {
     let all = || table.fields().iter().map(|field| field.name().clone()).collect_vec();
     let names = match &columns[..] {
         _ if *by_name => query.outputs.iter().map(|(name, _)| name.clone()).collect(),
         [] => all(),
-        _ => columns.iter().map(|name| plan::require_field(table, name).map(|_| name.value.clone())).try_collect()?,
+        _ => columns
+            .iter()
+            .map(|name| plan::require_field(table, name).map(|_| name.value.clone()))
+            .try_collect()?,
     };
     if names.len() != query.outputs.len() {
-        let error = SqlError::new(format!("{} columns are given {} values", names.len(), query.outputs.len()));
+        let error = SqlError::new(format!(
+            "{} columns are given {} values",
+            names.len(),
+            query.outputs.len()
+        ));
         return Err(error.with_help(format!("the columns are {}", names.join(", "))));
     }
     let query = query.renamed(&names)?;
@@ -170,8 +221,9 @@ pub(super) async fn commit<const N: usize>(
     operation: &str,
     parameters: [(&str, &str); N],
 ) -> Result<(), Failure> {
-    let table =
-        transaction.commit(operation, parameters.map(|(name, value)| (name.into(), value.into())).into()).await?;
+    let table = transaction
+        .commit(operation, parameters.map(|(name, value)| (name.into(), value.into())).into())
+        .await?;
     if let Err(error) = table.checkpoint().await {
         tracing::warn!(%error, "no checkpoint was written");
     }

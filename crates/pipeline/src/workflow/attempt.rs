@@ -41,7 +41,9 @@ impl Context {
             if report.attempts > retries || self.stop.is_cancelled() {
                 break;
             }
-            self.options.observer.warned(&format!("{}: {}; trying again", node.name, problem.message));
+            self.options
+                .observer
+                .warned(&format!("{}: {}; trying again", node.name, problem.message));
             let pause = tokio::time::sleep(retry_delay.unwrap_or(RETRY_DELAY));
             if self.stop.run_until_cancelled(pause).await.is_none() {
                 break;
@@ -71,7 +73,10 @@ impl Context {
             Err(_) => {
                 stop.cancel();
                 let _ = work.await;
-                Err(Problem::new(format!("it timed out after {}", humantime::format_duration(limit))))
+                Err(Problem::new(format!(
+                    "it timed out after {}",
+                    humantime::format_duration(limit)
+                )))
             }
         }
     }
@@ -88,19 +93,26 @@ impl Context {
         let print = |line: &str| self.options.observer.printed(&node.name, line);
         // A commit is atomic, so work on tables can be dropped wherever it has got to.
         match self.workflow.job(node).map(|job| &job.kind) {
-            Some(JobKind::Command(command)) => command::run(command, project.root(), &print, stop).await,
+            Some(JobKind::Command(command)) => {
+                command::run(command, project.root(), &print, stop).await
+            }
             Some(JobKind::Notebook { .. }) => {
                 notebook::run(&node.name, self.workflow.submission(node), &print, stop).await
             }
             Some(JobKind::Sql(path)) => {
                 let script = async {
-                    let rows = project.script(&project.rendered(path)?.into(), &self.options).await?;
+                    let rows =
+                        project.script(&project.rendered(path)?.into(), &self.options).await?;
                     rows.batches.try_for_each(async |_| Ok(())).await
                 };
                 stop.run_until_cancelled(script).await.unwrap_or(Ok(()))
             }
             None => {
-                *refreshed = stop.run_until_cancelled(self.refresh(node, since)).await.transpose()?.flatten();
+                *refreshed = stop
+                    .run_until_cancelled(self.refresh(node, since))
+                    .await
+                    .transpose()?
+                    .flatten();
                 refreshed.as_ref().and_then(|report| report.error.clone()).map_or(Ok(()), Err)
             }
         }

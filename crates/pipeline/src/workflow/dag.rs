@@ -39,15 +39,22 @@ pub(super) fn parse(text: &str) -> Result<Vec<Line<'_>>, Mistake> {
         let target = match tokens.next() {
             None => continue,
             Some(Token::Name(target)) => target,
-            Some(Token::Arrow(range)) => return Err(mistake("there is no target before `<-`", range)),
+            Some(Token::Arrow(range)) => {
+                return Err(mistake("there is no target before `<-`", range));
+            }
         };
         let indent = line.len() - line.trim_start().len();
         match tokens.next() {
             Some(Token::Name(second)) => {
-                return Err(mistake(&format!("expected `<-` after `{}`", target.text), second.range));
+                return Err(mistake(
+                    &format!("expected `<-` after `{}`", target.text),
+                    second.range,
+                ));
             }
             // Taken as a line of its own, a dependency would be lost without a word.
-            None if indent > last_indent => return Err(mistake("a line does not go on in the next", target.range)),
+            None if indent > last_indent => {
+                return Err(mistake("a line does not go on in the next", target.range));
+            }
             _ => last_indent = indent,
         }
         let dependencies = tokens.map(|token| match token {
@@ -65,23 +72,37 @@ fn tokens(line: &str, offset: usize) -> Result<Vec<Token<'_>>, Mistake> {
     loop {
         rest = rest.trim_start_matches(|letter: char| letter.is_whitespace() || letter == ',');
         let start = offset + line.len() - rest.len();
-        let mistake = |message: String, length| Err((SqlError::new(message).with_help(FORM), start..start + length));
+        let mistake = |message: String, length| {
+            Err((SqlError::new(message).with_help(FORM), start..start + length))
+        };
         let (text, length) = match rest.chars().next() {
             None | Some('#') => return Ok(tokens),
             _ if rest.starts_with(ARROW) => (None, ARROW.len()),
-            _ if rest.starts_with("->") => return mistake("the arrow points the wrong way".into(), 2),
+            _ if rest.starts_with("->") => {
+                return mistake("the arrow points the wrong way".into(), 2);
+            }
             Some('`') => match rest[1..].split_once('`') {
                 Some((name, _)) => (Some(name), name.len() + 2),
                 None => return mistake("this backtick is not closed".into(), 1),
             },
             Some(letter) if is_in_name(letter) => {
                 let word = rest.split(|letter| !is_in_name(letter)).next().unwrap_or(rest);
-                let word =
-                    if rest[word.len()..].starts_with('>') { word.strip_suffix('-').unwrap_or(word) } else { word };
+                let word = if rest[word.len()..].starts_with('>') {
+                    word.strip_suffix('-').unwrap_or(word)
+                } else {
+                    word
+                };
                 (Some(word), word.len())
             }
-            Some(letter) if letter.is_ascii_graphic() => return mistake(format!("unexpected `{letter}`"), 1),
-            Some(letter) => return mistake(format!("unexpected `{}`", letter.escape_debug()), letter.len_utf8()),
+            Some(letter) if letter.is_ascii_graphic() => {
+                return mistake(format!("unexpected `{letter}`"), 1);
+            }
+            Some(letter) => {
+                return mistake(
+                    format!("unexpected `{}`", letter.escape_debug()),
+                    letter.len_utf8(),
+                );
+            }
         };
         let range = start..start + length;
         tokens.push(match text {

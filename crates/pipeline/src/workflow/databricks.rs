@@ -1,6 +1,7 @@
 //! The workflow as a job of Databricks' Jobs API 2.2.
 //!
-//! A notebook is a notebook task. Any other node is a task that calls `atoll run` for that node, from Atoll's wheel.
+//! A notebook is a notebook task. Any other node is a task that calls `atoll run` for that node,
+//! from Atoll's wheel.
 
 use std::collections::HashSet;
 
@@ -20,16 +21,29 @@ impl Workflow {
         let tasks = self.nodes.iter().zip(&keys).map(|(node, key)| {
             let mut task = self.task(node, key);
             if !node.parents.is_empty() {
-                task["depends_on"] = node.parents.iter().map(|&parent| json!({ "task_key": keys[parent] })).collect();
+                task["depends_on"] = node
+                    .parents
+                    .iter()
+                    .map(|&parent| json!({ "task_key": keys[parent] }))
+                    .collect();
             }
-            let (key, cluster) = self.cluster(node).unwrap_or_else(|| ("default".into(), small_cluster()));
+            let (key, cluster) =
+                self.cluster(node).unwrap_or_else(|| ("default".into(), small_cluster()));
             task["job_cluster_key"] = json!(key);
-            clusters.entry(key.clone()).or_insert_with(|| json!({ "job_cluster_key": key, "new_cluster": cluster }));
+            clusters
+                .entry(key.clone())
+                .or_insert_with(|| json!({ "job_cluster_key": key, "new_cluster": cluster }));
             let patience = self.job(node).map(|job| job.patience).unwrap_or_default();
             let limits = [
                 ("max_retries", patience.retries.map(u64::from)),
-                ("min_retry_interval_millis", patience.retry_delay.map(|delay| delay.as_millis() as u64)),
-                ("timeout_seconds", patience.timeout.map(|timeout| timeout.as_secs_f64().ceil() as u64)),
+                (
+                    "min_retry_interval_millis",
+                    patience.retry_delay.map(|delay| delay.as_millis() as u64),
+                ),
+                (
+                    "timeout_seconds",
+                    patience.timeout.map(|timeout| timeout.as_secs_f64().ceil() as u64),
+                ),
             ];
             for (field, limit) in limits.into_iter().filter(|(_, limit)| limit.is_some()) {
                 task[field] = json!(limit);
@@ -49,7 +63,8 @@ impl Workflow {
         })
     }
 
-    /// A node as the only task of a one-time run. With no cluster described, it runs on serverless compute.
+    /// A node as the only task of a one-time run. With no cluster described, it runs on serverless
+    /// compute.
     pub(super) fn submission(&self, node: &Node) -> Value {
         let mut task = self.task(node, &task_key(&node.name, ""));
         if let Some((_, cluster)) = self.cluster(node) {
@@ -63,9 +78,12 @@ impl Workflow {
             return json!({ "task_key": key, "notebook_task": { "notebook_path": path, "base_parameters": parameters } });
         }
         let settings = &self.project.jobs().databricks;
-        let project = settings.project.clone().unwrap_or_else(|| self.project.root().display().to_string());
-        let parameters = ["run", "--once", &format!("--project={project}"), &format!("--select={}", node.name)];
-        let call = json!({ "package_name": "atoll", "entry_point": "main", "parameters": parameters });
+        let project =
+            settings.project.clone().unwrap_or_else(|| self.project.root().display().to_string());
+        let parameters =
+            ["run", "--once", &format!("--project={project}"), &format!("--select={}", node.name)];
+        let call =
+            json!({ "package_name": "atoll", "entry_point": "main", "parameters": parameters });
         let mut task = json!({ "task_key": key, "python_wheel_task": call });
         if let Some(wheel) = &settings.wheel {
             task["libraries"] = json!([{ "whl": wheel }]);
@@ -75,14 +93,21 @@ impl Workflow {
 
     fn cluster(&self, node: &Node) -> Option<(String, Value)> {
         let named = self.job(node).and_then(|job| job.cluster.as_deref());
-        self.project.jobs().databricks.cluster(named).map(|(key, cluster)| (key.clone(), json!(cluster)))
+        self.project
+            .jobs()
+            .databricks
+            .cluster(named)
+            .map(|(key, cluster)| (key.clone(), json!(cluster)))
     }
 
     fn task_keys(&self) -> Vec<String> {
         let mut taken = HashSet::new();
         let free_key = |(place, node): (usize, &Node)| {
-            let suffixes = std::iter::once(String::new()).chain((place..).map(|number| format!("_{number}")));
-            suffixes.map(|suffix| task_key(&node.name, &suffix)).find(|key| taken.insert(key.to_lowercase()))
+            let suffixes =
+                std::iter::once(String::new()).chain((place..).map(|number| format!("_{number}")));
+            suffixes
+                .map(|suffix| task_key(&node.name, &suffix))
+                .find(|key| taken.insert(key.to_lowercase()))
         };
         self.nodes.iter().enumerate().filter_map(free_key).collect()
     }
@@ -90,7 +115,9 @@ impl Workflow {
 
 /// A key has only ASCII letters, digits, `-` and `_`.
 fn task_key(name: &str, suffix: &str) -> String {
-    let letters = name.chars().map(|letter| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' });
+    let letters = name
+        .chars()
+        .map(|letter| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' });
     letters.take(LONGEST_KEY - suffix.len()).chain(suffix.chars()).collect()
 }
 

@@ -34,7 +34,9 @@ impl Workflow {
             let (kind, detail) = look(node);
             boxes.push(graph.node(kind, &node.name, [detail]));
         }
-        boxes.extend(sources.iter().map(|source| graph.node(Kind::Source, &source.to_string(), ["source"])));
+        boxes.extend(
+            sources.iter().map(|source| graph.node(Kind::Source, &source.to_string(), ["source"])),
+        );
         edges.into_iter().for_each(|(from, to)| graph.edge(boxes[from], boxes[to]));
         graph
     }
@@ -45,8 +47,12 @@ impl Workflow {
             true => format!("[{}]", mermaid_text(&node.name)),
             false => format!("([{}])", mermaid_text(&node.name)),
         });
-        let sources = sources.iter().map(|source| format!("[({})]", mermaid_text(&source.to_string())));
-        let boxes = nodes.chain(sources).enumerate().map(|(number, shape)| format!("    n{number}{shape}\n"));
+        let sources =
+            sources.iter().map(|source| format!("[({})]", mermaid_text(&source.to_string())));
+        let boxes = nodes
+            .chain(sources)
+            .enumerate()
+            .map(|(number, shape)| format!("    n{number}{shape}\n"));
         let edges = edges.iter().map(|(from, to)| format!("    n{from} --> n{to}\n"));
         format!("flowchart LR\n{}", boxes.chain(edges).format(""))
     }
@@ -54,8 +60,10 @@ impl Workflow {
     fn outline(&self) -> Outline {
         let (mut sources, mut edges) = (IndexSet::new(), Vec::new());
         for (place, node) in self.nodes.iter().enumerate() {
-            let read =
-                node.sources.iter().map(|name| self.nodes.len() + sources.insert_full(TableName::dotted(name)).0);
+            let read = node
+                .sources
+                .iter()
+                .map(|name| self.nodes.len() + sources.insert_full(TableName::dotted(name)).0);
             edges.extend(node.parents.iter().copied().chain(read).map(|from| (from, place)));
         }
         Outline { sources, edges }

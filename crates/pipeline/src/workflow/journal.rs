@@ -1,6 +1,7 @@
 //! What the last run got done, and how long each node took when it last succeeded.
 //!
-//! A run rewrites one record as it goes: each version is a new file under `_atoll/runs/`, and the highest number counts.
+//! A run rewrites one record as it goes: each version is a new file under `_atoll/runs/`, and the
+//! highest number counts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -14,7 +15,8 @@ use crate::{Problem, Project};
 
 const FORMAT: u64 = 1;
 
-/// After a write, the journal rests this many times as long as the write took, and so costs a small share of any run.
+/// After a write, the journal rests this many times as long as the write took, and so costs a small
+/// share of any run.
 const REST: u32 = 10;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -34,7 +36,9 @@ pub(super) struct Journal {
 impl Record {
     /// `None` if it is damaged, which costs no more than running nodes again.
     pub(crate) fn parse(content: &[u8]) -> Result<Option<Self>, Problem> {
-        let Ok(value) = serde_json::from_slice::<serde_json::Value>(content) else { return Ok(None) };
+        let Ok(value) = serde_json::from_slice::<serde_json::Value>(content) else {
+            return Ok(None);
+        };
         match value["format"].as_u64() {
             Some(found) if found > FORMAT => Err(Problem::new(format!(
                 "the record of the last run has format version {found}, and this Atoll reads up to {FORMAT}"
@@ -72,8 +76,10 @@ impl Journal {
             let start = Instant::now();
             let record = records.borrow_and_update().clone();
             self.write(Record { format: FORMAT, ..record }).await?;
-            let _ =
-                tokio::time::timeout(start.elapsed() * REST, async { while ending.changed().await.is_ok() {} }).await;
+            let _ = tokio::time::timeout(start.elapsed() * REST, async {
+                while ending.changed().await.is_ok() {}
+            })
+            .await;
         }
         Ok(())
     }
@@ -93,7 +99,9 @@ impl Journal {
 
     async fn numbers(&self) -> Result<BTreeSet<u64>> {
         let names = self.folder.children().await?;
-        let numbers = names.iter().filter_map(|name| name.strip_suffix(".json")?.parse::<i64>().ok()?.try_into().ok());
+        let numbers = names
+            .iter()
+            .filter_map(|name| name.strip_suffix(".json")?.parse::<i64>().ok()?.try_into().ok());
         Ok(numbers.collect())
     }
 }

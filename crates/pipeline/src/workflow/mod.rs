@@ -71,7 +71,8 @@ impl NodeKind {
 }
 
 impl Project {
-    /// The models and jobs that any of the terms picks, as in [`Project::select`]; with no terms, all.
+    /// The models and jobs that any of the terms picks, as in [`Project::select`]; with no terms,
+    /// all.
     pub fn workflow(&self, terms: &[String]) -> Result<Workflow, Problem> {
         let path = self.root().join(FILE);
         let text = match std::fs::symlink_metadata(&path) {
@@ -97,11 +98,16 @@ impl Workflow {
                 written.insert((target, parent), name.range);
             }
         }
-        let Sorted { order, tangles } = sort(nodes.len(), |node| nodes[node].parents.iter().copied());
+        let Sorted { order, tangles } =
+            sort(nodes.len(), |node| nodes[node].parents.iter().copied());
         if let Some(cycle) = tangles.first().map(|tangle| &tangle.cycle) {
             let path = cycle.iter().map(|&node| &nodes[node].name).join(" <- ");
             let error = SqlError::new(format!("these wait for each other in a cycle: {path}"));
-            let edges = cycle.iter().copied().tuple_windows().filter_map(|edge| written.get(&edge).cloned());
+            let edges = cycle
+                .iter()
+                .copied()
+                .tuple_windows()
+                .filter_map(|edge| written.get(&edge).cloned());
             return Err(placed((error, edges.max_by_key(|range| range.start).unwrap_or_default())));
         }
         Ok(Self { project: project.clone(), nodes: pick(&nodes, &order), terms: Vec::new() })
@@ -112,7 +118,8 @@ impl Workflow {
         &self.nodes
     }
 
-    /// The mistakes in models' files. Such a model has no edges of its own, and fails when it is run.
+    /// The mistakes in models' files. Such a model has no edges of its own, and fails when it is
+    /// run.
     pub fn problems(&self) -> Vec<&Problem> {
         let models = self.nodes.iter().filter_map(|node| self.project.definitions().get(&node.key));
         models.filter_map(|model| model.body.as_ref().err()).collect()
@@ -122,7 +129,9 @@ impl Workflow {
     pub fn job_problems(&self) -> Vec<Problem> {
         let check = |path: &str| {
             let file = self.project.rendered(path)?;
-            parse_script(&file.sql, self.project.dialect()).map(drop).map_err(|error| file.problem(error))
+            parse_script(&file.sql, self.project.dialect())
+                .map(drop)
+                .map_err(|error| file.problem(error))
         };
         let problems = self.nodes.iter().filter_map(|node| match &self.job(node)?.kind {
             JobKind::Sql(path) => check(path).err(),
@@ -150,7 +159,9 @@ impl Workflow {
             let starts = match names.get_index_of(&name) {
                 Some(node) => vec![node],
                 None if with_below => {
-                    let reads_it = |node: &Node| node.sources.iter().any(|source| TableName::dotted(source) == name);
+                    let reads_it = |node: &Node| {
+                        node.sources.iter().any(|source| TableName::dotted(source) == name)
+                    };
                     self.nodes.iter().positions(reads_it).collect()
                 }
                 None => Vec::new(),
@@ -158,10 +169,16 @@ impl Workflow {
             if starts.is_empty() {
                 return Err(unknown(&self.project, &name, names).into());
             }
-            picked.extend(reach(starts.clone(), |at| self.nodes[at].parents.iter().copied().filter(|_| with_above)));
+            picked.extend(reach(starts.clone(), |at| {
+                self.nodes[at].parents.iter().copied().filter(|_| with_above)
+            }));
             picked.extend(reach(starts, |at| children[at].iter().copied().filter(|_| with_below)));
         }
-        Ok(Self { nodes: pick(&self.nodes, &Vec::from_iter(picked)), terms: terms.into(), project: self.project })
+        Ok(Self {
+            nodes: pick(&self.nodes, &Vec::from_iter(picked)),
+            terms: terms.into(),
+            project: self.project,
+        })
     }
 }
 
@@ -169,12 +186,12 @@ impl Workflow {
 fn declared(project: &Project) -> Result<(IndexSet<TableName>, Vec<Node>), Problem> {
     let jobs = &project.jobs().all;
     if let Some(name) = jobs.keys().find(|name| project.definitions().contains_key(*name)) {
-        return Err(
-            Problem::new(format!("`{name}` is both a job and a model")).with_help("rename the job in atoll.toml")
-        );
+        return Err(Problem::new(format!("`{name}` is both a job and a model"))
+            .with_help("rename the job in atoll.toml"));
     }
     let models = project.definitions().values().filter(|model| !model.is_view());
-    let names: IndexSet<_> = jobs.keys().chain(models.clone().map(|model| &model.name)).cloned().collect();
+    let names: IndexSet<_> =
+        jobs.keys().chain(models.clone().map(|model| &model.name)).cloned().collect();
     let node = |key: &TableName, kind, parents, sources| Node {
         name: key.to_string(),
         kind,
@@ -194,9 +211,13 @@ fn declared(project: &Project) -> Result<(IndexSet<TableName>, Vec<Node>), Probl
     let model_nodes = models.map(|model| {
         let is_streaming = matches!(model.body, Ok(Body::Streaming { .. }));
         let (parents, sources) = project.inputs(model).tables.iter().partition_map(|table| {
-            // A job may have the name of the table that it fills. Only a line makes a model wait for it.
+            // A job may have the name of the table that it fills. Only a line makes a model wait
+            // for it.
             let parent = names.get_index_of(table).filter(|&place| place >= jobs.len());
-            parent.map_or_else(|| itertools::Either::Right(table.to_string()), itertools::Either::Left)
+            parent.map_or_else(
+                || itertools::Either::Right(table.to_string()),
+                itertools::Either::Left,
+            )
         });
         node(
             &model.name,
@@ -211,10 +232,16 @@ fn declared(project: &Project) -> Result<(IndexSet<TableName>, Vec<Node>), Probl
 
 fn find(project: &Project, names: &IndexSet<TableName>, name: &Name) -> Result<usize, Mistake> {
     let wanted = plain(&TableName::dotted(name.text));
-    names.get_index_of(&wanted).ok_or_else(|| (unknown(project, &wanted, names), name.range.clone()))
+    names
+        .get_index_of(&wanted)
+        .ok_or_else(|| (unknown(project, &wanted, names), name.range.clone()))
 }
 
-fn unknown<'a>(project: &Project, name: &TableName, known: impl IntoIterator<Item = &'a TableName>) -> SqlError {
+fn unknown<'a>(
+    project: &Project,
+    name: &TableName,
+    known: impl IntoIterator<Item = &'a TableName>,
+) -> SqlError {
     if project.definitions().contains_key(name) {
         return SqlError::new(format!("`{name}` is a temporary view, which is never run"))
             .with_help("name the models that read it");
@@ -228,15 +255,20 @@ fn unknown<'a>(project: &Project, name: &TableName, known: impl IntoIterator<Ite
         .suggesting(&name.to_string(), known.into_iter().map(TableName::to_string))
 }
 
-/// The nodes at these places, which must each come after their parents. An edge that runs through nodes that are left
-/// out is kept, so that the order is.
+/// The nodes at these places, which must each come after their parents. An edge that runs through
+/// nodes that are left out is kept, so that the order is.
 fn pick(nodes: &[Node], places: &[usize]) -> Vec<Node> {
     let renumbered: &HashMap<usize, usize> = &places.iter().copied().zip(0..).collect();
     let moved = places.iter().map(|&place| {
-        let through_others =
-            |at: usize| nodes[at].parents.iter().copied().filter(move |_| !renumbered.contains_key(&at));
+        let through_others = |at: usize| {
+            nodes[at].parents.iter().copied().filter(move |_| !renumbered.contains_key(&at))
+        };
         let above = reach(nodes[place].parents.clone(), through_others);
-        let parents = above.iter().filter_map(|parent| renumbered.get(parent).copied()).sorted().collect_vec();
+        let parents = above
+            .iter()
+            .filter_map(|parent| renumbered.get(parent).copied())
+            .sorted()
+            .collect_vec();
         let depends_on = parents.iter().map(|&parent| nodes[places[parent]].name.clone()).collect();
         Node { parents, depends_on, ..nodes[place].clone() }
     });

@@ -30,9 +30,11 @@ pub(super) async fn run(
 ) -> Result<(), Problem> {
     let workspace = Workspace::from_environment()?;
     // With the token, a request that is sent again starts no second run.
-    let submission = json!({ "run_name": name, "idempotency_token": Uuid::new_v4(), "tasks": [task] });
+    let submission =
+        json!({ "run_name": name, "idempotency_token": Uuid::new_v4(), "tasks": [task] });
     let submitted = workspace.post("submit", &submission).await?;
-    let id = submitted["run_id"].as_i64().ok_or_else(|| Problem::new("Databricks gave no run id"))?;
+    let id =
+        submitted["run_id"].as_i64().ok_or_else(|| Problem::new("Databricks gave no run id"))?;
     print(&format!("Databricks run {id}"));
     match stop.run_until_cancelled(workspace.outcome(id)).await {
         Some(Ok(outcome)) => outcome,
@@ -49,13 +51,17 @@ pub(super) async fn run(
 impl Workspace {
     fn from_environment() -> Result<Self, Problem> {
         let variable = |name| {
-            let unset = || Problem::new(format!("a notebook job needs the environment variable {name}"));
+            let unset =
+                || Problem::new(format!("a notebook job needs the environment variable {name}"));
             std::env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(unset)
         };
         let host = variable("DATABRICKS_HOST")?;
         let scheme = if host.contains("://") { "" } else { "https://" };
         Ok(Self {
-            client: Client::builder().timeout(Duration::from_secs(30)).build().map_err(Problem::new)?,
+            client: Client::builder()
+                .timeout(Duration::from_secs(30))
+                .build()
+                .map_err(Problem::new)?,
             host: format!("{scheme}{}", host.trim_end_matches('/')),
             token: variable("DATABRICKS_TOKEN")?,
         })
@@ -70,12 +76,17 @@ impl Workspace {
             match (field("life_cycle_state"), field("result_state")) {
                 (Some("TERMINATED"), Some("SUCCESS")) => return Ok(Ok(())),
                 (Some(state @ ("TERMINATED" | "SKIPPED" | "INTERNAL_ERROR")), result) => {
-                    let why = [result.or(Some(state)), field("state_message")].into_iter().flatten().join(": ");
+                    let why = [result.or(Some(state)), field("state_message")]
+                        .into_iter()
+                        .flatten()
+                        .join(": ");
                     let mut problem = Problem::new(format!("the notebook ended as {why}"));
                     problem.help = run["run_page_url"].as_str().map(str::to_owned);
                     return Ok(Err(problem));
                 }
-                (None, _) => return Err(Problem::new(format!("Databricks gave no state for run {id}"))),
+                (None, _) => {
+                    return Err(Problem::new(format!("Databricks gave no state for run {id}")));
+                }
                 _ => tokio::time::sleep(pause).await,
             }
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -96,17 +107,22 @@ impl Workspace {
             tokio::time::sleep(FIRST_PAUSE * ((1 << attempt) - 1)).await;
             match request().bearer_auth(&self.token).send().await {
                 Ok(answer) => {
-                    let (status, body) = (answer.status(), answer.json::<Value>().await.unwrap_or_default());
+                    let (status, body) =
+                        (answer.status(), answer.json::<Value>().await.unwrap_or_default());
                     if status.is_success() {
                         return Ok(body);
                     }
-                    reason = format!("answered {status} {}", body["message"].as_str().unwrap_or_default());
+                    reason = format!(
+                        "answered {status} {}",
+                        body["message"].as_str().unwrap_or_default()
+                    );
                     if status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS {
                         break;
                     }
                 }
                 Err(error) => {
-                    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+                    let causes =
+                        std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
                     reason = format!("cannot be reached: {}", causes.format(": "));
                 }
             }

@@ -1,7 +1,8 @@
 //! The source versions of a run.
 //!
-//! A job may write any table, so a model must see its sources as they were after the jobs above it ended. Within that
-//! bound it takes the version that the run saw first, and so models that wait for the same jobs read the same versions.
+//! A job may write any table, so a model must see its sources as they were after the jobs above it
+//! ended. Within that bound it takes the version that the run saw first, and so models that wait
+//! for the same jobs read the same versions.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -21,9 +22,20 @@ pub(super) struct Pins(Mutex<HashMap<TableName, Arc<Seen>>>);
 
 impl Pins {
     /// Leaves out a table that cannot be opened, for the refresh to report.
-    pub(super) async fn since(&self, since: Instant, project: &Project, sources: &[String]) -> Vec<Table> {
+    pub(super) async fn since(
+        &self,
+        since: Instant,
+        project: &Project,
+        sources: &[String],
+    ) -> Vec<Table> {
         let pin = async |name: TableName| {
-            let seen = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
+            let seen = self
+                .0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(name.clone())
+                .or_default()
+                .clone();
             let mut seen = seen.lock().await;
             if seen.last().is_none_or(|(opened, _)| *opened < since) {
                 let opened = Instant::now();

@@ -25,7 +25,8 @@ pub struct Orders {
     pub patience: Patience,
     /// Tries no node twice.
     pub once: bool,
-    /// Leaves out what succeeded in the last run, and keeps that run's selection unless there is another.
+    /// Leaves out what succeeded in the last run, and keeps that run's selection unless there is
+    /// another.
     pub resume: bool,
     /// Stops the nodes that are running, and starts no more.
     pub stop: CancellationToken,
@@ -36,7 +37,8 @@ pub struct Orders {
 pub struct Run {
     pub nodes: Vec<NodeRun>,
     pub seconds: f64,
-    /// The chain of nodes that took longest. No number of workers could make the run shorter than this.
+    /// The chain of nodes that took longest. No number of workers could make the run shorter than
+    /// this.
     pub critical_path: Vec<String>,
     pub critical_path_seconds: f64,
 }
@@ -72,7 +74,9 @@ impl Workflow {
         };
         let run = drive(context.into(), records).await;
         if let Ok(Err(failure)) = keeping.await {
-            options.observer.warned(&format!("this run cannot be resumed: {}", failure.problem.message));
+            options
+                .observer
+                .warned(&format!("this run cannot be resumed: {}", failure.problem.message));
         }
         Ok(run)
     }
@@ -80,15 +84,21 @@ impl Workflow {
     /// A node that has never run is taken to be like the others.
     fn expected_lengths(&self, record: &Record) -> Vec<Duration> {
         let known: Vec<_> = self.nodes.iter().map(|node| record.length(&node.key.key())).collect();
-        let total = known.iter().flatten().fold(Duration::ZERO, |total, length| total.saturating_add(*length));
-        let usual = total.checked_div(known.iter().flatten().count() as u32).unwrap_or(Duration::from_secs(1));
+        let total = known
+            .iter()
+            .flatten()
+            .fold(Duration::ZERO, |total, length| total.saturating_add(*length));
+        let usual = total
+            .checked_div(known.iter().flatten().count() as u32)
+            .unwrap_or(Duration::from_secs(1));
         known.into_iter().map(|length| length.unwrap_or(usual)).collect()
     }
 }
 
 async fn drive(context: Arc<Context>, records: watch::Sender<Record>) -> Run {
     let Context { workflow: Workflow { nodes, .. }, began, stop, options, .. } = &*context;
-    let mut schedule = Schedule::new(&context.workflow, &context.workflow.expected_lengths(&records.borrow()));
+    let mut schedule =
+        Schedule::new(&context.workflow, &context.workflow.expected_lengths(&records.borrow()));
     let mut reports: Vec<Option<NodeRun>> = nodes.iter().map(|_| None).collect();
     // For each node, when the last job at or above it ended.
     let mut settled = vec![*began; nodes.len()];
@@ -99,14 +109,19 @@ async fn drive(context: Arc<Context>, records: watch::Sender<Record>) -> Run {
             && let Some(place) = schedule.next()
         {
             let node = &nodes[place];
-            let was_spared = |&parent: &usize| reports[parent].as_ref().is_some_and(|report| report.attempts == 0);
-            if records.borrow().succeeded.contains(&node.key.key()) && node.parents.iter().all(was_spared) {
+            let was_spared = |&parent: &usize| {
+                reports[parent].as_ref().is_some_and(|report| report.attempts == 0)
+            };
+            if records.borrow().succeeded.contains(&node.key.key())
+                && node.parents.iter().all(was_spared)
+            {
                 reports[place] = Some(NodeRun::of(node, NodeStatus::SucceededBefore));
                 schedule.succeeded(place);
                 continue;
             }
             records.send_if_modified(|record| record.succeeded.remove(&node.key.key()));
-            settled[place] = node.parents.iter().map(|&parent| settled[parent]).max().unwrap_or(*began);
+            settled[place] =
+                node.parents.iter().map(|&parent| settled[parent]).max().unwrap_or(*began);
             let (context, since) = (context.clone(), settled[place]);
             let work = async move { context.run(&context.workflow.nodes[place], since).await };
             places.insert(running.spawn(work).id(), place);
@@ -115,7 +130,11 @@ async fn drive(context: Arc<Context>, records: watch::Sender<Record>) -> Run {
             Some(Ok((id, report))) => (places[&id], report),
             Some(Err(error)) => {
                 let place = places[&error.id()];
-                (place, NodeRun::of(&nodes[place], NodeStatus::Failed).because(format!("internal error: {error}")))
+                (
+                    place,
+                    NodeRun::of(&nodes[place], NodeStatus::Failed)
+                        .because(format!("internal error: {error}")),
+                )
             }
             None => break,
         };
@@ -140,15 +159,24 @@ async fn drive(context: Arc<Context>, records: watch::Sender<Record>) -> Run {
         reports[place] = Some(report);
     }
 
-    let unstarted = |node| NodeRun::of(node, NodeStatus::Skipped).because("the run was interrupted".into());
-    let reports: Vec<_> =
-        reports.into_iter().zip(nodes).map(|(report, node)| report.unwrap_or_else(|| unstarted(node))).collect();
-    let lengths: Vec<_> = reports.iter().map(|report| Duration::from_secs_f64(report.seconds)).collect();
+    let unstarted =
+        |node| NodeRun::of(node, NodeStatus::Skipped).because("the run was interrupted".into());
+    let reports: Vec<_> = reports
+        .into_iter()
+        .zip(nodes)
+        .map(|(report, node)| report.unwrap_or_else(|| unstarted(node)))
+        .collect();
+    let lengths: Vec<_> =
+        reports.iter().map(|report| Duration::from_secs_f64(report.seconds)).collect();
     let path = schedule.longest_path(&lengths);
     Run {
         seconds: began.elapsed().as_secs_f64(),
         critical_path: path.iter().map(|&place| nodes[place].name.clone()).collect(),
-        critical_path_seconds: path.iter().map(|&place| lengths[place]).sum::<Duration>().as_secs_f64(),
+        critical_path_seconds: path
+            .iter()
+            .map(|&place| lengths[place])
+            .sum::<Duration>()
+            .as_secs_f64(),
         nodes: reports,
     }
 }
@@ -156,7 +184,17 @@ async fn drive(context: Arc<Context>, records: watch::Sender<Record>) -> Run {
 impl NodeRun {
     pub(super) fn of(node: &Node, status: NodeStatus) -> Self {
         let (name, kind) = (node.name.clone(), node.kind);
-        Self { name, kind, status, reason: None, attempts: 0, started: None, seconds: 0.0, refresh: None, error: None }
+        Self {
+            name,
+            kind,
+            status,
+            reason: None,
+            attempts: 0,
+            started: None,
+            seconds: 0.0,
+            refresh: None,
+            error: None,
+        }
     }
 
     fn because(self, reason: String) -> Self {

@@ -1,4 +1,5 @@
-//! Of the nodes whose dependencies have ended, the next is the one with the longest way still to go.
+//! Of the nodes whose dependencies have ended, the next is the one with the longest way still to
+//! go.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -23,7 +24,9 @@ impl Schedule {
         let children = workflow.children();
         let remaining = remaining(&children, lengths);
         let awaited: Vec<_> = workflow.nodes.iter().map(|node| node.parents.len()).collect();
-        let ready = (0..awaited.len()).filter(|&node| awaited[node] == 0).map(|node| (remaining[node], Reverse(node)));
+        let ready = (0..awaited.len())
+            .filter(|&node| awaited[node] == 0)
+            .map(|node| (remaining[node], Reverse(node)));
         Self { ready: ready.collect(), children, awaited, remaining }
     }
 
@@ -42,7 +45,9 @@ impl Schedule {
 
     /// The nodes that now cannot run, but for those below one that `is_settled` already.
     pub(super) fn failed(&self, node: usize, is_settled: impl Fn(usize) -> bool) -> Vec<usize> {
-        let below = reach(vec![node], |at| self.children[at].iter().copied().filter(|&child| !is_settled(child)));
+        let below = reach(vec![node], |at| {
+            self.children[at].iter().copied().filter(|&child| !is_settled(child))
+        });
         below.into_iter().filter(|&other| other != node).collect()
     }
 
@@ -50,10 +55,13 @@ impl Schedule {
     pub(super) fn longest_path(&self, lengths: &[Duration]) -> Vec<usize> {
         let remaining = remaining(&self.children, lengths);
         let longest = |nodes: &mut dyn Iterator<Item = usize>| {
-            nodes.filter(|&node| !remaining[node].is_zero()).max_by_key(|&node| (remaining[node], Reverse(node)))
+            nodes
+                .filter(|&node| !remaining[node].is_zero())
+                .max_by_key(|&node| (remaining[node], Reverse(node)))
         };
         let first = longest(&mut (0..lengths.len()));
-        let path = std::iter::successors(first, |&node| longest(&mut self.children[node].iter().copied()));
+        let path =
+            std::iter::successors(first, |&node| longest(&mut self.children[node].iter().copied()));
         path.filter(|&node| !lengths[node].is_zero()).collect()
     }
 }

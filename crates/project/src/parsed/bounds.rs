@@ -1,7 +1,8 @@
 //! Where SQL may reach. All text that becomes a [`Location`] passes through here.
 //!
-//! Whoever runs `atoll` may name any file that they can read. A request to the service may not, so it runs in a
-//! confined project, whose bounds are what its owner wrote down: the warehouse, `[tables]`, and the paths in model files.
+//! Whoever runs `atoll` may name any file that they can read. A request to the service may not, so
+//! it runs in a confined project, whose bounds are what its owner wrote down: the warehouse,
+//! `[tables]`, and the paths in model files.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,25 +17,34 @@ use super::ParsedProject;
 pub(super) struct Bounds {
     /// All that lies in these may be named.
     folders: Vec<Location>,
-    /// The paths and patterns of model files, as they are written. They hold wherever their links lead.
+    /// The paths and patterns of model files, as they are written. They hold wherever their links
+    /// lead.
     paths: HashSet<String>,
     /// So do the models, and the tables that they read.
     tables: HashSet<TableName>,
 }
 
 impl ParsedProject {
-    /// The same project for SQL from a stranger, which may name nothing outside its sources and its warehouse.
+    /// The same project for SQL from a stranger, which may name nothing outside its sources and its
+    /// warehouse.
     pub fn confined(self) -> Self {
         let definitions = || self.definitions().values();
-        let read = definitions().flat_map(|definition| &definition.references).map(|(name, _)| name);
+        let read =
+            definitions().flat_map(|definition| &definition.references).map(|(name, _)| name);
         let tables: HashSet<TableName> = read.chain(self.definitions().keys()).cloned().collect();
-        let files = definitions().flat_map(|definition| &definition.feeds).filter_map(|feed| match &feed.kind {
-            FeedKind::Files(files) => Some(self.landing_of(files)),
-            _ => None,
+        let files = definitions().flat_map(|definition| &definition.feeds).filter_map(|feed| {
+            match &feed.kind {
+                FeedKind::Files(files) => Some(self.landing_of(files)),
+                _ => None,
+            }
         });
         let files: Vec<Landing> = files.collect();
-        // The folder of `*.csv` is the project's own, and being read by a pattern does not make all of it a source.
-        let whole = files.iter().filter(|landing| !landing.is_pattern()).map(|landing| landing.path.as_str());
+        // The folder of `*.csv` is the project's own, and being read by a pattern does not make all
+        // of it a source.
+        let whole = files
+            .iter()
+            .filter(|landing| !landing.is_pattern())
+            .map(|landing| landing.path.as_str());
         let named = tables.iter().filter_map(TableName::path).chain(whole);
         let folders = named
             .filter_map(|path| Location::parse(path, self.root()).ok())
@@ -50,7 +60,9 @@ impl ParsedProject {
     pub fn locate(&self, path: &str) -> Result<Location, SqlError> {
         let location = Location::parse(path, self.root());
         match self.bounds_on(path) {
-            Some(bounds) => location.ok().filter(|location| bounds.hold(location)).ok_or_else(|| outside(path)),
+            Some(bounds) => {
+                location.ok().filter(|location| bounds.hold(location)).ok_or_else(|| outside(path))
+            }
             None => location.map_err(|error| SqlError::new(error.to_string())),
         }
     }
@@ -59,7 +71,9 @@ impl ParsedProject {
     pub fn locate_for_writing(&self, path: &str) -> Result<Location, SqlError> {
         let location = self.locate(path)?;
         if self.bounds.is_some() && !self.warehouse().holds(&location) {
-            return Err(SqlError::new(format!("`{path}` is outside the warehouse, where the service makes no table")));
+            return Err(SqlError::new(format!(
+                "`{path}` is outside the warehouse, where the service makes no table"
+            )));
         }
         Ok(location)
     }
@@ -68,7 +82,9 @@ impl ParsedProject {
     pub async fn landing(&self, files: &FileFeed) -> Result<Landing, SqlError> {
         let landing = self.landing_of(files);
         if let Some(bounds) = self.bounds_on(&files.path) {
-            let folder = Location::parse(landing.folder(), self.root()).ok().filter(|folder| bounds.hold(folder));
+            let folder = Location::parse(landing.folder(), self.root())
+                .ok()
+                .filter(|folder| bounds.hold(folder));
             folder.ok_or_else(|| outside(&files.path))?;
             // A link further down may lead out again.
             let found = landing.list().await.map_err(|error| SqlError::new(error.to_string()))?;
@@ -82,7 +98,9 @@ impl ParsedProject {
     /// Refuses a table of the warehouse whose folder is a link that leads out of bounds.
     pub fn admit(&self, name: &TableName, location: &Location) -> Result<(), SqlError> {
         match &self.bounds {
-            Some(bounds) if !bounds.tables.contains(name) && !bounds.hold(location) => Err(outside(name)),
+            Some(bounds) if !bounds.tables.contains(name) && !bounds.hold(location) => {
+                Err(outside(name))
+            }
             _ => Ok(()),
         }
     }
@@ -92,7 +110,11 @@ impl ParsedProject {
     }
 
     fn landing_of(&self, files: &FileFeed) -> Landing {
-        Landing { path: files.path.clone(), root: self.root().into(), options: files.options.clone() }
+        Landing {
+            path: files.path.clone(),
+            root: self.root().into(),
+            options: files.options.clone(),
+        }
     }
 }
 

@@ -13,14 +13,21 @@ use crate::Definition;
 use crate::definition::Definitions;
 use crate::paths::{Sorted, Tangle, reach, sort};
 
-/// Puts each definition after those that it reads, and otherwise keeps the order of the files. Definitions that
-/// cannot have a place fail: those on a cycle, and those whose folder would lie in another's.
+/// Puts each definition after those that it reads, and otherwise keeps the order of the files.
+/// Definitions that cannot have a place fail: those on a cycle, and those whose folder would lie in
+/// another's.
 pub(super) fn sorted(mut definitions: Definitions) -> Definitions {
-    let Sorted { order, tangles } = sort(definitions.len(), |position| parents(&definitions, position));
+    let Sorted { order, tangles } =
+        sort(definitions.len(), |position| parents(&definitions, position));
     tangles.iter().for_each(|tangle| fail_cycle(&mut definitions, tangle));
     fail_nested(&mut definitions);
     let rank: HashMap<usize, usize> = order.into_iter().zip(0..).collect();
-    definitions.into_iter().enumerate().sorted_by_key(|(position, _)| rank[position]).map(|(_, entry)| entry).collect()
+    definitions
+        .into_iter()
+        .enumerate()
+        .sorted_by_key(|(position, _)| rank[position])
+        .map(|(_, entry)| entry)
+        .collect()
 }
 
 pub(super) fn readers(definitions: &Definitions) -> Vec<Vec<usize>> {
@@ -37,7 +44,11 @@ fn parents(definitions: &Definitions, position: usize) -> impl Iterator<Item = u
 
 fn fail_cycle(definitions: &mut Definitions, Tangle { members, cycle: path }: &Tangle) {
     let (first, second) = (&definitions[path[0]], &definitions[path[1]].name);
-    let span = first.references.iter().find(|(name, _)| name == second).map_or(first.span, |(_, span)| *span);
+    let span = first
+        .references
+        .iter()
+        .find(|(name, _)| name == second)
+        .map_or(first.span, |(_, span)| *span);
     let names = path.iter().map(|&node| &definitions[node].name).join(" → ");
     let mut error = SqlError::new(format!("models read each other in a cycle: {names}")).at(span);
     if path.len() == 2 {
@@ -51,11 +62,15 @@ fn fail_cycle(definitions: &mut Definitions, Tangle { members, cycle: path }: &T
 fn fail_nested(definitions: &mut Definitions) {
     for position in 0..definitions.len() {
         let name = definitions[position].name.clone();
-        let mut outer = (1..name.parts().len()).map(|length| TableName::new(&name.parts()[..length]));
+        let mut outer =
+            (1..name.parts().len()).map(|length| TableName::new(&name.parts()[..length]));
         if !definitions[position].is_view()
-            && let Some(outer) = outer.find(|outer| definitions.get(outer).is_some_and(|found| !found.is_view()))
+            && let Some(outer) =
+                outer.find(|outer| definitions.get(outer).is_some_and(|found| !found.is_view()))
         {
-            let error = SqlError::new(format!("`{name}` would lie inside the folder of the model `{outer}`"));
+            let error = SqlError::new(format!(
+                "`{name}` would lie inside the folder of the model `{outer}`"
+            ));
             definitions[position].fail(error.with_help("rename one of them"));
         }
     }
@@ -82,7 +97,11 @@ impl ParsedProject {
         self.reads(names, own)
     }
 
-    pub fn reads<'a>(&'a self, names: impl IntoIterator<Item = TableName>, feeds: Vec<&'a Feed>) -> Reads<'a> {
+    pub fn reads<'a>(
+        &'a self,
+        names: impl IntoIterator<Item = TableName>,
+        feeds: Vec<&'a Feed>,
+    ) -> Reads<'a> {
         let mut pending: VecDeque<TableName> = names.into_iter().collect();
         let (mut tables, mut views) = (IndexSet::new(), BTreeSet::new());
         while let Some(name) = pending.pop_front() {
@@ -105,7 +124,10 @@ impl ParsedProject {
         if model.body.is_err() {
             return Reads::default();
         }
-        self.reads(model.references.iter().map(|(name, _)| name.clone()), model.feeds.iter().collect())
+        self.reads(
+            model.references.iter().map(|(name, _)| name.clone()),
+            model.feeds.iter().collect(),
+        )
     }
 
     /// Whether a name is that of a view that reads a stream, directly or not.
@@ -114,7 +136,9 @@ impl ParsedProject {
     }
 
     pub fn has_dependants(&self, model: &Definition) -> bool {
-        self.definitions().get_index_of(&model.name).is_some_and(|position| !self.readers[position].is_empty())
+        self.definitions()
+            .get_index_of(&model.name)
+            .is_some_and(|position| !self.readers[position].is_empty())
     }
 
     /// Some definitions and all that they read, directly or not.

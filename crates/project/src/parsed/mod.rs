@@ -37,7 +37,9 @@ impl ParsedProject {
     /// Reads a project. `vars` override those of `atoll.toml`. A mistake in a model file is not an
     /// error here: it is kept, and fails that model when it is run.
     pub fn open(root: &Path, vars: &[(String, String)]) -> Result<Self, Problem> {
-        let unusable = |why: String| Problem::new(format!("cannot open the project {}: {why}", root.display()));
+        let unusable = |why: String| {
+            Problem::new(format!("cannot open the project {}: {why}", root.display()))
+        };
         let root = root.canonicalize().map_err(|error| unusable(error.to_string()))?;
         if !root.is_dir() {
             return Err(unusable("it is not a folder".into()));
@@ -56,12 +58,20 @@ impl ParsedProject {
         }
         let definitions = graph::sorted(finish(definitions));
         let readers = graph::readers(&definitions);
-        Ok(Self { config: config.into(), definitions: definitions.into(), readers: readers.into(), bounds: None })
+        Ok(Self {
+            config: config.into(),
+            definitions: definitions.into(),
+            readers: readers.into(),
+            bounds: None,
+        })
     }
 
     /// The same models, to be built in another warehouse from other sources.
     pub fn relocated(&self, warehouse: Location, tables: HashMap<TableName, Location>) -> Self {
-        Self { config: Arc::new(Config { warehouse, tables, ..Config::clone(&self.config) }), ..self.clone() }
+        Self {
+            config: Arc::new(Config { warehouse, tables, ..Config::clone(&self.config) }),
+            ..self.clone()
+        }
     }
 
     /// With more definitions, or others of the same names: the views of the warehouse, and what
@@ -69,10 +79,17 @@ impl ParsedProject {
     /// was.
     pub fn with(&self, more: impl IntoIterator<Item = Definition>) -> Self {
         let mut definitions = Definitions::clone(&self.definitions);
-        definitions.extend(more.into_iter().map(|definition| (definition.name.clone(), definition)));
+        definitions
+            .extend(more.into_iter().map(|definition| (definition.name.clone(), definition)));
         let mut definitions = graph::sorted(definitions);
-        definitions.sort_by_cached_key(|name, _| self.definitions.get_index_of(name).unwrap_or(usize::MAX));
-        Self { readers: graph::readers(&definitions).into(), definitions: definitions.into(), ..self.clone() }
+        definitions.sort_by_cached_key(|name, _| {
+            self.definitions.get_index_of(name).unwrap_or(usize::MAX)
+        });
+        Self {
+            readers: graph::readers(&definitions).into(),
+            definitions: definitions.into(),
+            ..self.clone()
+        }
     }
 
     pub fn session(&self) -> Session {
@@ -106,7 +123,8 @@ impl ParsedProject {
 
     /// A file of SQL, which is a template as model files are.
     pub fn rendered(&self, path: &str) -> Result<File, Problem> {
-        let (file, problem) = File::read(self.root(), &self.root().join(path), &Arc::new(self.config.vars.clone()));
+        let (file, problem) =
+            File::read(self.root(), &self.root().join(path), &Arc::new(self.config.vars.clone()));
         problem.map_or(Ok(file), Err)
     }
 

@@ -17,11 +17,13 @@ pub struct Term {
 impl Term {
     /// Commas and spaces part terms too.
     pub fn all(terms: &[String]) -> impl Iterator<Item = Self> {
-        terms.iter().flat_map(|terms| terms.split([',', ' '])).filter(|term| !term.is_empty()).map(|term| Self {
-            name: plain(&TableName::dotted(term.trim_matches('+'))),
-            with_above: term.starts_with('+'),
-            with_below: term.ends_with('+'),
-        })
+        terms.iter().flat_map(|terms| terms.split([',', ' '])).filter(|term| !term.is_empty()).map(
+            |term| Self {
+                name: plain(&TableName::dotted(term.trim_matches('+'))),
+                with_above: term.starts_with('+'),
+                with_below: term.ends_with('+'),
+            },
+        )
     }
 }
 
@@ -37,19 +39,27 @@ impl ParsedProject {
         }
         picked.retain(|&position| !self.definitions()[position].is_view());
         match (picked.is_empty(), terms.is_empty()) {
-            (true, true) => Err(Problem::new("the project has no models")
-                .with_help(format!("put a SELECT in {MODELS}/name.sql, or name another project with --project"))),
+            (true, true) => Err(Problem::new("the project has no models").with_help(format!(
+                "put a SELECT in {MODELS}/name.sql, or name another project with --project"
+            ))),
             (true, false) => Err(Problem::new(format!("`{}` selects no model", terms.join(" ")))
-                .with_help("a temporary view is not stored; `name+` selects the models that read it")),
+                .with_help(
+                    "a temporary view is not stored; `name+` selects the models that read it",
+                )),
             _ => Ok(picked.into_iter().collect()),
         }
     }
 
-    fn pick(&self, Term { name, with_above, with_below }: Term) -> Result<BTreeSet<usize>, Problem> {
+    fn pick(
+        &self,
+        Term { name, with_above, with_below }: Term,
+    ) -> Result<BTreeSet<usize>, Problem> {
         let mut starts: Vec<usize> = self.definitions().get_index_of(&name).into_iter().collect();
         if starts.is_empty() && with_below {
             // A source has no definition, but what reads it does.
-            let reads_it = |position: &usize| self.definitions()[*position].references.iter().any(|(n, _)| *n == name);
+            let reads_it = |position: &usize| {
+                self.definitions()[*position].references.iter().any(|(n, _)| *n == name)
+            };
             starts.extend((0..self.definitions().len()).filter(reads_it));
         }
         if starts.is_empty() {
@@ -70,9 +80,13 @@ impl ParsedProject {
 
     fn no_such_model(&self, name: &TableName) -> Problem {
         let mut error = SqlError::new(format!("there is no model `{name}`"));
-        if let Some(broken) = self.definitions().values().find(|definition| definition.body.is_err()) {
+        if let Some(broken) =
+            self.definitions().values().find(|definition| definition.body.is_err())
+        {
             error = error.with_help(format!("{} has a mistake that may hide it", broken.file.path));
         }
-        error.suggesting(&name.to_string(), self.definitions().keys().map(TableName::to_string)).into()
+        error
+            .suggesting(&name.to_string(), self.definitions().keys().map(TableName::to_string))
+            .into()
     }
 }

@@ -20,7 +20,8 @@ impl Binder<'_> {
             _ => function.name.to_string(),
         };
         if !self.is_definition {
-            functions::require(self.session.dialect, &name).map_err(|error| error.at(function.name.span()))?;
+            functions::require(self.session.dialect, &name)
+                .map_err(|error| error.at(function.name.span()))?;
         }
         let arguments = arguments(function)?;
         let mut args: Vec<(Option<String>, Scalar)> = Vec::new();
@@ -38,7 +39,8 @@ impl Binder<'_> {
                 FunctionArgExpr::Expr(Expr::Lambda(lambda)) => match values().as_slice() {
                     // A second lambda finishes the result of the call without it.
                     earlier @ [.., last]
-                        if last.op() == Some(Op::Lambda) && matches!(&*name, "aggregate" | "reduce") =>
+                        if last.op() == Some(Op::Lambda)
+                            && matches!(&*name, "aggregate" | "reduce") =>
                     {
                         let result = functions::resolve(Dialect::Spark, &name, earlier.to_vec())?;
                         let finish = self.lambda(lambda, &[result.data_type()], 1)?;
@@ -49,13 +51,17 @@ impl Binder<'_> {
                         args.push((None, self.lambda(lambda, &types, least)?));
                     }
                 },
-                FunctionArgExpr::Expr(expr) if args.is_empty() && super::cast::reads_local_time(&name) => {
+                FunctionArgExpr::Expr(expr)
+                    if args.is_empty() && super::cast::reads_local_time(&name) =>
+                {
                     args.push((None, self.local(expr)?));
                 }
                 FunctionArgExpr::Expr(expr) => args.push(self.named(expr)?),
                 FunctionArgExpr::QualifiedWildcard(table) => args.extend(self.star(Some(table))?),
                 FunctionArgExpr::Wildcard => args.extend(self.star(None)?),
-                FunctionArgExpr::WildcardWithOptions(_) => return Err(unsupported("`* EXCEPT` in a function call")),
+                FunctionArgExpr::WildcardWithOptions(_) => {
+                    return Err(unsupported("`* EXCEPT` in a function call"));
+                }
             }
         }
         if name == "struct" {
@@ -65,7 +71,11 @@ impl Binder<'_> {
             FunctionArgExpr::Expr(expr) => Some(expr),
             _ => None,
         });
-        self.call_as_written(&name, &written.collect::<Vec<_>>(), args.into_iter().map(|(_, value)| value).collect())
+        self.call_as_written(
+            &name,
+            &written.collect::<Vec<_>>(),
+            args.into_iter().map(|(_, value)| value).collect(),
+        )
     }
 
     /// The functions that the grammar knows by name.
@@ -134,7 +144,12 @@ impl Binder<'_> {
     }
 
     /// Binds a lambda that takes at least the first `least` of these types.
-    fn lambda(&mut self, lambda: &ast::LambdaFunction, types: &[DataType], least: usize) -> Result<Scalar> {
+    fn lambda(
+        &mut self,
+        lambda: &ast::LambdaFunction,
+        types: &[DataType],
+        least: usize,
+    ) -> Result<Scalar> {
         if !(least..=types.len()).contains(&lambda.params.len()) {
             return Err(SqlError::new(format!(
                 "this lambda must have {least} parameter(s), not {}",
@@ -142,7 +157,9 @@ impl Binder<'_> {
             )));
         }
         let names = lambda.params.iter().map(|parameter| parameter.name.value.to_lowercase());
-        self.with_parameters(names.zip(types.iter().cloned()), |binder, _| binder.bind(&lambda.body))
+        self.with_parameters(names.zip(types.iter().cloned()), |binder, _| {
+            binder.bind(&lambda.body)
+        })
     }
 
     /// A lambda with these parameters.
@@ -166,14 +183,20 @@ impl Binder<'_> {
 
     fn find_parameter(&self, name: &Ident) -> Option<&Scalar> {
         let name = name.value.to_lowercase();
-        self.parameters.iter().rev().find(|(candidate, _)| *candidate == name).map(|(_, value)| value)
+        self.parameters
+            .iter()
+            .rev()
+            .find(|(candidate, _)| *candidate == name)
+            .map(|(_, value)| value)
     }
 
     /// The scope cannot answer for an expression that uses a lambda's parameter.
     pub(super) fn uses_parameter(&self, expr: &Expr) -> bool {
         let visit = |part: &Expr| match part {
             Expr::Identifier(name) if self.find_parameter(name).is_some() => ControlFlow::Break(()),
-            Expr::CompoundIdentifier(names) if self.find_parameter(&names[0]).is_some() => ControlFlow::Break(()),
+            Expr::CompoundIdentifier(names) if self.find_parameter(&names[0]).is_some() => {
+                ControlFlow::Break(())
+            }
             _ => ControlFlow::Continue(()),
         };
         !self.parameters.is_empty() && ast::visit_expressions(expr, visit).is_break()
@@ -182,14 +205,17 @@ impl Binder<'_> {
     /// A lambda's parameter, and fields within it.
     pub(super) fn parameter(&self, names: &[Ident]) -> Result<Scalar> {
         let first = &names[0];
-        let value = self.find_parameter(first).ok_or_else(|| SqlError::new(format!("no column `{}`", first.value)))?;
+        let value = self
+            .find_parameter(first)
+            .ok_or_else(|| SqlError::new(format!("no column `{}`", first.value)))?;
         names[1..].iter().try_fold(value.clone(), |value, name| field(value, &name.value))
     }
 }
 
 fn structure(fields: Vec<(Option<String>, Scalar)>) -> Scalar {
-    let named =
-        (1..).zip(fields).map(|(number, (name, value))| (name.unwrap_or_else(|| format!("col{number}")), value));
+    let named = (1..)
+        .zip(fields)
+        .map(|(number, (name, value))| (name.unwrap_or_else(|| format!("col{number}")), value));
     typing::make_struct(named.collect())
 }
 
@@ -207,11 +233,17 @@ fn arguments(function: &ast::Function) -> Result<Vec<&FunctionArgExpr>> {
         {
             let values = list.args.iter().map(|argument| match argument {
                 FunctionArg::Unnamed(value) => Ok(value),
-                _ => Err(SqlError::new(format!("the arguments of `{name}` cannot be given by name"))),
+                _ => {
+                    Err(SqlError::new(format!("the arguments of `{name}` cannot be given by name")))
+                }
             });
             values.collect()
         }
-        FunctionArguments::Subquery(_) => Err(SqlError::new("a subquery as an argument needs parentheses of its own")),
-        _ => Err(SqlError::new(format!("`{name}` is not an aggregate or window function, so it takes only arguments"))),
+        FunctionArguments::Subquery(_) => {
+            Err(SqlError::new("a subquery as an argument needs parentheses of its own"))
+        }
+        _ => Err(SqlError::new(format!(
+            "`{name}` is not an aggregate or window function, so it takes only arguments"
+        ))),
     }
 }

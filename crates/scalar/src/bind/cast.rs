@@ -20,16 +20,24 @@ impl Binder<'_> {
     pub(super) fn cast(&mut self, op: Op, expr: &Expr, written: &Sql) -> Result<Scalar> {
         let sql_type = data_type::bind_in(written, self.session.dialect)?;
         let to = sql_type.to_arrow();
-        let value = if matches!(to, DataType::Date32 | TIMESTAMP_NTZ) { self.local(expr)? } else { self.bind(expr)? };
+        let value = if matches!(to, DataType::Date32 | TIMESTAMP_NTZ) {
+            self.local(expr)?
+        } else {
+            self.bind(expr)?
+        };
         let is_from_date = value.data_type() == DataType::Date32;
         let cast = functions::cast_in(self.session.dialect, op, value, &to)?.without_length();
         match (self.session.dialect, written) {
             (Dialect::Spark, _) => Ok(cast),
-            (_, Sql::Char(_) | Sql::Character(_)) => Err(unsupported("a cast to CHAR, which pads with spaces,")),
+            (_, Sql::Char(_) | Sql::Character(_)) => {
+                Err(unsupported("a cast to CHAR, which pads with spaces,"))
+            }
             (_, Sql::Varchar(_)) if let SqlType::Varchar(length) = sql_type => {
                 apply("left", vec![cast, Scalar::int(length)])
             }
-            (Dialect::Trino, Sql::Timestamp(digits, _)) if !is_from_date => match digits.unwrap_or(3) {
+            (Dialect::Trino, Sql::Timestamp(digits, _)) if !is_from_date => match digits
+                .unwrap_or(3)
+            {
                 6.. => Ok(cast),
                 digits @ (0 | 3) => apply("_rounded_time", vec![cast, Scalar::int(digits as i32)]),
                 digits => Err(unsupported(&format!("a cast to TIMESTAMP({digits})"))),
@@ -38,12 +46,16 @@ impl Binder<'_> {
         }
     }
 
-    /// A value of which only the local time is read. No type here carries a zone, so only such a one can be given one.
+    /// A value of which only the local time is read. No type here carries a zone, so only such a
+    /// one can be given one.
     pub(super) fn local(&mut self, expr: &Expr) -> Result<Scalar> {
         match expr {
             Expr::Nested(inner) if matches!(**inner, Expr::AtTimeZone { .. }) => self.local(inner),
             Expr::AtTimeZone { timestamp, time_zone } if self.session.dialect == Dialect::Trino => {
-                bind_definition("convert_timezone($2, $1)", &self.bind_all([&**timestamp, time_zone])?)
+                bind_definition(
+                    "convert_timezone($2, $1)",
+                    &self.bind_all([&**timestamp, time_zone])?,
+                )
             }
             _ => self.bind(expr),
         }

@@ -4,7 +4,8 @@ use arrow::datatypes::{DataType, Field};
 use atoll_types::SqlType;
 use recursive::recursive;
 use sqlparser::ast::{
-    self, ArrayElemTypeDef as Element, CharacterLength, DataType as Sql, ExactNumberInfo, TimezoneInfo,
+    self, ArrayElemTypeDef as Element, CharacterLength, DataType as Sql, ExactNumberInfo,
+    TimezoneInfo,
 };
 use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::keywords::Keyword;
@@ -43,24 +44,37 @@ pub(super) fn bind_in(data_type: &Sql, dialect: Dialect) -> Result<SqlType> {
             ExactNumberInfo::PrecisionAndScale(precision, scale) => decimal(precision, scale)?,
         },
         Sql::String(_) | Sql::Text => SqlType::String,
-        Sql::Char(length) | Sql::Character(length) => characters(length).map_or(SqlType::String, SqlType::Char),
+        Sql::Char(length) | Sql::Character(length) => {
+            characters(length).map_or(SqlType::String, SqlType::Char)
+        }
         Sql::Varchar(length) | Sql::CharacterVarying(length) => {
             characters(length).map_or(SqlType::String, SqlType::Varchar)
         }
         Sql::Binary(_) | Sql::Varbinary(_) | Sql::Blob(_) => SqlType::Binary,
         Sql::Date => SqlType::Date,
-        Sql::Timestamp(_, TimezoneInfo::WithoutTimeZone) | Sql::TimestampNtz(_) => SqlType::TimestampNtz,
+        Sql::Timestamp(_, TimezoneInfo::WithoutTimeZone) | Sql::TimestampNtz(_) => {
+            SqlType::TimestampNtz
+        }
         Sql::Timestamp(_, TimezoneInfo::None) if !dialect.is_spark_like() => SqlType::TimestampNtz,
         Sql::Timestamp(..) => SqlType::Timestamp,
-        Sql::Interval { fields: Some(ast::IntervalFields::YearToMonth), .. } => SqlType::YearMonthInterval,
-        Sql::Interval { fields: Some(ast::IntervalFields::DayToSecond), .. } => SqlType::DayTimeInterval,
+        Sql::Interval { fields: Some(ast::IntervalFields::YearToMonth), .. } => {
+            SqlType::YearMonthInterval
+        }
+        Sql::Interval { fields: Some(ast::IntervalFields::DayToSecond), .. } => {
+            SqlType::DayTimeInterval
+        }
         Sql::Array(
-            Element::AngleBracket(element) | Element::SquareBracket(element, _) | Element::Parenthesis(element),
+            Element::AngleBracket(element)
+            | Element::SquareBracket(element, _)
+            | Element::Parenthesis(element),
         ) => SqlType::Array(part(element)?.into()),
         Sql::Map(key, value) => SqlType::Map { key: part(key)?.into(), value: part(value)?.into() },
         Sql::Struct(fields, _) | Sql::Tuple(fields) => {
             let fields = (1..).zip(fields).map(|(number, field)| {
-                let name = field.field_name.as_ref().map_or_else(|| format!("col{number}"), |name| name.value.clone());
+                let name = field
+                    .field_name
+                    .as_ref()
+                    .map_or_else(|| format!("col{number}"), |name| name.value.clone());
                 Ok((name, part(&field.field_type)?))
             });
             SqlType::Struct(fields.collect::<Result<_>>()?)
@@ -89,7 +103,8 @@ fn characters(length: &Option<CharacterLength>) -> Option<i32> {
 }
 
 fn decimal(precision: u64, scale: i64) -> Result<SqlType> {
-    if !(1..=MAX_PRECISION as u64).contains(&precision) || !(0..=precision as i64).contains(&scale) {
+    if !(1..=MAX_PRECISION as u64).contains(&precision) || !(0..=precision as i64).contains(&scale)
+    {
         return Err(SqlError::new(format!("DECIMAL({precision},{scale}) is not a valid type"))
             .with_help("the precision is from 1 to 38, and the scale from 0 to the precision"));
     }
@@ -99,20 +114,31 @@ fn decimal(precision: u64, scale: i64) -> Result<SqlType> {
 /// A schema in a string: a type, or fields such as `id INT, tags ARRAY<STRING>`.
 pub(crate) fn parse_schema(text: &str) -> Result<DataType> {
     const MOST_NESTING: usize = 100;
-    let invalid = |error: &dyn std::fmt::Display| SqlError::new(format!("the schema '{text}' is not valid: {error}"));
-    let tokens = Tokenizer::new(&SparkSqlDialect {}, text).tokenize().map_err(|error| invalid(&error))?;
+    let invalid = |error: &dyn std::fmt::Display| {
+        SqlError::new(format!("the schema '{text}' is not valid: {error}"))
+    };
+    let tokens =
+        Tokenizer::new(&SparkSqlDialect {}, text).tokenize().map_err(|error| invalid(&error))?;
     let split = |token| if token == Token::ShiftRight { vec![Token::Gt; 2] } else { vec![token] };
-    let mut parser = Parser::new(&SparkSqlDialect {}).with_tokens(tokens.into_iter().flat_map(split).collect());
+    let mut parser =
+        Parser::new(&SparkSqlDialect {}).with_tokens(tokens.into_iter().flat_map(split).collect());
     let is_type = parser.peek_nth_token(1) == Token::Lt;
-    let parsed = if is_type { parse_type(&mut parser, MOST_NESTING) } else { parse_fields(&mut parser, MOST_NESTING) };
+    let parsed = if is_type {
+        parse_type(&mut parser, MOST_NESTING)
+    } else {
+        parse_fields(&mut parser, MOST_NESTING)
+    };
     bind_type(
-        &parsed.and_then(|parsed| parser.expect_token(&Token::EOF).map(|_| parsed)).map_err(|error| invalid(&error))?,
+        &parsed
+            .and_then(|parsed| parser.expect_token(&Token::EOF).map(|_| parsed))
+            .map_err(|error| invalid(&error))?,
     )
 }
 
 fn parse_type(parser: &mut Parser, depth: usize) -> Result<Sql, ParserError> {
     let depth = depth.checked_sub(1).ok_or(ParserError::RecursionLimitExceeded)?;
-    let Some(kind) = parser.parse_one_of_keywords(&[Keyword::ARRAY, Keyword::MAP, Keyword::STRUCT]) else {
+    let Some(kind) = parser.parse_one_of_keywords(&[Keyword::ARRAY, Keyword::MAP, Keyword::STRUCT])
+    else {
         return parser.parse_data_type();
     };
     parser.expect_token(&Token::Lt)?;

@@ -1,4 +1,5 @@
-//! Interval literals: `INTERVAL '1-6' YEAR TO MONTH`, `INTERVAL 3 DAYS` and `INTERVAL '1 day 2 hours'`.
+//! Interval literals: `INTERVAL '1-6' YEAR TO MONTH`, `INTERVAL 3 DAYS` and
+//! `INTERVAL '1 day 2 hours'`.
 
 use arrow::datatypes::i256;
 use datafusion_common::ScalarValue;
@@ -30,14 +31,17 @@ const UNITS: [(&str, Unit); 9] = [
 pub(super) fn bind(interval: &ast::Interval) -> Result<Scalar> {
     let invalid = || SqlError::new(format!("`{interval}` is not a valid interval"));
     let amounts = amounts(interval).ok_or_else(|| {
-        invalid().with_help("an interval is a literal, such as INTERVAL '3' DAY; multiply it to use a column")
+        invalid().with_help(
+            "an interval is a literal, such as INTERVAL '3' DAY; multiply it to use a column",
+        )
     })?;
     let is_months = |(_, unit): &(i128, Unit)| matches!(unit, Unit::Months(_));
     let total: i128 = amounts.iter().map(|(amount, _)| amount).sum();
     let value = if amounts.iter().all(is_months) {
         total.try_into().ok().map(|months| ScalarValue::IntervalYearMonth(Some(months)))
     } else if amounts.iter().any(is_months) {
-        return Err(invalid().with_help("years and months cannot be mixed with days and times: add two intervals"));
+        return Err(invalid()
+            .with_help("years and months cannot be mixed with days and times: add two intervals"));
     } else {
         total.try_into().ok().map(|micros| ScalarValue::DurationMicrosecond(Some(micros)))
     };
@@ -53,7 +57,9 @@ pub(super) fn has_time_of_day(expr: &Expr) -> bool {
 #[recursive]
 fn units(expr: &Expr) -> Option<Vec<Unit>> {
     match expr {
-        Expr::Interval(interval) => Some(amounts(interval)?.into_iter().map(|(_, unit)| unit).collect()),
+        Expr::Interval(interval) => {
+            Some(amounts(interval)?.into_iter().map(|(_, unit)| unit).collect())
+        }
         Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => units(inner),
         Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } => {
             Some([units(right)?, units(left)?].concat())
@@ -71,16 +77,24 @@ fn amounts(interval: &ast::Interval) -> Option<Vec<(i128, Unit)>> {
         (_, text) => (sign, text),
     };
     if let Some(first) = &interval.leading_field {
-        let (first, last) = (position(&first.to_string())?, interval.last_field.as_ref().unwrap_or(first));
+        let (first, last) =
+            (position(&first.to_string())?, interval.last_field.as_ref().unwrap_or(first));
         let spanned = UNITS.get(first..=position(&last.to_string())?)?;
-        let values: Vec<_> = if spanned.len() == 1 { vec![text] } else { text.split(['-', ' ', ':']).collect() };
+        let values: Vec<_> =
+            if spanned.len() == 1 { vec![text] } else { text.split(['-', ' ', ':']).collect() };
         if values.len() != spanned.len() {
             return None;
         }
         parts = values.into_iter().zip(spanned.iter().map(|(_, unit)| *unit)).collect();
     } else {
-        let words: Vec<_> = text.split_whitespace().skip_while(|word| word.eq_ignore_ascii_case("interval")).collect();
-        parts = words.chunks(2).map(|pair| Some((pair[0], UNITS[position(pair.get(1)?)?].1))).collect::<Option<_>>()?;
+        let words: Vec<_> = text
+            .split_whitespace()
+            .skip_while(|word| word.eq_ignore_ascii_case("interval"))
+            .collect();
+        parts = words
+            .chunks(2)
+            .map(|pair| Some((pair[0], UNITS[position(pair.get(1)?)?].1)))
+            .collect::<Option<_>>()?;
     }
     let amounts = parts.into_iter().map(|(value, unit)| Some((sign * amount(value, unit)?, unit)));
     amounts.collect::<Option<Vec<_>>>().filter(|amounts| !amounts.is_empty())
@@ -88,10 +102,14 @@ fn amounts(interval: &ast::Interval) -> Option<Vec<(i128, Unit)>> {
 
 fn signed_text(expr: &Expr) -> Option<(i128, String)> {
     match expr {
-        Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) => Some((1, digits.clone())),
+        Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) => {
+            Some((1, digits.clone()))
+        }
         Expr::Value(value) => Some((1, value.clone().into_string()?)),
         Expr::UnaryOp { op: UnaryOperator::Plus, expr } => signed_text(expr),
-        Expr::UnaryOp { op: UnaryOperator::Minus, expr } => signed_text(expr).map(|(sign, text)| (-sign, text)),
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
+            signed_text(expr).map(|(sign, text)| (-sign, text))
+        }
         _ => None,
     }
 }
@@ -104,7 +122,12 @@ fn position(unit: &str) -> Option<usize> {
 /// Only seconds may have a fraction.
 fn amount(value: &str, unit: Unit) -> Option<i128> {
     let (Unit::Months(size) | Unit::Micros(size)) = unit;
-    let (units, scale) = number::parse_exact(value).filter(|(_, scale)| *scale == 0 || unit == Unit::Micros(SECOND))?;
-    let amount = number::shift(units.checked_mul(i256::from_i128(size.into()))?, -scale, Rounding::TowardZero)?;
+    let (units, scale) = number::parse_exact(value)
+        .filter(|(_, scale)| *scale == 0 || unit == Unit::Micros(SECOND))?;
+    let amount = number::shift(
+        units.checked_mul(i256::from_i128(size.into()))?,
+        -scale,
+        Rounding::TowardZero,
+    )?;
     i64::try_from(amount.to_i128()?).ok().map(i128::from)
 }

@@ -24,10 +24,13 @@ pub(super) fn value(value: &Value, dialect: Dialect) -> Result<Scalar> {
         Value::HexStringLiteral(digits) => text::unhex(digits)
             .map(|bytes| Scalar::Literal(ScalarValue::Binary(Some(bytes))))
             .ok_or_else(|| SqlError::new(format!("X'{digits}' is not valid hexadecimal"))),
-        Value::Placeholder(name) => Err(SqlError::new(format!("the parameter `{name}` has no value"))),
+        Value::Placeholder(name) => {
+            Err(SqlError::new(format!("the parameter `{name}` has no value")))
+        }
         other => {
             let text = other.clone().into_string();
-            text.map(Scalar::string).ok_or_else(|| unsupported(&format!("in {dialect}, the literal {other}")))
+            text.map(Scalar::string)
+                .ok_or_else(|| unsupported(&format!("in {dialect}, the literal {other}")))
         }
     }
 }
@@ -37,28 +40,35 @@ pub(super) fn number(text: &str) -> Result<Scalar> {
     let value = if text.contains(['e', 'E']) {
         text.parse().ok().filter(|value: &f64| value.is_finite()).map(ScalarValue::from)
     } else {
-        let integer =
-            text.parse::<i32>().map(ScalarValue::from).or_else(|_| text.parse::<i64>().map(ScalarValue::from));
+        let integer = text
+            .parse::<i32>()
+            .map(ScalarValue::from)
+            .or_else(|_| text.parse::<i64>().map(ScalarValue::from));
         integer.ok().or_else(|| decimal(text))
     };
-    value
-        .map(Scalar::Literal)
-        .ok_or_else(|| SqlError::new(format!("the number {text} is too large or has more than 38 digits")))
+    value.map(Scalar::Literal).ok_or_else(|| {
+        SqlError::new(format!("the number {text} is too large or has more than 38 digits"))
+    })
 }
 
 fn decimal(text: &str) -> Option<ScalarValue> {
     let (units, scale) = number::parse_exact(text)?;
     let units = number::shift(units, (-scale).max(0), Rounding::HalfUp)?.to_i128()?;
     let precision = scale.max(units.unsigned_abs().checked_ilog10().unwrap_or(0) as i32 + 1);
-    (precision <= MAX_PRECISION).then(|| ScalarValue::Decimal128(Some(units), precision as u8, scale.max(0) as i8))
+    (precision <= MAX_PRECISION)
+        .then(|| ScalarValue::Decimal128(Some(units), precision as u8, scale.max(0) as i8))
 }
 
 /// `DATE '2024-01-31'` and the like.
 pub(super) fn typed(typed: &ast::TypedString, dialect: Dialect) -> Result<Scalar> {
     let text = typed.value.clone().into_string().unwrap_or_default();
     let zone = datetime::parse_local(&text).and_then(|(_, zone)| zone);
-    if dialect == Dialect::Trino && zone.is_some_and(|zone| zone.to_local(0) != Some(0) || text.contains('/')) {
-        return Err(unsupported(&format!("in Trino SQL, a time zone other than UTC, as in '{text}',")));
+    if dialect == Dialect::Trino
+        && zone.is_some_and(|zone| zone.to_local(0) != Some(0) || text.contains('/'))
+    {
+        return Err(unsupported(&format!(
+            "in Trino SQL, a time zone other than UTC, as in '{text}',"
+        )));
     }
     let data_type = match data_type::bind_in(&typed.data_type, dialect)?.to_arrow() {
         TIMESTAMP_NTZ if !dialect.is_spark_like() && zone.is_some() => types::timestamp(),
@@ -66,7 +76,8 @@ pub(super) fn typed(typed: &ast::TypedString, dialect: Dialect) -> Result<Scalar
     };
     let literal = match data_type {
         DataType::Decimal128(..) => decimal(text.trim()).map(Scalar::Literal),
-        _ => Some(Scalar::string(&text).cast(&data_type).fold()).filter(|folded| folded.as_literal().is_some()),
+        _ => Some(Scalar::string(&text).cast(&data_type).fold())
+            .filter(|folded| folded.as_literal().is_some()),
     };
     literal.ok_or_else(|| SqlError::new(format!("'{text}' is not a valid {}", typed.data_type)))
 }

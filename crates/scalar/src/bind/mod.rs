@@ -15,7 +15,10 @@ use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::parser::Parser;
 
 use crate::types::{self, STRING};
-use crate::{Dialect, Op, Result, Scalar, Session, SqlError, condition, field, functions, pad_to_compare, typing};
+use crate::{
+    Dialect, Op, Result, Scalar, Session, SqlError, condition, field, functions, pad_to_compare,
+    typing,
+};
 
 pub(crate) use data_type::parse_schema;
 pub use data_type::{bind_field, bind_type};
@@ -27,8 +30,8 @@ pub trait Scope {
         Dialect::Spark
     }
 
-    /// Asked first about every sub-expression. Answers for column names (with struct fields after them), subqueries,
-    /// aggregate and window calls, and generators.
+    /// Asked first about every sub-expression. Answers for column names (with struct fields after
+    /// them), subqueries, aggregate and window calls, and generators.
     fn intercept(&mut self, expr: &Expr) -> Result<Option<Scalar>>;
 
     /// The columns of `*` or `t.*` as a function's argument.
@@ -47,7 +50,8 @@ pub(crate) fn bind_definition(sql: &str, args: &[Scalar]) -> Result<Scalar> {
 
     impl Scope for Placeholders<'_> {
         fn intercept(&mut self, expr: &Expr) -> Result<Option<Scalar>> {
-            let Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) = expr else {
+            let Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) = expr
+            else {
                 return Ok(None);
             };
             Ok(name[1..].parse::<usize>().ok().and_then(|number| self.0.get(number - 1)).cloned())
@@ -58,15 +62,23 @@ pub(crate) fn bind_definition(sql: &str, args: &[Scalar]) -> Result<Scalar> {
         }
     }
 
-    let expr = Parser::new(&SparkSqlDialect {}).try_with_sql(sql).and_then(|mut parser| parser.parse_expr());
-    let expr = expr.map_err(|error| SqlError::new(format!("the definition `{sql}` does not parse: {error}")))?;
+    let expr = Parser::new(&SparkSqlDialect {})
+        .try_with_sql(sql)
+        .and_then(|mut parser| parser.parse_expr());
+    let expr = expr.map_err(|error| {
+        SqlError::new(format!("the definition `{sql}` does not parse: {error}"))
+    })?;
     // A place within the definition would mean nothing in the user's text.
-    Binder { is_definition: true, ..Binder::new(&Session::new(Dialect::Spark), &mut Placeholders(args)) }
-        .bind(&expr)
-        .map_err(|error| SqlError { span: None, ..error })
+    Binder {
+        is_definition: true,
+        ..Binder::new(&Session::new(Dialect::Spark), &mut Placeholders(args))
+    }
+    .bind(&expr)
+    .map_err(|error| SqlError { span: None, ..error })
 }
 
-/// An alias, or a function such as `nullif`, repeats an expression, so a short text can double it at every level.
+/// An alias, or a function such as `nullif`, repeats an expression, so a short text can double it
+/// at every level.
 fn modest(scalar: Scalar) -> Result<Scalar> {
     const MOST_NODES: usize = 500_000;
     if scalar.size() <= MOST_NODES {
@@ -92,7 +104,8 @@ impl<'a> Binder<'a> {
 
     #[recursive]
     fn bind(&mut self, expr: &Expr) -> Result<Scalar> {
-        let intercepted = if self.uses_parameter(expr) { Ok(None) } else { self.scope.intercept(expr) };
+        let intercepted =
+            if self.uses_parameter(expr) { Ok(None) } else { self.scope.intercept(expr) };
         let bound = intercepted.transpose().unwrap_or_else(|| self.bind_own(expr)).and_then(modest);
         bound.map_err(|error| if error.span.is_some() { error } else { error.at(expr.span()) })
     }
@@ -107,14 +120,17 @@ impl<'a> Binder<'a> {
         functions::resolve(self.session.dialect, name, self.padded_for(name, args)?)
     }
 
-    /// The arguments of a call, with CHAR columns brought to one length if it is a comparison that the user wrote.
+    /// The arguments of a call, with CHAR columns brought to one length if it is a comparison that
+    /// the user wrote.
     fn padded_for(&self, name: &str, args: Vec<Scalar>) -> Result<Vec<Scalar>> {
-        let compares = ["=", "==", "<>", "!=", "<", "<=", ">", ">=", "<=>", "equal_null", "in"].contains(&name);
+        let compares = ["=", "==", "<>", "!=", "<", "<=", ">", ">=", "<=>", "equal_null", "in"]
+            .contains(&name);
         if compares && !self.is_definition { pad_to_compare(args) } else { Ok(args) }
     }
 
     fn bind_own(&mut self, expr: &Expr) -> Result<Scalar> {
-        let negate_if = |negated: bool, scalar: Scalar| if negated { scalar.negated() } else { scalar };
+        let negate_if =
+            |negated: bool, scalar: Scalar| if negated { scalar.negated() } else { scalar };
         Ok(match expr {
             Expr::Nested(inner) => self.bind(inner)?,
             Expr::Identifier(name) => self.parameter(std::slice::from_ref(name))?,
@@ -136,11 +152,16 @@ impl<'a> Binder<'a> {
             Expr::IsNotFalse(value) => self.is(value, false)?.negated(),
             Expr::IsNotDistinctFrom(left, right) => self.call("<=>", [&**left, right])?,
             Expr::IsDistinctFrom(left, right) => self.call("<=>", [&**left, right])?.negated(),
-            Expr::Between { expr, negated, low, high } => negate_if(*negated, self.between(expr, low, high)?),
+            Expr::Between { expr, negated, low, high } => {
+                negate_if(*negated, self.between(expr, low, high)?)
+            }
             Expr::InList { expr, list, negated } => {
                 let operands = self.bind_all([&**expr].into_iter().chain(list))?;
                 let mut list = self.padded_for("in", operands)?;
-                negate_if(*negated, functions::in_list_in(self.session.dialect, list.remove(0), list)?)
+                negate_if(
+                    *negated,
+                    functions::in_list_in(self.session.dialect, list.remove(0), list)?,
+                )
             }
             Expr::Like { negated, any, expr, pattern, escape_char } => {
                 self.like("like", *negated, *any, expr, pattern, escape_char.as_ref())?
@@ -148,7 +169,9 @@ impl<'a> Binder<'a> {
             Expr::ILike { negated, any, expr, pattern, escape_char } => {
                 self.like("ilike", *negated, *any, expr, pattern, escape_char.as_ref())?
             }
-            Expr::RLike { negated, expr, pattern, .. } => negate_if(*negated, self.call("rlike", [&**expr, pattern])?),
+            Expr::RLike { negated, expr, pattern, .. } => {
+                negate_if(*negated, self.call("rlike", [&**expr, pattern])?)
+            }
             Expr::Case { operand, conditions, else_result, .. } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref())?
             }
@@ -169,7 +192,9 @@ impl<'a> Binder<'a> {
             return literal::number(&format!("-{digits}"));
         }
         match op {
-            UnaryOperator::Not | UnaryOperator::BangNot => Ok(condition(self.bind(operand)?)?.negated()),
+            UnaryOperator::Not | UnaryOperator::BangNot => {
+                Ok(condition(self.bind(operand)?)?.negated())
+            }
             UnaryOperator::Minus | UnaryOperator::Plus | UnaryOperator::BitwiseNot => {
                 self.call(&op.to_string(), [operand])
             }
@@ -190,7 +215,12 @@ impl<'a> Binder<'a> {
 
     fn between(&mut self, value: &Expr, low: &Expr, high: &Expr) -> Result<Scalar> {
         let test = |binder: &mut Self, value: Scalar| {
-            let above = functions::compare_in(binder.session.dialect, Op::GtEq, value.clone(), binder.bind(low)?)?;
+            let above = functions::compare_in(
+                binder.session.dialect,
+                Op::GtEq,
+                value.clone(),
+                binder.bind(low)?,
+            )?;
             Ok(Scalar::all([
                 above,
                 functions::compare_in(binder.session.dialect, Op::LtEq, value, binder.bind(high)?)?,
@@ -200,9 +230,12 @@ impl<'a> Binder<'a> {
         if value.volatile().is_none() {
             return test(self, value);
         }
-        // Both comparisons must see the same `rand()`, so it is passed to them as a lambda's parameter.
-        let lambda =
-            self.with_parameters([(String::new(), value.data_type())], |binder, own| test(binder, own[0].clone()))?;
+        // Both comparisons must see the same `rand()`, so it is passed to them as a lambda's
+        // parameter.
+        let lambda = self
+            .with_parameters([(String::new(), value.data_type())], |binder, own| {
+                test(binder, own[0].clone())
+            })?;
         functions::apply("exists", vec![functions::apply("array", vec![value])?, lambda])
     }
 
@@ -210,21 +243,30 @@ impl<'a> Binder<'a> {
         Ok(condition(self.bind(value)?)?.compare(Op::NullSafeEq, Scalar::boolean(truth)))
     }
 
-    fn case(&mut self, operand: Option<&Expr>, whens: &[ast::CaseWhen], otherwise: Option<&Expr>) -> Result<Scalar> {
+    fn case(
+        &mut self,
+        operand: Option<&Expr>,
+        whens: &[ast::CaseWhen],
+        otherwise: Option<&Expr>,
+    ) -> Result<Scalar> {
         let operand = operand.map(|operand| self.bind(operand)).transpose()?;
         let (mut tests, mut results) = (Vec::new(), Vec::new());
         for when in whens {
             let test = self.bind(&when.condition)?;
             let test = match &operand {
-                Some(operand) => {
-                    functions::resolve(self.session.dialect, "=", self.padded_for("=", vec![operand.clone(), test])?)?
-                }
+                Some(operand) => functions::resolve(
+                    self.session.dialect,
+                    "=",
+                    self.padded_for("=", vec![operand.clone(), test])?,
+                )?,
                 None => test,
             };
             tests.push(test);
             results.push(self.bind(&when.result)?);
         }
-        results.push(otherwise.map_or(Ok(Scalar::Literal(ScalarValue::Null)), |value| self.bind(value))?);
+        results.push(
+            otherwise.map_or(Ok(Scalar::Literal(ScalarValue::Null)), |value| self.bind(value))?,
+        );
         let mut results = functions::harmonize_in(self.session.dialect, results);
         let otherwise = results.remove(tests.len());
         typing::case(tests.into_iter().zip(results).collect(), otherwise)
@@ -244,10 +286,12 @@ impl<'a> Binder<'a> {
             _ => std::slice::from_ref(pattern),
         };
         let value = self.bind(value)?;
-        let escape = escape.map(|escape| literal::value(&escape.value, self.session.dialect)).transpose()?;
+        let escape =
+            escape.map(|escape| literal::value(&escape.value, self.session.dialect)).transpose()?;
         let mut tests = Vec::new();
         for pattern in patterns {
-            let args = [value.clone(), self.bind(pattern)?].into_iter().chain(escape.clone()).collect();
+            let args =
+                [value.clone(), self.bind(pattern)?].into_iter().chain(escape.clone()).collect();
             let test = functions::resolve(self.session.dialect, name, args)?;
             tests.push(if negated { test.negated() } else { test });
         }
@@ -263,7 +307,11 @@ impl<'a> Binder<'a> {
                 names.push(name.clone());
                 chain = rest;
             }
-            if names.len() > 1 { self.bind(&Expr::CompoundIdentifier(names))? } else { self.bind(root)? }
+            if names.len() > 1 {
+                self.bind(&Expr::CompoundIdentifier(names))?
+            } else {
+                self.bind(root)?
+            }
         } else {
             self.bind(root)?
         };

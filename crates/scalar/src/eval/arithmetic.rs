@@ -24,7 +24,9 @@ pub(crate) fn operands(call: &Call) -> Vec<Scalar> {
 }
 
 pub(crate) fn can_fail(call: &Call) -> bool {
-    let is_nonzero = |arg: &Scalar| arg.constant().is_some_and(|value| value.units() != 0 || value.float() != 0.0);
+    let is_nonzero = |arg: &Scalar| {
+        arg.constant().is_some_and(|value| value.units() != 0 || value.float() != 0.0)
+    };
     if call.op == Op::Divide && !is_nonzero(&call.args[1]) {
         return true;
     }
@@ -63,7 +65,9 @@ pub(crate) fn shortcut(op: Op, args: &Args) -> Option<ArrayRef> {
         (Float64, Op::Multiply) => binary::<Float64Type, Float64Type>(args, |x, y| (x * y, false)),
         (Float64, Op::Divide) => binary::<Float64Type, Float64Type>(args, |x, y| (x / y, y == 0.0)),
         (Float64, Op::Negate) => unary::<Float64Type, Float64Type>(args, |x| (-x, false)),
-        (Decimal128(..), Op::Negate) => unary::<Decimal128Type, Decimal128Type>(args, |x| (x.wrapping_neg(), false)),
+        (Decimal128(..), Op::Negate) => {
+            unary::<Decimal128Type, Decimal128Type>(args, |x| (x.wrapping_neg(), false))
+        }
         (Decimal128(..), _) => decimal_shortcut(op, args),
         _ => None,
     }
@@ -78,7 +82,8 @@ fn decimal_shortcut(op: Op, args: &Args) -> Option<ArrayRef> {
     let factor = |places: i32| (0..=38).contains(&places).then(|| power_of_ten(places));
     match op {
         Op::Add | Op::Subtract => {
-            let (f1, f2) = (factor(scale - s1)?, factor(scale - s2)? * if op == Op::Add { 1 } else { -1 });
+            let (f1, f2) =
+                (factor(scale - s1)?, factor(scale - s2)? * if op == Op::Add { 1 } else { -1 });
             match (f1, f2) {
                 // A sum that wraps around lands beyond 10³⁸, so the limit catches it.
                 (1, 1) => binary::<D, D>(args, |x, y| fitted(x.wrapping_add(y), false)),
@@ -102,13 +107,16 @@ fn decimal_shortcut(op: Op, args: &Args) -> Option<ArrayRef> {
         Op::Multiply => {
             let divisor = factor(s1 + s2 - scale)?;
             binary::<D, D>(args, |x, y| {
-                x.checked_mul(y).map_or((0, true), |product| fitted(half_up(product, divisor), false))
+                x.checked_mul(y)
+                    .map_or((0, true), |product| fitted(half_up(product, divisor), false))
             })
         }
         _ => {
             let factor = factor(scale + s2 - s1)?;
             binary::<D, D>(args, |x, y| match x.checked_mul(factor) {
-                Some(dividend) if y != 0 && dividend != i128::MIN => fitted(half_up(dividend, y), false),
+                Some(dividend) if y != 0 && dividend != i128::MIN => {
+                    fitted(half_up(dividend, y), false)
+                }
                 _ => (0, true),
             })
         }
@@ -118,7 +126,11 @@ fn decimal_shortcut(op: Op, args: &Args) -> Option<ArrayRef> {
 #[inline]
 pub(super) fn half_up(dividend: i128, divisor: i128) -> i128 {
     let quotient = (dividend.unsigned_abs() + divisor.unsigned_abs() / 2) / divisor.unsigned_abs();
-    if (dividend < 0) == (divisor < 0) { quotient as i128 } else { (quotient as i128).wrapping_neg() }
+    if (dividend < 0) == (divisor < 0) {
+        quotient as i128
+    } else {
+        (quotient as i128).wrapping_neg()
+    }
 }
 
 /// The units as a value of an integer, decimal, date, timestamp or interval type, if it holds them.
@@ -166,7 +178,10 @@ pub(crate) fn overflow(what: &str, data_type: &DataType) -> Failure {
 
 pub(crate) fn require_divisor(row: &Row) -> Outcome<()> {
     if row.value(1).units() == 0 && row.float(1) == 0.0 {
-        fail!("division by zero: cannot divide {} by 0; `try_divide` and `try_mod` give NULL instead", row.show(0));
+        fail!(
+            "division by zero: cannot divide {} by 0; `try_divide` and `try_mod` give NULL instead",
+            row.show(0)
+        );
     }
     Ok(())
 }
@@ -177,7 +192,9 @@ fn units(op: Op, row: &Row) -> Option<i128> {
     }
     let sign = if op == Op::Subtract { -1 } else { 1 };
     match (row.data_type(0), row.data_type(1)) {
-        (Date32, Interval(_)) => calendar::add_months(row.int(0), sign * row.int(1)).map(i128::from),
+        (Date32, Interval(_)) => {
+            calendar::add_months(row.int(0), sign * row.int(1)).map(i128::from)
+        }
         (Timestamp(..), Interval(_)) => {
             calendar::add_months_to_timestamp(row.int(0), sign * row.int(1)).map(i128::from)
         }
@@ -188,14 +205,19 @@ fn units(op: Op, row: &Row) -> Option<i128> {
             scaled.is_finite().then_some(scaled.round() as i128)
         }
         (left, right) => {
-            let (x, y) = (i256::from_i128(row.value(0).units()), i256::from_i128(row.value(1).units()));
+            let (x, y) =
+                (i256::from_i128(row.value(0).units()), i256::from_i128(row.value(1).units()));
             let (s1, s2, scale) = (scale_of(left), scale_of(right), scale_of(row.result));
             let shift = |units, places| number::shift(units, places, Rounding::HalfUp);
             let result = match op {
                 Op::Multiply => shift(x * y, scale - s1 - s2),
                 Op::Divide => {
                     let places = scale + s2 - s1;
-                    number::divide(shift(x, places.max(0))?, shift(y, (-places).max(0))?, Rounding::HalfUp)
+                    number::divide(
+                        shift(x, places.max(0))?,
+                        shift(y, (-places).max(0))?,
+                        Rounding::HalfUp,
+                    )
                 }
                 _ => {
                     let common = s1.max(s2);

@@ -14,7 +14,10 @@ use crate::types::{DAY_TIME, YEAR_MONTH};
 
 #[recursive]
 pub(crate) fn to_values(array: &dyn Array) -> Outcome<Vec<Value<'_>>> {
-    fn numbers<T: ArrowPrimitiveType>(array: &dyn Array, wrap: impl Fn(T::Native) -> Value<'static>) -> Vec<Value<'_>> {
+    fn numbers<T: ArrowPrimitiveType>(
+        array: &dyn Array,
+        wrap: impl Fn(T::Native) -> Value<'static>,
+    ) -> Vec<Value<'_>> {
         array.as_primitive::<T>().values().iter().map(|value| wrap(*value)).collect()
     }
     let mut values = match array.data_type() {
@@ -28,7 +31,9 @@ pub(crate) fn to_values(array: &dyn Array) -> Outcome<Vec<Value<'_>>> {
         DataType::Float64 => numbers::<Float64Type>(array, Value::Float),
         DataType::Decimal128(..) => numbers::<Decimal128Type>(array, Value::Decimal),
         DataType::Date32 => numbers::<Date32Type>(array, |days| Value::Int(days.into())),
-        DataType::Timestamp(TimeUnit::Microsecond, _) => numbers::<TimestampMicrosecondType>(array, Value::Int),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+            numbers::<TimestampMicrosecondType>(array, Value::Int)
+        }
         &DAY_TIME => numbers::<DurationMicrosecondType>(array, Value::Int),
         &YEAR_MONTH => numbers::<IntervalYearMonthType>(array, |months| Value::Int(months.into())),
         DataType::Utf8View => array.as_string_view().iter().map(Value::from).collect(),
@@ -39,7 +44,8 @@ pub(crate) fn to_values(array: &dyn Array) -> Outcome<Vec<Value<'_>>> {
         }
         DataType::Map(..) => {
             let map = array.as_map();
-            let entries = to_values(map.keys())?.into_iter().zip(to_values(map.values())?).collect();
+            let entries =
+                to_values(map.keys())?.into_iter().zip(to_values(map.values())?).collect();
             split(entries, map.offsets()).map(Value::Map).collect()
         }
         DataType::Struct(_) => {
@@ -65,28 +71,42 @@ fn split<T>(items: Vec<T>, offsets: &OffsetBuffer<i32>) -> impl Iterator<Item = 
 /// Integers are cut to the width of the type, so a kernel that can overflow checks for itself.
 #[recursive]
 pub(crate) fn from_values(values: &[&Value], data_type: &DataType) -> Outcome<ArrayRef> {
-    fn numbers<T: ArrowPrimitiveType>(values: &[&Value], to: &DataType, get: impl Fn(&Value) -> T::Native) -> ArrayRef {
+    fn numbers<T: ArrowPrimitiveType>(
+        values: &[&Value],
+        to: &DataType,
+        get: impl Fn(&Value) -> T::Native,
+    ) -> ArrayRef {
         let numbers = values.iter().map(|value| get(value)).collect();
         Arc::new(PrimitiveArray::<T>::new(numbers, nulls(values)).with_data_type(to.clone()))
     }
     let present = || values.iter().map(|value| Some(*value).filter(|value| !value.is_null()));
     Ok(match data_type {
         DataType::Null => new_null_array(data_type, values.len()),
-        DataType::Boolean => Arc::new(present().map(|value| value.map(Value::is_true)).collect::<BooleanArray>()),
+        DataType::Boolean => {
+            Arc::new(present().map(|value| value.map(Value::is_true)).collect::<BooleanArray>())
+        }
         DataType::Int8 => numbers::<Int8Type>(values, data_type, |value| value.int() as i8),
         DataType::Int16 => numbers::<Int16Type>(values, data_type, |value| value.int() as i16),
         DataType::Int32 => numbers::<Int32Type>(values, data_type, |value| value.int() as i32),
         DataType::Int64 => numbers::<Int64Type>(values, data_type, |value| value.int()),
-        DataType::Float32 => numbers::<Float32Type>(values, data_type, |value| value.float() as f32),
+        DataType::Float32 => {
+            numbers::<Float32Type>(values, data_type, |value| value.float() as f32)
+        }
         DataType::Float64 => numbers::<Float64Type>(values, data_type, |value| value.float()),
-        DataType::Decimal128(..) => numbers::<Decimal128Type>(values, data_type, |value| value.units()),
+        DataType::Decimal128(..) => {
+            numbers::<Decimal128Type>(values, data_type, |value| value.units())
+        }
         DataType::Date32 => numbers::<Date32Type>(values, data_type, |value| value.int() as i32),
         DataType::Timestamp(TimeUnit::Microsecond, _) => {
             numbers::<TimestampMicrosecondType>(values, data_type, |value| value.int())
         }
         &DAY_TIME => numbers::<DurationMicrosecondType>(values, data_type, |value| value.int()),
-        &YEAR_MONTH => numbers::<IntervalYearMonthType>(values, data_type, |value| value.int() as i32),
-        DataType::Utf8View => Arc::new(present().map(|value| value.map(Value::str)).collect::<StringViewArray>()),
+        &YEAR_MONTH => {
+            numbers::<IntervalYearMonthType>(values, data_type, |value| value.int() as i32)
+        }
+        DataType::Utf8View => {
+            Arc::new(present().map(|value| value.map(Value::str)).collect::<StringViewArray>())
+        }
         DataType::Binary => {
             offsets(values.iter().map(|value| value.bytes().len()))?;
             Arc::new(present().map(|value| value.map(Value::bytes)).collect::<BinaryArray>())
@@ -98,28 +118,45 @@ pub(crate) fn from_values(values: &[&Value], data_type: &DataType) -> Outcome<Ar
             Arc::new(ListArray::try_new(element.clone(), offsets, items, nulls(values))?)
         }
         DataType::Map(entry, _) => {
-            let DataType::Struct(fields) = entry.data_type() else { fail!("{data_type} is not a valid map type") };
+            let DataType::Struct(fields) = entry.data_type() else {
+                fail!("{data_type} is not a valid map type")
+            };
             let offsets = offsets(values.iter().map(|value| value.entries().len()))?;
-            let (keys, items): (Vec<_>, Vec<_>) =
-                values.iter().flat_map(|value| value.entries()).map(|(key, value)| (key, value)).unzip();
-            let columns = vec![from_values(&keys, fields[0].data_type())?, from_values(&items, fields[1].data_type())?];
+            let (keys, items): (Vec<_>, Vec<_>) = values
+                .iter()
+                .flat_map(|value| value.entries())
+                .map(|(key, value)| (key, value))
+                .unzip();
+            let columns = vec![
+                from_values(&keys, fields[0].data_type())?,
+                from_values(&items, fields[1].data_type())?,
+            ];
             let entries = StructArray::try_new(fields.clone(), columns, None)?;
             Arc::new(MapArray::try_new(entry.clone(), offsets, entries, nulls(values), false)?)
         }
         DataType::Struct(fields) => {
             let columns = fields.iter().enumerate().map(|(position, field)| {
-                let column: Vec<_> = values.iter().map(|row| row.list().get(position).unwrap_or(row)).collect();
+                let column: Vec<_> =
+                    values.iter().map(|row| row.list().get(position).unwrap_or(row)).collect();
                 from_values(&column, field.data_type())
             });
             let columns = columns.collect::<Outcome<_>>()?;
-            Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls(values), values.len())?)
+            Arc::new(StructArray::try_new_with_length(
+                fields.clone(),
+                columns,
+                nulls(values),
+                values.len(),
+            )?)
         }
         other => fail!("values of Arrow type {other} are not supported"),
     })
 }
 
 fn nulls(values: &[&Value]) -> Option<NullBuffer> {
-    values.iter().any(|value| value.is_null()).then(|| values.iter().map(|value| !value.is_null()).collect())
+    values
+        .iter()
+        .any(|value| value.is_null())
+        .then(|| values.iter().map(|value| !value.is_null()).collect())
 }
 
 fn offsets(lengths: impl Iterator<Item = usize> + Clone) -> Outcome<OffsetBuffer<i32>> {

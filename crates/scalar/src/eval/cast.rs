@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use arrow::array::{ArrayRef, new_null_array};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{
-    Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType as Micros, i256,
+    Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type,
+    TimestampMicrosecondType as Micros, i256,
 };
 use itertools::Itertools;
 use recursive::recursive;
@@ -49,16 +50,23 @@ pub(crate) fn can_fail(from: &DataType, to: &DataType) -> bool {
         (Utf8View, _) => true,
         (_, Float32 | Float64 | Boolean) | (Boolean, Int8 | Int16 | Int32 | Int64) => false,
         (Int64, Decimal128(precision, scale)) => i32::from(*precision) - i32::from(*scale) < 19,
-        _ if from.is_nested() => parts_of(from).into_iter().zip(parts_of(to)).any(|(from, to)| can_fail(from, to)),
+        _ if from.is_nested() => {
+            parts_of(from).into_iter().zip(parts_of(to)).any(|(from, to)| can_fail(from, to))
+        }
         _ => match (digits(from), to) {
-            (Some((p1, s1)), Decimal128(p2, s2)) if p1 - s1 < i32::from(*p2) - i32::from(*s2) => false,
+            (Some((p1, s1)), Decimal128(p2, s2)) if p1 - s1 < i32::from(*p2) - i32::from(*s2) => {
+                false
+            }
             _ => !is_lossless(from, to),
         },
     }
 }
 
 pub(super) fn run(args: &Args, is_try: bool) -> Outcome<ArrayRef> {
-    shortcut(args).map_or_else(|| args.map(&|row| convert(row.value(0), row.data_type(0), row.result, is_try)), Ok)
+    shortcut(args).map_or_else(
+        || args.map(&|row| convert(row.value(0), row.data_type(0), row.result, is_try)),
+        Ok,
+    )
 }
 
 pub(crate) fn shortcut(args: &Args) -> Option<ArrayRef> {
@@ -66,25 +74,42 @@ pub(crate) fn shortcut(args: &Args) -> Option<ArrayRef> {
     let (from, to) = (args.data_type(0), args.result);
     match (from, to) {
         (Null, _) => Some(new_null_array(to, args.rows)),
-        (Int8 | Int16 | Int32 | Int64 | Float32, Float64) => arrow::compute::cast(&args.column(0).ok()?, to).ok(),
-        (Int8 | Int16 | Int32, Int32 | Int64) => arrow::compute::cast(&args.column(0).ok()?, to).ok(),
-        (Int64, Int32) => unary::<Int64Type, Int32Type>(args, |x| (x as i32, i32::try_from(x).is_err())),
-        (Timestamp(..), Timestamp(..)) => unary::<Micros, Micros>(args, |micros| (micros, false)),
-        (Timestamp(..), Date32) => unary::<Micros, Date32Type>(args, |micros| (micros.div_euclid(DAY) as i32, false)),
-        (Date32, Timestamp(..)) => unary::<Date32Type, Micros>(args, |days| i64::from(days).overflowing_mul(DAY)),
-        (Decimal128(_, scale), Float64) => {
-            unary::<D, Float64Type>(args, |units| (number::decimal_to_double(units, (*scale).into()), false))
+        (Int8 | Int16 | Int32 | Int64 | Float32, Float64) => {
+            arrow::compute::cast(&args.column(0).ok()?, to).ok()
         }
+        (Int8 | Int16 | Int32, Int32 | Int64) => {
+            arrow::compute::cast(&args.column(0).ok()?, to).ok()
+        }
+        (Int64, Int32) => {
+            unary::<Int64Type, Int32Type>(args, |x| (x as i32, i32::try_from(x).is_err()))
+        }
+        (Timestamp(..), Timestamp(..)) => unary::<Micros, Micros>(args, |micros| (micros, false)),
+        (Timestamp(..), Date32) => {
+            unary::<Micros, Date32Type>(args, |micros| (micros.div_euclid(DAY) as i32, false))
+        }
+        (Date32, Timestamp(..)) => {
+            unary::<Date32Type, Micros>(args, |days| i64::from(days).overflowing_mul(DAY))
+        }
+        (Decimal128(_, scale), Float64) => unary::<D, Float64Type>(args, |units| {
+            (number::decimal_to_double(units, (*scale).into()), false)
+        }),
         (Int32 | Int64 | Decimal128(..), Decimal128(precision, scale)) => {
             let limit = power_of_ten((*precision).into()).unsigned_abs();
-            let fitted = |units: i128, trouble: bool| (units, trouble | (units.unsigned_abs() >= limit));
+            let fitted =
+                |units: i128, trouble: bool| (units, trouble | (units.unsigned_abs() >= limit));
             let places = i32::from(*scale) - scale_of(from);
             let factor = i64::try_from(power_of_ten(places.abs())).ok()?;
             match (from, places) {
-                (Int32, _) => unary::<Int32Type, D>(args, |x| fitted(i128::from(x) * i128::from(factor), false)),
-                (Int64, _) => unary::<Int64Type, D>(args, |x| fitted(i128::from(x) * i128::from(factor), false)),
+                (Int32, _) => unary::<Int32Type, D>(args, |x| {
+                    fitted(i128::from(x) * i128::from(factor), false)
+                }),
+                (Int64, _) => unary::<Int64Type, D>(args, |x| {
+                    fitted(i128::from(x) * i128::from(factor), false)
+                }),
                 (_, 0) => unary::<D, D>(args, |units| fitted(units, false)),
-                (_, 1..) => unary::<D, D>(args, |units| fitted(narrow(units).0 * i128::from(factor), narrow(units).1)),
+                (_, 1..) => unary::<D, D>(args, |units| {
+                    fitted(narrow(units).0 * i128::from(factor), narrow(units).1)
+                }),
                 _ => unary::<D, D>(args, |units| fitted(half_up(units, factor.into()), false)),
             }
         }
@@ -94,17 +119,30 @@ pub(crate) fn shortcut(args: &Args) -> Option<ArrayRef> {
 
 /// Casts one value. With `is_try`, each part that cannot be cast becomes NULL.
 #[recursive]
-pub(crate) fn convert<'a>(value: &'a Value<'a>, from: &DataType, to: &DataType, is_try: bool) -> Outcome<Value<'a>> {
-    let part = |value, index: usize| convert(value, parts_of(from)[index], parts_of(to)[index], is_try);
+pub(crate) fn convert<'a>(
+    value: &'a Value<'a>,
+    from: &DataType,
+    to: &DataType,
+    is_try: bool,
+) -> Outcome<Value<'a>> {
+    let part =
+        |value, index: usize| convert(value, parts_of(from)[index], parts_of(to)[index], is_try);
     Ok(match (value, to) {
         _ if value.is_null() || from == to => value.clone(),
         (_, Utf8View) => to_text(value, from).into(),
         (Value::List(items), List(_)) => items.iter().map(|item| part(item, 0)).try_collect()?,
-        (Value::List(fields), _) => fields.iter().enumerate().map(|(index, field)| part(field, index)).try_collect()?,
+        (Value::List(fields), _) => {
+            fields.iter().enumerate().map(|(index, field)| part(field, index)).try_collect()?
+        }
         (Value::Map(entries), _) => {
-            let entry = |(key, value): &'a (Value, Value)| Outcome::Ok((part(key, 0)?, part(value, 1)?));
+            let entry =
+                |(key, value): &'a (Value, Value)| Outcome::Ok((part(key, 0)?, part(value, 1)?));
             let entries: Vec<_> = entries.iter().map(entry).try_collect()?;
-            if entries.iter().any(|(key, _)| key.is_null()) { Value::Null } else { Value::Map(entries) }
+            if entries.iter().any(|(key, _)| key.is_null()) {
+                Value::Null
+            } else {
+                Value::Map(entries)
+            }
         }
         _ => match convert_plain(value, from, to) {
             Some(converted) => converted,
@@ -127,9 +165,13 @@ fn convert_plain<'a>(value: &'a Value<'a>, from: &DataType, to: &DataType) -> Op
         (Value::Int(days), Date32, _) => calendar::at(*days, 0).map(Value::Int),
         (Value::Int(micros), Timestamp(..), Date32) => Some(micros.div_euclid(DAY).into()),
         (Value::Int(micros), Timestamp(..), Timestamp(..)) => Some((*micros).into()),
-        (Value::Int(micros), Timestamp(..), Int8 | Int16 | Int32 | Int64) => fit(micros.div_euclid(SECOND).into(), to),
+        (Value::Int(micros), Timestamp(..), Int8 | Int16 | Int32 | Int64) => {
+            fit(micros.div_euclid(SECOND).into(), to)
+        }
         (Value::Int(micros), Timestamp(..), _) => from_float(*micros as f64 / 1e6, to),
-        (Value::Int(micros), Duration(_), _) => from_exact(i256::from_i128((*micros).into()), 6, to),
+        (Value::Int(micros), Duration(_), _) => {
+            from_exact(i256::from_i128((*micros).into()), 6, to)
+        }
         (Value::Int(seconds), _, Timestamp(..)) => Some(seconds.saturating_mul(SECOND).into()),
         _ => from_exact(i256::from_i128(value.units()), scale_of(from), to),
     }
@@ -137,11 +179,15 @@ fn convert_plain<'a>(value: &'a Value<'a>, from: &DataType, to: &DataType) -> Op
 
 /// A decimal number as a value of another type.
 pub(crate) fn from_exact(units: i256, scale: i32, to: &DataType) -> Option<Value<'static>> {
-    let rescaled = |to_scale: i32, rounding| fit(number::shift(units, to_scale - scale, rounding)?.to_i128()?, to);
+    let rescaled = |to_scale: i32, rounding| {
+        fit(number::shift(units, to_scale - scale, rounding)?.to_i128()?, to)
+    };
     match to {
         Boolean => Some((units != i256::ZERO).into()),
         Float64 => Some(number::decimal_to_double(units.to_i128()?, scale).into()),
-        Float32 => format!("{units}e{}", -scale).parse().ok().map(|value: f32| Value::Float(value.into())),
+        Float32 => {
+            format!("{units}e{}", -scale).parse().ok().map(|value: f32| Value::Float(value.into()))
+        }
         Decimal128(_, to_scale) => rescaled((*to_scale).into(), Rounding::HalfUp),
         Timestamp(..) => rescaled(6, Rounding::TowardZero),
         _ => rescaled(0, Rounding::TowardZero),
@@ -153,7 +199,9 @@ fn from_float(value: f64, to: &DataType) -> Option<Value<'static>> {
         Boolean => Some((value != 0.0).into()),
         Float32 | Float64 => Some(value.into()),
         Decimal128(..) if !value.is_finite() => Some(Value::Null),
-        Decimal128(..) => number::exact_of_float(value).and_then(|(units, scale)| from_exact(units, scale, to)),
+        Decimal128(..) => {
+            number::exact_of_float(value).and_then(|(units, scale)| from_exact(units, scale, to))
+        }
         Timestamp(..) => from_float(value * 1e6, &Int64),
         // The largest BIGINT rounds up to 2⁶³ as a double, so Spark lets that value pass.
         Int64 => (value.abs() <= i64::MAX as f64).then_some(Value::Int(value as i64)),
@@ -175,7 +223,9 @@ pub(crate) fn parse<'a>(text: &'a str, to: &DataType) -> Option<Value<'a>> {
         Int8 | Int16 | Int32 | Int64 => fit(trimmed.parse::<i64>().ok()?.into(), to),
         Float32 => number::parse_float(text).map(|value: f32| Value::Float(value.into())),
         Float64 => number::parse_float(text).map(Value::Float),
-        Decimal128(..) => number::parse_exact(trimmed).and_then(|(units, scale)| from_exact(units, scale, to)),
+        Decimal128(..) => {
+            number::parse_exact(trimmed).and_then(|(units, scale)| from_exact(units, scale, to))
+        }
         Date32 => datetime::parse_date(text).map(Value::Int),
         Timestamp(_, Some(_)) => datetime::parse_timestamp(text).map(Value::Int),
         Timestamp(_, None) => datetime::parse_local(text).map(|(local, _)| Value::Int(local)),
@@ -195,7 +245,10 @@ pub(crate) fn to_text<'a>(value: &'a Value, data_type: &DataType) -> Cow<'a, str
         (Value::Int(micros), Timestamp(..)) => datetime::format_timestamp(*micros),
         (Value::Int(micros), Duration(_)) => {
             let (sign, days) = (if *micros < 0 { "-" } else { "" }, (micros / DAY).abs());
-            format!("INTERVAL '{sign}{days} {}' DAY TO SECOND", datetime::format_time((micros % DAY).abs()))
+            format!(
+                "INTERVAL '{sign}{days} {}' DAY TO SECOND",
+                datetime::format_time((micros % DAY).abs())
+            )
         }
         (Value::Int(months), Interval(_)) => {
             let sign = if *months < 0 { "-" } else { "" };
@@ -208,10 +261,15 @@ pub(crate) fn to_text<'a>(value: &'a Value, data_type: &DataType) -> Cow<'a, str
             format!("[{}]", items.iter().map(|item| part(item, 0)).join(", "))
         }
         (Value::List(fields), _) => {
-            format!("{{{}}}", fields.iter().enumerate().map(|(index, field)| part(field, index)).join(", "))
+            format!(
+                "{{{}}}",
+                fields.iter().enumerate().map(|(index, field)| part(field, index)).join(", ")
+            )
         }
         (Value::Map(entries), _) => {
-            let mut entries = entries.iter().map(|(key, value)| format!("{} -> {}", part(key, 0), part(value, 1)));
+            let mut entries = entries
+                .iter()
+                .map(|(key, value)| format!("{} -> {}", part(key, 0), part(value, 1)));
             format!("{{{}}}", entries.join(", "))
         }
     })
@@ -221,8 +279,10 @@ pub(crate) fn to_text<'a>(value: &'a Value, data_type: &DataType) -> Cow<'a, str
 pub(crate) fn show(value: &Value, data_type: &DataType) -> String {
     const LONGEST: usize = 200;
     let text = to_text(value, data_type);
-    let short =
-        text.char_indices().nth(LONGEST).map_or_else(|| text.to_string(), |(end, _)| format!("{}…", &text[..end]));
+    let short = text
+        .char_indices()
+        .nth(LONGEST)
+        .map_or_else(|| text.to_string(), |(end, _)| format!("{}…", &text[..end]));
     if *data_type == Utf8View { format!("'{short}'") } else { short }
 }
 

@@ -46,23 +46,37 @@ impl Args<'_> {
     }
 
     /// Calls the kernel on each row.
-    pub(crate) fn map(&self, kernel: &dyn for<'a> Fn(&Row<'a>) -> Outcome<Value<'a>>) -> Outcome<ArrayRef> {
-        let columns = self.args.iter().map(|arg| to_values(&arg.array)).collect::<Outcome<Vec<_>>>()?;
+    pub(crate) fn map(
+        &self,
+        kernel: &dyn for<'a> Fn(&Row<'a>) -> Outcome<Value<'a>>,
+    ) -> Outcome<ArrayRef> {
+        let columns =
+            self.args.iter().map(|arg| to_values(&arg.array)).collect::<Outcome<Vec<_>>>()?;
         let mut results = Vec::with_capacity(self.rows);
         for index in 0..self.rows {
-            results.push(kernel(&Row { args: &self.args, columns: &columns, index, result: self.result })?);
+            results.push(kernel(&Row {
+                args: &self.args,
+                columns: &columns,
+                index,
+                result: self.result,
+            })?);
         }
         from_values(&results.iter().collect::<Vec<_>>(), self.result)
     }
 
     pub(crate) fn for_each(&self, visit: &mut dyn FnMut(&Row) -> Outcome<()>) -> Outcome<()> {
-        let columns = self.args.iter().map(|arg| to_values(&arg.array)).collect::<Outcome<Vec<_>>>()?;
-        (0..self.rows)
-            .try_for_each(|index| visit(&Row { args: &self.args, columns: &columns, index, result: self.result }))
+        let columns =
+            self.args.iter().map(|arg| to_values(&arg.array)).collect::<Outcome<Vec<_>>>()?;
+        (0..self.rows).try_for_each(|index| {
+            visit(&Row { args: &self.args, columns: &columns, index, result: self.result })
+        })
     }
 
     /// Calls the kernel on each row that has no NULL argument. The others yield NULL.
-    pub(crate) fn map_present(&self, kernel: &dyn for<'a> Fn(&Row<'a>) -> Outcome<Value<'a>>) -> Outcome<ArrayRef> {
+    pub(crate) fn map_present(
+        &self,
+        kernel: &dyn for<'a> Fn(&Row<'a>) -> Outcome<Value<'a>>,
+    ) -> Outcome<ArrayRef> {
         self.map(&|row| {
             if row.values().any(Value::is_null) { Ok(Value::Null) } else { kernel(row) }
         })

@@ -13,10 +13,14 @@ use crate::{Column, Op, Scalar};
 pub(crate) fn substitute(lambda: &Scalar, values: &[Scalar]) -> Scalar {
     let Some((body, parameters)) = lambda.args().split_last() else { return lambda.clone() };
     body.replace(&mut |part| match part.op()? {
-        Op::Parameter(_) => values.get(parameters.iter().position(|parameter| parameter == part)?).cloned(),
+        Op::Parameter(_) => {
+            values.get(parameters.iter().position(|parameter| parameter == part)?).cloned()
+        }
         // One that does not number on from ours was bound elsewhere and put here, so its parameters
         // are its own.
-        Op::Lambda if number(part.args().first()) <= number(parameters.last()) => Some(part.clone()),
+        Op::Lambda if number(part.args().first()) <= number(parameters.last()) => {
+            Some(part.clone())
+        }
         _ => None,
     })
 }
@@ -52,12 +56,16 @@ impl Body {
         let Some((_, parameters)) = lambda.args().split_last() else {
             return internal_err!("a lambda has no body");
         };
-        let own: Vec<_> = parameters.iter().map(|parameter| Column::new("parameter", parameter.data_type())).collect();
+        let own: Vec<_> = parameters
+            .iter()
+            .map(|parameter| Column::new("parameter", parameter.data_type()))
+            .collect();
         let body = substitute(lambda, &own.iter().map(Column::scalar).collect::<Vec<_>>());
         let captured = lambda.columns();
         let input = [own, captured.clone()].concat();
         let (expr, is_volatile) = (compile(&body, &input)?, body.volatile().is_some());
-        let body = Self { expr, schema: schema_of(&input), parameters: parameters.len(), is_volatile };
+        let body =
+            Self { expr, schema: schema_of(&input), parameters: parameters.len(), is_volatile };
         Ok((body, captured.iter().map(Column::scalar).collect()))
     }
 }
@@ -72,7 +80,9 @@ impl<'a> Closure<'a> {
     /// Takes the captured columns off the end of the arguments.
     pub(super) fn take_from(args: &mut Args, body: &'a Body) -> Outcome<Self> {
         let first = args.args.len() - (body.schema.fields().len() - body.parameters);
-        let captured = (first..args.args.len()).map(|position| args.column(position)).collect::<Outcome<_>>()?;
+        let captured = (first..args.args.len())
+            .map(|position| args.column(position))
+            .collect::<Outcome<_>>()?;
         args.args.truncate(first);
         Ok(Self { body, captured })
     }
@@ -84,7 +94,9 @@ impl<'a> Closure<'a> {
             return Ok(Vec::new());
         }
         let mut columns = Vec::new();
-        for (position, field) in self.body.schema.fields()[..self.body.parameters].iter().enumerate() {
+        for (position, field) in
+            self.body.schema.fields()[..self.body.parameters].iter().enumerate()
+        {
             let values: Vec<_> = calls.iter().map(|(_, values)| values[position]).collect();
             columns.push(from_values(&values, field.data_type())?);
         }

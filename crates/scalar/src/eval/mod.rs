@@ -50,7 +50,8 @@ pub fn compile(scalar: &Scalar, input: &[Column]) -> Result<Arc<dyn PhysicalExpr
     match scalar {
         Scalar::Column(column) => {
             let position = input.iter().position(|candidate| candidate == column);
-            let position = position.ok_or_else(|| internal_datafusion_err!("{column:?} is not among {input:?}"))?;
+            let position = position
+                .ok_or_else(|| internal_datafusion_err!("{column:?} is not among {input:?}"))?;
             Ok(Arc::new(physical::Column::new(&field_name(column), position)))
         }
         Scalar::Literal(value) => Ok(Arc::new(physical::Literal::new(value.clone()))),
@@ -60,8 +61,10 @@ pub fn compile(scalar: &Scalar, input: &[Column]) -> Result<Arc<dyn PhysicalExpr
 }
 
 fn compile_call(call: &Call, input: &[Column]) -> Result<Expr> {
-    let all = |args: &[Scalar]| args.iter().map(|arg| compile(arg, input)).collect::<Result<Vec<_>>>();
-    let node = |args, body| Ok(Arc::new(Node::new(call.op, args, body, call.data_type.clone())) as Expr);
+    let all =
+        |args: &[Scalar]| args.iter().map(|arg| compile(arg, input)).collect::<Result<Vec<_>>>();
+    let node =
+        |args, body| Ok(Arc::new(Node::new(call.op, args, body, call.data_type.clone())) as Expr);
     if let Some(operator) = comparison(call.op) {
         let (left, right) = (&call.args[0], &call.args[1]);
         if left.data_type().is_nested() || left.data_type().is_null() {
@@ -71,18 +74,22 @@ fn compile_call(call: &Call, input: &[Column]) -> Result<Expr> {
         return Ok(Arc::new(physical::BinaryExpr::new(side(left)?, operator, side(right)?)));
     }
     Ok(match (call.op, call.args.as_slice()) {
-        (Op::And | Op::Or, [_, later @ ..]) if !later.iter().any(Scalar::can_fail) => {
-            balance(if call.op == Op::And { Operator::And } else { Operator::Or }, &all(&call.args)?)
-        }
+        (Op::And | Op::Or, [_, later @ ..]) if !later.iter().any(Scalar::can_fail) => balance(
+            if call.op == Op::And { Operator::And } else { Operator::Or },
+            &all(&call.args)?,
+        ),
         (Op::Not, [arg]) => Arc::new(physical::NotExpr::new(compile(arg, input)?)),
         (Op::IsNull, [arg]) => Arc::new(physical::IsNullExpr::new(compile(arg, input)?)),
         (Op::IsNotNull, [arg]) => Arc::new(physical::IsNotNullExpr::new(compile(arg, input)?)),
         (Op::In, [value, list @ ..]) => compile_in(value, list, input)?,
         (Op::Case, [branches @ .., otherwise]) => {
-            let branches = all(branches)?.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
+            let branches =
+                all(branches)?.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
             Arc::new(physical::CaseExpr::try_new(None, branches, Some(compile(otherwise, input)?))?)
         }
-        (Op::Add | Op::Subtract | Op::Multiply | Op::Divide, _) => node(all(&arithmetic::operands(call))?, None)?,
+        (Op::Add | Op::Subtract | Op::Multiply | Op::Divide, _) => {
+            node(all(&arithmetic::operands(call))?, None)?
+        }
         (_, [args @ .., lambda]) if lambda.op() == Some(Op::Lambda) => {
             let (body, captured) = Body::compile(lambda)?;
             node(all(&[args, &captured].concat())?, Some(body))?
@@ -120,7 +127,10 @@ fn compile_in(value: &Scalar, list: &[Scalar], input: &[Column]) -> Result<Expr>
     let is_hashable = list.iter().all(|item| item.as_literal().is_some())
         && !(data_type.is_nested() || data_type.is_null() || data_type.is_floating());
     if list.is_empty() || (value.as_column().is_some() && list.len() <= SHORT_LIST) {
-        return compile(&Scalar::either(list.iter().map(|item| value.clone().compare(Op::Eq, item.clone()))), input);
+        return compile(
+            &Scalar::either(list.iter().map(|item| value.clone().compare(Op::Eq, item.clone()))),
+            input,
+        );
     }
     let value = compile(value, input)?;
     let list = list.iter().map(|item| compile(item, input)).collect::<Result<Vec<_>>>()?;

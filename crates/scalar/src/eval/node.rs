@@ -3,7 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, RecordBatch, StructArray, new_empty_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, RecordBatch, StructArray, new_empty_array,
+};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{and_kleene, is_null, nullif, or_kleene};
@@ -39,11 +41,15 @@ impl Node {
     /// AND or OR, evaluating each condition only on the rows that are still open.
     fn connect(&self, batch: &RecordBatch) -> Result<ArrayRef> {
         let (rows, is_and) = (batch.num_rows(), self.op == Op::And);
-        let mut result =
-            BooleanArray::from(if is_and { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) });
+        let mut result = BooleanArray::from(if is_and {
+            BooleanBuffer::new_set(rows)
+        } else {
+            BooleanBuffer::new_unset(rows)
+        });
         for arg in &self.args {
             let undecided = if is_and { result.values().clone() } else { !result.values() };
-            let open = result.nulls().map_or(undecided.clone(), |nulls| &undecided | &!nulls.inner());
+            let open =
+                result.nulls().map_or(undecided.clone(), |nulls| &undecided | &!nulls.inner());
             let next = arg.evaluate_selection(batch, &open.into())?.into_array(rows)?;
             result = if is_and { and_kleene } else { or_kleene }(&result, next.as_boolean())?;
         }
@@ -58,7 +64,8 @@ impl Node {
             }
             let open = is_null(&result)?;
             let is_free = arg.is::<Column>() || arg.is::<Literal>();
-            let next = if is_free { arg.evaluate(batch)? } else { arg.evaluate_selection(batch, &open)? };
+            let next =
+                if is_free { arg.evaluate(batch)? } else { arg.evaluate_selection(batch, &open)? };
             result = zip(&open, &argument(next)?, &result)?;
         }
         Ok(result)
@@ -67,7 +74,9 @@ impl Node {
     fn run(&self, mut args: Args) -> Outcome<ArrayRef> {
         match self.op {
             Op::Cast | Op::TryCast => cast::run(&args, self.op == Op::TryCast),
-            Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Negate => arithmetic::run(self.op, &args),
+            Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Negate => {
+                arithmetic::run(self.op, &args)
+            }
             Op::NullSafeEq => args.map(&|row| Ok((row.value(0) == row.value(1)).into())),
             Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq => {
                 args.map_present(&|row| Ok(compare(self.op, row)))
@@ -78,7 +87,11 @@ impl Node {
             Op::Comparable => comparable(&args),
             Op::Raise => args.map(&|row| fail!("{}", row.str(0))),
             Op::Function(function) => {
-                let closure = self.lambda.as_ref().map(|body| Closure::take_from(&mut args, body)).transpose()?;
+                let closure = self
+                    .lambda
+                    .as_ref()
+                    .map(|body| Closure::take_from(&mut args, body))
+                    .transpose()?;
                 function.entry().run(&args, closure.as_ref())
             }
             op => fail!("{op:?} cannot be evaluated here"),
@@ -134,10 +147,14 @@ fn field(array: &ArrayRef, position: usize, result: &DataType) -> Outcome<ArrayR
 fn comparable(args: &Args) -> Outcome<ArrayRef> {
     let array = args.column(0)?;
     Ok(match args.result {
-        DataType::Float64 => Arc::new(array.as_primitive::<Float64Type>().unary::<_, Float64Type>(normalize)),
+        DataType::Float64 => {
+            Arc::new(array.as_primitive::<Float64Type>().unary::<_, Float64Type>(normalize))
+        }
         DataType::Float32 => {
             let floats = array.as_primitive::<Float32Type>();
-            Arc::new(floats.unary::<_, Float32Type>(|value| if value.is_nan() { f32::NAN } else { value + 0.0 }))
+            Arc::new(floats.unary::<_, Float32Type>(|value| {
+                if value.is_nan() { f32::NAN } else { value + 0.0 }
+            }))
         }
         _ => args.map(&|row| Ok(row.value(0).normalized()))?,
     })
@@ -159,11 +176,16 @@ impl PhysicalExpr for Node {
             Op::Coalesce => return self.coalesce(batch).map(Into::into),
             _ => {}
         }
-        let args: Vec<Arg> = self.args.iter().map(|arg| argument(arg.evaluate(batch)?)).try_collect()?;
+        let args: Vec<Arg> =
+            self.args.iter().map(|arg| argument(arg.evaluate(batch)?)).try_collect()?;
         let is_constant = args.iter().all(|arg| arg.is_constant) && !self.is_volatile_node();
         let rows = if is_constant { 1 } else { batch.num_rows() };
         let result = self.run(Args { args, rows, result: &self.data_type })?;
-        Ok(if is_constant { ScalarValue::try_from_array(&result, 0)?.into() } else { result.into() })
+        Ok(if is_constant {
+            ScalarValue::try_from_array(&result, 0)?.into()
+        } else {
+            result.into()
+        })
     }
 
     fn children(&self) -> Vec<&Expr> {

@@ -35,9 +35,12 @@ impl<'a> Value<'a> {
             Self::Str(text) => Value::Str(text.into_owned().into()),
             Self::Bytes(bytes) => Value::Bytes(bytes.into_owned().into()),
             Self::List(items) => items.into_iter().map(Self::into_owned).collect(),
-            Self::Map(entries) => {
-                Value::Map(entries.into_iter().map(|(key, value)| (key.into_owned(), value.into_owned())).collect())
-            }
+            Self::Map(entries) => Value::Map(
+                entries
+                    .into_iter()
+                    .map(|(key, value)| (key.into_owned(), value.into_owned()))
+                    .collect(),
+            ),
         }
     }
 
@@ -84,9 +87,9 @@ impl<'a> Value<'a> {
         match self {
             Self::Float(value) => Self::Float(normalize(*value)),
             Self::List(items) => items.iter().map(Self::normalized).collect(),
-            Self::Map(entries) => {
-                Self::Map(entries.iter().map(|(key, value)| (key.normalized(), value.normalized())).collect())
-            }
+            Self::Map(entries) => Self::Map(
+                entries.iter().map(|(key, value)| (key.normalized(), value.normalized())).collect(),
+            ),
             other => other.clone(),
         }
     }
@@ -102,7 +105,9 @@ impl Ord for Value<'_> {
         match (self, other) {
             (Self::Bool(left), Self::Bool(right)) => left.cmp(right),
             (Self::Int(left), Self::Int(right)) => left.cmp(right),
-            (Self::Float(left), Self::Float(right)) => normalize(*left).total_cmp(&normalize(*right)),
+            (Self::Float(left), Self::Float(right)) => {
+                normalize(*left).total_cmp(&normalize(*right))
+            }
             (Self::Decimal(left), Self::Decimal(right)) => left.cmp(right),
             (Self::Str(left), Self::Str(right)) => left.cmp(right),
             (Self::Bytes(left), Self::Bytes(right)) => left.cmp(right),

@@ -1,8 +1,9 @@
 //! Tight loops over arrays of numbers, for the shortcuts.
 //!
-//! A step returns its result and whether it is in trouble: an overflow, a zero divisor, a value too wide for it.
-//! The loops neither branch on that nor on NULL. After any trouble they give up, and leave the batch to the kernel
-//! that works a row at a time, which finds the exact answer or words the error.
+//! A step returns its result and whether it is in trouble: an overflow, a zero divisor, a value too
+//! wide for it. The loops neither branch on that nor on NULL. After any trouble they give up, and
+//! leave the batch to the kernel that works a row at a time, which finds the exact answer or words
+//! the error.
 
 use std::sync::Arc;
 
@@ -17,10 +18,16 @@ pub(crate) fn unary<I: ArrowPrimitiveType, O: ArrowPrimitiveType>(
     args: &Args,
     step: impl Fn(I::Native) -> (O::Native, bool),
 ) -> Option<ArrayRef> {
-    let input = args.args[0].array.as_primitive_opt::<I>().filter(|input| input.len() == args.rows)?;
+    let input =
+        args.args[0].array.as_primitive_opt::<I>().filter(|input| input.len() == args.rows)?;
     let values = input.values();
     let (results, trouble) = collect(values.iter().map(|value| step(*value)));
-    finish::<O>(args, results, input.nulls().cloned(), trouble.then_some(&|row| step(values[row]).1))
+    finish::<O>(
+        args,
+        results,
+        input.nulls().cloned(),
+        trouble.then_some(&|row| step(values[row]).1),
+    )
 }
 
 /// Maps the first two arguments.
@@ -29,10 +36,14 @@ pub(crate) fn binary<I: ArrowPrimitiveType, O: ArrowPrimitiveType>(
     args: &Args,
     step: impl Fn(I::Native, I::Native) -> (O::Native, bool),
 ) -> Option<ArrayRef> {
-    let (left, right) = (args.args[0].array.as_primitive_opt::<I>()?, args.args[1].array.as_primitive_opt::<I>()?);
+    let (left, right) =
+        (args.args[0].array.as_primitive_opt::<I>()?, args.args[1].array.as_primitive_opt::<I>()?);
     let (xs, ys) = (left.values(), right.values());
     let ((results, trouble), nulls) = if xs.len() == ys.len() {
-        (collect(xs.iter().zip(ys).map(|(x, y)| step(*x, *y))), NullBuffer::union(left.nulls(), right.nulls()))
+        (
+            collect(xs.iter().zip(ys).map(|(x, y)| step(*x, *y))),
+            NullBuffer::union(left.nulls(), right.nulls()),
+        )
     } else if xs.len() == 1 {
         let x = left.is_valid(0).then_some(xs[0])?;
         (collect(ys.iter().map(|y| step(x, *y))), right.nulls().cloned())
@@ -66,7 +77,9 @@ fn finish<O: ArrowPrimitiveType>(
     {
         return None;
     }
-    Some(Arc::new(PrimitiveArray::<O>::new(results.into(), nulls).with_data_type(args.result.clone())))
+    Some(Arc::new(
+        PrimitiveArray::<O>::new(results.into(), nulls).with_data_type(args.result.clone()),
+    ))
 }
 
 /// A decimal's units as 64 bits, which multiply in one instruction, and whether they do not fit.

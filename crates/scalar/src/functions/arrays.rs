@@ -187,7 +187,10 @@ pub(super) fn entries() -> Vec<Entry> {
 
 fn size(args: &Args) -> Outcome<ArrayRef> {
     let list = args.args[0].array.as_list::<i32>();
-    Ok(Arc::new(Int32Array::new(list.offsets().lengths().map(|length| length as i32).collect(), list.nulls().cloned())))
+    Ok(Arc::new(Int32Array::new(
+        list.offsets().lengths().map(|length| length as i32).collect(),
+        list.nulls().cloned(),
+    )))
 }
 
 fn out_of_bounds(row: &Row) -> Failure {
@@ -199,7 +202,11 @@ fn out_of_bounds(row: &Row) -> Failure {
 }
 
 fn subscript<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
-    usize::try_from(row.int(1)).ok().and_then(|index| row.list(0).get(index)).cloned().ok_or_else(|| out_of_bounds(row))
+    usize::try_from(row.int(1))
+        .ok()
+        .and_then(|index| row.list(0).get(index))
+        .cloned()
+        .ok_or_else(|| out_of_bounds(row))
 }
 
 fn element(args: &[Scalar]) -> DataType {
@@ -254,7 +261,8 @@ fn found_or_unknown(is_found: bool, is_unknown: bool) -> Value<'static> {
 
 fn zipped_type(args: &[Scalar]) -> Result<DataType> {
     let fields = args.iter().enumerate().map(|(index, array)| {
-        let name = array.as_column().map_or_else(|| index.to_string(), |column| column.name().to_owned());
+        let name =
+            array.as_column().map_or_else(|| index.to_string(), |column| column.name().to_owned());
         (name, element_of(&array.data_type()).cloned().unwrap_or(DataType::Null))
     });
     Ok(list_type(struct_type(fields)))

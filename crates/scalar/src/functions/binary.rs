@@ -80,7 +80,9 @@ pub(super) fn entries() -> Vec<Entry> {
 fn in_utf8(args: Vec<Scalar>, to: &DataType) -> Result<Scalar> {
     match constant_str(&args[1], "the character set")? {
         name if name.eq_ignore_ascii_case("UTF-8") => Ok(args[0].clone().cast(to)),
-        name => Err(SqlError::new(format!("the character set '{name}' is not supported: only 'UTF-8' is"))),
+        name => Err(SqlError::new(format!(
+            "the character set '{name}' is not supported: only 'UTF-8' is"
+        ))),
     }
 }
 
@@ -89,7 +91,11 @@ fn unbase64(row: &Row) -> Outcome<Value<'static>> {
     let config = GeneralPurposeConfig::new()
         .with_decode_allow_trailing_bits(true)
         .with_decode_padding_mode(DecodePaddingMode::Indifferent);
-    let digits = row.str(0).bytes().filter(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).collect_vec();
+    let digits = row
+        .str(0)
+        .bytes()
+        .filter(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
+        .collect_vec();
     match GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(digits) {
         Ok(bytes) => Ok(bytes.into()),
         Err(_) => fail!("{} is not valid Base64", row.show(0)),
@@ -120,7 +126,10 @@ type Hash = fn(u64, &[u8]) -> u64;
 /// Spark's Murmur3, which treats the last few bytes unlike the published algorithm.
 fn murmur(seed: u64, bytes: &[u8]) -> u64 {
     let (words, tail) = bytes.as_chunks::<4>();
-    let words = words.iter().map(|word| u32::from_le_bytes(*word)).chain(tail.iter().map(|byte| *byte as i8 as u32));
+    let words = words
+        .iter()
+        .map(|word| u32::from_le_bytes(*word))
+        .chain(tail.iter().map(|byte| *byte as i8 as u32));
     let mixed = words.fold(seed as u32, |hash, word| {
         let word = word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
         (hash ^ word).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
@@ -134,7 +143,11 @@ fn murmur(seed: u64, bytes: &[u8]) -> u64 {
 /// Each value's hash is the seed of the next.
 fn hash_row(row: &Row, hash: Hash) -> Value<'static> {
     let values = row.values().enumerate();
-    Value::Int(values.fold(42, |seed, (position, value)| hash_value(value, row.data_type(position), seed, hash)) as i64)
+    Value::Int(
+        values.fold(42, |seed, (position, value)| {
+            hash_value(value, row.data_type(position), seed, hash)
+        }) as i64,
+    )
 }
 
 #[recursive]
@@ -143,11 +156,17 @@ fn hash_value(value: &Value, data_type: &DataType, seed: u64, hash: Hash) -> u64
     match (value, data_type) {
         (Value::Null | Value::Map(_), _) => seed,
         (Value::Bool(value), _) => of_bytes(&i32::from(*value).to_le_bytes()),
-        (Value::Int(value), _) if data_type.primitive_width() == Some(8) => of_bytes(&value.to_le_bytes()),
+        (Value::Int(value), _) if data_type.primitive_width() == Some(8) => {
+            of_bytes(&value.to_le_bytes())
+        }
         (Value::Int(value), _) => of_bytes(&(*value as i32).to_le_bytes()),
-        (Value::Float(_), DataType::Float32) => of_bytes(&(value.normalized().float() as f32).to_le_bytes()),
+        (Value::Float(_), DataType::Float32) => {
+            of_bytes(&(value.normalized().float() as f32).to_le_bytes())
+        }
         (Value::Float(_), _) => of_bytes(&value.normalized().float().to_le_bytes()),
-        (Value::Decimal(units), DataType::Decimal128(..=18, _)) => of_bytes(&(*units as i64).to_le_bytes()),
+        (Value::Decimal(units), DataType::Decimal128(..=18, _)) => {
+            of_bytes(&(*units as i64).to_le_bytes())
+        }
         (Value::Decimal(units), _) => {
             let sign_bits = if *units < 0 { units.leading_ones() } else { units.leading_zeros() };
             of_bytes(&units.to_be_bytes()[(sign_bits as usize - 1) / 8..])

@@ -27,7 +27,10 @@ pub(super) fn entries() -> Vec<Entry> {
             .spark("$1 ^ $2")
             .duckdb("xor($*)")
             .trino("CAST(bitwise_xor($*) AS $T)"),
-        def("~(integral) -> same").total(|row| (!row.int(0)).into()).spark("~$1").both("CAST(-1 - $1 AS $T)"),
+        def("~(integral) -> same")
+            .total(|row| (!row.int(0)).into())
+            .spark("~$1")
+            .both("CAST(-1 - $1 AS $T)"),
         def("shiftleft(int, int) -> int")
             .total(|row| (row.int(0) << places(row)).into())
             .duckdb_by(|_| wrapped("CAST($1 AS HUGEINT) * (CAST(1 AS HUGEINT) << ($2 & 31))", 32))
@@ -46,11 +49,15 @@ pub(super) fn entries() -> Vec<Entry> {
             .trino("bitwise_right_shift_arithmetic($1, CAST(bitwise_and($2, 63) AS INTEGER))"),
         def("shiftrightunsigned(int, int) -> int")
             .total(|row| i64::from(row.int(0) as u32 >> places(row)).into())
-            .duckdb_by(|_| wrapped(&format!("(CAST($1 AS HUGEINT) & {}) >> ($2 & 31)", u32::MAX), 32))
+            .duckdb_by(|_| {
+                wrapped(&format!("(CAST($1 AS HUGEINT) & {}) >> ($2 & 31)", u32::MAX), 32)
+            })
             .trino("bitwise_right_shift($1, CAST(bitwise_and($2, 31) AS INTEGER))"),
         def("shiftrightunsigned(bigint, int) -> bigint")
             .total(|row| ((row.int(0) as u64 >> places(row)) as i64).into())
-            .duckdb_by(|_| wrapped(&format!("(CAST($1 AS HUGEINT) & {}) >> ($2 & 63)", u64::MAX), 64))
+            .duckdb_by(|_| {
+                wrapped(&format!("(CAST($1 AS HUGEINT) & {}) >> ($2 & 63)", u64::MAX), 64)
+            })
             .trino("bitwise_right_shift($1, CAST(bitwise_and($2, 63) AS INTEGER))"),
         def("bit_count(integral) -> int")
             .total(|row| i64::from(row.int(0).count_ones()).into())
@@ -60,10 +67,13 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(bit)
             .duckdb("($1 >> $2) & 1")
             .trino("CAST(bitwise_and(bitwise_right_shift(CAST($1 AS BIGINT), $2), 1) AS $T)"),
-        def("bin(bigint) -> string").total(|row| format!("{:b}", row.int(0)).into()).duckdb("bin($1)").trino(
-            "CASE WHEN $1 >= 0 THEN to_base($1, 2) \
+        def("bin(bigint) -> string")
+            .total(|row| format!("{:b}", row.int(0)).into())
+            .duckdb("bin($1)")
+            .trino(
+                "CASE WHEN $1 >= 0 THEN to_base($1, 2) \
              ELSE '1' || lpad(to_base(bitwise_and($1, 9223372036854775807), 2), 63, '0') END",
-        ),
+            ),
         def("conv(string, int, int) -> string").partial(convert_base),
     ]
 }
@@ -76,7 +86,9 @@ fn wrapped(wide: &str, bits: u32) -> String {
 
 fn integral(args: &[Scalar]) -> Result<DataType> {
     let data_type = args[0].data_type();
-    let refusal = || SqlError::new(format!("a bitwise operator takes integers, not {}", types::name(&data_type)));
+    let refusal = || {
+        SqlError::new(format!("a bitwise operator takes integers, not {}", types::name(&data_type)))
+    };
     data_type.is_integer().then(|| data_type.clone()).ok_or_else(refusal)
 }
 
@@ -102,10 +114,14 @@ fn convert_base(row: &Row) -> Outcome<Value<'static>> {
     if text.is_empty() || !(2..=36).contains(&from) || !(2..=36).contains(&to.abs()) {
         return Ok(Value::Null);
     }
-    let mut digits = text.strip_prefix('-').unwrap_or(text).chars().map_while(|digit| digit.to_digit(from as u32));
-    let Some(number) =
-        digits.try_fold(0_u64, |number, digit| number.checked_mul(from as u64)?.checked_add(digit.into()))
-    else {
+    let mut digits = text
+        .strip_prefix('-')
+        .unwrap_or(text)
+        .chars()
+        .map_while(|digit| digit.to_digit(from as u32));
+    let Some(number) = digits.try_fold(0_u64, |number, digit| {
+        number.checked_mul(from as u64)?.checked_add(digit.into())
+    }) else {
         fail!("arithmetic overflow: {} does not fit in 64 bits", row.show(0));
     };
     let (is_negative, signed) = (text.starts_with('-'), number as i64);

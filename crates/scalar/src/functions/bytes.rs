@@ -1,4 +1,5 @@
-//! The functions on strings that Spark also has for BINARY, where positions and lengths count bytes.
+//! The functions on strings that Spark also has for BINARY, where positions and lengths count
+//! bytes.
 
 use itertools::Itertools;
 use memchr::memmem;
@@ -81,6 +82,11 @@ fn padding(row: &Row) -> Vec<u8> {
 }
 
 fn pad_in_trino(args: &[Scalar]) -> Option<String> {
-    let has_padding = args.get(2).is_none_or(|padding| padding.constant().is_some_and(|pad| !pad.bytes().is_empty()));
-    only_if(at_least(args, 1, 0) && has_padding, if args.len() == 3 { SAME } else { "$0($*, X'00')" })
+    let has_padding = args
+        .get(2)
+        .is_none_or(|padding| padding.constant().is_some_and(|pad| !pad.bytes().is_empty()));
+    only_if(
+        at_least(args, 1, 0) && has_padding,
+        if args.len() == 3 { SAME } else { "$0($*, X'00')" },
+    )
 }

@@ -12,7 +12,11 @@ pub(super) fn entries() -> Vec<Entry> {
     vec![
         def("coalesce(T, T...) -> T").builds(|mut args| {
             let data_type = args[0].data_type();
-            Ok(if args.len() == 1 { args.remove(0) } else { Scalar::call(Op::Coalesce, args, data_type) })
+            Ok(if args.len() == 1 {
+                args.remove(0)
+            } else {
+                Scalar::call(Op::Coalesce, args, data_type)
+            })
         }),
         def("nvl|ifnull(T, T) -> T").means("coalesce($1, $2)"),
         def("nvl2(any, T, T) -> T").means("CASE WHEN $1 IS NOT NULL THEN $2 ELSE $3 END"),
@@ -31,13 +35,21 @@ pub(super) fn entries() -> Vec<Entry> {
         def("nanvl(numeric, numeric)").builds(|args| {
             let is_single = args.iter().all(|arg| arg.data_type() == DataType::Float32);
             let to = if is_single { DataType::Float32 } else { DataType::Float64 };
-            Ok(crate::apply("isnan", args[..1].to_vec())?.choose(args[1].clone().cast(&to), args[0].clone().cast(&to)))
+            Ok(crate::apply("isnan", args[..1].to_vec())?
+                .choose(args[1].clone().cast(&to), args[0].clone().cast(&to)))
         }),
         def("greatest(E, E, E...) -> E")
             .typed(ordered)
             .sees_nulls()
-            .total(|row| row.values().reduce(|best, next| if next > best { next } else { best }).cloned().into())
-            .duckdb_by(|args| nested_extreme("[$*]", &args[0].data_type(), -1, DuckDb).unwrap_or(SAME.into()))
+            .total(|row| {
+                row.values()
+                    .reduce(|best, next| if next > best { next } else { best })
+                    .cloned()
+                    .into()
+            })
+            .duckdb_by(|args| {
+                nested_extreme("[$*]", &args[0].data_type(), -1, DuckDb).unwrap_or(SAME.into())
+            })
             .trino_by(|args| {
                 let flat = "array_max(filter(ARRAY[$*], _v -> _v IS NOT NULL))";
                 nested_extreme("ARRAY[$*]", &args[0].data_type(), -1, Trino).unwrap_or(flat.into())
@@ -45,16 +57,23 @@ pub(super) fn entries() -> Vec<Entry> {
         def("least(E, E, E...) -> E")
             .typed(ordered)
             .sees_nulls()
-            .total(|row| row.values().filter(|value| !value.is_null()).min().cloned().unwrap_or(Value::Null))
-            .duckdb_by(|args| nested_extreme("[$*]", &args[0].data_type(), 1, DuckDb).unwrap_or(SAME.into()))
+            .total(|row| {
+                row.values().filter(|value| !value.is_null()).min().cloned().unwrap_or(Value::Null)
+            })
+            .duckdb_by(|args| {
+                nested_extreme("[$*]", &args[0].data_type(), 1, DuckDb).unwrap_or(SAME.into())
+            })
             .trino_by(|args| {
                 let flat = "array_min(filter(ARRAY[$*], _v -> _v IS NOT NULL))";
                 nested_extreme("ARRAY[$*]", &args[0].data_type(), 1, Trino).unwrap_or(flat.into())
             }),
         def("raise_error(string)").builds(|args| Ok(Scalar::call(Op::Raise, args, DataType::Null))),
-        def("assert_true(boolean)").means("assert_true($1, 'the condition of assert_true is not true')"),
-        def("assert_true(boolean, string)").means("CASE WHEN $1 THEN NULL ELSE raise_error($2) END"),
-        def("typeof(any) -> string").builds(|args| Ok(Scalar::string(types::short_name(&args[0].data_type())))),
+        def("assert_true(boolean)")
+            .means("assert_true($1, 'the condition of assert_true is not true')"),
+        def("assert_true(boolean, string)")
+            .means("CASE WHEN $1 THEN NULL ELSE raise_error($2) END"),
+        def("typeof(any) -> string")
+            .builds(|args| Ok(Scalar::string(types::short_name(&args[0].data_type())))),
         def("boolean(any) -> boolean").means("CAST($1 AS BOOLEAN)"),
         def("tinyint(any) -> tinyint").means("CAST($1 AS TINYINT)"),
         def("smallint(any) -> smallint").means("CAST($1 AS SMALLINT)"),
@@ -74,7 +93,10 @@ pub(super) fn entries() -> Vec<Entry> {
 fn decode(args: Vec<Scalar>) -> Result<Scalar> {
     let (pairs, otherwise) = args[1..].as_chunks();
     let branch = |[search, result]: &[Scalar; 2]| {
-        Ok((crate::apply("<=>", crate::pad_to_compare(vec![args[0].clone(), search.clone()])?)?, result.clone()))
+        Ok((
+            crate::apply("<=>", crate::pad_to_compare(vec![args[0].clone(), search.clone()])?)?,
+            result.clone(),
+        ))
     };
     let otherwise = otherwise.first().cloned().unwrap_or_else(|| Scalar::null(&types::STRING));
     typing::case(pairs.iter().map(branch).collect::<Result<_>>()?, otherwise)

@@ -1,4 +1,5 @@
-//! What each input dialect does where types meet: casts, comparisons, and values that need one type.
+//! What each input dialect does where types meet: casts, comparisons, and values that need one
+//! type.
 
 use arrow::datatypes::DataType;
 
@@ -24,7 +25,8 @@ pub(crate) fn compare_in(dialect: Dialect, op: Op, left: Scalar, right: Scalar) 
     }
 }
 
-/// Values that need one type, cast so that Spark's rules then choose the type that the dialect does.
+/// Values that need one type, cast so that Spark's rules then choose the type that the dialect
+/// does.
 pub fn harmonize_in(dialect: Dialect, values: Vec<Scalar>) -> Vec<Scalar> {
     match dialect {
         Dialect::Hive => hive::harmonize(values),
@@ -37,7 +39,11 @@ pub fn harmonize_in(dialect: Dialect, values: Vec<Scalar>) -> Vec<Scalar> {
 pub(crate) fn in_list_in(dialect: Dialect, value: Scalar, list: Vec<Scalar>) -> Result<Scalar> {
     if matches!(dialect, Dialect::Hive | Dialect::Trino) {
         let tests = |dialect| -> Result<Vec<_>> {
-            list.iter().map(|item| compare_in(dialect, Op::Eq, value.clone(), item.clone()).map(|t| t.fold())).collect()
+            list.iter()
+                .map(|item| {
+                    compare_in(dialect, Op::Eq, value.clone(), item.clone()).map(|t| t.fold())
+                })
+                .collect()
         };
         let own = tests(dialect)?;
         if tests(Dialect::Spark).ok().as_ref() != Some(&own) {
@@ -61,7 +67,11 @@ pub(super) fn comparison(name: &str) -> Option<Op> {
 }
 
 /// The arguments that a signature accepted, with the dialect's own casts from and to text.
-pub(super) fn implicit(dialect: Dialect, given: Vec<Scalar>, accepted: Vec<Scalar>) -> Result<Vec<Scalar>> {
+pub(super) fn implicit(
+    dialect: Dialect,
+    given: Vec<Scalar>,
+    accepted: Vec<Scalar>,
+) -> Result<Vec<Scalar>> {
     let recast = |(given, accepted): (Scalar, Scalar)| {
         let (from, to) = (given.data_type(), accepted.data_type());
         let is_own = match dialect {

@@ -112,7 +112,8 @@ fn part(args: &Args, of: fn(i64) -> i64) -> Outcome<ArrayRef> {
 }
 
 fn date(row: &Row, days: Option<i64>) -> Outcome<Value<'static>> {
-    let moved = || overflow(&format!("{} moved by {}", row.show(0), row.show(1)), &DataType::Date32);
+    let moved =
+        || overflow(&format!("{} moved by {}", row.show(0), row.show(1)), &DataType::Date32);
     days.and_then(|days| fit(days.into(), &DataType::Date32)).ok_or_else(moved)
 }
 
@@ -126,13 +127,17 @@ fn shift_in_duckdb(args: &[Scalar], sign: char) -> Option<String> {
 /// The date whose year, month and day are the first three arguments.
 pub(super) fn civil(row: &Row) -> Outcome<i64> {
     let (year, month, day) = (row.int(0), row.int(1), row.int(2));
-    let Some(days) = calendar::date(year, month, day) else { fail!("there is no date {year}-{month:02}-{day:02}") };
+    let Some(days) = calendar::date(year, month, day) else {
+        fail!("there is no date {year}-{month:02}-{day:02}")
+    };
     Ok(days)
 }
 
 /// Monday is 0.
 fn weekday_named(text: &str) -> Option<usize> {
-    WEEKDAYS.iter().position(|name| [&name[..2], &name[..3], name].iter().any(|form| form.eq_ignore_ascii_case(text)))
+    WEEKDAYS.iter().position(|name| {
+        [&name[..2], &name[..3], name].iter().any(|form| form.eq_ignore_ascii_case(text))
+    })
 }
 
 /// SQL for the days from `weekday`, in which Monday is 1, to the next day of that name.
@@ -141,14 +146,31 @@ fn days_until(name: &Scalar, weekday: &str) -> Option<String> {
 }
 
 fn next_day(row: &Row) -> Outcome<Value<'static>> {
-    let Some(wanted) = weekday_named(row.str(1)) else { fail!("{} is not a day of the week", row.show(1)) };
-    date(row, Some(row.int(0) + 1 + (wanted as i64 - calendar::weekday(row.int(0) + 1)).rem_euclid(7)))
+    let Some(wanted) = weekday_named(row.str(1)) else {
+        fail!("{} is not a day of the week", row.show(1))
+    };
+    date(
+        row,
+        Some(row.int(0) + 1 + (wanted as i64 - calendar::weekday(row.int(0) + 1)).rem_euclid(7)),
+    )
 }
 
 /// The usual name of a unit that dates and timestamps are truncated to.
 pub(super) fn unit_name(unit: &str) -> Option<&'static str> {
-    let others = [("yyyy", "year"), ("yy", "year"), ("mm", "month"), ("mon", "month"), ("dd", "day")];
-    let own = ["year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond"];
+    let others =
+        [("yyyy", "year"), ("yy", "year"), ("mm", "month"), ("mon", "month"), ("dd", "day")];
+    let own = [
+        "year",
+        "quarter",
+        "month",
+        "week",
+        "day",
+        "hour",
+        "minute",
+        "second",
+        "millisecond",
+        "microsecond",
+    ];
     let mut names = own.into_iter().map(|name| (name, name)).chain(others);
     names.find(|(written, _)| written.eq_ignore_ascii_case(unit)).map(|(_, name)| name)
 }

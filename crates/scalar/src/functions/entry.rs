@@ -219,12 +219,18 @@ impl Entry {
     }
 
     /// The call, given arguments that fit the signature.
-    pub(super) fn call(&self, function: Function, args: Vec<Scalar>, result: Option<DataType>) -> Result<Scalar> {
+    pub(super) fn call(
+        &self,
+        function: Function,
+        args: Vec<Scalar>,
+        result: Option<DataType>,
+    ) -> Result<Scalar> {
         let data_type = match (self.kernel.body, self.kernel.typing) {
             (Body::Sql(sql), _) => return bind_definition(sql, &args),
             (Body::Built(build), _) => return build(args),
             (_, Some(typing)) => typing(&args)?,
-            (_, None) => result.ok_or_else(|| SqlError::new(format!("`{}` has no result type", self.name())))?,
+            (_, None) => result
+                .ok_or_else(|| SqlError::new(format!("`{}` has no result type", self.name())))?,
         };
         Ok(Scalar::call(Op::Function(function), args, data_type))
     }

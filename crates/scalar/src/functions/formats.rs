@@ -20,20 +20,27 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(|args| checked(args, writer, STRING))
             .partial(|row| Ok(writer(row.str(1))?.write(row.int(0)).into()))
             .safe_when(|args| args[1].constant_str().is_some())
-            .duckdb_with(|args| Some(format!("strftime($1, {})", translate(&args[1], Dialect::DuckDb, false)?)))
+            .duckdb_with(|args| {
+                Some(format!("strftime($1, {})", translate(&args[1], Dialect::DuckDb, false)?))
+            })
             .trino_with(|args| {
-                Some(format!("date_format(date_trunc('second', $1), {})", translate(&args[1], Dialect::Trino, false)?))
+                Some(format!(
+                    "date_format(date_trunc('second', $1), {})",
+                    translate(&args[1], Dialect::Trino, false)?
+                ))
             }),
         def("to_char|to_varchar(timestamp, string) -> string").means("date_format($1, $2)"),
         def("from_unixtime(bigint) -> string").means("from_unixtime($1, 'yyyy-MM-dd HH:mm:ss')"),
-        def("from_unixtime(bigint, string) -> string").means("date_format(timestamp_seconds($1), $2)"),
+        def("from_unixtime(bigint, string) -> string")
+            .means("date_format(timestamp_seconds($1), $2)"),
         def("to_timestamp|to_timestamp_ltz(any) -> timestamp").means("CAST($1 AS TIMESTAMP)"),
         def("to_timestamp|to_timestamp_ltz(string, string) -> timestamp")
             .typed(|args| checked(args, reader, types::timestamp()))
             .partial(read)
             .duckdb_with(read_in_duckdb)
             .trino_with(read_in_trino),
-        def("to_timestamp|to_timestamp_ltz|try_to_timestamp(timestamp, string) -> timestamp").means("$1"),
+        def("to_timestamp|to_timestamp_ltz|try_to_timestamp(timestamp, string) -> timestamp")
+            .means("$1"),
         def("try_to_timestamp(any) -> timestamp").means("TRY_CAST($1 AS TIMESTAMP)"),
         def("try_to_timestamp(string, string) -> timestamp")
             .typed(|args| checked(args, reader, types::timestamp()))
@@ -51,9 +58,12 @@ pub(super) fn entries() -> Vec<Entry> {
         def("try_to_date(any) -> date").means("TRY_CAST($1 AS DATE)"),
         def("try_to_date(any, string) -> date").means("CAST(try_to_timestamp($1, $2) AS DATE)"),
         def("unix_timestamp() -> bigint").means("unix_timestamp(now())"),
-        def("unix_timestamp|to_unix_timestamp(timestamp) -> bigint").means("unix_micros($1) DIV 1000000"),
-        def("unix_timestamp|to_unix_timestamp(string) -> bigint").means("unix_timestamp($1, 'yyyy-MM-dd HH:mm:ss')"),
-        def("unix_timestamp|to_unix_timestamp(any, string) -> bigint").means("unix_timestamp(to_timestamp($1, $2))"),
+        def("unix_timestamp|to_unix_timestamp(timestamp) -> bigint")
+            .means("unix_micros($1) DIV 1000000"),
+        def("unix_timestamp|to_unix_timestamp(string) -> bigint")
+            .means("unix_timestamp($1, 'yyyy-MM-dd HH:mm:ss')"),
+        def("unix_timestamp|to_unix_timestamp(any, string) -> bigint")
+            .means("unix_timestamp(to_timestamp($1, $2))"),
         def("format_number(numeric, int) -> string").total(|row| format_number(row).into()),
     ]
 }
@@ -69,7 +79,11 @@ fn reader(pattern: &str) -> Outcome<Rc<Pattern>> {
 }
 
 /// Reports a bad constant pattern when the query is bound.
-fn checked(args: &[Scalar], compile: fn(&str) -> Outcome<Rc<Pattern>>, result: DataType) -> Result<DataType> {
+fn checked(
+    args: &[Scalar],
+    compile: fn(&str) -> Outcome<Rc<Pattern>>,
+    result: DataType,
+) -> Result<DataType> {
     let pattern = args[1].constant_str().map(|pattern| compile(&pattern)).transpose();
     pattern.map(|_| result).map_err(|failure| SqlError::new(failure.0))
 }
@@ -82,7 +96,11 @@ fn read(row: &Row) -> Outcome<Value<'static>> {
     match instant {
         Some(micros) => Ok(micros.into()),
         None => {
-            fail!("cannot read {} with the pattern {}; `try_to_timestamp` gives NULL instead", row.show(0), row.show(1))
+            fail!(
+                "cannot read {} with the pattern {}; `try_to_timestamp` gives NULL instead",
+                row.show(0),
+                row.show(1)
+            )
         }
     }
 }
@@ -121,7 +139,8 @@ fn translate(pattern: &Scalar, to: Dialect, is_for_reading: bool) -> Option<Stri
         Part::Field(letter, count) => {
             // The targets read one digit as well as two.
             let count = if is_for_reading && "hms".contains(letter) { 2 } else { count };
-            let field = letter.to_string().repeat(if letter == 'E' && count < 4 { 1 } else { count });
+            let field =
+                letter.to_string().repeat(if letter == 'E' && count < 4 { 1 } else { count });
             let (_, duckdb, trino) = FIELDS.iter().find(|(java, ..)| *java == field)?;
             Some(format!("%{}", if to == Dialect::DuckDb { duckdb } else { trino }))
         }
@@ -129,8 +148,9 @@ fn translate(pattern: &Scalar, to: Dialect, is_for_reading: bool) -> Option<Stri
     });
     // Trino has no letter for milliseconds, so their digits are put into the pattern.
     let parts = parts.collect::<Option<Vec<String>>>()?;
-    let pieces =
-        parts.split(|part| to == Dialect::Trino && part == "%f").map(|piece| quote_string(&piece.concat(), to));
+    let pieces = parts
+        .split(|part| to == Dialect::Trino && part == "%f")
+        .map(|piece| quote_string(&piece.concat(), to));
     Some(pieces.collect::<Vec<_>>().join(" || lpad(CAST(millisecond($1) AS VARCHAR), 3, '0') || "))
 }
 
@@ -144,7 +164,10 @@ fn read_in_duckdb(args: &[Scalar]) -> Option<String> {
 }
 
 fn read_in_trino(args: &[Scalar]) -> Option<String> {
-    Some(format!("CAST(date_parse($1, {}) AS $T)", translate_for_reading(&args[1], Dialect::Trino)?))
+    Some(format!(
+        "CAST(date_parse($1, {}) AS $T)",
+        translate_for_reading(&args[1], Dialect::Trino)?
+    ))
 }
 
 /// `1,234.50`, rounded half to even.
@@ -166,13 +189,25 @@ fn format_number(row: &Row) -> Option<String> {
         exact => {
             let scale = types::scale_of(row.data_type(0));
             let kept = scale.min(places as i32);
-            let units =
-                number::shift(i256::from_i128(exact.units().abs()), kept - scale, Rounding::HalfEven)?.to_i128()?;
-            format!("{}{}", if exact.units() < 0 { "-" } else { "" }, number::format_decimal(units, kept))
+            let units = number::shift(
+                i256::from_i128(exact.units().abs()),
+                kept - scale,
+                Rounding::HalfEven,
+            )?
+            .to_i128()?;
+            format!(
+                "{}{}",
+                if exact.units() < 0 { "-" } else { "" },
+                number::format_decimal(units, kept)
+            )
         }
     };
     let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let groups = number::group_thousands(whole);
-    Some(if places == 0 { format!("{sign}{groups}") } else { format!("{sign}{groups}.{fraction:0<places$}") })
+    Some(if places == 0 {
+        format!("{sign}{groups}")
+    } else {
+        format!("{sign}{groups}.{fraction:0<places$}")
+    })
 }

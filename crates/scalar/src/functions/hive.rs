@@ -1,4 +1,5 @@
-//! Hive as an input dialect: Spark's functions, with NULL in place of some of its errors, and text as a number.
+//! Hive as an input dialect: Spark's functions, with NULL in place of some of its errors, and text
+//! as a number.
 
 use arrow::datatypes::DataType;
 
@@ -35,18 +36,24 @@ pub(super) fn entries() -> Vec<Entry> {
 fn operands(args: Vec<Scalar>) -> Result<Vec<Scalar>> {
     let is_temporal = args.iter().any(|arg| arg.data_type().is_temporal());
     let to = if is_temporal { types::timestamp() } else { DataType::Float64 };
-    args.into_iter().map(|arg| if arg.data_type() == STRING { cast(Op::Cast, arg, &to) } else { Ok(arg) }).collect()
+    args.into_iter()
+        .map(|arg| if arg.data_type() == STRING { cast(Op::Cast, arg, &to) } else { Ok(arg) })
+        .collect()
 }
 
 /// Among the branches of a CASE or a UNION, text makes the others text.
 pub(super) fn harmonize(values: Vec<Scalar>) -> Vec<Scalar> {
     let has_text = values.iter().any(|value| value.data_type() == STRING);
-    let joins_text = |value: &Scalar| value.data_type().is_numeric() || types::is_datetime(&value.data_type());
-    values.into_iter().map(|value| if has_text && joins_text(&value) { value.cast(&STRING) } else { value }).collect()
+    let joins_text =
+        |value: &Scalar| value.data_type().is_numeric() || types::is_datetime(&value.data_type());
+    values
+        .into_iter()
+        .map(|value| if has_text && joins_text(&value) { value.cast(&STRING) } else { value })
+        .collect()
 }
 
-/// Text is read as the other side's type, or as a DOUBLE beside a number. A constant integer is left to Spark's
-/// rules, which keep the column bare and a long integer exact.
+/// Text is read as the other side's type, or as a DOUBLE beside a number. A constant integer is
+/// left to Spark's rules, which keep the column bare and a long integer exact.
 pub(super) fn compare(op: Op, left: Scalar, right: Scalar) -> Result<Scalar> {
     let read = |text: Scalar, other: DataType| {
         if text.data_type() != STRING || other.is_null() {
@@ -76,7 +83,10 @@ pub(super) fn cast(op: Op, value: Scalar, to: &DataType) -> Result<Scalar> {
     match value.data_type() {
         _ if op == Op::TryCast => typing::cast(op, value, to),
         STRING if to.is_integer() => {
-            let whole = apply("regexp_replace", vec![value, Scalar::string(r"\.\d*\s*\z"), Scalar::string("")])?;
+            let whole = apply(
+                "regexp_replace",
+                vec![value, Scalar::string(r"\.\d*\s*\z"), Scalar::string("")],
+            )?;
             typing::cast(Op::TryCast, whole, to)
         }
         STRING => typing::cast(Op::TryCast, value, to),

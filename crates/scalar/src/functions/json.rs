@@ -113,7 +113,8 @@ fn steps(path: &str) -> Option<Vec<Step<'_>>> {
 
 /// The path as every target reads it, if its keys are words and it has no `[*]`.
 fn plain_path(path: &str) -> Option<String> {
-    let is_word = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_word =
+        |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     steps(path)?.iter().try_fold(String::from("$"), |so_far, step| match step {
         Step::Key(key) if is_word(key) => Some(format!("{so_far}.{key}")),
         Step::Index(index) => Some(format!("{so_far}[{index}]")),
@@ -127,7 +128,8 @@ fn follow<'j, 'a>(json: &'j Json<'a>, path: &[Step]) -> Option<&'j Json<'a>> {
         (_, []) => Some(json),
         (Json::Array(items), [Step::Index(index), rest @ ..]) => follow(items.get(*index)?, rest),
         (Json::Object(fields), [Step::Key(wanted), rest @ ..]) => {
-            let mut values = fields.iter().filter(|(key, value)| key == wanted && !matches!(value, Json::Null));
+            let mut values =
+                fields.iter().filter(|(key, value)| key == wanted && !matches!(value, Json::Null));
             values.find_map(|(_, value)| follow(value, rest))
         }
         _ => None,
@@ -144,7 +146,9 @@ fn get_json_object<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
             let Some(Json::Array(items)) = follow(&json, to_array) else { return Ok(Value::Null) };
             match &items.iter().filter_map(|item| follow(item, within)).collect_vec()[..] {
                 [] => Value::Null,
-                [only] if !matches!(to_array.last(), Some(Step::Index(_))) => only.to_string().into(),
+                [only] if !matches!(to_array.last(), Some(Step::Index(_))) => {
+                    only.to_string().into()
+                }
                 found => format!("[{}]", found.iter().join(",")).into(),
             }
         }
@@ -165,7 +169,9 @@ fn has_json(data_type: &DataType) -> Result<()> {
 fn schema(args: &[Scalar]) -> Result<DataType> {
     let data_type = parse_schema(&constant_str(&args[1], "the schema")?)?;
     has_json(&data_type)?;
-    if types::contains(&data_type, |part| types::entry_of(part).is_some_and(|(key, _)| *key != STRING)) {
+    if types::contains(&data_type, |part| {
+        types::entry_of(part).is_some_and(|(key, _)| *key != STRING)
+    }) {
         return Err(SqlError::new("the keys of a map in JSON must be strings"));
     }
     Ok(data_type)
@@ -175,14 +181,20 @@ fn schema(args: &[Scalar]) -> Result<DataType> {
 fn from_json<'a>(row: &Row<'a>) -> Value<'a> {
     let value = match (Json::parse_with_nan(row.str(0)), row.result) {
         _ if row.str(0).trim().is_empty() => return Value::Null,
-        (Some(object @ Json::Object(_)), List(element)) if matches!(element.data_type(), Struct(_)) => {
+        (Some(object @ Json::Object(_)), List(element))
+            if matches!(element.data_type(), Struct(_)) =>
+        {
             read(&Json::Array(vec![object]), row.result)
         }
         (Some(Json::Null) | None, _) => None,
         (Some(json), _) => read(&json, row.result),
     };
     value.unwrap_or_else(|| {
-        if let Struct(fields) = row.result { Value::List(vec![Value::Null; fields.len()]) } else { Value::Null }
+        if let Struct(fields) = row.result {
+            Value::List(vec![Value::Null; fields.len()])
+        } else {
+            Value::Null
+        }
     })
 }
 
@@ -195,16 +207,23 @@ fn read(json: &Json, to: &DataType) -> Option<Value<'static>> {
         (Json::Null, _) => Some(Value::Null),
         (_, Utf8View) => Some(json.unquoted().into_owned().into()),
         (Json::Bool(value), Boolean) => Some((*value).into()),
-        (Json::Number(text), Timestamp(_, Some(_))) => text.parse::<i64>().ok()?.checked_mul(SECOND).map(Value::Int),
+        (Json::Number(text), Timestamp(_, Some(_))) => {
+            text.parse::<i64>().ok()?.checked_mul(SECOND).map(Value::Int)
+        }
         (Json::Number(text), _) if to.is_numeric() => parsed(text),
         (Json::Str(text), Float32 | Float64) if NOT_FINITE.contains(&&**text) => parsed(text),
-        (Json::Str(text), Decimal128(..)) => parse(&text.replace(',', ""), to).map(Value::into_owned),
+        (Json::Str(text), Decimal128(..)) => {
+            parse(&text.replace(',', ""), to).map(Value::into_owned)
+        }
         (Json::Str(text), Date32 | Timestamp(..)) => parsed(text),
         (Json::Str(text), Binary) => STANDARD.decode(&**text).ok().map(Value::from),
-        (Json::Array(items), List(element)) => items.iter().map(|item| read(item, element.data_type())).collect(),
+        (Json::Array(items), List(element)) => {
+            items.iter().map(|item| read(item, element.data_type())).collect()
+        }
         (Json::Object(entries), Map(..)) => {
-            let entries =
-                entries.iter().map(|(key, value)| Some((key.to_string().into(), read(value, parts_of(to)[1])?)));
+            let entries = entries
+                .iter()
+                .map(|(key, value)| Some((key.to_string().into(), read(value, parts_of(to)[1])?)));
             entries.collect::<Option<_>>().map(Value::Map)
         }
         (Json::Object(entries), Struct(fields)) => {
@@ -224,8 +243,9 @@ fn write(value: &Value, data_type: &DataType) -> String {
     match (value, data_type) {
         (Value::List(values), Struct(fields)) => {
             let present = fields.iter().zip(values).filter(|(_, value)| !value.is_null());
-            let mut fields =
-                present.map(|(field, value)| format!("{}:{}", quote(field.name()), write(value, field.data_type())));
+            let mut fields = present.map(|(field, value)| {
+                format!("{}:{}", quote(field.name()), write(value, field.data_type()))
+            });
             format!("{{{}}}", fields.join(","))
         }
         (Value::List(items), _) => {
@@ -241,7 +261,11 @@ fn write(value: &Value, data_type: &DataType) -> String {
         (Value::Int(micros), Timestamp(_, zone)) => {
             let (date, time) = (format_date(micros.div_euclid(DAY)), micros.rem_euclid(DAY));
             let zone = if zone.is_some() { "Z" } else { "" };
-            format!("\"{date}T{}.{:03}{zone}\"", format_time(time - time % SECOND), time % SECOND / 1000)
+            format!(
+                "\"{date}T{}.{:03}{zone}\"",
+                format_time(time - time % SECOND),
+                time % SECOND / 1000
+            )
         }
         (Value::Bytes(bytes), _) => quote(&STANDARD.encode(bytes)),
         (Value::Float(number), _) if !number.is_finite() => quote(&to_text(value, data_type)),
@@ -256,7 +280,10 @@ fn write(value: &Value, data_type: &DataType) -> String {
 fn key_text(key: &Value, data_type: &DataType) -> String {
     match key {
         Value::List(items) => {
-            let mut items = items.iter().zip(parts_of(data_type).into_iter().cycle()).map(|(x, of)| key_text(x, of));
+            let mut items = items
+                .iter()
+                .zip(parts_of(data_type).into_iter().cycle())
+                .map(|(x, of)| key_text(x, of));
             format!("[{}]", items.join(","))
         }
         Value::Int(number) => number.to_string(),

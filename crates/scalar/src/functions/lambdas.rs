@@ -81,13 +81,22 @@ pub(super) fn entries() -> Vec<Entry> {
 
 /// The types that a function passes to a lambda after these arguments, and how many the lambda must
 /// take.
-pub(crate) fn lambda_parameters(function: &str, earlier: &[Scalar]) -> Result<(Vec<DataType>, usize)> {
+pub(crate) fn lambda_parameters(
+    function: &str,
+    earlier: &[Scalar],
+) -> Result<(Vec<DataType>, usize)> {
     let types: Vec<_> = earlier.iter().map(Scalar::data_type).collect();
     let element = |field: &arrow::datatypes::FieldRef| field.data_type().clone();
     Ok(match (function, types.as_slice()) {
-        ("transform" | "filter", [DataType::List(items)]) => (vec![element(items), DataType::Int32], 1),
-        ("zip_with", [DataType::List(left), DataType::List(right)]) => (vec![element(left), element(right)], 2),
-        ("aggregate" | "reduce", [DataType::List(items), start]) => (vec![start.clone(), element(items)], 2),
+        ("transform" | "filter", [DataType::List(items)]) => {
+            (vec![element(items), DataType::Int32], 1)
+        }
+        ("zip_with", [DataType::List(left), DataType::List(right)]) => {
+            (vec![element(left), element(right)], 2)
+        }
+        ("aggregate" | "reduce", [DataType::List(items), start]) => {
+            (vec![start.clone(), element(items)], 2)
+        }
         (_, [DataType::List(items)]) if function != "array_sort" => (vec![element(items)], 1),
         (_, [map]) if is_map(map) => (parts_of(map).into_iter().cloned().collect(), 2),
         _ => {
@@ -107,7 +116,12 @@ fn tested(args: &[Scalar], result: DataType) -> Result<DataType> {
 }
 
 fn kept<T: Clone>(items: &[T], tests: &[Value]) -> Vec<T> {
-    items.iter().zip(tests).filter(|(_, test)| test.is_true()).map(|(item, _)| item.clone()).collect()
+    items
+        .iter()
+        .zip(tests)
+        .filter(|(_, test)| test.is_true())
+        .map(|(item, _)| item.clone())
+        .collect()
 }
 
 /// The OR of the tests if `deciding` is true, and otherwise their AND.
@@ -133,12 +147,15 @@ fn each(args: &Args, lambda: &Closure, combine: Combine) -> Outcome<ArrayRef> {
     let indexes = indexes(&collections);
     let mut calls = Vec::new();
     for (row, collection) in collections.iter().enumerate() {
-        calls.extend(collection.list().iter().zip(&indexes).map(|(item, index)| (row, [item, index])));
+        calls.extend(
+            collection.list().iter().zip(&indexes).map(|(item, index)| (row, [item, index])),
+        );
         calls.extend(collection.entries().iter().map(|(key, value)| (row, [key, value])));
     }
     let mut results = lambda.call(&calls)?.into_iter();
     let combined = collections.iter().map(|collection| {
-        let own = results.by_ref().take(collection.list().len() + collection.entries().len()).collect();
+        let own =
+            results.by_ref().take(collection.list().len() + collection.entries().len()).collect();
         if collection.is_null() { Ok(Value::Null) } else { combine(collection, own, args.result) }
     });
     finish(&combined.collect::<Outcome<Vec<_>>>()?, args)
@@ -149,15 +166,16 @@ fn zip_with(args: &Args, lambda: &Closure) -> Outcome<ArrayRef> {
     let (left, right) = (to_values(&left)?, to_values(&right)?);
     let (mut calls, mut lengths) = (Vec::new(), Vec::new());
     for (row, arrays) in left.iter().zip(&right).map(<[_; 2]>::from).enumerate() {
-        let length =
-            (!arrays[0].is_null() && !arrays[1].is_null()).then(|| arrays[0].list().len().max(arrays[1].list().len()));
+        let length = (!arrays[0].is_null() && !arrays[1].is_null())
+            .then(|| arrays[0].list().len().max(arrays[1].list().len()));
         let items = |index| arrays.map(|array| array.list().get(index).unwrap_or(&Value::Null));
         calls.extend((0..length.unwrap_or(0)).map(|index: usize| (row, items(index))));
         lengths.push(length);
     }
     let mut results = lambda.call(&calls)?.into_iter();
-    let arrays =
-        lengths.into_iter().map(|length| length.map(|length| results.by_ref().take(length).collect::<Value>()).into());
+    let arrays = lengths
+        .into_iter()
+        .map(|length| length.map(|length| results.by_ref().take(length).collect::<Value>()).into());
     finish(&arrays.collect_vec(), args)
 }
 
@@ -169,7 +187,8 @@ fn aggregate(args: &Args, lambda: &Closure) -> Outcome<ArrayRef> {
     let mut open = (0..args.rows).collect_vec();
     for index in 0..indexes(&arrays).len() {
         open.retain(|row| index < arrays[*row].list().len());
-        let calls = open.iter().map(|&row| (row, [&states[row], &arrays[row].list()[index]])).collect_vec();
+        let calls =
+            open.iter().map(|&row| (row, [&states[row], &arrays[row].list()[index]])).collect_vec();
         for (row, merged) in open.iter().zip(lambda.call(&calls)?) {
             states[*row] = merged;
         }

@@ -10,7 +10,10 @@ use super::{Entry, SAME, constant_str, def};
 use crate::eval::{Row, Value, cast};
 use crate::failure::{Outcome, fail};
 use crate::types::{STRING, element_of, entry_of, parts_of};
-use crate::{Op, Result, Scalar, SqlError, apply, comparable, holds_map, list_type, map_type, struct_type, typing};
+use crate::{
+    Op, Result, Scalar, SqlError, apply, comparable, holds_map, list_type, map_type, struct_type,
+    typing,
+};
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
@@ -98,7 +101,10 @@ pub(super) fn entries() -> Vec<Entry> {
 
 fn pairs(function: &str, args: Vec<Scalar>) -> Result<Vec<(Scalar, Scalar)>> {
     if !args.len().is_multiple_of(2) {
-        return Err(SqlError::new(format!("`{function}` takes pairs of arguments, and has {}", args.len())));
+        return Err(SqlError::new(format!(
+            "`{function}` takes pairs of arguments, and has {}",
+            args.len()
+        )));
     }
     Ok(args.into_iter().tuples().collect())
 }
@@ -121,14 +127,18 @@ pub(super) fn make_map<'a>(
     entries: impl IntoIterator<Item = (Value<'a>, Value<'a>)>,
     of: &DataType,
 ) -> Outcome<Value<'a>> {
-    let entries: Vec<_> = entries.into_iter().map(|(key, value)| (key.normalized(), value)).collect();
+    let entries: Vec<_> =
+        entries.into_iter().map(|(key, value)| (key.normalized(), value)).collect();
     let mut seen = BTreeSet::new();
     for (key, _) in &entries {
         if key.is_null() {
             fail!("a map's key cannot be NULL");
         }
         if !seen.insert(key) {
-            fail!("the key {} is in a map twice", cast::show(key, entry_of(of).map_or(&STRING, |(key, _)| key)));
+            fail!(
+                "the key {} is in a map twice",
+                cast::show(key, entry_of(of).map_or(&STRING, |(key, _)| key))
+            );
         }
     }
     Ok(Value::Map(entries))
@@ -161,7 +171,8 @@ fn rewrite_maps(value: Scalar, depth: usize, rewrite: fn(Scalar) -> Scalar) -> S
         }
         DataType::Struct(fields) => {
             let rewritten = fields.iter().enumerate().map(|(at, field)| {
-                let part = Scalar::call(Op::Field(at), vec![value.clone()], field.data_type().clone());
+                let part =
+                    Scalar::call(Op::Field(at), vec![value.clone()], field.data_type().clone());
                 (field.name().clone(), rewrite_maps(part, depth, rewrite))
             });
             let rewritten = typing::make_struct(rewritten.collect());

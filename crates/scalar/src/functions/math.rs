@@ -105,15 +105,19 @@ fn power(base: f64, exponent: f64) -> f64 {
 fn abs(row: &Row) -> Outcome<Value<'static>> {
     match row.value(0) {
         Value::Float(value) => Ok(value.abs().into()),
-        exact => {
-            fit(exact.units().abs(), row.result).ok_or_else(|| overflow(&format!("abs({})", row.show(0)), row.result))
-        }
+        exact => fit(exact.units().abs(), row.result)
+            .ok_or_else(|| overflow(&format!("abs({})", row.show(0)), row.result)),
     }
 }
 
 fn width_bucket(row: &Row) -> Option<i64> {
     let (value, from, to, buckets) = (row.float(0), row.float(1), row.float(2), row.int(3));
-    if !(1..i64::MAX).contains(&buckets) || value.is_nan() || from == to || !from.is_finite() || !to.is_finite() {
+    if !(1..i64::MAX).contains(&buckets)
+        || value.is_nan()
+        || from == to
+        || !from.is_finite()
+        || !to.is_finite()
+    {
         return None;
     }
     let (value, from, to) = if from < to { (value, from, to) } else { (-value, -from, -to) };

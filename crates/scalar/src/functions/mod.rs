@@ -84,9 +84,12 @@ struct Table {
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let mut table = Table { entries: Vec::new(), by_name: HashMap::new() };
-    for (dialect, (family, entries)) in FAMILIES.iter().map(|family| (Dialect::Spark, *family)).chain(DIALECTS) {
+    for (dialect, (family, entries)) in
+        FAMILIES.iter().map(|family| (Dialect::Spark, *family)).chain(DIALECTS)
+    {
         for entry in entries() {
-            let (names, function) = (table.by_name.entry(dialect).or_default(), Function(table.entries.len() as u16));
+            let (names, function) =
+                (table.by_name.entry(dialect).or_default(), Function(table.entries.len() as u16));
             entry.names().for_each(|name| names.entry(name).or_default().push(function));
             table.entries.push(Entry { family, ..entry });
         }
@@ -140,9 +143,12 @@ pub fn resolve(dialect: Dialect, name: &str, args: Vec<Scalar>) -> Result<Scalar
         }
     }
     let given = args.iter().map(|arg| types::name(&arg.data_type())).join(", ");
-    let accepted =
-        overloads.iter().map(|function| format!("({})", function.entry().signature.parameter_text())).join(" or ");
-    Err(SqlError::new(format!("`{name}` cannot take ({given})")).with_help(format!("it takes {accepted}")))
+    let accepted = overloads
+        .iter()
+        .map(|function| format!("({})", function.entry().signature.parameter_text()))
+        .join(" or ");
+    Err(SqlError::new(format!("`{name}` cannot take ({given})"))
+        .with_help(format!("it takes {accepted}")))
 }
 
 /// The overloads of a function, which must exist.
@@ -152,7 +158,11 @@ fn overloads(dialect: Dialect, name: &str) -> Result<&'static [Function]> {
 
 /// Checks a name that a user wrote.
 pub(crate) fn require(dialect: Dialect, name: &str) -> Result<()> {
-    TABLE.find(dialect, name).filter(|_| is_public(name)).map(drop).ok_or_else(|| unknown(dialect, name))
+    TABLE
+        .find(dialect, name)
+        .filter(|_| is_public(name))
+        .map(drop)
+        .ok_or_else(|| unknown(dialect, name))
 }
 
 /// A name that starts with `_` is a kernel that other entries are built from.
@@ -165,9 +175,17 @@ fn is_public(name: &str) -> bool {
 #[cfg(test)]
 pub(crate) fn stored_names() -> Vec<String> {
     let kernels = TABLE.entries.iter().filter(|entry| !entry.is_shorthand());
-    let dialect =
-        |family| DIALECTS.iter().find(|(_, (name, _))| *name == family).map_or(Dialect::Spark, |known| known.0);
-    kernels.map(|entry| format!("{} {}", entry.name(), dialect(entry.family))).sorted().dedup().collect()
+    let dialect = |family| {
+        DIALECTS
+            .iter()
+            .find(|(_, (name, _))| *name == family)
+            .map_or(Dialect::Spark, |known| known.0)
+    };
+    kernels
+        .map(|entry| format!("{} {}", entry.name(), dialect(entry.family)))
+        .sorted()
+        .dedup()
+        .collect()
 }
 
 pub(crate) fn public_names() -> impl Iterator<Item = &'static str> {
@@ -178,8 +196,9 @@ fn unknown(dialect: Dialect, name: &str) -> SqlError {
     if !name.contains(char::is_alphabetic) {
         return SqlError::new(format!("the operator `{name}` is not supported"));
     }
-    let known =
-        public_names().filter(|name| name.starts_with(char::is_alphabetic) && TABLE.find(dialect, name).is_some());
+    let known = public_names().filter(|name| {
+        name.starts_with(char::is_alphabetic) && TABLE.find(dialect, name).is_some()
+    });
     SqlError::new(format!("unknown function `{name}`")).suggesting(name, known)
 }
 

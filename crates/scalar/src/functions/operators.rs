@@ -20,7 +20,8 @@ pub(super) fn entries() -> Vec<Entry> {
         def("<=(any, any) -> boolean").builds(|args| pair(compare, Op::LtEq, args)),
         def(">(any, any) -> boolean").builds(|args| pair(compare, Op::Gt, args)),
         def(">=(any, any) -> boolean").builds(|args| pair(compare, Op::GtEq, args)),
-        def("<=>|equal_null(any, any) -> boolean").builds(|args| pair(compare, Op::NullSafeEq, args)),
+        def("<=>|equal_null(any, any) -> boolean")
+            .builds(|args| pair(compare, Op::NullSafeEq, args)),
         def("and(any, any) -> boolean").builds(|args| conditions(args).map(Scalar::all)),
         def("or(any, any) -> boolean").builds(|args| conditions(args).map(Scalar::either)),
         def("not(any) -> boolean").means("NOT $1"),
@@ -62,7 +63,9 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(quotient_type)
             .partial(quotient)
             .spark("$1 DIV $2")
-            .duckdb_with(|args| args[0].data_type().is_integer().then(|| "CAST($1 AS BIGINT) // $2".into()))
+            .duckdb_with(|args| {
+                args[0].data_type().is_integer().then(|| "CAST($1 AS BIGINT) // $2".into())
+            })
             .trino("CAST(($1 - $1 % $2) / $2 AS BIGINT)"),
         def("_float_divide(double, double) -> double")
             .total(|row| (row.float(0) / row.float(1)).into())
@@ -77,7 +80,9 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(|args| type_of(Op::Subtract, args))
             .lenient(|row| exact(Op::Subtract, row))
             .shortcut(|args| arithmetic::shortcut(Op::Subtract, args))
-            .both_with(|args| args[0].data_type().is_numeric().then(|| "TRY(CAST($1 - $2 AS $T))".into())),
+            .both_with(|args| {
+                args[0].data_type().is_numeric().then(|| "TRY(CAST($1 - $2 AS $T))".into())
+            }),
         def("_try_multiply(any, any)")
             .typed(|args| type_of(Op::Multiply, args))
             .lenient(|row| exact(Op::Multiply, row))
@@ -87,11 +92,17 @@ pub(super) fn entries() -> Vec<Entry> {
             .typed(|args| type_of(Op::Divide, args))
             .lenient(|row| exact(Op::Divide, row))
             .shortcut(|args| arithmetic::shortcut(Op::Divide, args))
-            .both_with(|args| args[0].data_type().is_floating().then(|| "$1 / nullif($2, 0)".into())),
+            .both_with(|args| {
+                args[0].data_type().is_floating().then(|| "$1 / nullif($2, 0)".into())
+            }),
     ]
 }
 
-fn pair(build: fn(Op, Scalar, Scalar) -> Result<Scalar>, op: Op, args: Vec<Scalar>) -> Result<Scalar> {
+fn pair(
+    build: fn(Op, Scalar, Scalar) -> Result<Scalar>,
+    op: Op,
+    args: Vec<Scalar>,
+) -> Result<Scalar> {
     build(op, args[0].clone(), args[1].clone())
 }
 
@@ -112,7 +123,11 @@ fn promoted(function: &str, args: Vec<Scalar>) -> Result<Scalar> {
 
 fn tried(function: &str, op: Op, args: Vec<Scalar>) -> Result<Scalar> {
     let strict = pair(arithmetic, op, args)?;
-    if strict.op() == Some(op) { apply(&format!("_{function}"), strict.args().to_vec()) } else { Ok(strict) }
+    if strict.op() == Some(op) {
+        apply(&format!("_{function}"), strict.args().to_vec())
+    } else {
+        Ok(strict)
+    }
 }
 
 fn type_of(op: Op, args: &[Scalar]) -> Result<DataType> {
@@ -145,7 +160,8 @@ fn aligned(row: &Row) -> [i256; 2] {
     let scale = scale_of(row.data_type(0)).max(scale_of(row.data_type(1)));
     [0, 1].map(|position| {
         let units = i256::from_i128(row.value(position).units());
-        number::shift(units, scale - scale_of(row.data_type(position)), Rounding::HalfUp).unwrap_or_default()
+        number::shift(units, scale - scale_of(row.data_type(position)), Rounding::HalfUp)
+            .unwrap_or_default()
     })
 }
 
@@ -153,19 +169,30 @@ fn remainder(row: &Row, positive: bool) -> Outcome<Value<'static>> {
     require_divisor(row)?;
     if row.result.is_floating() {
         let (rest, divisor) = (row.float(0) % row.float(1), row.float(1));
-        let lifted = if *row.result == DataType::Float32 { f64::from((rest + divisor) as f32) } else { rest + divisor };
+        let lifted = if *row.result == DataType::Float32 {
+            f64::from((rest + divisor) as f32)
+        } else {
+            rest + divisor
+        };
         return Ok(Value::Float(if positive && rest < 0.0 { lifted % divisor } else { rest }));
     }
     let [dividend, divisor] = aligned(row);
     let rest = dividend % divisor;
     let rest = if positive && rest.is_negative() { (rest + divisor) % divisor } else { rest };
-    rest.to_i128().and_then(|units| fit(units, row.result)).ok_or_else(|| overflow("the remainder", row.result))
+    rest.to_i128()
+        .and_then(|units| fit(units, row.result))
+        .ok_or_else(|| overflow("the remainder", row.result))
 }
 
 fn remainder_shortcut(args: &Args) -> Option<arrow::array::ArrayRef> {
-    binary::<Int32Type, Int32Type>(args, |x, y| x.checked_rem(y).map_or((0, true), |rest| (rest, false))).or_else(
-        || binary::<Int64Type, Int64Type>(args, |x, y| x.checked_rem(y).map_or((0, true), |rest| (rest, false))),
-    )
+    binary::<Int32Type, Int32Type>(args, |x, y| {
+        x.checked_rem(y).map_or((0, true), |rest| (rest, false))
+    })
+    .or_else(|| {
+        binary::<Int64Type, Int64Type>(args, |x, y| {
+            x.checked_rem(y).map_or((0, true), |rest| (rest, false))
+        })
+    })
 }
 
 fn quotient(row: &Row) -> Outcome<Value<'static>> {

@@ -19,14 +19,18 @@ pub(super) fn entries() -> Vec<Entry> {
         def("format_string|printf(string, any...) -> string")
             .sees_nulls()
             .partial(format)
-            .trino_with(|args| only_if(is_formatted_alike(&args[1..]) && args.len() > 1, "format($*)")),
+            .trino_with(|args| {
+                only_if(is_formatted_alike(&args[1..]) && args.len() > 1, "format($*)")
+            }),
     ]
 }
 
 /// Whether Spark and Trino hand the values to Java as the same objects.
 pub(super) fn is_formatted_alike(values: &[Scalar]) -> bool {
     use DataType::*;
-    values.iter().all(|value| matches!(value.data_type(), Utf8View | Boolean | Int8 | Int16 | Int32 | Int64 | Float64))
+    values.iter().all(|value| {
+        matches!(value.data_type(), Utf8View | Boolean | Int8 | Int16 | Int32 | Int64 | Float64)
+    })
 }
 
 static SPECIFIER: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
@@ -58,16 +62,21 @@ fn count(field: &Captures, name: &str) -> Option<usize> {
 }
 
 fn fill(field: &Captures, row: &Row, position: usize) -> Outcome<String> {
-    let Some(value) = row.optional(position) else { fail!("`{}` in {} has no argument", &field[0], row.show(0)) };
+    let Some(value) = row.optional(position) else {
+        fail!("`{}` in {} has no argument", &field[0], row.show(0))
+    };
     let (data_type, flags) = (row.data_type(position), &field["flags"]);
     let (width, precision) = (count(field, "width").unwrap_or(0), count(field, "precision"));
     let cut = |text: &str| text.chars().take(precision.unwrap_or(usize::MAX)).collect();
     // Spark hands Java a date as its number of days, and a decimal as an object that `%f` refuses.
-    let is_plain = data_type.is_numeric() || matches!(data_type, DataType::Utf8View | DataType::Boolean);
+    let is_plain =
+        data_type.is_numeric() || matches!(data_type, DataType::Utf8View | DataType::Boolean);
     let text: String = match (&field["kind"], value) {
         ("s" | "d" | "f", Value::Null) => cut("null"),
         ("s", _) if is_plain && matches!(flags, "" | "-") => cut(&to_text(value, data_type)),
-        ("d", Value::Int(number)) if is_plain && precision.is_none() => signed(&number.to_string(), flags, width),
+        ("d", Value::Int(number)) if is_plain && precision.is_none() => {
+            signed(&number.to_string(), flags, width)
+        }
         ("f", Value::Float(number)) => match fixed(*number, precision.unwrap_or(6)) {
             Some(digits) => signed(&digits, flags, width),
             None => to_text(value, data_type).into(),
@@ -97,9 +106,11 @@ fn fixed(value: f64, places: usize) -> Option<String> {
 }
 
 fn signed(number: &str, flags: &str, width: usize) -> String {
-    let (sign, digits) =
-        number.strip_prefix('-').map_or((if flags.contains('+') { "+" } else { "" }, number), |digits| ("-", digits));
-    let digits = if flags.contains(',') { number::group_thousands(digits) } else { digits.to_owned() };
+    let (sign, digits) = number
+        .strip_prefix('-')
+        .map_or((if flags.contains('+') { "+" } else { "" }, number), |digits| ("-", digits));
+    let digits =
+        if flags.contains(',') { number::group_thousands(digits) } else { digits.to_owned() };
     let width = if flags.contains('0') { width.saturating_sub(sign.len()) } else { 0 };
     format!("{sign}{digits:0>width$}")
 }

@@ -1,11 +1,12 @@
 //! Strings that were BINARY, and may not be UTF-8.
 //!
-//! A string of Spark's holds any bytes, so `md5(concat_ws('|', id, name))` hashes the very bytes of a BINARY `id`. A
-//! string of Arrow's is UTF-8, and a cast turns every other byte into U+FFFD, which would give many ids one hash.
+//! A string of Spark's holds any bytes, so `md5(concat_ws('|', id, name))` hashes the very bytes of
+//! a BINARY `id`. A string of Arrow's is UTF-8, and a cast turns every other byte into U+FFFD,
+//! which would give many ids one hash.
 //!
-//! So where an expression reads the bytes of such a string, or searches one for another, its casts become `_raw_text`.
-//! That writes each stray byte as a character of its own, from the end of Unicode's last private plane, and
-//! `_raw_bytes` turns those back.
+//! So where an expression reads the bytes of such a string, or searches one for another, its casts
+//! become `_raw_text`. That writes each stray byte as a character of its own, from the end of
+//! Unicode's last private plane, and `_raw_bytes` turns those back.
 
 use arrow::datatypes::DataType::{self, Binary};
 use recursive::recursive;
@@ -17,7 +18,8 @@ use crate::{Op, Result, Scalar};
 /// The character that stands for the byte 0.
 const FIRST_STAND_IN: u32 = 0x10_FF00;
 
-/// The functions whose result is made of the bytes of their arguments. Spark decodes those of any other, with loss.
+/// The functions whose result is made of the bytes of their arguments. Spark decodes those of any
+/// other, with loss.
 const KEEP_BYTES: &str = "array array_join btrim concat concat_ws elt lpad ltrim overlay repeat replace reverse rpad \
     rtrim substring substring_index trim";
 /// Those that look for one argument in another.
@@ -33,7 +35,12 @@ pub(super) fn entries() -> Vec<Entry> {
             .duckdb("decode($1)")
             .trino("from_utf8($1)"),
         def("_raw_text(array<binary>) -> array<string>")
-            .total(|row| row.list(0).iter().map(|item| (!item.is_null()).then(|| raw_text(item.bytes()))).collect())
+            .total(|row| {
+                row.list(0)
+                    .iter()
+                    .map(|item| (!item.is_null()).then(|| raw_text(item.bytes())))
+                    .collect()
+            })
             .spark("CAST($1 AS $T)"),
         def("_raw_bytes(string) -> binary")
             .total(|row| raw_bytes(row.str(0)).into())
@@ -83,14 +90,18 @@ fn rewrite(scalar: &Scalar) -> Result<Scalar> {
     let bytes_of = |text: &Scalar| apply("_raw_bytes", vec![raw(text)?]);
     let is_read = |arg: &Scalar| arg.data_type() == STRING && was_binary(arg);
     let from_binary = args.iter().filter(|arg| is_read(arg)).count();
-    let is_search = is_among(call.op, SEARCH) || matches!(call.op, Op::Eq | Op::NotEq | Op::NullSafeEq | Op::In);
+    let is_search = is_among(call.op, SEARCH)
+        || matches!(call.op, Op::Eq | Op::NotEq | Op::NullSafeEq | Op::In);
     match call.op {
         Op::Cast if call.data_type == Binary && from_binary > 0 => bytes_of(&args[0]),
         Op::Function(function) if is_among(call.op, READ_BYTES) && from_binary > 0 => {
-            let args = args.iter().map(|arg| if is_read(arg) { bytes_of(arg) } else { Ok(arg.clone()) });
+            let args =
+                args.iter().map(|arg| if is_read(arg) { bytes_of(arg) } else { Ok(arg.clone()) });
             apply(function.name(), args.collect::<Result<_>>()?)
         }
-        _ if is_search && from_binary > 1 && call.data_type == STRING => Ok(bytes_of(&with(args))?.cast(&STRING)),
+        _ if is_search && from_binary > 1 && call.data_type == STRING => {
+            Ok(bytes_of(&with(args))?.cast(&STRING))
+        }
         _ if is_search && from_binary > 1 => Ok(with(args.iter().map(raw).collect::<Result<_>>()?)),
         _ => Ok(with(args)),
     }
@@ -128,9 +139,11 @@ fn was_binary(scalar: &Scalar) -> bool {
 fn raw(text: &Scalar) -> Result<Scalar> {
     match text.op() {
         _ if is_cast_to_text(text) => apply("_raw_text", text.args().to_vec()),
-        Some(op) if keeps_bytes(text) => {
-            Ok(Scalar::call(op, text.args().iter().map(raw).collect::<Result<_>>()?, text.data_type()))
-        }
+        Some(op) if keeps_bytes(text) => Ok(Scalar::call(
+            op,
+            text.args().iter().map(raw).collect::<Result<_>>()?,
+            text.data_type(),
+        )),
         _ => Ok(text.clone()),
     }
 }

@@ -9,17 +9,23 @@ use crate::Dialect;
 pub fn function_reference() -> String {
     let mut text = String::from("## Scalar functions\n");
     for (family, _) in FAMILIES {
-        text += &format!("\n### {family}\n\n| Function | Arguments | Result | Notes |\n|---|---|---|---|\n");
+        text += &format!(
+            "\n### {family}\n\n| Function | Arguments | Result | Notes |\n|---|---|---|---|\n"
+        );
         text.extend(entries_of(family).map(row));
     }
     text += "\n## Functions of other dialects\n";
     for (dialect, (family, _)) in DIALECTS {
         let own = entries_of(family).flat_map(Entry::names).sorted().dedup().map(code).join(", ");
         let shared = match dialect {
-            Dialect::Trino => trino::SHARED.split(' ').filter(|name| *name != "struct").map(code).join(", "),
+            Dialect::Trino => {
+                trino::SHARED.split(' ').filter(|name| *name != "struct").map(code).join(", ")
+            }
             _ => "everything else".into(),
         };
-        text += &format!("\n### {family}\n\n- With {family}'s own meaning: {own}.\n- As in Spark: {shared}.\n");
+        text += &format!(
+            "\n### {family}\n\n- With {family}'s own meaning: {own}.\n- As in Spark: {shared}.\n"
+        );
     }
     text
 }
@@ -41,8 +47,10 @@ fn row(entry: &Entry) -> String {
             .join(" or ")
     };
     let notes = [("not for", targets(None)), ("some calls not for", targets(Some(false)))];
-    let notes =
-        notes.iter().filter(|(_, targets)| !targets.is_empty()).map(|(note, targets)| format!("{note} {targets}"));
+    let notes = notes
+        .iter()
+        .filter(|(_, targets)| !targets.is_empty())
+        .map(|(note, targets)| format!("{note} {targets}"));
     let cells = [
         entry.names().map(code).join(", "),
         code(entry.signature.parameter_text()),

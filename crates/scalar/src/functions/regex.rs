@@ -117,12 +117,15 @@ fn split_limit(args: &[Scalar]) -> Option<i64> {
 }
 
 fn map_of_pairs(args: &[Scalar], dialect: Dialect) -> Option<String> {
-    let delimiter = |at, default| plain_text(args.get(at).unwrap_or(&Scalar::string(default)), dialect);
+    let delimiter =
+        |at, default| plain_text(args.get(at).unwrap_or(&Scalar::string(default)), dialect);
     let (between, within) = (delimiter(1, ",")?, delimiter(2, ":")?);
     let at = format!("nullif(strpos(_v, {within}), 0)");
     let entry = format!("row(split_part(_v, {within}, 1), substring(_v, {at} + length({within})))");
     Some(match dialect {
-        Dialect::DuckDb => format!("map_from_entries(list_transform(string_split($1, {between}), lambda _v: {entry}))"),
+        Dialect::DuckDb => format!(
+            "map_from_entries(list_transform(string_split($1, {between}), lambda _v: {entry}))"
+        ),
         _ => format!("map_from_entries(transform(split($1, {between}), _v -> {entry}))"),
     })
 }
@@ -139,7 +142,10 @@ fn checked(args: &[Scalar], result: DataType) -> Result<DataType> {
 }
 
 fn is_safe(args: &[Scalar]) -> bool {
-    args[1].constant_str().and_then(|pattern| compiled(&pattern).ok()).is_some_and(|regex| !regex.can_fail())
+    args[1]
+        .constant_str()
+        .and_then(|pattern| compiled(&pattern).ok())
+        .is_some_and(|regex| !regex.can_fail())
 }
 
 /// Whether a constant pattern matches the empty string. Engines differ on where such matches lie.
@@ -165,7 +171,9 @@ fn group_of(args: &[Scalar]) -> Option<i64> {
 fn groups<'a>(row: &Row<'a>, most: usize) -> Outcome<Vec<&'a str>> {
     let (regex, group) = (compiled(row.str(1))?, row.optional(2).map_or(1, Value::int));
     let text_of = |captures: Captures<'a>| match usize::try_from(group) {
-        Ok(group) if group <= regex.groups() => Ok(captures.get(group).map_or("", |found| found.as_str())),
+        Ok(group) if group <= regex.groups() => {
+            Ok(captures.get(group).map_or("", |found| found.as_str()))
+        }
         _ => fail!("the regular expression {} has no group {group}", row.show(1)),
     };
     matches(regex.on(row.str(0))?, row.str(0)).take(most).map(text_of).collect()
@@ -177,7 +185,10 @@ fn replace<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
     for captures in matches(regex.on(text)?, text) {
         result.push_str(&text[copied..captures.get_match().start()]);
         if expand(row.str(2), &captures, &mut result).is_none() {
-            fail!(r"the replacement {} names a group that the pattern lacks; write \$ for a dollar sign", row.show(2));
+            fail!(
+                r"the replacement {} names a group that the pattern lacks; write \$ for a dollar sign",
+                row.show(2)
+            );
         }
         copied = captures.get_match().end();
     }
@@ -194,7 +205,8 @@ fn expand(replacement: &str, captures: &Captures, result: &mut String) -> Option
             }
             '$' => {
                 let longer = |group: usize, digit: &char| {
-                    Some(group * 10 + digit.to_digit(10)? as usize).filter(|group| *group < captures.len())
+                    Some(group * 10 + digit.to_digit(10)? as usize)
+                        .filter(|group| *group < captures.len())
                 };
                 let mut group = longer(0, &chars.next()?)?;
                 while let Some(next) = chars.peek().and_then(|digit| longer(group, digit)) {

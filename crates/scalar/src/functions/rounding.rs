@@ -35,24 +35,30 @@ pub(super) fn entries() -> Vec<Entry> {
             .partial(|row| whole(row, Rounding::Floor))
             .safe()
             .both_with(whole_in_target),
-        def("ceil|ceiling(decimal, int)").typed(rounded_type).partial(|row| round(row, Rounding::Ceiling)),
+        def("ceil|ceiling(decimal, int)")
+            .typed(rounded_type)
+            .partial(|row| round(row, Rounding::Ceiling)),
         def("floor(decimal, int)").typed(rounded_type).partial(|row| round(row, Rounding::Floor)),
         def("ceil|ceiling(numeric, int)").builds(|args| apply("ceil", as_decimal(args))),
         def("floor(numeric, int)").builds(|args| apply("floor", as_decimal(args))),
-        def("rint(double) -> double").total(|row| row.float(0).round_ties_even().into()).duckdb("round_even($1, 0)"),
+        def("rint(double) -> double")
+            .total(|row| row.float(0).round_ties_even().into())
+            .duckdb("round_even($1, 0)"),
     ]
 }
 
 fn as_decimal(mut args: Vec<Scalar>) -> Vec<Scalar> {
     let from = args[0].data_type();
-    let (precision, scale) = digits(&from).unwrap_or(if from == DataType::Float32 { (14, 7) } else { (30, 15) });
+    let (precision, scale) =
+        digits(&from).unwrap_or(if from == DataType::Float32 { (14, 7) } else { (30, 15) });
     args[0] = args[0].clone().cast(&decimal(precision, scale));
     args
 }
 
 fn rounded_type(args: &[Scalar]) -> Result<DataType> {
     let places = args.get(1).filter(|places| !places.fold().is_null_literal());
-    let places = places.map_or(Ok(0), |places| constant_int(places, "the number of decimal places"))?;
+    let places =
+        places.map_or(Ok(0), |places| constant_int(places, "the number of decimal places"))?;
     let places = places.clamp(-1000, 1000) as i32;
     let data_type = args[0].data_type();
     let Some((precision, scale)) = digits(&data_type).filter(|_| data_type.is_decimal()) else {
@@ -77,7 +83,9 @@ fn whole_type(args: &[Scalar]) -> Result<DataType> {
 fn whole(row: &Row, rounding: Rounding) -> Outcome<Value<'static>> {
     match row.value(0) {
         Value::Float(value) => {
-            Ok(Value::Int(if rounding == Rounding::Floor { value.floor() } else { value.ceil() } as i64))
+            Ok(Value::Int(
+                if rounding == Rounding::Floor { value.floor() } else { value.ceil() } as i64
+            ))
         }
         _ => round(row, rounding),
     }
@@ -96,8 +104,8 @@ fn round(row: &Row, rounding: Rounding) -> Outcome<Value<'static>> {
     };
     let Some((units, scale)) = exact else { return Ok(row.float(0).into()) };
     let places = row.int(1).clamp(-1000, scale.into()) as i32;
-    let rounded =
-        number::shift(units, places - scale, rounding).and_then(|units| from_exact(units, places, row.result));
+    let rounded = number::shift(units, places - scale, rounding)
+        .and_then(|units| from_exact(units, places, row.result));
     rounded.ok_or_else(|| overflow(&format!("{} rounded", row.show(0)), row.result))
 }
 
@@ -117,5 +125,8 @@ fn round_in_target(args: &[Scalar]) -> Option<String> {
 }
 
 fn whole_in_target(args: &[Scalar]) -> Option<String> {
-    Some(if args[0].data_type().is_integer() { "CAST($1 AS BIGINT)" } else { "CAST($0($1) AS $T)" }.into())
+    Some(
+        if args[0].data_type().is_integer() { "CAST($1 AS BIGINT)" } else { "CAST($0($1) AS $T)" }
+            .into(),
+    )
 }

@@ -22,7 +22,8 @@ pub(super) fn entries() -> Vec<Entry> {
             .huge()
             .sized(estimate)
             .duckdb_with(|args| {
-                let step = if args.len() == 3 { "$3" } else { "CASE WHEN $1 <= $2 THEN 1 ELSE -1 END" };
+                let step =
+                    if args.len() == 3 { "$3" } else { "CASE WHEN $1 <= $2 THEN 1 ELSE -1 END" };
                 let unit = if args[0].data_type().is_integer() { "" } else { " * INTERVAL 1 DAY" };
                 Some(format!("CAST(generate_series($1, $2, {step}{unit}) AS $T)"))
             })
@@ -48,7 +49,9 @@ fn checked(args: &[Scalar]) -> Result<DataType> {
         None => bound.is_integer() || types::is_datetime(&bound),
     };
     is_valid.then(|| list_type(bound)).ok_or_else(|| {
-        SqlError::new("`sequence` takes integers, or else dates or timestamps with an interval as the step")
+        SqlError::new(
+            "`sequence` takes integers, or else dates or timestamps with an interval as the step",
+        )
     })
 }
 
@@ -83,12 +86,20 @@ fn sequence(row: &Row) -> Outcome<Value<'static>> {
     let instants: Vec<i64> = match step {
         Some(step) if *row.data_type(2) == YEAR_MONTH => {
             if start != stop && stop.cmp(&start) != step.cmp(&0) {
-                fail!("a sequence from {} by {} never reaches {}", row.show(0), row.show(2), row.show(1));
+                fail!(
+                    "a sequence from {} by {} never reaches {}",
+                    row.show(0),
+                    row.show(2),
+                    row.show(1)
+                );
             }
             let month = |micros: i64| Civil::of(micros.div_euclid(DAY)).months();
             let shifts = steps(0, month(stop) - month(start), Some(step))?;
-            let instants = shifts.filter_map(|months| calendar::add_months_to_timestamp(start, months));
-            instants.filter(|instant| (start.min(stop)..=start.max(stop)).contains(instant)).collect()
+            let instants =
+                shifts.filter_map(|months| calendar::add_months_to_timestamp(start, months));
+            instants
+                .filter(|instant| (start.min(stop)..=start.max(stop)).contains(instant))
+                .collect()
         }
         Some(step) if step.abs() < unit => {
             fail!("a sequence of dates needs a step of at least a day")
@@ -110,16 +121,25 @@ fn steps(start: i64, stop: i64, step: Option<i64>) -> Outcome<impl Iterator<Item
 
 fn of_bigints(args: &Args) -> Option<ArrayRef> {
     let DataType::List(element) = args.result else { return None };
-    if *element.data_type() != DataType::Int64 || args.args.iter().any(|arg| arg.array.null_count() > 0) {
+    if *element.data_type() != DataType::Int64
+        || args.args.iter().any(|arg| arg.array.null_count() > 0)
+    {
         return None;
     }
-    let columns: Vec<_> = args.args.iter().map(|arg| to_values(&arg.array).ok()).collect::<Option<_>>()?;
+    let columns: Vec<_> =
+        args.args.iter().map(|arg| to_values(&arg.array).ok()).collect::<Option<_>>()?;
     let (mut numbers, mut offsets) = (Vec::new(), vec![0]);
     for row in 0..args.rows {
-        let int = |position: usize| columns.get(position).map(|column| column[row % column.len()].int());
+        let int =
+            |position: usize| columns.get(position).map(|column| column[row % column.len()].int());
         numbers.extend(steps(int(0)?, int(1)?, int(2)).ok()?);
         offsets.push(i32::try_from(numbers.len()).ok()?);
     }
     let numbers = Arc::new(Int64Array::from(numbers));
-    Some(Arc::new(ListArray::new(element.clone(), OffsetBuffer::new(offsets.into()), numbers, None)))
+    Some(Arc::new(ListArray::new(
+        element.clone(),
+        OffsetBuffer::new(offsets.into()),
+        numbers,
+        None,
+    )))
 }

@@ -24,7 +24,8 @@ use crate::{Op, Scalar, list_type, map_type};
 pub(super) enum Coercion {
     /// Only casts that lose nothing.
     Widen,
-    /// Any but those from and to BINARY, so that `lpad(bytes, 3L)` is not taken for a call on strings.
+    /// Any but those from and to BINARY, so that `lpad(bytes, 3L)` is not taken for a call on
+    /// strings.
     KeepBytes,
     /// All of Spark's implicit casts.
     Convert,
@@ -63,8 +64,13 @@ impl Signature {
         self.0.split_once(") -> ").map(|(_, result)| result)
     }
 
-    /// The arguments cast to what the function takes, and its result type if the signature gives one.
-    pub(super) fn accept(self, args: &[Scalar], coercion: Coercion) -> Option<(Vec<Scalar>, Option<DataType>)> {
+    /// The arguments cast to what the function takes, and its result type if the signature gives
+    /// one.
+    pub(super) fn accept(
+        self,
+        args: &[Scalar],
+        coercion: Coercion,
+    ) -> Option<(Vec<Scalar>, Option<DataType>)> {
         let patterns = self.patterns(args.len())?;
         let mut variables = Variables::new();
         for (pattern, arg) in patterns.iter().zip(args) {
@@ -88,11 +94,17 @@ impl Signature {
     }
 
     /// The arguments, with `change` applied to those marked `T`.
-    pub(super) fn with_common(self, args: &[Scalar], change: impl Fn(Vec<Scalar>) -> Vec<Scalar>) -> Vec<Scalar> {
+    pub(super) fn with_common(
+        self,
+        args: &[Scalar],
+        change: impl Fn(Vec<Scalar>) -> Vec<Scalar>,
+    ) -> Vec<Scalar> {
         let patterns = self.patterns(args.len()).unwrap_or_default();
         let common: Vec<_> = (0..patterns.len()).filter(|at| patterns[*at] == "T").collect();
         let mut changed = args.to_vec();
-        for (at, value) in common.iter().zip(change(common.iter().map(|at| args[*at].clone()).collect())) {
+        for (at, value) in
+            common.iter().zip(change(common.iter().map(|at| args[*at].clone()).collect()))
+        {
             changed[*at] = value;
         }
         changed
@@ -100,10 +112,12 @@ impl Signature {
 
     /// The pattern for each of so many arguments.
     fn patterns(self, count: usize) -> Option<Vec<&'static str>> {
-        let parameters: Vec<_> = self.parameter_text().split(", ").filter(|text| !text.is_empty()).collect();
+        let parameters: Vec<_> =
+            self.parameter_text().split(", ").filter(|text| !text.is_empty()).collect();
         let required = parameters.iter().filter(|text| !text.ends_with(['?', '.'])).count();
         let repeated = parameters.last().filter(|text| text.ends_with('.'));
-        let pattern = |position| Some(parameters.get(position).or(repeated)?.trim_end_matches(['?', '.']));
+        let pattern =
+            |position| Some(parameters.get(position).or(repeated)?.trim_end_matches(['?', '.']));
         (count >= required).then(|| (0..count).map(pattern).collect())?
     }
 }
@@ -134,12 +148,19 @@ fn learn(pattern: &'static str, data_type: &DataType, variables: &mut Variables)
 /// The type that an argument of type `given` must have to fit the pattern.
 fn instantiate(pattern: &'static str, given: &DataType, variables: &Variables) -> Option<DataType> {
     if let Some(element) = within(pattern, "array") {
-        return Some(list_type(instantiate(element, element_of(given).unwrap_or(given), variables)?));
+        return Some(list_type(instantiate(
+            element,
+            element_of(given).unwrap_or(given),
+            variables,
+        )?));
     }
     if let Some(entry) = within(pattern, "map") {
         let ((key, value), (key_type, value_type)) =
             (entry.split_once(',')?, entry_of(given).unwrap_or((given, given)));
-        return Some(map_type(instantiate(key, key_type, variables)?, instantiate(value, value_type, variables)?));
+        return Some(map_type(
+            instantiate(key, key_type, variables)?,
+            instantiate(value, value_type, variables)?,
+        ));
     }
     let is_open = given.is_null() || *given == STRING;
     Some(match pattern {

@@ -41,7 +41,9 @@ pub(super) fn of(value: &Value) -> u64 {
         Value::Str(text) => text.len() as u64,
         Value::Bytes(bytes) => bytes.len() as u64,
         Value::List(items) => items.iter().map(|item| ELEMENT + of(item)).sum(),
-        Value::Map(entries) => entries.iter().map(|(key, value)| 2 * ELEMENT + of(key) + of(value)).sum(),
+        Value::Map(entries) => {
+            entries.iter().map(|(key, value)| 2 * ELEMENT + of(key) + of(value)).sum()
+        }
         _ => 0,
     }
 }

@@ -74,11 +74,18 @@ fn cutting() -> Vec<Entry> {
             .shortcut(substring_shortcut)
             .both_with(substring_in_target),
         def("left(string, int) -> string").means("substring($1, 1, $2)"),
-        def("right(string, int) -> string")
-            .means("CASE WHEN $1 IS NULL THEN NULL WHEN $2 <= 0 THEN '' ELSE substring($1, -$2) END"),
-        def("trim|btrim(string) -> string").total(|row| row.str(0).trim_matches(' ').into()).both("trim($1, ' ')"),
-        def("ltrim(string) -> string").total(|row| row.str(0).trim_start_matches(' ').into()).both("ltrim($1, ' ')"),
-        def("rtrim(string) -> string").total(|row| row.str(0).trim_end_matches(' ').into()).both("rtrim($1, ' ')"),
+        def("right(string, int) -> string").means(
+            "CASE WHEN $1 IS NULL THEN NULL WHEN $2 <= 0 THEN '' ELSE substring($1, -$2) END",
+        ),
+        def("trim|btrim(string) -> string")
+            .total(|row| row.str(0).trim_matches(' ').into())
+            .both("trim($1, ' ')"),
+        def("ltrim(string) -> string")
+            .total(|row| row.str(0).trim_start_matches(' ').into())
+            .both("ltrim($1, ' ')"),
+        def("rtrim(string) -> string")
+            .total(|row| row.str(0).trim_end_matches(' ').into())
+            .both("rtrim($1, ' ')"),
         def("btrim(string, string) -> string")
             .total(|row| row.str(0).trim_matches(|c| row.str(1).contains(c)).into())
             .both("trim($*)"),
@@ -106,8 +113,11 @@ fn cutting() -> Vec<Entry> {
             })
             .trino_with(|args| {
                 let first = "slice(split($1, $2), 1, $3)";
-                let parts =
-                    if parts_kept(args)? > 0 { first } else { "reverse(slice(reverse(split($1, $2)), 1, -$3))" };
+                let parts = if parts_kept(args)? > 0 {
+                    first
+                } else {
+                    "reverse(slice(reverse(split($1, $2)), 1, -$3))"
+                };
                 Some(format!("array_join({parts}, $2)"))
             }),
     ]
@@ -237,7 +247,9 @@ fn substring(text: &str, start: i64, length: i64) -> &str {
 fn substring_shortcut(args: &Args) -> Option<ArrayRef> {
     let (start, length) = (args.constant(1)?.int(), args.constant(2)?.int());
     let texts = args.args[0].array.as_string_view().iter();
-    Some(Arc::new(texts.map(|text| Some(substring(text?, start, length))).collect::<StringViewArray>()))
+    Some(Arc::new(
+        texts.map(|text| Some(substring(text?, start, length))).collect::<StringViewArray>(),
+    ))
 }
 
 fn substring_in_target(args: &[Scalar]) -> Option<String> {
@@ -249,13 +261,19 @@ fn substring_in_target(args: &[Scalar]) -> Option<String> {
     Some(match args.len() {
         2 => format!("substring($1, {from})"),
         _ => {
-            format!("substring(substring($1, 1, CASE WHEN {first} + $3 < 1 THEN 0 ELSE {first} + $3 - 1 END), {from})")
+            format!(
+                "substring(substring($1, 1, CASE WHEN {first} + $3 < 1 THEN 0 ELSE {first} + $3 - 1 END), {from})"
+            )
         }
     })
 }
 
 fn split_part<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
-    let mut parts = if row.str(1).is_empty() { vec![row.str(0)] } else { row.str(0).split(row.str(1)).collect() };
+    let mut parts = if row.str(1).is_empty() {
+        vec![row.str(0)]
+    } else {
+        row.str(0).split(row.str(1)).collect()
+    };
     match row.int(2) {
         0 => fail!("the part 0 is invalid: the first part is 1, and the last is -1"),
         ..0 => parts.reverse(),
@@ -267,17 +285,23 @@ fn split_part<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
 /// The count of a call of `substring_index` that splitting can answer: one character cannot overlap
 /// itself.
 fn parts_kept(args: &[Scalar]) -> Option<i64> {
-    args[2].constant_int().filter(|count| *count != 0 && args[1].constant_str().is_some_and(|text| text.len() == 1))
+    args[2]
+        .constant_int()
+        .filter(|count| *count != 0 && args[1].constant_str().is_some_and(|text| text.len() == 1))
 }
 
 /// Occurrences of the delimiter may overlap.
 fn substring_index<'a>(text: &'a str, delimiter: &str, count: i64) -> &'a str {
-    let mut found =
-        text.char_indices().map(|(offset, _)| offset).filter(|offset| text[*offset..].starts_with(delimiter));
+    let mut found = text
+        .char_indices()
+        .map(|(offset, _)| offset)
+        .filter(|offset| text[*offset..].starts_with(delimiter));
     match count {
         _ if count == 0 || delimiter.is_empty() => "",
         1.. => found.nth(count as usize - 1).map_or(text, |offset| &text[..offset]),
-        _ => found.nth_back(-count as usize - 1).map_or(text, |offset| &text[offset + delimiter.len()..]),
+        _ => found
+            .nth_back(-count as usize - 1)
+            .map_or(text, |offset| &text[offset + delimiter.len()..]),
     }
 }
 
@@ -290,7 +314,8 @@ pub(super) fn nth_argument<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
 }
 
 pub(super) fn nth_argument_in_target(args: &[Scalar]) -> Option<String> {
-    let branches = (1..args.len()).map(|index| format!("WHEN {index} THEN ${}", index + 1)).join(" ");
+    let branches =
+        (1..args.len()).map(|index| format!("WHEN {index} THEN ${}", index + 1)).join(" ");
     Some(format!("CASE $1 {branches} END"))
 }
 
@@ -303,7 +328,8 @@ fn capitalize(word: &str) -> String {
 }
 
 fn join_present<'a>(row: &Row<'a>) -> Value<'a> {
-    let joined = || row.values().skip(1).filter(|value| !value.is_null()).map(Value::str).join(row.str(0));
+    let joined =
+        || row.values().skip(1).filter(|value| !value.is_null()).map(Value::str).join(row.str(0));
     (!row.value(0).is_null()).then(joined).into()
 }
 
@@ -311,11 +337,19 @@ fn join_present<'a>(row: &Row<'a>) -> Value<'a> {
 fn join_arrays(args: Vec<Scalar>) -> Result<Scalar> {
     let strings = list_type(STRING);
     if !args.iter().any(|arg| arg.data_type().is_nested()) {
-        return apply("concat_ws", args.into_iter().map(|arg| typing::cast(Op::Cast, arg, &STRING)).try_collect()?);
+        return apply(
+            "concat_ws",
+            args.into_iter().map(|arg| typing::cast(Op::Cast, arg, &STRING)).try_collect()?,
+        );
     }
     let arrays = args[1..].iter().map(|arg| {
-        let array = if arg.data_type().is_nested() { arg.clone() } else { apply("array", vec![arg.clone()])? };
-        Ok(typing::cast(Op::Cast, array, &strings)?.or_else(apply("array", Vec::new())?.cast(&strings)))
+        let array = if arg.data_type().is_nested() {
+            arg.clone()
+        } else {
+            apply("array", vec![arg.clone()])?
+        };
+        Ok(typing::cast(Op::Cast, array, &strings)?
+            .or_else(apply("array", Vec::new())?.cast(&strings)))
     });
     apply("array_join", vec![apply("concat", arrays.collect::<Result<_>>()?)?, args[0].clone()])
 }
@@ -330,7 +364,9 @@ fn pad_in_target(args: &[Scalar]) -> Option<String> {
     let template = if args.len() == 3 { SAME } else { "$0($*, ' ')" };
     only_if(
         at_least(args, 1, 0)
-            && args.get(2).is_none_or(|padding| padding.constant_str().is_some_and(|text| !text.is_empty())),
+            && args
+                .get(2)
+                .is_none_or(|padding| padding.constant_str().is_some_and(|text| !text.is_empty())),
         template,
     )
 }
@@ -339,8 +375,9 @@ fn pad_in_target(args: &[Scalar]) -> Option<String> {
 /// both `R163`. Text that does not start with an English letter stays as it is.
 fn soundex(name: &str) -> String {
     const SOUNDS: [&str; 6] = ["BFPV", "CGJKQSXZ", "DT", "L", "MN", "R"];
-    let digit =
-        |letter: char| SOUNDS.iter().zip('1'..).find(|(alike, _)| alike.contains(letter)).map(|(_, digit)| digit);
+    let digit = |letter: char| {
+        SOUNDS.iter().zip('1'..).find(|(alike, _)| alike.contains(letter)).map(|(_, digit)| digit)
+    };
 
     let mut letters = name.chars().map(|letter| letter.to_ascii_uppercase());
     let Some(initial) = letters.next().filter(char::is_ascii_alphabetic) else {

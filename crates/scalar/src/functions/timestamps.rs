@@ -117,7 +117,8 @@ fn interval_like(args: Vec<Scalar>) -> Result<Scalar> {
 }
 
 fn rounded_time_in_target(args: &[Scalar]) -> Option<String> {
-    let (unit, half) = if args[1].constant_int()? == 0 { ("second", 500_000) } else { ("millisecond", 500) };
+    let (unit, half) =
+        if args[1].constant_int()? == 0 { ("second", 500_000) } else { ("millisecond", 500) };
     Some(format!("CAST(date_trunc('{unit}', $1 + INTERVAL {half} MICROSECONDS) AS $T)"))
 }
 
@@ -173,7 +174,9 @@ fn add(row: &Row) -> Outcome<Value<'static>> {
     let (unit, count, start) = (row.str(0), row.int(1), row.int(2));
     instant(match length_of(unit) {
         Some(length) => count.checked_mul(length).and_then(|length| start.checked_add(length)),
-        None => count.checked_mul(months_in(unit)).and_then(|months| calendar::add_months_to_timestamp(start, months)),
+        None => count
+            .checked_mul(months_in(unit))
+            .and_then(|months| calendar::add_months_to_timestamp(start, months)),
     })
 }
 
@@ -186,8 +189,11 @@ fn difference(row: &Row) -> i64 {
     // The last day counts only if it is complete.
     let (first, last) = (start.div_euclid(DAY), end.div_euclid(DAY));
     let direction = (last - first).signum();
-    let last =
-        if (end.rem_euclid(DAY) - start.rem_euclid(DAY)).signum() == -direction { last - direction } else { last };
+    let last = if (end.rem_euclid(DAY) - start.rem_euclid(DAY)).signum() == -direction {
+        last - direction
+    } else {
+        last
+    };
     let packed = |days| Civil::of(days).months() * 32 + Civil::of(days).day;
     (packed(last) - packed(first)) / 32 / months_in(unit)
 }
@@ -195,21 +201,33 @@ fn difference(row: &Row) -> i64 {
 fn months_between(row: &Row) -> f64 {
     let [end, start] = [0, 1].map(|position| Civil::of(row.int(position).div_euclid(DAY)));
     let months = (end.months() - start.months()) as f64;
-    if end.day == start.day || (end.day == end.days_in_month() && start.day == start.days_in_month()) {
+    if end.day == start.day
+        || (end.day == end.days_in_month() && start.day == start.days_in_month())
+    {
         return months;
     }
     let [end_time, start_time] = [0, 1].map(|position| row.int(position).rem_euclid(DAY) / SECOND);
-    let months = months + ((end.day - start.day) * 86_400 + end_time - start_time) as f64 / (31.0 * 86_400.0);
-    if row.optional(2).is_none_or(Value::is_true) { (months * 1e8 + 0.5).floor() / 1e8 } else { months }
+    let months = months
+        + ((end.day - start.day) * 86_400 + end_time - start_time) as f64 / (31.0 * 86_400.0);
+    if row.optional(2).is_none_or(Value::is_true) {
+        (months * 1e8 + 0.5).floor() / 1e8
+    } else {
+        months
+    }
 }
 
 fn months_between_in_target(args: &[Scalar]) -> Option<String> {
     let months = "(year($1) - year($2)) * 12 + month($1) - month($2)";
-    let is_whole = "day($1) = day($2) OR (day($1 + INTERVAL '1' DAY) = 1 AND day($2 + INTERVAL '1' DAY) = 1)";
-    let [end, start] =
-        ["$1", "$2"].map(|at| format!("(day({at}) * 86400 + hour({at}) * 3600 + minute({at}) * 60 + second({at}))"));
+    let is_whole =
+        "day($1) = day($2) OR (day($1 + INTERVAL '1' DAY) = 1 AND day($2 + INTERVAL '1' DAY) = 1)";
+    let [end, start] = ["$1", "$2"].map(|at| {
+        format!("(day({at}) * 86400 + hour({at}) * 3600 + minute({at}) * 60 + second({at}))")
+    });
     let rounded = format!("floor(({months} + ({end} - {start}) / 2678400E0) * 1E8 + 5E-1) / 1E8");
-    super::only_if(args.len() == 2, &format!("CASE WHEN {is_whole} THEN CAST({months} AS DOUBLE) ELSE {rounded} END"))
+    super::only_if(
+        args.len() == 2,
+        &format!("CASE WHEN {is_whole} THEN CAST({months} AS DOUBLE) ELSE {rounded} END"),
+    )
 }
 
 fn from_seconds(row: &Row) -> Outcome<Value<'static>> {
@@ -217,7 +235,11 @@ fn from_seconds(row: &Row) -> Outcome<Value<'static>> {
         return Ok(seconds.is_finite().then_some((seconds * 1e6) as i64).into());
     }
     let [floor, ceiling] = [Rounding::Floor, Rounding::Ceiling].map(|rounding| {
-        number::shift(i256::from_i128(row.value(0).units()), 6 - types::scale_of(row.data_type(0)), rounding)
+        number::shift(
+            i256::from_i128(row.value(0).units()),
+            6 - types::scale_of(row.data_type(0)),
+            rounding,
+        )
     });
     if floor != ceiling {
         fail!("{} seconds is not a whole number of microseconds", row.show(0));
@@ -226,17 +248,24 @@ fn from_seconds(row: &Row) -> Outcome<Value<'static>> {
 }
 
 fn zone(row: &Row, position: usize) -> Outcome<Zone> {
-    Zone::parse(row.str(position)).ok_or_else(|| Failure(format!("{} is not a time zone", row.show(position))))
+    Zone::parse(row.str(position))
+        .ok_or_else(|| Failure(format!("{} is not a time zone", row.show(position))))
 }
 
 fn region(zone: &Scalar, template: &str) -> Option<String> {
-    super::only_if(zone.constant_str().is_some_and(|name| name.contains('/') || name == UTC), template)
+    super::only_if(
+        zone.constant_str().is_some_and(|name| name.contains('/') || name == UTC),
+        template,
+    )
 }
 
 /// An argument in seconds.
 fn micros(row: &Row, position: usize) -> Outcome<i64> {
     let to: DataType = decimal(18, 6);
-    Ok(crate::eval::cast::convert(row.value(position), row.data_type(position), &to, false)?.units() as i64)
+    Ok(
+        crate::eval::cast::convert(row.value(position), row.data_type(position), &to, false)?
+            .units() as i64,
+    )
 }
 
 fn make_timestamp(row: &Row) -> Outcome<Value<'static>> {
@@ -245,5 +274,8 @@ fn make_timestamp(row: &Row) -> Outcome<Value<'static>> {
         fail!("there is no time {hour}:{minute}:{}", row.show(5));
     }
     let zone = if row.optional(6).is_some() { zone(row, 6)? } else { Zone::Fixed(0) };
-    instant(calendar::at(civil(row)?, hour * HOUR + minute * MINUTE + micros).and_then(|local| zone.to_utc(local)))
+    instant(
+        calendar::at(civil(row)?, hour * HOUR + minute * MINUTE + micros)
+            .and_then(|local| zone.to_utc(local)),
+    )
 }

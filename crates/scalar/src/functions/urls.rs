@@ -16,7 +16,9 @@ use crate::failure::{Outcome, fail};
 
 pub(super) fn entries() -> Vec<Entry> {
     let translated = |entry: Entry| {
-        entry.duckdb_with(|args| extraction(args, "regexp_matches")).trino_with(|args| extraction(args, "regexp_like"))
+        entry
+            .duckdb_with(|args| extraction(args, "regexp_matches"))
+            .trino_with(|args| extraction(args, "regexp_like"))
     };
     vec![
         translated(def("parse_url(string, string, string?) -> string").partial(part)),
@@ -51,7 +53,8 @@ struct Part {
 }
 
 static PARTS: LazyLock<Result<HashMap<&str, Part>, regex::Error>> = LazyLock::new(|| {
-    let (start, host) = (format!("^(?:{SCHEME}:)?"), format!(r"\[[0-9A-Fa-f:.]+\]|{LABEL}(?:\.{LABEL})*\.?"));
+    let (start, host) =
+        (format!("^(?:{SCHEME}:)?"), format!(r"\[[0-9A-Fa-f:.]+\]|{LABEL}(?:\.{LABEL})*\.?"));
     let after_host = "(?::[0-9]*)?(?:[/?#]|$)";
     // As in `mailto:someone`, which has only a protocol and a reference.
     let illegal_or_opaque = format!("{ILLEGAL}|^{SCHEME}:(?:[^/]|$)");
@@ -73,7 +76,9 @@ static PARTS: LazyLock<Result<HashMap<&str, Part>, regex::Error>> = LazyLock::ne
 });
 
 fn part<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
-    let (Ok(parts), url) = (&*PARTS, row.str(0)) else { fail!("the grammar of URLs does not compile") };
+    let (Ok(parts), url) = (&*PARTS, row.str(0)) else {
+        fail!("the grammar of URLs does not compile")
+    };
     if parts["PROTOCOL"].unless.is_match(url) {
         fail!("{} is not a valid URL; `try_parse_url` gives NULL instead", row.show(0));
     }
@@ -81,9 +86,9 @@ fn part<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
     let found = part.and_then(|part| Some(part.pattern.captures(url)?.get(1)?.as_str()));
     let value = match row.optional(2) {
         None => found,
-        Some(key) => found
-            .filter(|_| row.str(1) == "QUERY")
-            .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix(key.str())?.strip_prefix('='))),
+        Some(key) => found.filter(|_| row.str(1) == "QUERY").and_then(|query| {
+            query.split('&').find_map(|pair| pair.strip_prefix(key.str())?.strip_prefix('='))
+        }),
     };
     Ok(value.into())
 }
@@ -95,8 +100,9 @@ fn extraction(args: &[Scalar], test: &str) -> Option<String> {
     let pattern = match args.get(2) {
         None => pattern.to_string(),
         Some(key) => {
-            let is_word =
-                |key: &String| key.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
+            let is_word = |key: &String| {
+                key.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
+            };
             let key = key.constant_str().filter(|key| name == "QUERY" && is_word(key))?;
             format!(r"^[^?#]*\?(?:[^#]*?&)??{key}=([^&#]*)")
         }

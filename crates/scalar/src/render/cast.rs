@@ -27,10 +27,14 @@ impl Renderer<'_> {
             (Float32 | Float64 | Decimal128(..), Int8 | Int16 | Int32 | Int64) => {
                 self.pick("", "trunc($1)", "truncate($1)")
             }
-            (Utf8View, _) if call.op == Op::Cast && to.is_integer() => self.pick("", "$1", "trim($1)"),
-            (Utf8View, Int8 | Int16 | Int32 | Int64) => {
-                self.pick("", r"CASE WHEN regexp_full_match($1, '\s*[+-]?\d+\s*') THEN $1 END", "trim($1)")
+            (Utf8View, _) if call.op == Op::Cast && to.is_integer() => {
+                self.pick("", "$1", "trim($1)")
             }
+            (Utf8View, Int8 | Int16 | Int32 | Int64) => self.pick(
+                "",
+                r"CASE WHEN regexp_full_match($1, '\s*[+-]?\d+\s*') THEN $1 END",
+                "trim($1)",
+            ),
             (Float32 | Float64, Decimal128(..)) => self.pick(
                 "",
                 "CASE WHEN isfinite($1) THEN CAST(CAST($1 AS DOUBLE) AS VARCHAR) END",
@@ -43,29 +47,46 @@ impl Renderer<'_> {
                  WHEN lower(trim($1)) IN ('f', 'false', 'n', 'no', '0') THEN 'false' ELSE $1 END"
             }
             (Decimal128(_, scale), Utf8View) => {
-                return self.template(&format!("CAST(CAST($1 AS DECIMAL(38,{scale})) AS $T)"), call);
+                return self
+                    .template(&format!("CAST(CAST($1 AS DECIMAL(38,{scale})) AS $T)"), call);
             }
-            (Float32 | Float64, Utf8View) => {
-                self.pick("", AS_JAVA_WRITES_IT, "CASE WHEN $1 IS NOT NULL THEN format('%s', $1) END")
-            }
+            (Float32 | Float64, Utf8View) => self.pick(
+                "",
+                AS_JAVA_WRITES_IT,
+                "CASE WHEN $1 IS NOT NULL THEN format('%s', $1) END",
+            ),
             (Timestamp(..), Utf8View) => self.pick(
                 "",
                 "CAST($1 AS TIMESTAMP)",
                 r"regexp_replace(CAST(CAST($1 AS TIMESTAMP(6)) AS VARCHAR), '\.?0{0,6}$')",
             ),
             (Timestamp(..), Float64) => self.pick("", "epoch($1)", "to_unixtime($1)"),
-            (Timestamp(..), _) if to.is_integer() => self.pick("", "floor(epoch($1))", "floor(to_unixtime($1))"),
-            (_, Timestamp(..)) if from.is_integer() => self.pick("", "to_timestamp($1)", "from_unixtime($1)"),
-            (Duration(_), Decimal128(..)) => self.pick("", "epoch_us($1) * 0.000001", "to_milliseconds($1) * 0.001"),
+            (Timestamp(..), _) if to.is_integer() => {
+                self.pick("", "floor(epoch($1))", "floor(to_unixtime($1))")
+            }
+            (_, Timestamp(..)) if from.is_integer() => {
+                self.pick("", "to_timestamp($1)", "from_unixtime($1)")
+            }
+            (Duration(_), Decimal128(..)) => {
+                self.pick("", "epoch_us($1) * 0.000001", "to_milliseconds($1) * 0.001")
+            }
             (Struct(fields), Struct(_)) if self.to == Dialect::DuckDb => {
                 // DuckDB matches fields by name, unless they have none.
-                let fields: Vec<_> =
-                    (1..=fields.len()).map(|number| format!("struct_extract_at($1, {number})")).collect();
-                let sql = format!("{keyword}(CASE WHEN $1 IS NOT NULL THEN row({}) END AS $T)", fields.join(", "));
+                let fields: Vec<_> = (1..=fields.len())
+                    .map(|number| format!("struct_extract_at($1, {number})"))
+                    .collect();
+                let sql = format!(
+                    "{keyword}(CASE WHEN $1 IS NOT NULL THEN row({}) END AS $T)",
+                    fields.join(", ")
+                );
                 return self.template(&sql, call);
             }
             _ => {
-                return Err(self.untranslatable(&format!("a cast from {} to {}", types::name(&from), types::name(to))));
+                return Err(self.untranslatable(&format!(
+                    "a cast from {} to {}",
+                    types::name(&from),
+                    types::name(to)
+                )));
             }
         };
         self.template(&format!("{keyword}({operand} AS $T)"), call)
@@ -78,18 +99,22 @@ fn is_plain(from: &DataType, to: &DataType, target: Dialect) -> bool {
         _ if from == to => true,
         (Null, _) => true,
         (Struct(from), Struct(to))
-            if target == Dialect::DuckDb && from.iter().zip(to).any(|(x, y)| x.name() != y.name()) =>
+            if target == Dialect::DuckDb
+                && from.iter().zip(to).any(|(x, y)| x.name() != y.name()) =>
         {
             false
         }
-        (List(_), List(_)) | (Map(..), Map(..)) | (Struct(_), Struct(_)) => {
-            parts_of(from).into_iter().zip(parts_of(to)).all(|(from, to)| is_plain(from, to, target))
-        }
+        (List(_), List(_)) | (Map(..), Map(..)) | (Struct(_), Struct(_)) => parts_of(from)
+            .into_iter()
+            .zip(parts_of(to))
+            .all(|(from, to)| is_plain(from, to, target)),
         (Decimal128(precision, scale), Utf8View) => i32::from(*precision) > i32::from(*scale),
         (_, Utf8View) => from.is_integer() || matches!(from, Boolean | Date32),
         (Utf8View, _) => !to.is_integer() && !matches!(to, Binary | Boolean),
         (Float32 | Float64, Decimal128(..)) => false,
-        (Float32 | Float64 | Decimal128(..), _) if to.is_integer() => from.is_decimal() && scale_of(from) == 0,
+        (Float32 | Float64 | Decimal128(..), _) if to.is_integer() => {
+            from.is_decimal() && scale_of(from) == 0
+        }
         _ => types::is_datetime(from) == types::is_datetime(to) && !types::is_interval(from),
     }
 }

@@ -1,4 +1,5 @@
-//! Comparisons. Within a struct or an array, Spark takes NULL as a value that sorts first, and other targets do not.
+//! Comparisons. Within a struct or an array, Spark takes NULL as a value that sorts first, and
+//! other targets do not.
 
 use arrow::datatypes::DataType;
 
@@ -19,16 +20,19 @@ impl Renderer<'_> {
                 _ => precedes(left, right).map(Scalar::negated),
             };
             let test = test.ok_or_else(|| self.untranslatable("the order of arrays"))?;
-            return self.render(&both_present(left, right).choose(test, Scalar::null(&DataType::Boolean)));
+            return self
+                .render(&both_present(left, right).choose(test, Scalar::null(&DataType::Boolean)));
         }
         if left.data_type().is_nested() && self.to == Dialect::Trino {
-            // From IS NOT DISTINCT FROM, Trino derives ranges to prune by, and fails to sort values that hold a NULL.
+            // From IS NOT DISTINCT FROM, Trino derives ranges to prune by, and fails to sort values
+            // that hold a NULL.
             let (left, right) = (self.loosely(left)?.text, self.loosely(right)?.text);
             let text = format!("cardinality(array_distinct(ARRAY[{left}, {right}])) = 1");
             return Ok(Sql::new(Precedence::Comparison, text));
         }
         if call.op == Op::NullSafeEq && holds_map(&left.data_type()) && self.to.is_spark_like() {
-            return self.infix_test("<=>", &[left, right].map(|side| side.clone().with_maps_as_entries()));
+            return self
+                .infix_test("<=>", &[left, right].map(|side| side.clone().with_maps_as_entries()));
         }
         let operator = match call.op {
             Op::Eq => "=",
@@ -56,11 +60,14 @@ impl Renderer<'_> {
 
     pub(super) fn in_list(&mut self, operator: &str, args: &[Scalar]) -> Result<Sql> {
         if args[0].data_type().is_nested() && !self.to.is_spark_like() {
-            let any = Scalar::either(args[1..].iter().map(|item| args[0].clone().compare(Op::Eq, item.clone())));
+            let any = Scalar::either(
+                args[1..].iter().map(|item| args[0].clone().compare(Op::Eq, item.clone())),
+            );
             return self.render(&if operator == "IN" { any } else { any.negated() });
         }
         let value = self.render(&args[0])?.within(Precedence::Sum);
-        let list: Vec<_> = args[1..].iter().map(|item| Ok(self.loosely(item)?.text)).collect::<Result<_>>()?;
+        let list: Vec<_> =
+            args[1..].iter().map(|item| Ok(self.loosely(item)?.text)).collect::<Result<_>>()?;
         Ok(Sql::new(Precedence::Comparison, format!("{value} {operator} ({})", list.join(", "))))
     }
 }
@@ -74,8 +81,9 @@ fn precedes(left: &Scalar, right: &Scalar) -> Option<Scalar> {
     let DataType::Struct(fields) = left.data_type() else { return None };
     let mut branches = Vec::new();
     for (position, field) in fields.iter().enumerate() {
-        let [x, y] =
-            [left, right].map(|side| Scalar::call(Op::Field(position), vec![side.clone()], field.data_type().clone()));
+        let [x, y] = [left, right].map(|side| {
+            Scalar::call(Op::Field(position), vec![side.clone()], field.data_type().clone())
+        });
         branches.push(x.clone().compare(Op::NullSafeEq, y.clone()).negated());
         branches.push(x.clone().compare(Op::Lt, y).or_else(x.is_null()));
     }

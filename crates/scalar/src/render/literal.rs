@@ -14,9 +14,11 @@ use crate::text::{self, number};
 use crate::types::{decimal, parts_of};
 use crate::{Dialect, Result, SqlError, type_name};
 
-/// With `is_typed`, the target gives the literal its exact type. Without, an exact number has only its value.
+/// With `is_typed`, the target gives the literal its exact type. Without, an exact number has only
+/// its value.
 pub(super) fn render(literal: &ScalarValue, to: Dialect, is_typed: bool) -> Result<Sql> {
-    let value = Value::of_literal(literal).ok_or_else(|| SqlError::new(format!("{literal:?} has no form in SQL")))?;
+    let value = Value::of_literal(literal)
+        .ok_or_else(|| SqlError::new(format!("{literal:?} has no form in SQL")))?;
     let text = write(&value, &literal.data_type(), to, is_typed);
     Ok(Sql::new(if text.starts_with('-') { Precedence::Sign } else { Precedence::Atom }, text))
 }
@@ -31,7 +33,9 @@ fn write(value: &Value, data_type: &DataType, to: Dialect, is_typed: bool) -> St
         (Value::Null, _) => cast("NULL"),
         (Value::Bool(_), _) => text.to_uppercase(),
         (Value::Str(text), _) => quote_string(text, to),
-        (Value::Bytes(bytes), _) if to == Dialect::DuckDb => format!("from_hex('{}')", text::hex(bytes)),
+        (Value::Bytes(bytes), _) if to == Dialect::DuckDb => {
+            format!("from_hex('{}')", text::hex(bytes))
+        }
         (Value::Bytes(bytes), _) => format!("X'{}'", text::hex(bytes)),
         (Value::Float(number), Float64) if number.is_finite() => {
             if text.contains('E') {
@@ -53,13 +57,19 @@ fn write(value: &Value, data_type: &DataType, to: Dialect, is_typed: bool) -> St
         (_, Date32) => format!("DATE '{text}'"),
         (_, Timestamp(_, zone)) => match (to, zone) {
             (Dialect::DuckDb, Some(_)) => format!("TIMESTAMPTZ '{text}+00'"),
-            (Dialect::Trino, _) => cast(&format!("'{text}{}'", if zone.is_some() { " UTC" } else { "" })),
+            (Dialect::Trino, _) => {
+                cast(&format!("'{text}{}'", if zone.is_some() { " UTC" } else { "" }))
+            }
             (Dialect::Spark | Dialect::Hive, None) => format!("TIMESTAMP_NTZ '{text}'"),
             _ => format!("TIMESTAMP '{text}'"),
         },
         (Value::Int(months), Interval(_)) => format!("INTERVAL '{months}' MONTH"),
-        (Value::Int(micros), Duration(_)) if micros % DAY == 0 => format!("INTERVAL '{}' DAY", micros / DAY),
-        (Value::Int(micros), Duration(_)) if to == Dialect::DuckDb => format!("to_microseconds({micros})"),
+        (Value::Int(micros), Duration(_)) if micros % DAY == 0 => {
+            format!("INTERVAL '{}' DAY", micros / DAY)
+        }
+        (Value::Int(micros), Duration(_)) if to == Dialect::DuckDb => {
+            format!("to_microseconds({micros})")
+        }
         (Value::Int(micros), Duration(_)) => {
             let seconds = number::format_decimal((*micros).into(), 6);
             format!("INTERVAL '{}' SECOND", seconds.trim_end_matches('0').trim_end_matches('.'))
@@ -74,12 +84,16 @@ fn write(value: &Value, data_type: &DataType, to: Dialect, is_typed: bool) -> St
             let array = array(items.iter().map(|item| part(item, 0)), to);
             if items.is_empty() && !parts_of(data_type)[0].is_null() { cast(&array) } else { array }
         }
-        (Value::List(fields), _) => {
-            structure(&fields.iter().enumerate().map(|(index, field)| part(field, index)).collect_vec(), data_type, to)
-        }
+        (Value::List(fields), _) => structure(
+            &fields.iter().enumerate().map(|(index, field)| part(field, index)).collect_vec(),
+            data_type,
+            to,
+        ),
         (Value::Map(entries), _) => {
-            let (keys, values) =
-                (entries.iter().map(|entry| part(&entry.0, 0)), entries.iter().map(|entry| part(&entry.1, 1)));
+            let (keys, values) = (
+                entries.iter().map(|entry| part(&entry.0, 0)),
+                entries.iter().map(|entry| part(&entry.1, 1)),
+            );
             let map = if is_spark {
                 format!("map({})", keys.interleave(values).join(", "))
             } else {
@@ -103,11 +117,17 @@ fn array(mut items: impl Iterator<Item = String>, to: Dialect) -> String {
 pub(super) fn structure(values: &[String], data_type: &DataType, to: Dialect) -> String {
     let names = if let Struct(fields) = data_type { &fields[..] } else { &[] };
     let fields = |separator: &str| {
-        names.iter().zip(values).map(|(field, value)| quote_string(field.name(), to) + separator + value).join(", ")
+        names
+            .iter()
+            .zip(values)
+            .map(|(field, value)| quote_string(field.name(), to) + separator + value)
+            .join(", ")
     };
     match to {
         Dialect::Spark | Dialect::Hive => format!("named_struct({})", fields(", ")),
         Dialect::DuckDb => format!("{{{}}}", fields(": ")),
-        Dialect::Trino => format!("CAST(ROW({}) AS {})", values.join(", "), type_name(data_type, to)),
+        Dialect::Trino => {
+            format!("CAST(ROW({}) AS {})", values.join(", "), type_name(data_type, to))
+        }
     }
 }

@@ -21,7 +21,11 @@ use crate::typing::is_lossless;
 use crate::{Call, Dialect, Op, Result, Scalar, SqlError, quote_identifier, type_name};
 
 /// The expression as SQL. `leaf` writes columns and the clock, as names or in parentheses.
-pub fn render(scalar: &Scalar, to: Dialect, leaf: &mut dyn FnMut(&Scalar) -> String) -> Result<String> {
+pub fn render(
+    scalar: &Scalar,
+    to: Dialect,
+    leaf: &mut dyn FnMut(&Scalar) -> String,
+) -> Result<String> {
     Ok(Renderer { to, leaf }.render(scalar)?.text)
 }
 
@@ -73,15 +77,20 @@ impl Renderer<'_> {
             Scalar::Literal(value) => literal::render(value, self.to, true),
             // A translation may repeat its arguments, and so double the text at every level.
             Scalar::Call(call) => match self.call(call)? {
-                sql if sql.text.len() > LONGEST_SQL => Err(self.untranslatable("an expression this large")),
+                sql if sql.text.len() > LONGEST_SQL => {
+                    Err(self.untranslatable("an expression this large"))
+                }
                 sql => Ok(sql),
             },
         }
     }
 
-    /// An operand that the target will itself widen to the type of the other, so that saying so is only noise.
+    /// An operand that the target will itself widen to the type of the other, so that saying so is
+    /// only noise.
     fn loosely(&mut self, scalar: &Scalar) -> Result<Sql> {
-        let is_exact = |data_type: &DataType| types::digits(data_type).is_some_and(|(precision, _)| precision < 30);
+        let is_exact = |data_type: &DataType| {
+            types::digits(data_type).is_some_and(|(precision, _)| precision < 30)
+        };
         match (scalar, scalar.args()) {
             (Scalar::Literal(value), _) => literal::render(value, self.to, false),
             (Scalar::Call(call), [inner])
@@ -96,7 +105,11 @@ impl Renderer<'_> {
     }
 
     fn list(&mut self, args: &[Scalar], separator: &str, needed: Precedence) -> Result<String> {
-        Ok(args.iter().map(|arg| Ok(self.render(arg)?.within(needed))).collect::<Result<Vec<_>>>()?.join(separator))
+        Ok(args
+            .iter()
+            .map(|arg| Ok(self.render(arg)?.within(needed)))
+            .collect::<Result<Vec<_>>>()?
+            .join(separator))
     }
 
     fn pick<'t>(&self, spark: &'t str, duckdb: &'t str, trino: &'t str) -> &'t str {
@@ -114,9 +127,14 @@ impl Renderer<'_> {
             Op::Not => match args[0].op() {
                 Some(Op::In) => self.in_list("NOT IN", args[0].args()),
                 Some(Op::NullSafeEq) => self.infix_test("IS DISTINCT FROM", args[0].args()),
-                _ => Ok(Sql::new(Precedence::Not, format!("NOT {}", self.render(&args[0])?.within(Precedence::Atom)))),
+                _ => Ok(Sql::new(
+                    Precedence::Not,
+                    format!("NOT {}", self.render(&args[0])?.within(Precedence::Atom)),
+                )),
             },
-            Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::NullSafeEq => self.compare(call),
+            Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::NullSafeEq => {
+                self.compare(call)
+            }
             Op::IsNull => self.template("$1 IS NULL", call),
             Op::IsNotNull => self.template("$1 IS NOT NULL", call),
             Op::In => self.in_list("IN", args),
@@ -124,18 +142,25 @@ impl Renderer<'_> {
             Op::Coalesce => self.template("coalesce($*)", call),
             Op::Cast | Op::TryCast => self.cast(call),
             Op::Add | Op::Subtract | Op::Multiply | Op::Divide => self.arithmetic(call),
-            Op::Negate => {
-                Ok(Sql::new(Precedence::Sign, format!("-{}", self.render(&args[0])?.within(Precedence::Atom))))
-            }
+            Op::Negate => Ok(Sql::new(
+                Precedence::Sign,
+                format!("-{}", self.render(&args[0])?.within(Precedence::Atom)),
+            )),
             Op::Struct => {
-                let values = args.iter().map(|arg| Ok(self.render(arg)?.text)).collect::<Result<Vec<_>>>()?;
+                let values = args
+                    .iter()
+                    .map(|arg| Ok(self.render(arg)?.text))
+                    .collect::<Result<Vec<_>>>()?;
                 Ok(Sql::atom(literal::structure(&values, &call.data_type, self.to)))
             }
             Op::Field(position) => self.field(&args[0], position),
             Op::Raise if call.data_type.is_null() => {
                 self.template(self.pick("raise_error($1)", "error($1)", "fail($1)"), call)
             }
-            Op::Raise => self.template(&format!("CAST({}($1) AS $T)", self.pick("raise_error", "error", "fail")), call),
+            Op::Raise => self.template(
+                &format!("CAST({}($1) AS $T)", self.pick("raise_error", "error", "fail")),
+                call,
+            ),
             Op::Comparable => self.render(&args[0]),
             Op::Parameter(number) => Ok(Sql::atom(format!("_p{number}"))),
             Op::Lambda => {
@@ -149,14 +174,16 @@ impl Renderer<'_> {
             }
             Op::Function(function) => match function.entry().template(self.to, args) {
                 Some(template) => self.template(&template, call),
-                None => {
-                    Err(self.untranslatable(&format!("this call of `{}`", function.name().trim_start_matches('_'))))
-                }
+                None => Err(self.untranslatable(&format!(
+                    "this call of `{}`",
+                    function.name().trim_start_matches('_')
+                ))),
             },
         }
     }
 
-    /// Only Spark promises to evaluate from left to right. Elsewhere, a test that may guard a later one gets a CASE.
+    /// Only Spark promises to evaluate from left to right. Elsewhere, a test that may guard a later
+    /// one gets a CASE.
     fn connective(&mut self, op: Op, args: &[Scalar]) -> Result<Sql> {
         // An AND within an OR needs no parentheses, but readers expect them.
         let plain = match op {
@@ -170,8 +197,9 @@ impl Renderer<'_> {
         let mut branches = String::new();
         for (at, test) in args.iter().enumerate() {
             let read = test.columns();
-            let guards =
-                |(later, arg): &(usize, &Scalar)| *later > at && arg.columns().iter().any(|c| read.contains(c));
+            let guards = |(later, arg): &(usize, &Scalar)| {
+                *later > at && arg.columns().iter().any(|c| read.contains(c))
+            };
             if at_risk.iter().any(guards) && !test.can_fail() {
                 let test = self.render(test)?.within(Precedence::Atom);
                 branches += &if op == Op::And {
@@ -181,7 +209,11 @@ impl Renderer<'_> {
                 };
             }
         }
-        Ok(if branches.is_empty() { plain } else { Sql::atom(format!("CASE{branches} ELSE {} END", plain.text)) })
+        Ok(if branches.is_empty() {
+            plain
+        } else {
+            Sql::atom(format!("CASE{branches} ELSE {} END", plain.text))
+        })
     }
 
     fn case(&mut self, args: &[Scalar]) -> Result<Sql> {
@@ -189,7 +221,11 @@ impl Renderer<'_> {
         for branch in args.chunks(2) {
             match branch {
                 [condition, result] => {
-                    text += &format!(" WHEN {} THEN {}", self.render(condition)?.text, self.render(result)?.text)
+                    text += &format!(
+                        " WHEN {} THEN {}",
+                        self.render(condition)?.text,
+                        self.render(result)?.text
+                    )
                 }
                 [otherwise] if !otherwise.is_null_literal() => {
                     text += &format!(" ELSE {}", self.render(otherwise)?.text)

@@ -23,8 +23,20 @@ fn random_decimals(random: &mut StdRng) -> ArrayRef {
     let data_type = random_type(random);
     let (precision, _) = crate::types::digits(&data_type).unwrap();
     let most = power_of_ten(random.random_range(1..=precision)) - 1;
-    let values = [most, -most, random.random_range(-most..=most), random.random_range(-most..=most) / 10 * 5];
-    Arc::new(values.map(Some).into_iter().chain([None]).collect::<Decimal128Array>().with_data_type(data_type))
+    let values = [
+        most,
+        -most,
+        random.random_range(-most..=most),
+        random.random_range(-most..=most) / 10 * 5,
+    ];
+    Arc::new(
+        values
+            .map(Some)
+            .into_iter()
+            .chain([None])
+            .collect::<Decimal128Array>()
+            .with_data_type(data_type),
+    )
 }
 
 #[test]
@@ -44,13 +56,23 @@ fn shortcuts_on_decimals_agree_with_exact_arithmetic() {
             result,
         };
         let (fast, exact) = match op {
-            Op::Cast => {
-                (cast::shortcut(&args), args.map(&|row| cast::convert(row.value(0), row.data_type(0), result, false)))
-            }
-            _ => (arithmetic::shortcut(op, &args), args.map_present(&|row| arithmetic::exact(op, row))),
+            Op::Cast => (
+                cast::shortcut(&args),
+                args.map(&|row| cast::convert(row.value(0), row.data_type(0), result, false)),
+            ),
+            _ => (
+                arithmetic::shortcut(op, &args),
+                args.map_present(&|row| arithmetic::exact(op, row)),
+            ),
         };
         if let Some(fast) = fast {
-            assert_eq!(&fast, &exact.unwrap(), "{op:?} of {:?} and {:?}", args.args[0].array, args.args[1].array);
+            assert_eq!(
+                &fast,
+                &exact.unwrap(),
+                "{op:?} of {:?} and {:?}",
+                args.args[0].array,
+                args.args[1].array
+            );
             compared += 1;
         }
     }
@@ -99,10 +121,12 @@ fn no_kernel_panics_and_none_that_is_safe_fails() {
     };
     let mut random = StdRng::seed_from_u64(2);
     for name in functions::public_names().filter(|name| !HUNGRY.contains(name)) {
-        let short = (0..3).flat_map(|count| std::iter::repeat_n(columns.iter(), count).multi_cartesian_product());
+        let short = (0..3)
+            .flat_map(|count| std::iter::repeat_n(columns.iter(), count).multi_cartesian_product());
         let long = (0..30).map(|_| (0..3).map(|_| &columns[random.random_range(0..8)]).collect());
-        let calls =
-            short.chain(long).filter_map(|args| apply(name, args.into_iter().map(Column::scalar).collect()).ok());
+        let calls = short
+            .chain(long)
+            .filter_map(|args| apply(name, args.into_iter().map(Column::scalar).collect()).ok());
         calls.filter(|call| !call.reads_clock()).for_each(|call| check(&call));
     }
     for (from, to) in columns.iter().cartesian_product(&columns) {

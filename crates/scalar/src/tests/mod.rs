@@ -1,4 +1,5 @@
-//! What comparing with Spark (`tests/spark`) cannot see: the shapes that planning relies on, and kernels' promises.
+//! What comparing with Spark (`tests/spark`) cannot see: the shapes that planning relies on, and
+//! kernels' promises.
 
 mod kernels;
 mod shapes;
@@ -9,7 +10,9 @@ use crate::{Column, Result, Scalar};
 
 /// Columns from text such as `a INT, b STRING`.
 fn columns(schema: &str) -> Vec<Column> {
-    let arrow::datatypes::DataType::Struct(fields) = parse_schema(schema).unwrap() else { panic!("not fields") };
+    let arrow::datatypes::DataType::Struct(fields) = parse_schema(schema).unwrap() else {
+        panic!("not fields")
+    };
     fields.iter().map(|field| Column::new(field.name(), field.data_type().clone())).collect()
 }
 

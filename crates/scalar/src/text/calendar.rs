@@ -42,7 +42,9 @@ impl Civil {
 
     pub(crate) fn days_in_month(self) -> i64 {
         match self.month {
-            2 => 28 + i64::from(self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0)),
+            2 => {
+                28 + i64::from(self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0))
+            }
             4 | 6 | 9 | 11 => 30,
             _ => 31,
         }
@@ -57,7 +59,9 @@ impl Civil {
 /// The date, if there is such a day and DATE can hold it.
 pub(crate) fn date(year: i64, month: i64, day: i64) -> Option<i64> {
     let civil = Civil { year, month, day };
-    let exists = year.abs() < 10_000_000 && (1..=12).contains(&month) && (1..=civil.days_in_month()).contains(&day);
+    let exists = year.abs() < 10_000_000
+        && (1..=12).contains(&month)
+        && (1..=civil.days_in_month()).contains(&day);
     exists.then(|| civil.days()).filter(|days| i32::try_from(*days).is_ok())
 }
 
@@ -105,8 +109,11 @@ mod tests {
         for days in (-1_000_000..3_000_000).step_by(97).chain(10_950..11_400) {
             let expected = NaiveDate::from_epoch_days(days).unwrap();
             let (days, week) = (i64::from(days), expected.iso_week());
-            let civil =
-                Civil { year: expected.year().into(), month: expected.month().into(), day: expected.day().into() };
+            let civil = Civil {
+                year: expected.year().into(),
+                month: expected.month().into(),
+                day: expected.day().into(),
+            };
             assert_eq!((Civil::of(days), civil.days()), (civil, days));
             assert_eq!(iso_week(days), (week.year().into(), week.week().into()));
         }

@@ -16,7 +16,8 @@ impl<'a> Cursor<'a> {
 
     /// Takes up to `most` digits.
     pub(crate) fn digits(&mut self, most: usize) -> &'a str {
-        let (digits, rest) = self.0.split_at(self.0.bytes().take(most).take_while(u8::is_ascii_digit).count());
+        let (digits, rest) =
+            self.0.split_at(self.0.bytes().take(most).take_while(u8::is_ascii_digit).count());
         self.0 = rest;
         digits
     }
@@ -33,7 +34,11 @@ impl<'a> Cursor<'a> {
 
 /// The microseconds in the digits after a decimal point.
 pub(crate) fn fraction(digits: &str) -> i64 {
-    digits.bytes().chain([b'0'; 6]).take(6).fold(0, |micros, digit| micros * 10 + i64::from(digit - b'0'))
+    digits
+        .bytes()
+        .chain([b'0'; 6])
+        .take(6)
+        .fold(0, |micros, digit| micros * 10 + i64::from(digit - b'0'))
 }
 
 /// Reads `yyyy[-m[-d]]`. Only a whole date may be followed by more.
@@ -45,7 +50,8 @@ fn read_date(text: &mut Cursor) -> Option<i64> {
             *part = text.eat("-").then(|| text.number(1, 2))??;
         }
     }
-    (text.0.is_empty() || text.eat(" ") || text.eat("T")).then(|| calendar::date(year, parts[0], parts[1]))?
+    (text.0.is_empty() || text.eat(" ") || text.eat("T"))
+        .then(|| calendar::date(year, parts[0], parts[1]))?
 }
 
 pub(crate) fn parse_date(text: &str) -> Option<i64> {
@@ -112,7 +118,8 @@ pub(crate) enum Zone {
 
 impl Zone {
     pub(crate) fn parse(name: &str) -> Option<Self> {
-        let offset = [UTC, "GMT", "UT"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+        let offset =
+            [UTC, "GMT", "UT"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
         if name == "Z" || (offset.is_empty() && !name.is_empty()) {
             return Some(Self::Fixed(0));
         }
@@ -136,8 +143,9 @@ impl Zone {
         match self {
             Self::Fixed(ahead) => Some(ahead),
             Self::Region(region) => {
-                let offset =
-                    region.offset_from_utc_datetime(&DateTime::from_timestamp_micros(within_tables(utc)?)?.naive_utc());
+                let offset = region.offset_from_utc_datetime(
+                    &DateTime::from_timestamp_micros(within_tables(utc)?)?.naive_utc(),
+                );
                 Some(i64::from(offset.fix().local_minus_utc()) * SECOND)
             }
         }
@@ -147,14 +155,21 @@ impl Zone {
         utc.checked_add(self.offset(utc)?)
     }
 
-    /// A time that the clocks skipped or showed twice is read with the offset from before the change.
+    /// A time that the clocks skipped or showed twice is read with the offset from before the
+    /// change.
     pub(crate) fn to_utc(self, local: i64) -> Option<i64> {
-        let [before, after] = [-DAY, DAY].map(|shift| local.checked_sub(self.offset(local.saturating_add(shift))?));
-        [before, after].into_iter().flatten().find(|utc| self.to_local(*utc) == Some(local)).or(before)
+        let [before, after] =
+            [-DAY, DAY].map(|shift| local.checked_sub(self.offset(local.saturating_add(shift))?));
+        [before, after]
+            .into_iter()
+            .flatten()
+            .find(|utc| self.to_local(*utc) == Some(local))
+            .or(before)
     }
 }
 
-/// The tables of daylight saving time end with the century. A later year follows one that has the same calendar.
+/// The tables of daylight saving time end with the century. A later year follows one that has the
+/// same calendar.
 fn within_tables(utc: i64) -> Option<i64> {
     let year = Civil::of(utc.div_euclid(DAY)).year;
     if year < 2099 {

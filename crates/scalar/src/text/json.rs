@@ -1,5 +1,5 @@
-//! JSON as Spark reads it, which `serde_json` would refuse: strings may be in single quotes, a key may come twice,
-//! numbers keep all their digits, and whatever follows the first value is ignored.
+//! JSON as Spark reads it, which `serde_json` would refuse: strings may be in single quotes, a key
+//! may come twice, numbers keep all their digits, and whatever follows the first value is ignored.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,7 +11,8 @@ use super::datetime::Cursor;
 use super::number::format_float;
 
 const MOST_NESTING: usize = 1000;
-pub(crate) const NOT_FINITE: [&str; 6] = ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"];
+pub(crate) const NOT_FINITE: [&str; 6] =
+    ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"];
 
 pub(crate) enum Json<'a> {
     Null,
@@ -56,7 +57,11 @@ impl fmt::Display for Json<'_> {
             Self::Str(text) => f.write_str(&quote(text)),
             Self::Array(items) => write!(f, "[{}]", items.iter().format(",")),
             Self::Object(fields) => {
-                write!(f, "{{{}}}", fields.iter().map(|(key, value)| format!("{}:{value}", quote(key))).format(","))
+                write!(
+                    f,
+                    "{{{}}}",
+                    fields.iter().map(|(key, value)| format!("{}:{value}", quote(key))).format(",")
+                )
             }
         }
     }
@@ -74,23 +79,34 @@ fn value<'a>(text: &mut Cursor<'a>, depth: usize, numbers: &[&str]) -> Option<Js
     } else if token(text, "[") {
         items(text, "]", |text| value(text, depth + 1, numbers)).map(Json::Array)
     } else if text.eat("{") {
-        items(text, "}", |text| Some((string(text)?, token(text, ":").then(|| value(text, depth + 1, numbers))??)))
-            .map(Json::Object)
+        items(text, "}", |text| {
+            Some((string(text)?, token(text, ":").then(|| value(text, depth + 1, numbers))??))
+        })
+        .map(Json::Object)
     } else if text.0.starts_with(['"', '\'']) {
         string(text).map(Json::Str)
     } else {
-        let word = &text.0[..text.0.find(|c: char| !c.is_alphanumeric() && !"+-.".contains(c)).unwrap_or(text.0.len())];
+        let word = &text.0[..text
+            .0
+            .find(|c: char| !c.is_alphanumeric() && !"+-.".contains(c))
+            .unwrap_or(text.0.len())];
         text.eat(word);
         match word {
             "null" => Some(Json::Null),
             "true" | "false" => Some(Json::Bool(word == "true")),
             _ if numbers.contains(&word) => Some(Json::Number(word)),
-            _ => serde_json::from_str::<serde::de::IgnoredAny>(word).ok().map(|_| Json::Number(word)),
+            _ => {
+                serde_json::from_str::<serde::de::IgnoredAny>(word).ok().map(|_| Json::Number(word))
+            }
         }
     }
 }
 
-fn items<'a, T>(text: &mut Cursor<'a>, end: &str, item: impl Fn(&mut Cursor<'a>) -> Option<T>) -> Option<Vec<T>> {
+fn items<'a, T>(
+    text: &mut Cursor<'a>,
+    end: &str,
+    item: impl Fn(&mut Cursor<'a>) -> Option<T>,
+) -> Option<Vec<T>> {
     let mut items = Vec::new();
     while !token(text, end) {
         (items.is_empty() || text.eat(",")).then_some(())?;
@@ -118,7 +134,9 @@ fn unescape(raw: &str) -> Option<String> {
         let c = match if c == '\\' { chars.next() } else { None } {
             None => c,
             Some('u') => {
-                units.push(u16::from_str_radix(&chars.by_ref().take(4).collect::<String>(), 16).ok()?);
+                units.push(
+                    u16::from_str_radix(&chars.by_ref().take(4).collect::<String>(), 16).ok()?,
+                );
                 continue;
             }
             Some(same @ ('"' | '\'' | '\\' | '/')) => same,

@@ -45,8 +45,15 @@ pub(crate) fn trim(text: &str) -> &str {
 /// The bytes that hexadecimal digits spell. An odd number of digits counts as having a leading
 /// zero.
 pub(crate) fn unhex(digits: &str) -> Option<Vec<u8>> {
-    let nibbles: Vec<u8> = digits.chars().map(|digit| Some(digit.to_digit(16)? as u8)).collect::<Option<_>>()?;
-    Some(nibbles.rchunks(2).rev().map(|pair| pair.iter().fold(0, |byte, nibble| byte * 16 + nibble)).collect())
+    let nibbles: Vec<u8> =
+        digits.chars().map(|digit| Some(digit.to_digit(16)? as u8)).collect::<Option<_>>()?;
+    Some(
+        nibbles
+            .rchunks(2)
+            .rev()
+            .map(|pair| pair.iter().fold(0, |byte, nibble| byte * 16 + nibble))
+            .collect(),
+    )
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

@@ -26,7 +26,8 @@ pub(crate) enum Rounding {
 }
 
 pub(crate) fn divide(dividend: i256, divisor: i256, rounding: Rounding) -> Option<i256> {
-    let (quotient, rest) = (dividend.checked_div(divisor)?, dividend.checked_rem(divisor)?.wrapping_abs());
+    let (quotient, rest) =
+        (dividend.checked_div(divisor)?, dividend.checked_rem(divisor)?.wrapping_abs());
     let is_negative = dividend.is_negative() != divisor.is_negative();
     let to_half = rest.cmp(&(divisor.wrapping_abs() - rest));
     let away = match rounding {
@@ -50,7 +51,8 @@ pub(crate) fn shift(units: i256, places: i32, rounding: Rounding) -> Option<i256
     }
 }
 
-/// Reads `[sign]digits[.digits][e[sign]digits]` as units and a scale. Digits past the 75th are dropped.
+/// Reads `[sign]digits[.digits][e[sign]digits]` as units and a scale. Digits past the 75th are
+/// dropped.
 pub(crate) fn parse_exact(text: &str) -> Option<(i256, i32)> {
     let (mantissa, exponent) = match text.split_once(['e', 'E']) {
         Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().ok()?),
@@ -63,13 +65,17 @@ pub(crate) fn parse_exact(text: &str) -> Option<(i256, i32)> {
         return None;
     }
     let mut significant = digits().skip_while(|digit| *digit == b'0');
-    let push = |units: i256, digit: u8| units * i256::from_i128(10) + i256::from_i128((digit - b'0').into());
+    let push = |units: i256, digit: u8| {
+        units * i256::from_i128(10) + i256::from_i128((digit - b'0').into())
+    };
     let units = significant.by_ref().take(75).fold(i256::ZERO, push);
-    let scale = (fraction.len() as i64 - significant.count() as i64 - i64::from(exponent)).clamp(-100_000, 100_000);
+    let scale = (fraction.len() as i64 - significant.count() as i64 - i64::from(exponent))
+        .clamp(-100_000, 100_000);
     Some((if mantissa.starts_with('-') { -units } else { units }, scale as i32))
 }
 
-/// The shortest decimal that reads back as this float, which is where Spark starts from when it rounds one.
+/// The shortest decimal that reads back as this float, which is where Spark starts from when it
+/// rounds one.
 pub(crate) fn exact_of_float(value: f64) -> Option<(i256, i32)> {
     parse_exact(&format!("{value:e}"))
 }
@@ -87,7 +93,8 @@ pub(crate) fn decimal_to_double(units: i128, scale: i32) -> f64 {
 pub(crate) fn parse_float<T: std::str::FromStr>(text: &str) -> Option<T> {
     let text = super::trim(text);
     let without_suffix = text.strip_suffix(['d', 'D', 'f', 'F']);
-    let number = without_suffix.filter(|rest| rest.ends_with(|c: char| c.is_ascii_digit() || c == '.'));
+    let number =
+        without_suffix.filter(|rest| rest.ends_with(|c: char| c.is_ascii_digit() || c == '.'));
     number.unwrap_or(text).parse().ok()
 }
 
@@ -95,7 +102,11 @@ pub(crate) fn format_decimal(units: i128, scale: i32) -> String {
     let scale = scale.max(0) as usize;
     let digits = format!("{:0width$}", units.unsigned_abs(), width = scale + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale);
-    format!("{}{whole}{}{fraction}", if units < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" })
+    format!(
+        "{}{whole}{}{fraction}",
+        if units < 0 { "-" } else { "" },
+        if scale > 0 { "." } else { "" }
+    )
 }
 
 /// Puts commas into the whole part of a number that has no sign.
@@ -104,7 +115,8 @@ pub(crate) fn group_thousands(number: &str) -> String {
     whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",") + rest
 }
 
-/// As Java's `toString`: plain from 10⁻³ up to 10⁷, with an exponent otherwise, and always with a fraction.
+/// As Java's `toString`: plain from 10⁻³ up to 10⁷, with an exponent otherwise, and always with a
+/// fraction.
 pub(crate) fn format_float(value: f64, is_single: bool) -> String {
     if value.is_infinite() {
         return if value > 0.0 { "Infinity" } else { "-Infinity" }.into();

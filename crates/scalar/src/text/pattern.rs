@@ -23,7 +23,8 @@ pub(crate) const MONTHS: [&str; 12] = [
     "November",
     "December",
 ];
-pub(crate) const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+pub(crate) const WEEKDAYS: [&str; 7] =
+    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Part {
@@ -67,7 +68,10 @@ impl Pattern {
                         _ => 0,
                     };
                     if count > most {
-                        fail!("`{}` in the pattern '{pattern}' is not supported", c.to_string().repeat(count));
+                        fail!(
+                            "`{}` in the pattern '{pattern}' is not supported",
+                            c.to_string().repeat(count)
+                        );
                     }
                     parts.push(Part::Field(if c == 'L' { 'M' } else { c }, count));
                 }
@@ -161,7 +165,9 @@ fn read_parts(mut parts: &[Part], text: &mut Cursor, fields: &mut Fields) -> Opt
         match *part {
             Part::Text(c) => eat_any_case(text, c.encode_utf8(&mut [0; 4])).then_some(())?,
             Part::Field('X' | 'x' | 'Z' | 'z', _) => fields.zone = Some(read_zone(text, *part)?),
-            Part::Field(letter, count) => fields.numbers.push((letter, read_number(text, letter, count, rest)?)),
+            Part::Field(letter, count) => {
+                fields.numbers.push((letter, read_number(text, letter, count, rest)?))
+            }
             Part::Close => {}
             Part::Open => {
                 let mut depth = 1;
@@ -170,7 +176,8 @@ fn read_parts(mut parts: &[Part], text: &mut Cursor, fields: &mut Fields) -> Opt
                     depth == 0
                 };
                 let optional;
-                (optional, parts) = rest.split_at(rest.iter().position(closes).unwrap_or(rest.len()));
+                (optional, parts) =
+                    rest.split_at(rest.iter().position(closes).unwrap_or(rest.len()));
                 let before = (text.0, fields.clone());
                 if read_parts(optional, text, fields).is_none() {
                     (text.0, *fields) = before;
@@ -182,7 +189,9 @@ fn read_parts(mut parts: &[Part], text: &mut Cursor, fields: &mut Fields) -> Opt
 }
 
 fn eat_any_case(text: &mut Cursor, expected: &str) -> bool {
-    text.0.get(..expected.len()).is_some_and(|start| start.eq_ignore_ascii_case(expected) && text.eat(start))
+    text.0
+        .get(..expected.len())
+        .is_some_and(|start| start.eq_ignore_ascii_case(expected) && text.eat(start))
 }
 
 fn read_number(text: &mut Cursor, letter: char, count: usize, following: &[Part]) -> Option<i64> {
@@ -195,9 +204,16 @@ fn read_number(text: &mut Cursor, letter: char, count: usize, following: &[Part]
     let reserved: usize = following.iter().map_while(width).sum();
     let free = |text: &Cursor| Cursor(text.0).digits(18).len().saturating_sub(reserved).max(count);
     match (letter, count) {
-        ('a', _) => (0..).zip(["AM", "PM"]).find(|(_, half)| eat_any_case(text, half)).map(|(half, _)| half),
-        ('M', 3) => (1..).zip(MONTHS).find(|(_, name)| eat_any_case(text, &name[..3])).map(|(month, _)| month),
-        ('M', 4) => (1..).zip(MONTHS).find(|(_, name)| eat_any_case(text, name)).map(|(month, _)| month),
+        ('a', _) => {
+            (0..).zip(["AM", "PM"]).find(|(_, half)| eat_any_case(text, half)).map(|(half, _)| half)
+        }
+        ('M', 3) => (1..)
+            .zip(MONTHS)
+            .find(|(_, name)| eat_any_case(text, &name[..3]))
+            .map(|(month, _)| month),
+        ('M', 4) => {
+            (1..).zip(MONTHS).find(|(_, name)| eat_any_case(text, name)).map(|(month, _)| month)
+        }
         ('S', _) => Some(text.digits(count)).filter(|digits| !digits.is_empty()).map(fraction),
         ('y', 2) => Some(2000 + text.number(2, 2)?),
         ('y', 4..) if text.eat("+") => text.number(count + 1, free(text)),
@@ -210,9 +226,10 @@ fn read_number(text: &mut Cursor, letter: char, count: usize, following: &[Part]
 fn read_zone(text: &mut Cursor, field: Part) -> Option<Zone> {
     let length = match field {
         Part::Field('X', _) if eat_any_case(text, "Z") => return Some(Zone::Fixed(0)),
-        Part::Field('z', _) => {
-            text.0.find(|c: char| !c.is_ascii_alphanumeric() && !"/_+-:".contains(c)).unwrap_or(text.0.len())
-        }
+        Part::Field('z', _) => text
+            .0
+            .find(|c: char| !c.is_ascii_alphanumeric() && !"/_+-:".contains(c))
+            .unwrap_or(text.0.len()),
         _ if !text.0.starts_with(['+', '-']) => return None,
         Part::Field('X' | 'x', 1) if Cursor(&text.0[1..]).digits(4).len() < 4 => 3,
         Part::Field('X' | 'x', 3 | 5) => 6,
@@ -225,7 +242,9 @@ fn read_zone(text: &mut Cursor, field: Part) -> Option<Zone> {
 
 impl Fields {
     fn resolve(&self) -> Option<i64> {
-        let get = |letter| self.numbers.iter().find(|(candidate, _)| *candidate == letter).map(|(_, value)| *value);
+        let get = |letter| {
+            self.numbers.iter().find(|(candidate, _)| *candidate == letter).map(|(_, value)| *value)
+        };
         let is_valid = |(letter, value): &(char, i64)| {
             let range = match letter {
                 'H' => 0..=23,
@@ -244,13 +263,16 @@ impl Fields {
                 let days = calendar::date(year, 1, 1)? + day_of_year - 1;
                 let found = Civil::of(days);
                 let agrees = |letter, part| get(letter).is_none_or(|given| given == part);
-                (found.year == year && agrees('M', found.month) && agrees('d', found.day)).then_some(days)?
+                (found.year == year && agrees('M', found.month) && agrees('d', found.day))
+                    .then_some(days)?
             }
             None => calendar::date(year, get('M').unwrap_or(1), get('d').unwrap_or(1))?,
         };
         let in_half = get('K').or(get('h')).unwrap_or(0) % 12;
-        let hour = get('H').or(get('k')).map_or(in_half + 12 * get('a').unwrap_or(0), |hour| hour % 24);
-        let tells_hour = |(letter, period)| get(letter).is_none_or(|given| given % period == hour % period);
+        let hour =
+            get('H').or(get('k')).map_or(in_half + 12 * get('a').unwrap_or(0), |hour| hour % 24);
+        let tells_hour =
+            |(letter, period)| get(letter).is_none_or(|given| given % period == hour % period);
         let is_one_hour = [('k', 24), ('K', 12), ('h', 12)].into_iter().all(tells_hour);
         (is_one_hour && get('a').is_none_or(|half| half == hour / 12)).then_some(())?;
         let [minute, second, micros] = ['m', 's', 'S'].map(|letter| get(letter).unwrap_or(0));

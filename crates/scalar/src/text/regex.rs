@@ -45,9 +45,15 @@ impl JavaRegex {
     pub(crate) fn on(&self, text: &str) -> Outcome<&Regex> {
         let lines = text.strip_suffix("\r\n").or_else(|| text.strip_suffix(['\n', '\r']));
         match (&self.before_line_end, lines) {
-            (Some(variant), Some(lines)) if !lines.contains(LINE_ENDS) || !variant.is_match(text) => Ok(variant),
+            (Some(variant), Some(lines))
+                if !lines.contains(LINE_ENDS) || !variant.is_match(text) =>
+            {
+                Ok(variant)
+            }
             (Some(_), Some(_)) => {
-                fail!(r"`$` cannot match a text of several lines that ends with a line end: use `\z`")
+                fail!(
+                    r"`$` cannot match a text of several lines that ends with a line end: use `\z`"
+                )
             }
             _ => Ok(&self.plain),
         }
@@ -73,7 +79,9 @@ fn translate(pattern: &str, end: &str) -> Outcome<String> {
                 result.push(c);
                 result.extend(chars.next_if_eq(&'^'));
                 // `[[:alpha:]]` is no named class in Java, and a leading `]` is just a character.
-                result.extend(chars.next_if(|c| ":]".contains(*c)).map(|c| format!(r"\x{:02X}", c as u8)));
+                result.extend(
+                    chars.next_if(|c| ":]".contains(*c)).map(|c| format!(r"\x{:02X}", c as u8)),
+                );
             }
             (']', 1..) => {
                 class_depth -= 1;
@@ -83,7 +91,9 @@ fn translate(pattern: &str, end: &str) -> Outcome<String> {
             ('.', 0) if !is_dotall => result.push_str(r"[^\n\r\x85\x{2028}\x{2029}]"),
             ('$', 0) if !is_multiline => result.push_str(end),
             ('*' | '+' | '?' | '}', 0) if chars.peek() == Some(&'+') => {
-                fail!("cannot use the regular expression '{pattern}': possessive quantifiers are not supported")
+                fail!(
+                    "cannot use the regular expression '{pattern}': possessive quantifiers are not supported"
+                )
             }
             _ => result.push(c),
         }
@@ -95,7 +105,8 @@ fn translate(pattern: &str, end: &str) -> Outcome<String> {
 /// itself.
 fn escape(chars: &mut Peekable<Chars>, result: &mut String, end: &str) {
     let Some(c) = chars.next() else { return result.push('\\') };
-    let mut class = |members: &str| result.extend(["[", if c.is_uppercase() { "^" } else { "" }, members, "]"]);
+    let mut class =
+        |members: &str| result.extend(["[", if c.is_uppercase() { "^" } else { "" }, members, "]"]);
     match c {
         'd' | 'D' => class("0-9"),
         'w' | 'W' => class("0-9A-Za-z_"),
@@ -105,8 +116,8 @@ fn escape(chars: &mut Peekable<Chars>, result: &mut String, end: &str) {
         'p' | 'P' if chars.next_if_eq(&'{').is_some() => {
             let name: String = chars.take_while(|c| *c != '}').collect();
             let posix = [
-                "Lower", "Upper", "ASCII", "Alpha", "Digit", "Alnum", "Punct", "Graph", "Print", "Blank", "Cntrl",
-                "XDigit", "Space",
+                "Lower", "Upper", "ASCII", "Alpha", "Digit", "Alnum", "Punct", "Graph", "Print",
+                "Blank", "Cntrl", "XDigit", "Space",
             ];
             class(&if posix.contains(&name.as_str()) {
                 format!("[:{}:]", name.to_lowercase())
@@ -115,7 +126,9 @@ fn escape(chars: &mut Peekable<Chars>, result: &mut String, end: &str) {
             });
         }
         'Q' => {
-            while let Some(c) = chars.next().filter(|c| *c != '\\' || chars.next_if_eq(&'E').is_none()) {
+            while let Some(c) =
+                chars.next().filter(|c| *c != '\\' || chars.next_if_eq(&'E').is_none())
+            {
                 result.push_str(&regex::escape(&c.to_string()));
             }
         }
@@ -127,12 +140,19 @@ fn escape(chars: &mut Peekable<Chars>, result: &mut String, end: &str) {
 
 /// The captures of each match. Unlike the crate's own iterator, this finds an empty match right
 /// after another match.
-pub(crate) fn matches<'t>(regex: &Regex, text: &'t str) -> impl Iterator<Item = regex::Captures<'t>> {
+pub(crate) fn matches<'t>(
+    regex: &Regex,
+    text: &'t str,
+) -> impl Iterator<Item = regex::Captures<'t>> {
     let mut next = Some(0);
     std::iter::from_fn(move || {
         let captures = regex.captures_at(text, next?)?;
         let whole = captures.get_match();
-        let step = if whole.is_empty() { text[whole.end()..].chars().next().map(char::len_utf8) } else { Some(0) };
+        let step = if whole.is_empty() {
+            text[whole.end()..].chars().next().map(char::len_utf8)
+        } else {
+            Some(0)
+        };
         next = step.map(|step| whole.end() + step);
         Some(captures)
     })

@@ -3,10 +3,14 @@
 use arrow::datatypes::DataType::{self, *};
 use recursive::recursive;
 
-use crate::types::{self, MAX_PRECISION, STRING, decimal, digits, entry_of, is_datetime, is_interval, name, parts_of};
+use crate::types::{
+    self, MAX_PRECISION, STRING, decimal, digits, entry_of, is_datetime, is_interval, name,
+    parts_of,
+};
 use crate::{Result, Scalar, SqlError, list_type, map_type, struct_type};
 
-/// Whether a string takes on the type of what it meets. It does for operators, and for few functions.
+/// Whether a string takes on the type of what it meets. It does for operators, and for few
+/// functions.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Strings {
     Promote,
@@ -54,14 +58,17 @@ pub(crate) fn wider(left: &DataType, right: &DataType, strings: Strings) -> Opti
             _ if other.is_nested() || is_interval(other) => return None,
             _ => other.clone(),
         },
-        (List(left), List(right)) => list_type(wider(left.data_type(), right.data_type(), strings)?),
+        (List(left), List(right)) => {
+            list_type(wider(left.data_type(), right.data_type(), strings)?)
+        }
         (Map(..), Map(..)) => {
             let ((k1, v1), (k2, v2)) = (entry_of(left)?, entry_of(right)?);
             map_type(wider(k1, k2, strings)?, wider(v1, v2, strings)?)
         }
         (Struct(left), Struct(right)) if left.len() == right.len() => {
             let fields = left.iter().zip(right).map(|(left, right)| {
-                wider(left.data_type(), right.data_type(), strings).map(|data_type| (left.name(), data_type))
+                wider(left.data_type(), right.data_type(), strings)
+                    .map(|data_type| (left.name(), data_type))
             });
             struct_type(fields.collect::<Option<Vec<_>>>()?)
         }
@@ -97,7 +104,8 @@ pub(crate) fn is_lossless(from: &DataType, to: &DataType) -> bool {
             from == to
                 || matches!(
                     (from, to),
-                    (Int8 | Int16 | Int32 | Float32, Float64) | (Date32 | Timestamp(..), Timestamp(..))
+                    (Int8 | Int16 | Int32 | Float32, Float64)
+                        | (Date32 | Timestamp(..), Timestamp(..))
                 )
         }
     }

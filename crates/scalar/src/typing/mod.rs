@@ -33,16 +33,23 @@ pub fn field(scalar: Scalar, name: &str) -> Result<Scalar> {
     }
     let element = element_of(&data_type);
     let DataType::Struct(fields) = element.unwrap_or(&data_type) else {
-        return Err(SqlError::new(format!("no field `{name}`: a value of type {} has none", types::name(&data_type))));
+        return Err(SqlError::new(format!(
+            "no field `{name}`: a value of type {} has none",
+            types::name(&data_type)
+        )));
     };
     let wanted = name.to_lowercase();
-    let mut found = fields.iter().enumerate().filter(|(_, field)| field.name().to_lowercase() == wanted);
+    let mut found =
+        fields.iter().enumerate().filter(|(_, field)| field.name().to_lowercase() == wanted);
     let Some((position, field)) = found.next() else {
         let error = SqlError::new(format!("no field `{name}` in {}", types::name(&data_type)));
         return Err(error.suggesting(name, fields.iter().map(|field| field.name())));
     };
     if found.next().is_some() {
-        return Err(SqlError::new(format!("the field `{name}` is ambiguous in {}", types::name(&data_type))));
+        return Err(SqlError::new(format!(
+            "the field `{name}` is ambiguous in {}",
+            types::name(&data_type)
+        )));
     }
     let field_type = field.data_type().clone();
     let result = if element.is_some() { list_type(field_type) } else { field_type };
@@ -51,7 +58,8 @@ pub fn field(scalar: Scalar, name: &str) -> Result<Scalar> {
 
 /// A struct with these fields.
 pub(crate) fn make_struct(fields: Vec<(String, Scalar)>) -> Scalar {
-    let data_type = crate::struct_type(fields.iter().map(|(name, value)| (name, value.data_type())));
+    let data_type =
+        crate::struct_type(fields.iter().map(|(name, value)| (name, value.data_type())));
     Scalar::call(Op::Struct, fields.into_iter().map(|(_, value)| value).collect(), data_type)
 }
 

@@ -47,7 +47,8 @@ const ACTIONS: [&str; 8] = [
 
 /// Parses what follows `ALTER`.
 pub(crate) fn alter(words: &mut Words) -> Result<Command> {
-    Object::take(words).ok_or_else(|| words.expected_one_of(&["TABLE", "VIEW", "MATERIALIZED VIEW"]))?;
+    Object::take(words)
+        .ok_or_else(|| words.expected_one_of(&["TABLE", "VIEW", "MATERIALIZED VIEW"]))?;
     let altered = target(words)?;
     if words.take("RENAME TO") {
         let mut to = target(words)?;
@@ -62,12 +63,17 @@ pub(crate) fn alter(words: &mut Words) -> Result<Command> {
 }
 
 fn action(words: &mut Words, all: &mut Vec<Alteration>) -> Result<()> {
-    let mut on_columns = |verb| words.take(&format!("{verb} COLUMNS")) || words.take(&format!("{verb} COLUMN"));
+    let mut on_columns =
+        |verb| words.take(&format!("{verb} COLUMNS")) || words.take(&format!("{verb} COLUMN"));
     if on_columns("ADD") {
         all.extend(some(words, create::column)?.into_iter().map(Alteration::Add));
     } else if on_columns("DROP") {
         let if_exists = words.take("IF EXISTS");
-        all.extend(some(words, Words::identifier)?.into_iter().map(|column| Alteration::Drop { column, if_exists }));
+        all.extend(
+            some(words, Words::identifier)?
+                .into_iter()
+                .map(|column| Alteration::Drop { column, if_exists }),
+        );
         words.take("CASCADE");
     } else if words.take("RENAME COLUMN") {
         let column = words.identifier()?;
@@ -82,7 +88,11 @@ fn action(words: &mut Words, all: &mut Vec<Alteration>) -> Result<()> {
         words.take("IF EXISTS");
         all.push(Alteration::UnsetProperties(words.list(Words::setting)?));
     } else if words.take("CLUSTER BY") {
-        all.push(Alteration::ClusterBy(if words.take("NONE") { Vec::new() } else { words.list(Words::identifier)? }));
+        all.push(Alteration::ClusterBy(if words.take("NONE") {
+            Vec::new()
+        } else {
+            words.list(Words::identifier)?
+        }));
     } else {
         return Err(words.expected_one_of(&ACTIONS));
     }
@@ -98,7 +108,9 @@ fn some<T>(words: &mut Words, item: fn(&mut Words) -> Result<T>) -> Result<Vec<T
     loop {
         let comma = words.position();
         let more = ["ADD COLUMNS", "DROP COLUMNS", "CHANGE COLUMN"];
-        if !words.symbol(Token::Comma) || ACTIONS.iter().chain(&more).any(|action| words.sees(action)) {
+        if !words.symbol(Token::Comma)
+            || ACTIONS.iter().chain(&more).any(|action| words.sees(action))
+        {
             words.rewind(comma);
             return Ok(items);
         }
@@ -132,7 +144,10 @@ pub(crate) fn comment(words: &mut Words) -> Result<Command> {
     match named.name.parts() {
         _ if !is_on_column => Ok(Command::Alter(named, vec![Alteration::Comment(text)])),
         [table @ .., column] if !table.is_empty() => {
-            let change = Alteration::Column(Ident::with_span(named.span, column), ColumnChange::Comment(text));
+            let change = Alteration::Column(
+                Ident::with_span(named.span, column),
+                ColumnChange::Comment(text),
+            );
             Ok(Command::Alter(Target { name: TableName::new(table), ..named }, vec![change]))
         }
         _ => Err(SqlError::new("name the column with its table: table.column").at(named.span)),

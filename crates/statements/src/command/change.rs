@@ -69,7 +69,10 @@ pub(crate) fn parse(words: &mut Words) -> Result<Option<(Target, Change)>> {
         (target, Change::Edit(Edit { condition: condition(words, "WHERE")?, action }))
     } else if words.take("DELETE FROM") || words.take("TRUNCATE TABLE") {
         let target = aliased(words, &["WHERE"])?;
-        (target, Change::Edit(Edit { condition: condition(words, "WHERE")?, action: Action::Delete }))
+        (
+            target,
+            Change::Edit(Edit { condition: condition(words, "WHERE")?, action: Action::Delete }),
+        )
     } else if words.take("MERGE INTO") {
         (aliased(words, &["USING"])?, Change::Merge(merge(words)?.into()))
     } else if words.take("COPY INTO") {
@@ -93,7 +96,8 @@ fn column(words: &mut Words) -> Result<Ident> {
     let mut name = words.identifier()?;
     while words.symbol(Token::Period) {
         let part = words.identifier()?;
-        name = Ident::with_span(name.span.union(&part.span), format!("{}.{}", name.value, part.value));
+        name =
+            Ident::with_span(name.span.union(&part.span), format!("{}.{}", name.value, part.value));
     }
     Ok(name)
 }
@@ -114,7 +118,9 @@ fn insert(words: &mut Words) -> Result<(Target, Change)> {
     target.alias = words.take("AS").then(|| words.identifier()).transpose()?;
     if words.sees("PARTITION") {
         let error = SqlError::new("a partition is not named in an INSERT").at(words.span());
-        return Err(error.with_help("select its columns with the others; INSERT INTO … REPLACE WHERE overwrites some"));
+        return Err(error.with_help(
+            "select its columns with the others; INSERT INTO … REPLACE WHERE overwrites some",
+        ));
     }
     let start = words.position();
     let columns = words.list(Words::identifier).unwrap_or_else(|_| {
@@ -123,7 +129,10 @@ fn insert(words: &mut Words) -> Result<(Target, Change)> {
     });
     let by_name = columns.is_empty() && words.take("BY NAME");
     let replaces = if overwrite { None } else { condition(words, "REPLACE WHERE")? };
-    Ok((target, Change::Insert(Insert { query: words.query()?, columns, by_name, overwrite, replaces })))
+    Ok((
+        target,
+        Change::Insert(Insert { query: words.query()?, columns, by_name, overwrite, replaces }),
+    ))
 }
 
 fn merge(words: &mut Words) -> Result<Merge> {
@@ -158,7 +167,12 @@ fn action(words: &mut Words, when: When) -> Result<Action> {
         words.require("VALUES")?;
         let values = words.list(Words::expression)?;
         if names.len() != values.len() {
-            return Err(SqlError::new(format!("{} columns are given {} values", names.len(), values.len())).at(span));
+            return Err(SqlError::new(format!(
+                "{} columns are given {} values",
+                names.len(),
+                values.len()
+            ))
+            .at(span));
         }
         Ok(Action::Insert(Some(names.into_iter().zip(values).collect())))
     } else if words.take("DELETE") {
@@ -179,17 +193,23 @@ fn copy(words: &mut Words) -> Result<Change> {
     let mut query = Select::from(words.relation(&["FILEFORMAT"])?).query();
     feeds::name_feeds(&mut query, &words.feeds);
     let [Feed { kind: FeedKind::Files(files), .. }] = &words.feeds[..] else {
-        return Err(SqlError::new("COPY INTO reads one path: FROM 'path', or FROM (SELECT … FROM 'path')").at(span));
+        return Err(SqlError::new(
+            "COPY INTO reads one path: FROM 'path', or FROM (SELECT … FROM 'path')",
+        )
+        .at(span));
     };
-    let (mut path, mut options, with_metadata) = (files.path.clone(), files.options.clone(), files.with_metadata);
-    // A table that is loaded by hand has no place for rescued data, so what does not fit is an error.
+    let (mut path, mut options, with_metadata) =
+        (files.path.clone(), files.options.clone(), files.with_metadata);
+    // A table that is loaded by hand has no place for rescued data, so what does not fit is an
+    // error.
     options.refuse_misfits();
     let (mut merge_schema, mut force) = (false, false);
     while !words.at_end() {
         let span = words.span();
         if words.take("FILEFORMAT") {
             words.symbol(Token::Eq);
-            files::set(&mut options, "format", &words.setting()?, dialect).map_err(|error| error.at(span))?;
+            files::set(&mut options, "format", &words.setting()?, dialect)
+                .map_err(|error| error.at(span))?;
         } else if words.take("PATTERN") {
             words.symbol(Token::Eq);
             path = format!("{}/{}", path.trim_end_matches('/'), words.string()?);
@@ -207,10 +227,16 @@ fn copy(words: &mut Words) -> Result<Change> {
                 words.setting().map(|value| *flag = value.eq_ignore_ascii_case("true"))
             })?;
         } else {
-            return Err(words.expected_one_of(&["FILEFORMAT", "PATTERN", "FORMAT_OPTIONS", "COPY_OPTIONS"]));
+            return Err(words.expected_one_of(&[
+                "FILEFORMAT",
+                "PATTERN",
+                "FORMAT_OPTIONS",
+                "COPY_OPTIONS",
+            ]));
         }
     }
-    words.feeds[0].kind =
-        FeedKind::Files(FileFeed { path, options, streaming: true, with_metadata, is_read_whole }.into());
+    words.feeds[0].kind = FeedKind::Files(
+        FileFeed { path, options, streaming: true, with_metadata, is_read_whole }.into(),
+    );
     Ok(Change::Copy { query: query.into(), merge_schema, force })
 }

@@ -57,7 +57,9 @@ impl Object {
     }
 
     pub(crate) fn take(words: &mut Words) -> Option<Self> {
-        [Self::Table, Self::View, Self::Materialized].into_iter().find(|object| words.take(object.keywords()))
+        [Self::Table, Self::View, Self::Materialized]
+            .into_iter()
+            .find(|object| words.take(object.keywords()))
     }
 }
 
@@ -72,7 +74,10 @@ const OBJECTS: [&str; 4] = ["TABLE", "VIEW", "MATERIALIZED VIEW", "SCHEMA"];
 /// Parses what follows `CREATE`.
 pub(crate) fn create(words: &mut Words) -> Result<Command> {
     if words.take("SCHEMA") || words.take("DATABASE") {
-        return Ok(Command::CreateSchema { if_not_exists: words.take("IF NOT EXISTS"), schema: schema(words)? });
+        return Ok(Command::CreateSchema {
+            if_not_exists: words.take("IF NOT EXISTS"),
+            schema: schema(words)?,
+        });
     }
     let (opening, mut if_exists) = (words.span(), IfExists::Fail);
     if words.take("OR REPLACE") {
@@ -84,16 +89,22 @@ pub(crate) fn create(words: &mut Words) -> Result<Command> {
     let object = match Object::take(words) {
         Some(object) => object,
         None if words.sees("STREAMING") || words.sees("FLOW") => {
-            return Err(words.expected_one_of(&OBJECTS).with_help("streaming tables and flows belong in model files"));
+            return Err(words
+                .expected_one_of(&OBJECTS)
+                .with_help("streaming tables and flows belong in model files"));
         }
         None => return Err(words.expected_one_of(&OBJECTS)),
     };
     if is_temporary && object != Object::View {
         let error = SqlError::new("only a view can be temporary").at(opening);
-        return Err(error.with_help("make it a TEMPORARY VIEW, or a table that is dropped afterwards"));
+        return Err(
+            error.with_help("make it a TEMPORARY VIEW, or a table that is dropped afterwards")
+        );
     }
     if if_exists == IfExists::Refresh && object != Object::Materialized {
-        return Err(SqlError::new("only a materialized view can be refreshed").at(opening).with_help("use OR REPLACE"));
+        return Err(SqlError::new("only a materialized view can be refreshed")
+            .at(opening)
+            .with_help("use OR REPLACE"));
     }
     if words.take("IF NOT EXISTS") {
         if_exists = IfExists::Keep;
@@ -110,14 +121,19 @@ pub(crate) fn create(words: &mut Words) -> Result<Command> {
     let made = match object {
         Object::Table => {
             if let Some(expectation) = table.expectations.first() {
-                return Err(SqlError::new("a plain table cannot have expectations").at(expectation.name.span));
+                return Err(SqlError::new("a plain table cannot have expectations")
+                    .at(expectation.name.span));
             }
             if table.policy.is_some() {
-                return Err(SqlError::new("only a materialized view has a refresh policy").at(target.span));
+                return Err(
+                    SqlError::new("only a materialized view has a refresh policy").at(target.span)
+                );
             }
             Made::Table(words.take("AS").then(|| words.query()).transpose()?)
         }
-        Object::Materialized => Made::Materialized(words.require("AS").and_then(|()| words.query())?),
+        Object::Materialized => {
+            Made::Materialized(words.require("AS").and_then(|()| words.query())?)
+        }
         Object::View => {
             create::require_only_names(&table, target.span)?;
             words.require("AS")?;
@@ -137,7 +153,8 @@ pub(crate) fn drop(words: &mut Words) -> Result<Command> {
     };
     let if_exists = words.take("IF EXISTS");
     let target = if object.is_some() { target(words)? } else { schema(words)? };
-    // A view looks its names up when it is read, so nothing depends on a table or a view, and nothing goes with it.
+    // A view looks its names up when it is read, so nothing depends on a table or a view, and
+    // nothing goes with it.
     let cascade = !words.take("RESTRICT") && words.take("CASCADE");
     Ok(match object {
         Some(object) => Command::Drop { target, object, if_exists },

@@ -92,8 +92,10 @@ fn command(words: &mut Words) -> Result<Command> {
     } else if words.take("VACUUM") {
         vacuum(words)?
     } else if words.sees("REFRESH") {
-        let error = SqlError::new("a materialized view is refreshed from its query").at(words.span());
-        return Err(error.with_help("use CREATE OR REFRESH MATERIALIZED VIEW, or `atoll refresh` for a model"));
+        let error =
+            SqlError::new("a materialized view is refreshed from its query").at(words.span());
+        return Err(error
+            .with_help("use CREATE OR REFRESH MATERIALIZED VIEW, or `atoll refresh` for a model"));
     } else if let Some(show) = show::parse(words)? {
         Command::Show(show)
     } else {
@@ -109,7 +111,9 @@ pub(crate) fn target(words: &mut Words) -> Result<Target> {
 pub(crate) fn schema(words: &mut Words) -> Result<Target> {
     let named = target(words)?;
     Ok(match named.name.parts() {
-        [catalog, own] if catalog.eq_ignore_ascii_case(WAREHOUSE) => Target { name: TableName::new([own]), ..named },
+        [catalog, own] if catalog.eq_ignore_ascii_case(WAREHOUSE) => {
+            Target { name: TableName::new([own]), ..named }
+        }
         _ => named,
     })
 }

@@ -43,7 +43,9 @@ pub(crate) fn parse(words: &mut Words) -> Result<Option<Show>> {
 }
 
 fn show(words: &mut Words) -> Result<Show> {
-    let within = |words: &mut Words| (words.take("IN") || words.take("FROM")).then(|| schema(words)).transpose();
+    let within = |words: &mut Words| {
+        (words.take("IN") || words.take("FROM")).then(|| schema(words)).transpose()
+    };
     if words.take("SCHEMAS") || words.take("DATABASES") {
         Ok(Show::Schemas(within(words)?))
     } else if words.take("TABLES") {

@@ -1,4 +1,5 @@
-//! `CREATE` in a model file: materialized views, streaming tables and temporary views, with their older spellings.
+//! `CREATE` in a model file: materialized views, streaming tables and temporary views, with their
+//! older spellings.
 
 use atoll_incremental::Policy;
 use atoll_ir::SqlError;
@@ -9,7 +10,8 @@ use crate::model::flow;
 use crate::words::Words;
 use crate::{Body, COMMENT, Clauses, ColumnSpec, Expectation, Flow, Heading, Result, Violation};
 
-const CLAUSES: [&str; 6] = ["COMMENT", "PARTITIONED BY", "CLUSTER BY", "TBLPROPERTIES", "REFRESH POLICY", "AS"];
+const CLAUSES: [&str; 6] =
+    ["COMMENT", "PARTITIONED BY", "CLUSTER BY", "TBLPROPERTIES", "REFRESH POLICY", "AS"];
 
 /// Parses what follows `CREATE`. The name goes into `heading` as soon as it is known.
 pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
@@ -22,7 +24,12 @@ pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     let streaming = any(&["STREAMING TABLE", "STREAMING LIVE TABLE", "INCREMENTAL LIVE TABLE"]);
     let stored = streaming || any(&["MATERIALIZED VIEW", "LIVE TABLE"]);
     if !(stored || any(&["VIEW", "LIVE VIEW", "STREAMING VIEW", "STREAMING LIVE VIEW"])) {
-        return Err(words.expected_one_of(&["MATERIALIZED VIEW", "STREAMING TABLE", "TEMPORARY VIEW", "FLOW"]));
+        return Err(words.expected_one_of(&[
+            "MATERIALIZED VIEW",
+            "STREAMING TABLE",
+            "TEMPORARY VIEW",
+            "FLOW",
+        ]));
     }
     words.take("IF NOT EXISTS");
     let name = heading.read_name(words)?;
@@ -37,7 +44,8 @@ pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     }
     let query = words.query()?;
     if streaming {
-        let flow = Flow { name, span: heading.span, once: false, query, changes: None, is_own: true };
+        let flow =
+            Flow { name, span: heading.span, once: false, query, changes: None, is_own: true };
         return Ok(Body::Streaming { table: Some(table), flows: vec![flow] });
     }
     if stored {
@@ -51,12 +59,17 @@ pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
 pub(crate) fn require_only_names(view: &Clauses, name: Span) -> Result<()> {
     if let Some(expectation) = view.expectations.first() {
         let error = SqlError::new("a view is never refreshed, so it cannot have expectations");
-        return Err(error.at(expectation.name.span).with_help("put them on the table that reads it"));
+        return Err(error
+            .at(expectation.name.span)
+            .with_help("put them on the table that reads it"));
     }
     let typed = view.columns.iter().filter(|column| column.typed.is_some() || column.not_null);
-    let mut declared = typed.map(|column| &column.name).chain(&view.partition_by).chain(&view.cluster_by);
+    let mut declared =
+        typed.map(|column| &column.name).chain(&view.partition_by).chain(&view.cluster_by);
     if let Some(span) = declared.next().map(|column| column.span).or(view.policy.map(|_| name)) {
-        let error = SqlError::new("a view stores nothing, so it has no types, layout or refresh policy to declare");
+        let error = SqlError::new(
+            "a view stores nothing, so it has no types, layout or refresh policy to declare",
+        );
         return Err(error.at(span).with_help("make it a MATERIALIZED VIEW, or give names alone"));
     }
     Ok(())
@@ -118,7 +131,8 @@ fn element(words: &mut Words, table: &mut Clauses) -> Result<()> {
 }
 
 pub(crate) fn column(words: &mut Words) -> Result<ColumnSpec> {
-    let mut column = ColumnSpec { name: words.identifier()?, typed: None, not_null: false, comment: None };
+    let mut column =
+        ColumnSpec { name: words.identifier()?, typed: None, not_null: false, comment: None };
     loop {
         if words.take("NOT NULL") {
             column.not_null = true;
@@ -135,7 +149,8 @@ pub(crate) fn column(words: &mut Words) -> Result<ColumnSpec> {
 
 fn expectation(words: &mut Words, name: Ident, all: &mut Vec<Expectation>) -> Result<()> {
     if all.iter().any(|other| crate::same_name(&other.name.value, &name.value)) {
-        return Err(SqlError::new(format!("there are two expectations called `{}`", name.value)).at(name.span));
+        return Err(SqlError::new(format!("there are two expectations called `{}`", name.value))
+            .at(name.span));
     }
     words.require_symbol(Token::LParen)?;
     let condition = words.expression()?;
@@ -153,7 +168,8 @@ fn expectation(words: &mut Words, name: Ident, all: &mut Vec<Expectation>) -> Re
     Ok(())
 }
 
-/// Passes over a primary or foreign key, if one is next. As in Databricks, keys inform readers and are not checked.
+/// Passes over a primary or foreign key, if one is next. As in Databricks, keys inform readers and
+/// are not checked.
 fn key(words: &mut Words) -> Result<bool> {
     let mut seen = false;
     loop {

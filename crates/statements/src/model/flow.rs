@@ -27,7 +27,8 @@ pub struct Flow {
     pub name: TableName,
     pub span: Span,
     pub once: bool,
-    /// Whether it is the `AS` query of the table, which a column list names by position. Others match by name.
+    /// Whether it is the `AS` query of the table, which a column list names by position. Others
+    /// match by name.
     pub is_own: bool,
     pub query: Arc<ast::Query>,
     /// If its rows are change events, how to read them.
@@ -77,7 +78,11 @@ pub(crate) fn create(words: &mut Words, heading: &mut Heading) -> Result<Body> {
 }
 
 /// Parses a flow of changes, if one is next. Without a name it takes its target's.
-pub(crate) fn changes(words: &mut Words, heading: &mut Heading, name: Option<TableName>) -> Result<Option<Flow>> {
+pub(crate) fn changes(
+    words: &mut Words,
+    heading: &mut Heading,
+    name: Option<TableName>,
+) -> Result<Option<Flow>> {
     if !(words.take("APPLY CHANGES") || words.take("AUTO CDC")) {
         return Ok(None);
     }
@@ -129,7 +134,9 @@ pub(crate) fn changes(words: &mut Words, heading: &mut Heading, name: Option<Tab
             return wrong("changes need a SEQUENCE BY, which says in what order they apply");
         }
         (None, Some(_)) => return wrong("TRACK HISTORY ON needs STORED AS SCD TYPE 2"),
-        (Some(_), _) if changes.truncate_when.is_some() => return wrong("APPLY AS TRUNCATE needs SCD TYPE 1"),
+        (Some(_), _) if changes.truncate_when.is_some() => {
+            return wrong("APPLY AS TRUNCATE needs SCD TYPE 1");
+        }
         _ => changes.history = tracked.or(changes.history),
     }
     let mut query = Select::from(source).filter(filter).query();

@@ -16,7 +16,8 @@ use crate::{Feed, Flow, Result};
 /// The key of a comment, among a table's properties and in a column's metadata.
 pub const COMMENT: &str = "comment";
 
-/// One statement of a model file. One that is wrong is kept too, so that only what depends on it need stop.
+/// One statement of a model file. One that is wrong is kept too, so that only what depends on it
+/// need stop.
 pub struct Statement {
     pub heading: Heading,
     pub body: Result<Body>,
@@ -99,7 +100,9 @@ pub fn parse(sql: &str, dialect: Dialect) -> Result<Vec<Statement>> {
 
 /// Parses the text of a stored view.
 pub fn parse_view(sql: &str, columns: Vec<String>, dialect: Dialect) -> Result<(Body, Vec<Feed>)> {
-    let [mut words] = Words::of_statements(sql, dialect)?.try_into().map_err(|_| SqlError::new("it is not a query"))?;
+    let [mut words] = Words::of_statements(sql, dialect)?
+        .try_into()
+        .map_err(|_| SqlError::new("it is not a query"))?;
     Ok((Body::View { columns, query: words.whole(Words::query)?, dialect }, words.feeds))
 }
 
@@ -110,7 +113,10 @@ fn body(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     if let Some(flow) = flow::changes(words, heading, None)? {
         return Ok(Body::Streaming { table: None, flows: vec![flow] });
     }
-    if ["INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "ALTER", "SET", "USE"].iter().any(|verb| words.sees(verb)) {
+    if ["INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "ALTER", "SET", "USE"]
+        .iter()
+        .any(|verb| words.sees(verb))
+    {
         return Err(words.expected("a SELECT or a CREATE statement"));
     }
     Ok(Body::Materialized { table: Clauses::default(), query: words.query()? })

@@ -14,17 +14,20 @@ fn reads_every_clause() {
                constraint known foreign key (k) references db.keys (k) rely)
                comment 'sums' partitioned by (k) cluster by (total) refresh policy incremental strict
                tblproperties ('a' = 'b', delta.appendOnly = false, n 3) as select 1, 2;";
-    let Statement { heading: Heading { name, .. }, body: Ok(Body::Materialized { table, .. }), .. } =
-        parsed(sql).remove(0)
+    let Statement {
+        heading: Heading { name, .. }, body: Ok(Body::Materialized { table, .. }), ..
+    } = parsed(sql).remove(0)
     else {
         panic!()
     };
     assert_eq!(name.unwrap().to_string(), "Totals");
-    let columns: Vec<_> = table.columns.iter().map(|c| (&*c.name.value, c.typed.is_some(), c.not_null)).collect();
+    let columns: Vec<_> =
+        table.columns.iter().map(|c| (&*c.name.value, c.typed.is_some(), c.not_null)).collect();
     assert_eq!(columns, [("k", true, true), ("total", false, false)]);
     assert_eq!((&*table.partition_by[0].value, &*table.cluster_by[0].value), ("k", "total"));
     assert!(matches!(table.policy, Some(Policy::IncrementalStrict)));
-    let properties: Vec<_> = table.properties.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let properties: Vec<_> =
+        table.properties.iter().map(|(key, value)| format!("{key}={value}")).collect();
     assert_eq!(properties, ["a=b", "comment=sums", "delta.appendOnly=false", "n=3"]);
 }
 
@@ -32,9 +35,11 @@ fn reads_every_clause() {
 fn goes_on_after_a_wrong_statement() {
     let sql = "CREATE MATERIALIZED VIEW a AS SELECT (1 +; CREATE TEMPORARY VIEW b AS SELECT ';';;
                CREATE MATERIALIZED VIEW c AS; CREATE LIVE TABLE d AS SELECT 1 -- done";
-    let outline =
-        |statement: &Statement| (statement.heading.name.as_ref().unwrap().to_string(), statement.body.is_ok());
-    let expected = [("a", false), ("b", true), ("c", false), ("d", true)].map(|(name, ok)| (name.to_owned(), ok));
+    let outline = |statement: &Statement| {
+        (statement.heading.name.as_ref().unwrap().to_string(), statement.body.is_ok())
+    };
+    let expected = [("a", false), ("b", true), ("c", false), ("d", true)]
+        .map(|(name, ok)| (name.to_owned(), ok));
     assert_eq!(parsed(sql).iter().map(outline).collect::<Vec<_>>(), expected);
 }
 

@@ -1,7 +1,7 @@
 //! What may stand in FROM besides a table: `STREAM t`, `read_files(…)`, and `t VERSION AS OF n`.
 //!
-//! Each is cut out of the tokens before a statement is parsed, and a made-up table name takes its place. So the parser
-//! and the binder meet only tables, and the catalog answers for that name.
+//! Each is cut out of the tokens before a statement is parsed, and a made-up table name takes its
+//! place. So the parser and the binder meet only tables, and the catalog answers for that name.
 
 use std::ops::ControlFlow;
 
@@ -9,8 +9,8 @@ use atoll_ingest::Options;
 use atoll_ir::{SqlError, TableName};
 use sha2::{Digest, Sha256};
 use sqlparser::ast::{
-    self, ExceptSelectItem, Ident, SelectItem, SelectItemQualifiedWildcardKind, TableAlias, TableFactor, VisitMut,
-    VisitorMut,
+    self, ExceptSelectItem, Ident, SelectItem, SelectItemQualifiedWildcardKind, TableAlias,
+    TableFactor, VisitMut, VisitorMut,
 };
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -45,16 +45,19 @@ const AFTER_A_TABLE: [&str; 22] = [
     "SET",
 ];
 
-/// A statement's tokens with its feeds replaced, and those feeds. It stops replacing at the first that is wrong.
+/// A statement's tokens with its feeds replaced, and those feeds. It stops replacing at the first
+/// that is wrong.
 pub(crate) fn extract(mut words: Words) -> (Vec<TokenWithSpan>, Vec<Feed>, Option<SqlError>) {
     let (mut tokens, mut feeds, mut mistake) = (Vec::new(), Vec::new(), None);
     let (is_copy, mut before_a_table) = (words.sees("COPY INTO"), false);
     let (mut in_from, names_metadata) = (vec![false], words.mentions(METADATA));
     while !words.at_end() {
         let (start, span) = (words.position(), words.span());
-        match if before_a_table && mistake.is_none() { feed(&mut words, is_copy) } else { Ok(None) } {
+        match if before_a_table && mistake.is_none() { feed(&mut words, is_copy) } else { Ok(None) }
+        {
             Ok(Some((mut kind, alias))) => {
-                let mut text: String = words.since(start).map(|token| format!("{token} ")).collect();
+                let mut text: String =
+                    words.since(start).map(|token| format!("{token} ")).collect();
                 if let FeedKind::Files(files) = &mut kind {
                     files.with_metadata = names_metadata;
                     text += if names_metadata { METADATA } else { "" };
@@ -71,7 +74,8 @@ pub(crate) fn extract(mut words: Words) -> (Vec<TokenWithSpan>, Vec<Feed>, Optio
         }
         words.rewind(start);
         let opens = ["FROM", "JOIN", "USING"].iter().any(|word| words.sees(word));
-        let closes = ["SELECT", "WHERE", "GROUP BY", "ORDER BY", "KEYS"].iter().any(|word| words.sees(word));
+        let closes =
+            ["SELECT", "WHERE", "GROUP BY", "ORDER BY", "KEYS"].iter().any(|word| words.sees(word));
         if let Some(clause) = in_from.last_mut().filter(|_| opens || closes) {
             *clause = opens;
         }
@@ -98,7 +102,9 @@ fn feed(words: &mut Words, is_copy: bool) -> Result<Option<(FeedKind, Vec<TokenW
         words.rewind(start);
     }
     let kind = match files::parse(words, false)? {
-        None if is_copy && let Ok(path) = words.string() => Some(FileFeed::kind(path, Options::default(), true)),
+        None if is_copy && let Ok(path) = words.string() => {
+            Some(FileFeed::kind(path, Options::default(), true))
+        }
         None if words.sees_name() => past(words)?,
         files => files,
     };
@@ -169,16 +175,26 @@ pub(crate) fn name_feeds(query: &mut ast::Query, feeds: &[Feed]) {
 
         fn pre_visit_select(&mut self, select: &mut ast::Select) -> ControlFlow<()> {
             let joined = select.from.iter_mut().flat_map(|from| {
-                [&mut from.relation].into_iter().chain(from.joins.iter_mut().map(|join| &mut join.relation))
+                [&mut from.relation]
+                    .into_iter()
+                    .chain(from.joins.iter_mut().map(|join| &mut join.relation))
             });
             for factor in joined {
                 let TableFactor::Table { name, alias, .. } = factor else { continue };
-                let is_it = |feed: &&Feed| TableName::from_ast(name).is_ok_and(|name| name == feed.name);
+                let is_it =
+                    |feed: &&Feed| TableName::from_ast(name).is_ok_and(|name| name == feed.name);
                 let Some(feed) = self.0.iter().find(is_it) else { continue };
                 let name = Ident::new(
-                    feed.table().and_then(|table| table.parts().last()).map_or("read_files", String::as_str),
+                    feed.table()
+                        .and_then(|table| table.parts().last())
+                        .map_or("read_files", String::as_str),
                 );
-                let alias = alias.get_or_insert(TableAlias { explicit: true, name, columns: Vec::new(), at: None });
+                let alias = alias.get_or_insert(TableAlias {
+                    explicit: true,
+                    name,
+                    columns: Vec::new(),
+                    at: None,
+                });
                 if matches!(&feed.kind, FeedKind::Files(files) if files.with_metadata) {
                     select.projection.iter_mut().for_each(|item| hide_metadata(item, &alias.name));
                 }
@@ -194,15 +210,21 @@ pub(crate) fn name_feeds(query: &mut ast::Query, feeds: &[Feed]) {
 fn hide_metadata(item: &mut SelectItem, files: &Ident) {
     let options = match item {
         SelectItem::Wildcard(options) => options,
-        SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), options)
-            if TableName::from_ast(table).is_ok_and(|table| table == TableName::new([&files.value])) =>
+        SelectItem::QualifiedWildcard(
+            SelectItemQualifiedWildcardKind::ObjectName(table),
+            options,
+        ) if TableName::from_ast(table)
+            .is_ok_and(|table| table == TableName::new([&files.value])) =>
         {
             options
         }
         _ => return,
     };
     let except = options.opt_except.take().into_iter();
-    let others = except.flat_map(|list| [list.first_element].into_iter().chain(list.additional_elements));
-    let additional_elements = others.filter(|name| !name.value.eq_ignore_ascii_case(METADATA)).collect();
-    options.opt_except = Some(ExceptSelectItem { first_element: Ident::new(METADATA), additional_elements });
+    let others =
+        except.flat_map(|list| [list.first_element].into_iter().chain(list.additional_elements));
+    let additional_elements =
+        others.filter(|name| !name.value.eq_ignore_ascii_case(METADATA)).collect();
+    options.opt_except =
+        Some(ExceptSelectItem { first_element: Ident::new(METADATA), additional_elements });
 }

@@ -8,7 +8,8 @@ use sqlparser::tokenizer::Token;
 use crate::words::Words;
 use crate::{FeedKind, FileFeed, Result};
 
-/// `read_files(path, name => value, …)`, or `cloud_files(path, format, map(name, value, …))`, which always streams.
+/// `read_files(path, name => value, …)`, or `cloud_files(path, format, map(name, value, …))`, which
+/// always streams.
 pub(crate) fn parse(words: &mut Words, streaming: bool) -> Result<Option<FeedKind>> {
     let (start, is_cloud) = (words.position(), words.sees("cloud_files"));
     if !((words.take("read_files") || words.take("cloud_files")) && words.symbol(Token::LParen)) {
@@ -22,7 +23,8 @@ pub(crate) fn parse(words: &mut Words, streaming: bool) -> Result<Option<FeedKin
         if words.take("map") {
             words.list(|words| option(words, &mut options, Token::Comma))?;
         } else if let Ok(format) = words.string() {
-            set(&mut options, "format", &format, words.dialect()).map_err(|error| error.at(span))?;
+            set(&mut options, "format", &format, words.dialect())
+                .map_err(|error| error.at(span))?;
         } else {
             option(words, &mut options, Token::RArrow)?;
         }
@@ -39,25 +41,34 @@ pub(crate) fn option(words: &mut Words, options: &mut Options, between: Token) -
 }
 
 pub(crate) fn set(options: &mut Options, name: &str, value: &str, dialect: Dialect) -> Result<()> {
-    let name =
-        name.rsplit_once('.').filter(|(prefix, _)| prefix.eq_ignore_ascii_case("cloudFiles")).map_or(name, |p| p.1);
+    let name = name
+        .rsplit_once('.')
+        .filter(|(prefix, _)| prefix.eq_ignore_ascii_case("cloudFiles"))
+        .map_or(name, |p| p.1);
     let columns = || {
         columns(value, dialect).map_err(|error| {
-            SqlError::new(format!("in `{name}`: {error}")).with_help("write it as 'id INT, name STRING'")
+            SqlError::new(format!("in `{name}`: {error}"))
+                .with_help("write it as 'id INT, name STRING'")
         })
     };
     match name.to_lowercase().as_str() {
         "schema" => options.schema = Some(columns()?),
         "schemahints" => options.hints = columns()?,
         "dateformat" | "timestampformat" => {
-            return Err(SqlError::new(format!("`{name}` is not supported"))
-                .with_help("read the column as a STRING, and pass the format to to_date or to_timestamp"));
+            return Err(SqlError::new(format!("`{name}` is not supported")).with_help(
+                "read the column as a STRING, and pass the format to to_date or to_timestamp",
+            ));
         }
         _ => {
             let known = Options::names().chain(["schema", "schemaHints"]);
-            let unknown = || SqlError::new(format!("`{name}` is not an option for files")).suggesting(name, known);
+            let unknown = || {
+                SqlError::new(format!("`{name}` is not an option for files"))
+                    .suggesting(name, known)
+            };
             let outcome = options.set(name, value).ok_or_else(unknown)?;
-            outcome.map_err(|wanted| SqlError::new(format!("`{name}` must be {wanted}, not '{value}'")))?;
+            outcome.map_err(|wanted| {
+                SqlError::new(format!("`{name}` must be {wanted}, not '{value}'"))
+            })?;
         }
     }
     Ok(())

@@ -1,4 +1,5 @@
-//! A parser that matches words by their text, since most of a pipeline's words are no keywords of sqlparser.
+//! A parser that matches words by their text, since most of a pipeline's words are no keywords of
+//! sqlparser.
 
 pub(crate) mod feeds;
 pub(crate) mod files;
@@ -24,7 +25,12 @@ pub(crate) struct Words {
 
 impl Words {
     pub(crate) fn of_text(text: &str, dialect: Dialect) -> Result<Self> {
-        Ok(Self { parser: atoll_ir::parser(text, dialect)?, dialect, feeds: Vec::new(), mistake: None })
+        Ok(Self {
+            parser: atoll_ir::parser(text, dialect)?,
+            dialect,
+            feeds: Vec::new(),
+            mistake: None,
+        })
     }
 
     /// Cuts a text at its semicolons, and takes the feeds out of each statement.
@@ -37,7 +43,9 @@ impl Words {
         let statements = tokens.split(|token| matches!(token.token, Token::SemiColon | Token::EOF));
         let statement = |tokens: &[TokenWithSpan]| {
             let end = tokens.last().map_or(Location::empty(), |last| last.span.end);
-            let ended = |tokens: Vec<_>| of_tokens([tokens, vec![TokenWithSpan::at(Token::EOF, end, end)]].concat());
+            let ended = |tokens: Vec<_>| {
+                of_tokens([tokens, vec![TokenWithSpan::at(Token::EOF, end, end)]].concat())
+            };
             let (tokens, feeds, mistake) = feeds::extract(ended(tokens.to_vec())?);
             Ok(Self { feeds, mistake, ..ended(tokens)? })
         };
@@ -75,8 +83,9 @@ impl Words {
     /// Whether a name stands anywhere from here on.
     pub(crate) fn mentions(&self, name: &str) -> bool {
         let rest = (self.position()..).map(|index| &self.parser.token_at(index).token);
-        rest.take_while(|token| **token != Token::EOF)
-            .any(|token| matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case(name)))
+        rest.take_while(|token| **token != Token::EOF).any(
+            |token| matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case(name)),
+        )
     }
 
     pub(crate) fn sees_name(&self) -> bool {
@@ -132,7 +141,10 @@ impl Words {
     /// Lists what may come next, and suggests the one that the next word may be a slip for.
     pub(crate) fn expected_one_of(&self, phrases: &[&str]) -> SqlError {
         let (last, others) = phrases.split_last().unwrap_or((&"", &[]));
-        let first_words = phrases.iter().filter_map(|phrase| phrase.split(' ').next()).filter(|word| !self.sees(word));
+        let first_words = phrases
+            .iter()
+            .filter_map(|phrase| phrase.split(' ').next())
+            .filter(|word| !self.sees(word));
         self.expected(&format!("{} or {last}", others.join(", ")))
             .suggesting(&self.parser.peek_token_ref().to_string(), first_words)
     }
@@ -148,7 +160,10 @@ impl Words {
     }
 
     /// `item, item, …`
-    pub(crate) fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub(crate) fn separated<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.symbol(Token::Comma) {
             items.push(item(self)?);
@@ -165,11 +180,19 @@ impl Words {
 
     /// Names, in parentheses or not.
     pub(crate) fn names(&mut self) -> Result<Vec<Ident>> {
-        if self.sees_symbol(Token::LParen) { self.list(Self::identifier) } else { self.separated(Self::identifier) }
+        if self.sees_symbol(Token::LParen) {
+            self.list(Self::identifier)
+        } else {
+            self.separated(Self::identifier)
+        }
     }
 
     pub(crate) fn identifier(&mut self) -> Result<Ident> {
-        if self.sees_name() { self.parsed(Parser::parse_identifier) } else { Err(self.expected("a name")) }
+        if self.sees_name() {
+            self.parsed(Parser::parse_identifier)
+        } else {
+            Err(self.expected("a name"))
+        }
     }
 
     pub(crate) fn table_name(&mut self) -> Result<(TableName, Span)> {
@@ -206,11 +229,13 @@ impl Words {
     /// Reads a type, and gives a column of it.
     pub(crate) fn field(&mut self, name: &str) -> Result<Field> {
         let span = self.span();
-        atoll_scalar::bind_field(name, &self.parsed(Parser::parse_data_type)?).map_err(|error| error.at(span))
+        atoll_scalar::bind_field(name, &self.parsed(Parser::parse_data_type)?)
+            .map_err(|error| error.at(span))
     }
 
     pub(crate) fn query(&mut self) -> Result<Arc<ast::Query>> {
-        let mut query = atoll_ir::parse_query_from(&mut self.parser).map_err(|error| error.at(self.span()))?;
+        let mut query =
+            atoll_ir::parse_query_from(&mut self.parser).map_err(|error| error.at(self.span()))?;
         feeds::name_feeds(&mut query, &self.feeds);
         Ok(query.into())
     }
@@ -224,14 +249,17 @@ impl Words {
         let subquery = Arc::unwrap_or_clone(self.query()?).into();
         self.require_symbol(Token::RParen)?;
         let name = self.alias(next)?;
-        let columns = if self.sees_symbol(Token::LParen) { self.list(Self::identifier)? } else { Vec::new() };
-        let columns = columns.into_iter().map(|name| TableAliasColumnDef { name, data_type: None }).collect();
+        let columns =
+            if self.sees_symbol(Token::LParen) { self.list(Self::identifier)? } else { Vec::new() };
+        let columns =
+            columns.into_iter().map(|name| TableAliasColumnDef { name, data_type: None }).collect();
         let alias = name.map(|name| TableAlias { explicit: true, name, columns, at: None });
         Ok(TableFactor::Derived { lateral: false, subquery, alias, sample: None })
     }
 
     pub(crate) fn alias(&mut self, next: &[&str]) -> Result<Option<Ident>> {
-        let is_next = self.take("AS") || (self.sees_name() && !next.iter().any(|word| self.sees(word)));
+        let is_next =
+            self.take("AS") || (self.sees_name() && !next.iter().any(|word| self.sees(word)));
         is_next.then(|| self.identifier()).transpose()
     }
 
@@ -241,7 +269,9 @@ impl Words {
 
     fn parsed<T>(
         &mut self,
-        parse: impl FnOnce(&mut Parser<'static>) -> std::result::Result<T, sqlparser::parser::ParserError>,
+        parse: impl FnOnce(
+            &mut Parser<'static>,
+        ) -> std::result::Result<T, sqlparser::parser::ParserError>,
     ) -> Result<T> {
         parse(&mut self.parser).map_err(|error| syntax_error(error).at(self.span()))
     }

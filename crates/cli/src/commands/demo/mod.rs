@@ -1,4 +1,5 @@
-//! `atoll demo`: a small shop, built, changed, refreshed and checked by the same calls as any project.
+//! `atoll demo`: a small shop, built, changed, refreshed and checked by the same calls as any
+//! project.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -44,7 +45,10 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let execute = async |script: &str| {
         let mut options = shared.options();
         let _progress = Progress::follow(&mut options, 1);
-        project.sql(&script.replace("${orders}", &args.orders.to_string()), &options).await.map(drop)
+        project
+            .sql(&script.replace("${orders}", &args.orders.to_string()), &options)
+            .await
+            .map(drop)
     };
 
     let orders = units::count(args.orders);
@@ -56,17 +60,22 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let (built, _) = timed(&models, shared.options()).await?;
     say(format!("{}\n", refresh::text(&built)))?;
 
-    say("2. 100 orders come in, one more arrives months late, 5 are corrected and 3 are deleted.\n".into())?;
+    say(
+        "2. 100 orders come in, one more arrives months late, 5 are corrected and 3 are deleted.\n"
+            .into(),
+    )?;
     execute(CHANGES).await?;
     let (refreshed, refresh_seconds) = timed(&models, shared.options()).await?;
     say(format!("{}\n", refresh::text(&refreshed)))?;
 
     say("3. Each table is compared with its query.\n".into())?;
     let findings = verify::verify(&models, shared.options()).await?;
-    let verified = findings.iter().all(|finding| finding.result.as_ref().is_ok_and(verify::matches));
+    let verified =
+        findings.iter().all(|finding| finding.result.as_ref().is_ok_and(verify::matches));
     say(format!("{}\n", verify::text(&findings)?))?;
 
-    let (_, full_seconds) = timed(&models, Options { strategy: Strategy::Full, ..shared.options() }).await?;
+    let (_, full_seconds) =
+        timed(&models, Options { strategy: Strategy::Full, ..shared.options() }).await?;
     say(format!("{}\n\n{}", saving(refresh_seconds, full_seconds), next_steps(&folder)))?;
     if shared.json {
         output::json(&json!({
@@ -83,7 +92,12 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
 /// An earlier demo may have become someone's work, so each gets a folder of its own.
 fn free_folder() -> PathBuf {
     let numbered = (2..).map(|number| format!("{FOLDER}-{number}"));
-    [FOLDER.into()].into_iter().chain(numbered).map(PathBuf::from).find(|path| !path.exists()).unwrap_or_default()
+    [FOLDER.into()]
+        .into_iter()
+        .chain(numbered)
+        .map(PathBuf::from)
+        .find(|path| !path.exists())
+        .unwrap_or_default()
 }
 
 async fn timed(models: &Selection, options: Options) -> Result<(Vec<Refreshed>, f64)> {
@@ -99,11 +113,21 @@ async fn timed(models: &Selection, options: Options) -> Result<(Vec<Refreshed>, 
 
 fn saving(refresh: f64, full: f64) -> String {
     let verdict = match full / refresh {
-        ratio if ratio > 1.0 => format!("{} faster. The gap grows with the data", units::times(ratio)),
+        ratio if ratio > 1.0 => {
+            format!("{} faster. The gap grows with the data", units::times(ratio))
+        }
         _ => "no saving, with so few orders".into(),
     };
-    let build = if cfg!(debug_assertions) { " (This is a debug build; a release build is far quicker.)" } else { "" };
-    format!("The refresh took {} and a recompute {}: {verdict}.{build}", units::seconds(refresh), units::seconds(full))
+    let build = if cfg!(debug_assertions) {
+        " (This is a debug build; a release build is far quicker.)"
+    } else {
+        ""
+    };
+    format!(
+        "The refresh took {} and a recompute {}: {verdict}.{build}",
+        units::seconds(refresh),
+        units::seconds(full)
+    )
 }
 
 fn next_steps(folder: &Path) -> String {
@@ -116,5 +140,7 @@ fn next_steps(folder: &Path) -> String {
         "refresh",
         "explain daily_sales",
     ];
-    commands.iter().fold("Try next:".into(), |text, command| format!("{text}\n  atoll -p {folder} {command}"))
+    commands
+        .iter()
+        .fold("Try next:".into(), |text, command| format!("{text}\n  atoll -p {folder} {command}"))
 }

@@ -28,7 +28,9 @@ pub(super) fn run(args: Args, shared: &Shared) -> Result {
     }
     let paths = FILES.map(|(path, _)| path);
     match shared.json {
-        true => output::json(&serde_json::json!({ "project": folder.display().to_string(), "files": paths }))?,
+        true => output::json(
+            &serde_json::json!({ "project": folder.display().to_string(), "files": paths }),
+        )?,
         false => output::line(format_args!(
             "Made {}:\n  {}\nRun `atoll refresh` there.",
             folder.display(),

@@ -6,7 +6,9 @@ use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Int64Type};
 use atoll_exec::{Context, PinnedSource};
 use atoll_ir::AggregateFunction::Sum;
-use atoll_ir::{Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, SortKey, Source, View, WindowFunction};
+use atoll_ir::{
+    Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, SortKey, Source, View, WindowFunction,
+};
 use atoll_lake::{FileEntry, Layout, Snapshot, Transaction, Version};
 use atoll_scalar::apply;
 use itertools::Itertools;
@@ -19,23 +21,37 @@ use crate::state::stage_table::StageTable;
 use crate::{Error, Result};
 
 impl Spark {
-    pub(crate) async fn recompute(&mut self, stored: &StageTable<'_>, context: &Context) -> Result<PendingWrite> {
+    pub(crate) async fn recompute(
+        &mut self,
+        stored: &StageTable<'_>,
+        context: &Context,
+    ) -> Result<PendingWrite> {
         let mut transaction = stored.emptied()?;
         self.pending = None;
         self.start(stored.handle.location(), transaction.version()).await?;
         let rows = Planner::run(self, context, &stored.stage.rows()).await?;
-        let inserted =
-            self.add(&mut transaction, &rows, &stored.stage.columns, &stored.definition.layout, true).await?;
+        let inserted = self
+            .add(&mut transaction, &rows, &stored.stage.columns, &stored.definition.layout, true)
+            .await?;
         let deleted = stored.table.as_ref().map_or(0, |table| table.files().rows());
         Ok(PendingWrite { transaction, inserted, deleted, change: None })
     }
 
     /// Nets the change that `scan` reads, for a delta plan of `table`.
-    pub(crate) async fn consolidated_size(&mut self, context: &Context, table: &Snapshot, scan: &Rel) -> Result<usize> {
+    pub(crate) async fn consolidated_size(
+        &mut self,
+        context: &Context,
+        table: &Snapshot,
+        scan: &Rel,
+    ) -> Result<usize> {
         self.start(table.location(), Version(table.version().0 + 1)).await?;
         let mut change = Planner::run(self, context, scan).await?;
         // What an earlier stage stored can only shrink, and is not worth a job.
-        if !scan.sources().iter().all(|source| self.applied.contains_key(context.sources[source].span())) {
+        if !scan
+            .sources()
+            .iter()
+            .all(|source| self.applied.contains_key(context.sources[source].span()))
+        {
             change = self.store(&change).await?;
             self.consolidated.insert(scan.clone(), change.clone());
         }
@@ -51,8 +67,10 @@ impl Spark {
     ) -> Result<Option<PendingWrite>> {
         let mut transaction = Transaction::update(table)?;
         self.start(table.location(), transaction.version()).await?;
-        let (weight, own) =
-            delta.columns().split_last().ok_or_else(|| Error::Internal("a change has no weight".into()))?;
+        let (weight, own) = delta
+            .columns()
+            .split_last()
+            .ok_or_else(|| Error::Internal("a change has no weight".into()))?;
         let columns = named_as_in(table, own);
 
         // Stored, the rows that go and the rows that come are sure to be of one computation.
@@ -60,14 +78,18 @@ impl Spark {
         let mut stored = None;
         if self.weights(&change, weight).0 < 0.0 {
             change = self.store(&change.consolidate(weight)).await?;
-            let applied = |source| Applied { files: self.bound[source].clone(), columns: own.len() };
+            let applied =
+                |source| Applied { files: self.bound[source].clone(), columns: own.len() };
             stored = change.sources().first().map(|source| (table.version(), applied(source)));
         }
-        let ((least, most), signed) =
-            (self.weights(&change, weight), |op| change.filter([weight.scalar().compare(op, Scalar::bigint(0))]));
+        let ((least, most), signed) = (self.weights(&change, weight), |op| {
+            change.filter([weight.scalar().compare(op, Scalar::bigint(0))])
+        });
         let mut positions = Vec::new();
         if least < 0.0 && !change.is_empty() {
-            let Some(found) = self.locate(context, table, &signed(Op::Lt), &columns).await? else { return Ok(None) };
+            let Some(found) = self.locate(context, table, &signed(Op::Lt), &columns).await? else {
+                return Ok(None);
+            };
             positions = found;
         }
         let deleted = positions.len() as u64;
@@ -77,14 +99,18 @@ impl Spark {
             ..=1.0 => signed(Op::Gt),
             _ => change.repeat(weight.scalar())?,
         };
-        let (kept, rows) = (survivors.rows(), Rel::union(own, [self.scan(survivors, columns.clone()), added]));
+        let (kept, rows) =
+            (survivors.rows(), Rel::union(own, [self.scan(survivors, columns.clone()), added]));
         let written = self.add(&mut transaction, &rows, &columns, &table.layout(), false).await?;
-        let inserted = written.checked_sub(kept).ok_or_else(|| Error::Spark("Spark wrote too few rows".into()))?;
+        let inserted = written
+            .checked_sub(kept)
+            .ok_or_else(|| Error::Spark("Spark wrote too few rows".into()))?;
         self.pending = stored;
         Ok(Some(PendingWrite { transaction, inserted, deleted, change: None }))
     }
 
-    /// The positions of as many copies of each row as its weight removes, if the table has them all.
+    /// The positions of as many copies of each row as its weight removes, if the table has them
+    /// all.
     async fn locate(
         &mut self,
         context: &Context,
@@ -93,7 +119,8 @@ impl Spark {
         columns: &[(Column, String)],
     ) -> Result<Option<Vec<u64>>> {
         let (weight, position) = (&removed.columns()[columns.len()], self.position.clone());
-        let twins = columns.iter().map(|(column, name)| (column.fresh_copy(), name.clone())).collect_vec();
+        let twins =
+            columns.iter().map(|(column, name)| (column.fresh_copy(), name.clone())).collect_vec();
         let layout = table.layout();
         // The first few prune, so those go first that are likeliest to.
         let rank = |&at: &usize| pruning_rank(&columns[at], &layout);
@@ -101,13 +128,19 @@ impl Spark {
         let conditions = (0..columns.len()).sorted_by_key(rank).map(same).collect_vec();
 
         let source = Source::Stage(usize::MAX);
-        let context = Context { sources: [(source.clone(), PinnedSource::unchanged(table))].into(), ..context.clone() };
+        let context = Context {
+            sources: [(source.clone(), PinnedSource::unchanged(table))].into(),
+            ..context.clone()
+        };
         let read = twins.iter().cloned().chain([(position.clone(), String::new())]).collect();
-        let all = Rel::from(Node::Scan(Scan { source, view: View::At(Moment::After), columns: read }));
-        let (_, candidates) =
-            Planner::new(self, &context, &all).narrowed(removed.clone(), &all, &[], &conditions, true).await?;
+        let all =
+            Rel::from(Node::Scan(Scan { source, view: View::At(Moment::After), columns: read }));
+        let (_, candidates) = Planner::new(self, &context, &all)
+            .narrowed(removed.clone(), &all, &[], &conditions, true)
+            .await?;
 
-        let (copy, own) = (Column::new("copy", DataType::Int64), &removed.columns()[..columns.len()]);
+        let (copy, own) =
+            (Column::new("copy", DataType::Int64), &removed.columns()[..columns.len()]);
         let numbering = vec![(copy.clone(), WindowFunction::RowNumber.of([], None))];
         let matched = candidates
             .join(JoinKind::Inner, removed, conditions)
@@ -118,9 +151,14 @@ impl Spark {
         // The sum of the weights comes along, as the one number below zero.
         let total = removed.aggregate(&[], vec![(position.clone(), Sum.of([weight.scalar()]))]);
         let batches = self.collect(&Rel::union(&[position], [found, total])).await?;
-        let numbers = batches.iter().filter_map(|batch| batch.column(0).as_primitive_opt::<Int64Type>()).flatten();
-        let (totals, positions): (Vec<_>, Vec<_>) = numbers.flatten().partition(|number| *number < 0);
-        Ok((totals == [-(positions.len() as i64)]).then(|| positions.into_iter().map(|at| at as u64).collect()))
+        let numbers = batches
+            .iter()
+            .filter_map(|batch| batch.column(0).as_primitive_opt::<Int64Type>())
+            .flatten();
+        let (totals, positions): (Vec<_>, Vec<_>) =
+            numbers.flatten().partition(|number| *number < 0);
+        Ok((totals == [-(positions.len() as i64)])
+            .then(|| positions.into_iter().map(|at| at as u64).collect()))
     }
 
     /// Adds the rows to the transaction, and returns their number.
@@ -136,14 +174,20 @@ impl Spark {
             return Ok(0);
         }
         let named = |names: &[String]| {
-            let find = |name: &String| columns.iter().find(|(_, own)| own.to_lowercase() == name.to_lowercase());
+            let find = |name: &String| {
+                columns.iter().find(|(_, own)| own.to_lowercase() == name.to_lowercase())
+            };
             names.iter().filter_map(find).map(|(column, _)| column.clone()).collect_vec()
         };
         let (partition_by, mut order) = (named(&layout.partition_by), named(&layout.cluster_by));
         order.retain(|column| !column.data_type().is_nested());
         let folders = partition_by.iter().map(folder_name).collect::<Result<Vec<_>>>()?;
         let shape = Shape {
-            columns: columns.iter().filter(|(column, _)| !partition_by.contains(column)).cloned().collect(),
+            columns: columns
+                .iter()
+                .filter(|(column, _)| !partition_by.contains(column))
+                .cloned()
+                .collect(),
             folders: folders.iter().map(|(column, _)| column.clone()).collect(),
             order,
             is_whole,
@@ -164,22 +208,32 @@ impl Spark {
             self.add(&mut transaction, &rows, &columns, &table.layout(), false).await?;
             table = transaction.commit("OPTIMIZE", BTreeMap::new()).await?;
         }
-        self.applied.extend(pending.map(|(from, change)| ((table.id().into(), from, table.version()), change)));
+        self.applied.extend(
+            pending.map(|(from, change)| ((table.id().into(), from, table.version()), change)),
+        );
         Ok(table)
     }
 }
 
-/// A partition's value as `x` and its text in hexadecimal. As it is, Spark would write an empty string as it does NULL.
+/// A partition's value as `x` and its text in hexadecimal. As it is, Spark would write an empty
+/// string as it does NULL.
 fn folder_name(column: &Column) -> Result<(Column, Scalar)> {
     let digits = apply("hex", vec![column.scalar().cast(&DataType::Utf8View)])?;
-    Ok((Column::new("folder", DataType::Utf8View), apply("concat", vec![Scalar::string("x"), digits])?))
+    Ok((
+        Column::new("folder", DataType::Utf8View),
+        apply("concat", vec![Scalar::string("x"), digits])?,
+    ))
 }
 
 fn partition_values(file: &FileEntry) -> atoll_lake::Result<Vec<Option<String>>> {
     let text = |digits: &str| {
-        let bytes = (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
+        let bytes = (0..digits.len())
+            .step_by(2)
+            .map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
         let text = bytes.collect::<Option<_>>().and_then(|bytes| String::from_utf8(bytes).ok());
-        text.ok_or_else(|| atoll_lake::Error::Invalid(format!("{} names no partition value", file.location)))
+        text.ok_or_else(|| {
+            atoll_lake::Error::Invalid(format!("{} names no partition value", file.location))
+        })
     };
     let values = file.path.split('/').filter_map(|folder| Some(folder.split_once('=')?.1));
     values.map(|value| value.strip_prefix('x').map(text).transpose()).collect()

@@ -1,8 +1,9 @@
-//! Runs a stage's plans on Spark. No row comes here: only footers, ranges of keys, and positions of rows to delete.
+//! Runs a stage's plans on Spark. No row comes here: only footers, ranges of keys, and positions of
+//! rows to delete.
 //!
-//! Spark is told which Parquet files to read, and writes Parquet files into a scratch folder. They are then moved into
-//! the table by an ordinary transaction. So Spark reads no log and commits nothing, and a job that fails, or outlives
-//! this process, can do no harm.
+//! Spark is told which Parquet files to read, and writes Parquet files into a scratch folder. They
+//! are then moved into the table by an ordinary transaction. So Spark reads no log and commits
+//! nothing, and a job that fails, or outlives this process, can do no harm.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -34,7 +35,8 @@ use self::session::Connection;
 use crate::upkeep::upkeep;
 use crate::{Error, Result};
 
-/// A table with no more rows than this is read whole: that costs less than a job which narrows it down.
+/// A table with no more rows than this is read whole: that costs less than a job which narrows it
+/// down.
 const SMALL_TABLE_ROWS: u64 = 100_000;
 const SMALL_TABLE_SETTING: &str = "atoll.smallTableRows";
 
@@ -76,8 +78,11 @@ struct Applied {
 impl Spark {
     pub(crate) fn new(cluster: &Cluster, metrics: Arc<Metrics>) -> Result<Self> {
         let mut cluster = cluster.clone();
-        let rows = cluster.settings.remove(SMALL_TABLE_SETTING).map(|rows| rows.parse()).transpose();
-        let rows = rows.map_err(|_| Error::Definition(format!("`{SMALL_TABLE_SETTING}` must be a number of rows")))?;
+        let rows =
+            cluster.settings.remove(SMALL_TABLE_SETTING).map(|rows| rows.parse()).transpose();
+        let rows = rows.map_err(|_| {
+            Error::Definition(format!("`{SMALL_TABLE_SETTING}` must be a number of rows"))
+        })?;
         Ok(Self {
             connection: Connection::new(cluster),
             metrics,
@@ -94,12 +99,15 @@ impl Spark {
 
     /// Takes a scratch folder for the work that is to make `version` of a table.
     ///
-    /// A folder for an earlier version is what a killed or beaten refresh left, since that version is taken.
+    /// A folder for an earlier version is what a killed or beaten refresh left, since that version
+    /// is taken.
     async fn start(&mut self, table: &Location, version: Version) -> Result<()> {
         let folder = crate::hidden(table, "scratch");
         for name in folder.children().await? {
             let meant = name.split_once('-').and_then(|(version, _)| version.parse().ok());
-            if meant.is_some_and(|meant| Version(meant) < version) && !self.scratch.contains(&folder.join(&name)) {
+            if meant.is_some_and(|meant| Version(meant) < version)
+                && !self.scratch.contains(&folder.join(&name))
+            {
                 upkeep(folder.join(&name).remove_all().await);
             }
         }
@@ -110,7 +118,10 @@ impl Spark {
     /// A place that does not exist yet.
     fn new_scratch(&mut self) -> Result<Location> {
         self.jobs += 1;
-        let folder = self.scratch.last().ok_or_else(|| Error::Internal("there is no scratch folder".into()))?;
+        let folder = self
+            .scratch
+            .last()
+            .ok_or_else(|| Error::Internal("there is no scratch folder".into()))?;
         Ok(folder.join(&self.jobs.to_string()))
     }
 

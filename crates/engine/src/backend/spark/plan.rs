@@ -1,8 +1,9 @@
 //! Turns a plan over sources into a plan over files, running parts of it on the way.
 //!
-//! Spark would compute a shared part once for each reader, and cannot tell that a join which starts from the change is
-//! small. So such parts are stored, as the embedded engine holds them in memory. What is known of their keys then
-//! travels down the other side of a join as a [`KeyRanges`], and whatever proves empty is dropped before Spark sees it.
+//! Spark would compute a shared part once for each reader, and cannot tell that a join which starts
+//! from the change is small. So such parts are stored, as the embedded engine holds them in memory.
+//! What is known of their keys then travels down the other side of a join as a [`KeyRanges`], and
+//! whatever proves empty is dropped before Spark sees it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -48,7 +49,11 @@ impl<'p> Planner<'p> {
     }
 
     /// The rows of `rel` that are `wanted`, with the same columns.
-    pub(super) fn plan<'a>(&'a mut self, rel: &'a Rel, wanted: &'a [KeyRanges]) -> BoxFuture<'a, Result<Rel>> {
+    pub(super) fn plan<'a>(
+        &'a mut self,
+        rel: &'a Rel,
+        wanted: &'a [KeyRanges],
+    ) -> BoxFuture<'a, Result<Rel>> {
         async move {
             if !wanted.is_empty() && !self.shared.contains(rel) {
                 return self.compute(rel, wanted).await;
@@ -68,10 +73,15 @@ impl<'p> Planner<'p> {
     async fn compute(&mut self, rel: &Rel, wanted: &[KeyRanges]) -> Result<Rel> {
         let (below, here) = split(rel, wanted);
         let planned = match rel.node() {
-            Node::Scan(scan @ Scan { view: View::Change(weight), .. }) => keep(&self.change(rel, scan, weight), &below),
+            Node::Scan(scan @ Scan { view: View::Change(weight), .. }) => {
+                keep(&self.change(rel, scan, weight), &below)
+            }
             _ if let Some((scan, conditions)) = filtered_scan(rel) => {
                 let files = self.files(scan, conditions, &below);
-                keep(&self.spark.scan(files, scan.columns.clone()).filter(conditions.to_vec()), &below)
+                keep(
+                    &self.spark.scan(files, scan.columns.clone()).filter(conditions.to_vec()),
+                    &below,
+                )
             }
             Node::Join(join) if join.kind == JoinKind::Inner && !rel.is_volatile() => {
                 self.inner_joins(rel, &below).boxed().await?
@@ -112,7 +122,10 @@ impl<'p> Planner<'p> {
             View::Appended | View::Change(_) => &source.change.added,
         };
         let conditions = conditions.iter().cloned().chain(in_ranges(wanted)).collect_vec();
-        files.prune(&FileScan { files, columns: &scan.columns, conditions: &conditions, filters: &[] }.predicate())
+        files.prune(
+            &FileScan { files, columns: &scan.columns, conditions: &conditions, filters: &[] }
+                .predicate(),
+        )
     }
 
     /// The rows of the files that a plan would read.
@@ -122,7 +135,11 @@ impl<'p> Planner<'p> {
         match filtered_scan(rel) {
             _ if self.driven.contains(rel) => 0,
             Some((scan, conditions)) => self.files(scan, conditions, &below).rows(),
-            None => rel.inputs().into_iter().map(|input| self.rows_to_read(input, &concerning(input, &below))).sum(),
+            None => rel
+                .inputs()
+                .into_iter()
+                .map(|input| self.rows_to_read(input, &concerning(input, &below)))
+                .sum(),
         }
     }
 
@@ -133,14 +150,24 @@ impl<'p> Planner<'p> {
         }
         // A hidden table's columns have the names that stored rows have.
         if let Some(Applied { files, columns }) = spark.applied.get(source.span()).cloned() {
-            let read = scan.columns.iter().cloned().chain([(weight.clone(), format!("c{columns}"))]).collect();
+            let read = scan
+                .columns
+                .iter()
+                .cloned()
+                .chain([(weight.clone(), format!("c{columns}"))])
+                .collect();
             let change = spark.scan(files, read);
-            return if scan.columns.len() == columns { change } else { spark.consolidate(&change, weight) };
+            return if scan.columns.len() == columns {
+                change
+            } else {
+                spark.consolidate(&change, weight)
+            };
         }
-        let sides = [(&source.change.added, 1), (&source.change.removed, -1)].map(|(files, sign)| {
-            let rows = spark.scan(files.clone(), scan.columns.clone());
-            rows.project(passed(rows.columns()).chain([(weight.clone(), Scalar::bigint(sign))]))
-        });
+        let sides =
+            [(&source.change.added, 1), (&source.change.removed, -1)].map(|(files, sign)| {
+                let rows = spark.scan(files.clone(), scan.columns.clone());
+                rows.project(passed(rows.columns()).chain([(weight.clone(), Scalar::bigint(sign))]))
+            });
         spark.consolidate(&Rel::union(rel.columns(), sides), weight)
     }
 }
@@ -148,12 +175,18 @@ impl<'p> Planner<'p> {
 impl Spark {
     /// The least and the greatest weight of a planned change, as far as statistics tell.
     pub(super) fn weights(&self, change: &Rel, weight: &Column) -> (f64, f64) {
-        self.ranges(change, &weight.scalar()).and_then(|ranges| ranges.limits()).unwrap_or((f64::MIN, f64::MAX))
+        self.ranges(change, &weight.scalar())
+            .and_then(|ranges| ranges.limits())
+            .unwrap_or((f64::MIN, f64::MAX))
     }
 
     /// A change that only adds has nothing to cancel.
     fn consolidate(&self, change: &Rel, weight: &Column) -> Rel {
-        if self.weights(change, weight).0 > 0.0 { change.clone() } else { change.consolidate(weight) }
+        if self.weights(change, weight).0 > 0.0 {
+            change.clone()
+        } else {
+            change.consolidate(weight)
+        }
     }
 }
 
@@ -164,18 +197,21 @@ pub(super) fn filtered_scan(rel: &Rel) -> Option<(&Scan, &[Scalar])> {
         _ => (rel, &[][..]),
     };
     let Node::Scan(scan) = input.node() else { return None };
-    (!matches!(scan.view, View::Change(_)) && scan.source != Source::LastRound).then_some((scan, conditions))
+    (!matches!(scan.view, View::Change(_)) && scan.source != Source::LastRound)
+        .then_some((scan, conditions))
 }
 
 /// Whether it only reads files. Then reading it twice is cheap, and Spark knows how large it is.
 pub(super) fn is_plain(rel: &Rel) -> bool {
     rel.nodes().iter().all(|rel| {
-        let is_narrow = matches!(rel.node(), Node::Filter { .. } | Node::Project { .. } | Node::Union { .. });
+        let is_narrow =
+            matches!(rel.node(), Node::Filter { .. } | Node::Project { .. } | Node::Union { .. });
         (is_narrow || rel.inputs().is_empty()) && !rel.is_volatile()
     })
 }
 
-/// What an operator can pass to its inputs, in their terms, and what it must apply to its own result.
+/// What an operator can pass to its inputs, in their terms, and what it must apply to its own
+/// result.
 fn split(rel: &Rel, wanted: &[KeyRanges]) -> (Vec<KeyRanges>, Vec<KeyRanges>) {
     wanted.iter().partition_map(|wanted| match passes_down(rel, &wanted.value) {
         Some(value) => itertools::Either::Left(KeyRanges { value, ..wanted.clone() }),
@@ -195,7 +231,11 @@ fn keep(rows: &Rel, wanted: &[KeyRanges]) -> Rel {
     wanted.iter().fold(rows.filter(in_ranges(wanted)), |rows, wanted| match &wanted.keys {
         Some((keys, op)) => {
             let keys = keys.fresh_copy();
-            rows.join(JoinKind::Semi, &keys, [wanted.value.clone().compare(*op, keys.columns()[0].scalar())])
+            rows.join(
+                JoinKind::Semi,
+                &keys,
+                [wanted.value.clone().compare(*op, keys.columns()[0].scalar())],
+            )
         }
         None => rows,
     })

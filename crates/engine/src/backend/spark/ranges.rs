@@ -28,13 +28,21 @@ pub(super) struct Ranges {
 }
 
 fn number(value: &ScalarValue) -> Option<f64> {
-    let value = if value.data_type().is_temporal() { value.cast_to(&DataType::Int64).ok()? } else { value.clone() };
-    value.data_type().is_numeric().then(|| f64::try_from(value.cast_to(&DataType::Float64).ok()?).ok())?
+    let value = if value.data_type().is_temporal() {
+        value.cast_to(&DataType::Int64).ok()?
+    } else {
+        value.clone()
+    };
+    value
+        .data_type()
+        .is_numeric()
+        .then(|| f64::try_from(value.cast_to(&DataType::Float64).ok()?).ok())?
 }
 
 /// The integer that `value` only widens. Statistics know the column, not its cast.
 fn widened(value: &Scalar) -> Option<&Scalar> {
-    let is_widening = value.op() == Some(Op::Cast) && value.data_type().is_integer() && !value.can_fail();
+    let is_widening =
+        value.op() == Some(Op::Cast) && value.data_type().is_integer() && !value.can_fail();
     value.args().first().filter(|narrow| is_widening && narrow.data_type().is_integer())
 }
 
@@ -53,7 +61,8 @@ impl Ranges {
     }
 
     fn cast(&self, to: &DataType) -> Option<Self> {
-        let cast = |[low, high]: &[ScalarValue; 2]| Some([low.cast_to(to).ok()?, high.cast_to(to).ok()?]);
+        let cast =
+            |[low, high]: &[ScalarValue; 2]| Some([low.cast_to(to).ok()?, high.cast_to(to).ok()?]);
         Some(Self { spans: self.spans.iter().map(cast).collect::<Option<_>>()?, ..*self })
     }
 
@@ -67,7 +76,8 @@ impl Ranges {
         Self { has_nulls: false, ..self }
     }
 
-    /// A condition that holds for every value in the ranges, in a form that both Atoll and Spark prune by.
+    /// A condition that holds for every value in the ranges, in a form that both Atoll and Spark
+    /// prune by.
     pub(super) fn holding(&self, value: &Scalar) -> Scalar {
         if let Some(narrow) = widened(value)
             && let Some(ranges) = self.cast(&narrow.data_type())
@@ -75,17 +85,27 @@ impl Ranges {
             return ranges.holding(narrow);
         }
         let width = self.limits().map_or(0.0, |(low, high)| high - low);
-        let gap =
-            |at: usize| number(&self.spans[at][0]).zip(number(&self.spans[at - 1][1])).map_or(0.0, |(b, a)| b - a);
+        let gap = |at: usize| {
+            number(&self.spans[at][0])
+                .zip(number(&self.spans[at - 1][1]))
+                .map_or(0.0, |(b, a)| b - a)
+        };
         let wide = (1..self.spans.len()).filter(|&at| gap(at) >= width * NARROWEST_GAP);
         let cuts = wide.sorted_by(|&a, &b| gap(b).total_cmp(&gap(a))).take(MOST_SPANS - 1);
         let edges = cuts.chain([0, self.spans.len()]).sorted().dedup();
-        let test = |op, bound: &ScalarValue| value.clone().compare(op, Scalar::Literal(bound.clone()));
-        let within = |(start, end): (usize, usize)| match (&self.spans[start][0], &self.spans[end - 1][1]) {
-            (low, high) if low == high => test(Op::Eq, low),
-            (low, high) => Scalar::all([test(Op::GtEq, low), test(Op::LtEq, high)]),
-        };
-        Scalar::either(edges.tuple_windows().map(within).chain(self.has_nulls.then(|| value.clone().is_null())))
+        let test =
+            |op, bound: &ScalarValue| value.clone().compare(op, Scalar::Literal(bound.clone()));
+        let within =
+            |(start, end): (usize, usize)| match (&self.spans[start][0], &self.spans[end - 1][1]) {
+                (low, high) if low == high => test(Op::Eq, low),
+                (low, high) => Scalar::all([test(Op::GtEq, low), test(Op::LtEq, high)]),
+            };
+        Scalar::either(
+            edges
+                .tuple_windows()
+                .map(within)
+                .chain(self.has_nulls.then(|| value.clone().is_null())),
+        )
     }
 }
 
@@ -115,26 +135,44 @@ impl Spark {
             }
             Node::Project { input, items } => self.ranges(input, &inline(value, items)),
             Node::Union { inputs } => {
-                let each = inputs.iter().map(|input| self.ranges(input, value)).collect::<Option<Vec<_>>>()?;
+                let each = inputs
+                    .iter()
+                    .map(|input| self.ranges(input, value))
+                    .collect::<Option<Vec<_>>>()?;
                 let has_nulls = each.iter().any(|ranges| ranges.has_nulls);
-                Some(Ranges::new(each.into_iter().flat_map(|ranges| ranges.spans).collect(), has_nulls))
+                Some(Ranges::new(
+                    each.into_iter().flat_map(|ranges| ranges.spans).collect(),
+                    has_nulls,
+                ))
             }
             Node::Join(join) => {
                 let side = [&join.left, &join.right].into_iter().find(|side| side.covers(value))?;
-                let is_padded = join.kind == JoinKind::Full || (join.kind == JoinKind::Left && *side == join.right);
-                self.ranges(side, value).map(|ranges| Ranges { has_nulls: ranges.has_nulls || is_padded, ..ranges })
+                let is_padded = join.kind == JoinKind::Full
+                    || (join.kind == JoinKind::Left && *side == join.right);
+                self.ranges(side, value)
+                    .map(|ranges| Ranges { has_nulls: ranges.has_nulls || is_padded, ..ranges })
             }
             Node::Aggregate(aggregate) if !aggregate.keys.contains(column) => None,
             Node::Net { weight, .. } if weight == column => None,
             Node::Values { .. } | Node::Recursive(_) => None,
-            _ => rel.inputs().first().filter(|input| input.covers(value)).and_then(|input| self.ranges(input, value)),
+            _ => rel
+                .inputs()
+                .first()
+                .filter(|input| input.covers(value))
+                .and_then(|input| self.ranges(input, value)),
         }
     }
 
     /// Narrower ranges than `known`, from the least and the greatest value in each of many buckets.
-    pub(super) async fn measure(&mut self, rel: &Rel, value: &Scalar, known: Ranges) -> Result<Ranges> {
+    pub(super) async fn measure(
+        &mut self,
+        rel: &Rel,
+        value: &Scalar,
+        known: Ranges,
+    ) -> Result<Ranges> {
         let (data_type, bucket) = (value.data_type(), Column::new("bucket", DataType::Int32));
-        let [key, least, greatest] = ["key", "least", "greatest"].map(|name| Column::new(name, data_type.clone()));
+        let [key, least, greatest] =
+            ["key", "least", "greatest"].map(|name| Column::new(name, data_type.clone()));
         let keys = rel.project([(key.clone(), value.clone())]).filter([key.scalar().is_not_null()]);
         let bucketed = match known.limits() {
             Some((low, high)) if low == high => return Ok(known),
@@ -145,23 +183,37 @@ impl Spark {
                     DataType::Timestamp(..) => apply("unix_micros", vec![key.scalar()])?,
                     _ => key.scalar(),
                 };
-                let float = |op, a, b: f64| Scalar::call(op, vec![a, Scalar::Literal(b.into())], DataType::Float64);
+                let float = |op, a, b: f64| {
+                    Scalar::call(op, vec![a, Scalar::Literal(b.into())], DataType::Float64)
+                };
                 let offset = float(Op::Subtract, number.cast(&DataType::Float64), low);
                 let scaled = float(Op::Multiply, offset, f64::from(BUCKETS) / (high - low));
                 keys.extend([(bucket.clone(), scaled.cast(&DataType::Int32))])
             }
             None => {
-                let tile = (bucket.clone(), WindowFunction::Ntile.of([Scalar::int(MOST_SPANS as i32)], None));
+                let tile = (
+                    bucket.clone(),
+                    WindowFunction::Ntile.of([Scalar::int(MOST_SPANS as i32)], None),
+                );
                 let distinct = keys.aggregate(std::slice::from_ref(&key), Vec::new());
                 distinct.window(&[], &[SortKey::ascending(key.clone())], vec![tile])
             }
         };
-        let calls = vec![(least.clone(), Min.of([key.scalar()])), (greatest.clone(), Max.of([key.scalar()]))];
+        let calls = vec![
+            (least.clone(), Min.of([key.scalar()])),
+            (greatest.clone(), Max.of([key.scalar()])),
+        ];
         let mut spans = Vec::new();
-        for batch in self.collect(&bucketed.aggregate(&[bucket], calls).select(&[least, greatest])).await? {
-            let (lows, highs) = (cast(batch.column(0), &data_type)?, cast(batch.column(1), &data_type)?);
+        for batch in
+            self.collect(&bucketed.aggregate(&[bucket], calls).select(&[least, greatest])).await?
+        {
+            let (lows, highs) =
+                (cast(batch.column(0), &data_type)?, cast(batch.column(1), &data_type)?);
             for row in 0..batch.num_rows() {
-                spans.push([ScalarValue::try_from_array(&lows, row)?, ScalarValue::try_from_array(&highs, row)?]);
+                spans.push([
+                    ScalarValue::try_from_array(&lows, row)?,
+                    ScalarValue::try_from_array(&highs, row)?,
+                ]);
             }
         }
         Ok(Ranges::new(spans, known.has_nulls))

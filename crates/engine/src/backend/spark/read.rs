@@ -1,7 +1,7 @@
 //! A list of files as Spark relations: one read for each set of files that are alike.
 //!
-//! Partition values, and where a file's positions start, are joined in by the file's name. Deleted rows go by an anti
-//! join on their positions.
+//! Partition values, and where a file's positions start, are joined in by the file's name. Deleted
+//! rows go by an anti join on their positions.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,7 +10,9 @@ use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, Field};
 use atoll_connect::{Item, Relation};
-use atoll_ir::{Column, Dialect, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, Source, TableName, View};
+use atoll_ir::{
+    Column, Dialect, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, Source, TableName, View,
+};
 use atoll_lake::{ColumnOrigin, ExternalScan, Files, Location, RowSelection};
 use atoll_scalar::{quote_identifier, type_name};
 use datafusion_common::ScalarValue;
@@ -36,7 +38,8 @@ impl Inputs {
         let name = format!("input_{}", self.relations.len());
         self.relations.push((name.clone(), relation));
         let source = Source::Table(TableName::new([name]));
-        Node::Scan(Scan { source, view: View::At(Moment::After), columns: numbered(columns) }).into()
+        Node::Scan(Scan { source, view: View::At(Moment::After), columns: numbered(columns) })
+            .into()
     }
 }
 
@@ -52,26 +55,33 @@ fn file_name(file: &ExternalScan) -> String {
     file.location.to_string().rsplit('/').next().unwrap_or_default().to_owned()
 }
 
-/// The files in sets that one read can serve: stored and chosen from alike, and known apart by their names.
+/// The files in sets that one read can serve: stored and chosen from alike, and known apart by
+/// their names.
 fn alike(files: &[ExternalScan]) -> Vec<Vec<&ExternalScan>> {
     let mut seen = HashMap::<String, usize>::new();
     let sets = files.iter().enumerate().into_group_map_by(|(_, file)| {
-        let stored =
-            file.columns.iter().map(|origin| if let ColumnOrigin::Stored(field) = origin { Some(field) } else { None });
+        let stored = file.columns.iter().map(|origin| {
+            if let ColumnOrigin::Stored(field) = origin { Some(field) } else { None }
+        });
         let types = if let RowSelection::Marked(_, types) = file.rows { types } else { &[] };
         (stored.collect_vec(), std::mem::discriminant(&file.rows), types)
     });
     let mut apart = |(at, file): &(usize, &ExternalScan)| {
         let name = file_name(file);
         // Spark gives any other name with escapes.
-        let is_plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+        let is_plain =
+            name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
         let copies = seen.entry(name).or_default();
         *copies += 1;
         if is_plain { (true, *copies) } else { (false, *at) }
     };
-    let keyed = |(set, files): (usize, Vec<_>)| files.into_iter().map(|file| ((set, apart(&file)), file)).collect_vec();
+    let keyed = |(set, files): (usize, Vec<_>)| {
+        files.into_iter().map(|file| ((set, apart(&file)), file)).collect_vec()
+    };
     let sets = sets.into_values().enumerate().flat_map(keyed).into_group_map().into_values();
-    sets.sorted_by_key(|set| set[0].0).map(|set| set.into_iter().map(|(_, file)| file).collect()).collect()
+    sets.sorted_by_key(|set| set[0].0)
+        .map(|set| set.into_iter().map(|(_, file)| file).collect())
+        .collect()
 }
 
 impl Spark {
@@ -82,12 +92,18 @@ impl Spark {
         inputs: &mut Inputs,
     ) -> Result<Rel> {
         let all = columns.iter().map(|(column, _)| column.clone()).collect_vec();
-        let (own, names): (Vec<_>, Vec<_>) = columns.iter().filter(|(c, _)| *c != self.position).cloned().unzip();
-        let is_scratch = |file: &ExternalScan| self.scratch.iter().any(|s| url(&file.location).starts_with(&url(s)));
+        let (own, names): (Vec<_>, Vec<_>) =
+            columns.iter().filter(|(c, _)| *c != self.position).cloned().unzip();
+        let is_scratch = |file: &ExternalScan| {
+            self.scratch.iter().any(|s| url(&file.location).starts_with(&url(s)))
+        };
         let external_scans = files.external_scans(&names).await?;
         for file in &external_scans {
             if file_name(file).starts_with(['_', '.']) {
-                return Err(Error::Spark(format!("Spark would skip {}, for how its name starts", file.location)));
+                return Err(Error::Spark(format!(
+                    "Spark would skip {}, for how its name starts",
+                    file.location
+                )));
             }
             if !is_scratch(file) {
                 self.metrics.count(&file.location, file.size, 0);
@@ -109,54 +125,76 @@ impl Spark {
         inputs: &mut Inputs,
     ) -> Result<Rel> {
         let [name, mark] = ["file", "mark"].map(|label| Column::new(label, DataType::Utf8View));
-        let [row, first] = ["row", "first_position"].map(|label| Column::new(label, DataType::Int64));
-        let needs_position = with_position || matches!(files[0].rows, RowSelection::Only(_) | RowSelection::Except(_));
+        let [row, first] =
+            ["row", "first_position"].map(|label| Column::new(label, DataType::Int64));
+        let needs_position = with_position
+            || matches!(files[0].rows, RowSelection::Only(_) | RowSelection::Except(_));
 
         let (mut stored, mut constants) = (Vec::new(), Vec::new());
         for (at, column) in columns.iter().enumerate() {
             let constant = |file: &&ExternalScan| {
-                if let ColumnOrigin::Constant(value) = &file.columns[at] { Some(value.clone()) } else { None }
+                if let ColumnOrigin::Constant(value) = &file.columns[at] {
+                    Some(value.clone())
+                } else {
+                    None
+                }
             };
             match &files[0].columns[at] {
                 ColumnOrigin::Stored(field) => stored.push((column.clone(), field.clone())),
-                ColumnOrigin::Constant(_) => {
-                    constants.push((column.clone(), files.iter().filter_map(constant).collect_vec()))
-                }
+                ColumnOrigin::Constant(_) => constants
+                    .push((column.clone(), files.iter().filter_map(constant).collect_vec())),
             }
         }
         if let RowSelection::Marked(column, _) = files[0].rows {
             stored.push((mark.clone(), Field::new(column, DataType::Utf8View, true)));
         }
         if needs_position {
-            let start = |file: &&ExternalScan| Arc::new(Int64Array::from(vec![file.first_position as i64])) as ArrayRef;
+            let start = |file: &&ExternalScan| {
+                Arc::new(Int64Array::from(vec![file.first_position as i64])) as ArrayRef
+            };
             constants.push((first.clone(), files.iter().map(start).collect()));
         }
         let (same, differing): (Vec<_>, Vec<_>) =
             constants.into_iter().partition(|(_, values)| values.iter().all_equal());
 
-        let about_file =
-            [(!differing.is_empty()).then_some((&name, "file_name")), needs_position.then_some((&row, "row_index"))];
-        let mut rows = parquet(files, &stored, &about_file.into_iter().flatten().collect_vec(), inputs);
+        let about_file = [
+            (!differing.is_empty()).then_some((&name, "file_name")),
+            needs_position.then_some((&row, "row_index")),
+        ];
+        let mut rows =
+            parquet(files, &stored, &about_file.into_iter().flatten().collect_vec(), inputs);
         if !differing.is_empty() {
-            let (listed, names) =
-                (name.fresh_copy(), StringArray::from_iter_values(files.iter().map(|file| file_name(file))));
+            let (listed, names) = (
+                name.fresh_copy(),
+                StringArray::from_iter_values(files.iter().map(|file| file_name(file))),
+            );
             let mut lookup = vec![(listed.clone(), Arc::new(names) as ArrayRef)];
             for (column, values) in differing {
                 let values = concat(&values.iter().map(|value| value.as_ref()).collect_vec())?;
                 lookup.push((
                     column,
-                    if values.data_type().is_string() { cast(&values, &DataType::Utf8)? } else { values },
+                    if values.data_type().is_string() {
+                        cast(&values, &DataType::Utf8)?
+                    } else {
+                        values
+                    },
                 ));
             }
             let (columns, batch) = batch_of(lookup)?;
             let lookup = inputs.add(Relation::local(&batch)?, &columns);
-            rows = rows.join(JoinKind::Inner, &lookup, [name.scalar().compare(Op::Eq, listed.scalar())]);
+            rows = rows.join(
+                JoinKind::Inner,
+                &lookup,
+                [name.scalar().compare(Op::Eq, listed.scalar())],
+            );
         }
         for (column, values) in same {
-            rows = rows.extend([(column, Scalar::Literal(ScalarValue::try_from_array(&values[0], 0)?))]);
+            rows = rows
+                .extend([(column, Scalar::Literal(ScalarValue::try_from_array(&values[0], 0)?))]);
         }
         if needs_position {
-            let position = Scalar::call(Op::Add, vec![first.scalar(), row.scalar()], DataType::Int64);
+            let position =
+                Scalar::call(Op::Add, vec![first.scalar(), row.scalar()], DataType::Int64);
             rows = rows.extend([(self.position.clone(), position)]);
         }
         let kind = match files[0].rows {
@@ -169,7 +207,11 @@ impl Spark {
             RowSelection::Except(_) => JoinKind::Anti,
         };
         let listed = self.positions(files, inputs).await?;
-        Ok(rows.join(kind, &listed, [self.position.scalar().compare(Op::Eq, listed.columns()[0].scalar())]))
+        Ok(rows.join(
+            kind,
+            &listed,
+            [self.position.scalar().compare(Op::Eq, listed.columns()[0].scalar())],
+        ))
     }
 
     /// The positions that the files' choices list.
@@ -180,20 +222,24 @@ impl Spark {
                 positions.extend(rows.iter().map(|row| (file.first_position + row) as i64));
             }
         }
-        let (columns, batch) = batch_of(vec![(self.position.fresh_copy(), Arc::new(Int64Array::from(positions)))])?;
+        let (columns, batch) =
+            batch_of(vec![(self.position.fresh_copy(), Arc::new(Int64Array::from(positions)))])?;
         if batch.num_rows() <= MOST_POSITIONS_SENT {
             return Ok(inputs.add(Relation::local(&batch)?, &columns));
         }
         let encoded = ArrowWriter::try_new(Vec::new(), batch.schema(), None)
             .and_then(|mut writer| writer.write(&batch).and_then(|()| writer.into_inner()));
         let (folder, name) = (self.new_scratch()?, "positions.parquet");
-        folder.create(name, encoded.map_err(|error| Error::Internal(error.to_string()))?.into()).await?;
+        folder
+            .create(name, encoded.map_err(|error| Error::Internal(error.to_string()))?.into())
+            .await?;
         let schema = declared(batch.schema().fields().iter().map(AsRef::as_ref));
         Ok(inputs.add(Relation::parquet(vec![url(&folder.join(name))], schema), &columns))
     }
 }
 
-/// The stored columns of the files, and the fields of Spark's hidden column `_metadata` that are asked for.
+/// The stored columns of the files, and the fields of Spark's hidden column `_metadata` that are
+/// asked for.
 fn parquet(
     files: &[&ExternalScan],
     stored: &[(Column, Field)],
@@ -208,12 +254,18 @@ fn parquet(
         hidden.insert(0, '_');
     }
     // A cast gives the fields of a struct their names in the table.
-    let renamed =
-        |column: &Column| column.data_type().is_nested().then(|| type_name(column.data_type(), Dialect::Spark));
-    let stored = stored.iter().map(|(column, field)| (column, quoted(field.name()), renamed(column)));
-    let read = stored.chain(about_file.iter().map(|&(column, field)| (column, format!("{hidden}.{field}"), None)));
+    let renamed = |column: &Column| {
+        column.data_type().is_nested().then(|| type_name(column.data_type(), Dialect::Spark))
+    };
+    let stored =
+        stored.iter().map(|(column, field)| (column, quoted(field.name()), renamed(column)));
+    let read = stored.chain(
+        about_file.iter().map(|&(column, field)| (column, format!("{hidden}.{field}"), None)),
+    );
     let (columns, items): (Vec<_>, Vec<_>) = (read.enumerate())
-        .map(|(at, (column, source, cast))| (column.clone(), Item { source, cast, name: format!("c{at}") }))
+        .map(|(at, (column, source, cast))| {
+            (column.clone(), Item { source, cast, name: format!("c{at}") })
+        })
         .unzip();
     if fields.is_empty() {
         fields.push(Field::new("_atoll_row", DataType::Boolean, true));
@@ -224,13 +276,17 @@ fn parquet(
 }
 
 fn declared<'f>(fields: impl Iterator<Item = &'f Field>) -> String {
-    let column = |f: &Field| [quote_identifier(f.name(), Dialect::Spark), type_name(f.data_type(), Dialect::Spark)];
+    let column = |f: &Field| {
+        [quote_identifier(f.name(), Dialect::Spark), type_name(f.data_type(), Dialect::Spark)]
+    };
     fields.map(|field| column(field).join(" ")).join(", ")
 }
 
 fn batch_of(columns: Vec<(Column, ArrayRef)>) -> Result<(Vec<Column>, RecordBatch)> {
     let (columns, arrays): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
-    let batch = RecordBatch::try_from_iter(numbered(&columns).into_iter().map(|(_, name)| name).zip(arrays))?;
+    let batch = RecordBatch::try_from_iter(
+        numbered(&columns).into_iter().map(|(_, name)| name).zip(arrays),
+    )?;
     Ok((columns, batch))
 }
 

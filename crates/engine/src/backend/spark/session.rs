@@ -36,7 +36,8 @@ const REQUIRED: [(&str, &str); 24] = [
 ];
 
 /// What is set for a small job, and is otherwise left as the server has it.
-const TUNED: [&str; 3] = ["spark.sql.shuffle.partitions", "spark.sql.adaptive.enabled", "spark.sql.codegen.wholeStage"];
+const TUNED: [&str; 3] =
+    ["spark.sql.shuffle.partitions", "spark.sql.adaptive.enabled", "spark.sql.codegen.wholeStage"];
 
 /// Up to this many tasks, starting 200 and merging them again costs more than the work.
 const FEW_TASKS: u16 = 16;

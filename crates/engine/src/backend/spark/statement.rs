@@ -39,25 +39,42 @@ pub(super) struct Shape {
 }
 
 impl Spark {
-    /// Computes the rows now, and returns a scan of them. Their number and their ranges are then known.
+    /// Computes the rows now, and returns a scan of them. Their number and their ranges are then
+    /// known.
     pub(super) async fn store(&mut self, rows: &Rel) -> Result<Rel> {
         if rows.is_empty() {
             return Ok(rows.clone());
         }
         let columns = numbered(rows.columns());
-        let fields: Fields = columns.iter().map(|(c, name)| Field::new(name, c.data_type().clone(), true)).collect();
-        let (folder, files) = self.write(rows, &Shape { columns: columns.clone(), ..Shape::default() }).await?;
+        let fields: Fields =
+            columns.iter().map(|(c, name)| Field::new(name, c.data_type().clone(), true)).collect();
+        let (folder, files) =
+            self.write(rows, &Shape { columns: columns.clone(), ..Shape::default() }).await?;
         Ok(self.scan(Files::loose(&folder, files, &fields).await?, columns))
     }
 
     /// Returns a new folder, and the files in it.
-    pub(super) async fn write(&mut self, rows: &Rel, shape: &Shape) -> Result<(Location, Vec<FileEntry>)> {
+    pub(super) async fn write(
+        &mut self,
+        rows: &Rel,
+        shape: &Shape,
+    ) -> Result<(Location, Vec<FileEntry>)> {
         // Parquet has no type for a column that is always NULL, and no file without a column.
-        let mut kept = shape.columns.iter().filter(|(column, _)| !column.data_type().is_null()).cloned().collect_vec();
-        let filler = kept.is_empty().then(|| (Column::new("row", DataType::Boolean), Scalar::boolean(true)));
+        let mut kept = shape
+            .columns
+            .iter()
+            .filter(|(column, _)| !column.data_type().is_null())
+            .cloned()
+            .collect_vec();
+        let filler =
+            kept.is_empty().then(|| (Column::new("row", DataType::Boolean), Scalar::boolean(true)));
         kept.extend(filler.iter().map(|(column, _)| (column.clone(), "_atoll_row".into())));
         let rows = rows.extend(filler);
-        let folders = shape.folders.iter().enumerate().map(|(at, column)| (column.clone(), format!("_atoll_p{at}")));
+        let folders = shape
+            .folders
+            .iter()
+            .enumerate()
+            .map(|(at, column)| (column.clone(), format!("_atoll_p{at}")));
         let folders = folders.collect_vec();
 
         let names: HashMap<_, _> = numbered(rows.columns()).into_iter().collect();
@@ -71,12 +88,14 @@ impl Spark {
         let (relation, read) = self.relation(&rows).await?;
         let relation = tasks.into_iter().fold(relation, Relation::coalesced);
         let order = shape.folders.iter().chain(&shape.order).map(quoted).collect();
-        let relation = relation.sorted(order, shape.is_whole).select(kept.iter().chain(&folders).map(item));
+        let relation =
+            relation.sorted(order, shape.is_whole).select(kept.iter().chain(&folders).map(item));
 
         let (folder, start) = (self.new_scratch()?, Instant::now());
         let partition_by = folders.into_iter().map(|(_, name)| name).collect();
         let session = self.connection.session(tasks).await?;
-        explained(session.write(relation, url(&folder), partition_by, &FILE_OPTIONS).await, &read).await?;
+        explained(session.write(relation, url(&folder), partition_by, &FILE_OPTIONS).await, &read)
+            .await?;
         tracing::debug!(?tasks, elapsed = ?start.elapsed(), "Spark wrote");
 
         // Without this, a folder that the two do not share would pass for an empty result.
@@ -86,14 +105,18 @@ impl Spark {
                 "what Spark wrote to {folder} is not there; Atoll and Spark must see the same storage at the same paths"
             )));
         }
-        files.retain(|file| file.path.ends_with(".parquet") && !file.path.starts_with("_temporary"));
+        files
+            .retain(|file| file.path.ends_with(".parquet") && !file.path.starts_with("_temporary"));
         Ok((folder, files))
     }
 
     /// For ranges and positions.
     pub(super) async fn collect(&mut self, rows: &Rel) -> Result<Vec<RecordBatch>> {
-        let (tasks, (relation, read), start) = (self.tasks(rows), self.relation(rows).await?, Instant::now());
-        let batches = explained(self.connection.session(Some(tasks)).await?.collect(relation).await, &read).await?;
+        let (tasks, (relation, read), start) =
+            (self.tasks(rows), self.relation(rows).await?, Instant::now());
+        let batches =
+            explained(self.connection.session(Some(tasks)).await?.collect(relation).await, &read)
+                .await?;
         tracing::debug!(tasks, elapsed = ?start.elapsed(), "Spark answered");
         Ok(batches)
     }
@@ -116,15 +139,16 @@ impl Spark {
             let multiplied = || rel.map_scalars(&mut |scalar| scalar.replace(&mut exact_product));
             expanded.get(&rel).cloned().unwrap_or_else(multiplied)
         });
-        let outputs = numbered(rows.columns()).into_iter().map(|(column, name)| (name, column)).collect();
+        let outputs =
+            numbered(rows.columns()).into_iter().map(|(column, name)| (name, column)).collect();
         let sql = emit(&Query { rel, outputs, order: Vec::new() }, Dialect::Spark)?;
         tracing::trace!(%sql, "for Spark");
         Ok((Relation::sql(sql, inputs.relations), inputs.files))
     }
 }
 
-/// A decimal times a weight keeps its scale here, but Spark would round a wide one to six places. Whole numbers it
-/// does not round, and only text moves the point without arithmetic.
+/// A decimal times a weight keeps its scale here, but Spark would round a wide one to six places.
+/// Whole numbers it does not round, and only text moves the point without arithmetic.
 fn exact_product(product: &Scalar) -> Option<Scalar> {
     let (Some(Op::Multiply), [value, weight]) = (product.op(), product.args()) else { return None };
     let (DataType::Decimal128(18.., scale @ 7..), DataType::Decimal128(20, 0)) =
@@ -133,20 +157,29 @@ fn exact_product(product: &Scalar) -> Option<Scalar> {
         return None;
     };
     let shifted = |number: Scalar, places: i8, to: &DataType| {
-        let text = apply("concat", vec![number.cast(&DataType::Utf8View), Scalar::string(format!("E{places}"))]);
+        let text = apply(
+            "concat",
+            vec![number.cast(&DataType::Utf8View), Scalar::string(format!("E{places}"))],
+        );
         text.ok().map(|text| text.cast(to))
     };
     let whole = DataType::Decimal128(38, 0);
-    let units = Scalar::call(Op::Multiply, vec![shifted(value.clone(), scale, &whole)?, weight.clone()], whole);
+    let units = Scalar::call(
+        Op::Multiply,
+        vec![shifted(value.clone(), scale, &whole)?, weight.clone()],
+        whole,
+    );
     let result = product.data_type();
-    shifted(units, -scale, &result).filter(|_| matches!(result, DataType::Decimal128(_, own) if own == scale))
+    shifted(units, -scale, &result)
+        .filter(|_| matches!(result, DataType::Decimal128(_, own) if own == scale))
 }
 
 /// Tells a file that is gone, which has a remedy, from one that only Spark cannot find.
 async fn explained<T>(outcome: atoll_connect::Result<T>, read: &[Location]) -> Result<T> {
     if let Err(atoll_connect::Error::Failed(message)) = &outcome {
-        let is_named =
-            |file: &&Location| file.to_string().rsplit('/').next().is_some_and(|name| message.contains(name));
+        let is_named = |file: &&Location| {
+            file.to_string().rsplit('/').next().is_some_and(|name| message.contains(name))
+        };
         if let Some(file) = read.iter().find(is_named)
             && let Err(missing @ atoll_lake::Error::FileMissing { .. }) =
                 file.get_ranges(std::slice::from_ref(&(0..1))).await
@@ -159,7 +192,11 @@ async fn explained<T>(outcome: atoll_connect::Result<T>, read: &[Location]) -> R
 
 impl From<atoll_connect::Error> for Error {
     fn from(error: atoll_connect::Error) -> Self {
-        if error.is_about_data() { Self::Query(error.to_string()) } else { Self::Spark(error.to_string()) }
+        if error.is_about_data() {
+            Self::Query(error.to_string())
+        } else {
+            Self::Spark(error.to_string())
+        }
     }
 }
 

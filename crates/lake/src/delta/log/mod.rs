@@ -24,7 +24,8 @@ pub(crate) struct LastCheckpoint {
     pub size: u64,
 }
 
-/// A state, and the commits that follow it. The first commit may be the one that the state already includes.
+/// A state, and the commits that follow it. The first commit may be the one that the state already
+/// includes.
 #[derive(Clone)]
 pub(crate) struct Segment {
     pub base: Arc<State>,
@@ -34,12 +35,19 @@ pub(crate) struct Segment {
 impl Segment {
     pub(crate) fn state(&self) -> State {
         let mut state = State::clone(&self.base);
-        self.commits.iter().filter(|commit| commit.version > self.base.version).for_each(|commit| state.apply(commit));
+        self.commits
+            .iter()
+            .filter(|commit| commit.version > self.base.version)
+            .for_each(|commit| state.apply(commit));
         state
     }
 
     pub(crate) fn metadata(&self) -> Option<&Arc<Metadata>> {
-        self.commits.iter().rev().find_map(|commit| commit.metadata()).or(self.base.metadata.as_ref())
+        self.commits
+            .iter()
+            .rev()
+            .find_map(|commit| commit.metadata())
+            .or(self.base.metadata.as_ref())
     }
 }
 
@@ -87,7 +95,8 @@ impl Listing {
     /// How many commits lead up to `version` without a gap, itself included.
     pub(crate) fn unbroken_up_to(&self, version: i64) -> i64 {
         let listed = self.commits().rev().skip_while(|listed| *listed > version);
-        listed.zip((0..=version).rev()).take_while(|(listed, expected)| listed == expected).count() as i64
+        listed.zip((0..=version).rev()).take_while(|(listed, expected)| listed == expected).count()
+            as i64
     }
 }
 
@@ -109,7 +118,8 @@ impl Log {
         Ok(Listing(self.folder.children().await?))
     }
 
-    /// Lists enough to load `version`, or the latest. A long listing is slow on an object store, but not on a disk.
+    /// Lists enough to load `version`, or the latest. A long listing is slow on an object store,
+    /// but not on a disk.
     async fn list_for(&self, version: Option<i64>) -> Result<Listing> {
         if self.folder.local_path().is_none()
             && let Some(hint) = self.folder.read(LAST_CHECKPOINT).await?
@@ -133,7 +143,8 @@ impl Log {
             if let Some(segment) = self.load(&listing, version, with_tombstones).await? {
                 return Ok(Some(segment));
             }
-            // A clean-up may have taken files since they were listed. If nothing has moved, the log is broken.
+            // A clean-up may have taken files since they were listed. If nothing has moved, the log
+            // is broken.
             if tried.as_ref() == Some(&listing.0) {
                 let lost = version - listing.unbroken_up_to(version);
                 let reason = format!(
@@ -148,12 +159,22 @@ impl Log {
     /// `None` if the log does not reach `version`, or no longer does.
     pub(crate) async fn at(&self, version: i64) -> Result<Option<Segment>> {
         let listing = self.list_for(Some(version)).await?;
-        if listing.latest() < Some(version) { Ok(None) } else { self.load(&listing, version, false).await }
+        if listing.latest() < Some(version) {
+            Ok(None)
+        } else {
+            self.load(&listing, version, false).await
+        }
     }
 
-    async fn load(&self, listing: &Listing, version: i64, with_tombstones: bool) -> Result<Option<Segment>> {
+    async fn load(
+        &self,
+        listing: &Listing,
+        version: i64,
+        with_tombstones: bool,
+    ) -> Result<Option<Segment>> {
         let (base, damage) = self.newest_checkpoint(listing, version, with_tombstones).await?;
-        // The version's own commit is read even if a checkpoint covers it, for its time and its checksum.
+        // The version's own commit is read even if a checkpoint covers it, for its time and its
+        // checksum.
         let commits = match self.commits((base.version + 1).min(version)..=version).await {
             Ok(None) | Err(Error::Corrupt { .. }) if base.version == version => Vec::new(),
             Ok(None) => return damage.map_or(Ok(None), Err),
@@ -162,7 +183,8 @@ impl Log {
         Ok(Some(Segment { base: Arc::new(base), commits }))
     }
 
-    /// The newest checkpoint that can be read, and the commits that follow it as far as the first that cannot.
+    /// The newest checkpoint that can be read, and the commits that follow it as far as the first
+    /// that cannot.
     pub(crate) async fn readable_part(&self, listing: &Listing) -> Result<Segment> {
         let latest = listing.latest().unwrap_or(-1);
         let (base, _) = self.newest_checkpoint(listing, latest, false).await?;
@@ -176,7 +198,8 @@ impl Log {
         Ok(Segment { base: Arc::new(base), commits })
     }
 
-    /// The state at the newest readable checkpoint up to `version`, and the damage of any that was passed over.
+    /// The state at the newest readable checkpoint up to `version`, and the damage of any that was
+    /// passed over.
     async fn newest_checkpoint(
         &self,
         listing: &Listing,
@@ -190,7 +213,8 @@ impl Log {
                     state.apply(&checkpoint);
                     break;
                 }
-                // A checkpoint is only a short cut, so an older one or the commits themselves may still do.
+                // A checkpoint is only a short cut, so an older one or the commits themselves may
+                // still do.
                 Err(Error::FileMissing { .. }) => {}
                 Err(error @ Error::Corrupt { .. }) => damage = damage.or(Some(error)),
                 Err(error) => return Err(error),
@@ -200,8 +224,13 @@ impl Log {
     }
 
     /// `None` if any is missing.
-    pub(crate) async fn commits(&self, versions: RangeInclusive<i64>) -> Result<Option<Vec<Arc<Commit>>>> {
-        let commits = stream::iter(versions).map(|version| self.commit(version)).buffered(CONCURRENT_REQUESTS);
+    pub(crate) async fn commits(
+        &self,
+        versions: RangeInclusive<i64>,
+    ) -> Result<Option<Vec<Arc<Commit>>>> {
+        let commits = stream::iter(versions)
+            .map(|version| self.commit(version))
+            .buffered(CONCURRENT_REQUESTS);
         match commits.boxed().try_collect().await {
             Err(Error::FileMissing { .. }) => Ok(None),
             other => other.map(Some),

@@ -32,21 +32,31 @@ pub(in crate::iceberg) fn assign(source: &Arc<Source>, entries: &[Arc<Entry>]) -
     let (mut by_path, mut by_partition, mut global) =
         (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new(), Vec::new());
     for delete in entries.iter().filter(|entry| !matches!(entry.content, Content::Data)) {
-        let is_unpartitioned =
-            source.metadata.partition_fields(delete.spec_id).iter().all(|field| field.transform == "void");
+        let is_unpartitioned = source
+            .metadata
+            .partition_fields(delete.spec_id)
+            .iter()
+            .all(|field| field.transform == "void");
         match (&delete.content, &delete.target, delete.bounds(FILE_PATH_ID)) {
             (Content::Equality(_), ..) if is_unpartitioned => global.push(delete),
             (_, Some(target), _) => by_path.entry(target.as_bytes()).or_default().push(delete),
-            (_, _, [Some(first), Some(last)]) if first == last => by_path.entry(&first[..]).or_default().push(delete),
+            (_, _, [Some(first), Some(last)]) if first == last => {
+                by_path.entry(&first[..]).or_default().push(delete)
+            }
             _ => by_partition.entry((delete.spec_id, &delete.partition)).or_default().push(delete),
         }
     }
     let with_deletes = |data: &Arc<Entry>| {
-        let candidates =
-            [by_path.get(data.path.as_bytes()), by_partition.get(&(data.spec_id, &data.partition)), Some(&global)];
+        let candidates = [
+            by_path.get(data.path.as_bytes()),
+            by_partition.get(&(data.spec_id, &data.partition)),
+            Some(&global),
+        ];
         let candidates = candidates.into_iter().flatten().flatten();
-        let mut deletes =
-            candidates.filter(|delete| may_apply(source, delete, data)).map(|&delete| delete.clone()).collect_vec();
+        let mut deletes = candidates
+            .filter(|delete| may_apply(source, delete, data))
+            .map(|&delete| delete.clone())
+            .collect_vec();
         // A vector holds all the position deletes that came before it.
         if deletes.iter().any(|delete| matches!(delete.content, Content::Vector(..))) {
             deletes.retain(|delete| !matches!(delete.content, Content::Positions));
@@ -60,10 +70,12 @@ pub(in crate::iceberg) fn assign(source: &Arc<Source>, entries: &[Arc<Entry>]) -
 fn may_apply(source: &Source, delete: &Entry, data: &Entry) -> bool {
     let Content::Equality(ids) = &delete.content else {
         let ([first, last], path) = (delete.bounds(FILE_PATH_ID), data.path.as_bytes());
-        let in_bounds = first.is_none_or(|first| first[..] <= *path) && last.is_none_or(|last| *path <= last[..]);
+        let in_bounds = first.is_none_or(|first| first[..] <= *path)
+            && last.is_none_or(|last| *path <= last[..]);
         return data.sequence <= delete.sequence && in_bounds;
     };
-    let may_be_equal = |id: &i32| match source.columns_by_id.get(id).map(|column| &column.data_type) {
+    let may_be_equal = |id: &i32| match source.columns_by_id.get(id).map(|column| &column.data_type)
+    {
         Some(data_type) if !data_type.is_floating() => {
             overlap(&delete.column_bounds(*id, data_type), &data.column_bounds(*id, data_type))
         }
@@ -73,16 +85,21 @@ fn may_apply(source: &Source, delete: &Entry, data: &Entry) -> bool {
 }
 
 fn overlap(a: &ColumnBounds, b: &ColumnBounds) -> bool {
-    let is_below =
-        |a: &ColumnBounds, b: &ColumnBounds| a.max.as_ref().zip(b.min.as_ref()).is_some_and(|(max, min)| max < min);
+    let is_below = |a: &ColumnBounds, b: &ColumnBounds| {
+        a.max.as_ref().zip(b.min.as_ref()).is_some_and(|(max, min)| max < min)
+    };
     (a.may_have_nulls && b.may_have_nulls)
         || (a.may_have_values && b.may_have_values && !is_below(a, b) && !is_below(b, a))
 }
 
 /// The numbers of a file's deleted rows.
 pub(super) async fn rows(file: &File) -> Result<RoaringTreemap> {
-    let loads = file.deletes.iter().map(|delete| delete.deletes.get_or_try_init(|| load(&file.source, delete)));
-    let loaded: Vec<&Deletes> = stream::iter(loads.collect_vec()).buffered(CONCURRENT_REQUESTS).try_collect().await?;
+    let loads = file
+        .deletes
+        .iter()
+        .map(|delete| delete.deletes.get_or_try_init(|| load(&file.source, delete)));
+    let loaded: Vec<&Deletes> =
+        stream::iter(loads.collect_vec()).buffered(CONCURRENT_REQUESTS).try_collect().await?;
 
     let mut deleted = RoaringTreemap::new();
     let mut by_columns = HashMap::<&[i32], Vec<_>>::new();
@@ -113,7 +130,10 @@ pub(super) async fn rows(file: &File) -> Result<RoaringTreemap> {
             let numbers = batch.column(ids.len()).as_primitive::<UInt64Type>().values();
             let rows = converter.convert_columns(&batch.columns()[..ids.len()])?;
             deleted.extend(
-                rows.iter().zip(numbers).filter(|(row, _)| keys.contains(row.data())).map(|(_, &number)| number),
+                rows.iter()
+                    .zip(numbers)
+                    .filter(|(row, _)| keys.contains(row.data()))
+                    .map(|(_, &number)| number),
             );
         }
     }
@@ -125,7 +145,10 @@ async fn load(source: &Arc<Source>, delete: &Arc<Entry>) -> Result<Deletes> {
     match &delete.content {
         &Content::Vector(offset, length) => {
             let rows = vector::read_framed(&delete.file.location, offset, length).await?;
-            let target = delete.target.clone().ok_or_else(|| damaged("a deletion vector names no data file"))?;
+            let target = delete
+                .target
+                .clone()
+                .ok_or_else(|| damaged("a deletion vector names no data file"))?;
             Ok(Deletes::Positions(HashMap::from([(target, rows)])))
         }
         Content::Equality(ids) => {
@@ -135,7 +158,10 @@ async fn load(source: &Arc<Source>, delete: &Arc<Entry>) -> Result<Deletes> {
             let mut batches = read(source, delete, columns, Predicate::default()).await?;
             while let Some(batch) = batches.try_next().await? {
                 keys.extend(
-                    converter.convert_columns(&batch.columns()[..ids.len()])?.iter().map(|row| row.data().into()),
+                    converter
+                        .convert_columns(&batch.columns()[..ids.len()])?
+                        .iter()
+                        .map(|row| row.data().into()),
                 );
                 first.push(batch.column(0).clone());
             }
@@ -153,9 +179,18 @@ async fn load(source: &Arc<Source>, delete: &Arc<Entry>) -> Result<Deletes> {
                     return Err(damaged("a position delete has no path or no position"));
                 }
                 let numbers = batch.column(1).as_primitive::<Int64Type>().values();
-                let pairs = batch.column(0).as_string_view().iter().flatten().zip(numbers).chunk_by(|(path, _)| *path);
+                let pairs = batch
+                    .column(0)
+                    .as_string_view()
+                    .iter()
+                    .flatten()
+                    .zip(numbers)
+                    .chunk_by(|(path, _)| *path);
                 for (path, run) in &pairs {
-                    by_path.entry(path.to_owned()).or_default().extend(run.map(|(_, &number)| number as u64));
+                    by_path
+                        .entry(path.to_owned())
+                        .or_default()
+                        .extend(run.map(|(_, &number)| number as u64));
                 }
             }
             Ok(Deletes::Positions(by_path))
@@ -163,16 +198,20 @@ async fn load(source: &Arc<Source>, delete: &Arc<Entry>) -> Result<Deletes> {
     }
 }
 
-/// A key's columns may have been dropped since, and their names given to others, so here they are named by id.
+/// A key's columns may have been dropped since, and their names given to others, so here they are
+/// named by id.
 fn key_columns(source: &Source, ids: &[i32]) -> Result<Vec<Column>> {
-    let column = |id: &i32| Some(Column { name: id.to_string(), ..source.columns_by_id.get(id)?.clone() });
+    let column =
+        |id: &i32| Some(Column { name: id.to_string(), ..source.columns_by_id.get(id)?.clone() });
     let columns: Option<Vec<Column>> = ids.iter().map(column).collect();
     (columns.filter(|columns| !columns.is_empty()))
         .ok_or_else(|| Error::unsupported(&source.location, "equality deletes on a nested field"))
 }
 
 fn converter(columns: &[Column]) -> Result<RowConverter> {
-    Ok(RowConverter::new(columns.iter().map(|column| SortField::new(column.data_type.clone())).collect())?)
+    Ok(RowConverter::new(
+        columns.iter().map(|column| SortField::new(column.data_type.clone())).collect(),
+    )?)
 }
 
 /// Some columns of a file, with no deletes applied, and then each row's number.
@@ -183,7 +222,9 @@ async fn read(
     predicate: Predicate,
 ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
     let names = columns.iter().map(|column| column.name.clone()).collect();
-    let files = Files::new(Columns::new(columns), [Part::whole(File::new(source, entry, Vec::new()))]);
-    let splits = files.scan(Scan { columns: names, predicate, positions: true, ..Scan::default() }).await?;
+    let files =
+        Files::new(Columns::new(columns), [Part::whole(File::new(source, entry, Vec::new()))]);
+    let splits =
+        files.scan(Scan { columns: names, predicate, positions: true, ..Scan::default() }).await?;
     Ok(stream::iter(splits).flat_map(Split::read).boxed())
 }

@@ -60,9 +60,15 @@ impl<'a> Listing<'a> {
         let mut files = Vec::new();
         for file in table.live_files() {
             let path = url(&file.parquet().location);
-            let unfit = || Error::Invalid(format!("Iceberg cannot list {path}: it has deleted rows or no row count"));
-            let (rows, bytes) =
-                (file.rows().filter(|_| file.deletes_id().is_empty()).ok_or_else(unfit)?, file.add.size);
+            let unfit = || {
+                Error::Invalid(format!(
+                    "Iceberg cannot list {path}: it has deleted rows or no row count"
+                ))
+            };
+            let (rows, bytes) = (
+                file.rows().filter(|_| file.deletes_id().is_empty()).ok_or_else(unfit)?,
+                file.add.size,
+            );
             let (status, snapshot_id, sequence) = match before.remove(&path) {
                 Some(old) => (Status::Existing, old.added_by.unwrap_or(snapshot_id), old.sequence),
                 None => (Status::Added, snapshot_id, sequence),
@@ -77,10 +83,18 @@ impl<'a> Listing<'a> {
                 Some(Datum::Integer(integer)) => json!(integer),
                 other => json!(other.and_then(Datum::text)),
             };
-            let partition = (FIRST_PARTITION_ID..).take(shape.partitions.len()).map(value).collect();
+            let partition =
+                (FIRST_PARTITION_ID..).take(shape.partitions.len()).map(value).collect();
             let (rows, bytes) = (old.rows, old.file.size);
             let file = data_file(&path, rows, bytes, partition);
-            files.push(Listed { status: Status::Deleted, snapshot_id, sequence: old.sequence, rows, bytes, file });
+            files.push(Listed {
+                status: Status::Deleted,
+                snapshot_id,
+                sequence: old.sequence,
+                rows,
+                bytes,
+                file,
+            });
         }
         Ok(Self { shape, snapshot_id, sequence, files })
     }
@@ -92,15 +106,21 @@ impl<'a> Listing<'a> {
     /// Files, rows and bytes.
     fn totals(&self, status: Status) -> [u64; 3] {
         let files = self.files.iter().filter(|file| file.status == status);
-        files.fold([0; 3], |[files, rows, bytes], file| [files + 1, rows + file.rows, bytes + file.bytes])
+        files.fold([0; 3], |[files, rows, bytes], file| {
+            [files + 1, rows + file.rows, bytes + file.bytes]
+        })
     }
 
     pub(super) fn summary(&self, only_compacts: bool) -> BTreeMap<&'static str, String> {
-        let [kept, added, deleted] = [Status::Existing, Status::Added, Status::Deleted].map(|of| self.totals(of));
+        let [kept, added, deleted] =
+            [Status::Existing, Status::Added, Status::Deleted].map(|of| self.totals(of));
         let counts = [
             (["added-data-files", "added-records", "added-files-size"], added),
             (["deleted-data-files", "deleted-records", "removed-files-size"], deleted),
-            (["total-data-files", "total-records", "total-files-size"], [0, 1, 2].map(|at| kept[at] + added[at])),
+            (
+                ["total-data-files", "total-records", "total-files-size"],
+                [0, 1, 2].map(|at| kept[at] + added[at]),
+            ),
             (["total-delete-files", "total-position-deletes", "total-equality-deletes"], [0; 3]),
         ];
         let operation = match (self.removes(), only_compacts) {
@@ -108,14 +128,16 @@ impl<'a> Listing<'a> {
             (true, true) => "replace",
             (true, false) => "overwrite",
         };
-        let counts =
-            counts.into_iter().flat_map(|(names, counts)| names.into_iter().zip(counts.map(|n| n.to_string())));
+        let counts = counts
+            .into_iter()
+            .flat_map(|(names, counts)| names.into_iter().zip(counts.map(|n| n.to_string())));
         counts.chain([("operation", operation.into())]).collect()
     }
 
     /// Writes both files, for the metadata file of this number, and returns the list's URL.
     pub(super) async fn write(&self, folder: &Location, number: u64) -> Result<String> {
-        let [manifest, list] = [MANIFEST, LIST].map(|end| folder.join(&format!("{number}-{}{end}", self.snapshot_id)));
+        let [manifest, list] =
+            [MANIFEST, LIST].map(|end| folder.join(&format!("{number}-{}{end}", self.snapshot_id)));
         let entries = self.files.iter().map(|listed| {
             json!({
                 "status": listed.status as i32, "snapshot_id": listed.snapshot_id, "sequence_number": listed.sequence,
@@ -132,7 +154,8 @@ impl<'a> Listing<'a> {
         ];
         let content = avro::write(&entry_schema(self.shape), &about, entries)?;
 
-        let [kept, added, deleted] = [Status::Existing, Status::Added, Status::Deleted].map(|of| self.totals(of));
+        let [kept, added, deleted] =
+            [Status::Existing, Status::Added, Status::Deleted].map(|of| self.totals(of));
         let live = self.files.iter().filter(|file| file.status != Status::Deleted);
         let fields = [
             ("manifest_path", id::MANIFEST_PATH, "string", json!(url(&manifest))),
@@ -140,7 +163,12 @@ impl<'a> Listing<'a> {
             ("partition_spec_id", id::SPEC_ID, "int", json!(0)),
             ("content", 517, "int", json!(0)),
             ("sequence_number", id::MANIFEST_SEQUENCE, "long", json!(self.sequence)),
-            ("min_sequence_number", 516, "long", json!(live.map(|file| file.sequence).min().unwrap_or(self.sequence))),
+            (
+                "min_sequence_number",
+                516,
+                "long",
+                json!(live.map(|file| file.sequence).min().unwrap_or(self.sequence)),
+            ),
             ("added_snapshot_id", id::ADDED_SNAPSHOT_ID, "long", json!(self.snapshot_id)),
             ("added_files_count", 504, "int", json!(added[0])),
             ("existing_files_count", 505, "int", json!(kept[0])),
@@ -149,8 +177,13 @@ impl<'a> Listing<'a> {
             ("existing_rows_count", 513, "long", json!(kept[1])),
             ("deleted_rows_count", 514, "long", json!(deleted[1])),
         ];
-        let schema = record("manifest_file", fields.iter().map(|(name, id, of, _)| field(name, *id, json!(of))));
-        let only = Json::Object(fields.into_iter().map(|(name, .., value)| (name.into(), value)).collect());
+        let schema = record(
+            "manifest_file",
+            fields.iter().map(|(name, id, of, _)| field(name, *id, json!(of))),
+        );
+        let only = Json::Object(
+            fields.into_iter().map(|(name, .., value)| (name.into(), value)).collect(),
+        );
         let listed = avro::write(&schema, &about[..1], [only])?;
         futures::try_join!(manifest.put(content.into()), list.put(listed.into()))?;
         Ok(url(&list))
@@ -178,15 +211,19 @@ fn data_file(path: &str, rows: u64, bytes: u64, partition: Vec<Json>) -> Json {
     })
 }
 
-/// Readers answer MIN and MAX from bounds, so only those are given that the Delta log holds exactly.
+/// Readers answer MIN and MAX from bounds, so only those are given that the Delta log holds
+/// exactly.
 fn add_statistics(record: &mut Json, file: &File, table: &DeltaSnapshot, shape: &Shape) {
     for (column, id) in table.description.columns.all.iter().zip(shape.first_id..) {
         let bounds = file.column_bounds(column);
         let encoded = |bound: Option<Value>| match (bound?, &column.data_type) {
-            (Value::Integer(integer), DataType::Int64) => Some(json!((integer as i64).to_le_bytes())),
-            (Value::Integer(integer), DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Date32) => {
-                Some(json!((integer as i32).to_le_bytes()))
+            (Value::Integer(integer), DataType::Int64) => {
+                Some(json!((integer as i64).to_le_bytes()))
             }
+            (
+                Value::Integer(integer),
+                DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Date32,
+            ) => Some(json!((integer as i32).to_le_bytes())),
             _ => None,
         };
         let nulls = (!bounds.may_have_nulls).then(|| json!(0));
@@ -207,7 +244,13 @@ fn entry_schema(shape: &Shape) -> Json {
     let optional = |of: Json| json!(["null", of]);
     let by_column = |name, id, key: i32, of: &str| {
         let pair = [field("key", key, json!("int")), field("value", key + 1, json!(of))];
-        field(name, id, optional(json!({ "type": "array", "items": record(&format!("k{key}_v{}", key + 1), pair) })))
+        field(
+            name,
+            id,
+            optional(
+                json!({ "type": "array", "items": record(&format!("k{key}_v{}", key + 1), pair) }),
+            ),
+        )
     };
     let partition = (shape.partitions.iter().zip(FIRST_PARTITION_ID..).enumerate())
         .map(|(at, ((_, of), id))| field(&format!("p{at}"), id as i32, optional(of.clone())));

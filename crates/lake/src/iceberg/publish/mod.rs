@@ -1,8 +1,9 @@
 //! Iceberg metadata for a Delta table's own data files, so that Iceberg's readers can read it.
 //!
-//! The Delta log stays the truth. Each of its versions is followed by an Iceberg snapshot that lists all of that
-//! version's files, so the snapshot is right whatever became of earlier ones. A crash between the two leaves Iceberg's
-//! readers the version before, until the next call catches up.
+//! The Delta log stays the truth. Each of its versions is followed by an Iceberg snapshot that
+//! lists all of that version's files, so the snapshot is right whatever became of earlier ones. A
+//! crash between the two leaves Iceberg's readers the version before, until the next call catches
+//! up.
 
 mod manifests;
 mod schema;
@@ -27,7 +28,8 @@ use crate::{Error, Location, Result, Snapshot, Version};
 /// The table property that asks for it.
 pub const ICEBERG_PROPERTY: &str = "atoll.iceberg";
 
-/// In a snapshot's summary: the Delta table and version that it shows, and the format version of what Atoll adds.
+/// In a snapshot's summary: the Delta table and version that it shows, and the format version of
+/// what Atoll adds.
 const DELTA_ID: &str = "atoll.delta-id";
 const DELTA_VERSION: &str = "atoll.delta-version";
 const DELTA_CONTENT: &str = "atoll.delta-content";
@@ -48,17 +50,24 @@ pub(crate) fn check(metadata: &actions::Metadata, columns: &Columns) -> Result<(
 }
 
 impl Snapshot {
-    /// Makes sure that Iceberg's readers see this version or a later one, if the table asks for that.
+    /// Makes sure that Iceberg's readers see this version or a later one, if the table asks for
+    /// that.
     pub async fn publish(&self) -> Result<()> {
-        let Some(delta) = self.writable().ok().filter(|delta| delta.metadata.enables(ICEBERG_PROPERTY)) else {
+        let Some(delta) =
+            self.writable().ok().filter(|delta| delta.metadata.enables(ICEBERG_PROPERTY))
+        else {
             return Ok(());
         };
         let folder = self.location().join(FOLDER);
         let mut has_published = false;
         loop {
             let last = Last::read(self.location()).await?;
-            let shown = last.shown_version(self.id()).filter(|_| last.json["location"] == url(self.location()));
-            if shown < Some(self.version()) || !(has_published || self.is_shown_by(&last, shown).await?) {
+            let shown = last
+                .shown_version(self.id())
+                .filter(|_| last.json["location"] == url(self.location()));
+            if shown < Some(self.version())
+                || !(has_published || self.is_shown_by(&last, shown).await?)
+            {
                 self.publish_after(&delta, last, shown).await?;
                 has_published = true;
             } else if folder.read(HINT).await?.is_none_or(|hint| hint != last.number.to_string()) {
@@ -73,7 +82,10 @@ impl Snapshot {
     async fn is_shown_by(&self, last: &Last, shown: Option<Version>) -> Result<bool> {
         if shown > Some(self.version()) {
             // Either another writer is ahead of this one, or the Delta log has lost commits.
-            return Ok(self.latest().await?.is_none_or(|latest| latest.version() != self.version()));
+            return Ok(self
+                .latest()
+                .await?
+                .is_none_or(|latest| latest.version() != self.version()));
         }
         let content = last.summary(DELTA_CONTENT).map(str::to_owned);
         let is_same = content.is_none() || content == self.content_id().map(String::from);
@@ -81,31 +93,46 @@ impl Snapshot {
         Ok(is_same && (self.location().local_path().is_none() || last.entries().await?.is_some()))
     }
 
-    /// Removes what [`Self::publish`] wrote, which would go stale now that the table no longer asks for it.
+    /// Removes what [`Self::publish`] wrote, which would go stale now that the table no longer asks
+    /// for it.
     pub(crate) async fn unpublish(&self) -> Result<()> {
         self.location().join(FOLDER).remove_all().await
     }
 
     /// Does nothing if another writer is quicker.
-    async fn publish_after(&self, delta: &DeltaSnapshot, last: Last, shown: Option<Version>) -> Result<()> {
-        let (folder, url, now) = (self.location().join(FOLDER), url(self.location()), Utc::now().timestamp_millis());
+    async fn publish_after(
+        &self,
+        delta: &DeltaSnapshot,
+        last: Last,
+        shown: Option<Version>,
+    ) -> Result<()> {
+        let (folder, url, now) =
+            (self.location().join(FOLDER), url(self.location()), Utc::now().timestamp_millis());
         let old = &last.json;
         let shape_from = |first: &Json| {
-            Shape::new(&delta.description.columns, &delta.metadata.partition_columns, first.as_i64().unwrap_or(1))
+            Shape::new(
+                &delta.description.columns,
+                &delta.metadata.partition_columns,
+                first.as_i64().unwrap_or(1),
+            )
         };
-        // The files hold no field ids, so a table that was redefined or moved cannot keep its old snapshots.
+        // The files hold no field ids, so a table that was redefined or moved cannot keep its old
+        // snapshots.
         let mut shape = shape_from(&old["schemas"][0]["fields"][0]["id"])?;
         let goes_on = shown.is_some()
             && old["schemas"] == json!([shape.schema])
             && old["partition-specs"][0]["fields"] == shape.partition_fields;
         let before = if goes_on { last.entries().await? } else { None };
         if before.is_none() {
-            shape = shape_from(&json!(old["last-column-id"].as_i64().unwrap_or(0).saturating_add(1)))?;
+            shape =
+                shape_from(&json!(old["last-column-id"].as_i64().unwrap_or(0).saturating_add(1)))?;
         }
 
         let parent = before.as_ref().and(old["current-snapshot-id"].as_i64());
-        let (id, sequence) =
-            (Uuid::new_v4().as_u64_pair().1 >> 1, old["last-sequence-number"].as_i64().unwrap_or(0) + 1);
+        let (id, sequence) = (
+            Uuid::new_v4().as_u64_pair().1 >> 1,
+            old["last-sequence-number"].as_i64().unwrap_or(0) + 1,
+        );
         let listing = Listing::new(delta, &shape, before.unwrap_or_default(), id as i64, sequence)?;
         let only_compacts = match shown.filter(|_| parent.is_some() && listing.removes()) {
             Some(shown) => self.change_since(shown).await.is_ok_and(|change| change.is_empty()),
@@ -131,7 +158,10 @@ impl Snapshot {
         snapshots.push(snapshot);
         // A snapshot's files are safe until the table's retention has passed since the next one.
         let oldest = now.saturating_sub(delta.file_retention().num_milliseconds());
-        let expired = snapshots[1..].iter().take_while(|next| next["timestamp-ms"].as_i64() <= Some(oldest)).count();
+        let expired = snapshots[1..]
+            .iter()
+            .take_while(|next| next["timestamp-ms"].as_i64() <= Some(oldest))
+            .count();
         snapshots.drain(..expired.max(snapshots.len().saturating_sub(SNAPSHOTS_KEPT)));
 
         let content = table_json(self, &url, &shape, &snapshots).to_string();
@@ -156,7 +186,8 @@ impl Last {
             return Ok(Self { number: 0, json: Json::Null, source: None });
         };
         let content = file.get().await?;
-        let source = Metadata::parse(&file, &content).and_then(|metadata| Source::new(table, true, metadata));
+        let source = Metadata::parse(&file, &content)
+            .and_then(|metadata| Source::new(table, true, metadata));
         let last = Self {
             number,
             json: serde_json::from_slice(&content).unwrap_or_default(),
@@ -182,7 +213,8 @@ impl Last {
 
     /// None if the current snapshot is someone else's.
     fn shown_version(&self, delta_id: &str) -> Option<Version> {
-        let version = self.summary(DELTA_VERSION).filter(|_| self.summary(DELTA_ID) == Some(delta_id))?;
+        let version =
+            self.summary(DELTA_VERSION).filter(|_| self.summary(DELTA_ID) == Some(delta_id))?;
         version.parse().ok().map(Version)
     }
 
@@ -198,20 +230,30 @@ impl Last {
 }
 
 fn url(location: &Location) -> String {
-    if location.local_path().is_some() { format!("file://{location}") } else { location.to_string() }
+    if location.local_path().is_some() {
+        format!("file://{location}")
+    } else {
+        location.to_string()
+    }
 }
 
 /// The last of the `snapshots` is the current one.
 fn table_json(table: &Snapshot, url: &str, shape: &Shape, snapshots: &[Json]) -> Json {
     let current = &snapshots[snapshots.len() - 1];
-    let own = table.properties().iter().filter(|(name, _)| !name.starts_with("delta.") && !name.starts_with("atoll."));
+    let own = table
+        .properties()
+        .iter()
+        .filter(|(name, _)| !name.starts_with("delta.") && !name.starts_with("atoll."));
     // Iceberg before 1.10 decodes integers that are stored as differences only a row at a time.
-    let mut properties = BTreeMap::from([("read.parquet.vectorization.enabled", "false".to_owned())]);
+    let mut properties =
+        BTreeMap::from([("read.parquet.vectorization.enabled", "false".to_owned())]);
     properties.extend(own.map(|(name, value)| (name.as_str(), value.clone())));
     // Iceberg's own upkeep must not remove files that the Delta log names.
-    properties.extend([("gc.enabled", "false".into()), ("schema.name-mapping.default", shape.mapping.to_string())]);
-    let logged =
-        |snapshot: &Json| json!({ "snapshot-id": snapshot["snapshot-id"], "timestamp-ms": snapshot["timestamp-ms"] });
+    properties.extend([
+        ("gc.enabled", "false".into()),
+        ("schema.name-mapping.default", shape.mapping.to_string()),
+    ]);
+    let logged = |snapshot: &Json| json!({ "snapshot-id": snapshot["snapshot-id"], "timestamp-ms": snapshot["timestamp-ms"] });
     json!({
         "format-version": 2,
         "table-uuid": table.id(),
@@ -235,14 +277,19 @@ fn table_json(table: &Snapshot, url: &str, shape: &Shape, snapshots: &[Json]) ->
     })
 }
 
-/// Removes old metadata files, and the manifests from their time that no snapshot has any more. Each name starts with
-/// the number of the metadata file that it was written for.
+/// Removes old metadata files, and the manifests from their time that no snapshot has any more.
+/// Each name starts with the number of the metadata file that it was written for.
 async fn expire_metadata(folder: &Location, newest: u64, snapshots: &[Json]) -> Result<()> {
-    let lists = snapshots.iter().filter_map(|snapshot| snapshot["manifest-list"].as_str()?.rsplit('/').next());
+    let lists = snapshots
+        .iter()
+        .filter_map(|snapshot| snapshot["manifest-list"].as_str()?.rsplit('/').next());
     let needed: Vec<&str> = lists.filter_map(manifests::stem).collect();
     for name in folder.children().await? {
-        let is_old = folder::number(&name).is_some_and(|number| number + METADATA_FILES_KEPT <= newest);
-        if is_old && manifests::stem(&name).map_or(name.starts_with('v'), |stem| !needed.contains(&stem)) {
+        let is_old =
+            folder::number(&name).is_some_and(|number| number + METADATA_FILES_KEPT <= newest);
+        if is_old
+            && manifests::stem(&name).map_or(name.starts_with('v'), |stem| !needed.contains(&stem))
+        {
             folder.remove(&name).await?;
         }
     }

@@ -75,13 +75,20 @@ fn primitive(column: &Column) -> Result<String> {
         DataType::Int64 => "long",
         DataType::Float32 => "float",
         DataType::Float64 => "double",
-        DataType::Decimal128(precision, scale) => return Ok(format!("decimal({precision}, {scale})")),
+        DataType::Decimal128(precision, scale) => {
+            return Ok(format!("decimal({precision}, {scale})"));
+        }
         DataType::Date32 => "date",
         DataType::Timestamp(_, None) => "timestamp",
         DataType::Timestamp(_, Some(_)) => "timestamptz",
         DataType::Utf8View => "string",
         DataType::Binary => "binary",
-        _ => return Err(Error::Invalid(format!("Iceberg has no type for `{}`; cast it to another", column.name))),
+        _ => {
+            return Err(Error::Invalid(format!(
+                "Iceberg has no type for `{}`; cast it to another",
+                column.name
+            )));
+        }
     };
     Ok(name.into())
 }

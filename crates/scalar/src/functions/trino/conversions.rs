@@ -18,7 +18,10 @@ pub(crate) fn harmonize(values: Vec<Scalar>) -> Vec<Scalar> {
     if !has(Float32) || has(Float64) {
         return values;
     }
-    values.into_iter().map(|value| if value.data_type().is_numeric() { value.cast(&Float32) } else { value }).collect()
+    values
+        .into_iter()
+        .map(|value| if value.data_type().is_numeric() { value.cast(&Float32) } else { value })
+        .collect()
 }
 
 /// A NULL within a row or an array is unknown, where Spark takes it as equal to another.
@@ -30,23 +33,32 @@ pub(crate) fn compare(op: Op, left: Scalar, right: Scalar) -> Result<Scalar> {
         (Op::Eq | Op::NotEq, Struct(fields), Struct(_)) => {
             let field = |row: &Scalar, at: usize| match row.op() {
                 Some(Op::Struct) => row.args()[at].clone(),
-                _ => Scalar::call(Op::Field(at), vec![row.clone()], parts_of(&row.data_type())[at].clone()),
+                _ => Scalar::call(
+                    Op::Field(at),
+                    vec![row.clone()],
+                    parts_of(&row.data_type())[at].clone(),
+                ),
             };
-            let tests = (0..fields.len()).map(|at| compare(Op::Eq, field(&pair[0], at), field(&pair[1], at)));
+            let tests = (0..fields.len())
+                .map(|at| compare(Op::Eq, field(&pair[0], at), field(&pair[1], at)));
             Scalar::all(tests.collect::<Result<Vec<_>>>()?)
         }
         (Op::Eq | Op::NotEq, List(element), List(_)) if element.data_type().is_nested() => {
-            return Err(SqlError::new("in Trino SQL, comparing arrays of rows or arrays is not supported"));
+            return Err(SqlError::new(
+                "in Trino SQL, comparing arrays of rows or arrays is not supported",
+            ));
         }
-        (Op::Eq | Op::NotEq, List(_), List(_)) => {
-            bind_definition("size($1) = size($2) AND forall(zip_with($1, $2, (x, y) -> x = y), t -> t)", &pair)?
-        }
+        (Op::Eq | Op::NotEq, List(_), List(_)) => bind_definition(
+            "size($1) = size($2) AND forall(zip_with($1, $2, (x, y) -> x = y), t -> t)",
+            &pair,
+        )?,
         _ => return Ok(spark),
     };
     Ok(if op == Op::Eq { equal } else { equal.negated() })
 }
 
-/// Trino rounds to an integer, reads fewer forms of text, and has its own text for floats and timestamps.
+/// Trino rounds to an integer, reads fewer forms of text, and has its own text for floats and
+/// timestamps.
 pub(crate) fn cast(op: Op, value: Scalar, to: &DataType) -> Result<Scalar> {
     let from = value.data_type();
     let form = match (&from, to) {
@@ -56,14 +68,21 @@ pub(crate) fn cast(op: Op, value: Scalar, to: &DataType) -> Result<Scalar> {
         }
         _ if differs(&from, to) => {
             let to = if *to == STRING { "VARCHAR".into() } else { name(to) };
-            return Err(SqlError::new(format!("in Trino SQL, a cast from {} to {to} is not supported", name(&from))));
+            return Err(SqlError::new(format!(
+                "in Trino SQL, a cast from {} to {to} is not supported",
+                name(&from)
+            )));
         }
         (Utf8View, Date32) if op == Op::TryCast => r"^\s*\d+-\d\d?-\d\d?\s*$",
         (Utf8View, Timestamp(..)) if op == Op::TryCast => r"^\d+-\d\d?-\d\d?( .*)?$",
         (Utf8View, Boolean) if op == Op::TryCast => "^(?i:t|f|true|false|1|0)$",
         _ => return typing::cast(op, value, to),
     };
-    typing::cast(op, bind_definition("CASE WHEN $1 RLIKE $2 THEN $1 END", &[value, Scalar::string(form)])?, to)
+    typing::cast(
+        op,
+        bind_definition("CASE WHEN $1 RLIKE $2 THEN $1 END", &[value, Scalar::string(form)])?,
+        to,
+    )
 }
 
 /// Whether Spark's cast gives other values than Trino's, or drops a time zone that Trino keeps.
@@ -79,16 +98,19 @@ fn differs(from: &DataType, to: &DataType) -> bool {
     }
 }
 
-/// The expression with NULL for an error. Each step gives NULL for NULL, so it is enough to catch errors where they
-/// arise.
+/// The expression with NULL for an error. Each step gives NULL for NULL, so it is enough to catch
+/// errors where they arise.
 #[recursive]
 fn tried(value: &Scalar) -> Result<Scalar> {
     let Some(op) = value.op().filter(|_| value.can_fail()) else { return Ok(value.clone()) };
     let mut args = value.args().iter().map(tried).collect::<Result<Vec<_>>>()?;
-    let (data_type, step) = (value.data_type(), if let Op::Function(function) = op { function.name() } else { "" });
+    let (data_type, step) =
+        (value.data_type(), if let Op::Function(function) = op { function.name() } else { "" });
     let is_plain = data_type.is_numeric() && !data_type.is_decimal();
     let caught = match (op, step) {
-        (Op::Cast, _) if args[0].data_type() == STRING => cast(Op::TryCast, args.remove(0), &data_type)?,
+        (Op::Cast, _) if args[0].data_type() == STRING => {
+            cast(Op::TryCast, args.remove(0), &data_type)?
+        }
         (Op::Cast, _) => typing::cast(Op::TryCast, args.remove(0), &data_type)?,
         (Op::Add, _) if is_plain => apply("try_add", args)?,
         (Op::Subtract, _) if is_plain => apply("try_subtract", args)?,
@@ -99,11 +121,12 @@ fn tried(value: &Scalar) -> Result<Scalar> {
         }
         (_, "[]") => apply("get", args)?,
         (_, "to_timestamp" | "to_timestamp_ntz") => apply("try_to_timestamp", args)?,
-        (Op::Add | Op::Subtract | Op::Multiply | Op::Field(_) | Op::TryCast, _) | (_, "round" | "_rounded_time") => {
-            Scalar::call(op, args, data_type.clone())
-        }
+        (Op::Add | Op::Subtract | Op::Multiply | Op::Field(_) | Op::TryCast, _)
+        | (_, "round" | "_rounded_time") => Scalar::call(op, args, data_type.clone()),
         _ => {
-            return Err(SqlError::new("`try` is supported only around casts, arithmetic, subscripts and `date_parse`"));
+            return Err(SqlError::new(
+                "`try` is supported only around casts, arithmetic, subscripts and `date_parse`",
+            ));
         }
     };
     Ok(caught.cast(&data_type))

@@ -18,28 +18,37 @@ pub(super) fn entries() -> Vec<Entry> {
         def("minute(datetime) -> bigint").means("bigint(minute($1))"),
         def("second(datetime) -> bigint").means("bigint(second($1))"),
         def("extract(string, any) -> bigint").builds(|args| {
-            resolve(crate::Dialect::Trino, &constant_str(&args[0], "the field")?.to_lowercase(), args[1..].to_vec())
+            resolve(
+                crate::Dialect::Trino,
+                &constant_str(&args[0], "the field")?.to_lowercase(),
+                args[1..].to_vec(),
+            )
         }),
         def("date(any) -> date").means("date($1)"),
         def("last_day_of_month(date) -> date").means("last_day($1)"),
         def("date_add(string, bigint, any)")
             .builds(|args| Ok(apply("timestampadd", args.clone())?.cast(&args[2].data_type()))),
-        def("date_trunc(string, any)").builds(|args| Ok(apply("date_trunc", args.clone())?.cast(&args[1].data_type()))),
+        def("date_trunc(string, any)")
+            .builds(|args| Ok(apply("date_trunc", args.clone())?.cast(&args[1].data_type()))),
         def("date_diff(string, timestamp, timestamp) -> bigint").builds(date_diff),
-        def("date_format(timestamp, string) -> string")
-            .builds(|args| apply("date_format", vec![args[0].clone(), mysql(&args[1], Purpose::Writing)?])),
-        def("date_parse(string, string) -> timestamp_ntz")
-            .builds(|args| apply("to_timestamp_ntz", vec![args[0].clone(), mysql(&args[1], Purpose::Reading)?])),
+        def("date_format(timestamp, string) -> string").builds(|args| {
+            apply("date_format", vec![args[0].clone(), mysql(&args[1], Purpose::Writing)?])
+        }),
+        def("date_parse(string, string) -> timestamp_ntz").builds(|args| {
+            apply("to_timestamp_ntz", vec![args[0].clone(), mysql(&args[1], Purpose::Reading)?])
+        }),
         def("from_unixtime(integral) -> timestamp").means("timestamp_seconds($1)"),
         def("from_unixtime(double) -> timestamp").means("timestamp_millis(floor($1 * 1000 + 0.5))"),
         def("year_of_week|yow(date) -> bigint").means("bigint(_yearofweek($1))"),
         def("millisecond(datetime) -> bigint").means("bigint(floor(_seconds($1) * 1000)) % 1000"),
         def("format_datetime(timestamp, string) -> string").builds(format_datetime),
-        def("parse_datetime(string, string) -> timestamp")
-            .builds(|args| apply("to_timestamp", vec![args[0].clone(), joda(&args[1], Purpose::Reading)?])),
+        def("parse_datetime(string, string) -> timestamp").builds(|args| {
+            apply("to_timestamp", vec![args[0].clone(), joda(&args[1], Purpose::Reading)?])
+        }),
         def("to_iso8601(any) -> string").builds(|args| match args[0].data_type() {
             arrow::datatypes::DataType::Date32 => apply("string", args),
-            _ => Err(SqlError::new("`to_iso8601` is supported only for a DATE").with_help("use `date_format`")),
+            _ => Err(SqlError::new("`to_iso8601` is supported only for a DATE")
+                .with_help("use `date_format`")),
         }),
         def("from_iso8601_date(string) -> date").means("to_date($1, 'yyyy-MM-dd')"),
         def("to_unixtime(timestamp) -> double").means("double($1)"),
@@ -55,11 +64,23 @@ fn date_diff(args: Vec<Scalar>) -> Result<Scalar> {
         _ => return apply("timestampdiff", args),
     };
     let forward = |from: &Scalar, to: &Scalar| {
-        let apart = bind_definition("(year($2) - year($1)) * 12 + month($2) - month($1)", &[from.clone(), to.clone()])?;
-        bind_definition("$3 - if(timestampadd(MONTH, $3, $1) > $2, 1, 0)", &[from.clone(), to.clone(), apart])
+        let apart = bind_definition(
+            "(year($2) - year($1)) * 12 + month($2) - month($1)",
+            &[from.clone(), to.clone()],
+        )?;
+        bind_definition(
+            "$3 - if(timestampadd(MONTH, $3, $1) > $2, 1, 0)",
+            &[from.clone(), to.clone(), apart],
+        )
     };
     let (start, end) = (&args[1], &args[2]);
-    let parts = [start.clone(), end.clone(), forward(start, end)?, forward(end, start)?, Scalar::int(months)];
+    let parts = [
+        start.clone(),
+        end.clone(),
+        forward(start, end)?,
+        forward(end, start)?,
+        Scalar::int(months),
+    ];
     bind_definition("if($1 <= $2, $3, -$4) DIV $5", &parts)
 }
 

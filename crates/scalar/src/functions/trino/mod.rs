@@ -1,4 +1,5 @@
-//! Trino as an input dialect: its functions in terms of Spark's. A name that is not listed here is unknown.
+//! Trino as an input dialect: its functions in terms of Spark's. A name that is not listed here is
+//! unknown.
 
 mod conversions;
 mod dates;
@@ -122,12 +123,15 @@ fn collections() -> Vec<Entry> {
         def("concat(E, array<E>) -> array<E>").means("array_prepend($2, $1)"),
         def("reverse(array<E>) -> same").means("reverse($1)"),
         def("flatten(array<array<E>>) -> array<E>").means("flatten(array_compact($1))"),
-        def("none_match(array<E>, lambda) -> boolean").builds(|args| Ok(apply("exists", args)?.negated())),
+        def("none_match(array<E>, lambda) -> boolean")
+            .builds(|args| Ok(apply("exists", args)?.negated())),
         def("zip(array<any>, array<any>, array<any>...)").builds(|args| apply("arrays_zip", args)),
         def("cardinality(any) -> bigint").means("bigint(size($1))"),
         def("contains(array<E>, E) -> boolean").means("array_contains($1, $2)"),
-        def("array_min(array<E>) -> E").means("CASE WHEN size(array_compact($1)) = size($1) THEN array_min($1) END"),
-        def("array_max(array<E>) -> E").means("CASE WHEN size(array_compact($1)) = size($1) THEN array_max($1) END"),
+        def("array_min(array<E>) -> E")
+            .means("CASE WHEN size(array_compact($1)) = size($1) THEN array_min($1) END"),
+        def("array_max(array<E>) -> E")
+            .means("CASE WHEN size(array_compact($1)) = size($1) THEN array_max($1) END"),
         def("any_match(array<E>, lambda) -> boolean").builds(|args| apply("exists", args)),
         def("all_match(array<E>, lambda) -> boolean").builds(|args| apply("forall", args)),
         def("repeat(E, int) -> array<E>").means("array_repeat($1, $2)"),
@@ -156,19 +160,22 @@ fn nth_position(args: Vec<Scalar>) -> Result<Scalar> {
     bind_definition(&sql, &args)
 }
 
-/// A group that took no part in the match is NULL in Trino and empty in Spark, so it must be certain to take part.
+/// A group that took no part in the match is NULL in Trino and empty in Spark, so it must be
+/// certain to take part.
 fn regexp_group(args: Vec<Scalar>) -> Result<Scalar> {
     let pattern = constant_str(&args[1], "the pattern")?;
     let mut depth = 0;
-    let tokens =
-        regex::Regex::new(r"\\.|\[(?:\\.|[^\]])+\]|\)[?*]|\)\{0|.").map_err(|e| SqlError::new(e.to_string()))?;
+    let tokens = regex::Regex::new(r"\\.|\[(?:\\.|[^\]])+\]|\)[?*]|\)\{0|.")
+        .map_err(|e| SqlError::new(e.to_string()))?;
     let is_optional = tokens.find_iter(&pattern).any(|token| {
         depth += i32::from(token.as_str() == "(") - i32::from(token.as_str().starts_with(')'));
         let is_choice = token.as_str() == "|" && (depth == 0 || pattern.matches('(').count() > 1);
         is_choice || matches!(token.as_str(), ")?" | ")*" | "){0")
     });
     if is_optional && args[2].constant_int() != Some(0) {
-        return Err(SqlError::new("in Trino SQL, `regexp_extract` of a group that may be left out is not supported"));
+        return Err(SqlError::new(
+            "in Trino SQL, `regexp_extract` of a group that may be left out is not supported",
+        ));
     }
     bind_definition("CASE WHEN $1 RLIKE $2 THEN regexp_extract(*) END", &args)
 }
@@ -182,7 +189,9 @@ fn url_part(args: Vec<Scalar>, part: &str) -> Result<Scalar> {
 
 fn row_field(args: Vec<Scalar>) -> Result<Scalar> {
     let data_type = args[0].data_type();
-    let at = usize::try_from(constant_int(&args[1], "the subscript of a row")?).unwrap_or(0).wrapping_sub(1);
+    let at = usize::try_from(constant_int(&args[1], "the subscript of a row")?)
+        .unwrap_or(0)
+        .wrapping_sub(1);
     match &data_type {
         DataType::Struct(fields) if at < fields.len() => {
             Ok(Scalar::call(Op::Field(at), args[..1].to_vec(), fields[at].data_type().clone()))

@@ -24,7 +24,8 @@ pub(super) fn entries() -> Vec<Entry> {
         def("floor(numeric)").builds(|args| whole("floor", args)),
         def("round(numeric, int?)").builds(round),
         def("truncate(numeric)").builds(|args| {
-            Ok(bind_definition("$1 < 0", &args)?.choose(whole("ceil", args.clone())?, whole("floor", args)?))
+            Ok(bind_definition("$1 < 0", &args)?
+                .choose(whole("ceil", args.clone())?, whole("floor", args)?))
         }),
         def("truncate(decimal, int)").builds(|args| {
             let cut = bind_definition("if($1 < 0, ceil($1, $2), floor($1, $2))", &args)?;
@@ -32,16 +33,24 @@ pub(super) fn entries() -> Vec<Entry> {
         }),
         def("sign(numeric)").builds(|args| {
             let data_type = args[0].data_type();
-            Ok(apply("sign", args)?.cast(&if data_type.is_decimal() { decimal(1, 0) } else { data_type }))
+            Ok(apply("sign", args)?.cast(&if data_type.is_decimal() {
+                decimal(1, 0)
+            } else {
+                data_type
+            }))
         }),
         def("log(double, double) -> double").builds(|args| {
-            arithmetic(Op::Divide, vec![logarithm("ln", args[1..].to_vec())?, logarithm("ln", args[..1].to_vec())?])
+            arithmetic(
+                Op::Divide,
+                vec![logarithm("ln", args[1..].to_vec())?, logarithm("ln", args[..1].to_vec())?],
+            )
         }),
         def("width_bucket(double, double, double, bigint) -> bigint")
             .means("if($2 < $3, width_bucket(*), $4 + 1 - width_bucket($1, $3, $2, $4))"),
         def("infinity() -> double").means("double('Infinity')"),
         def("nan() -> double").means("double('NaN')"),
-        def("is_finite(double) -> boolean").means("NOT isnan($1) AND abs($1) <> double('Infinity')"),
+        def("is_finite(double) -> boolean")
+            .means("NOT isnan($1) AND abs($1) <> double('Infinity')"),
         def("is_infinite(double) -> boolean").means("abs($1) = double('Infinity')"),
         def("bitwise_not(bigint) -> bigint").means("-1 - $1"),
         def("ln(double) -> double").builds(|args| logarithm("ln", args)),
@@ -54,8 +63,8 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-/// Integers divide to an integer, floats divide by zero, a date stays a date, and a decimal result never gives up digits
-/// of its fraction.
+/// Integers divide to an integer, floats divide by zero, a date stays a date, and a decimal result
+/// never gives up digits of its fraction.
 fn arithmetic(op: Op, args: Vec<Scalar>) -> Result<Scalar> {
     let args = super::harmonize(args);
     let types = [args[0].data_type(), args[1].data_type()];
@@ -67,10 +76,12 @@ fn arithmetic(op: Op, args: Vec<Scalar>) -> Result<Scalar> {
         return Ok(spark.cast(&DataType::Date32));
     }
     if op == Op::Divide && spark.data_type() == Float64 {
-        let quotient = if has_nonzero_divisor(&args) { spark } else { apply("_float_divide", args)? };
+        let quotient =
+            if has_nonzero_divisor(&args) { spark } else { apply("_float_divide", args)? };
         return Ok(if types == [Float32, Float32] { quotient.cast(&Float32) } else { quotient });
     }
-    let (Decimal128(..), Some((p1, s1)), Some((p2, s2))) = (spark.data_type(), digits(&types[0]), digits(&types[1]))
+    let (Decimal128(..), Some((p1, s1)), Some((p2, s2))) =
+        (spark.data_type(), digits(&types[0]), digits(&types[1]))
     else {
         return Ok(spark);
     };
@@ -86,8 +97,10 @@ fn arithmetic(op: Op, args: Vec<Scalar>) -> Result<Scalar> {
 }
 
 fn unless_null(function: &str, args: Vec<Scalar>) -> Result<Scalar> {
-    let (present, null) =
-        (Scalar::all(args.iter().cloned().map(Scalar::is_not_null)), Scalar::null(&args[0].data_type()));
+    let (present, null) = (
+        Scalar::all(args.iter().cloned().map(Scalar::is_not_null)),
+        Scalar::null(&args[0].data_type()),
+    );
     Ok(if args.len() == 1 { args[0].clone() } else { present.choose(apply(function, args)?, null) })
 }
 
@@ -101,7 +114,8 @@ fn whole(function: &str, args: Vec<Scalar>) -> Result<Scalar> {
 }
 
 fn logarithm(function: &str, args: Vec<Scalar>) -> Result<Scalar> {
-    let sql = "CASE WHEN $1 = 0 THEN double('-Infinity') WHEN $1 < 0 THEN double('NaN') ELSE $2 END";
+    let sql =
+        "CASE WHEN $1 = 0 THEN double('-Infinity') WHEN $1 < 0 THEN double('NaN') ELSE $2 END";
     bind_definition(sql, &[args[0].clone(), apply(function, args)?])
 }
 
@@ -109,7 +123,9 @@ fn logarithm(function: &str, args: Vec<Scalar>) -> Result<Scalar> {
 fn round(args: Vec<Scalar>) -> Result<Scalar> {
     let data_type = args[0].data_type();
     match (&data_type, args.get(1)) {
-        (Float32 | Float64, None) => Ok(bind_definition("round(double($1))", &args)?.cast(&data_type)),
+        (Float32 | Float64, None) => {
+            Ok(bind_definition("round(double($1))", &args)?.cast(&data_type))
+        }
         (Float32 | Float64, Some(places)) => {
             let places = constant_int(places, "the number of decimal places")?.clamp(-300, 300);
             let factor = Scalar::string(format!("1E{places}")).cast(&Float64).fold();

@@ -53,7 +53,8 @@ pub(super) fn joda(pattern: &Scalar, purpose: Purpose) -> Result<Scalar> {
             '\'' => is_quoted = !is_quoted,
             _ if is_quoted || !c.is_ascii_alphabetic() => pieces.push(Piece::Text(c)),
             _ => {
-                let field: String = [c].into_iter().chain(chars.peeking_take_while(|next| *next == c)).collect();
+                let field: String =
+                    [c].into_iter().chain(chars.peeking_take_while(|next| *next == c)).collect();
                 if !("yYMdDEHhmsa".contains(c) || field == "SSS") {
                     return Err(unsupported(&field, &text));
                 }
@@ -72,11 +73,15 @@ fn java(pieces: &[Piece], purpose: Purpose, written: &str) -> Result<Scalar> {
             Piece::Text(c) => itertools::Either::Right(*c),
         });
         if purpose == Purpose::Reading && fields.contains(&"yy") {
-            return Err(SqlError::new(format!("reading a year of two digits, as in '{written}', is not supported")));
+            return Err(SqlError::new(format!(
+                "reading a year of two digits, as in '{written}', is not supported"
+            )));
         }
         // Java would take two fields of one letter for a longer one.
         if fields.iter().tuple_windows().any(|(a, b)| a[..1] == b[..1]) {
-            return Err(SqlError::new(format!("the pattern '{written}' has one field twice with nothing between")));
+            return Err(SqlError::new(format!(
+                "the pattern '{written}' has one field twice with nothing between"
+            )));
         }
         let escaped = text.replace('\'', "''");
         java += &match fields[..] {
