@@ -12,7 +12,7 @@ use clap::{Args, ValueEnum};
 
 use crate::exit::{Failure, Result};
 
-const LEAST_MEMORY: f64 = (16 << 20) as f64;
+const LEAST_MEMORY: u64 = 16 << 20;
 const MOST_THREADS: usize = 1024;
 
 #[derive(Args)]
@@ -173,19 +173,8 @@ fn threads(text: &str) -> std::result::Result<NonZero<usize>, String> {
     count.ok_or_else(|| format!("it must be a whole number from 1 to {MOST_THREADS}"))
 }
 
-/// Units are powers of 1,024, as in Spark's settings.
 fn size(text: &str) -> std::result::Result<usize, &'static str> {
-    const FORM: &str = "write it as a number and a unit, such as 512MB or 2GB";
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power = match unit.trim().to_lowercase().trim_end_matches("ib").trim_end_matches('b') {
-        "" => 0,
-        "k" => 1,
-        "m" => 2,
-        "g" => 3,
-        "t" => 4,
-        _ => return Err(FORM),
-    };
-    let bytes = number.trim().parse::<f64>().map_err(|_| FORM)? * 1024f64.powi(power);
+    let bytes = atoll_project::parse_size(text)?;
     if bytes >= LEAST_MEMORY { Ok(bytes as usize) } else { Err("it must be at least 16MB") }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use atoll_exec::{ChangeCache, Clock, Context, PinnedSource, Resources};
 use atoll_ir::Source;
-use atoll_lake::Metrics;
+use atoll_lake::{Indexes, Metrics};
 
 use crate::state::stage_inputs::StageInputs;
 use crate::state::stage_table::StageTable;
@@ -38,12 +38,18 @@ pub struct Engine {
     pub(crate) resources: Resources,
     pub(crate) changes: Arc<ChangeCache>,
     pub(crate) spark: Option<Cluster>,
+    pub(crate) indexes: Option<Indexes>,
 }
 
 impl Engine {
     pub fn new(settings: Settings) -> Result<Self> {
         let resources = Resources::new(settings.threads, settings.memory_limit)?;
-        Ok(Self { resources, changes: Arc::default(), spark: settings.spark })
+        Ok(Self { resources, changes: Arc::default(), spark: settings.spark, indexes: None })
+    }
+
+    /// Has refreshes look keys up in these indexes, and build those that they miss.
+    pub fn with_indexes(self, indexes: Indexes) -> Self {
+        Self { indexes: Some(indexes), ..self }
     }
 
     /// For plans that read the pinned tables as they are.
@@ -58,6 +64,7 @@ impl Engine {
             scan_inputs: Default::default(),
             changes: self.changes.clone(),
             metrics,
+            index_use: None,
             clock: Clock { last_refresh: inputs.now, now: inputs.now },
         }
     }
@@ -87,6 +94,7 @@ impl Engine {
             scan_inputs: HashMap::new(),
             changes,
             metrics: metrics.clone(),
+            index_use: None,
             clock,
         }
     }

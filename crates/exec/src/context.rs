@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use atoll_ir::{Moment, Rel, Scalar, Source};
-use atoll_lake::Metrics;
+use atoll_lake::{IndexUse, Metrics};
 use atoll_types::UTC;
 use chrono::{DateTime, Utc};
 use datafusion_common::{Result, ScalarValue, internal_datafusion_err};
@@ -23,6 +23,8 @@ pub struct Context {
     pub scan_inputs: HashMap<Source, ScanInput>,
     pub changes: Arc<ChangeCache>,
     pub metrics: Arc<Metrics>,
+    /// None if keys are not to be looked up in indexes.
+    pub index_use: Option<Arc<IndexUse>>,
     pub clock: Clock,
 }
 

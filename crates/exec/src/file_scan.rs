@@ -8,7 +8,7 @@ use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 use atoll_ir::{Column, Op, Scalar};
-use atoll_lake::{Files, KeySet, Metrics, Predicate, RowFilter};
+use atoll_lake::{Files, KeySet, LookupKeys, Predicate, RowFilter};
 use atoll_scalar::{compile, schema_of};
 use datafusion_common::Result;
 use datafusion_physical_expr::PhysicalExpr;
@@ -16,6 +16,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use crate::columns::among;
+use crate::context::Context;
 use crate::runtime_filter::RuntimeFilter;
 use crate::streams::{BatchStreams, coalesced, evaluate, external, is_risky};
 
@@ -34,8 +35,7 @@ impl FileScan<'_> {
         &self,
         needed: &[Column],
         position: Option<&Column>,
-        threads: usize,
-        metrics: &Arc<Metrics>,
+        context: &Context,
     ) -> Result<BatchStreams> {
         let columns: Vec<_> = needed.iter().chain(position).cloned().collect();
         let predicate = self.predicate();
@@ -43,16 +43,21 @@ impl FileScan<'_> {
         if files.is_empty() {
             return Ok(BatchStreams::empty(&columns));
         }
-        let filters = FileScan { files: &files, ..*self }.filters()?;
-        let (names, positions, metrics) = (self.names(needed), position.is_some(), metrics.clone());
-        let splits = files
-            .scan(atoll_lake::Scan { columns: names, predicate, filters, positions, metrics })
-            .await
-            .map_err(external)?;
+        let pruned = FileScan { files: &files, ..*self };
+        let scan = atoll_lake::Scan {
+            columns: self.names(needed),
+            predicate,
+            filters: pruned.filters()?,
+            positions: position.is_some(),
+            metrics: context.metrics.clone(),
+            index_use: context.index_use.clone(),
+            lookups: pruned.lookups(),
+        };
+        let splits = files.scan(scan).await.map_err(external)?;
 
         // Each core takes the next split as it comes free, so rows stay roughly in the table's
         // order.
-        let count = splits.len().min(threads);
+        let count = splits.len().min(context.resources.threads);
         let queue = Arc::new(Mutex::new(VecDeque::from(splits)));
         let reader = |_| {
             let queue = queue.clone();
@@ -79,6 +84,18 @@ impl FileScan<'_> {
 
     fn names(&self, columns: &[Column]) -> Vec<String> {
         columns.iter().filter_map(|column| self.name(&column.scalar())).collect()
+    }
+
+    /// The runtime filters that test a column as it is stored.
+    fn lookups(&self) -> Vec<LookupKeys> {
+        let lookup = |filter: &RuntimeFilter| {
+            Some(LookupKeys {
+                column: self.name(&filter.value)?,
+                keys: filter.keys.clone(),
+                share: self.share_wanted(filter),
+            })
+        };
+        self.filters.iter().filter_map(lookup).collect()
     }
 
     pub fn predicate(&self) -> Predicate {

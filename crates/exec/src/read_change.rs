@@ -82,7 +82,7 @@ impl PinnedSource {
             (&context.resources, columns.iter().map(|(column, _)| column.clone()).collect_vec());
         let side = async |files: &Files| {
             let scan = FileScan { files, columns, conditions: &[], filters: &[] };
-            let rows = scan.start(&own, None, resources.threads, &context.metrics).await?;
+            let rows = scan.start(&own, None, context).await?;
             joined(SpawnedTask::spawn(rows.gather(resources.max_held_bytes))).await
         };
         let (removed, added) =

@@ -21,6 +21,9 @@ const ASSUMED_BYTES_PER_ROW: u64 = 32;
 pub(crate) trait DataFile: Send + Sync {
     fn parquet(&self) -> &ParquetFile;
 
+    /// Tells it from an earlier file of the same path and size.
+    fn write_stamp(&self) -> i64;
+
     /// Equal for two entries of one file exactly when they delete the same rows by the same means.
     /// Empty for none.
     fn deletes_id(&self) -> &str;
@@ -85,7 +88,7 @@ impl Files {
         Self { columns, parts: parts.into_iter().enumerate().collect(), trusts_statistics: true }
     }
 
-    /// The same rows, of which no [`Predicate`] rules out a file, a row group or a page.
+    /// The same rows, of which no [`Predicate`] and no index rules out a file, a row group or a page.
     pub fn without_pruning(&self) -> Self {
         Self { trusts_statistics: false, ..self.clone() }
     }

@@ -3,7 +3,6 @@
 
 use std::fmt;
 
-use ahash::RandomState;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
@@ -13,11 +12,15 @@ use arrow::datatypes::{
     TimestampMicrosecondType,
 };
 use itertools::Itertools;
+use twox_hash::XxHash64;
 
-use crate::Result;
 use crate::bounds::{ColumnBounds, Value, widen, with_integers};
+use crate::{Error, Result};
 
-const HASHER: RandomState = RandomState::with_seeds(1, 2, 3, 4);
+/// Indexes store these, so it must never change.
+fn hash(text: &[u8]) -> u64 {
+    XxHash64::oneshot(0, text)
+}
 
 /// The values that a column is wanted to have. It may admit other values too, but never misses one
 /// of its own.
@@ -31,6 +34,8 @@ pub struct KeySet {
     /// What all text keys start with.
     prefix: Vec<u8>,
     members: Members,
+    /// Each key's [word](words), sorted. Empty for nested keys.
+    words: Vec<i64>,
 }
 
 /// A set of 64-bit words: the low half of an integer, or the hash of a text.
@@ -52,6 +57,7 @@ impl KeySet {
             ranks: Vec::new(),
             prefix: Vec::new(),
             members: Members::Everything,
+            words: Vec::new(),
         };
         if values.iter().all(|array| array.data_type() == &DataType::BinaryView) {
             set.hold_texts(&values);
@@ -87,6 +93,10 @@ impl KeySet {
             self.members = Members::bloom(keys.iter().map(|&key| key as u64));
         }
         self.distinct = keys.len();
+        self.words = keys.iter().map(|&key| key as i64).collect();
+        if i64::try_from(min).is_err() || i64::try_from(max).is_err() {
+            self.words.sort_unstable();
+        }
         self.ranks = keys;
     }
 
@@ -98,9 +108,9 @@ impl KeySet {
             .unwrap_or_default()
             .to_vec();
         self.ranks = texts().map(|text| self.rank(text)).sorted_unstable().dedup().collect();
-        let hashes =
-            texts().map(|text| HASHER.hash_one(text)).sorted_unstable().dedup().collect_vec();
+        let hashes = texts().map(hash).sorted_unstable().dedup().collect_vec();
         self.distinct = hashes.len();
+        self.words = hashes.iter().map(|&hash| hash as i64).sorted_unstable().collect();
         self.members = Members::bloom(hashes.into_iter());
     }
 
@@ -124,13 +134,23 @@ impl KeySet {
         self.len() == 0
     }
 
+    pub(crate) fn data_type(&self) -> &DataType {
+        &self.data_type
+    }
+
+    pub(crate) fn has_null(&self) -> bool {
+        self.has_null
+    }
+
+    pub(crate) fn words(&self) -> &[i64] {
+        &self.words
+    }
+
     /// For each value, whether it might be a key. Never NULL.
     pub fn contains(&self, array: &dyn Array) -> Result<BooleanArray> {
         let array = comparable(array, &self.data_type)?;
         let found = match array.as_binary_view_opt() {
-            Some(texts) => self
-                .members
-                .probe(&texts.bytes_iter().map(|text| HASHER.hash_one(text)).collect_vec()),
+            Some(texts) => self.members.probe(&texts.bytes_iter().map(hash).collect_vec()),
             None => with_integers!(array, values => self.members.probe(values), _ => {
                 BooleanBuffer::collect_bool(array.len(), |_| self.distinct > 0)
             }),
@@ -143,7 +163,7 @@ impl KeySet {
         Ok(found.into())
     }
 
-    /// Whether any key might lie in a bounds of a column of this type.
+    /// Whether any key might lie within the bounds of a column of this type.
     pub(crate) fn may_meet(&self, data_type: &DataType, bounds: &ColumnBounds) -> bool {
         if self.has_null && bounds.may_have_nulls {
             return true;
@@ -162,6 +182,19 @@ impl KeySet {
         let (min, max) = (rank(&bounds.min, i128::MIN), rank(&bounds.max, i128::MAX));
         self.ranks.get(self.ranks.partition_point(|&key| key < min)).is_some_and(|&key| key <= max)
     }
+}
+
+/// For each value of a flat type, a word that is equal where the values are: the low half of an integer, or the hash of a text.
+pub(crate) fn words(array: &dyn Array) -> Result<Vec<i64>> {
+    let array = comparable(array, array.data_type())?;
+    Ok(match array.as_binary_view_opt() {
+        Some(texts) => texts.bytes_iter().map(|text| hash(text) as i64).collect(),
+        None => {
+            with_integers!(array, values => values.iter().map(|&value| widen(value) as i64).collect(), _ => {
+                return Err(Error::Invalid(format!("{} cannot be a key of an index", array.data_type())));
+            })
+        }
+    })
 }
 
 /// Brings values of any flat type to integers or bytes that are equal when the values are.

@@ -5,6 +5,7 @@
 //! - A [`TableHandle`] opens the Delta or Iceberg table there, and starts commits to it.
 //! - A [`Snapshot`] is one version of the table. A [`Change`] is what separates two.
 //! - Both give [`Files`], which a [`Predicate`] prunes and a [`Scan`] reads as [`Split`]s.
+//! - [`Indexes`] let a scan look scattered keys up.
 //! - An [`ExternalScan`] tells Spark how to read one of them, and [`Transaction::adopt`] takes the
 //!   files that it wrote.
 //! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and
@@ -27,6 +28,7 @@ mod files;
 mod format;
 mod handle;
 mod iceberg;
+mod index;
 mod keys;
 mod layout;
 mod metrics;
@@ -53,12 +55,13 @@ pub use files::Files;
 pub use format::{Backlog, HistoryEntry};
 pub use handle::TableHandle;
 pub use iceberg::publish::ICEBERG_PROPERTY;
+pub use index::{Allowance, IndexSize, IndexUse, Indexes, TableVersions};
 pub use keys::KeySet;
 pub use layout::{HIDDEN_FOLDER, Layout};
 pub use metrics::Metrics;
 pub use predicate::Predicate;
 pub use salvage::Salvage;
-pub use scan::{RowFilter, Scan, Split};
+pub use scan::{LookupKeys, RowFilter, Scan, Split};
 pub use snapshot::Snapshot;
 pub use storage::{FileEntry, Location};
 pub use version::Version;

@@ -57,7 +57,8 @@ impl Start {
 
     /// With the engine that the options or the project choose.
     pub(crate) fn refreshing(project: &Project, options: &Options) -> Result<Self, Problem> {
-        options.engine_on(options.cluster(project)?).map(Self::with)
+        let (engine, at_once) = options.engine_on(options.cluster(project)?)?;
+        Ok(Self::with((engine.with_indexes(project.indexes()), at_once)))
     }
 
     fn with((engine, at_once): (Engine, usize)) -> Self {

@@ -11,16 +11,20 @@ use atoll_lake::{Catalog, Location};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::Problem;
 use crate::file::read_text;
 use crate::jobs::{Databricks, JobConfigs, Jobs};
 use crate::template::Vars;
+use crate::{Mistake, Problem, parse_size};
 
 const FILE: &str = "atoll.toml";
+const DEFAULT_INDEX_BUDGET: u64 = 10 << 30;
 const KEYS: &[&str] = &[
     "warehouse",
     "dialect",
     "event_log",
+    "deletion_vectors",
+    "index_budget",
+    "index_folder",
     "engine",
     "remote",
     "spark",
@@ -38,6 +42,11 @@ pub(crate) struct Config {
     pub(crate) warehouse: Location,
     pub(crate) dialect: Dialect,
     pub(crate) event_log: bool,
+    /// Whether models may have them without asking.
+    pub(crate) deletion_vectors: bool,
+    /// In bytes.
+    pub(crate) index_budget: u64,
+    pub(crate) index_folder: Option<PathBuf>,
     pub(crate) engine: EngineConfig,
     /// Sources that live outside the warehouse.
     pub(crate) tables: HashMap<TableName, Location>,
@@ -69,6 +78,9 @@ struct ConfigFile {
     warehouse: Option<Spanned<String>>,
     dialect: Option<Spanned<String>>,
     event_log: Option<bool>,
+    deletion_vectors: Option<bool>,
+    index_budget: Option<Spanned<toml::Value>>,
+    index_folder: Option<PathBuf>,
     engine: Option<EngineKind>,
     remote: Option<Spanned<String>>,
     #[serde(default)]
@@ -149,6 +161,9 @@ impl Config {
             warehouse: locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?,
             dialect: dialect.transpose()?.unwrap_or_default(),
             event_log: written.event_log.unwrap_or(true),
+            deletion_vectors: written.deletion_vectors.unwrap_or(false),
+            index_budget: written.index_budget.map_or(Ok(DEFAULT_INDEX_BUDGET), size)?,
+            index_folder: written.index_folder.map(|folder| root.join(folder)),
             engine,
             tables,
             catalogs: written.catalogs,
@@ -156,6 +171,14 @@ impl Config {
             jobs: Jobs::new(written.jobs, written.databricks)?,
         })
     }
+}
+
+/// A number of bytes, or a text such as `2GB`.
+fn size(value: Spanned<toml::Value>) -> Result<u64, Mistake> {
+    let text = value.get_ref().as_str().map_or_else(|| value.get_ref().to_string(), str::to_owned);
+    parse_size(&text).map_err(|help| {
+        (SqlError::new(format!("`{text}` is not a size")).with_help(help), value.span())
+    })
 }
 
 /// An error quotes its line, which may be an address with a token. Every byte keeps its place.

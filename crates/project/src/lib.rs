@@ -19,6 +19,7 @@ mod jobs;
 mod parsed;
 pub mod paths;
 mod problem;
+mod size;
 mod template;
 mod warehouse;
 
@@ -31,4 +32,5 @@ pub use parsed::ParsedProject;
 pub use parsed::graph::Reads;
 pub use parsed::select::Term;
 pub use problem::{Mistake, Problem};
+pub use size::parse_size;
 pub use warehouse::{Folder, Warehouse};

@@ -3,12 +3,14 @@
 //! A crash between two needs no repair: a stage that is behind reads the one below as it reads any
 //! other source.
 
+mod indexes;
 mod stage;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use atoll_incremental::split;
-use atoll_lake::{Metrics, Retention, Snapshot};
+use atoll_lake::{IndexUse, Metrics, Retention, Snapshot, TableVersions};
 use futures::FutureExt;
 
 use self::stage::RowCounts;
@@ -40,6 +42,9 @@ struct Run<'r> {
     reason: Option<Reason>,
     /// What recomputing the stages that were refreshed incrementally would have taken.
     seconds_below: f64,
+    index_use: Option<Arc<IndexUse>>,
+    /// By the stages that were refreshed.
+    tables_read: Vec<TableVersions>,
 }
 
 impl Engine {
@@ -74,6 +79,7 @@ impl Engine {
         replacing: Replacing,
         metrics: Arc<Metrics>,
     ) -> Result<Outcome> {
+        let started = Instant::now();
         let stages = split(&model.query);
         if let (Policy::Incremental | Policy::IncrementalStrict, Strategy::Auto) =
             (model.policy, strategy)
@@ -94,6 +100,8 @@ impl Engine {
             metrics,
             reason: None,
             seconds_below: 0.0,
+            index_use: self.indexes.as_ref().and_then(IndexUse::of),
+            tables_read: Vec::new(),
         };
         let mut outcome = run.all_stages(&mut stored, inputs).boxed().await;
         // Damage within a hidden table's file shows only when the stage above reads it.
@@ -103,6 +111,9 @@ impl Engine {
         {
             stored.iter_mut().for_each(|stage| stage.damage = Some(error.to_string()));
             outcome = run.all_stages(&mut stored, inputs).boxed().await;
+        }
+        if outcome.is_ok() {
+            upkeep(run.keep_indexes(started).boxed().await);
         }
         upkeep(run.backend.finish().await);
         match outcome {

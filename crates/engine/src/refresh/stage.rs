@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use atoll_exec::Context;
 use atoll_incremental::ChangedSources;
-use atoll_ir::Revision;
+use atoll_ir::{Revision, Source};
 use atoll_lake::Transaction;
 use chrono::Utc;
 use futures::FutureExt;
@@ -54,6 +54,7 @@ impl Run<'_> {
             }
             StageStatus::Behind { sources, changed } => {
                 context.sources.extend(sources);
+                context.index_use = self.index_use.clone();
                 match self.incrementally(stored, &context, &changed, &mut calibration).boxed().await
                 {
                     Ok(attempt) => attempt,
@@ -76,6 +77,9 @@ impl Run<'_> {
         };
         let counts = RowCounts { inserted: written.inserted, deleted: written.deleted };
         self.commit(stored, pinned, written, calibration).await?;
+        if let Some(table) = &stored.table {
+            self.note_tables(&context, &Source::Stage(stored.stage.index), table);
+        }
         Ok(Some(counts))
     }
 

@@ -59,7 +59,7 @@ impl Executor<'_> {
                     conditions,
                     filters,
                 };
-                return scan.start(needed, None, threads, &context.metrics).await;
+                return scan.start(needed, None, context).await;
             }
         };
         streams.keep(filters)?.filter(conditions)
@@ -100,9 +100,7 @@ impl ScanInput {
                     .collect();
                 let read = FileScan { files, columns: &scan.columns, conditions, filters };
                 let unsigned = position.as_ref().map(|(_, unsigned)| unsigned);
-                let streams = read
-                    .start(&stored, unsigned, context.resources.threads, &context.metrics)
-                    .await?;
+                let streams = read.start(&stored, unsigned, context).await?;
                 let Some((signed, _)) = position else { return Ok(streams) };
                 let columns: Vec<_> = stored.iter().chain([signed]).cloned().collect();
                 let schema = atoll_scalar::schema_of(&columns);

@@ -93,6 +93,10 @@ impl DataFile for File {
         &self.parquet
     }
 
+    fn write_stamp(&self) -> i64 {
+        self.add.modification_time
+    }
+
     fn deletes_id(&self) -> &str {
         &self.key.0.1
     }

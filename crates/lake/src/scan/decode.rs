@@ -21,13 +21,13 @@ use parquet::arrow::arrow_reader::{
 };
 
 use super::source::Source;
-use super::{BATCH_ROWS, FileScan, Origin, ROW_BITS, Split};
+use super::{BATCH_ROWS, FileScan, Origin, ROW_BITS, RowGroup};
 use crate::column::repeat;
 use crate::{Error, Result};
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
-pub(super) async fn batches(mut split: Split) -> Result<Batches> {
+pub(super) async fn batches(mut split: RowGroup) -> Result<Batches> {
     let file = split.file.clone();
     let mut kept = Kept::default();
     for (index, filter) in file.filters.iter().enumerate() {
@@ -140,7 +140,7 @@ struct Chunk {
 }
 
 impl Pass {
-    async fn start(split: &Split, kept: Kept, wanted: &[usize]) -> Result<Self> {
+    async fn start(split: &RowGroup, kept: Kept, wanted: &[usize]) -> Result<Self> {
         let field_of = |&column: &usize| match split.file.origins[&column] {
             Origin::Field(field) if !kept.columns.contains(&column) => Some((column, field)),
             _ => None,
@@ -232,7 +232,7 @@ impl FileScan {
 
 /// A reader of some top-level fields for the selected rows. It skips long runs, and decodes and
 /// filters short ones.
-async fn reader(split: &Split, fields: Vec<usize>) -> Result<ParquetRecordBatchReader> {
+async fn reader(split: &RowGroup, fields: Vec<usize>) -> Result<ParquetRecordBatchReader> {
     let file = &split.file;
     let projection =
         ProjectionMask::roots(file.footer.parquet().file_metadata().schema_descr(), fields);
@@ -271,7 +271,7 @@ async fn reader(split: &Split, fields: Vec<usize>) -> Result<ParquetRecordBatchR
 
 /// Where each of the projected Parquet columns lies in the file.
 fn chunk_ranges(
-    split: &Split,
+    split: &RowGroup,
     projection: &ProjectionMask,
 ) -> impl Iterator<Item = (usize, Range<u64>)> {
     let chunks =
@@ -285,7 +285,7 @@ fn chunk_ranges(
 /// Where the dictionaries and the pages with a selected row lie, if that is known and leaves out at
 /// least half.
 fn page_ranges(
-    split: &Split,
+    split: &RowGroup,
     projection: &ProjectionMask,
     rows: &RowSelection,
 ) -> Option<Vec<Range<u64>>> {

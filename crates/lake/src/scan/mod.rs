@@ -2,17 +2,18 @@
 //!
 //! Planning ([`splits`]) narrows each row group to a set of rows, by statistics (`prune`) and by
 //! the file's deletes. A [`Split`] then narrows it filter by filter, and decodes the output for the
-//! rows that are left (`decode`).
+//! rows that are left (`decode`). Where a file has indexes, keys are looked up in those instead (`lookup`).
 
 mod decode;
+mod lookup;
 mod prune;
 mod source;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, PoisonError};
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
@@ -23,12 +24,15 @@ use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
 
+use self::lookup::Access;
 use crate::column::{Column, Columns};
 use crate::files::{Part, PartRows};
+use crate::index::{IndexUse, Miss};
 use crate::parquet_file::Footer;
 use crate::storage::CONCURRENT_REQUESTS;
 use crate::{Error, Files, Location, Metrics, Predicate, Result};
 
+pub use self::lookup::LookupKeys;
 pub(crate) use self::prune::chunk_bounds;
 
 pub(crate) const BATCH_ROWS: usize = 8192;
@@ -48,6 +52,9 @@ pub struct Scan {
     /// [`Transaction::delete`](crate::Transaction::delete).
     pub positions: bool,
     pub metrics: Arc<Metrics>,
+    /// The indexes that may be used, and by which keys.
+    pub index_use: Option<Arc<IndexUse>>,
+    pub lookups: Vec<LookupKeys>,
 }
 
 /// An exact condition on rows. NULL counts as false.
@@ -60,7 +67,17 @@ pub trait RowFilter: Send + Sync {
 
 /// A part of a scan that can be read by itself.
 #[derive(Clone)]
-pub struct Split {
+pub struct Split(SplitKind);
+
+#[derive(Clone)]
+enum SplitKind {
+    /// With the lookup for which it stands in, if any.
+    RowGroup(RowGroup, Option<Arc<Miss>>),
+    Lookup(lookup::Piece),
+}
+
+#[derive(Clone)]
+struct RowGroup {
     file: Arc<FileScan>,
     row_group: usize,
     /// The number in the file of the row group's first row.
@@ -69,22 +86,51 @@ pub struct Split {
     selected: BooleanBuffer,
 }
 
-impl Split {
-    /// The number of rows before the filters.
-    pub fn rows(&self) -> u64 {
+impl RowGroup {
+    fn rows(&self) -> u64 {
         self.selected.count_set_bits() as u64
+    }
+}
+
+impl Split {
+    /// The number of rows before the filters. For a lookup it is an estimate.
+    pub fn rows(&self) -> u64 {
+        match &self.0 {
+            SplitKind::RowGroup(group, _) => group.rows(),
+            SplitKind::Lookup(piece) => piece.expected_rows,
+        }
     }
 
     /// Decodes on the task that polls it, in batches of up to 8,192 rows.
     pub fn read(self) -> BoxStream<'static, Result<RecordBatch>> {
-        self.file.plan.metrics.rows.fetch_add(self.rows(), Ordering::Relaxed);
-        stream::once(decode::batches(self)).map_ok(stream::iter).try_flatten().boxed()
+        let (group, miss) = match self.0 {
+            SplitKind::RowGroup(group, miss) => (group, miss),
+            SplitKind::Lookup(piece) => {
+                return stream::once(async { stream::iter(piece.batches()) }).flatten().boxed();
+            }
+        };
+        group.file.plan.metrics.rows.fetch_add(group.rows(), Ordering::Relaxed);
+        let count = move |batch: &RecordBatch| {
+            if let Some(miss) = &miss {
+                miss.rows_found.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
+            }
+        };
+        stream::once(decode::batches(group))
+            .map_ok(stream::iter)
+            .try_flatten()
+            .inspect_ok(count)
+            .boxed()
     }
 }
 
 impl fmt::Debug for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "row group {} of {}", self.row_group, self.file.location)
+        match &self.0 {
+            SplitKind::RowGroup(RowGroup { row_group, file, .. }, _) => {
+                write!(f, "row group {row_group} of {}", file.location)
+            }
+            SplitKind::Lookup(piece) => write!(f, "a lookup of about {} rows", piece.expected_rows),
+        }
     }
 }
 
@@ -99,6 +145,9 @@ struct Plan {
     pruned_by: Vec<usize>,
     positions: bool,
     metrics: Arc<Metrics>,
+    index_use: Option<Arc<IndexUse>>,
+    /// Each with its column, the most selective first.
+    lookups: Vec<(usize, LookupKeys)>,
 }
 
 #[derive(Clone)]
@@ -164,6 +213,14 @@ impl Plan {
             .filter_map(|name| table.position(name))
             .unique()
             .collect();
+        let lookups = scan
+            .lookups
+            .iter()
+            .filter_map(|keys| Some((table.position(&keys.column)?, keys.clone())));
+        let lookups = lookups
+            .filter(|(at, keys)| *keys.keys.data_type() == table.all[*at].data_type)
+            .sorted_by(|(_, a), (_, b)| a.share.total_cmp(&b.share))
+            .collect();
         Ok(Self {
             columns,
             output,
@@ -172,6 +229,8 @@ impl Plan {
             pruned_by,
             positions: scan.positions,
             metrics: scan.metrics.clone(),
+            index_use: scan.index_use.clone(),
+            lookups,
         })
     }
 }
@@ -183,12 +242,31 @@ async fn split_file(
     number: usize,
     part: &Part,
 ) -> Result<Vec<Split>> {
+    plan.metrics.count(&part.file.parquet().location, 0, 0);
+    let miss = match lookup::choose(plan, number, part).await? {
+        Access::Indexed(pieces) => {
+            return Ok(pieces.into_iter().map(SplitKind::Lookup).map(Split).collect());
+        }
+        Access::Scanned(miss) => miss,
+    };
+    let groups = row_groups(plan, columns, predicate, number, part).await?;
+    let miss =
+        miss.map(|miss| Miss { rows_scanned: groups.iter().map(RowGroup::rows).sum(), ..*miss });
+    let miss = miss.filter(|miss| miss.may_pay(plan, part.row_count())).map(Arc::new);
+    if let (Some(index_use), Some(miss)) = (&plan.index_use, &miss) {
+        index_use.note(miss.clone());
+    }
+    Ok(groups.into_iter().map(|group| Split(SplitKind::RowGroup(group, miss.clone()))).collect())
+}
+
+async fn row_groups(
+    plan: &Arc<Plan>,
+    columns: &Columns,
+    predicate: &Predicate,
+    number: usize,
+    part: &Part,
+) -> Result<Vec<RowGroup>> {
     let parquet = part.file.parquet();
-    plan.metrics
-        .files
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .insert(parquet.location.clone());
     let mut footer = parquet.footer(&plan.metrics).await?;
     let origin = |column: &Column| -> Result<Origin> {
         let field = column.find(footer.fields());
@@ -250,7 +328,7 @@ async fn split_file(
         let in_pages = statistics.pages(predicate, row_group);
         tracing::trace!(file = %file.location, row_group, rows = in_pages.len(), kept = in_pages.count_set_bits(), "pages");
         let selected = &in_pages & &bits(&listed, &rows, listed_count);
-        (selected.count_set_bits() > 0).then(|| Split {
+        (selected.count_set_bits() > 0).then(|| RowGroup {
             file: file.clone(),
             row_group,
             first_row: rows.start,
@@ -301,7 +379,7 @@ impl Files {
     /// file order.
     pub async fn scan(&self, mut scan: Scan) -> Result<Vec<Split>> {
         if !self.trusts_statistics {
-            scan.predicate = Predicate::default();
+            (scan.predicate, scan.index_use) = (Predicate::default(), None);
         }
         splits(self.prune(&scan.predicate), scan).await
     }

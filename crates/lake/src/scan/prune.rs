@@ -74,7 +74,7 @@ impl Statistics<'_> {
         for page in 0..pages.len() {
             let end =
                 pages.get(page + 1).map_or(rows, |next| next.first_row_index as usize).min(rows);
-            let admitted = predicate.admits(column, &page_zone(index, page, &column.data_type));
+            let admitted = predicate.admits(column, &page_bounds(index, page, &column.data_type));
             bits.append_n(end.checked_sub(bits.len())?, admitted);
         }
         (bits.len() == rows).then(|| bits.finish())
@@ -126,7 +126,7 @@ pub(crate) fn chunk_bounds(chunk: &ColumnChunkMetaData, data_type: &DataType) ->
     ColumnBounds::new(min, max, statistics.null_count_opt(), u64::try_from(chunk.num_values()).ok())
 }
 
-fn page_zone(index: &ColumnIndexMetaData, page: usize, data_type: &DataType) -> ColumnBounds {
+fn page_bounds(index: &ColumnIndexMetaData, page: usize, data_type: &DataType) -> ColumnBounds {
     let nulls = index.null_count(page).and_then(|count| u64::try_from(count).ok());
     if index.is_null_page(page) {
         // Some writers mark a page whose bounds they do not know as all NULL, and then count no

@@ -178,7 +178,7 @@ impl Location {
             .fold(self.clone(), |folder, part| folder.join(part))
     }
 
-    pub(crate) fn local_path(&self) -> Option<&Path> {
+    pub fn local_path(&self) -> Option<&Path> {
         match &self.place {
             Place::Local(path) => Some(path),
             Place::Remote(_) => None,

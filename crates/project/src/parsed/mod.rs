@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use atoll_ir::{Dialect, Session, TableName};
-use atoll_lake::{Catalog, Location, TableHandle};
+use atoll_lake::{Catalog, HIDDEN_FOLDER, Indexes, Location, TableHandle};
 use indexmap::IndexMap;
 
 use self::bounds::Bounds;
@@ -106,6 +106,21 @@ impl ParsedProject {
 
     pub fn keeps_event_log(&self) -> bool {
         self.config.event_log
+    }
+
+    pub fn allows_deletion_vectors(&self) -> bool {
+        self.config.deletion_vectors
+    }
+
+    /// Indexes are always on a local disk: in the warehouse if that is, and else in the user's cache.
+    pub fn indexes(&self) -> Indexes {
+        let in_warehouse =
+            || Some(self.warehouse().local_path()?.join(HIDDEN_FOLDER).join("indexes"));
+        let in_cache =
+            || dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("atoll/indexes");
+        let folder =
+            self.config.index_folder.clone().or_else(in_warehouse).unwrap_or_else(in_cache);
+        Indexes::new(folder, self.config.index_budget)
     }
 
     pub fn event_log(&self) -> TableHandle {

@@ -85,6 +85,10 @@ impl DataFile for File {
         &self.entry.file
     }
 
+    fn write_stamp(&self) -> i64 {
+        self.entry.sequence
+    }
+
     fn deletes_id(&self) -> &str {
         &self.deletes_id
     }
