@@ -9,6 +9,7 @@ def pytest_addoption(parser):
     parser.addoption("--queries", type=int, default=150, help="how many random queries the property test refreshes")
     parser.addoption("--seed", type=int, default=1, help="the seed of its first batch; each next batch takes the next")
     parser.addoption("--rounds", type=int, help="how many changes a random query is refreshed after")
+    parser.addoption("--forced", action="store_true", help="force indexes and rewrites on in every random batch")
     parser.addoption("--every-damage", action="store_true", help="run all of the damage sweep, not a sample")
     parser.addoption("--on-spark", action="store_true", help="run delta queries on real Spark instead of DuckDB")
     parser.addoption("--update-plans", action="store_true", help="rewrite the expected text in fixtures/plans")
@@ -17,6 +18,17 @@ def pytest_addoption(parser):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def force_on(monkeypatch):
+    """Call it to have small tables get the indexes and the state that only large ones do."""
+
+    def force():
+        monkeypatch.setenv("ATOLL_FORCE_INDEXES", "1")
+        monkeypatch.setenv("ATOLL_FORCE_REWRITES", "all")
+
+    return force
 
 
 @pytest.fixture(scope="session")

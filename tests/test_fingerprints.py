@@ -24,7 +24,8 @@ def fingerprints(project, queries):
     }
 
 
-def test_no_hash_has_changed(project):
+def test_no_hash_has_changed(project, monkeypatch):
+    monkeypatch.setenv("ATOLL_FORCE_REWRITES", "none")
     lines = (FIXTURES / "fingerprints.txt").read_text().splitlines()
     pairs = [line.split(" ", 1) for line in lines if line and not line.startswith("#")]
     golden = {query: fingerprint for fingerprint, query in pairs}

@@ -14,6 +14,13 @@ def test_refreshes(path, project):
 
 
 @each_file
+def test_refreshes_with_all_indexes_and_state(path, project, force_on):
+    force_on()
+    check_refreshes(project, queries_in(path, "appendable", "query"), seed=6, rounds=5)
+    assert any(project.root.glob("lake/_atoll/indexes/*/*.keys"))
+
+
+@each_file
 def test_weighted_rewrites(path, project, service, caller):
     check_rewrites(service, caller, project.warehouse, queries_in(path, "appendable", "query"), "weighted", seed=8)
 

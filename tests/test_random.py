@@ -3,6 +3,8 @@
 import math
 import re
 
+import pytest
+
 from harness.churn import check_refreshes, check_rewrites
 from harness.extremes import EXTREME_TABLES, vocabulary
 from harness.generate import random_queries
@@ -18,11 +20,19 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(first, first + math.ceil(queries / BATCH)))
 
 
+@pytest.fixture
+def forced_by_turns(seed, force_on, pytestconfig):
+    if seed % 2 == 0 or pytestconfig.getoption("forced"):
+        force_on()
+
+
+@pytest.mark.usefixtures("forced_by_turns")
 def test_refreshes(seed, project, pytestconfig):
     rounds = pytestconfig.getoption("rounds") or 4
     check_refreshes(project, random_queries(seed, BATCH, chained=True), seed, rounds)
 
 
+@pytest.mark.usefixtures("forced_by_turns")
 def test_extremes(seed, project, pytestconfig):
     rounds = pytestconfig.getoption("rounds") or 2
     queries = random_queries(seed, BATCH, chained=True, vocabulary=vocabulary(seed))

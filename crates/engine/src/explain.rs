@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::fmt;
 
 use atoll_exec::Context;
-use atoll_incremental::{Advice, ChangeKind, ChangedSources, split};
+use atoll_incremental::{Advice, ChangeKind, ChangedSources};
 use atoll_ir::Rel;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use crate::cost::{CostEstimate, Seconds};
 use crate::state::stage_status::StageStatus;
-use crate::state::stage_table::StageTable;
+use crate::state::stage_table::{Replacing, StageTable};
+use crate::state::stages::Stages;
 use crate::{Engine, Inputs, Model, Policy, Reason, Result, Strategy};
 
 #[derive(Clone, Debug, Serialize)]
@@ -62,8 +63,10 @@ impl Engine {
         inputs: &Inputs,
         strategy: Strategy,
     ) -> Result<Explanation> {
-        let (stages, policy) = (split(&model.query), model.policy_under(strategy));
-        let stored = StageTable::open_all(model, &stages).await?;
+        let policy = model.policy_under(strategy);
+        let (Stages { all: stages, .. }, visible) =
+            self.stages_of(model, inputs, strategy, Replacing::Views).await?;
+        let stored = StageTable::open_all(model, &stages, visible).await?;
         let mut reason = stored[stages.len() - 1]
             .rebuild_reason()
             .await?

@@ -25,6 +25,7 @@ mod query;
 mod reason;
 mod refresh;
 mod restore;
+mod sampling;
 mod state;
 mod upkeep;
 mod verify;

@@ -11,14 +11,15 @@ use arrow::array::{Array, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{cast, concat_batches, take_record_batch};
 use arrow::datatypes::{DataType, Float64Type};
 use atoll_exec::{FileScan, ScanInput, batch_of};
-use atoll_incremental::{Obstacle, split};
+use atoll_incremental::Obstacle;
 use atoll_ir::{Column, Op, Scalar, SortKey, Source, TableName};
 use atoll_lake::Metrics;
 use atoll_scalar::{holds_float, schema_of};
 use itertools::Itertools;
 
-use crate::state::stage_table::StageTable;
-use crate::{Engine, Inputs, Model, Reason, Result, result_schema};
+use crate::state::stage_table::{Replacing, StageTable};
+use crate::state::stages::Stages;
+use crate::{Engine, Inputs, Model, Reason, Result, Strategy, result_schema};
 
 const SAMPLE_ROWS: usize = 20;
 const RELATIVE_TOLERANCE: f64 = 1e-9;
@@ -55,7 +56,9 @@ impl Engine {
         scan_inputs: &HashMap<TableName, ScanInput>,
         metrics: Arc<Metrics>,
     ) -> Result<Verdict> {
-        let (stages, schema) = (split(&model.query), result_schema(&model.query)?);
+        let schema = result_schema(&model.query)?;
+        let (Stages { all: stages, .. }, visible) =
+            self.stages_of(model, inputs, Strategy::Auto, Replacing::Views).await?;
         let none = RecordBatch::new_empty(schema.clone());
         let mut verdict = Verdict {
             rows: 0,
@@ -66,7 +69,7 @@ impl Engine {
             skipped: None,
         };
         let skipped = |verdict, why: String| Ok(Verdict { skipped: Some(why), ..verdict });
-        let Some(stored) = StageTable::open_all(model, &stages).await?.pop() else {
+        let Some(stored) = StageTable::open_all(model, &stages, visible).await?.pop() else {
             return Ok(verdict);
         };
         if let Some(damage) = &stored.damage {

@@ -91,7 +91,7 @@ impl FileScan<'_> {
         let lookup = |filter: &RuntimeFilter| {
             Some(LookupKeys {
                 column: self.name(&filter.value)?,
-                keys: filter.keys.clone(),
+                keys: filter.keys.clone()?,
                 share: self.share_wanted(filter),
             })
         };
@@ -100,6 +100,7 @@ impl FileScan<'_> {
 
     pub fn predicate(&self) -> Predicate {
         let keys = self.filters.iter().filter_map(|RuntimeFilter { value, keys, .. }| {
+            let Some(keys) = keys else { return self.pruning(value) };
             let among =
                 |value| Some(Predicate::Keys { column: self.name(value)?, keys: keys.clone() });
             value.unpadded().map_or_else(
@@ -171,9 +172,10 @@ impl FileScan<'_> {
                 let condition = Scalar::all(group);
                 (self.selectivity(&condition), condition, None)
             });
-        let keys = self.filters.iter().map(|filter| {
-            (self.share_wanted(filter), filter.value.clone(), Some(filter.keys.clone()))
-        });
+        let keys = self
+            .filters
+            .iter()
+            .map(|filter| (self.share_wanted(filter), filter.value.clone(), filter.keys.clone()));
         let rank = |(share, value, _): &(f64, Scalar, _)| {
             let width = |column: &Column| if column.data_type().is_primitive() { 1.0 } else { 3.0 };
             value.columns().iter().map(width).sum::<f64>() / (1.001 - share) + share

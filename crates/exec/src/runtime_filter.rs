@@ -1,11 +1,13 @@
-//! The keys that one side of a join has, on their way down the other side.
+//! The keys and bounds that one side of a join has, on their way down the other side.
 
 use std::sync::Arc;
 
-use atoll_ir::{Equality, JoinKind, Node, Op, Rel, Scalar, inline};
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::{SortOptions, concat, sort_limit};
+use atoll_ir::{Column, Equality, JoinKind, Node, Op, Rel, Scalar, inline};
 use atoll_lake::KeySet;
-use atoll_scalar::compile;
-use datafusion_common::Result;
+use atoll_scalar::{comparable, compile};
+use datafusion_common::{Result, ScalarValue};
 
 use crate::columns::reads_only;
 use crate::streams::{BatchStreams, RowBuffer, evaluate, external};
@@ -17,7 +19,8 @@ use crate::streams::{BatchStreams, RowBuffer, evaluate, external};
 #[derive(Clone)]
 pub struct RuntimeFilter {
     pub(crate) value: Scalar,
-    pub(crate) keys: Arc<KeySet>,
+    /// None if `value` is a condition, which a row must meet.
+    pub(crate) keys: Option<Arc<KeySet>>,
 }
 
 impl RuntimeFilter {
@@ -38,19 +41,101 @@ impl RuntimeFilter {
         }
         let keys = KeySet::new(&rows.values(&own)?, &value.data_type(), equality.null_safe)
             .map_err(external)?;
-        Ok(Some(Self { value, keys: Arc::new(keys) }))
+        Ok(Some(Self { value, keys: Some(Arc::new(keys)) }))
+    }
+
+    pub(crate) fn meeting(condition: Scalar) -> Self {
+        Self { value: condition, keys: None }
+    }
+
+    /// All that `rows` tell of the rows with these `columns` that they can match in a join.
+    pub(crate) fn for_join(
+        rows: &RowBuffer,
+        conditions: &[Scalar],
+        columns: &[Column],
+    ) -> Result<Vec<Self>> {
+        let mut filters = Vec::new();
+        for condition in conditions {
+            let reads =
+                |side: &[Column]| condition.columns().iter().any(|column| side.contains(column));
+            if let Some(equality) = Equality::between(condition, &rows.columns, columns) {
+                filters.extend(Self::by(rows, &equality)?);
+            } else if reads(&rows.columns)
+                && reads(columns)
+                && !condition.can_fail()
+                && condition.volatile().is_none()
+            {
+                let implied = implied(condition, rows, columns)?.map(|implied| implied.fold());
+                filters.extend(
+                    implied.filter(|implied| implied.as_literal().is_none()).map(Self::meeting),
+                );
+            }
+        }
+        Ok(filters)
     }
 }
 
 impl BatchStreams {
     pub(crate) fn keep(self, filters: &[RuntimeFilter]) -> Result<Self> {
         filters.iter().try_fold(self, |streams, filter| {
-            let (value, keys) = (compile(&filter.value, &streams.columns)?, filter.keys.clone());
+            let Some(keys) = filter.keys.clone() else {
+                return streams.filter(std::slice::from_ref(&filter.value));
+            };
+            let value = compile(&filter.value, &streams.columns)?;
             Ok(streams.retain(move |batch| {
                 Ok(Arc::new(keys.contains(&evaluate(&value, batch)?).map_err(external)?))
             }))
         })
     }
+}
+
+/// A condition on just these `columns` that holds wherever `condition` does for one of the `rows`: `a < b` gives `a < max(b)`.
+fn implied(condition: &Scalar, rows: &RowBuffer, columns: &[Column]) -> Result<Option<Scalar>> {
+    if reads_only(condition, columns) {
+        return Ok(Some(condition.clone()));
+    }
+    if reads_only(condition, &rows.columns) {
+        let is_true = |values: &ArrayRef| {
+            values.as_boolean_opt().is_none_or(|values| values.true_count() > 0)
+        };
+        return Ok(Some(Scalar::boolean(rows.values(condition)?.iter().any(is_true))));
+    }
+    let of_parts = || {
+        condition.args().iter().map(|part| implied(part, rows, columns)).collect::<Result<Vec<_>>>()
+    };
+    Ok(match (condition.op(), condition.args()) {
+        (Some(Op::And), _) => Some(Scalar::all(of_parts()?.into_iter().flatten())),
+        (Some(Op::Or), _) => {
+            of_parts()?.into_iter().collect::<Option<Vec<_>>>().map(Scalar::either)
+        }
+        (Some(op @ (Op::Lt | Op::LtEq | Op::Gt | Op::GtEq)), [a, b])
+            if !a.data_type().is_nested() =>
+        {
+            let is_less = matches!(op, Op::Lt | Op::LtEq);
+            let is_between = |own: &Scalar, held: &Scalar| {
+                reads_only(own, columns) && reads_only(held, &rows.columns)
+            };
+            if is_between(a, b) {
+                Some(a.clone().compare(op, extreme(rows, b, is_less)?))
+            } else if is_between(b, a) {
+                Some(extreme(rows, a, !is_less)?.compare(op, b.clone()))
+            } else {
+                None
+            }
+        }
+        _ => None,
+    })
+}
+
+/// The greatest or the least value in some rows, as a constant. NULL if they have no other.
+pub(crate) fn extreme(rows: &RowBuffer, value: &Scalar, greatest: bool) -> Result<Scalar> {
+    let options = SortOptions { descending: greatest, nulls_first: false };
+    let arrays = rows.values(&comparable(value.clone()))?;
+    if arrays.is_empty() {
+        return Ok(Scalar::null(&value.data_type()));
+    }
+    let all = concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+    Ok(Scalar::Literal(ScalarValue::try_from_array(&sort_limit(&all, Some(options), Some(1))?, 0)?))
 }
 
 /// What an operator can pass to its inputs, in their terms, and what it must apply to its own

@@ -1,6 +1,6 @@
 //! A change, as a sum of terms.
 
-use atoll_ir::{Column, Op, Rel, Scalar, passed};
+use atoll_ir::{Column, Op, Rel, Scalar, SqlError, passed};
 
 /// What a change's weights may be, from the most to the least that is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,6 +120,20 @@ impl Delta {
             signs => signs,
         };
         Self::new(&self.columns, &self.weight, self.terms.into_iter().chain(other.terms), signs)
+    }
+
+    /// The rows of `before`, in this change's columns, with the change made.
+    pub(crate) fn applied_to(&self, before: &Rel) -> Result<Rel, SqlError> {
+        let columns = [&self.columns, std::slice::from_ref(&self.weight)].concat();
+        let before = before.select(&self.columns);
+        if !self.removes() {
+            return Ok(Rel::union(
+                &self.columns,
+                [before, self.rel().repeat(self.weight.scalar())?],
+            ));
+        }
+        let sum = Rel::union(&columns, [weighted(&before, &self.weight, 1), self.rel()]);
+        Ok(sum.consolidate(&self.weight).repeat(self.weight.scalar())?.select(&self.columns))
     }
 
     /// The change that replaces the rows of `old` with those of `new`.

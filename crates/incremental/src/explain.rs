@@ -1,12 +1,14 @@
 //! What a stage keeps, and what makes it costly to maintain, in the user's terms.
 
-use atoll_ir::{Column, Equality, JoinKind, Node, Rel, Scalar, Source};
+use atoll_ir::{
+    AggregateCall, AggregateFunction, Column, Equality, JoinKind, Node, Rel, Scalar, Source,
+};
 use itertools::Itertools;
 
 use crate::advice::Advice;
 use crate::aggregates::mergeable;
 use crate::obstacle::Obstacle;
-use crate::rules::recompute;
+use crate::rules::{recompute, window};
 use crate::stage::{Rule, Stage};
 
 impl Stage {
@@ -30,7 +32,13 @@ impl Stage {
             (Rule::RecomputeGroups, Node::Aggregate(_)) => {
                 format!("one row{per}; groups that change are recomputed")
             }
-            (Rule::RecomputeGroups, _) => {
+            (Rule::MergeRanks(_), _) => {
+                format!("the rows of the first ranks{per}, merged with the change")
+            }
+            (Rule::RecomputeReached, _) => {
+                "every row of its input; those that a change can reach are recomputed".into()
+            }
+            (Rule::RecomputeGroups | Rule::RecomputePartitions, _) => {
                 format!("every row of its input; partitions{per} that change are recomputed")
             }
             (Rule::RecomputeAll, _) => "its result, recomputed when a source changes".into(),
@@ -58,18 +66,26 @@ impl Stage {
     fn cost_of_rule(&self) -> Option<Advice> {
         let whole = recompute::keys(&self.query).is_empty();
         match (self.rule, self.query.node()) {
-            (Rule::RecomputeGroups, Node::Window(_)) if whole => Some(Advice::new(
-                "a window without PARTITION BY is recomputed over its whole input on any change",
+            (Rule::RecomputeReached, Node::Window(window)) if whole && window::runs_on(window) => {
+                Some(Advice::new(
+                    "a running window without PARTITION BY is recomputed from the first changed row to its end",
+                    "add PARTITION BY, unless changes come only near the end of its order",
+                ))
+            }
+            (Rule::RecomputePartitions, _) if whole => Some(Advice::new(
+                "this window, which has no PARTITION BY, is recomputed over its whole input on any change",
                 "add PARTITION BY, or aggregate first so that the input is small",
             )),
             (Rule::RecomputeGroups, Node::TopK(_)) => Some(Advice::new(
                 "OFFSET without LIMIT is recomputed over its whole input on any change",
                 "add a LIMIT",
             )),
-            (Rule::RecomputeGroups, _) if matches!(self.query.node(), Node::Aggregate(_)) => {
+            (Rule::RecomputeGroups, Node::Aggregate(aggregate))
+                if !aggregate.calls.iter().all(is_of_counts) =>
+            {
                 Some(Advice::new(
                     format!(
-                        "only SUM, COUNT, AVG, MIN and MAX can be merged, so any change reads {} again",
+                        "one of its aggregates cannot be merged, so any change reads {} again",
                         if whole { "the whole input" } else { "all rows of its groups" }
                     ),
                     "group by a key that the source is clustered by, such as a day",
@@ -116,6 +132,11 @@ fn cost_of_operator(rel: &Rel) -> Option<Advice> {
         }
         _ => None,
     }
+}
+
+/// Whether a call reads counts of values, and not rows.
+fn is_of_counts((_, call): &(Column, AggregateCall)) -> bool {
+    call.function == AggregateFunction::Percentile && call.args.len() == 3
 }
 
 fn names(columns: &[Column]) -> String {

@@ -340,6 +340,23 @@ impl Rel {
     }
 }
 
+impl Unnest {
+    /// The column that says how often each row is repeated, if this is what [`Rel::repeat`] made.
+    pub fn copies(&self) -> Option<&Column> {
+        let (Some(Op::Function(function)), [first, Scalar::Column(copies), ..]) =
+            (self.array.op(), self.array.args())
+        else {
+            return None;
+        };
+        let is_positive = copies.scalar().compare(Op::Gt, Scalar::bigint(0));
+        let counts_up = function.name() == "sequence"
+            && self.array.args().len() == 2
+            && *first == Scalar::bigint(1);
+        let is_filtered = matches!(self.input.node(), Node::Filter { conditions, .. } if conditions.contains(&is_positive));
+        (counts_up && is_filtered && self.position.is_none()).then_some(copies)
+    }
+}
+
 /// Projection items that pass these columns through.
 pub fn passed(columns: &[Column]) -> impl Iterator<Item = (Column, Scalar)> + '_ {
     columns.iter().map(|column| (column.clone(), column.scalar()))

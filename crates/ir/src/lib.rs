@@ -43,7 +43,7 @@ pub use emit::{ChangeNames, ChangedTable, emit, emit_delta, emit_line};
 pub use equality::{Equality, same_values};
 pub use fingerprint::Revision;
 pub use name::TableName;
-pub use normalize::prune;
+pub use normalize::{highest_rank, prune};
 pub use picture::{plan_picture, syntax_picture};
 pub use rel::{
     Aggregate, Join, JoinKind, Node, Recursive, Rel, Scan, Source, TopK, Unnest, View, Window,

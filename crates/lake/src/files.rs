@@ -93,6 +93,12 @@ impl Files {
         Self { trusts_statistics: false, ..self.clone() }
     }
 
+    /// Just the file with the most rows.
+    pub fn largest(&self) -> Self {
+        let parts = self.parts.iter().max_by_key(|(_, part)| part.row_count()).cloned();
+        Self { parts: parts.into_iter().collect(), ..self.clone() }
+    }
+
     pub fn len(&self) -> usize {
         self.parts.len()
     }

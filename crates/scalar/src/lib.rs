@@ -11,6 +11,7 @@
 //! - `functions` is the table of functions: for each its signature, its kernel and its SQL in every
 //!   target.
 //! - `eval` compiles and runs expressions, and `render` writes them.
+//! - `exact` adds floats up without rounding.
 //! - `lengths` has the rules of CHAR and VARCHAR columns.
 //! - `stable` spells types and constants for fingerprints.
 //! - `text` reads and writes numbers, dates and patterns as Java does.
@@ -22,6 +23,7 @@ mod compat;
 mod dialect;
 mod error;
 mod eval;
+mod exact;
 mod failure;
 mod function_id;
 mod functions;
@@ -43,8 +45,11 @@ pub use compat::*;
 pub use dialect::{Dialect, quote_identifier, quote_string};
 pub use error::{Result, SqlError};
 pub use eval::{compile, field_name, schema_of};
+pub use exact::{ExactSum, Of};
 pub use function_id::Function;
-pub use functions::{apply, cast_in, function_reference, harmonize_in, resolve as apply_in};
+pub use functions::{
+    apply, cast_in, function_reference, harmonize_in, reads_state, resolve as apply_in,
+};
 pub use lengths::pad_to_compare;
 pub use render::{render, sort_key, sorted_values};
 pub use session::Session;

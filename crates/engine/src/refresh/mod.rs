@@ -9,7 +9,6 @@ mod stage;
 use std::sync::Arc;
 use std::time::Instant;
 
-use atoll_incremental::split;
 use atoll_lake::{IndexUse, Metrics, Retention, Snapshot, TableVersions};
 use futures::FutureExt;
 
@@ -17,6 +16,7 @@ use self::stage::RowCounts;
 use crate::backend::Backend;
 use crate::backend::spark::Spark;
 use crate::state::stage_table::{Replacing, StageTable, stages_folder};
+use crate::state::stages::Stages;
 use crate::upkeep::upkeep;
 use crate::{Engine, Error, Inputs, Model, Policy, Reason, Result, Strategy};
 
@@ -36,6 +36,7 @@ struct Run<'r> {
     engine: &'r Engine,
     backend: Backend,
     model: &'r Model,
+    stages: &'r Stages,
     strategy: Strategy,
     metrics: Arc<Metrics>,
     /// The first reason to recompute that was met.
@@ -80,14 +81,14 @@ impl Engine {
         metrics: Arc<Metrics>,
     ) -> Result<Outcome> {
         let started = Instant::now();
-        let stages = split(&model.query);
+        let (stages, visible) = self.stages_of(model, inputs, strategy, replacing).await?;
         if let (Policy::Incremental | Policy::IncrementalStrict, Strategy::Auto) =
             (model.policy, strategy)
-            && let Some(obstacle) = stages.iter().find_map(|stage| stage.obstacle())
+            && let Some(obstacle) = stages.all.iter().find_map(|stage| stage.obstacle())
         {
             return Err(Error::NotIncremental(Reason::Operator(obstacle)));
         }
-        let mut stored = StageTable::open_all_replacing(model, &stages, replacing).await?;
+        let mut stored = StageTable::open_all(model, &stages.all, visible).await?;
         let backend = match &self.spark {
             Some(cluster) => Backend::Spark(Spark::new(cluster, metrics.clone())?.into()),
             None => Backend::Embedded,
@@ -96,6 +97,7 @@ impl Engine {
             engine: self,
             backend,
             model,
+            stages: &stages,
             strategy,
             metrics,
             reason: None,
@@ -157,6 +159,7 @@ impl Run<'_> {
         self.reason = match (&own.damage, &own.table) {
             (Some(damage), _) => Some(Reason::Damaged(damage.clone())),
             (None, None) => Some(Reason::FirstBuild),
+            (None, Some(_)) if self.stages.have_changed => Some(Reason::Requested),
             (None, Some(_)) => is_new.then(|| own.edit()),
         };
         let mut counts = None;
@@ -165,7 +168,12 @@ impl Run<'_> {
             let pinned = rest[0]
                 .pin(inputs, earlier)
                 .ok_or_else(|| Error::Internal("a source was not pinned".into()))?;
-            counts = self.stage(&mut rest[0], &pinned, is_new).await?;
+            // Spark cannot compute all state that the embedded engine may have built.
+            let set_aside = (!rest[0].stage.is_portable())
+                .then(|| std::mem::replace(&mut self.backend, Backend::Embedded));
+            let done = self.stage(&mut rest[0], &pinned, is_new).await;
+            set_aside.into_iter().for_each(|backend| self.backend = backend);
+            counts = done?;
         }
         // With nothing new this is due only if a checkpoint was lost, without which other readers
         // may fail.

@@ -169,6 +169,11 @@ impl Run<'_> {
             version: transaction.version(),
             content: Some(transaction.content_id()),
             fingerprint: stored.stage.fingerprint.clone(),
+            rewrites: if stored.is_visible {
+                self.stages.choices.clone()
+            } else {
+                Default::default()
+            },
             revision: Revision::LATEST.0,
             refreshed_at: Utc::now(),
             clock: pinned.now,

@@ -70,6 +70,7 @@ impl StreamCheckpoint {
             version: transaction.version(),
             content: Some(transaction.content_id()),
             fingerprint: String::new(),
+            rewrites: Default::default(),
             revision: Revision::LATEST.0,
             refreshed_at: Utc::now(),
             clock: Utc::now(),

@@ -7,3 +7,4 @@ pub(crate) mod progress;
 pub(crate) mod stage_inputs;
 pub(crate) mod stage_status;
 pub(crate) mod stage_table;
+pub(crate) mod stages;

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use atoll_incremental::Choices;
 use atoll_lake::{ContentId, HIDDEN_FOLDER, Location, Snapshot, Transaction, Version};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,9 @@ pub(crate) struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) content: Option<ContentId>,
     pub(crate) fingerprint: String,
+    /// What the model's stages were made with.
+    #[serde(default, skip_serializing_if = "Choices::is_empty")]
+    pub(crate) rewrites: Choices,
     /// The last [correction](Revision) that its writer had.
     #[serde(default)]
     pub(crate) revision: usize,

@@ -44,7 +44,7 @@ pub(crate) fn stages_folder(model: &Model) -> Location {
 }
 
 /// Fails unless what the model's folder holds may be overwritten.
-async fn open_visible(model: &Model, replacing: Replacing) -> Result<Salvage> {
+pub(super) async fn open_visible(model: &Model, replacing: Replacing) -> Result<Salvage> {
     let salvage = match model.takes_over {
         true => model.table().salvage().await?,
         false => salvage_own(&model.table()).await?,
@@ -67,28 +67,25 @@ async fn open_visible(model: &Model, replacing: Replacing) -> Result<Salvage> {
 }
 
 impl<'m> StageTable<'m> {
-    /// The tables of a model's stages. Fails if its folder holds something else.
-    pub(crate) async fn open_all(model: &Model, stages: &'m [Stage]) -> Result<Vec<Self>> {
-        Self::open_all_replacing(model, stages, Replacing::Views).await
-    }
-
-    pub(crate) async fn open_all_replacing(
+    /// The tables of a model's stages. The last is the `visible` one, which is open already.
+    pub(crate) async fn open_all(
         model: &Model,
         stages: &'m [Stage],
-        replacing: Replacing,
+        visible: Salvage,
     ) -> Result<Vec<Self>> {
-        crate::result_schema(&model.query)?;
-        futures::future::try_join_all(
-            stages.iter().map(|stage| Self::open(model, stages, stage, replacing)),
-        )
-        .await
+        let opened = stages.iter().skip(1).map(|_| None).chain([Some(visible)]);
+        let tables = stages
+            .iter()
+            .zip(opened)
+            .map(|(stage, opened)| Self::open(model, stages, stage, opened));
+        futures::future::try_join_all(tables).await
     }
 
     async fn open(
         model: &Model,
         all: &[Stage],
         stage: &'m Stage,
-        replacing: Replacing,
+        opened: Option<Salvage>,
     ) -> Result<Self> {
         let is_visible = stage.index + 1 == all.len();
         let schema = named_schema(stage.columns.iter().map(|(column, name)| (column, name)));
@@ -109,10 +106,9 @@ impl<'m> StageTable<'m> {
                 Definition { schema, layout, properties },
             )
         };
-        let salvage = if is_visible {
-            open_visible(model, replacing).await?
-        } else {
-            handle.salvage().await?
+        let salvage = match opened {
+            Some(salvage) => salvage,
+            None => handle.salvage().await?,
         };
         let damage = salvage.damage.as_ref().map(ToString::to_string);
         let (table, broken_log) =

@@ -148,10 +148,11 @@ impl FileScan<'_> {
         Some((high - low + 1.0).min(self.files.rows() as f64).max(1.0))
     }
 
-    pub(crate) fn share_wanted(&self, filters: &RuntimeFilter) -> f64 {
-        let keys = filters.keys.len() as f64;
+    pub(crate) fn share_wanted(&self, filter: &RuntimeFilter) -> f64 {
+        let Some(keys) = &filter.keys else { return self.selectivity(&filter.value) };
+        let keys = keys.len() as f64;
         let values = self
-            .distinct_values(&filters.value)
+            .distinct_values(&filter.value)
             .unwrap_or_else(|| (keys / UNKNOWN).max((self.files.rows() as f64).sqrt()));
         (keys / values.max(1.0)).min(1.0)
     }
@@ -206,7 +207,7 @@ impl FileScan<'_> {
     }
 }
 
-fn number(value: &ScalarValue) -> Option<f64> {
+pub(super) fn number(value: &ScalarValue) -> Option<f64> {
     match value {
         ScalarValue::Date32(days) => days.map(f64::from),
         ScalarValue::TimestampMicrosecond(micros, _) => micros.map(|micros| micros as f64),

@@ -88,7 +88,7 @@ impl Executor<'_> {
         mut filters: Vec<RuntimeFilter>,
     ) -> Vec<RuntimeFilter> {
         filters.retain(|filter| {
-            filter.keys.len() < 10_000
+            filter.keys.as_ref().is_none_or(|keys| keys.len() < 10_000)
                 || self.estimate(rel, std::slice::from_ref(filter)).rows
                     < 0.8 * self.estimate(rel, &[]).rows
         });
@@ -152,11 +152,7 @@ impl Joins {
             return Ok(Vec::new());
         };
         if !input.wants.contains_key(&target) {
-            let equalities = equalities(&self.conditions, input.rel.columns(), other.columns());
-            let wants = equalities
-                .iter()
-                .filter_map(|equality| RuntimeFilter::by(rows, equality).transpose())
-                .collect::<Result<_>>()?;
+            let wants = RuntimeFilter::for_join(rows, &self.conditions, other.columns())?;
             self.inputs[by].wants.insert(target, wants);
         }
         Ok(self.inputs[by].wants[&target].clone())
@@ -206,10 +202,6 @@ fn take_ready(conditions: &mut Vec<Scalar>, left: &[Column], right: &[Column]) -
     conditions.extract_if(.., is_ready).collect()
 }
 
-pub(crate) fn equalities(
-    conditions: &[Scalar],
-    left: &[Column],
-    right: &[Column],
-) -> Vec<Equality> {
+fn equalities(conditions: &[Scalar], left: &[Column], right: &[Column]) -> Vec<Equality> {
     conditions.iter().filter_map(|condition| Equality::between(condition, left, right)).collect()
 }

@@ -5,7 +5,6 @@ use atoll_ir::{Column, Join, JoinKind, Rel};
 use datafusion_common::Result;
 
 use super::Executor;
-use super::inner_joins::equalities;
 use crate::columns::among;
 use crate::runtime_filter::RuntimeFilter;
 use crate::streams::{BatchStreams, Gathered};
@@ -23,12 +22,8 @@ impl Executor<'_> {
             [left, right].map(|side| among(side.columns(), needed, conditions));
         let passed_on = |read: &Gathered, target: &Rel| {
             let Some(rows) = read.held() else { return Ok(Vec::new()) };
-            let keys = equalities(conditions, &rows.columns, target.columns());
-            let keys = keys
-                .iter()
-                .filter_map(|equality| RuntimeFilter::by(rows, equality).transpose())
-                .collect::<Result<_>>();
-            keys.map(|keys| self.worthwhile(target, keys))
+            RuntimeFilter::for_join(rows, conditions, target.columns())
+                .map(|keys| self.worthwhile(target, keys))
         };
         let left_first = match (self.driven.contains(left), self.driven.contains(right)) {
             (true, true) => *kind != JoinKind::Semi,

@@ -8,6 +8,7 @@
 mod estimate;
 mod inner_joins;
 mod join;
+mod nearest;
 mod scan;
 
 use std::collections::{HashMap, HashSet};
@@ -113,7 +114,7 @@ impl<'c> Executor<'c> {
         self.run(rel, needed, filters).await?.gather(self.resources().max_held_bytes).await
     }
 
-    /// Like `streams`, but may yield more columns.
+    /// Like `run`, but may yield more columns.
     async fn compute(
         &self,
         rel: &Rel,
@@ -140,6 +141,13 @@ impl<'c> Executor<'c> {
                     items.iter().filter(|(column, _)| needed.contains(column)).cloned().collect();
                 let read = among(input.columns(), &[], items.iter().map(|(_, value)| value));
                 self.run(input, &read, &below).await?.project(items)?
+            }
+            Node::Unnest(unnest)
+                if let Some(copies) =
+                    unnest.copies().filter(|_| !needed.contains(&unnest.element)) =>
+            {
+                let read = among(unnest.input.columns(), needed, [&unnest.array]);
+                self.run(&unnest.input, &read, &below).await?.repeat(copies, needed)?
             }
             Node::Unnest(unnest) => {
                 let read = among(unnest.input.columns(), needed, [&unnest.array]);
@@ -174,6 +182,9 @@ impl<'c> Executor<'c> {
             }
             Node::Window(window) => resources
                 .window(self.run(&window.input, window.input.columns(), &below).await?, window)?,
+            Node::TopK(top) if let Some(rows) = self.nearest(rel, top, &below).boxed().await? => {
+                rows.streams(resources.threads)
+            }
             Node::TopK(top) => {
                 resources.top_k(self.run(&top.input, rel.columns(), &below).await?, top).await?
             }

@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, new_null_array};
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Field, FieldRef};
 use atoll_ir::Scalar;
+use atoll_scalar::Of;
 use datafusion_common::{Result, ScalarValue};
 use datafusion_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion_expr::{
@@ -15,12 +16,27 @@ use datafusion_expr::{
 use itertools::Itertools;
 
 use super::firsts::Firsts;
-use super::moments::{Covariances, Of};
+use super::float_sums::{Covariances, FloatSums};
 use super::order::null_is_least;
+use super::percentile::Percentiles;
+use super::runners_up::RunnersUp;
 use super::sums::Sums;
 
 pub(crate) fn exact_sum(data_type: &DataType) -> Arc<AggregateUDF> {
-    Function::udaf(Kind::Sum, data_type.clone())
+    let kind = if matches!(data_type, DataType::Float64 | DataType::Binary) {
+        Kind::FloatSum
+    } else {
+        Kind::Sum
+    };
+    Function::udaf(kind, data_type.clone())
+}
+
+pub(crate) fn percentile(fraction: f64) -> Arc<AggregateUDF> {
+    Function::udaf(Kind::Percentile { fraction_bits: fraction.to_bits() }, DataType::Float64)
+}
+
+pub(crate) fn runners_up(data_type: &DataType, descending: bool) -> Arc<AggregateUDF> {
+    Function::udaf(Kind::RunnersUp(null_is_least(descending)), data_type.clone())
 }
 
 /// Of one argument, its variance.
@@ -57,6 +73,9 @@ struct Function {
 #[derive(Debug, PartialEq, Eq, Hash)]
 enum Kind {
     Sum,
+    FloatSum,
+    Percentile { fraction_bits: u64 },
+    RunnersUp(SortOptions),
     Covariance(Of),
     Extreme(SortOptions),
     FirstRow(Vec<(DataType, SortOptions)>),
@@ -73,6 +92,11 @@ impl Function {
         Ok(match &self.kind {
             Kind::Sum if result == DataType::Int64 => Box::new(Sums::<i64>::new(result)),
             Kind::Sum => Box::new(Sums::<i128>::new(result)),
+            Kind::FloatSum => Box::new(FloatSums::new(result)),
+            Kind::Percentile { fraction_bits } => {
+                Box::new(Percentiles::new(f64::from_bits(*fraction_bits)))
+            }
+            Kind::RunnersUp(options) => Box::new(RunnersUp::new(&result, *options)?),
             Kind::Covariance(of) => Box::new(Covariances::new(*of)),
             Kind::Extreme(options) => {
                 Box::new(Firsts::new(&[(result.clone(), *options)], true, result)?)
@@ -82,10 +106,14 @@ impl Function {
     }
 
     fn state_types(&self) -> Vec<DataType> {
-        if self.kind == Kind::Sum {
-            vec![self.result.clone(), DataType::Int32]
-        } else {
-            vec![DataType::Binary]
+        match self.kind {
+            Kind::Sum => vec![self.result.clone(), DataType::Int32],
+            Kind::Covariance(_) => {
+                vec![DataType::Int64, DataType::Binary, DataType::Binary, DataType::Binary]
+            }
+            Kind::Percentile { .. } => Percentiles::state_types(),
+            Kind::RunnersUp(_) => vec![self.result.clone()],
+            Kind::FloatSum | Kind::Extreme(_) | Kind::FirstRow(_) => vec![DataType::Binary],
         }
     }
 }
@@ -93,7 +121,9 @@ impl Function {
 impl AggregateUDFImpl for Function {
     fn name(&self) -> &str {
         match self.kind {
-            Kind::Sum => "exact_sum",
+            Kind::Sum | Kind::FloatSum => "exact_sum",
+            Kind::Percentile { .. } => "percentile",
+            Kind::RunnersUp(_) => "runners_up",
             Kind::Covariance(_) => "covariance",
             Kind::Extreme(_) => "extreme",
             Kind::FirstRow(_) => "first_row",

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, Float64Array, ListArray, UInt32Array, make_comparator,
-};
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, UInt32Array, make_comparator};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{SortOptions, cast, take};
-use arrow::datatypes::Float64Type;
 use atoll_ir::AggregateFunction::{self, *};
 use atoll_ir::{AggregateCall, Column, Scalar};
-use atoll_scalar::{comparable, compile, field_name, list_type, schema_of};
-use datafusion_common::{Result, ScalarValue};
+use atoll_scalar::{Of, comparable, compile, field_name, list_type, schema_of};
+use datafusion_common::{Result, ScalarValue, internal_err};
 use datafusion_expr::AggregateUDF;
 use datafusion_functions_aggregate as library;
 use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
@@ -19,8 +16,7 @@ use datafusion_physical_plan::aggregates::{AggregateExec, AggregateMode, Physica
 use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use itertools::Itertools;
 
-use super::accumulators::{covariance, exact_sum, extreme};
-use super::moments::Of;
+use super::accumulators::{covariance, exact_sum, extreme, percentile, runners_up};
 use super::order::{compile_key, from_key};
 use crate::resources::{Plan, Resources};
 use crate::streams::{BatchStreams, batch_of, evaluate};
@@ -31,16 +27,14 @@ use crate::streams::{BatchStreams, batch_of, evaluate};
 pub(crate) struct Aggregator {
     pub(crate) expr: Arc<AggregateFunctionExpr>,
     function: AggregateFunction,
-    fraction: f64,
 }
 
 impl Aggregator {
     pub(crate) fn new(result: &Column, call: &AggregateCall, input: &[Column]) -> Result<Self> {
-        let (data_type, mut args, mut fraction) = (result.data_type(), call.args.clone(), 0.0);
+        let (data_type, mut args) = (result.data_type(), call.args.clone());
         let function = match call.function {
             Count => library::count::count_udaf(),
-            Sum if data_type.is_floating() => library::sum::sum_udaf(),
-            Sum => exact_sum(data_type),
+            Sum | ExactSum => exact_sum(data_type),
             // DataFusion's own do not order NaN and nested values as Spark does.
             Min | Max
                 if data_type.is_floating()
@@ -55,17 +49,17 @@ impl Aggregator {
             BitAnd => library::bit_and_or_xor::bit_and_udaf(),
             BitOr => library::bit_and_or_xor::bit_or_udaf(),
             BitXor => library::bit_and_or_xor::bit_xor_udaf(),
-            Collect | Percentile => library::array_agg::array_agg_udaf(),
+            Collect => library::array_agg::array_agg_udaf(),
+            Percentile => match args.remove(1) {
+                Scalar::Literal(ScalarValue::Float64(Some(fraction))) => percentile(fraction),
+                _ => return internal_err!("the fraction of a percentile is not a constant"),
+            },
+            Least | Greatest => runners_up(data_type, call.function == Greatest),
         };
-        if call.function == Percentile
-            && let Some(Scalar::Literal(ScalarValue::Float64(Some(given)))) = args.pop()
-        {
-            fraction = given;
-        }
         if args.is_empty() {
             args.push(Scalar::bigint(1));
         }
-        Ok(Self { fraction, ..Self::of(function, &args, input, result, call.function)? })
+        Self::of(function, &args, input, result, call.function)
     }
 
     pub(crate) fn of(
@@ -80,23 +74,14 @@ impl Aggregator {
             args.iter().map(|arg| compile(arg, input)).try_collect()?,
         );
         let builder = builder.schema(schema_of(input)).alias(field_name(result));
-        let expr =
-            Arc::new(builder.with_ignore_nulls(matches!(function, Collect | Percentile)).build()?);
-        Ok(Self { expr, function, fraction: 0.0 })
+        let expr = Arc::new(builder.with_ignore_nulls(function == Collect).build()?);
+        Ok(Self { expr, function })
     }
 
     pub(crate) fn finish(&self, values: ArrayRef) -> Result<ArrayRef> {
-        let Some(lists) =
-            values.as_list_opt::<i32>().filter(|_| matches!(self.function, Collect | Percentile))
-        else {
+        let Some(lists) = values.as_list_opt::<i32>().filter(|_| self.function == Collect) else {
             return Ok(values);
         };
-        if self.function == Percentile {
-            let percentiles = lists.iter().map(|list| {
-                percentile(list?.as_primitive::<Float64Type>().values().to_vec(), self.fraction)
-            });
-            return Ok(Arc::new(percentiles.collect::<Float64Array>()));
-        }
         sort_each(lists)
     }
 }
@@ -124,17 +109,6 @@ fn sort_each(lists: &ListArray) -> Result<ArrayRef> {
     let sorted = take(values, &UInt32Array::from(places), None)?;
     let sorted = ListArray::try_new(element, OffsetBuffer::from_lengths(lengths), sorted, None)?;
     Ok(cast(&sorted, &list_type(lists.value_type()))?)
-}
-
-fn percentile(mut values: Vec<f64>, fraction: f64) -> Option<f64> {
-    values.sort_unstable_by(f64::total_cmp);
-    let position = values.len().checked_sub(1)? as f64 * fraction;
-    let (below, above) = (values[position.floor() as usize], values[position.ceil() as usize]);
-    Some(if below == above {
-        below
-    } else {
-        (position.ceil() - position) * below + (position - position.floor()) * above
-    })
 }
 
 impl Resources {

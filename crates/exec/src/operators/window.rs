@@ -19,6 +19,7 @@ use itertools::Itertools;
 
 use super::aggregate::Aggregator;
 use super::frames::{Layout, runs};
+use super::running::over_frames;
 use crate::resources::Resources;
 use crate::streams::{BatchStreams, Batches, batch_of, evaluate};
 
@@ -111,12 +112,20 @@ fn compute(result: &Column, call: &WindowCall, layout: &Layout) -> Result<ArrayR
         CumeDist => fractions(&|part, peers| (peers.end - part.start, part.len())),
         Ntile => integers(&|row, part, _| bucket(row - part.start, part.len(), literal(0))),
         Aggregate(function) => {
+            let frames = frames()?;
+            let first = call.args.first().cloned().unwrap_or(Scalar::boolean(true));
+            let values = evaluate(&compile(&first, layout.columns)?, layout.batch)?;
+            if call.args.len() < 2
+                && let Some(totals) = over_frames(function, &values, result.data_type(), &frames)
+            {
+                return Ok(totals);
+            }
             let aggregator = Aggregator::new(
                 result,
                 &AggregateCall { function, args: call.args.clone() },
                 layout.columns,
             )?;
-            aggregate(&aggregator, layout.batch, &frames()?)
+            aggregate(&aggregator, layout.batch, &frames)
         }
         // The rest take the n-th row, from the front or from the back, of a range of rows.
         Lag | Lead | FirstValue | LastValue | NthValue => {

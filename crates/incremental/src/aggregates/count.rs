@@ -17,7 +17,7 @@ impl Mergeable for Count {
             Some(argument) => argument.is_null().choose(Scalar::bigint(0), weight),
             None => weight,
         };
-        Partial { column: self.column.clone(), function: AggregateFunction::Sum, value }
+        Partial { column: self.column.clone(), function: AggregateFunction::Sum, args: vec![value] }
     }
 
     fn result(&self, _: &[(Column, AggregateCall)]) -> Scalar {

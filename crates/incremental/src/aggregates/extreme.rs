@@ -18,7 +18,11 @@ pub(super) struct Extreme {
 impl Extreme {
     /// The extreme among the changed rows that pass `test`.
     fn among(&self, column: Column, test: Scalar) -> Partial {
-        Partial { column, function: self.function, value: only_if(test, self.argument.clone()) }
+        Partial {
+            column,
+            function: self.function,
+            args: vec![only_if(test, self.argument.clone())],
+        }
     }
 }
 
@@ -28,7 +32,7 @@ impl Mergeable for Extreme {
         if change.removes() {
             return self.among(column, change.is_added());
         }
-        Partial { column, function: self.function, value: self.argument.clone() }
+        Partial { column, function: self.function, args: vec![self.argument.clone()] }
     }
 
     fn retraction(&self, change: &Delta) -> Option<Retraction> {

@@ -4,11 +4,14 @@
 //! listed is still maintained: the groups that change are recomputed.
 
 mod count;
+mod exact_sum;
 mod extreme;
+mod runners_up;
 mod sum;
 
 use atoll_ir::{AggregateCall, AggregateFunction, Column, Op, Scalar};
 
+pub(crate) use self::runners_up::{best_entry, runners_up_type};
 use crate::advice::Advice;
 use crate::delta::Delta;
 
@@ -43,12 +46,12 @@ pub(crate) trait Mergeable {
     }
 }
 
-/// `function` over `value` for a group's changed rows, then `function` again with what is stored in
+/// `function` over `args` for a group's changed rows, then `function` again with what is stored in
 /// `column`, if anything is.
 pub(crate) struct Partial {
     pub(crate) column: Column,
     pub(crate) function: AggregateFunction,
-    pub(crate) value: Scalar,
+    pub(crate) args: Vec<Scalar>,
 }
 
 /// How to find the groups in which a removal has spoiled the merged value.
@@ -61,7 +64,7 @@ pub(crate) struct Retraction {
 
 /// The call that yields `column`, if its function can be merged.
 pub(crate) fn mergeable(column: &Column, call: &AggregateCall) -> Option<Box<dyn Mergeable>> {
-    use AggregateFunction::{Count, Max, Min, Sum};
+    use AggregateFunction::{Count, ExactSum, Greatest, Least, Max, Min, Sum};
     let (column, argument) = (column.clone(), call.args.first().cloned());
     Some(match call.function {
         Count => Box::new(count::Count { column, argument }),
@@ -69,6 +72,12 @@ pub(crate) fn mergeable(column: &Column, call: &AggregateCall) -> Option<Box<dyn
         function @ (Min | Max) => {
             Box::new(extreme::Extreme { function, column, argument: argument? })
         }
+        ExactSum => Box::new(exact_sum::ExactSum { column, factors: call.args.get(1..)?.to_vec() }),
+        function @ (Least | Greatest) => Box::new(runners_up::RunnersUp {
+            function,
+            column,
+            argument: call.args.get(1)?.clone(),
+        }),
         _ => return None,
     })
 }
@@ -86,7 +95,7 @@ fn scratch_column(prefix: &str, column: &Column) -> Column {
 }
 
 /// `value` where `test` holds, and NULL elsewhere.
-fn only_if(test: Scalar, value: Scalar) -> Scalar {
+pub(crate) fn only_if(test: Scalar, value: Scalar) -> Scalar {
     let null = Scalar::null(&value.data_type());
     test.choose(value, null)
 }

@@ -33,7 +33,7 @@ impl Mergeable for Sum {
         };
         let factors = vec![self.argument.clone(), change.weight.scalar().cast(weight_type)];
         let value = Scalar::call(Op::Multiply, factors, sum_type.clone());
-        Partial { column: self.column.clone(), function: AggregateFunction::Sum, value }
+        Partial { column: self.column.clone(), function: AggregateFunction::Sum, args: vec![value] }
     }
 
     fn retraction(&self, change: &Delta) -> Option<Retraction> {
@@ -43,7 +43,7 @@ impl Mergeable for Sum {
         let lost = Partial {
             column: scratch_column("lost", &self.column),
             function: AggregateFunction::Max,
-            value: only_if(change.is_removed(), self.argument.clone()),
+            args: vec![only_if(change.is_removed(), self.argument.clone())],
         };
         Some(Retraction {
             must_recompute: lost.column.scalar().is_not_null(),

@@ -86,10 +86,10 @@ pub(crate) fn delta(op: &Rel, aggregate: &Aggregate, input: &Versions, stored: &
 /// One row for each group of the change, with each partial aggregate in its column.
 fn aggregate_change(change: &Delta, keys: &[Column], partials: &[Partial]) -> Rel {
     let (mut values, mut calls) = (Vec::new(), Vec::new());
-    for Partial { column, function, value } in partials {
-        let argument = column.fresh_copy();
-        calls.push((column.clone(), function.of([argument.scalar()])));
-        values.push((argument, value.clone()));
+    for Partial { column, function, args } in partials {
+        let holders: Vec<_> = args.iter().map(|arg| Column::holding(column.name(), arg)).collect();
+        calls.push((column.clone(), function.of(holders.iter().map(Column::scalar))));
+        values.extend(holders.into_iter().zip(args.iter().cloned()));
     }
     change.rel().project(passed(keys).chain(values)).aggregate(keys, calls)
 }

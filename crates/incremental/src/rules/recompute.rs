@@ -29,6 +29,8 @@ pub(crate) fn keys(op: &Rel) -> &[Column] {
         Node::Aggregate(aggregate) => &aggregate.keys,
         Node::Window(window) => &window.partition,
         Node::TopK(top) => &top.partition,
+        // The first ranks of a window.
+        Node::Filter { input, .. } if matches!(input.node(), Node::Window(_)) => keys(input),
         _ => &[],
     }
 }

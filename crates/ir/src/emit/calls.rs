@@ -2,7 +2,8 @@
 
 use arrow::datatypes::DataType;
 use atoll_scalar::{
-    Column, Dialect, Result, Scalar, holds_map, render, sort_key, sorted_values, type_name,
+    Column, Dialect, Result, Scalar, SqlError, holds_map, render, sort_key, sorted_values,
+    type_name,
 };
 
 use super::write::Writer;
@@ -95,6 +96,9 @@ impl Writer<'_> {
         let list = args.iter().map(|arg| self.scalar(arg)).collect::<Result<Vec<_>>>()?.join(", ");
         let call = |name: &str| format!("{name}({list}){over}");
         Ok(match function {
+            F::ExactSum | F::Least | F::Greatest => {
+                return Err(SqlError::new("only Atoll computes a stage's state"));
+            }
             F::Count if args.is_empty() => format!("count(*){over}"),
             F::Count if args.len() > 1 && !self.is_spark() => {
                 let all_present = Scalar::all(args.iter().cloned().map(Scalar::is_not_null));

@@ -57,6 +57,9 @@ pub(super) fn of_aggregate(function: AggregateFunction) -> &'static str {
         AggregateFunction::BitXor => "bitxor",
         AggregateFunction::Collect => "collect",
         AggregateFunction::Percentile => "percentile",
+        AggregateFunction::ExactSum => "exactsum",
+        AggregateFunction::Least => "least",
+        AggregateFunction::Greatest => "greatest",
     }
 }
 

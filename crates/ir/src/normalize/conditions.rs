@@ -69,7 +69,7 @@ fn is_null_with(scalar: &Scalar, columns: &[Column]) -> bool {
 }
 
 /// The bound that a condition puts on a row number, and whether it says no more than that.
-pub(super) fn highest_rank(condition: &Scalar, rank: &Column) -> Option<(u64, bool)> {
+pub fn highest_rank(condition: &Scalar, rank: &Column) -> Option<(u64, bool)> {
     let (op, value) = match (condition.op()?, condition.args()) {
         (op, [Scalar::Column(column), Scalar::Literal(value)]) if column == rank => (op, value),
         (Op::GtEq, [Scalar::Literal(value), Scalar::Column(column)]) if column == rank => {

@@ -13,6 +13,7 @@ use atoll_scalar::Column;
 
 use crate::Rel;
 
+pub use conditions::highest_rank;
 pub use prune::prune;
 
 pub(crate) fn normalize(rel: &Rel, needed: &[Column]) -> Rel {

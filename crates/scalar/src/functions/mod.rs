@@ -25,6 +25,7 @@ mod rounding;
 mod sequence;
 mod signature;
 mod size;
+mod state;
 mod strings;
 mod timestamps;
 mod trino;
@@ -46,13 +47,14 @@ pub(crate) use entry::Entry;
 pub(crate) use lambdas::lambda_parameters;
 pub(crate) use raw_text::{is_cast_to_text, keep_bytes};
 pub use reference::function_reference;
+pub use state::reads_state;
 
 type Family = (&'static str, fn() -> Vec<Entry>);
 
 const FAMILIES: &[Family] = &[
     ("Operators", operators::entries),
     ("Conditions and conversions", conditional::entries),
-    ("Mathematics", math::entries),
+    ("Mathematics", || [math::entries(), state::entries()].into_iter().flatten().collect()),
     ("Rounding", rounding::entries),
     ("Bits", bits::entries),
     ("Strings", strings::entries),
