@@ -50,3 +50,6 @@ class Project:
         done = self.run("refresh", "--json", *flags)
         assert done.returncode != 2 and done.stdout, f"atoll refresh did not run:\n{done.stdout}{done.stderr[-2000:]}"
         return {report["name"]: report for report in json.loads(done.stdout)["models"]}
+
+    def explain(self, model: str) -> Report:
+        return dict(json.loads(self.output("explain", "--json", model))["models"][0])

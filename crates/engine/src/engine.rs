@@ -65,6 +65,8 @@ impl Engine {
             changes: self.changes.clone(),
             metrics,
             index_use: None,
+            scan_log: Default::default(),
+            most_rows_reached: usize::MAX,
             clock: Clock { last_refresh: inputs.now, now: inputs.now },
         }
     }
@@ -95,6 +97,8 @@ impl Engine {
             changes,
             metrics: metrics.clone(),
             index_use: None,
+            scan_log: Default::default(),
+            most_rows_reached: usize::MAX,
             clock,
         }
     }

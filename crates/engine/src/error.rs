@@ -96,6 +96,9 @@ impl Error {
                 other => Self::Lake(Lake::Invalid(other.to_string())),
             };
         }
+        if error.is::<atoll_exec::ReachesTooFar>() {
+            return Self::NotIncremental(Reason::Cheaper);
+        }
         match (
             error.downcast_ref::<DataFusionError>(),
             error.downcast_ref::<ArrowError>(),

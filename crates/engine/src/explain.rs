@@ -5,15 +5,17 @@ use std::fmt;
 
 use atoll_exec::Context;
 use atoll_incremental::{Advice, ChangeKind, ChangedSources};
-use atoll_ir::Rel;
+use atoll_ir::{Rel, Source};
+use atoll_lake::{IndexSize, Snapshot};
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use crate::cost::{CostEstimate, Seconds};
+use crate::model::DELETION_VECTORS;
 use crate::state::stage_status::StageStatus;
 use crate::state::stage_table::{Replacing, StageTable};
 use crate::state::stages::Stages;
-use crate::{Engine, Inputs, Model, Policy, Reason, Result, Strategy};
+use crate::{Engine, Inputs, Model, Policy, Profile, Reason, Result, Strategy};
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -30,6 +32,8 @@ pub struct Explanation {
     pub stages: Vec<StageExplanation>,
     /// What makes it costly, and how to rephrase it.
     pub warnings: Vec<Advice>,
+    /// Those of the tables that it reads and keeps. Other models may share them.
+    pub indexes: Vec<TableIndexes>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -39,6 +43,8 @@ pub struct StageExplanation {
     pub keeps: String,
     pub rows: Option<u64>,
     pub bytes: Option<u64>,
+    /// None if it has not been built, or by a release that kept none.
+    pub last_refresh: Option<Profile>,
     #[serde(serialize_with = "as_text")]
     pub plan: Rel,
     /// For the sources that have changed or, if none has, for all. None if the stage is always
@@ -46,6 +52,18 @@ pub struct StageExplanation {
     #[serde(serialize_with = "as_optional_text")]
     pub delta_plan: Option<Rel>,
 }
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TableIndexes {
+    /// A table's name, or `stage 1`.
+    pub table: String,
+    #[serde(flatten)]
+    pub size: IndexSize,
+}
+
+/// A table with this many rows has files that take long to rewrite.
+const LARGE_TABLE_ROWS: u64 = 500_000;
 
 fn as_text<S: Serializer>(plan: &Rel, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(plan)
@@ -64,7 +82,7 @@ impl Engine {
         strategy: Strategy,
     ) -> Result<Explanation> {
         let policy = model.policy_under(strategy);
-        let (Stages { all: stages, .. }, visible) =
+        let (Stages { all: stages, choices, .. }, visible) =
             self.stages_of(model, inputs, strategy, Replacing::Views).await?;
         let stored = StageTable::open_all(model, &stages, visible).await?;
         let mut reason = stored[stages.len() - 1]
@@ -85,7 +103,7 @@ impl Engine {
                         if let StageStatus::Behind { sources, changed } = status {
                             context.sources.extend(sources);
                             changed_sources = changed;
-                            behind.push(atoll_ir::Source::Stage(at));
+                            behind.push(Source::Stage(at));
                         }
                         let own_seconds = expected_seconds(own, &context);
                         let total = seconds.get_or_insert_with(Seconds::default);
@@ -105,7 +123,7 @@ impl Engine {
                     .map(|source| (source.clone(), ChangeKind::Changed)),
             );
             if changed_sources.clock || !changed_sources.sources.is_empty() {
-                behind.push(atoll_ir::Source::Stage(at));
+                behind.push(Source::Stage(at));
                 reason = reason
                     .or(stage.obstacle().map(Reason::Operator))
                     .or((policy == Policy::Full).then_some(Reason::Policy));
@@ -123,12 +141,25 @@ impl Engine {
                 keeps: stage.summary(),
                 rows: files.as_ref().map(|files| files.rows()),
                 bytes: files.as_ref().map(|files| files.bytes()),
+                last_refresh: own.record.as_ref().and_then(|record| record.profile.clone()),
                 plan: stage.rows(),
                 delta_plan: stage.delta(&changed_sources).ok(),
             });
         }
         let seconds = seconds
             .filter(|_| !behind.is_empty() && matches!(reason, None | Some(Reason::Cheaper)));
+        let mut warnings = stages.iter().flat_map(|stage| stage.advice()).unique().collect_vec();
+        let table = stored.last().and_then(|own| own.table.as_ref());
+        warnings.extend(table.and_then(|table| advice_on_deletes(model, table)));
+        if table.is_some()
+            && reason.is_none()
+            && !choices.include(&self.best_choices(model, inputs).await)
+        {
+            warnings.push(Advice {
+cost: "it was built for smaller tables, by an earlier release or on Spark, and other state would now be faster".into(),
+remedy: "rebuild it once, with `atoll refresh --strategy full`".into(),
+});
+        }
         Ok(Explanation {
             strategy: if reason.is_some() {
                 Some(Strategy::Full)
@@ -140,9 +171,44 @@ impl Engine {
             full_seconds: seconds.map(|seconds| seconds.full),
             incremental_seconds: seconds.map(|seconds| seconds.incremental),
             stages: explained,
-            warnings: stages.iter().flat_map(|stage| stage.advice()).unique().collect(),
+            warnings,
+            indexes: self.indexes_of(model, inputs, &stored),
         })
     }
+
+    fn indexes_of(
+        &self,
+        model: &Model,
+        inputs: &Inputs,
+        stored: &[StageTable],
+    ) -> Vec<TableIndexes> {
+        let sources = model.query.rel.sources().into_iter().filter_map(|source| match source {
+            Source::Table(name) => Some((name.to_string(), inputs.tables.get(&name)?)),
+            _ => None,
+        });
+        let own = stored.iter().filter_map(|own| {
+            let name = if own.is_visible {
+                model.name.to_string()
+            } else {
+                format!("stage {}", own.stage.index + 1)
+            };
+            Some((name, own.table.as_ref()?))
+        });
+        let indexed = |(table, snapshot): (String, &Snapshot)| {
+            Some(TableIndexes { table, size: self.indexes.as_ref()?.size_of(&snapshot.files())? })
+        };
+        sources.chain(own).filter_map(indexed).collect()
+    }
+}
+
+fn advice_on_deletes(model: &Model, table: &Snapshot) -> Option<Advice> {
+    let lacks_them = !model.deletion_vectors
+        && model.could_have_deletion_vectors()
+        && !table.properties().contains_key(DELETION_VECTORS);
+    (lacks_them && table.files().rows() >= LARGE_TABLE_ROWS).then(|| Advice {
+        cost: "each row that changes or goes has its whole file rewritten, so scattered changes rewrite the table".into(),
+        remedy: "set `deletion_vectors = true` in atoll.toml, if all readers of the table support them".into(),
+    })
 }
 
 fn expected_seconds(stored: &StageTable, context: &Context) -> Seconds {

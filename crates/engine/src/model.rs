@@ -6,12 +6,14 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use atoll_incremental::Policy;
 use atoll_ir::{Column, Query, TableName};
-use atoll_lake::{Layout, Location, Snapshot, TableHandle};
+use atoll_lake::{ICEBERG_PROPERTY, Layout, Location, Snapshot, TableHandle};
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
+
+pub(crate) const DELETION_VECTORS: &str = "delta.enableDeletionVectors";
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -20,6 +22,8 @@ pub struct Model {
     pub query: Query,
     pub layout: Layout,
     pub properties: BTreeMap<String, String>,
+    /// Whether its table gets them unless its own properties say otherwise.
+    pub deletion_vectors: bool,
     pub policy: Policy,
     /// Then a recompute writes just the difference, where that fits in memory, so that they get a
     /// small change.
@@ -48,6 +52,25 @@ pub struct Inputs {
 impl Model {
     pub fn table(&self) -> TableHandle {
         TableHandle::at(&self.location)
+    }
+
+    /// Its properties, with those that the project adds.
+    pub(crate) fn table_properties(&self) -> BTreeMap<String, String> {
+        let mut properties = self.properties.clone();
+        if self.deletion_vectors && self.could_have_deletion_vectors() {
+            properties.insert(DELETION_VECTORS.into(), "true".into());
+        }
+        properties
+    }
+
+    /// Whether it leaves that open. Iceberg's readers could not follow them.
+    pub(crate) fn could_have_deletion_vectors(&self) -> bool {
+        let is_iceberg = self
+            .properties
+            .get(ICEBERG_PROPERTY)
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        !is_iceberg
+            && !self.properties.keys().any(|name| name.eq_ignore_ascii_case(DELETION_VECTORS))
     }
 
     pub(crate) fn policy_under(&self, strategy: Strategy) -> Policy {

@@ -129,8 +129,11 @@ impl Engine {
                 .collect_vec(),
         );
         let scan = FileScan { files: &files, columns: &named, conditions: &[], filters: &[] };
-        let actual =
-            scan.start(&columns, None, &context).await?.gather(resources.max_held_bytes).await?;
+        let actual = scan
+            .start("the table", &columns, None, &context)
+            .await?
+            .gather(resources.max_held_bytes)
+            .await?;
         let weight = Column::new("_weight", DataType::Int64);
         let differing = resources.difference(actual, expected, &weight).await?.collect().await?;
 

@@ -12,6 +12,7 @@ use datafusion_common::{Result, ScalarValue, internal_datafusion_err};
 use crate::change_cache::ChangeCache;
 use crate::resources::Resources;
 use crate::scan_input::ScanInput;
+use crate::scan_log::ScanLog;
 use crate::source::PinnedSource;
 
 /// What plans read.
@@ -23,6 +24,9 @@ pub struct Context {
     pub scan_inputs: HashMap<Source, ScanInput>,
     pub changes: Arc<ChangeCache>,
     pub metrics: Arc<Metrics>,
+    pub scan_log: ScanLog,
+    /// A plan gives up with [`ReachesTooFar`] if more rows than this follow from its change.
+    pub most_rows_reached: usize,
     /// None if keys are not to be looked up in indexes.
     pub index_use: Option<Arc<IndexUse>>,
     pub clock: Clock,
@@ -49,6 +53,10 @@ impl Context {
             .ok_or_else(|| internal_datafusion_err!("{source:?} was not pinned"))
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the change reaches too many rows")]
+pub struct ReachesTooFar;
 
 /// The times that `current_timestamp` stands for.
 #[derive(Clone, Copy)]

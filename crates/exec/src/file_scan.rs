@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Bound;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::datatypes::DataType;
@@ -30,14 +31,16 @@ pub struct FileScan<'a> {
 }
 
 impl FileScan<'_> {
-    /// Yields `needed`, and then each row's position if a column is given for it.
+    /// Yields `needed`, and then each row's position if a column is given for it. `of` says what is read, for the log.
     pub async fn start(
         &self,
+        of: &str,
         needed: &[Column],
         position: Option<&Column>,
         context: &Context,
     ) -> Result<BatchStreams> {
         let columns: Vec<_> = needed.iter().chain(position).cloned().collect();
+        let start = Instant::now();
         let predicate = self.predicate();
         let files = self.files.prune(&predicate);
         if files.is_empty() {
@@ -54,6 +57,16 @@ impl FileScan<'_> {
             lookups: pruned.lookups(),
         };
         let splits = files.scan(scan).await.map_err(external)?;
+        context.scan_log.update(of, |report| {
+            report.seconds += start.elapsed().as_secs_f64();
+            for split in &splits {
+                *if split.is_lookup() {
+                    &mut report.rows_looked_up
+                } else {
+                    &mut report.rows_scanned
+                } += split.rows();
+            }
+        });
 
         // Each core takes the next split as it comes free, so rows stay roughly in the table's
         // order.
@@ -70,7 +83,7 @@ impl FileScan<'_> {
         let streams = streams
             .streams
             .into_iter()
-            .map(|batches| coalesced(schema_of(&columns), batches))
+            .map(|batches| coalesced(schema_of(&columns), context.scan_log.watch(of, batches)))
             .collect();
         Ok(BatchStreams { columns, streams })
     }

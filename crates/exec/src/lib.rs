@@ -10,6 +10,7 @@
 //! | `executor`, `sharing` | walking the plan: join order, and what to compute once |
 //! | `runtime_filter` | the keys that one side of a join passes to the other |
 //! | `file_scan`, `read_change`, `change_cache` | reading tables and their changes |
+//! | `scan_log` | what that took |
 //! | `operators` | joins, aggregates, windows, sorts, and consolidating a change |
 //! | `streams` | rows as streams of batches, or in memory |
 
@@ -23,16 +24,18 @@ mod read_change;
 mod resources;
 mod runtime_filter;
 mod scan_input;
+mod scan_log;
 mod sharing;
 mod source;
 mod streams;
 
 pub use change_cache::ChangeCache;
-pub use context::{Clock, Context};
+pub use context::{Clock, Context, ReachesTooFar};
 pub use file_scan::FileScan;
 pub use resources::Resources;
 pub use runtime_filter::{RuntimeFilter, passes_down};
 pub use scan_input::{Batches, Opener, ScanInput};
+pub use scan_log::{ScanLog, ScanReport};
 pub use sharing::Sharing;
 pub use source::{PinnedSource, VersionSpan};
 pub use streams::{BatchStreams, Gathered, RowBuffer, batch_of};

@@ -1,6 +1,6 @@
 //! Reads a source's change as rows with weights.
 
-use atoll_ir::{Column, Scalar};
+use atoll_ir::{Column, Scalar, Scan};
 use atoll_lake::Files;
 use datafusion_common::Result;
 use datafusion_common_runtime::SpawnedTask;
@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use crate::context::Context;
 use crate::file_scan::FileScan;
-use crate::source::PinnedSource;
+use crate::source::{PinnedSource, name_of};
 use crate::streams::{BatchStreams, Gathered, RowBuffer, joined};
 
 impl PinnedSource {
@@ -18,11 +18,11 @@ impl PinnedSource {
     pub async fn change(
         &self,
         context: &Context,
-        columns: &[(Column, String)],
+        scan: &Scan,
         conditions: &[Scalar],
         weight: &Column,
     ) -> Result<BatchStreams> {
-        let rows = self.signed(context, columns, weight).await?.filter(conditions)?;
+        let rows = self.signed(context, scan, weight).await?.filter(conditions)?;
         context
             .resources
             .consolidate(rows.gather(context.resources.max_held_bytes).await?, weight)
@@ -32,11 +32,11 @@ impl PinnedSource {
     async fn signed(
         &self,
         context: &Context,
-        columns: &[(Column, String)],
+        scan: &Scan,
         weight: &Column,
     ) -> Result<BatchStreams> {
         let (resources, changes) = (&context.resources, &context.changes);
-        let (own, names): (Vec<_>, Vec<_>) = columns.iter().cloned().unzip();
+        let (own, names): (Vec<_>, Vec<_>) = scan.columns.iter().cloned().unzip();
         let all = [own.as_slice(), std::slice::from_ref(weight)].concat();
         if let Some((written, rows)) = changes.written(&self.span) {
             let places = names
@@ -50,12 +50,7 @@ impl PinnedSource {
         let cell = changes.slot(&self.span, names);
         let mut unshared = None;
         let shared = cell.get_or_try_init(|| async {
-            match self
-                .read(context, columns, weight)
-                .await?
-                .gather(resources.max_held_bytes)
-                .await?
-            {
+            match self.read(context, scan, weight).await?.gather(resources.max_held_bytes).await? {
                 Gathered::Held(rows) if changes.has_room(&rows, resources.max_held_bytes) => {
                     return Ok(Some(rows));
                 }
@@ -68,21 +63,20 @@ impl PinnedSource {
                 Ok(RowBuffer { columns: all, ..rows.clone() }.streams(resources.threads))
             }
             (None, Some(streams)) => Ok(streams),
-            (None, None) => self.read(context, columns, weight).await,
+            (None, None) => self.read(context, scan, weight).await,
         }
     }
 
-    async fn read(
-        &self,
-        context: &Context,
-        columns: &[(Column, String)],
-        weight: &Column,
-    ) -> Result<BatchStreams> {
-        let (resources, own) =
-            (&context.resources, columns.iter().map(|(column, _)| column.clone()).collect_vec());
+    async fn read(&self, context: &Context, scan: &Scan, weight: &Column) -> Result<BatchStreams> {
+        let (resources, own) = (
+            &context.resources,
+            scan.columns.iter().map(|(column, _)| column.clone()).collect_vec(),
+        );
         let side = async |files: &Files| {
-            let scan = FileScan { files, columns, conditions: &[], filters: &[] };
-            let rows = scan.start(&own, None, context).await?;
+            let read = FileScan { files, columns: &scan.columns, conditions: &[], filters: &[] };
+            let rows = read
+                .start(&format!("the change of {}", name_of(&scan.source)), &own, None, context)
+                .await?;
             joined(SpawnedTask::spawn(rows.gather(resources.max_held_bytes))).await
         };
         let (removed, added) =

@@ -1,6 +1,7 @@
 //! A table as a plan reads it: pinned at one version, with its change since an earlier one.
 
 use atoll_incremental::ChangeKind;
+use atoll_ir::Source;
 use atoll_lake::{Change, Files, Snapshot, Version};
 
 #[derive(Clone)]
@@ -36,5 +37,14 @@ impl PinnedSource {
 
     pub fn rows_in_change(&self) -> usize {
         (self.change.added.rows() + self.change.removed.rows()) as usize
+    }
+}
+
+/// As `explain` calls it.
+pub(crate) fn name_of(source: &Source) -> String {
+    match source {
+        Source::Table(name) => name.to_string(),
+        Source::Stage(index) => format!("stage {}", index + 1),
+        Source::LastRound => "the last round".into(),
     }
 }

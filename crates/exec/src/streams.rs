@@ -131,6 +131,19 @@ impl BatchStreams {
         )
     }
 
+    /// Cuts long batches up, and moves no row.
+    pub(crate) fn in_small_batches(self) -> Self {
+        let pieces = |batch: RecordBatch| {
+            let starts = (0..batch.num_rows()).step_by(2 * BATCH_ROWS);
+            stream::iter(starts.map(move |start| {
+                Ok(batch.slice(start, (batch.num_rows() - start).min(2 * BATCH_ROWS)))
+            }))
+        };
+        let streams =
+            self.streams.into_iter().map(|batches| batches.map_ok(pieces).try_flatten().boxed());
+        Self { columns: self.columns, streams: streams.collect() }
+    }
+
     /// Interleaves streams until there are no more than `count`.
     pub fn at_most(self, count: usize) -> Self {
         if self.streams.len() <= count {

@@ -61,7 +61,8 @@ impl Selection {
                 table,
             ))
         };
-        let mut findings = self.findings(walk(self, options, Start::new(options)?, step).await?);
+        let mut findings =
+            self.findings(walk(self, options, Start::new(&self.project, options)?, step).await?);
         for (index, model) in self.models().enumerate() {
             let parents = self.project.inputs(model).tables;
             let changing = parents
@@ -98,8 +99,9 @@ impl Selection {
             };
             Ok((verdict, table))
         };
-        let findings =
-            self.findings(walk(self, options, Start::new(options)?, step).await?).into_iter();
+        let findings = self
+            .findings(walk(self, options, Start::new(&self.project, options)?, step).await?)
+            .into_iter();
         let flatten = |Finding { name, result }: Finding<Result<Verdict, String>>| Finding {
             name,
             result: result.and_then(|verdict| verdict.map_err(Stopped::Skipped)),
@@ -118,7 +120,7 @@ impl Selection {
                 table,
             ))
         };
-        Ok(self.findings(walk(self, options, Start::new(options)?, step).await?))
+        Ok(self.findings(walk(self, options, Start::new(&self.project, options)?, step).await?))
     }
 
     /// Of the findings on these models and [all that they read](Self::with_ancestors), which are

@@ -69,6 +69,11 @@ pub struct SourceStatus {
     /// needs, or have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// The columns by which Atoll has indexed it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub index_keys: Vec<String>,
+    /// The size of those indexes.
+    pub index_bytes: u64,
     #[serde(skip)]
     unseen_since: Option<DateTime<Utc>>,
 }
@@ -111,22 +116,18 @@ impl Selection {
 
         let mut statuses: Vec<ModelStatus> = Vec::new();
         for (model, record) in self.models().zip(records) {
-            let mut model_status = ModelStatus::unbuilt(model);
+            let mut status = ModelStatus::unbuilt(model);
             match record {
                 Ok(None) => {}
-                Ok(Some((record, waiting))) => {
-                    model_status.fill(record, &waiting, &tables, now).await
-                }
-                Err(problem) => {
-                    (model_status.status, model_status.error) = (Freshness::Failed, Some(problem))
-                }
+                Ok(Some((record, waiting))) => status.fill(record, &waiting, &tables, now).await,
+                Err(problem) => (status.status, status.error) = (Freshness::Failed, Some(problem)),
             }
             for parent in
                 self.project.inputs(model).tables.iter().filter_map(|name| self.index_of(name))
             {
-                model_status.inherit(&statuses[parent]);
+                status.inherit(&statuses[parent]);
             }
-            statuses.push(model_status);
+            statuses.push(status);
         }
         Ok(statuses)
     }
@@ -169,7 +170,12 @@ impl ModelStatus {
             self.sources.push(match latest {
                 Some(latest) => {
                     let content = record.contents.get(&name).copied();
-                    SourceStatus::compare(name, version, content, latest, now).await
+                    let mut source =
+                        SourceStatus::compare(name, version, content, latest, now).await;
+                    if let Some(size) = tables.project().indexes().size_of(&latest.files()) {
+                        (source.index_keys, source.index_bytes) = (size.keys, size.bytes);
+                    }
+                    source
                 }
                 None => SourceStatus::lost(name, version, "it was dropped and made again".into()),
             });
@@ -205,6 +211,8 @@ impl SourceStatus {
             latest_version: None,
             problem: Some(problem),
             warning: None,
+            index_keys: Vec::new(),
+            index_bytes: 0,
             unseen_since: None,
         }
     }
@@ -249,6 +257,8 @@ impl SourceStatus {
             latest_version: Some(latest.version().0),
             problem: None,
             warning,
+            index_keys: Vec::new(),
+            index_bytes: 0,
             unseen_since,
         }
     }

@@ -51,18 +51,17 @@ pub(crate) struct Start {
 }
 
 impl Start {
-    pub(crate) fn new(options: &Options) -> Result<Self, Problem> {
-        options.engine().map(Self::with)
+    pub(crate) fn new(project: &Project, options: &Options) -> Result<Self, Problem> {
+        Ok(Self::with(project, options.engine()?))
     }
 
     /// With the engine that the options or the project choose.
     pub(crate) fn refreshing(project: &Project, options: &Options) -> Result<Self, Problem> {
-        let (engine, at_once) = options.engine_on(options.cluster(project)?)?;
-        Ok(Self::with((engine.with_indexes(project.indexes()), at_once)))
+        Ok(Self::with(project, options.engine_on(options.cluster(project)?)?))
     }
 
-    fn with((engine, at_once): (Engine, usize)) -> Self {
-        Self { engine: engine.into(), at_once, pinned: Vec::new() }
+    fn with(project: &Project, (engine, at_once): (Engine, usize)) -> Self {
+        Self { engine: engine.with_indexes(project.indexes()).into(), at_once, pinned: Vec::new() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! `atoll explain`: a line for each model of a project, or the plans of the models that are named.
 
-use atoll_engine::Explanation;
+use atoll_engine::{Explanation, Profile, TableIndexes};
 use atoll_pipeline::{Explained, Finding, Options, PlannedFlow};
 use itertools::Itertools;
 
@@ -17,6 +17,9 @@ pub(crate) struct Args {
     /// Explain a refresh with this strategy
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     strategy: StrategyName,
+    /// Show where each model's last refresh spent its time, by stage and scan
+    #[arg(long)]
+    analyze: bool,
     #[command(flatten)]
     pictures: Pictures,
 }
@@ -31,6 +34,8 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
         output::line(picture.trim_end())?;
     } else if shared.json {
         output::json_models(&findings)?;
+    } else if args.analyze {
+        output::line(findings.iter().map(analysis).join("\n").trim_end())?;
     } else if args.named.models.is_empty() {
         output::line(triage(&findings))?;
     } else {
@@ -62,11 +67,12 @@ fn in_full(Finding { name, result }: &Finding<Explained>) -> String {
     };
     let ((next, why), plans) = match result {
         Ok(explained) => {
-            let plans = explained
-                .flows
-                .iter()
-                .map(flow)
-                .chain(explained.maintenance.as_ref().map(Explanation::to_string));
+            let plans = explained.flows.iter().map(flow).chain(
+                explained
+                    .maintenance
+                    .as_ref()
+                    .map(|explanation| format!("{explanation}{}", indexes(explanation))),
+            );
             (next_refresh(explained), format!("\n\n{}", plans.format("")))
         }
         Err(how) => ((how.describe().0, how.describe().1.into()), String::new()),
@@ -76,6 +82,30 @@ fn in_full(Finding { name, result }: &Finding<Explained>) -> String {
         if why.is_empty() { why } else { format!(" ({why})") },
         plans.trim_end()
     )
+}
+
+/// Where the last refresh spent its time.
+fn analysis(Finding { name, result }: &Finding<Explained>) -> String {
+    let Ok(Explained { maintenance: Some(explanation), .. }) = result else {
+        return format!("{name}: it has no stages to analyze\n");
+    };
+    let stages = explanation.stages.iter().enumerate().map(|(at, stage)| {
+        let place = if stage.hidden { "hidden" } else { "the table" };
+        let profile = stage
+            .last_refresh
+            .as_ref()
+            .map_or("no refresh is recorded\n".into(), Profile::to_string);
+        format!("  stage {} ({place}): {profile}", at + 1)
+    });
+    format!("{name}\n{}", stages.format(""))
+}
+
+/// A line for each table that has indexes, each after a line break.
+fn indexes(explanation: &Explanation) -> String {
+    let line = |TableIndexes { table, size, .. }: &TableIndexes| {
+        format!("\n  index on {table} by {}: {}", size.keys.join(", "), units::bytes(size.bytes))
+    };
+    explanation.indexes.iter().map(line).collect()
 }
 
 fn triage(findings: &[Finding<Explained>]) -> String {
@@ -132,6 +162,6 @@ fn details(name: &str, explanation: &Explanation) -> String {
         .warnings
         .iter()
         .map(|w| format!("\n  warning: {}\n    help: {}", w.cost, w.remedy));
-    let lines: String = keeps.chain(warnings).collect();
+    let lines: String = keeps.chain([indexes(explanation)]).chain(warnings).collect();
     if lines.is_empty() { lines } else { format!("\n\n{name}{lines}") }
 }

@@ -8,39 +8,58 @@ use crate::exit::{Exit, Result};
 use crate::output::{self, Table, units};
 
 pub(super) async fn run(select: Select, shared: &Shared) -> Result {
-    let statuses = shared.select(&select.terms)?.status(&shared.options()).await?;
+    let selection = shared.select(&select.terms)?;
+    let statuses = selection.status(&shared.options()).await?;
     if shared.json { output::json_models(&statuses) } else { output::line(table(&statuses)) }?;
+    if let (bytes @ 1.., budget) = selection.project().indexes().bytes_and_budget()
+        && !shared.json
+    {
+        output::line(format!(
+            "\nindexes: {} of {}{}",
+            units::bytes(bytes),
+            units::bytes(budget),
+            indexed(&statuses)
+        ))?;
+    }
     let warnings = statuses
         .iter()
-        .flat_map(|model_status| &model_status.sources)
+        .flat_map(|model| &model.sources)
         .filter_map(|source| source.warning.as_ref());
     warnings.unique().for_each(|warning| output::note(format_args!("warning: {warning}")));
-    output::problems(statuses.iter().filter_map(|model_status| model_status.error.as_ref()));
-    Ok(Exit::done_if(statuses.iter().all(|model_status| model_status.error.is_none())))
+    output::problems(statuses.iter().filter_map(|model| model.error.as_ref()));
+    Ok(Exit::done_if(statuses.iter().all(|model| model.error.is_none())))
 }
 
 fn table(statuses: &[ModelStatus]) -> Table {
     let mut table = Table::new(["model", "status", "lag", "last refresh", "strategy", "sources"]);
-    for model_status in statuses {
-        let (status, lag) = match model_status.status {
+    for model in statuses {
+        let (status, lag) = match model.status {
             Freshness::Current => ("current", String::new()),
             Freshness::Behind => {
-                ("behind", model_status.lag_seconds.map_or_else(|| "?".into(), units::age))
+                ("behind", model.lag_seconds.map_or_else(|| "?".into(), units::age))
             }
             Freshness::Unbuilt => ("unbuilt", String::new()),
             Freshness::Failed => ("failed", String::new()),
         };
-        let refreshed = model_status
-            .refreshed_at
-            .map(|time| time.format("%F %TZ").to_string())
-            .unwrap_or_default();
-        let strategy = model_status.strategy.map_or("", |strategy| units::strategy(Some(strategy)));
-        let files = (model_status.files_waiting > 0)
-            .then(|| units::counted(model_status.files_waiting as u64, "new file"));
-        let sources = model_status.sources.iter().map(source).chain(files).join(", ");
-        table.row([model_status.name.as_str(), status, &lag, &refreshed, strategy, &sources]);
+        let refreshed =
+            model.refreshed_at.map(|time| time.format("%F %TZ").to_string()).unwrap_or_default();
+        let strategy = model.strategy.map_or("", |strategy| units::strategy(Some(strategy)));
+        let files = (model.files_waiting > 0)
+            .then(|| units::counted(model.files_waiting as u64, "new file"));
+        let sources = model.sources.iter().map(source).chain(files).join(", ");
+        table.row([model.name.as_str(), status, &lag, &refreshed, strategy, &sources]);
     }
     table
+}
+
+/// A line for each source that has indexes. The rest of them belong to the models' own tables.
+fn indexed(statuses: &[ModelStatus]) -> String {
+    let sources =
+        statuses.iter().flat_map(|model| &model.sources).filter(|source| source.index_bytes > 0);
+    let line = |SourceStatus { name, index_keys, index_bytes, .. }: &SourceStatus| {
+        format!("\n  {name} by {}: {}", index_keys.join(", "), units::bytes(*index_bytes))
+    };
+    sources.map(line).unique().collect()
 }
 
 fn source(SourceStatus { name, version, latest_version, problem, .. }: &SourceStatus) -> String {

@@ -153,7 +153,8 @@ async fn locate_by(
     let (files, keys) = (table.files(), lookup_keys(removed, &named, table)?);
     let position = Column::new("position", DataType::UInt64);
     let scan = FileScan { files: &files, columns: &named, conditions: &[], filters: &keys };
-    let candidates = normalised(scan.start(columns, Some(&position), context).await?)?;
+    let candidates =
+        normalised(scan.start("the rows to delete", columns, Some(&position), context).await?)?;
     let candidates = candidates.gather(context.resources.max_held_bytes).await?.streams(1);
 
     let mut batches = stream::select_all(candidates.streams);

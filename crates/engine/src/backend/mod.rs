@@ -59,9 +59,8 @@ impl Backend {
             let View::Change(weight) = &scan.view else { continue };
             let rows = match self {
                 Self::Embedded => {
-                    let change = context.sources[&scan.source]
-                        .change(context, &scan.columns, &[], weight)
-                        .await?;
+                    let change =
+                        context.sources[&scan.source].change(context, scan, &[], weight).await?;
                     change
                         .gather(context.resources.max_held_bytes)
                         .await?

@@ -81,8 +81,11 @@ async fn write_difference(
     let (resources, files, columns) =
         (&context.resources, table.files(), named_as_in(table, &new.columns));
     let scan = FileScan { files: &files, columns: &columns, conditions: &[], filters: &[] };
-    let old =
-        scan.start(&new.columns, None, context).await?.gather(resources.max_held_bytes).await?;
+    let old = scan
+        .start("its old rows", &new.columns, None, context)
+        .await?
+        .gather(resources.max_held_bytes)
+        .await?;
     let change = resources
         .difference(old, Gathered::Held(new.clone()), &Column::new("_weight", DataType::Int64))
         .await?;

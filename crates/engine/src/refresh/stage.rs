@@ -13,13 +13,13 @@ use uuid::Uuid;
 
 use super::Run;
 use crate::backend::apply::PendingWrite;
-use crate::cost::{ChangeSizes, Choice, CostCalibration, CostEstimate};
+use crate::cost::{ChangeSizes, Choice, CostCalibration, CostEstimate, most_rows_reached};
 use crate::state::progress::{self, FORMAT, Record, VIEW_APP_ID};
 use crate::state::stage_inputs::StageInputs;
 use crate::state::stage_status::StageStatus;
 use crate::state::stage_table::StageTable;
 use crate::upkeep::upkeep;
-use crate::{Error, Kind, Policy, Reason, Result, Strategy};
+use crate::{Error, Kind, Policy, Profile, Reason, Result, Strategy};
 
 /// What came of trying to refresh a stage from its change.
 enum Attempt {
@@ -41,6 +41,7 @@ impl Run<'_> {
         pinned: &StageInputs,
         is_new: bool,
     ) -> Result<Option<RowCounts>> {
+        let start = Instant::now();
         let policy = self.model.policy_under(self.strategy);
         let mut context = self.engine.context_of(stored, pinned, &self.metrics);
         let record = stored.record.as_ref().filter(|_| !stored.is_edited());
@@ -54,13 +55,23 @@ impl Run<'_> {
             }
             StageStatus::Behind { sources, changed } => {
                 context.sources.extend(sources);
-                context.index_use = self.index_use.clone();
-                match self.incrementally(stored, &context, &changed, &mut calibration).boxed().await
+                stored.allow_deletion_vectors().await?;
+                let mut limited = Context { index_use: self.index_use.clone(), ..context.clone() };
+                if let Some(table) = stored.table.as_ref().filter(|_| policy == Policy::Auto) {
+                    limited.most_rows_reached =
+                        most_rows_reached(stored.stage, table.files().rows());
+                }
+                match self.incrementally(stored, &limited, &changed, &mut calibration).boxed().await
                 {
                     Ok(attempt) => attempt,
                     Err(error) => Attempt::Recompute(self.reason_to_recompute(error, policy)?),
                 }
             }
+        };
+        let strategy = if matches!(attempt, Attempt::Applied(_)) {
+            Strategy::Incremental
+        } else {
+            Strategy::Full
         };
         let written = match attempt {
             Attempt::Applied(written) => *written,
@@ -76,7 +87,14 @@ impl Run<'_> {
             }
         };
         let counts = RowCounts { inserted: written.inserted, deleted: written.deleted };
-        self.commit(stored, pinned, written, calibration).await?;
+        let profile = Profile {
+            strategy,
+            seconds: start.elapsed().as_secs_f64(),
+            rows_inserted: written.inserted,
+            rows_deleted: written.deleted,
+            scans: context.scan_log.reports(),
+        };
+        self.commit(stored, pinned, written, calibration, profile).await?;
         if let Some(table) = &stored.table {
             self.note_tables(&context, &Source::Stage(stored.stage.index), table);
         }
@@ -94,6 +112,7 @@ impl Run<'_> {
             Error::Query(message) if policy != Policy::IncrementalStrict => {
                 Ok(Reason::ChangeFailed(message))
             }
+            Error::NotIncremental(reason @ Reason::Cheaper) => Ok(reason),
             error => Err(error),
         }
     }
@@ -161,6 +180,7 @@ impl Run<'_> {
         pinned: &StageInputs,
         written: PendingWrite,
         calibration: CostCalibration,
+        profile: Profile,
     ) -> Result<()> {
         let PendingWrite { mut transaction, change, .. } = written;
         let record = Record {
@@ -180,8 +200,9 @@ impl Run<'_> {
             strategy: self.strategy_so_far(),
             tables: pinned.tables.clone(),
             stages: pinned.stages.clone(),
-            properties: stored.definition.properties.clone(),
+            properties: stored.declared_properties.clone(),
             calibration,
+            profile: Some(profile),
             state: None,
         };
         let last =

@@ -79,6 +79,7 @@ impl StreamCheckpoint {
             stages: BTreeMap::new(),
             properties: BTreeMap::new(),
             calibration: Default::default(),
+            profile: None,
             state: Some(state),
         };
         let last = base.and_then(|table| table.transaction(self.app_id())).unwrap_or(0);

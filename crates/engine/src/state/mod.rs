@@ -3,6 +3,7 @@
 pub(crate) mod checkpoint;
 pub(crate) mod last_refresh;
 pub(crate) mod ownership;
+pub(crate) mod profile;
 pub(crate) mod progress;
 pub(crate) mod stage_inputs;
 pub(crate) mod stage_status;

@@ -12,6 +12,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::profile::Profile;
 use crate::cost::CostCalibration;
 use crate::{Error, Result, Strategy};
 
@@ -59,6 +60,8 @@ pub(crate) struct Record {
     pub(crate) properties: BTreeMap<String, String>,
     #[serde(default, rename = "experience")]
     pub(crate) calibration: CostCalibration,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) profile: Option<Profile>,
     /// What a [`StreamCheckpoint`](crate::Ledger) keeps for its caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) state: Option<Box<serde_json::value::RawValue>>,

@@ -1,5 +1,7 @@
 //! A stage's table as it stands: its log, its progress record, and any damage.
 
+use std::collections::BTreeMap;
+
 use arrow::datatypes::Schema;
 use atoll_incremental::Stage;
 use atoll_ir::Revision;
@@ -8,7 +10,7 @@ use atoll_lake::{
 };
 use itertools::Itertools;
 
-use crate::model::named_schema;
+use crate::model::{DELETION_VECTORS, named_schema};
 use crate::state::ownership::salvage_own;
 use crate::state::progress::Record;
 use crate::{Error, Kind, Model, Reason, Result};
@@ -20,6 +22,8 @@ pub(crate) struct StageTable<'m> {
     /// The model's folder.
     pub(super) home: Location,
     pub(crate) definition: Definition,
+    /// Those of its properties whose edit is an edit of the model.
+    pub(crate) declared_properties: BTreeMap<String, String>,
     pub(crate) table: Option<Snapshot>,
     pub(crate) record: Option<Record>,
     /// What is wrong with the table's log or files.
@@ -95,12 +99,12 @@ impl<'m> StageTable<'m> {
                 Definition {
                     schema,
                     layout: model.layout.clone(),
-                    properties: model.properties.clone(),
+                    properties: model.table_properties(),
                 },
             )
         } else {
             let layout = Layout { partition_by: Vec::new(), cluster_by: stage.keys() };
-            let properties = [("delta.enableDeletionVectors".into(), "true".into())].into();
+            let properties = [(DELETION_VECTORS.into(), "true".into())].into();
             (
                 TableHandle::at(&stages_folder(model).join(&stage.fingerprint)),
                 Definition { schema, layout, properties },
@@ -119,6 +123,11 @@ impl<'m> StageTable<'m> {
             is_visible,
             handle,
             home: model.location.clone(),
+            declared_properties: if is_visible {
+                model.properties.clone()
+            } else {
+                definition.properties.clone()
+            },
             definition,
             table,
             record,
@@ -154,6 +163,26 @@ impl<'m> StageTable<'m> {
             )),
         };
         self.damage = self.damage.take().or(damage);
+        Ok(())
+    }
+
+    /// Turns them on, in a commit that changes no row, if the project has come to allow them.
+    pub(crate) async fn allow_deletion_vectors(&mut self) -> Result<()> {
+        let Some(table) = &self.table else { return Ok(()) };
+        if self.definition.properties == self.declared_properties
+            || table.properties().contains_key(DELETION_VECTORS)
+        {
+            return Ok(());
+        }
+        let mut properties = table.properties().clone();
+        properties.insert(DELETION_VECTORS.into(), "true".into());
+        let definition =
+            Definition { schema: table.declared_schema(), layout: table.layout(), properties };
+        self.table = Some(
+            Transaction::alter(table, definition)?
+                .commit("SET TBLPROPERTIES", BTreeMap::new())
+                .await?,
+        );
         Ok(())
     }
 
@@ -214,7 +243,7 @@ impl<'m> StageTable<'m> {
     }
 
     pub(crate) fn is_edited(&self) -> bool {
-        let (Some(table), Some(record), Definition { schema, layout, properties }) =
+        let (Some(table), Some(record), Definition { schema, layout, .. }) =
             (&self.table, &self.record, &self.definition)
         else {
             return false;
@@ -226,7 +255,7 @@ impl<'m> StageTable<'m> {
             schema.fields().iter().map(|field| field.name().clone()).collect_vec()
         };
         record.fingerprint != self.stage.fingerprint
-            || record.properties != *properties
+            || record.properties != self.declared_properties
             || names(&table.schema()) != names(schema)
             || lower(&own.partition_by) != lower(&layout.partition_by)
             || lower(&own.cluster_by) != lower(&layout.cluster_by)

@@ -15,12 +15,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use atoll_ir::{Column, JoinKind, Node, Recursive, Rel};
-use datafusion_common::{Result, exec_err};
+use datafusion_common::{DataFusionError, Result, exec_err};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use crate::columns::among;
-use crate::context::Context;
+use crate::context::{Context, ReachesTooFar};
 use crate::executor::estimate::Estimate;
 use crate::operators::unnest;
 use crate::resources::Resources;
@@ -87,6 +87,9 @@ impl<'c> Executor<'c> {
                     match self.compute(rel, rel.columns(), &[]).await?.select(rel.columns())? {
                         streams if rel.is_volatile() => streams.collect().await?,
                         streams => match streams.gather(self.resources().max_held_bytes).await? {
+                            Gathered::Held(rows) if rows.len() > self.context.most_rows_reached => {
+                                return Err(DataFusionError::External(ReachesTooFar.into()));
+                            }
                             Gathered::Held(rows) => rows,
                             // Too large to keep, so each reader computes it anew.
                             Gathered::Streaming(streams) => {
@@ -180,8 +183,11 @@ impl<'c> Executor<'c> {
                     .aggregate(self.run(&group.input, &read, &below).await?, &group.keys, &calls)
                     .await?
             }
-            Node::Window(window) => resources
-                .window(self.run(&window.input, window.input.columns(), &below).await?, window)?,
+            Node::Window(window) => {
+                resources
+                    .window(self.run(&window.input, window.input.columns(), &below).await?, window)
+                    .await?
+            }
             Node::TopK(top) if let Some(rows) = self.nearest(rel, top, &below).boxed().await? => {
                 rows.streams(resources.threads)
             }

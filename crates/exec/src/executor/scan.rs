@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::file_scan::FileScan;
 use crate::runtime_filter::RuntimeFilter;
 use crate::scan_input::ScanInput;
+use crate::source::name_of;
 use crate::streams::{BatchStreams, RowBuffer, batch_of, external, is_risky};
 
 impl Executor<'_> {
@@ -47,7 +48,7 @@ impl Executor<'_> {
                 let (safe, rest): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_safe);
                 return context
                     .source(source)?
-                    .change(context, &scan.columns, &safe, weight)
+                    .change(context, scan, &safe, weight)
                     .await?
                     .keep(filters)?
                     .filter(&rest);
@@ -59,7 +60,10 @@ impl Executor<'_> {
                     conditions,
                     filters,
                 };
-                return scan.start(needed, None, context).await;
+                let name = name_of(source);
+                let of =
+                    if *view == View::Appended { format!("the change of {name}") } else { name };
+                return scan.start(&of, needed, None, context).await;
             }
         };
         streams.keep(filters)?.filter(conditions)
@@ -100,7 +104,8 @@ impl ScanInput {
                     .collect();
                 let read = FileScan { files, columns: &scan.columns, conditions, filters };
                 let unsigned = position.as_ref().map(|(_, unsigned)| unsigned);
-                let streams = read.start(&stored, unsigned, context).await?;
+                let streams =
+                    read.start(&name_of(&scan.source), &stored, unsigned, context).await?;
                 let Some((signed, _)) = position else { return Ok(streams) };
                 let columns: Vec<_> = stored.iter().chain([signed]).cloned().collect();
                 let schema = atoll_scalar::schema_of(&columns);

@@ -13,6 +13,7 @@ mod percentile;
 mod runners_up;
 mod running;
 mod sort;
+mod sort_in_memory;
 mod sums;
 pub(crate) mod unnest;
 mod window;

@@ -106,10 +106,12 @@ impl Resources {
         }
         let number = Column::new("number", arrow::datatypes::DataType::Int32);
         let calls = vec![(number.clone(), WindowFunction::RowNumber.of([], None))];
-        let numbered = self.window(
-            input,
-            &Window { input: top.input.clone(), partition: partition.clone(), order, calls },
-        )?;
+        let numbered = self
+            .window(
+                input,
+                &Window { input: top.input.clone(), partition: partition.clone(), order, calls },
+            )
+            .await?;
         let bound = |op, rows: u64| {
             number.scalar().compare(op, Scalar::int(rows.min(i32::MAX as u64) as i32))
         };

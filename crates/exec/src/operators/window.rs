@@ -27,18 +27,39 @@ use crate::streams::{BatchStreams, Batches, batch_of, evaluate};
 type Run = Range<usize>;
 
 impl Resources {
-    pub(crate) fn window(&self, input: BatchStreams, window: &Window) -> Result<BatchStreams> {
+    /// As streams that each hold whole partitions.
+    async fn sort_for_window(
+        &self,
+        input: BatchStreams,
+        partition: &[Column],
+        order: &[SortKey],
+    ) -> Result<BatchStreams> {
+        let input = input.gather(self.max_held_bytes).await?;
+        if let Some(rows) = input.held().filter(|rows| !rows.is_empty())
+            && let Some(sorted) = self.sort_in_memory(rows, order, partition.len()).await?
+        {
+            return Ok(sorted);
+        }
+        let input = input.streams(self.threads);
+        if partition.is_empty() || input.streams.len() <= 1 {
+            self.sort(input, order, None)
+        } else {
+            self.sort_partitions(input, partition, order)
+        }
+    }
+
+    pub(crate) async fn window(
+        &self,
+        input: BatchStreams,
+        window: &Window,
+    ) -> Result<BatchStreams> {
         let own = input.columns.clone();
         let columns =
             own.iter().chain(window.calls.iter().map(|(column, _)| column)).cloned().collect_vec();
         let partition = window.partition.iter().cloned().map(SortKey::ascending);
         let order =
             partition.chain(total_order(&window.order, &window.partition, &own)).collect_vec();
-        let sorted = if window.partition.is_empty() || input.streams.len() <= 1 {
-            self.sort(input, &order, None)?
-        } else {
-            self.sort_partitions(input, &window.partition, &order)?
-        };
+        let sorted = self.sort_for_window(input, &window.partition, &order).await?;
         let keys = own.iter().positions(|column| window.partition.contains(column)).collect_vec();
         let streams = sorted
             .streams
@@ -46,15 +67,18 @@ impl Resources {
             .map(|batches| whole_partitions(batches, schema_of(&own), keys.clone()))
             .collect();
         let (window, schema) = (window.clone(), schema_of(&columns));
-        Ok(BatchStreams { columns: own.clone(), streams }.map(&columns, move |batch| {
-            let layout = Layout::new(&batch, &own, &window)?;
-            let results = window.calls.iter().map(|(column, call)| compute(column, call, &layout));
-            batch_of(
-                &schema,
-                batch.columns().iter().cloned().map(Ok).chain(results).try_collect()?,
-                batch.num_rows(),
-            )
-        }))
+        Ok(BatchStreams { columns: own.clone(), streams }
+            .map(&columns, move |batch| {
+                let layout = Layout::new(&batch, &own, &window)?;
+                let results =
+                    window.calls.iter().map(|(column, call)| compute(column, call, &layout));
+                batch_of(
+                    &schema,
+                    batch.columns().iter().cloned().map(Ok).chain(results).try_collect()?,
+                    batch.num_rows(),
+                )
+            })
+            .in_small_batches())
     }
 }
 

@@ -34,6 +34,12 @@ impl Choices {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// Whether these have each kind of rewrite that the others do.
+    pub fn include(&self, others: &Self) -> bool {
+        let name = |choice: &String| choice.split(':').next().map(str::to_owned);
+        others.0.iter().all(|other| self.0.iter().any(|own| name(own) == name(other)))
+    }
 }
 
 /// Which rewrites may be chosen.

@@ -70,6 +70,11 @@ impl Indexes {
         (size.bytes > 0).then_some(size)
     }
 
+    /// The size of them all, and the most that it may be.
+    pub fn bytes_and_budget(&self) -> (u64, u64) {
+        (self.list().iter().map(|entry| entry.bytes).sum(), self.budget)
+    }
+
     /// Removes old indexes once a day, and those past the budget as soon as it is lowered.
     pub fn sweep_if_due(&self) -> Result<()> {
         let mark = self.folder.join(LAST_SWEEP);

@@ -101,6 +101,11 @@ impl Split {
         }
     }
 
+    /// Whether it reads through an index.
+    pub fn is_lookup(&self) -> bool {
+        matches!(self.0, SplitKind::Lookup(_))
+    }
+
     /// Decodes on the task that polls it, in batches of up to 8,192 rows.
     pub fn read(self) -> BoxStream<'static, Result<RecordBatch>> {
         let (group, miss) = match self.0 {

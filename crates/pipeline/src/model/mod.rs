@@ -170,6 +170,7 @@ impl Task {
             layout: layout.map_err(|error| definition.problem(error))?,
             query,
             properties: table.properties.clone(),
+            deletion_vectors: self.tables.project().allows_deletion_vectors(),
             policy: table.policy.unwrap_or_default(),
             // Any later statement may read what a statement made.
             has_dependants: definition.location.is_some()

@@ -214,8 +214,17 @@ impl View<'_> {
         let (location, layout, properties) =
             (hidden(self.handle.location(), COUNTS), Default::default(), brief_history());
         let (policy, has_dependants, takes_over) = (Policy::Auto, false, false);
-        let model =
-            Model { name, location, query, layout, properties, policy, has_dependants, takes_over };
+        let model = Model {
+            name,
+            location,
+            query,
+            layout,
+            properties,
+            deletion_vectors: false,
+            policy,
+            has_dependants,
+            takes_over,
+        };
         let table = runner
             .engine
             .refresh(&model, inputs, Strategy::Auto, runner.metrics.clone())
