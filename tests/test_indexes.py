@@ -96,9 +96,10 @@ def test_damage_to_an_index_costs_only_time(shop, tmp_path_factory):
 
 def test_the_budget_holds(shop):
     refresh(shop), refresh(shop)
-    shop.write("atoll.toml", 'index_budget = "200KB"')
+    budget = sum(file.stat().st_size for file in index_files(shop)) - 1
+    shop.write("atoll.toml", f"index_budget = {budget}")
     refresh(shop), refresh(shop)
-    assert 0 < sum(file.stat().st_size for file in index_files(shop)) <= 200 * 1024
+    assert 0 < sum(file.stat().st_size for file in index_files(shop)) <= budget
     shop.write("atoll.toml", "index_budget = 0")
     assert [refresh(shop), refresh(shop)] == ["scanned", "scanned"]
     assert not index_files(shop)

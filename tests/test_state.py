@@ -104,17 +104,17 @@ def test_a_table_keeps_its_state_until_it_is_rebuilt(events, monkeypatch):
 
 
 def test_deletion_vectors_are_advised_and_then_allowed_without_a_rebuild(project):
-    project.output("sql", "CREATE TABLE t AS SELECT id FROM range(500000); INSERT INTO t VALUES (-1)")
+    project.output("sql", "CREATE TABLE t AS SELECT id FROM range(500000)")
     project.model("m", "SELECT id FROM t")
     project.model("iceberg", "CREATE MATERIALIZED VIEW iceberg USING ICEBERG AS SELECT id FROM t WHERE id < 9")
     project.output("refresh")
     assert "deletion_vectors = true" in project.output("explain", "m")
 
     project.write("atoll.toml", "deletion_vectors = true")
-    project.output("sql", "DELETE FROM t WHERE id = -1")
+    project.output("sql", "DELETE FROM t WHERE id = 7")
     assert {report["strategy"] for report in project.refresh("--strategy", "incremental").values()} == {"incremental"}
     assert project.warehouse.delta("m").protocol().reader_features == ["deletionVectors"]
     assert project.warehouse.delta("iceberg").protocol().reader_features is None
-    assert list(project.warehouse.path("m").glob("deletion_vector_*"))
+    assert '"deletionVector"' in max(project.warehouse.path("m").glob("_delta_log/*.json")).read_text()
     assert "deletion_vectors" not in project.output("explain", "m")
     project.output("verify")

@@ -37,7 +37,7 @@ pub struct TableVersions {
 
 /// What building may take.
 pub struct Allowance {
-    /// No index is started after this, except the first.
+    /// No index is started after this, except those of the first file: a lookup needs them all.
     pub until: Instant,
     pub threads: usize,
     pub bytes_of_memory: usize,
@@ -134,12 +134,13 @@ impl Indexes {
         mut inventory: Inventory<'_>,
         allowance: &Allowance,
     ) -> Result<()> {
-        let mut waiting = jobs.into_iter().enumerate();
+        let first_file = jobs.first().map(|job| job.name.clone());
+let mut waiting = jobs.into_iter();
         let mut running = JoinSet::new();
         loop {
             while running.len() < allowance.threads
-                && let Some((number, job)) = waiting.next()
-                && (number == 0 || Instant::now() < allowance.until)
+                && let Some(job) = waiting.next()
+                && (first_file.as_ref() == Some(&job.name) || Instant::now() < allowance.until)
             {
                 let room = job.most_bytes().await?;
                 if inventory.reserve(room)? {
