@@ -55,7 +55,9 @@ def test_an_index_is_built_when_it_is_missed_again_and_then_shown(shop):
 
     size = sum(file.stat().st_size for file in index_files(shop))
     columns = ["customer", "amount", "note"]
-    assert shop.explain("m")["indexes"] == [{"table": "orders", "keys": ["customer"], "columns": columns, "bytes": size}]
+    assert shop.explain("m")["indexes"] == [
+        {"table": "orders", "keys": ["customer"], "columns": columns, "bytes": size}
+    ]
     sources = json.loads(shop.output("status", "--json"))["models"][0]["sources"]
     assert {source["name"]: source["index_bytes"] for source in sources} == {"customers": 0, "orders": size}
     assert "orders by customer" in shop.output("status")
