@@ -54,6 +54,18 @@ def test_a_model_moves_between_the_engines(either):
     either.output("verify")
 
 
+def test_state_that_spark_lacks_moves_between_the_engines_too(project):
+    query = "SELECT k, stddev(v) AS spread, sum(v / 4) AS total FROM t GROUP BY k"
+    project.warehouse.create("t", "k INT, v INT")
+    project.model("m", query)
+    for step, engine in enumerate(["embedded", "spark", "spark", "embedded"]):
+        project.warehouse.insert("t", f"(1, {step}), (1, {step * 2}), (2, 7)")
+        project.warehouse.delete("t", f"v = {step - 1}")
+        report = project.refresh("--engine", engine, "--strategy", "incremental")["m"]
+        assert report["strategy"] == ("incremental" if step else "full"), report
+        assert bag(project.warehouse.read("m")) == bag(project.warehouse.query(query))
+
+
 def test_a_kill_loses_nothing_and_repeats_nothing(either):
     set_up(either)
     check(either, strategies=["full"])
