@@ -1,4 +1,5 @@
-//! Answers questions about a table's data from a sample: one row group from the middle of its largest file.
+//! Answers questions about a table's data from a sample: one row group from the middle of its
+//! largest file.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,10 +15,12 @@ use itertools::Itertools;
 
 use crate::{Error, Result};
 
-/// Batches of 8,192 rows. Among this many rows, even one of a million values comes up again often enough to count.
+/// Batches of 8,192 rows. Among this many rows, even one of a million values comes up again often
+/// enough to count.
 const BATCHES: usize = 8;
 
-/// A question that cannot be answered gets the answer that chooses no rewrite. The refresh will meet the error itself.
+/// A question that cannot be answered gets the answer that chooses no rewrite. The refresh will
+/// meet the error itself.
 pub(crate) async fn answer(questions: Vec<Question>, context: &Context, facts: &mut Facts) {
     let mut columns = HashSet::new();
     for question in questions {
@@ -83,7 +86,8 @@ impl SampleCounts {
                 is_scattered: false,
             };
         }
-        // Drawing n times from D equally likely values is expected to give D·(1 − e^(−n/D)) of them.
+        // Drawing n times from D equally likely values is expected to give D·(1 − e^(−n/D)) of
+        // them.
         let (mut low, mut high) = (self.distinct, table_rows.max(self.distinct));
         while high > 1.01 * low {
             let middle = (low * high).sqrt();

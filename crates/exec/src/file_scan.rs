@@ -31,7 +31,8 @@ pub struct FileScan<'a> {
 }
 
 impl FileScan<'_> {
-    /// Yields `needed`, and then each row's position if a column is given for it. `of` says what is read, for the log.
+    /// Yields `needed`, and then each row's position if a column is given for it. `of` says what is
+    /// read, for the log.
     pub async fn start(
         &self,
         of: &str,

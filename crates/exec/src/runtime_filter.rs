@@ -89,7 +89,8 @@ impl BatchStreams {
     }
 }
 
-/// A condition on just these `columns` that holds wherever `condition` does for one of the `rows`: `a < b` gives `a < max(b)`.
+/// A condition on just these `columns` that holds wherever `condition` does for one of the `rows`:
+/// `a < b` gives `a < max(b)`.
 fn implied(condition: &Scalar, rows: &RowBuffer, columns: &[Column]) -> Result<Option<Scalar>> {
     if reads_only(condition, columns) {
         return Ok(Some(condition.clone()));

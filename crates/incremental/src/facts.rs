@@ -69,7 +69,8 @@ impl Facts {
         self.is_large(rel) && self.rows_per_group(rel, keys) >= LARGE_GROUP_ROWS
     }
 
-    /// Unlike the opposite of [`Self::has_large_groups`], this is false where the tables are too small to tell.
+    /// Unlike the opposite of [`Self::has_large_groups`], this is false where the tables are too
+    /// small to tell.
     pub(crate) fn has_small_groups(&self, rel: &Rel, keys: &[Column]) -> bool {
         self.is_large(rel) && self.rows_per_group(rel, keys) < LARGE_GROUP_ROWS
     }
@@ -145,7 +146,8 @@ impl Facts {
     }
 }
 
-/// The tables' columns that a column is computed from, row by row. None if it comes from an aggregate or the like.
+/// The tables' columns that a column is computed from, row by row. None if it comes from an
+/// aggregate or the like.
 fn origins(rel: &Rel, column: &Column) -> Option<Vec<(TableName, String)>> {
     let (mut wanted, mut found) = (vec![column.clone()], Vec::new());
     for node in rel.nodes().iter().rev() {

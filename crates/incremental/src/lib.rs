@@ -3,9 +3,10 @@
 //! A change is a bag of rows with signed weights. `Q` is a result before it, `Q′` after, and
 //! `Q′ = Q + ΔQ`.
 //!
-//! - [`choose`] picks the rewrites that give a query better state, by some [`Facts`] about its tables.
-//! - [`split_with`] cuts a query into the [`Stage`]s that a refresh stores, and [`Stage::delta`] is the
-//!   change of one.
+//! - [`choose`] picks the rewrites that give a query better state, by some [`Facts`] about its
+//!   tables.
+//! - [`split_with`] cuts a query into the [`Stage`]s that a refresh stores, and [`Stage::delta`] is
+//!   the change of one.
 //! - [`delta_query`] is the change of a whole query with nothing stored, for other engines to run.
 //!
 //! Both use the same rules, one a file under `rules/`. `derive.rs` says which rule serves which

@@ -37,13 +37,18 @@ pub enum AggregateFunction {
     BitXor,
     /// The values as a sorted array; empty if there are none.
     Collect,
-    /// Of a DOUBLE, at a literal fraction, interpolated. A third argument says how many times each value counts.
+    /// Of a DOUBLE, at a literal fraction, interpolated. A third argument says how many times each
+    /// value counts.
     Percentile,
-    /// State, which only stages hold: the [`ExactSum`](atoll_scalar::ExactSum) of a BIGINT weight times one or two DOUBLEs, as BINARY. With one argument, the sum of such sums.
+    /// State, which only stages hold: the [`ExactSum`](atoll_scalar::ExactSum) of a BIGINT weight
+    /// times one or two DOUBLEs, as BINARY. With one argument, the sum of such sums.
     ExactSum,
-    /// State: of a BIGINT weight and a value, the few least values in order, each with the sum of its weights. With one argument, of such arrays.
+    /// State: of a BIGINT weight and a value, the few least values in order, each with the sum of
+    /// its weights. With one argument, of such arrays.
     ///
-    /// The result is an array of structs of a value and its count. If it does not list all values, it ends with one whose value is NULL, and is right as far as it goes. Only its last value may then have a count of 0.
+    /// The result is an array of structs of a value and its count. If it does not list all values,
+    /// it ends with one whose value is NULL, and is right as far as it goes. Only its last value
+    /// may then have a count of 0.
     Least,
     Greatest,
 }

@@ -88,7 +88,8 @@ impl Files {
         Self { columns, parts: parts.into_iter().enumerate().collect(), trusts_statistics: true }
     }
 
-    /// The same rows, of which no [`Predicate`] and no index rules out a file, a row group or a page.
+    /// The same rows, of which no [`Predicate`] and no index rules out a file, a row group or a
+    /// page.
     pub fn without_pruning(&self) -> Self {
         Self { trusts_statistics: false, ..self.clone() }
     }

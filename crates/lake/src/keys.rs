@@ -184,7 +184,8 @@ impl KeySet {
     }
 }
 
-/// For each value of a flat type, a word that is equal where the values are: the low half of an integer, or the hash of a text.
+/// For each value of a flat type, a word that is equal where the values are: the low half of an
+/// integer, or the hash of a text.
 pub(crate) fn words(array: &dyn Array) -> Result<Vec<i64>> {
     let array = comparable(array, array.data_type())?;
     Ok(match array.as_binary_view_opt() {

@@ -1,6 +1,8 @@
 //! Sums of floats, and of their products, without rounding.
 //!
-//! Every float is an integer times a power of two, so such a sum is one too. It does not depend on the order of its terms, and a term can be taken out again. Only what is read from it is rounded, once.
+//! Every float is an integer times a power of two, so such a sum is one too. It does not depend on
+//! the order of its terms, and a term can be taken out again. Only what is read from it is rounded,
+//! once.
 //!
 //! [`ExactSum::write`] is a stored format, in which equal sums have equal bytes:
 //!
@@ -15,7 +17,8 @@
 use num_bigint::{BigInt, Sign};
 use smallvec::SmallVec;
 
-/// The distance in bits from one limb to the next. A limb has 128, which leaves room to add a term anywhere between two without carrying.
+/// The distance in bits from one limb to the next. A limb has 128, which leaves room to add a term
+/// anywhere between two without carrying.
 const LIMB_BITS: i32 = 32;
 
 /// The bits of a float's significand, with the one that is implied.
@@ -33,7 +36,8 @@ pub struct ExactSum {
     not_finite: Option<Box<[i64; 3]>>,
 }
 
-/// Whether a variance is that of the rows themselves, or is estimated for what they are a sample of.
+/// Whether a variance is that of the rows themselves, or is estimated for what they are a sample
+/// of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Of {
     Population,
@@ -140,7 +144,8 @@ impl ExactSum {
         }
     }
 
-    /// `(n·Σxy − Σx·Σy) / n²`, or for a sample `/ (n·(n − 1))`. In floats that difference would cancel to noise. None if there are too few rows.
+    /// `(n·Σxy − Σx·Σy) / n²`, or for a sample `/ (n·(n − 1))`. In floats that difference would
+    /// cancel to noise. None if there are too few rows.
     pub fn covariance(of: Of, rows: u64, x: &Self, y: &Self, xy: &Self) -> Option<f64> {
         let freedom =
             rows.checked_sub(u64::from(of == Of::Sample)).filter(|freedom| *freedom > 0)?;

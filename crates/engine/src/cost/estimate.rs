@@ -118,7 +118,8 @@ fn width(columns: &[Column]) -> f64 {
     columns.iter().map(width).sum::<f64>().max(0.5)
 }
 
-/// A window's change may reach far more rows than it has, which no log shows. Past this many, replacing them costs more than a recompute.
+/// A window's change may reach far more rows than it has, which no log shows. Past this many,
+/// replacing them costs more than a recompute.
 pub(crate) fn most_rows_reached(stage: &Stage, stored_rows: u64) -> usize {
     /// Below this many, either way takes no time.
     const FEW_ROWS: usize = 200_000;

@@ -9,7 +9,8 @@ use atoll_lake::{Allowance, Snapshot, TableVersions};
 use super::Run;
 use crate::Result;
 
-/// No index is started once the refresh has taken this many times as long as a recompute would. That leaves time for those under way to end within twice a recompute.
+/// No index is started once the refresh has taken this many times as long as a recompute would.
+/// That leaves time for those under way to end within twice a recompute.
 const TIME_ALLOWED: f64 = 1.2;
 
 impl Run<'_> {

@@ -1,6 +1,8 @@
 //! Finds the few rows next to a bound in a large table, without reading all that lie past it.
 //!
-//! The plan is a top-k over a semi join, such as the last row before a change. It is run on a narrow range of the sort key, which statistics can prune by, and then on wider ones until each partition has its k rows.
+//! The plan is a top-k over a semi join, such as the last row before a change. It is run on a
+//! narrow range of the sort key, which statistics can prune by, and then on wider ones until each
+//! partition has its k rows.
 
 use arrow::datatypes::DataType;
 use atoll_ir::{Column, Equality, Join, JoinKind, Node, Op, Rel, Scalar, SortKey, TopK};
@@ -11,7 +13,8 @@ use super::estimate::number;
 use crate::runtime_filter::{RuntimeFilter, extreme};
 use crate::streams::{BATCH_ROWS, RowBuffer};
 
-/// Each range is this much wider than the last, so the tries that fail cost a fraction of the one that does not.
+/// Each range is this much wider than the last, so the tries that fail cost a fraction of the one
+/// that does not.
 const GROWTH: f64 = 16.0;
 
 impl Executor<'_> {

@@ -1,4 +1,5 @@
-//! Sums, variances and covariances of floats, from [`ExactSum`]s. None depends on the order of rows.
+//! Sums, variances and covariances of floats, from [`ExactSum`]s. None depends on the order of
+//! rows.
 
 use std::sync::Arc;
 
@@ -10,7 +11,8 @@ use datafusion_common::{Result, exec_datafusion_err};
 use datafusion_expr::{EmitTo, GroupsAccumulator};
 use itertools::Itertools;
 
-/// The sum of a DOUBLE, or what [`AggregateFunction::ExactSum`](atoll_ir::AggregateFunction) describes. Its state is one binary column.
+/// The sum of a DOUBLE, or what [`AggregateFunction::ExactSum`](atoll_ir::AggregateFunction)
+/// describes. Its state is one binary column.
 #[derive(Clone)]
 pub(crate) struct FloatSums {
     /// DOUBLE, or BINARY for the sum unrounded.
@@ -121,7 +123,8 @@ pub(crate) fn each_alone(
     empty.state(EmitTo::All)
 }
 
-/// The variance of one argument, or the covariance of two. Its state is the number of rows, Σx, Σy and Σxy, of which a variance leaves Σy NULL.
+/// The variance of one argument, or the covariance of two. Its state is the number of rows, Σx, Σy
+/// and Σxy, of which a variance leaves Σy NULL.
 #[derive(Clone)]
 pub(crate) struct Covariances {
     of: Of,

@@ -1,4 +1,6 @@
-//! The few least or greatest values of each group, with their counts: the state of a MIN or a MAX that must survive the loss of its extreme. [`AggregateFunction::Least`](atoll_ir::AggregateFunction) says what it holds.
+//! The few least or greatest values of each group, with their counts: the state of a MIN or a MAX
+//! that must survive the loss of its extreme.
+//! [`AggregateFunction::Least`](atoll_ir::AggregateFunction) says what it holds.
 
 use std::sync::Arc;
 
@@ -16,7 +18,8 @@ use itertools::Itertools;
 
 use super::float_sums::each_alone;
 
-/// A group is read again only once it has lost all rows of this many different values, and gained none among them.
+/// A group is read again only once it has lost all rows of this many different values, and gained
+/// none among them.
 const VALUES_KEPT: usize = 64;
 
 #[derive(Clone)]
@@ -90,7 +93,8 @@ impl RunnersUp {
         })
     }
 
-    /// A number for each value that is greater only where the value is further from the extreme. It rules most rows out before they are converted. NaN tells nothing.
+    /// A number for each value that is greater only where the value is further from the extreme. It
+    /// rules most rows out before they are converted. NaN tells nothing.
     fn rough_ranks(&self, values: &ArrayRef) -> Result<Vec<f64>> {
         let numbers = match values.data_type() {
             DataType::Date32 | DataType::Timestamp(..) => cast(values, &DataType::Int64)?,

@@ -71,7 +71,8 @@ fn totals_before(terms: impl Iterator<Item = i128>) -> Option<Vec<i128>> {
     Some(totals)
 }
 
-/// As in Spark, each frame is added up from its first row to its last. So a running total can go on from any row's, and gives what it would have from the start.
+/// As in Spark, each frame is added up from its first row to its last. So a running total can go on
+/// from any row's, and gives what it would have from the start.
 fn float_sums(values: &Float64Array, frames: &[Range<usize>]) -> Vec<f64> {
     let terms = values.iter().map(|term| term.unwrap_or(0.0)).collect_vec();
     let (mut sum, mut covered) = (0.0, 0..0);

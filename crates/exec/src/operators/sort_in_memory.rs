@@ -1,6 +1,8 @@
 //! Sorts rows that are in memory, by packing their keys into one integer each.
 //!
-//! A key takes as many bits as its range needs, so most orders fit in 96, with the row's number below them. Comparing those is several times faster than comparing rows. Keys that do not fit are looked at only where the others tie.
+//! A key takes as many bits as its range needs, so most orders fit in 96, with the row's number
+//! below them. Comparing those is several times faster than comparing rows. Keys that do not fit
+//! are looked at only where the others tie.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -32,7 +34,8 @@ const ROWS_PER_CORE: usize = 8 * BATCH_ROWS;
 type Key = (ArrayRef, SortOptions);
 
 impl Resources {
-    /// Sorted streams, each with whole runs of the first `partition` keys. None if the first key cannot be packed.
+    /// Sorted streams, each with whole runs of the first `partition` keys. None if the first key
+    /// cannot be packed.
     pub(crate) async fn sort_in_memory(
         &self,
         rows: &RowBuffer,
@@ -80,7 +83,8 @@ impl Resources {
     }
 }
 
-/// Puts a key into the highest of the `free` bits of each row, and returns how many are left. None if it does not fit.
+/// Puts a key into the highest of the `free` bits of each row, and returns how many are left. None
+/// if it does not fit.
 fn pack(
     array: &ArrayRef,
     options: SortOptions,

@@ -17,7 +17,8 @@ impl Mergeable for ExactSum {
         Partial { column: self.column.clone(), function: AggregateFunction::ExactSum, args }
     }
 
-    /// A sum that has lost all of its terms is 0, where a recompute gives NULL. It is read only together with their count.
+    /// A sum that has lost all of its terms is 0, where a recompute gives NULL. It is read only
+    /// together with their count.
     fn result(&self, _: &[(Column, AggregateCall)]) -> Scalar {
         self.column.scalar()
     }

@@ -8,7 +8,8 @@
 //!                                              Scan o
 //! ```
 //!
-//! For each new row on the right, an outer join must find out whether its key had any before. That pays to store where a key has several rows, scattered over a large table.
+//! For each new row on the right, an outer join must find out whether its key had any before. That
+//! pays to store where a key has several rows, scattered over a large table.
 
 use arrow::datatypes::DataType::{Decimal128, Int64};
 use atoll_ir::AggregateFunction::{Count, Max, Min, Sum};

@@ -6,7 +6,8 @@
 //!   max(y)                                           n = count(x), most = greatest(y)
 //! ```
 //!
-//! Floats are summed without rounding. That always pays. Runners-up for `MIN` and `MAX` pay in large groups: a small one is read again in no time, and would be stored whole.
+//! Floats are summed without rounding. That always pays. Runners-up for `MIN` and `MAX` pay in
+//! large groups: a small one is read again in no time, and would be stored whole.
 
 use arrow::datatypes::DataType::{Binary, Float64, Int64};
 use atoll_ir::AggregateFunction::{self, *};

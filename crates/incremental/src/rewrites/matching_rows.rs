@@ -7,7 +7,8 @@
 //!     Scan items                              Semi join (Scan items, Filter brand = 'B' (Scan p))
 //! ```
 //!
-//! Every change of such an aggregate is then looked up in the other tables of the join. If one of those is large and has that key scattered, its few rows that can match are stored as well.
+//! Every change of such an aggregate is then looked up in the other tables of the join. If one of
+//! those is large and has that key scattered, its few rows that can match are stored as well.
 
 use arrow::datatypes::DataType::Int64;
 use atoll_ir::AggregateFunction::Count;
@@ -159,7 +160,8 @@ fn is_table(rel: &Rel) -> bool {
     })
 }
 
-/// The same rows by way of a stage, which holds each once with its count. As keys, floats and nested values might not come back as they were.
+/// The same rows by way of a stage, which holds each once with its count. As keys, floats and
+/// nested values might not come back as they were.
 fn stored_apart(rel: &Rel) -> Option<Rel> {
     if rel
         .columns()

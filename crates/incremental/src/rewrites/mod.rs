@@ -1,8 +1,11 @@
 //! Rewrites that give a query better state, before it is cut into stages.
 //!
-//! Whether one pays depends on the data, and yet a model must keep its stages from one refresh to the next. So they are chosen when the model is built ([`choose`]), and the [`Choices`] are stored with it. A table that has none stored has had none made.
+//! Whether one pays depends on the data, and yet a model must keep its stages from one refresh to
+//! the next. So they are chosen when the model is built ([`choose`]), and the [`Choices`] are
+//! stored with it. A table that has none stored has had none made.
 //!
-//! What a choice of some name does to a plan is therefore a stored format. To do something else, add a rewrite with another name.
+//! What a choice of some name does to a plan is therefore a stored format. To do something else,
+//! add a rewrite with another name.
 //!
 //! | Module | Keeps |
 //! |---|---|
@@ -53,7 +56,8 @@ pub enum Scope {
     All,
 }
 
-/// The rewrites that pay for a query, as far as the facts tell. If they lack any, they then have [questions](Facts::questions): answer those, and choose again.
+/// The rewrites that pay for a query, as far as the facts tell. If they lack any, they then have
+/// [questions](Facts::questions): answer those, and choose again.
 pub fn choose(query: &Query, facts: &Facts, scope: Scope) -> Choices {
     let mut chooser = Chooser { choices: Choices::default(), deciding: Some((facts, scope)) };
     rewrite(query, &mut chooser);

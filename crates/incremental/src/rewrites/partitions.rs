@@ -1,4 +1,5 @@
-//! How much of each partition a window or a top-k stores, and how much of it a change makes it recompute.
+//! How much of each partition a window or a top-k stores, and how much of it a change makes it
+//! recompute.
 //!
 //! ```text
 //! Filter r <= 10                           stage 0:  Filter r <= 52
@@ -6,7 +7,8 @@
 //!                                          stage 1:  Filter r <= 10
 //! ```
 //!
-//! A bound on a rank lets the window store just its first ranks. In large partitions those, and a top-k, keep some to spare, so that losing one seldom means reading the partition again.
+//! A bound on a rank lets the window store just its first ranks. In large partitions those, and a
+//! top-k, keep some to spare, so that losing one seldom means reading the partition again.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,5 @@
-//! Keeps a count for each value of a large group, so that a percentile or a mode is found from those and not from its rows.
+//! Keeps a count for each value of a large group, so that a percentile or a mode is found from
+//! those and not from its rows.
 //!
 //! ```text
 //!                                   Join on k
@@ -7,7 +8,9 @@
 //!                                       Aggregate by k, x: n = count(*)
 //! ```
 //!
-//! Where a group has very many different values, they are also counted in buckets. Only the buckets in which a percentile falls are then read value by value, and each of the others stands in with its total.
+//! Where a group has very many different values, they are also counted in buckets. Only the buckets
+//! in which a percentile falls are then read value by value, and each of the others stands in with
+//! its total.
 
 use arrow::datatypes::DataType::{Float64, Int64};
 use atoll_ir::AggregateFunction::{Count, Max, Min, Percentile, Sum};
@@ -21,7 +24,8 @@ use itertools::Itertools;
 use super::{Chooser, Runs};
 use crate::aggregates::only_if;
 
-/// Reading more different values of a group than this takes longer than the three further stages that buckets need.
+/// Reading more different values of a group than this takes longer than the three further stages
+/// that buckets need.
 const MOST_VALUES_UNBUCKETED: f64 = 50_000.0;
 
 type Calls = Vec<(Column, AggregateCall)>;
@@ -67,7 +71,8 @@ pub(super) fn rewrite(rel: &Rel, chooser: &mut Chooser) -> Option<Rel> {
     Some(joined?.select(rel.columns()))
 }
 
-/// `mode` is bound as a MIN or a MAX over a window that gives each row the count of its value. This is that input with each value once, in the columns that it still has.
+/// `mode` is bound as a MIN or a MAX over a window that gives each row the count of its value. This
+/// is that input with each value once, in the columns that it still has.
 fn frequencies(aggregate: &Aggregate) -> Option<Rel> {
     let Node::Project { input, items } = aggregate.input.node() else { return None };
     let Node::Window(Window { input, partition, calls, .. }) = input.node() else { return None };
@@ -124,7 +129,8 @@ fn from_counts(
     Some(counts.aggregate(keys, calls.into_iter().map(weighted).collect()))
 }
 
-/// Each group's buckets with their totals next, and the test, never NULL, of whether one of the fractions falls in a bucket.
+/// Each group's buckets with their totals next, and the test, never NULL, of whether one of the
+/// fractions falls in a bucket.
 fn buckets(
     values: &Rel,
     keys: &[Column],
@@ -146,7 +152,8 @@ fn buckets(
     let sums = vec![sum(&so_far, Frame::UP_TO_THIS_ROW), sum(&all, Frame::WHOLE_PARTITION)];
     let buckets = totals.window(keys, &[SortKey::ascending(bucket.clone())], sums);
 
-    // The percentile lies between the values of ranks ⌊p⌋ and ⌈p⌉, where p is at most 1 below `position`.
+    // The percentile lies between the values of ranks ⌊p⌋ and ⌈p⌉, where p is at most 1 below
+    // `position`.
     let [total, so_far, all] = [total, so_far, all].map(|column| column.scalar().cast(&Float64));
     let arithmetic = |op: &str, a: &Scalar, b: Scalar| apply(op, vec![a.clone(), b]).ok();
     let margin = || Scalar::bigint(2).cast(&Float64);

@@ -13,7 +13,8 @@
 //! of those remain, they are the new first rows. Beyond the edge nothing is known, unless fewer
 //! than k were stored, which means that there is no more.
 //!
-//! The same holds for a bound on `rank()`, with the rows that tie counting together, and for one on `dense_rank()`, with those counting as one.
+//! The same holds for a bound on `rank()`, with the rows that tie counting together, and for one on
+//! `dense_rank()`, with those counting as one.
 
 use arrow::datatypes::DataType::Int64;
 use atoll_ir::AggregateFunction::Sum;

@@ -13,10 +13,12 @@ use crate::{Files, Result};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
-/// An index that has not been used for this long is removed. It outlasts a model that is refreshed every month.
+/// An index that has not been used for this long is removed. It outlasts a model that is refreshed
+/// every month.
 const UNUSED_FOR_TOO_LONG: Duration = HOUR.saturating_mul(24 * 35);
 
-/// Only one that has not been used for this long makes room for another. Otherwise two that do not both fit would be built in turn for ever.
+/// Only one that has not been used for this long makes room for another. Otherwise two that do not
+/// both fit would be built in turn for ever.
 const IDLE: Duration = HOUR.saturating_mul(25);
 
 /// Holds the budget. Its time is that of the last sweep.
@@ -89,7 +91,8 @@ impl Indexes {
         std::fs::write(&mark, self.budget.to_string()).map_err(io_failure("write", &mark))
     }
 
-    /// Removes what is old or past the budget, and the indexes of files that have left these `tables`.
+    /// Removes what is old or past the budget, and the indexes of files that have left these
+    /// `tables`.
     pub(super) fn sweep(&self, tables: &[&Files]) -> Result<Inventory<'_>> {
         let live: HashSet<_> = tables.iter().flat_map(|table| names_of(table)).collect();
         let folders: HashSet<_> = live.iter().map(FileName::folder).collect();
@@ -137,7 +140,8 @@ impl Indexes {
 }
 
 impl Inventory<'_> {
-    /// Whether there is room for this many more bytes, if idle indexes give way. They then count as taken.
+    /// Whether there is room for this many more bytes, if idle indexes give way. They then count as
+    /// taken.
     pub(super) fn reserve(&mut self, bytes: u64) -> Result<bool> {
         let idle: u64 = self
             .entries

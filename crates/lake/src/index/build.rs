@@ -1,6 +1,8 @@
 //! Which indexes are worth building, and building them.
 //!
-//! Building one costs a few scans of its column. So it is built only for a file that has shown that it lasts and that it is looked up again: one that the table already had at the model's last refresh, and that an earlier lookup has missed too.
+//! Building one costs a few scans of its column. So it is built only for a file that has shown that
+//! it lasts and that it is looked up again: one that the table already had at the model's last
+//! refresh, and that an earlier lookup has missed too.
 
 use std::collections::HashSet;
 use std::sync::atomic::Ordering;
@@ -135,7 +137,7 @@ impl Indexes {
         allowance: &Allowance,
     ) -> Result<()> {
         let first_file = jobs.first().map(|job| job.name.clone());
-let mut waiting = jobs.into_iter();
+        let mut waiting = jobs.into_iter();
         let mut running = JoinSet::new();
         loop {
             while running.len() < allowance.threads

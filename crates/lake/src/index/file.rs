@@ -4,7 +4,8 @@
 //! "ATOLLIX" | format: u8 | the length of each section: u64 | the sections | the header again
 //! ```
 //!
-//! A file gets its name only once all of it is on the disk, and is never changed. So it is whole if its length and both its ends are right. Any other file counts as missing.
+//! A file gets its name only once all of it is on the disk, and is never changed. So it is whole if
+//! its length and both its ends are right. Any other file counts as missing.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -36,7 +37,8 @@ pub(crate) struct IndexFile {
 impl IndexFile {
     pub(super) fn open(path: &Path) -> Option<Self> {
         let file = File::open(path).ok()?;
-        // SAFETY: index files are replaced by renaming and removed by unlinking, and neither changes a mapping.
+        // SAFETY: index files are replaced by renaming and removed by unlinking, and neither
+        // changes a mapping.
         #[expect(unsafe_code)]
         let map = unsafe { Mmap::map(&file) }.ok()?;
         let header = map.first_chunk::<HEADER_BYTES>()?;

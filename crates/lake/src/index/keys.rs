@@ -1,6 +1,7 @@
 //! Which rows of a data file have which value in one column.
 //!
-//! A value is known by its [word](crate::keys::words), which two values may share. So a lookup finds all the rows that it should, and rarely some more.
+//! A value is known by its [word](crate::keys::words), which two values may share. So a lookup
+//! finds all the rows that it should, and rarely some more.
 //!
 //! | Section | Holds |
 //! |---|---|

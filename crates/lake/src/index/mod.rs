@@ -1,11 +1,17 @@
-//! Indexes, by which scattered keys are looked up in a large data file that would otherwise be scanned.
+//! Indexes, by which scattered keys are looked up in a large data file that would otherwise be
+//! scanned.
 //!
-//! An index belongs to one column of one data file. Data files never change, so an index is never out of date: it is either there or not, and deleted rows are left out when it is read. There are two kinds, and a lookup needs the first for its key and the second for each column that it reads:
+//! An index belongs to one column of one data file. Data files never change, so an index is never
+//! out of date: it is either there or not, and deleted rows are left out when it is read. There are
+//! two kinds, and a lookup needs the first for its key and the second for each column that it
+//! reads:
 //!
 //! - `keys` finds the rows that have a value;
 //! - `values` is a copy of the column, from which single rows can be taken.
 //!
-//! A scan that would have gained by them says so to an [`IndexUse`], which builds them after the refresh (`build`). They lie in a local folder ([`Indexes`]), which `budget` keeps within its size.
+//! A scan that would have gained by them says so to an [`IndexUse`], which builds them after the
+//! refresh (`build`). They lie in a local folder ([`Indexes`]), which `budget` keeps within its
+//! size.
 
 mod budget;
 mod build;

@@ -1,6 +1,7 @@
 //! What an index's file is called: `<folder>-<data file>-<column>.<kind>`, each part a hash.
 //!
-//! The name alone ties an index to its data, so it covers all that could make the same path hold other values.
+//! The name alone ties an index to its data, so it covers all that could make the same path hold
+//! other values.
 
 use std::time::UNIX_EPOCH;
 

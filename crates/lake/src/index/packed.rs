@@ -1,6 +1,7 @@
 //! Integers in few bits each, any one of which can be read without the others.
 //!
-//! They lie in blocks of 128. A block's header has its least value, and each value is stored as its distance from that, in as many bits as the greatest needs:
+//! They lie in blocks of 128. A block's header has its least value, and each value is stored as its
+//! distance from that, in as many bits as the greatest needs:
 //!
 //! ```text
 //! count: u64 | a header for each block | the blocks' bits | 8 spare bytes
@@ -81,7 +82,8 @@ impl<'a> Packed<'a> {
         self.value(self.block(at / BLOCK), at % BLOCK)
     }
 
-    /// The values at these places. Headers are read in a pass of their own, so that the processor can wait for many cache misses at once.
+    /// The values at these places. Headers are read in a pass of their own, so that the processor
+    /// can wait for many cache misses at once.
     pub(super) fn take(&self, places: &[u32]) -> Vec<i64> {
         let blocks = places.iter().map(|&at| self.block(at as usize / BLOCK)).collect_vec();
         blocks

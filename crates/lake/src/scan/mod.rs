@@ -2,7 +2,8 @@
 //!
 //! Planning ([`splits`]) narrows each row group to a set of rows, by statistics (`prune`) and by
 //! the file's deletes. A [`Split`] then narrows it filter by filter, and decodes the output for the
-//! rows that are left (`decode`). Where a file has indexes, keys are looked up in those instead (`lookup`).
+//! rows that are left (`decode`). Where a file has indexes, keys are looked up in those instead
+//! (`lookup`).
 
 mod decode;
 mod lookup;

@@ -112,7 +112,8 @@ impl ParsedProject {
         self.config.deletion_vectors
     }
 
-    /// Indexes are always on a local disk: in the warehouse if that is, and else in the user's cache.
+    /// Indexes are always on a local disk: in the warehouse if that is, and else in the user's
+    /// cache.
     pub fn indexes(&self) -> Indexes {
         let in_warehouse =
             || Some(self.warehouse().local_path()?.join(HIDDEN_FOLDER).join("indexes"));

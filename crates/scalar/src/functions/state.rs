@@ -1,11 +1,13 @@
-//! Functions that read a stage's stored state. No query can name them, and no other engine has them.
+//! Functions that read a stage's stored state. No query can name them, and no other engine has
+//! them.
 
 use super::{Entry, def};
 use crate::eval::{Row, Value};
 use crate::failure::{Outcome, fail};
 use crate::{ExactSum, Of, Op, Scalar};
 
-/// The bits of a float that `_coarse` clears. That leaves 256 values between a number and its double, so one of them stands for about 0.3% of a smooth distribution.
+/// The bits of a float that `_coarse` clears. That leaves 256 values between a number and its
+/// double, so one of them stands for about 0.3% of a smooth distribution.
 const FINE_BITS: u64 = (1 << 44) - 1;
 
 pub(super) fn entries() -> Vec<Entry> {

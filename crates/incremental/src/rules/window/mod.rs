@@ -5,9 +5,13 @@
 //!                                      └─────── recomputed, and replaced ──────────┘
 //! ```
 //!
-//! The stored rows hold the window's whole input, so no source is read. A changed row reaches those that have it in their frame. They in turn need their own frames, the *context*, which is read and not replaced. A running call, such as a total or a rank, reaches to the partition's end, and goes on from the results that its context has stored (`resume`).
+//! The stored rows hold the window's whole input, so no source is read. A changed row reaches those
+//! that have it in their frame. They in turn need their own frames, the *context*, which is read
+//! and not replaced. A running call, such as a total or a rank, reaches to the partition's end, and
+//! goes on from the results that its context has stored (`resume`).
 //!
-//! All these bounds are values of the first sort key, so rows that tie in it stay together. Where a call looks at the whole partition, or partitions are small, the bounds are left out.
+//! All these bounds are values of the first sort key, so rows that tie in it stay together. Where a
+//! call looks at the whole partition, or partitions are small, the bounds are left out.
 
 mod reach;
 mod resume;
@@ -76,7 +80,8 @@ pub(crate) fn reached_rows(
 
 /// Moves away from the changed rows, towards one end of each partition.
 ///
-/// A *bound* is a relation with one row for each changed partition: its keys, and a value of the first sort key.
+/// A *bound* is a relation with one row for each changed partition: its keys, and a value of the
+/// first sort key.
 #[derive(Clone)]
 struct Direction<'w> {
     stored: &'w Rel,

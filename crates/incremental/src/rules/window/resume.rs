@@ -22,7 +22,8 @@ pub(super) fn window_over(window: &Window, rows: &Rel, context: &Rel) -> Rel {
     let own = window.input.columns();
     let is_new = Column::new("is_new", Boolean);
     let mut context = context.clone();
-    // The further columns of both kinds of rows. They come last, so that they break no tie otherwise.
+    // The further columns of both kinds of rows. They come last, so that they break no tie
+    // otherwise.
     let mut of_new = vec![(is_new.clone(), Scalar::boolean(true))];
     let mut of_context = vec![(is_new.clone(), Scalar::boolean(false))];
     let (mut calls, mut results) = (Vec::new(), Vec::new());
@@ -81,7 +82,8 @@ fn term_of(call: &WindowCall) -> Scalar {
 
 /// The context with more columns, and the test for the last row of each partition.
 ///
-/// Equal rows differ only in their `total`, which rises from one to the next if their `term` is positive.
+/// Equal rows differ only in their `total`, which rises from one to the next if their `term` is
+/// positive.
 fn mark_last(window: &Window, context: &Rel, total: &Column, term: &Scalar) -> (Rel, Scalar) {
     let data_type = total.data_type();
     let falls = term.clone().compare(Op::Lt, Scalar::bigint(0).cast(data_type));
