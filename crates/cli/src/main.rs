@@ -13,6 +13,8 @@ mod progress;
 mod scaffold;
 mod signal;
 
+use std::io::Write;
+
 use clap::Parser;
 
 use crate::args::Shared;
@@ -45,7 +47,16 @@ fn main() {
         Err(error) => Err(Failure::of(format!("cannot start threads: {error}"))),
     };
     let exit: Exit = ended.unwrap_or_else(|failure| output::report(failure, json));
-    // Leaves at once: joining threads and freeing memory would only add to the time of a small
-    // refresh.
-    std::process::exit(exit as i32)
+    leave(exit)
+}
+
+/// Leaves at once. Joining threads, and the allocator's own tidying at exit, would only add to the
+/// time of a small refresh.
+fn leave(exit: Exit) -> ! {
+    let _ = std::io::stdout().flush();
+    // SAFETY: it takes no pointer, and nothing is left that an exit handler would have to save.
+    #[expect(unsafe_code)]
+    unsafe {
+        libc::_exit(exit as i32)
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use atoll_exec::{ChangeCache, Clock, Context, PinnedSource, Resources};
 use atoll_ir::Source;
-use atoll_lake::{Indexes, Metrics};
+use atoll_lake::{Indexes, Metrics, Snapshot};
 
 use crate::state::stage_inputs::StageInputs;
 use crate::state::stage_table::StageTable;
@@ -52,6 +52,12 @@ impl Engine {
         Self { indexes: Some(indexes), ..self }
     }
 
+    /// Says that the models of this run may read these columns of a table. Its rewritten files are
+    /// then compared once, in all of them, and not once for each model.
+    pub fn expect_reads(&self, table: &Snapshot, columns: Vec<String>) {
+        self.changes.expect(table, columns);
+    }
+
     /// For plans that read the pinned tables as they are.
     pub(crate) fn context(&self, inputs: &Inputs, metrics: Arc<Metrics>) -> Context {
         let sources = inputs
@@ -65,6 +71,7 @@ impl Engine {
             changes: self.changes.clone(),
             metrics,
             index_use: None,
+            own_rows: None,
             scan_log: Default::default(),
             most_rows_reached: usize::MAX,
             clock: Clock { last_refresh: inputs.now, now: inputs.now },
@@ -97,6 +104,7 @@ impl Engine {
             changes,
             metrics: metrics.clone(),
             index_use: None,
+            own_rows: None,
             scan_log: Default::default(),
             most_rows_reached: usize::MAX,
             clock,

@@ -114,11 +114,7 @@ impl Engine {
             .sources
             .values_mut()
             .for_each(|source| source.after = source.after.without_pruning());
-        let expected = context
-            .run(&model.query.rel.select(&columns))
-            .await?
-            .gather(resources.max_held_bytes)
-            .await?;
+        let expected = context.run(&model.query.rel.select(&columns)).await?;
         let (files, named) = (
             table.files(),
             model
@@ -129,11 +125,7 @@ impl Engine {
                 .collect_vec(),
         );
         let scan = FileScan { files: &files, columns: &named, conditions: &[], filters: &[] };
-        let actual = scan
-            .start("the table", &columns, None, &context)
-            .await?
-            .gather(resources.max_held_bytes)
-            .await?;
+        let actual = scan.start("the table", &columns, None, &context).await?;
         let weight = Column::new("_weight", DataType::Int64);
         let differing = resources.difference(actual, expected, &weight).await?.collect().await?;
 

@@ -18,10 +18,22 @@ pub(crate) type SharedChange = Arc<OnceCell<Option<RowBuffer>>>;
 pub struct ChangeCache {
     read: Mutex<HashMap<(VersionSpan, Vec<String>), SharedChange>>,
     written: Mutex<HashMap<VersionSpan, (Vec<String>, RowBuffer)>>,
+    /// The columns that some model of the run may read, by the id of their table.
+    expected: Mutex<HashMap<String, Vec<String>>>,
     bytes: AtomicUsize,
 }
 
 impl ChangeCache {
+    pub fn expect(&self, table: &Snapshot, columns: Vec<String>) {
+        let mut expected = self.expected.lock().unwrap_or_else(PoisonError::into_inner);
+        expected.insert(table.id().into(), columns);
+    }
+
+    pub(crate) fn expected(&self, (table, ..): &VersionSpan) -> Vec<String> {
+        let expected = self.expected.lock().unwrap_or_else(PoisonError::into_inner);
+        expected.get(table).cloned().unwrap_or_default()
+    }
+
     /// Keeps what a refresh wrote, so that the stages and models above need not read it back.
     pub fn hand_over(&self, from: Version, to: &Snapshot, change: RowBuffer, most_bytes: usize) {
         if self.has_room(&change, most_bytes) {

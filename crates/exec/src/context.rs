@@ -10,6 +10,7 @@ use chrono::{DateTime, Utc};
 use datafusion_common::{Result, ScalarValue, internal_datafusion_err};
 
 use crate::change_cache::ChangeCache;
+use crate::own_rows::OwnRows;
 use crate::resources::Resources;
 use crate::scan_input::ScanInput;
 use crate::scan_log::ScanLog;
@@ -29,6 +30,8 @@ pub struct Context {
     pub most_rows_reached: usize,
     /// None if keys are not to be looked up in indexes.
     pub index_use: Option<Arc<IndexUse>>,
+    /// None unless the plan is the change of a table that it may read.
+    pub own_rows: Option<OwnRows>,
     pub clock: Clock,
 }
 

@@ -103,11 +103,10 @@ impl FileScan<'_> {
     /// The runtime filters that test a column as it is stored.
     fn lookups(&self) -> Vec<LookupKeys> {
         let lookup = |filter: &RuntimeFilter| {
-            Some(LookupKeys {
-                column: self.name(&filter.value)?,
-                keys: filter.keys.clone()?,
-                share: self.share_wanted(filter),
-            })
+            let (column, keys) = (self.name(&filter.value)?, filter.keys.clone()?);
+            let distinct = self.distinct_values(&filter.value);
+            let share = keys.len() as f64 / distinct.unwrap_or(self.files.rows().max(1) as f64);
+            Some(LookupKeys { column, keys, share, is_guess: distinct.is_none() })
         };
         self.filters.iter().filter_map(lookup).collect()
     }

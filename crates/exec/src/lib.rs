@@ -10,7 +10,7 @@
 //! | `executor`, `sharing` | walking the plan: join order, and what to compute once |
 //! | `runtime_filter` | the keys that one side of a join passes to the other |
 //! | `file_scan`, `read_change`, `change_cache` | reading tables and their changes |
-//! | `scan_log` | what that took |
+//! | `scan_log`, `own_rows` | what that took, and what it found of the table that is to change |
 //! | `operators` | joins, aggregates, windows, sorts, and consolidating a change |
 //! | `streams` | rows as streams of batches, or in memory |
 
@@ -20,6 +20,7 @@ mod context;
 mod executor;
 mod file_scan;
 mod operators;
+mod own_rows;
 mod read_change;
 mod resources;
 mod runtime_filter;
@@ -32,6 +33,8 @@ mod streams;
 pub use change_cache::ChangeCache;
 pub use context::{Clock, Context, ReachesTooFar};
 pub use file_scan::FileScan;
+pub use operators::weights::Weights;
+pub use own_rows::OwnRows;
 pub use resources::Resources;
 pub use runtime_filter::{RuntimeFilter, passes_down};
 pub use scan_input::{Batches, Opener, ScanInput};

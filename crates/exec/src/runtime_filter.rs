@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::{SortOptions, concat, sort_limit};
-use atoll_ir::{Column, Equality, JoinKind, Node, Op, Rel, Scalar, inline};
+use atoll_ir::{Column, Equality, Join, JoinKind, Node, Op, Rel, Scalar, inline};
 use atoll_lake::KeySet;
 use atoll_scalar::{comparable, compile};
 use datafusion_common::{Result, ScalarValue};
@@ -180,6 +180,21 @@ pub fn passes_down(rel: &Rel, value: &Scalar) -> Option<Scalar> {
         Node::Net { weight, .. } => !value.columns().contains(weight),
     };
     passes.then_some(value)
+}
+
+/// What filters on the left side of a join say of the right rows that can match: the keys of a
+/// value are those of its equal.
+pub(crate) fn across(join: &Join, filters: &[RuntimeFilter]) -> Vec<RuntimeFilter> {
+    let (left, right) = (join.left.columns(), join.right.columns());
+    let equalities = join.conditions.iter().filter_map(|on| Equality::between(on, left, right));
+    let carried = |Equality { left, right, .. }| {
+        let is_alike = left.data_type() == right.data_type() && right.as_column().is_some();
+        let with_keys = filters
+            .iter()
+            .filter(move |filter| filter.keys.is_some() && is_alike && filter.value == left);
+        with_keys.map(move |filter| RuntimeFilter { value: right.clone(), ..filter.clone() })
+    };
+    equalities.flat_map(carried).collect()
 }
 
 /// Those that concern this input.

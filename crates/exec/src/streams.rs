@@ -183,17 +183,22 @@ impl BatchStreams {
         Ok(RowBuffer { columns: self.columns.clone(), batches: held.concat() })
     }
 
-    pub async fn gather(mut self, most_bytes: usize) -> Result<Gathered> {
+    pub async fn gather(self, most_bytes: usize) -> Result<Gathered> {
+        Ok(self.peek(most_bytes).await?.1)
+    }
+
+    /// Like [`Self::gather`], and also gives the rows that it has read.
+    pub(crate) async fn peek(mut self, most_bytes: usize) -> Result<(RowBuffer, Gathered)> {
         let rows = self.take_up_to(most_bytes).await?;
         if self.is_empty() {
-            return Ok(Gathered::Held(rows));
+            return Ok((rows.clone(), Gathered::Held(rows)));
         }
         let mut taken = rows.streams(self.streams.len()).streams.into_iter();
         let streams = self
             .streams
             .into_iter()
             .map(|rest| stream::iter(taken.next()).flatten().chain(rest).boxed());
-        Ok(Gathered::Streaming(Self { columns: self.columns, streams: streams.collect() }))
+        Ok((rows, Gathered::Streaming(Self { columns: self.columns, streams: streams.collect() })))
     }
 
     pub async fn collect(mut self) -> Result<RowBuffer> {
@@ -305,7 +310,7 @@ pub fn batch_of(schema: &SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Resul
 
 /// The size of its own values. Arrow's figure also counts, for every batch, the whole buffers that
 /// it shares.
-fn bytes_of(batch: &RecordBatch) -> usize {
+pub(crate) fn bytes_of(batch: &RecordBatch) -> usize {
     let bytes = |array: &ArrayRef| match (
         array.data_type().primitive_width(),
         array.as_string_view_opt(),

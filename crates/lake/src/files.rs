@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, SchemaRef};
 use async_trait::async_trait;
 use roaring::RoaringTreemap;
 
@@ -98,6 +98,10 @@ impl Files {
     pub fn largest(&self) -> Self {
         let parts = self.parts.iter().max_by_key(|(_, part)| part.row_count()).cloned();
         Self { parts: parts.into_iter().collect(), ..self.clone() }
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.columns.schema.clone()
     }
 
     pub fn len(&self) -> usize {

@@ -174,13 +174,19 @@ impl KeySet {
         if *data_type != self.data_type || data_type.is_floating() || self.ranks.is_empty() {
             return true;
         }
+        self.count_within(bounds) > 0
+    }
+
+    /// About how many keys lie within the bounds of a column of their type.
+    pub(crate) fn count_within(&self, bounds: &ColumnBounds) -> usize {
         let rank = |bound: &Option<Value>, unbounded: i128| match bound {
             Some(Value::Integer(integer)) => *integer,
             Some(Value::Bytes(text)) => self.rank(text),
             Some(Value::Float(_)) | None => unbounded,
         };
         let (min, max) = (rank(&bounds.min, i128::MIN), rank(&bounds.max, i128::MAX));
-        self.ranks.get(self.ranks.partition_point(|&key| key < min)).is_some_and(|&key| key <= max)
+        let from_min = &self.ranks[self.ranks.partition_point(|&key| key < min)..];
+        from_min.partition_point(|&key| key <= max)
     }
 }
 

@@ -10,6 +10,7 @@
 //!   files that it wrote.
 //! - A [`Transaction`] makes the next version. [`Snapshot::compact`] and
 //!   [`Snapshot::checkpoint_and_vacuum`] keep a table cheap.
+//! - [`SortKeys`] put the rows of a new file, or any others in memory, in order.
 //! - A [`Salvage`] is what can be read of a table whose log is damaged, and mends it.
 //!
 //! A table format implements `format::TableFormat` and `files::DataFile`; everything else is
@@ -38,6 +39,7 @@ mod relocate;
 mod salvage;
 mod scan;
 mod snapshot;
+mod sort;
 mod storage;
 mod version;
 mod write;
@@ -63,6 +65,7 @@ pub use predicate::Predicate;
 pub use salvage::Salvage;
 pub use scan::{LookupKeys, RowFilter, Scan, Split};
 pub use snapshot::Snapshot;
+pub use sort::{SortKeys, rows_of};
 pub use storage::{FileEntry, Location};
 pub use version::Version;
 pub use write::{Definition, Retention, Transaction};

@@ -10,7 +10,7 @@
 //! | `plan`, `fields`, `expectation` | binding a query, and fitting its result to a table |
 //! | `model` | materialized views, streaming tables and `APPLY CHANGES` |
 //! | `load` | appending what is new in streams and files, exactly once |
-//! | `walk` | runs a step for each model, in order and side by side |
+//! | `walk`, `shared_reads` | runs a step for each model, in order and side by side |
 //! | `workflow` | models and jobs as one graph: `atoll run` and `atoll graph` |
 //! | `refresh`, `inspect`, `status`, `lineage`, `prune`, `events`, `sql` | the commands |
 //! | `report`, [`json`] | their results, for `--json` and the service |
@@ -38,6 +38,7 @@ mod refresh;
 mod report;
 mod runner;
 mod selection;
+mod shared_reads;
 mod sql;
 mod status;
 mod tables;

@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use crate::failure::{Failure, Result};
 use crate::runner::Runner;
 use crate::tables::{Table, Tables};
-use crate::{Options, Problem, Project, Selection};
+use crate::{Options, Problem, Project, Selection, shared_reads};
 
 /// All that the step for one model needs.
 pub(crate) struct Task {
@@ -85,7 +85,8 @@ where
     pinned.into_iter().for_each(|table| tables.insert(table));
     // Some of those may have turned out to be stored views, which may read other models.
     let selection = &selection.within(tables.project());
-    let (mut order, _) = Order::of(selection);
+    let (mut order, sources) = Order::of(selection);
+    shared_reads::announce(selection, &sources, &tables, &engine);
 
     let mut endings: Vec<Option<Ending<T>>> = selection.models().map(|_| None).collect();
     let (mut running, mut indexes) = (JoinSet::new(), HashMap::new());

@@ -4,6 +4,7 @@
 //! the commit are the business of `refresh`, so a table cannot tell which of them made it.
 
 pub(crate) mod apply;
+pub(crate) mod locate;
 pub(crate) mod recompute;
 pub(crate) mod spark;
 
@@ -59,13 +60,7 @@ impl Backend {
             let View::Change(weight) = &scan.view else { continue };
             let rows = match self {
                 Self::Embedded => {
-                    let change =
-                        context.sources[&scan.source].change(context, scan, &[], weight).await?;
-                    change
-                        .gather(context.resources.max_held_bytes)
-                        .await?
-                        .held()
-                        .map_or(usize::MAX, |rows| rows.len())
+                    context.sources[&scan.source].size_of_change(context, scan, weight).await?
                 }
                 Self::Spark(spark) => spark.consolidated_size(context, table, &rel).boxed().await?,
             };

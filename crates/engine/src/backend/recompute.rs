@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use arrow::datatypes::DataType;
-use atoll_exec::{BatchStreams, Context, FileScan, Gathered, RowBuffer};
+use atoll_exec::{BatchStreams, Context, FileScan, RowBuffer};
 use atoll_ir::Column;
 use atoll_lake::{Snapshot, Transaction};
 
 use crate::Result;
-use crate::backend::apply::{PendingWrite, append, apply, named_as_in};
+use crate::backend::apply::{PendingWrite, append, apply};
+use crate::backend::locate::named_as_in;
 use crate::cost::{CostCalibration, CostEstimate};
 use crate::state::stage_table::StageTable;
 
@@ -81,13 +82,8 @@ async fn write_difference(
     let (resources, files, columns) =
         (&context.resources, table.files(), named_as_in(table, &new.columns));
     let scan = FileScan { files: &files, columns: &columns, conditions: &[], filters: &[] };
-    let old = scan
-        .start("its old rows", &new.columns, None, context)
-        .await?
-        .gather(resources.max_held_bytes)
-        .await?;
-    let change = resources
-        .difference(old, Gathered::Held(new.clone()), &Column::new("_weight", DataType::Int64))
-        .await?;
+    let old = scan.start("its old rows", &new.columns, None, context).await?;
+    let weight = Column::new("_weight", DataType::Int64);
+    let change = resources.difference(old, new.streams(resources.threads), &weight).await?;
     apply(context, table, change).await
 }

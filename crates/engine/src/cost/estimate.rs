@@ -12,7 +12,7 @@ use atoll_incremental::{ChangeKind, Stage};
 use atoll_ir::{Column, Node, Source};
 
 /// Reading a value of a rewritten file, and cancelling it against its other copy.
-const CONSOLIDATING: f64 = 2.4;
+const CONSOLIDATING: f64 = 1.3;
 
 /// Taking a value through the plan in a change that has both signs, or finding it in the result.
 const PASSING_THROUGH: f64 = 2.0;

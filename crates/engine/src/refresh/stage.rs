@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use atoll_exec::Context;
+use atoll_exec::{Context, OwnRows};
 use atoll_incremental::ChangedSources;
 use atoll_ir::{Revision, Source};
 use atoll_lake::Transaction;
@@ -56,7 +56,11 @@ impl Run<'_> {
             StageStatus::Behind { sources, changed } => {
                 context.sources.extend(sources);
                 stored.allow_deletion_vectors().await?;
-                let mut limited = Context { index_use: self.index_use.clone(), ..context.clone() };
+                let mut limited = Context {
+                    index_use: self.index_use.clone(),
+                    own_rows: Some(OwnRows::of(Source::Stage(stored.stage.index))),
+                    ..context.clone()
+                };
                 if let Some(table) = stored.table.as_ref().filter(|_| policy == Policy::Auto) {
                     limited.most_rows_reached =
                         most_rows_reached(stored.stage, table.files().rows());

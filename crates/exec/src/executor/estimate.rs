@@ -141,7 +141,7 @@ impl FileScan<'_> {
     }
 
     /// At most how many values an integer or a date has.
-    fn distinct_values(&self, value: &Scalar) -> Option<f64> {
+    pub(crate) fn distinct_values(&self, value: &Scalar) -> Option<f64> {
         let (low, high) = self
             .range(value)
             .filter(|_| value.data_type().is_integer() || value.data_type() == DataType::Date32)?;

@@ -6,7 +6,7 @@ use datafusion_common::Result;
 
 use super::Executor;
 use crate::columns::among;
-use crate::runtime_filter::RuntimeFilter;
+use crate::runtime_filter::{self, RuntimeFilter};
 use crate::streams::{BatchStreams, Gathered};
 
 impl Executor<'_> {
@@ -25,10 +25,12 @@ impl Executor<'_> {
             RuntimeFilter::for_join(rows, conditions, target.columns())
                 .map(|keys| self.worthwhile(target, keys))
         };
+        let of_right_keys = runtime_filter::across(join, filters);
         let left_first = match (self.driven.contains(left), self.driven.contains(right)) {
             (true, true) => *kind != JoinKind::Semi,
             (false, false) => {
-                let (left, right) = (self.estimate(left, filters), self.estimate(right, &[]));
+                let (left, right) =
+                    (self.estimate(left, filters), self.estimate(right, &of_right_keys));
                 // Only the left side's keys can prune the other, unless this is a semi join.
                 if *kind == JoinKind::Semi {
                     left.effort() < right.effort()
@@ -49,7 +51,7 @@ impl Executor<'_> {
                 if left.held().is_some() { 1 << 16 } else { self.resources().max_held_bytes };
             (left, right.gather(small).await?)
         } else {
-            let right = self.gather(right, &of_right, &[]).await?;
+            let right = self.gather(right, &of_right, &of_right_keys).await?;
             if right.is_empty() && *kind == JoinKind::Semi {
                 return Ok(BatchStreams::empty(needed));
             }

@@ -63,7 +63,15 @@ impl Executor<'_> {
                 let name = name_of(source);
                 let of =
                     if *view == View::Appended { format!("the change of {name}") } else { name };
-                return scan.start(&of, needed, None, context).await;
+                let has_whole_rows = needed.iter().eq(scan.columns.iter().map(|(own, _)| own))
+                    && needed.len() == scan.files.schema().fields().len();
+                let own = context.own_rows.as_ref().filter(|own| own.source == *source);
+                let Some(own) = own.filter(|_| has_whole_rows) else {
+                    return scan.start(&of, needed, None, context).await;
+                };
+                let position = Column::new("position", DataType::UInt64);
+                let rows = scan.start(&of, needed, Some(&position), context).await?;
+                return Ok(own.watch(rows, self.resources().max_held_bytes));
             }
         };
         streams.keep(filters)?.filter(conditions)

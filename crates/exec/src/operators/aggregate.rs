@@ -1,5 +1,6 @@
 //! Runs aggregates.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, UInt32Array, make_comparator};
@@ -8,6 +9,7 @@ use arrow::compute::{SortOptions, cast, take};
 use atoll_ir::AggregateFunction::{self, *};
 use atoll_ir::{AggregateCall, Column, Scalar};
 use atoll_scalar::{Of, comparable, compile, field_name, list_type, schema_of};
+use datafusion_common::hash_utils::{RandomState, create_hashes};
 use datafusion_common::{Result, ScalarValue, internal_err};
 use datafusion_expr::AggregateUDF;
 use datafusion_functions_aggregate as library;
@@ -19,7 +21,11 @@ use itertools::Itertools;
 use super::accumulators::{covariance, exact_sum, extreme, percentile, runners_up};
 use super::order::{compile_key, from_key};
 use crate::resources::{Plan, Resources};
-use crate::streams::{BatchStreams, batch_of, evaluate};
+use crate::streams::{BatchStreams, RowBuffer, batch_of, evaluate};
+
+/// If so many rows are nearly all of different groups, aggregating on each core first would save
+/// nothing.
+const SAMPLE_ROWS: usize = 100_000;
 
 /// An aggregate call as DataFusion runs it, and the step that makes the call's value of what that
 /// yields.
@@ -127,12 +133,20 @@ impl Resources {
 
     pub(crate) async fn group(
         &self,
-        input: BatchStreams,
+        mut input: BatchStreams,
         keys: &[Column],
         calls: Vec<(Column, Aggregator)>,
     ) -> Result<BatchStreams> {
         let (results, aggregators): (Vec<_>, Vec<_>) = calls.into_iter().unzip();
         let columns = [keys, &results].concat();
+        let mut has_many_groups = false;
+        if input.streams.len() > 1 && !keys.is_empty() {
+            let width = |column: &Column| column.data_type().primitive_width().unwrap_or(32);
+            let bytes = SAMPLE_ROWS * input.columns.iter().map(width).sum::<usize>();
+            let (sample, all) = input.peek(bytes.min(self.max_held_bytes)).await?;
+            input = all.streams(self.threads);
+            has_many_groups = input.streams.len() > 1 && seldom_repeat(&sample, keys)?;
+        }
         if input.is_empty() && !keys.is_empty() {
             return Ok(BatchStreams::empty(&columns));
         }
@@ -159,6 +173,14 @@ impl Resources {
         };
         let plan = if input.streams.len() <= 1 {
             step(AggregateMode::Single, by, input.into_plan()?)?
+        } else if has_many_groups {
+            let (keys, read) =
+                (keys.iter().map(Column::scalar).collect_vec(), input.columns.clone());
+            step(
+                AggregateMode::SinglePartitioned,
+                by,
+                self.partition(input.into_plan()?, &keys, &read)?,
+            )?
         } else {
             let partial = step(AggregateMode::Partial, by.clone(), input.into_plan()?)?;
             if keys.is_empty() {
@@ -193,4 +215,17 @@ impl Resources {
             batch_of(&schema, keys.chain(values).try_collect()?, batch.num_rows())
         }))
     }
+}
+
+fn seldom_repeat(rows: &RowBuffer, keys: &[Column]) -> Result<bool> {
+    /// Only one key in so many is counted.
+    const THINNED_BY: u64 = 16;
+    let places = rows.columns.iter().positions(|column| keys.contains(column)).collect_vec();
+    let mut distinct = HashSet::<u64, RandomState>::default();
+    for batch in &rows.batches {
+        let mut hashes = vec![0; batch.num_rows()];
+        create_hashes(batch.project(&places)?.columns(), &RandomState::default(), &mut hashes)?;
+        distinct.extend(hashes.into_iter().filter(|hash| *hash < u64::MAX / THINNED_BY));
+    }
+    Ok((distinct.len() as u64 * THINNED_BY) as f64 > 0.8 * rows.len() as f64)
 }

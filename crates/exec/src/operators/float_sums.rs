@@ -53,6 +53,13 @@ impl GroupsAccumulator for FloatSums {
         let factors =
             values.iter().filter_map(|array| array.as_primitive_opt::<Float64Type>()).collect_vec();
         let (x, y) = (factors[0], factors.get(1));
+        let is_plain = values.iter().all(|array| array.null_count() == 0)
+            && weights.is_none_or(|weights| weights.values().iter().all(|weight| *weight == 1));
+        if is_plain
+            && ExactSum::add_all(&mut self.sums, groups, x.values(), y.map(|y| &y.values()[..]))
+        {
+            return Ok(());
+        }
         for_present_rows(values, |row| {
             let sum = self.sums[groups[row]].get_or_insert_default();
             let times = weights.map_or(1, |weights| weights.value(row));

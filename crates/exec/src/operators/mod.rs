@@ -16,4 +16,5 @@ mod sort;
 mod sort_in_memory;
 mod sums;
 pub(crate) mod unnest;
+pub(crate) mod weights;
 mod window;

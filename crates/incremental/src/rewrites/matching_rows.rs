@@ -62,25 +62,36 @@ fn narrow(
         chooser.takes("matching-groups", &matching, Runs::Anywhere, pays).then_some(matching)
     })?;
 
-    let mut selective = selective.clone();
-    if let Node::Join(join @ Join { kind: JoinKind::Inner, left, right, .. }) = selective.node() {
-        let mut stored = |side: &Rel, key: &Column| {
-            let matching = stored_apart(&domain.rows_of(side, key)).filter(|_| is_table(side))?;
-            let pays = |facts: &Facts| facts.is_large(side) && facts.is_scattered(side, key);
-            chooser.takes("matching-rows", &matching, Runs::Anywhere, pays).then_some(matching)
-        };
-        let sides = equated_columns(join).into_iter().find_map(|(a, b)| {
-            if a == domain.column {
-                Some([left.clone(), stored(right, &b)?])
-            } else if b == domain.column {
-                Some([stored(left, &a)?, right.clone()])
-            } else {
-                None
-            }
-        });
-        selective = sides.map_or(selective.clone(), |sides| selective.with_inputs(&sides));
-    }
+    let selective = with_rows_stored(selective, &domain, chooser).unwrap_or(selective.clone());
     Some([selective, narrowed])
+}
+
+/// `rel`, in which the table that is joined with the domain gives way to its stored matching rows.
+#[recursive]
+fn with_rows_stored(rel: &Rel, domain: &Domain, chooser: &mut Chooser) -> Option<Rel> {
+    let join = match rel.node() {
+        _ if rel.is_volatile() => return None,
+        Node::Project { input, .. } | Node::Filter { input, .. } => {
+            return Some(rel.with_inputs(&[with_rows_stored(input, domain, chooser)?]));
+        }
+        Node::Join(join) if join.kind == JoinKind::Inner => join,
+        _ => return None,
+    };
+    let mut stored = |side: &Rel, key: &Column| {
+        let matching = stored_apart(&domain.rows_of(side, key)).filter(|_| is_table(side))?;
+        let pays = |facts: &Facts| facts.is_large(side) && facts.is_scattered(side, key);
+        chooser.takes("matching-rows", &matching, Runs::Anywhere, pays).then_some(matching)
+    };
+    let sides = equated_columns(join).into_iter().find_map(|(a, b)| {
+        if a == domain.column {
+            Some([join.left.clone(), stored(&join.right, &b)?])
+        } else if b == domain.column {
+            Some([stored(&join.left, &a)?, join.right.clone()])
+        } else {
+            None
+        }
+    });
+    Some(rel.with_inputs(&sides?))
 }
 
 impl Domain {

@@ -85,6 +85,8 @@ pub(crate) struct Miss {
     pub(crate) key: Column,
     /// All that it read, the key too.
     pub(crate) columns: Vec<Column>,
+    /// The share of the rows that were expected to have one of its keys.
+    pub(crate) share: f64,
     /// The rows that statistics could not rule out.
     pub(crate) rows_scanned: u64,
     pub(crate) rows_found: AtomicU64,

@@ -24,6 +24,9 @@ const LEAST_ROWS: u64 = 32_768;
 /// Keys that are expected in a larger share of the rows are not looked up.
 const LARGEST_SHARE: f64 = 0.125;
 
+/// A column with more rows for each value is no identifier: any of its keys is likely to be there.
+const MOST_ROWS_OF_AN_IDENTIFIER: usize = 1024;
+
 /// A piece of a lookup is about this many rows, so that all cores get some.
 const ROWS_PER_PIECE: usize = 2 * BATCH_ROWS;
 
@@ -34,6 +37,8 @@ pub struct LookupKeys {
     pub keys: Arc<KeySet>,
     /// The share of the rows that are expected to have one.
     pub share: f64,
+    /// Nothing is known of the column, and `share` takes each of its values to be unique.
+    pub is_guess: bool,
 }
 
 /// How one file is to be read.
@@ -81,48 +86,83 @@ pub(super) async fn choose(plan: &Arc<Plan>, number: usize, part: &Part) -> Resu
     let is_worthwhile = |keys: &LookupKeys| {
         indexes.is_eager || (keys.share <= LARGEST_SHARE && part.row_count() >= LEAST_ROWS)
     };
-    let candidates = plan.lookups.iter().filter(|(_, keys)| is_worthwhile(keys)).collect_vec();
+    let candidates = plan.lookups.iter().filter(|(_, keys)| is_worthwhile(keys));
+    let candidates = best_first(candidates, plan, part, read.len());
     if candidates.is_empty()
         || !read.iter().all(|&at| values::can_copy(&plan.columns[at].data_type))
     {
         return Ok(Access::Scanned(None));
     }
     let Some(name) = FileName::new(&*part.file) else { return Ok(Access::Scanned(None)) };
-    let miss = Miss {
+    let miss = |(column, keys): &(usize, LookupKeys)| Miss {
         file: part.file.clone(),
         name: name.clone(),
-        key: plan.columns[candidates[0].0].clone(),
+        key: plan.columns[*column].clone(),
         columns: read.iter().map(|&at| plan.columns[at].clone()).collect(),
+        share: keys.share,
         rows_scanned: 0,
         rows_found: AtomicU64::new(0),
     };
     if indexes.is_eager
-        && let Err(error) = indexes.build_now(&miss).await
+        && let Err(error) = indexes.build_now(&miss(candidates[0])).await
     {
         tracing::warn!(%error, "an index was not built");
     }
 
     let open = |column: usize, kind| indexes.open(&name, &plan.columns[column], kind);
-    let by_key = candidates
-        .iter()
-        .find_map(|(column, keys)| Some((open(*column, IndexKind::Keys)?, &keys.keys)));
-    let values =
-        || read.iter().map(|&at| Some((at, open(at, IndexKind::Values)?))).collect::<Option<_>>();
-    let Some(((key_index, keys), values)) = by_key.and_then(|by_key| Some((by_key, values()?)))
-    else {
-        return Ok(Access::Scanned(Some(miss.into())));
+    let mut best_lacking = None;
+    for candidate @ (column, LookupKeys { keys, .. }) in candidates {
+        let Some(key_index) = open(*column, IndexKind::Keys) else {
+            best_lacking.get_or_insert(candidate);
+            continue;
+        };
+        if !indexes.is_eager && finds_too_many(&key_index, keys, part.row_count()) {
+            continue;
+        }
+        let values = read.iter().map(|&at| Some((at, open(at, IndexKind::Values)?)));
+        let Some(values) = values.collect() else {
+            return Ok(Access::Scanned(Some(miss(candidate).into())));
+        };
+        let lookup = Arc::new(Lookup {
+            plan: plan.clone(),
+            index_use: index_use.clone(),
+            name: name.clone(),
+            number,
+            keys: keys.clone(),
+            key_index,
+            values,
+            deleted: part.file.deleted().await?,
+        });
+        let scanned = || Access::Scanned(Some(miss(candidate).into()));
+        return Ok(lookup.pieces().map_or_else(scanned, Access::Indexed));
+    }
+    Ok(Access::Scanned(best_lacking.map(|candidate| miss(candidate).into())))
+}
+
+/// Sorts keys by the work of looking them up in one file: seeking those within its bounds, and
+/// taking the rows found. Guesses come last, and of those the column with the most keys is
+/// likeliest to be an identifier.
+fn best_first<'p>(
+    candidates: impl Iterator<Item = &'p (usize, LookupKeys)>,
+    plan: &Plan,
+    part: &Part,
+    columns_read: usize,
+) -> Vec<&'p (usize, LookupKeys)> {
+    let rank = |(column, LookupKeys { keys, share, is_guess, .. }): &&(usize, LookupKeys)| {
+        let seeks = keys.count_within(&part.file.column_bounds(&plan.columns[*column]));
+        let takes = (share * part.row_count() as f64) as usize * columns_read;
+        (*is_guess, if *is_guess { usize::MAX - keys.len() } else { seeks + takes })
     };
-    let lookup = Arc::new(Lookup {
-        plan: plan.clone(),
-        index_use: index_use.clone(),
-        name,
-        number,
-        keys: keys.clone(),
-        key_index,
-        values,
-        deleted: part.file.deleted().await?,
-    });
-    Ok(lookup.pieces().map_or(Access::Scanned(Some(miss.into())), Access::Indexed))
+    candidates.sorted_by_cached_key(rank).collect()
+}
+
+/// Whether the index shows that the column has few values, and these keys a large share of them.
+fn finds_too_many(index: &IndexFile, keys: &KeySet, rows: u64) -> bool {
+    KeyIndex::new(index).is_some_and(|index| {
+        let found = index.within(keys.words()).len() * index.rows_per_key();
+        index.rows_per_key() > MOST_ROWS_OF_AN_IDENTIFIER
+            && found as f64 > LARGEST_SHARE * rows as f64
+    })
 }
 
 impl Lookup {
@@ -221,9 +261,8 @@ fn batch_of(schema: Arc<Schema>, arrays: Vec<ArrayRef>, rows: usize) -> Result<R
 
 impl Miss {
     /// Whether the keys are expected in so few of the rows that were scanned that an index may pay.
-    pub(super) fn may_pay(&self, plan: &Plan, rows_in_file: u64) -> bool {
-        let share = plan.lookups.first().map_or(1.0, |(_, keys)| keys.share);
+    pub(super) fn may_pay(&self, rows_in_file: u64) -> bool {
         self.rows_scanned >= LEAST_ROWS
-            && share * rows_in_file as f64 <= LARGEST_SHARE * self.rows_scanned as f64
+            && self.share * rows_in_file as f64 <= LARGEST_SHARE * self.rows_scanned as f64
     }
 }

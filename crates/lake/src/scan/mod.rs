@@ -152,7 +152,7 @@ struct Plan {
     positions: bool,
     metrics: Arc<Metrics>,
     index_use: Option<Arc<IndexUse>>,
-    /// Each with its column, the most selective first.
+    /// Each with its column.
     lookups: Vec<(usize, LookupKeys)>,
 }
 
@@ -225,7 +225,6 @@ impl Plan {
             .filter_map(|keys| Some((table.position(&keys.column)?, keys.clone())));
         let lookups = lookups
             .filter(|(at, keys)| *keys.keys.data_type() == table.all[*at].data_type)
-            .sorted_by(|(_, a), (_, b)| a.share.total_cmp(&b.share))
             .collect();
         Ok(Self {
             columns,
@@ -258,7 +257,7 @@ async fn split_file(
     let groups = row_groups(plan, columns, predicate, number, part).await?;
     let miss =
         miss.map(|miss| Miss { rows_scanned: groups.iter().map(RowGroup::rows).sum(), ..*miss });
-    let miss = miss.filter(|miss| miss.may_pay(plan, part.row_count())).map(Arc::new);
+    let miss = miss.filter(|miss| miss.may_pay(part.row_count())).map(Arc::new);
     if let (Some(index_use), Some(miss)) = (&plan.index_use, &miss) {
         index_use.note(miss.clone());
     }

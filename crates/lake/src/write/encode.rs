@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
-use arrow::compute::{concat_batches, take_record_batch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Fields, Float32Type, Float64Type, Schema, SchemaRef};
 use arrow::error::ArrowError;
-use arrow::row::{RowConverter, SortField};
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -20,6 +19,7 @@ use crate::bounds::Value;
 use crate::column::{Column, Columns};
 use crate::delta::stats::Stats;
 use crate::scan::{BATCH_ROWS, chunk_bounds};
+use crate::sort::{SortKeys, rows_of};
 
 const ROW_GROUP_ROWS: usize = 16 * BATCH_ROWS;
 
@@ -71,39 +71,15 @@ impl Encoder {
         if self.sort_key.is_empty() {
             return Ok(batches);
         }
-        let fields = self
-            .sort_key
-            .iter()
-            .map(|&index| SortField::new(self.columns[index].data_type.clone()));
-        let converter = RowConverter::new(fields.collect())?;
-        let mut keys = converter.empty_rows(batches.iter().map(RecordBatch::num_rows).sum(), 0);
-        for batch in &batches {
-            converter.append(&mut keys, batch.project(&self.sort_key)?.columns())?;
-        }
-        if keys.iter().is_sorted() {
-            return Ok(batches);
-        }
-        // Sorting on the first bytes of each key, held inline, settles most rows without a cache
-        // miss.
-        let head = |key: &[u8]| {
-            let mut bytes = [0; 12];
-            bytes[..key.len().min(12)].copy_from_slice(&key[..key.len().min(12)]);
-            bytes.iter().fold(0, |head, &byte| head << 8 | u128::from(byte))
+        let key = |&index: &usize| {
+            (
+                batches.iter().map(|batch| batch.column(index).clone()).collect(),
+                SortOptions::default(),
+            )
         };
-        let mut order = keys
-            .iter()
-            .zip(0..)
-            .map(|(key, row): (_, u128)| head(key.data()) << 32 | row)
-            .collect_vec();
-        order.sort_unstable();
-        for ties in order.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
-            ties.sort_unstable_by_key(|&entry| keys.row(entry as u32 as usize));
-        }
-        let all = concat_batches(&self.schema, &batches)?;
-        drop(batches);
-        let rows =
-            |chunk: &[u128]| UInt32Array::from_iter_values(chunk.iter().map(|&entry| entry as u32));
-        order.chunks(BATCH_ROWS).map(|chunk| take_record_batch(&all, &rows(chunk))).collect()
+        let order =
+            SortKeys::new(&self.sort_key.iter().map(key).collect_vec())?.sort(0..=u128::MAX)?;
+        if order.is_sorted() { Ok(batches) } else { rows_of(batches, order).collect() }
     }
 
     fn properties(&self, batches: &[RecordBatch]) -> WriterProperties {

@@ -43,8 +43,9 @@ impl Words {
         let statements = tokens.split(|token| matches!(token.token, Token::SemiColon | Token::EOF));
         let statement = |tokens: &[TokenWithSpan]| {
             let end = tokens.last().map_or(Location::empty(), |last| last.span.end);
-            let ended = |tokens: Vec<_>| {
-                of_tokens([tokens, vec![TokenWithSpan::at(Token::EOF, end, end)]].concat())
+            let ended = |mut tokens: Vec<_>| {
+                tokens.push(TokenWithSpan::at(Token::EOF, end, end));
+                of_tokens(tokens)
             };
             let (tokens, feeds, mistake) = feeds::extract(ended(tokens.to_vec())?);
             Ok(Self { feeds, mistake, ..ended(tokens)? })
@@ -98,10 +99,16 @@ impl Words {
 
     /// Whether these words come next, unquoted and in any letter case.
     pub(crate) fn sees(&self, phrase: &str) -> bool {
-        phrase.split(' ').enumerate().all(|(ahead, wanted)| {
-            matches!(&self.parser.peek_nth_token_ref(ahead).token,
-                Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
-        })
+        let (mut rest, mut ahead) = (phrase, 0);
+        while let Token::Word(word) = &self.parser.peek_nth_token_ref(ahead).token
+            && let Some((wanted, after)) = rest.split_at_checked(word.value.len())
+            && word.quote_style.is_none()
+            && word.value.eq_ignore_ascii_case(wanted)
+        {
+            let Some(more) = after.strip_prefix(' ') else { return after.is_empty() };
+            (rest, ahead) = (more, ahead + 1);
+        }
+        false
     }
 
     pub(crate) fn take(&mut self, phrase: &str) -> bool {

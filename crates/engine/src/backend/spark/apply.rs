@@ -16,7 +16,8 @@ use itertools::Itertools;
 use super::plan::Planner;
 use super::statement::Shape;
 use super::{Applied, Spark};
-use crate::backend::apply::{PendingWrite, named_as_in, pruning_rank};
+use crate::backend::apply::PendingWrite;
+use crate::backend::locate::{named_as_in, pruning_rank};
 use crate::state::stage_table::StageTable;
 use crate::{Error, Result};
 

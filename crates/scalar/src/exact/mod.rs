@@ -14,6 +14,8 @@
 //!
 //! All numbers are little-endian.
 
+mod batch;
+
 use num_bigint::{BigInt, Sign};
 use smallvec::SmallVec;
 
@@ -31,7 +33,7 @@ const LEAST_EXPONENT: i32 = -1074;
 pub struct ExactSum {
     /// The finite terms come to `Σ limbs[i] · 2^(32 · (lowest + i))`.
     lowest: i32,
-    limbs: SmallVec<[i128; 2]>,
+    limbs: SmallVec<[i128; 4]>,
     /// How many terms are NaN, +∞ and −∞.
     not_finite: Option<Box<[i64; 3]>>,
 }
@@ -271,7 +273,7 @@ mod tests {
 
     use super::*;
 
-    fn bytes(sum: &ExactSum) -> Vec<u8> {
+    pub(super) fn bytes(sum: &ExactSum) -> Vec<u8> {
         let mut bytes = Vec::new();
         sum.write(&mut bytes);
         bytes
