@@ -1,6 +1,6 @@
 //! The changes that one run has read or written, kept so that none is read twice.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -19,17 +19,18 @@ pub struct ChangeCache {
     read: Mutex<HashMap<(VersionSpan, Vec<String>), SharedChange>>,
     written: Mutex<HashMap<VersionSpan, (Vec<String>, RowBuffer)>>,
     /// The columns that some model of the run may read, by the id of their table.
-    expected: Mutex<HashMap<String, Vec<String>>>,
+    expected: Mutex<HashMap<String, HashSet<String>>>,
     bytes: AtomicUsize,
 }
 
 impl ChangeCache {
-    pub fn expect(&self, table: &Snapshot, columns: Vec<String>) {
+    /// Says that these columns of a table will be read too, by some other plan of the run.
+    pub fn expect(&self, table: &Snapshot, columns: impl IntoIterator<Item = String>) {
         let mut expected = self.expected.lock().unwrap_or_else(PoisonError::into_inner);
-        expected.insert(table.id().into(), columns);
+        expected.entry(table.id().into()).or_default().extend(columns);
     }
 
-    pub(crate) fn expected(&self, (table, ..): &VersionSpan) -> Vec<String> {
+    pub(crate) fn expected(&self, (table, ..): &VersionSpan) -> HashSet<String> {
         let expected = self.expected.lock().unwrap_or_else(PoisonError::into_inner);
         expected.get(table).cloned().unwrap_or_default()
     }
@@ -58,6 +59,13 @@ impl ChangeCache {
     /// The number of rows by which a source changed, if this run wrote them.
     pub fn rows_written_to(&self, source: &PinnedSource) -> Option<usize> {
         self.written(source.span()).map(|(_, rows)| rows.len())
+    }
+
+    /// Whether some plan of the run has read this source's change, and it was kept.
+    pub fn has_read(&self, source: &PinnedSource) -> bool {
+        let read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        read.iter()
+            .any(|((span, _), rows)| span == source.span() && matches!(rows.get(), Some(Some(_))))
     }
 
     /// Where all who read these columns of a change find it.

@@ -1,5 +1,7 @@
 //! Reads a source's change as rows with weights.
 
+use std::collections::HashSet;
+
 use atoll_ir::{Column, Scalar, Scan};
 use atoll_lake::Files;
 use datafusion_common::Result;
@@ -86,7 +88,7 @@ impl PinnedSource {
     }
 
     /// The scan with these columns too, all in the table's order.
-    fn widened(&self, scan: &Scan, others: &[String]) -> Scan {
+    fn widened(&self, scan: &Scan, others: &HashSet<String>) -> Scan {
         let schema = self.after.schema();
         let further = schema.fields().iter().filter(|field| {
             others.contains(field.name()) && scan.columns.iter().all(|(_, own)| own != field.name())

@@ -9,7 +9,9 @@ use std::collections::HashMap;
 use arrow::datatypes::DataType;
 use atoll_exec::Context;
 use atoll_incremental::{ChangeKind, Stage};
-use atoll_ir::{Column, Node, Source};
+use atoll_ir::{Column, Node, Rel, Scan, Source, TableName};
+
+use crate::Inputs;
 
 /// Reading a value of a rewritten file, and cancelling it against its other copy.
 const CONSOLIDATING: f64 = 1.3;
@@ -72,7 +74,10 @@ impl CostEstimate {
             let removed = source.change.removed.rows() as f64;
             let known_size =
                 context.changes.rows_written_to(source).or(sizes.get(&scan.source).copied());
-            if known_size.is_none() && kind == ChangeKind::Changed {
+            if known_size.is_none()
+                && kind == ChangeKind::Changed
+                && !context.changes.has_read(source)
+            {
                 reading += (added + removed) * width * CONSOLIDATING;
             }
             // Of a rewritten file, the log shows only how many rows came or went on balance.
@@ -106,6 +111,40 @@ impl CostEstimate {
             changed_share,
         }
     }
+
+    /// The same, where later stages will use the changes that this one reads, to save scanning so
+    /// many values. Each bears the reading in proportion to what it has to save.
+    pub(crate) fn shared_with(self, later_values: f64) -> Self {
+        Self { reading: self.reading * self.full / (self.full + later_values).max(1.0), ..self }
+    }
+}
+
+/// The values that recomputing would scan in those of the `later` stages that read a table whose
+/// files this context has as rewritten.
+pub(crate) fn values_of_other_readers(later: &[Stage], context: &Context, inputs: &Inputs) -> f64 {
+    let is_rewritten = |name: &TableName| {
+        let source = context.sources.get(&Source::Table(name.clone()));
+        source.is_some_and(|source| source.change_kind() == Some(ChangeKind::Changed))
+    };
+    let values = |(name, scan): (TableName, Rel)| {
+        inputs
+            .tables
+            .get(&name)
+            .map_or(0.0, |table| table.files().rows() as f64 * width(scan.columns()))
+    };
+    let readers = later
+        .iter()
+        .map(table_scans)
+        .filter(|scans| scans.iter().any(|(name, _)| is_rewritten(name)));
+    readers.flatten().map(values).sum()
+}
+
+fn table_scans(stage: &Stage) -> Vec<(TableName, Rel)> {
+    let of_table = |rel: Rel| match rel.node() {
+        Node::Scan(Scan { source: Source::Table(name), .. }) => Some((name.clone(), rel)),
+        _ => None,
+    };
+    stage.query.nodes().into_iter().filter_map(of_table).collect()
 }
 
 /// A row's size, in numbers. Even a row with no columns must be counted, so it is never zero.

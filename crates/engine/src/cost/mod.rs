@@ -8,4 +8,4 @@ mod calibration;
 mod estimate;
 
 pub(crate) use calibration::{Choice, CostCalibration, Seconds};
-pub(crate) use estimate::{ChangeSizes, CostEstimate, most_rows_reached};
+pub(crate) use estimate::{ChangeSizes, CostEstimate, most_rows_reached, values_of_other_readers};

@@ -9,6 +9,7 @@ mod stage;
 use std::sync::Arc;
 use std::time::Instant;
 
+use atoll_ir::{Node, Scan, Source};
 use atoll_lake::{IndexUse, Metrics, Retention, Snapshot, TableVersions};
 use futures::FutureExt;
 
@@ -37,6 +38,7 @@ struct Run<'r> {
     backend: Backend,
     model: &'r Model,
     stages: &'r Stages,
+    inputs: &'r Inputs,
     strategy: Strategy,
     metrics: Arc<Metrics>,
     /// The first reason to recompute that was met.
@@ -98,6 +100,7 @@ impl Engine {
             backend,
             model,
             stages: &stages,
+            inputs,
             strategy,
             metrics,
             reason: None,
@@ -105,14 +108,15 @@ impl Engine {
             index_use: self.indexes.as_ref().and_then(IndexUse::of),
             tables_read: Vec::new(),
         };
-        let mut outcome = run.all_stages(&mut stored, inputs).boxed().await;
+        run.share_reads();
+        let mut outcome = run.all_stages(&mut stored).boxed().await;
         // Damage within a hidden table's file shows only when the stage above reads it.
         if let Err(error) = &outcome
             && error.damaged_file().is_some_and(|path| stages_folder(model).contains_path(path))
             && !has_moved(&stored).await?
         {
             stored.iter_mut().for_each(|stage| stage.damage = Some(error.to_string()));
-            outcome = run.all_stages(&mut stored, inputs).boxed().await;
+            outcome = run.all_stages(&mut stored).boxed().await;
         }
         if outcome.is_ok() {
             upkeep(run.keep_indexes(started).boxed().await);
@@ -142,11 +146,18 @@ async fn has_moved(stored: &[StageTable<'_>]) -> Result<bool> {
 }
 
 impl Run<'_> {
-    async fn all_stages(
-        &mut self,
-        stored: &mut [StageTable<'_>],
-        inputs: &Inputs,
-    ) -> Result<Outcome> {
+    /// Has a table's change read once for all the scans of it.
+    fn share_reads(&self) {
+        for rel in self.stages.all.iter().flat_map(|stage| stage.query.nodes()) {
+            if let Node::Scan(Scan { source: Source::Table(name), columns, .. }) = rel.node()
+                && let Some(table) = self.inputs.tables.get(name)
+            {
+                self.engine.changes.expect(table, columns.iter().map(|(_, name)| name.clone()));
+            }
+        }
+    }
+
+    async fn all_stages(&mut self, stored: &mut [StageTable<'_>]) -> Result<Outcome> {
         let last = stored.len() - 1;
         for stage in stored.iter_mut() {
             stage.mend().await?;
@@ -166,7 +177,7 @@ impl Run<'_> {
         for at in 0..=last {
             let (earlier, rest) = stored.split_at_mut(at);
             let pinned = rest[0]
-                .pin(inputs, earlier)
+                .pin(self.inputs, earlier)
                 .ok_or_else(|| Error::Internal("a source was not pinned".into()))?;
             // Spark cannot compute all state that the embedded engine may have built.
             let set_aside = (!rest[0].stage.is_portable())

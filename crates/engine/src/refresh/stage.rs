@@ -13,7 +13,9 @@ use uuid::Uuid;
 
 use super::Run;
 use crate::backend::apply::PendingWrite;
-use crate::cost::{ChangeSizes, Choice, CostCalibration, CostEstimate, most_rows_reached};
+use crate::cost::{
+    ChangeSizes, Choice, CostCalibration, CostEstimate, most_rows_reached, values_of_other_readers,
+};
 use crate::state::progress::{self, FORMAT, Record, VIEW_APP_ID};
 use crate::state::stage_inputs::StageInputs;
 use crate::state::stage_status::StageStatus;
@@ -139,8 +141,11 @@ impl Run<'_> {
             Err(obstacle) => return Ok(Attempt::Recompute(Reason::Operator(obstacle))),
         };
 
+        let later = &self.stages.all[stored.stage.index + 1..];
+        let later_values = values_of_other_readers(later, context, self.inputs);
         let estimate_for = |sizes: &ChangeSizes| {
             CostEstimate::of(stored.stage, context, table.files().rows(), sizes)
+                .shared_with(later_values)
         };
         let mut estimate = estimate_for(&ChangeSizes::new());
         if self.model.policy_under(self.strategy) == Policy::Auto {

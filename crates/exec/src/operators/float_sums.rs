@@ -11,6 +11,9 @@ use datafusion_common::{Result, exec_datafusion_err};
 use datafusion_expr::{EmitTo, GroupsAccumulator};
 use itertools::Itertools;
 
+/// In rows.
+const READ_AHEAD: usize = 256;
+
 /// The sum of a DOUBLE, or what [`AggregateFunction::ExactSum`](atoll_ir::AggregateFunction)
 /// describes. Its state is one binary column.
 #[derive(Clone)]
@@ -61,6 +64,9 @@ impl GroupsAccumulator for FloatSums {
             return Ok(());
         }
         for_present_rows(values, |row| {
+            if row % READ_AHEAD == 0 && total > groups.len() {
+                ExactSum::read_ahead(&self.sums, &groups[row..groups.len().min(row + READ_AHEAD)]);
+            }
             let sum = self.sums[groups[row]].get_or_insert_default();
             let times = weights.map_or(1, |weights| weights.value(row));
             match y {

@@ -29,22 +29,44 @@ pub(super) fn encode(arrays: &[ArrayRef]) -> Result<Sections> {
     }
     let mut rows = Vec::new();
     if !nulls.is_empty() || !keys.is_sorted() {
-        let mut is_null = nulls.iter().peekable();
-        let present =
-            keys.iter().copied().zip(0..).filter(|(_, row)| is_null.next_if_eq(&row).is_none());
-        let (least, greatest) = keys.iter().copied().minmax().into_option().unwrap_or_default();
-        let (sorted_keys, sorted_rows) = if greatest.abs_diff(least) <= u32::MAX.into() {
-            // Pairs that fit one word sort twice as fast.
-            let pairs =
-                present.map(|(key, row)| key.abs_diff(least) << 32 | row as u64).sorted_unstable();
-            pairs.map(|pair| (least + (pair >> 32) as i64, i64::from(pair as u32))).unzip()
-        } else {
-            present.sorted_unstable().unzip::<_, _, Vec<_>, Vec<_>>()
-        };
+        let (sorted_keys, sorted_rows) = sort(keys, &nulls);
         (keys, rows) = (sorted_keys, pack(&sorted_rows));
     }
     let distinct = keys.iter().dedup().count() as i64;
     Ok([pack(&keys), rows, pack(&nulls), pack(&[distinct])])
+}
+
+/// The keys that are not in one of the `nulls` rows, in order, and the row of each.
+fn sort(mut keys: Vec<i64>, nulls: &[i64]) -> (Vec<i64>, Vec<i64>) {
+    let present = || {
+        let mut is_null = nulls.iter().peekable();
+        keys.iter().copied().zip(0..).filter(move |(_, row)| is_null.next_if_eq(&row).is_none())
+    };
+    let bounds = |(low, high): (i64, i64), (key, _): (i64, i64)| (low.min(key), high.max(key));
+    let (least, greatest) = present().fold((i64::MAX, i64::MIN), bounds);
+    let span = greatest.abs_diff(least);
+    if span < 2 * keys.len() as u64 {
+        // Dense keys are sorted by counting.
+        let mut ends = vec![0u32; span as usize + 1];
+        present().for_each(|(key, _)| ends[key.abs_diff(least) as usize] += 1);
+        let count = ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
+        let mut rows = vec![0; count as usize];
+        for (key, row) in present() {
+            let end = &mut ends[key.abs_diff(least) as usize];
+            rows[*end as usize] = row;
+            *end += 1;
+        }
+        keys.clear();
+        (least..=greatest).zip(ends).for_each(|(key, end)| keys.resize(end as usize, key));
+        (keys, rows)
+    } else if span <= u32::MAX.into() {
+        // Pairs that fit one word sort twice as fast.
+        let pairs = present().map(|(key, row)| key.abs_diff(least) << 32 | row as u64);
+        let apart = |pair: u64| (least + (pair >> 32) as i64, i64::from(pair as u32));
+        pairs.sorted_unstable().map(apart).unzip()
+    } else {
+        present().sorted_unstable().unzip()
+    }
 }
 
 pub(crate) struct KeyIndex<'f> {

@@ -87,7 +87,8 @@ pub(super) async fn choose(plan: &Arc<Plan>, number: usize, part: &Part) -> Resu
         indexes.is_eager || (keys.share <= LARGEST_SHARE && part.row_count() >= LEAST_ROWS)
     };
     let candidates = plan.lookups.iter().filter(|(_, keys)| is_worthwhile(keys));
-    let candidates = best_first(candidates, plan, part, read.len());
+    // Of two keys that look alike, the later is usually the finer.
+    let candidates = best_first(candidates.rev(), plan, part, read.len());
     if candidates.is_empty()
         || !read.iter().all(|&at| values::can_copy(&plan.columns[at].data_type))
     {

@@ -35,34 +35,42 @@ impl ExactSum {
         // The exponent of a zero may lie anywhere.
         let scale = |exponent: i32| i128::from(1i64 << ((exponent - least) & 63));
 
-        // The low and the high halves of the products, and the number of rows.
-        let mut totals = vec![(0i128, 0i128, 0usize); sums.len()];
+        // The low and the high halves of the products, and whether there are any.
+        let mut totals = vec![(0i128, 0i128, false); sums.len()];
         match y {
             None => {
                 for (&group, &x) in groups.iter().zip(x) {
-                    let ((units, exponent), (low, _, rows)) = (parts(x), &mut totals[group]);
+                    let ((units, exponent), (low, _, has_rows)) = (parts(x), &mut totals[group]);
                     *low += i128::from(units) * scale(exponent);
-                    *rows += 1;
+                    *has_rows = true;
                 }
             }
             Some(y) => {
                 for ((&group, &x), &y) in groups.iter().zip(x).zip(y) {
                     let ((x, x_exponent), (y, y_exponent)) = (parts(x), parts(y));
                     let product = i128::from(x) * i128::from(y);
-                    let (scale, (low, high, rows)) =
+                    let (scale, (low, high, has_rows)) =
                         (scale(x_exponent + y_exponent), &mut totals[group]);
                     *low += i128::from(product as i64 & ((1 << SIGNIFICAND_BITS) - 1)) * scale;
                     *high += i128::from((product >> SIGNIFICAND_BITS) as i64) * scale;
-                    *rows += 1;
+                    *has_rows = true;
                 }
             }
         }
-        for (sum, (low, high, _)) in sums.iter_mut().zip(totals).filter(|(_, total)| total.2 > 0) {
+        for (sum, (low, high, _)) in sums.iter_mut().zip(totals).filter(|(_, total)| total.2) {
             let sum = sum.get_or_insert_default();
             sum.add_wide(low, least);
             sum.add_wide(high, least + SIGNIFICAND_BITS);
         }
         true
+    }
+
+    /// Reads the sums of these groups. Among a million, adding to one waits for memory, and reading
+    /// ahead lets the processor wait for many at once.
+    pub fn read_ahead(sums: &[Option<Self>], groups: &[usize]) {
+        let ends = |sum: &Self| Some(sum.limbs.first()? ^ sum.limbs.last()?);
+        let all = groups.iter().filter_map(|&group| ends(sums[group].as_ref()?));
+        std::hint::black_box(all.fold(0, |all, bits| all ^ bits));
     }
 
     fn add_wide(&mut self, units: i128, exponent: i32) {
@@ -82,13 +90,26 @@ impl ExactSum {
 /// The least exponent of the values that are not zero, and how far above it the greatest is. None
 /// unless all are finite.
 fn exponents(values: &[f64]) -> Option<(i32, i32)> {
-    // Without their signs, floats sort as their bits do. Less 1, a zero sorts last.
-    let (least, greatest) = values.iter().fold((u64::MAX, 0), |(least, greatest), value| {
-        let bits = value.abs().to_bits();
-        (least.min(bits.wrapping_sub(1)), greatest.max(bits))
-    });
-    let [least, greatest] = [least.wrapping_add(1), greatest].map(f64::from_bits);
-    greatest.is_finite().then(|| (parts(least).1, parts(greatest).1 - parts(least).1))
+    /// Side by side, so that they compile to vector instructions.
+    const LANES: usize = 4;
+    let (mut least, mut greatest, mut zeros) = ([f64::MAX; LANES], [0.0; LANES], [0.0; LANES]);
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0.0));
+    let mut note = |chunk: &[f64; LANES]| {
+        for (lane, value) in chunk.iter().enumerate() {
+            let size = value.abs();
+            let unless_zero = if size == 0.0 { f64::MAX } else { size };
+            least[lane] = if unless_zero < least[lane] { unless_zero } else { least[lane] };
+            greatest[lane] = if size > greatest[lane] { size } else { greatest[lane] };
+            // Only a value that is not finite makes this NaN.
+            zeros[lane] += size * 0.0;
+        }
+    };
+    chunks.iter().for_each(&mut note);
+    note(&last);
+    let greatest = greatest.into_iter().fold(0.0, f64::max);
+    let least = parts(least.into_iter().fold(greatest, f64::min)).1;
+    (zeros == [0.0; LANES]).then(|| (least, parts(greatest).1 - least))
 }
 
 #[cfg(test)]
