@@ -75,6 +75,38 @@ def test_models_share_an_index(shop):
     assert index_files(shop) == built
 
 
+@pytest.mark.parametrize("keys", [("note", "customer"), ("customer", "note")], ids=" and ".join)
+def test_of_two_keys_the_finer_is_indexed(keys, shop):
+    shop.warehouse.create("asked", "customer BIGINT, note VARCHAR")
+    query = f"SELECT amount FROM asked JOIN orders USING ({', '.join(keys)})"
+    shop.model("m", query)
+    shop.output("refresh")
+    for turn in range(3):
+        shop.warehouse.insert("asked", f"SELECT customer, note FROM orders WHERE customer % 1999 = {turn}")
+        shop.output("refresh", "--strategy", "incremental")
+    assert difference(bag(shop.warehouse.read("m")), bag(shop.warehouse.query(query))) is None
+    assert [index["keys"] for index in shop.explain("m")["indexes"]] == [["customer"]]
+
+
+@pytest.mark.parametrize(
+    "kind, key",
+    [("BIGINT", "{}"), ("BIGINT", "{} * 9973"), ("BIGINT", "({} - 10000) * 400000000000000"), ("VARCHAR", "'k' || {}")],
+    ids=["dense", "sparse", "wide", "text"],
+)
+def test_keys_of_any_spread_are_found(kind, key, project):
+    warehouse, query = project.warehouse, "SELECT k, n FROM asked JOIN facts USING (k)"
+    warehouse.create("facts", f"k {kind}, n BIGINT")
+    warehouse.insert("facts", f"SELECT {key.format('nullif(range * 7919 % 20011, 5)')}, range FROM range(100000)")
+    warehouse.create("asked", f"k {kind}")
+    project.model("m", query)
+    project.output("refresh")
+    for _ in range(3):
+        warehouse.insert("asked", f"SELECT {key.format('range')} FROM range(-2001, 22012, 2001)")
+        project.output("refresh", "--strategy", "incremental")
+    assert "looked up in an index" in project.output("explain", "--analyze")
+    assert difference(bag(warehouse.read("m")), bag(warehouse.query(query))) is None
+
+
 def test_the_indexes_of_a_rewritten_file_go(shop):
     refresh(shop), refresh(shop)
     old = index_files(shop)
@@ -87,7 +119,7 @@ def test_the_indexes_of_a_rewritten_file_go(shop):
 def test_damage_to_an_index_costs_only_time(shop, tmp_path_factory):
     refresh(shop), refresh(shop)
     nowhere = tmp_path_factory.mktemp("older") / "none"
-    for file in index_files(shop)[:2]:
+    for file in index_files(shop):
         for name, damage in damages(file, nowhere):
             damage(file)
             assert refresh(shop) == "scanned", name

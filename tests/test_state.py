@@ -55,6 +55,21 @@ def test_a_group_that_has_lost_all_its_runners_up_is_read_again(events):
     assert "events" in refresh(events, query), read
 
 
+def test_rows_that_a_selective_table_can_match_are_kept_apart(project):
+    project.warehouse.create("parts", "id BIGINT, brand BIGINT")
+    project.warehouse.insert("parts", "SELECT range, range % 100 FROM range(10000)")
+    project.warehouse.create("items", "part BIGINT, quantity BIGINT, price BIGINT")
+    items = "SELECT range * 7919 % 10007, range % 50, range FROM range({}, {})"
+    for start in range(0, ROWS, ROWS // 3):
+        project.warehouse.insert("items", items.format(start, start + ROWS // 3))
+    query = """SELECT sum(price) AS total FROM items, parts WHERE id = part AND brand = 3
+               AND quantity < (SELECT avg(quantity) / 2 FROM items WHERE part = id)"""
+    project.model("m", query)
+    project.output("refresh")
+    project.warehouse.insert("items", items.format(ROWS, ROWS + 500))
+    assert not refresh(project, query).get("items")
+
+
 def test_a_float_sum_does_not_remember_what_has_gone(project):
     project.warehouse.create("t", "x DOUBLE")
     project.warehouse.insert("t", "(0.3), (0.1)")

@@ -32,13 +32,14 @@ def test_a_stored_warehouse_goes_on_incrementally(stored, project):
 
     assert {report["strategy"] for report in reports.values()} == {"incremental"}
     queries = {file.stem: file.read_text() for file in (stored / "models").iterdir()}
-    warehouse.db.execute(f"CREATE VIEW named AS {queries['named']}")
+    if "named" in queries:
+        warehouse.db.execute(f"CREATE VIEW named AS {queries['named']}")
     for name, query in queries.items():
         assert difference(bag(warehouse.read(name)), bag(warehouse.query(query))) is None, name
 
 
 def test_a_newer_format_is_refused_and_left_alone(project):
-    unpack(STORED[-1], project)
+    unpack(STORED[0], project)
     newest = max((project.warehouse.path("daily") / "_atoll" / "progress").iterdir())
     newest.write_text(json.dumps(json.loads(newest.read_text()) | {"format": 1000}))
     version = project.warehouse.delta("daily").version()
