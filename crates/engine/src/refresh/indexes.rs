@@ -11,7 +11,7 @@ use crate::Result;
 
 /// No index is started once the refresh has taken this many times as long as a recompute would.
 /// That leaves time for those under way to end within twice a recompute.
-const TIME_ALLOWED: f64 = 1.4;
+const TIME_ALLOWED: f64 = 1.3;
 
 impl Run<'_> {
     /// Notes the tables that a stage has read, and its own as it now is.
