@@ -50,9 +50,9 @@ class Project:
 
     def run(self, *words: str) -> Run:
         """Runs a command, which must succeed."""
-        start, told = time.perf_counter(), self.root / "stderr.log"
+        start = time.perf_counter()
         with (
-            told.open("w") as stderr,
+            tempfile.TemporaryFile("w+") as stderr,
             subprocess.Popen(
                 [BINARY, *words], cwd=self.root, stdout=subprocess.PIPE, stderr=stderr, text=True
             ) as process,
@@ -60,9 +60,10 @@ class Project:
             assert process.stdout
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            sys.exit(f"atoll {words[0]} failed\n{output}{told.read_text()}")
+            seconds = time.perf_counter() - start
+            if status:
+                stderr.seek(0)
+                sys.exit(f"atoll {words[0]} failed\n{output}{stderr.read()}")
         return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output)
 
     def refresh(self, *flags: str) -> Run:
