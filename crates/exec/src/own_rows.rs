@@ -12,7 +12,7 @@ use crate::streams::{BatchStreams, bytes_of};
 
 #[derive(Clone)]
 pub struct OwnRows {
-    pub(crate) source: Source,
+    pub source: Source,
     kept: Arc<Mutex<Kept>>,
 }
 

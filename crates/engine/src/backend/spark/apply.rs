@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use arrow::array::AsArray;
-use arrow::datatypes::{DataType, Int64Type};
-use atoll_exec::{Context, PinnedSource};
-use atoll_ir::AggregateFunction::Sum;
-use atoll_ir::{
-    Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, SortKey, Source, View, WindowFunction,
-};
+use arrow::datatypes::DataType;
+use atoll_exec::Context;
+use atoll_ir::{Column, Op, Rel, Scalar};
 use atoll_lake::{FileEntry, Layout, Snapshot, Transaction, Version};
 use atoll_scalar::apply;
 use itertools::Itertools;
 
+use super::locate::netted_with_positions;
 use super::plan::Planner;
 use super::statement::Shape;
 use super::{Applied, Spark};
 use crate::backend::apply::PendingWrite;
-use crate::backend::locate::{named_as_in, pruning_rank};
+use crate::backend::locate::named_as_in;
 use crate::state::stage_table::StageTable;
 use crate::{Error, Result};
 
@@ -75,10 +72,18 @@ impl Spark {
         let columns = named_as_in(table, own);
 
         // Stored, the rows that go and the rows that come are sure to be of one computation.
+        self.own_rows = None;
         let mut change = Planner::run(self, context, delta).await?;
-        let mut stored = None;
+        let (mut stored, mut positions) = (None, None);
         if self.weights(&change, weight).0 < 0.0 {
-            change = self.store(&change.consolidate(weight)).await?;
+            if let Some(own_rows) = self.own_rows.take().filter(|_| !change.is_empty()) {
+                let netted = netted_with_positions(&change, weight, &own_rows);
+                change = self.store(&netted).await?;
+                positions = self.stored_positions(context, &change).await?;
+                change = change.select(delta.columns());
+            } else {
+                change = self.store(&change.consolidate(weight)).await?;
+            }
             let applied =
                 |source| Applied { files: self.bound[source].clone(), columns: own.len() };
             stored = change.sources().first().map(|source| (table.version(), applied(source)));
@@ -86,13 +91,12 @@ impl Spark {
         let ((least, most), signed) = (self.weights(&change, weight), |op| {
             change.filter([weight.scalar().compare(op, Scalar::bigint(0))])
         });
-        let mut positions = Vec::new();
-        if least < 0.0 && !change.is_empty() {
-            let Some(found) = self.locate(context, table, &signed(Op::Lt), &columns).await? else {
-                return Ok(None);
-            };
-            positions = found;
+        if least >= 0.0 || change.is_empty() {
+            positions = Some(Vec::new());
+        } else if positions.is_none() {
+            positions = self.locate(context, table, &signed(Op::Lt), &columns).await?;
         }
+        let Some(positions) = positions else { return Ok(None) };
         let deleted = positions.len() as u64;
         let survivors = transaction.delete_for_rewrite(positions, &self.metrics).await?;
         let added = match most {
@@ -108,58 +112,6 @@ impl Spark {
             .ok_or_else(|| Error::Spark("Spark wrote too few rows".into()))?;
         self.pending = stored;
         Ok(Some(PendingWrite { transaction, inserted, deleted, change: None }))
-    }
-
-    /// The positions of as many copies of each row as its weight removes, if the table has them
-    /// all.
-    async fn locate(
-        &mut self,
-        context: &Context,
-        table: &Snapshot,
-        removed: &Rel,
-        columns: &[(Column, String)],
-    ) -> Result<Option<Vec<u64>>> {
-        let (weight, position) = (&removed.columns()[columns.len()], self.position.clone());
-        let twins =
-            columns.iter().map(|(column, name)| (column.fresh_copy(), name.clone())).collect_vec();
-        let layout = table.layout();
-        // The first few prune, so those go first that are likeliest to.
-        let rank = |&at: &usize| pruning_rank(&columns[at], &layout);
-        let same = |at: usize| columns[at].0.scalar().compare(Op::NullSafeEq, twins[at].0.scalar());
-        let conditions = (0..columns.len()).sorted_by_key(rank).map(same).collect_vec();
-
-        let source = Source::Stage(usize::MAX);
-        let context = Context {
-            sources: [(source.clone(), PinnedSource::unchanged(table))].into(),
-            ..context.clone()
-        };
-        let read = twins.iter().cloned().chain([(position.clone(), String::new())]).collect();
-        let all =
-            Rel::from(Node::Scan(Scan { source, view: View::At(Moment::After), columns: read }));
-        let (_, candidates) = Planner::new(self, &context, &all)
-            .narrowed(removed.clone(), &all, &[], &conditions, true)
-            .await?;
-
-        let (copy, own) =
-            (Column::new("copy", DataType::Int64), &removed.columns()[..columns.len()]);
-        let numbering = vec![(copy.clone(), WindowFunction::RowNumber.of([], None))];
-        let matched = candidates
-            .join(JoinKind::Inner, removed, conditions)
-            .select(&[removed.columns(), std::slice::from_ref(&position)].concat());
-        let copies = Scalar::call(Op::Negate, vec![weight.scalar()], DataType::Int64);
-        let found = matched.window(own, &[SortKey::ascending(position.clone())], numbering);
-        let found = found.filter([copy.scalar().compare(Op::LtEq, copies)]);
-        // The sum of the weights comes along, as the one number below zero.
-        let total = removed.aggregate(&[], vec![(position.clone(), Sum.of([weight.scalar()]))]);
-        let batches = self.collect(&Rel::union(&[position], [found, total])).await?;
-        let numbers = batches
-            .iter()
-            .filter_map(|batch| batch.column(0).as_primitive_opt::<Int64Type>())
-            .flatten();
-        let (totals, positions): (Vec<_>, Vec<_>) =
-            numbers.flatten().partition(|number| *number < 0);
-        Ok((totals == [-(positions.len() as i64)])
-            .then(|| positions.into_iter().map(|at| at as u64).collect()))
     }
 
     /// Adds the rows to the transaction, and returns their number.

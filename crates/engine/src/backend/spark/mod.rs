@@ -11,10 +11,12 @@
 //! | `read` | a list of files, with their deletes and partition values, as Spark relations |
 //! | `statement` | a plan, as one job |
 //! | `session` | the connection and its settings |
+//! | `locate` | the positions of the rows that a change removes |
 //! | `apply` | a stage's rows or its change, into a transaction |
 
 mod apply;
 mod joins;
+mod locate;
 mod plan;
 mod ranges;
 mod read;
@@ -57,6 +59,8 @@ pub(crate) struct Spark {
     bound: HashMap<Source, Files>,
     /// A scan that has this column yields each row's position in it.
     position: Column,
+    /// The rows that the delta plan has read of the table that it changes, with their positions.
+    own_rows: Option<Rel>,
     /// The scans of changes that have been netted already.
     consolidated: HashMap<Rel, Rel>,
     /// The changes that were committed, for the stages above.
@@ -68,7 +72,7 @@ pub(crate) struct Spark {
     jobs: usize,
 }
 
-/// A stage's change, as it was stored: so many columns, then the weight.
+/// A stage's change, as it was stored. The weight follows so many columns.
 #[derive(Clone)]
 struct Applied {
     files: Files,
@@ -89,6 +93,7 @@ impl Spark {
             small_table_rows: rows.unwrap_or(SMALL_TABLE_ROWS),
             bound: HashMap::new(),
             position: Column::new("position", DataType::Int64),
+            own_rows: None,
             consolidated: HashMap::new(),
             applied: HashMap::new(),
             pending: None,

@@ -8,7 +8,7 @@
 use std::collections::{HashMap, HashSet};
 
 use atoll_exec::{Context, FileScan, Sharing, passes_down};
-use atoll_ir::{Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, Source, View, passed};
+use atoll_ir::{Column, Join, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, Source, View, passed};
 use atoll_lake::Files;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -59,15 +59,29 @@ impl<'p> Planner<'p> {
                 return self.compute(rel, wanted).await;
             }
             if !self.done.contains_key(rel) {
-                let mut planned = self.compute(rel, &[]).await?;
-                if self.shared.contains(rel) && !is_plain(&planned) {
-                    planned = self.spark.store(&planned).await?;
-                }
+                let planned = match self.shared.contains(rel) {
+                    true => self.share(rel).await?,
+                    false => self.compute(rel, &[]).await?,
+                };
                 self.done.insert(rel.clone(), planned);
             }
             Ok(keep(&self.done[rel], wanted))
         }
         .boxed()
+    }
+
+    /// The rows of `rel`, in a form that is cheap to read again.
+    async fn share(&mut self, rel: &Rel) -> Result<Rel> {
+        let Some(located) = own_rows_with(&self.spark.position, rel, self.context) else {
+            let planned = self.compute(rel, &[]).await?;
+            return if is_plain(&planned) { Ok(planned) } else { self.spark.store(&planned).await };
+        };
+        // Once stored, a position is a value like any other.
+        let columns = [rel.columns(), &[self.spark.position.fresh_copy()]].concat();
+        let planned = self.compute(&located, &[]).await?.rename(&columns);
+        let stored = self.spark.store(&planned).await?;
+        self.spark.own_rows = Some(stored.clone());
+        Ok(stored.select(rel.columns()))
     }
 
     async fn compute(&mut self, rel: &Rel, wanted: &[KeyRanges]) -> Result<Rel> {
@@ -188,6 +202,23 @@ impl Spark {
             change.consolidate(weight)
         }
     }
+}
+
+/// If `rel` looks up whole rows of the table that is to change: the same, with their `position`.
+fn own_rows_with(position: &Column, rel: &Rel, context: &Context) -> Option<Rel> {
+    let Node::Join(Join { kind: JoinKind::Semi, left, right, .. }) = rel.node() else {
+        return None;
+    };
+    let Node::Scan(scan @ Scan { view: View::At(_), .. }) = left.node() else { return None };
+    let own = context.own_rows.as_ref().filter(|own| own.source == scan.source)?;
+    let schema = context.sources[&own.source].after.schema();
+    let read = scan.columns.iter().map(|(_, name)| name);
+    let is_whole = read.eq(schema.fields().iter().map(|field| field.name()));
+    let is_flat = left.columns().iter().all(|column| !column.data_type().is_nested());
+
+    let columns = scan.columns.iter().cloned().chain([(position.clone(), String::new())]).collect();
+    let left = Node::Scan(Scan { columns, ..scan.clone() }).into();
+    (is_whole && is_flat).then(|| rel.with_inputs(&[left, right.clone()]))
 }
 
 /// A scan of a table's rows, with the conditions on it.

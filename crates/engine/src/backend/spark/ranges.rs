@@ -5,7 +5,9 @@ use std::cmp::Ordering;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use atoll_ir::AggregateFunction::{Max, Min};
-use atoll_ir::{Column, JoinKind, Node, Op, Rel, Scalar, SortKey, WindowFunction, inline};
+use atoll_ir::{
+    Column, Equality, Join, JoinKind, Node, Op, Rel, Scalar, SortKey, WindowFunction, inline,
+};
 use atoll_scalar::apply;
 use datafusion_common::ScalarValue;
 use itertools::Itertools;
@@ -161,6 +163,25 @@ impl Spark {
                 .filter(|input| input.covers(value))
                 .and_then(|input| self.ranges(input, value)),
         }
+    }
+
+    /// A join in which `<=>` is `=` wherever one side has no NULL. Spark hashes that much faster.
+    pub(super) fn with_plain_equalities(&self, rel: Rel) -> Rel {
+        let Node::Join(Join { left, right, .. }) = rel.node() else { return rel };
+        let has_no_nulls =
+            |side: &Rel, key: &Scalar| self.ranges(side, key).is_some_and(|all| !all.has_nulls);
+        rel.map_scalars(&mut |condition| match Equality::between(
+            condition,
+            left.columns(),
+            right.columns(),
+        ) {
+            Some(Equality { left: a, right: b, null_safe: true })
+                if has_no_nulls(left, &a) || has_no_nulls(right, &b) =>
+            {
+                a.compare(Op::Eq, b)
+            }
+            _ => condition.clone(),
+        })
     }
 
     /// Narrower ranges than `known`, from the least and the greatest value in each of many buckets.

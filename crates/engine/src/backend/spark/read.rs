@@ -1,7 +1,7 @@
 //! A list of files as Spark relations: one read for each set of files that are alike.
 //!
 //! Partition values, and where a file's positions start, are joined in by the file's name. Deleted
-//! rows go by an anti join on their positions.
+//! rows go by a join on their positions.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -197,21 +197,24 @@ impl Spark {
                 Scalar::call(Op::Add, vec![first.scalar(), row.scalar()], DataType::Int64);
             rows = rows.extend([(self.position.clone(), position)]);
         }
-        let kind = match files[0].rows {
+        let is_listed_kept = match files[0].rows {
             RowSelection::All => return Ok(rows),
             RowSelection::Marked(_, types) => {
                 let is = |text: &&str| mark.scalar().compare(Op::Eq, Scalar::string(*text));
                 return Ok(rows.filter([Scalar::either(types.iter().map(is))]));
             }
-            RowSelection::Only(_) => JoinKind::Semi,
-            RowSelection::Except(_) => JoinKind::Anti,
+            RowSelection::Only(_) => true,
+            RowSelection::Except(_) => false,
         };
+        // Spark moves a lookup by keys below these joins, which it would not if they were semi or
+        // anti joins.
         let listed = self.positions(files, inputs).await?;
-        Ok(rows.join(
-            kind,
-            &listed,
-            [self.position.scalar().compare(Op::Eq, listed.columns()[0].scalar())],
-        ))
+        let place = listed.columns()[0].scalar();
+        let is_same = [self.position.scalar().compare(Op::Eq, place.clone())];
+        Ok(match is_listed_kept {
+            true => rows.join(JoinKind::Inner, &listed, is_same),
+            false => rows.join(JoinKind::Left, &listed, is_same).filter([place.is_null()]),
+        })
     }
 
     /// The positions that the files' choices list.

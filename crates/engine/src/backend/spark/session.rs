@@ -36,11 +36,39 @@ const REQUIRED: [(&str, &str); 24] = [
 ];
 
 /// What is set for a small job, and is otherwise left as the server has it.
-const TUNED: [&str; 3] =
-    ["spark.sql.shuffle.partitions", "spark.sql.adaptive.enabled", "spark.sql.codegen.wholeStage"];
+const TUNED: [&str; 4] = [
+    "spark.sql.shuffle.partitions",
+    "spark.sql.adaptive.enabled",
+    "spark.sql.codegen.wholeStage",
+    "spark.sql.codegen.factoryMode",
+];
+
+/// A task that reads fewer rows than this spends most of its time on starting.
+const ROWS_IN_A_TASK: u64 = 250_000;
+
+/// For fewer rows, compiling a plan takes longer than interpreting it.
+const ROWS_WORTH_COMPILING: u64 = 100_000;
 
 /// Up to this many tasks, starting 200 and merging them again costs more than the work.
 const FEW_TASKS: u16 = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct JobSize {
+    pub(super) rows_read: u64,
+}
+
+impl JobSize {
+    pub(super) fn tasks(self) -> u16 {
+        u16::try_from(self.rows_read / ROWS_IN_A_TASK + 1).unwrap_or(u16::MAX)
+    }
+
+    /// Its values for [`TUNED`].
+    fn tuning(self) -> [String; 4] {
+        let compiles = self.rows_read >= ROWS_WORTH_COMPILING;
+        let mode = if compiles { "FALLBACK" } else { "NO_CODEGEN" };
+        [self.tasks().to_string(), false.to_string(), compiles.to_string(), mode.into()]
+    }
+}
 
 pub(super) struct Connection {
     cluster: Cluster,
@@ -54,8 +82,8 @@ impl Connection {
         Self { cluster, open: None, tuning: Vec::new() }
     }
 
-    /// The session, set up for a job of so many tasks, or else for one of any size.
-    pub(super) async fn session(&mut self, tasks: Option<u16>) -> Result<&Session> {
+    /// The session, set up for a job of this size, or else for one of any.
+    pub(super) async fn session(&mut self, size: Option<JobSize>) -> Result<&Session> {
         let (session, usual) = match &mut self.open {
             Some(open) => open,
             closed => {
@@ -66,11 +94,10 @@ impl Connection {
                 closed.insert((session, self.tuning.clone()))
             }
         };
-        let tuning = match tasks.filter(|tasks| *tasks <= FEW_TASKS) {
+        let tuning = match size.filter(|size| size.tasks() <= FEW_TASKS) {
             None => usual.clone(),
-            Some(tasks) => {
-                let values = [tasks.to_string(), false.to_string(), (tasks > 1).to_string()];
-                let pairs = TUNED.into_iter().map(String::from).zip(values);
+            Some(size) => {
+                let pairs = TUNED.into_iter().map(String::from).zip(size.tuning());
                 pairs.filter(|(name, _)| !self.cluster.settings.contains_key(name)).collect_vec()
             }
         };

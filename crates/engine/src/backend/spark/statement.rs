@@ -13,10 +13,8 @@ use itertools::Itertools;
 
 use super::Spark;
 use super::read::{Inputs, numbered, url};
+use super::session::JobSize;
 use crate::{Error, Result};
-
-/// A task that reads fewer rows than this spends most of its time on starting.
-const ROWS_IN_A_TASK: u64 = 250_000;
 
 /// Files like those of the embedded engine: cheap to rewrite, and good to prune.
 const FILE_OPTIONS: [(&str, &str); 4] = [
@@ -84,19 +82,19 @@ impl Spark {
             cast: Some(type_name(column.data_type(), Dialect::Spark)),
             name: name.clone(),
         };
-        let tasks = (!shape.is_whole).then(|| self.tasks(&rows));
-        let (relation, read) = self.relation(&rows).await?;
-        let relation = tasks.into_iter().fold(relation, Relation::coalesced);
+        let size = (!shape.is_whole).then(|| self.size(&rows));
+        let (relation, read) = self.relation(&rows, size).await?;
+        let relation = size.map(JobSize::tasks).into_iter().fold(relation, Relation::coalesced);
         let order = shape.folders.iter().chain(&shape.order).map(quoted).collect();
         let relation =
             relation.sorted(order, shape.is_whole).select(kept.iter().chain(&folders).map(item));
 
         let (folder, start) = (self.new_scratch()?, Instant::now());
         let partition_by = folders.into_iter().map(|(_, name)| name).collect();
-        let session = self.connection.session(tasks).await?;
+        let session = self.connection.session(size).await?;
         explained(session.write(relation, url(&folder), partition_by, &FILE_OPTIONS).await, &read)
             .await?;
-        tracing::debug!(?tasks, elapsed = ?start.elapsed(), "Spark wrote");
+        tracing::debug!(?size, elapsed = ?start.elapsed(), "Spark wrote");
 
         // Without this, a folder that the two do not share would pass for an empty result.
         let mut files = folder.files().await?;
@@ -112,21 +110,26 @@ impl Spark {
 
     /// For ranges and positions.
     pub(super) async fn collect(&mut self, rows: &Rel) -> Result<Vec<RecordBatch>> {
-        let (tasks, (relation, read), start) =
-            (self.tasks(rows), self.relation(rows).await?, Instant::now());
+        let (size, start) = (Some(self.size(rows)), Instant::now());
+        let (relation, read) = self.relation(rows, size).await?;
         let batches =
-            explained(self.connection.session(Some(tasks)).await?.collect(relation).await, &read)
-                .await?;
-        tracing::debug!(tasks, elapsed = ?start.elapsed(), "Spark answered");
+            explained(self.connection.session(size).await?.collect(relation).await, &read).await?;
+        tracing::debug!(?size, elapsed = ?start.elapsed(), "Spark answered");
         Ok(batches)
     }
 
-    fn tasks(&self, rows: &Rel) -> u16 {
-        u16::try_from(self.rows_read(rows) / ROWS_IN_A_TASK + 1).unwrap_or(u16::MAX)
+    fn size(&self, rows: &Rel) -> JobSize {
+        JobSize { rows_read: self.rows_read(rows) }
     }
 
     /// The plan with its columns numbered, and the files that it reads.
-    async fn relation(&mut self, rows: &Rel) -> Result<(Relation, Vec<Location>)> {
+    async fn relation(
+        &mut self,
+        rows: &Rel,
+        size: Option<JobSize>,
+    ) -> Result<(Relation, Vec<Location>)> {
+        let rows = rows.transform(&mut |rel| self.with_plain_equalities(rel));
+        let is_one_task = size.is_some_and(|size| size.tasks() == 1);
         let (mut inputs, mut expanded) = (Inputs::default(), HashMap::new());
         for rel in rows.nodes() {
             if let Node::Scan(scan) = rel.node()
@@ -143,7 +146,12 @@ impl Spark {
             numbered(rows.columns()).into_iter().map(|(column, name)| (name, column)).collect();
         let sql = emit(&Query { rel, outputs, order: Vec::new() }, Dialect::Spark)?;
         tracing::trace!(%sql, "for Spark");
-        Ok((Relation::sql(sql, inputs.relations), inputs.files))
+        // Rows that are all in one partition need no shuffle.
+        let tables = inputs
+            .relations
+            .into_iter()
+            .map(|(name, table)| (name, if is_one_task { table.coalesced(1) } else { table }));
+        Ok((Relation::sql(sql, tables.collect()), inputs.files))
     }
 }
 

@@ -1,0 +1,133 @@
+//! Finds where the rows that a change removes lie in their table.
+//!
+//! A delta plan that merges a change into stored rows has read those rows already. They are kept
+//! with their positions, which then come along as the change is netted. Any other rows take a job
+//! that scans the table.
+
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::{DataType, Int64Type};
+use atoll_exec::{Context, FileScan, PinnedSource};
+use atoll_ir::AggregateFunction::{Max, Sum};
+use atoll_ir::{
+    Column, JoinKind, Moment, Node, Op, Rel, Scalar, Scan, SortKey, Source, View, WindowFunction,
+    passed,
+};
+use atoll_lake::Snapshot;
+use itertools::Itertools;
+
+use super::Spark;
+use super::plan::Planner;
+use super::read::numbered;
+use crate::Result;
+use crate::backend::locate::pruning_rank;
+
+/// The netted change, with one more column: the position of one of the `own_rows` that is the same.
+pub(super) fn netted_with_positions(change: &Rel, weight: &Column, own_rows: &Rel) -> Rel {
+    let change = if let Node::Net { input, .. } = change.node() { input } else { change };
+    let values = change.columns().iter().filter(|column| *column != weight).cloned().collect_vec();
+    let position = Column::new("position", DataType::Int64);
+    let all = [&values[..], &[weight.clone(), position.clone()]].concat();
+
+    let located = own_rows.rename(&[&values[..], std::slice::from_ref(&position)].concat());
+    let weightless = located.extend([(weight.clone(), Scalar::bigint(0))]);
+    let (total, last) = (weight.fresh_copy(), position.fresh_copy());
+    let calls = vec![
+        (total.clone(), Sum.of([weight.scalar()])),
+        (last.clone(), Max.of([position.scalar()])),
+    ];
+    Rel::union(&all, [change.padded(&all), weightless])
+        .aggregate(&values, calls)
+        .filter([total.scalar().compare(Op::NotEq, Scalar::bigint(0))])
+        .project(
+            passed(&values).chain([(weight.clone(), total.scalar()), (position, last.scalar())]),
+        )
+}
+
+impl Spark {
+    /// Reads the positions that [`netted_with_positions`] has stored. None unless there is one for
+    /// each row to remove.
+    pub(super) async fn stored_positions(
+        &self,
+        context: &Context,
+        change: &Rel,
+    ) -> Result<Option<Vec<u64>>> {
+        let (Node::Scan(scan), [.., weight, position]) = (change.node(), change.columns()) else {
+            return Ok(None);
+        };
+        let removals = FileScan {
+            files: &self.bound[&scan.source],
+            columns: &numbered(change.columns()),
+            conditions: &[weight.scalar().compare(Op::Lt, Scalar::bigint(0))],
+            filters: &[],
+        };
+        let unlogged = Context {
+            metrics: Default::default(),
+            scan_log: Default::default(),
+            ..context.clone()
+        };
+        let needed = [weight.clone(), position.clone()];
+        let removals = removals.start("", &needed, None, &unlogged).await?.collect().await?;
+
+        let mut positions = Vec::new();
+        for batch in removals.batches {
+            let [weights, places] = [0, 1].map(|at| batch.column(at).as_primitive::<Int64Type>());
+            if places.null_count() > 0 || weights.values().iter().any(|weight| *weight != -1) {
+                return Ok(None);
+            }
+            positions.extend(places.values().iter().map(|at| *at as u64));
+        }
+        Ok(Some(positions))
+    }
+
+    /// The positions of as many copies of each row as its weight removes, if the table has them
+    /// all.
+    pub(super) async fn locate(
+        &mut self,
+        context: &Context,
+        table: &Snapshot,
+        removed: &Rel,
+        columns: &[(Column, String)],
+    ) -> Result<Option<Vec<u64>>> {
+        let (weight, position) = (&removed.columns()[columns.len()], self.position.clone());
+        let twins =
+            columns.iter().map(|(column, name)| (column.fresh_copy(), name.clone())).collect_vec();
+        let layout = table.layout();
+        // The first few prune, so those go first that are likeliest to.
+        let rank = |&at: &usize| pruning_rank(&columns[at], &layout);
+        let same = |at: usize| columns[at].0.scalar().compare(Op::NullSafeEq, twins[at].0.scalar());
+        let conditions = (0..columns.len()).sorted_by_key(rank).map(same).collect_vec();
+
+        let source = Source::Stage(usize::MAX);
+        let context = Context {
+            sources: [(source.clone(), PinnedSource::unchanged(table))].into(),
+            ..context.clone()
+        };
+        let read = twins.iter().cloned().chain([(position.clone(), String::new())]).collect();
+        let all =
+            Rel::from(Node::Scan(Scan { source, view: View::At(Moment::After), columns: read }));
+        let (_, candidates) = Planner::new(self, &context, &all)
+            .narrowed(removed.clone(), &all, &[], &conditions, true)
+            .await?;
+
+        let (copy, own) =
+            (Column::new("copy", DataType::Int64), &removed.columns()[..columns.len()]);
+        let numbering = vec![(copy.clone(), WindowFunction::RowNumber.of([], None))];
+        let matched = candidates
+            .join(JoinKind::Inner, removed, conditions)
+            .select(&[removed.columns(), std::slice::from_ref(&position)].concat());
+        let copies = Scalar::call(Op::Negate, vec![weight.scalar()], DataType::Int64);
+        let found = matched.window(own, &[SortKey::ascending(position.clone())], numbering);
+        let found = found.filter([copy.scalar().compare(Op::LtEq, copies)]);
+        // The sum of the weights comes along, as the one number below zero.
+        let total = removed.aggregate(&[], vec![(position.clone(), Sum.of([weight.scalar()]))]);
+        let batches = self.collect(&Rel::union(&[position], [found, total])).await?;
+        let numbers = batches
+            .iter()
+            .filter_map(|batch| batch.column(0).as_primitive_opt::<Int64Type>())
+            .flatten();
+        let (totals, positions): (Vec<_>, Vec<_>) =
+            numbers.flatten().partition(|number| *number < 0);
+        Ok((totals == [-(positions.len() as i64)])
+            .then(|| positions.into_iter().map(|at| at as u64).collect()))
+    }
+}
