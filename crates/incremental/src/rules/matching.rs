@@ -20,6 +20,27 @@ use super::phantom_pairs::needs_real_pairs;
 use crate::delta::{Delta, Signs, weighted};
 use crate::versions::{Purpose, Versions};
 
+/// The rows `A`.
+pub(super) struct Affected {
+    pub(super) rows: Rel,
+    /// If not, it also has rows that meet only some of the conditions.
+    is_exact: bool,
+}
+
+impl Affected {
+    /// The change of `right` must be consolidated.
+    pub(super) fn of(on: &[Scalar], left: &Versions, right: &Versions, purpose: Purpose) -> Self {
+        let sides = [&left.after, &right.after];
+        let is_safe = |condition: &&Scalar| !needs_real_pairs(condition, on, &sides, purpose);
+        let safe: Vec<_> = on.iter().filter(is_safe).cloned().collect();
+        let change = right.delta.rel().select(right.after.columns());
+        Self {
+            is_exact: safe.len() == on.len(),
+            rows: left.before.join(JoinKind::Semi, &change, safe),
+        }
+    }
+}
+
 pub(crate) fn delta(
     kind: &JoinKind,
     conditions: &[Scalar],
@@ -27,25 +48,30 @@ pub(crate) fn delta(
     right: &Versions,
     purpose: Purpose,
 ) -> Delta {
+    let right = Versions { delta: right.delta.consolidated(), ..right.clone() };
+    delta_among(Affected::of(conditions, left, &right, purpose), kind, conditions, left, &right)
+}
+
+pub(super) fn delta_among(
+    Affected { rows: affected, is_exact }: Affected,
+    kind: &JoinKind,
+    conditions: &[Scalar],
+    left: &Versions,
+    right: &Versions,
+) -> Delta {
     let op = |rows: &Rel, against: &Rel| rows.join(kind.clone(), against, conditions.to_vec());
     let result = op(&left.after, &right.after);
-    let (columns, weight) = (result.columns(), &left.delta.weight);
-    if right.delta.is_empty() {
+    let (columns, weight, change) = (result.columns(), &left.delta.weight, &right.delta);
+    if change.is_empty() {
         return left.delta.safe_for(conditions).map(columns, |change| op(change, &right.after));
     }
-    let change = right.delta.consolidated();
     let bare = |rows: Rel| rows.select(right.after.columns());
-    // Leaving out a condition only makes A larger.
-    let sides = [&left.after, &right.after];
-    let is_safe = |condition: &&Scalar| !needs_real_pairs(condition, conditions, &sides, purpose);
-    let safe: Vec<_> = conditions.iter().filter(is_safe).cloned().collect();
-    let affected = left.before.join(JoinKind::Semi, &bare(change.rel()), safe.clone());
 
     let with_affected =
         Delta::new(left.after.columns(), weight, [weighted(&affected, weight, 1)], Signs::Positive);
     let (mut now, mut then) =
         (left.delta.clone().plus(with_affected).consolidated().rel(), affected);
-    if *kind == JoinKind::Anti && safe.len() == conditions.len() {
+    if *kind == JoinKind::Anti && is_exact {
         // A row that matches an added row has a match now, and one that matches a removed row had
         // one: no need to look.
         now = op(&now, &bare(change.added()));

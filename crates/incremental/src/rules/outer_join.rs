@@ -11,7 +11,8 @@
 
 use atoll_ir::{Column, Join, JoinKind};
 
-use super::{inner_join, matching};
+use super::inner_join;
+use super::matching::{self, Affected};
 use crate::delta::Delta;
 use crate::versions::{Purpose, Versions};
 
@@ -32,9 +33,16 @@ pub(crate) fn delta(
     // Both parts read both changes, which are computed once.
     let [left, right] =
         [left, right].map(|side| Versions { delta: side.delta.consolidated(), ..side.clone() });
-    let unmatched =
-        |side, other| matching::delta(&JoinKind::Anti, on, side, other, purpose).padded(columns);
-    let matched = inner_join::versions(columns, &[left.clone(), right.clone()], on, purpose).delta;
-    let left_join = matched.plus(unmatched(&left, &right));
-    if join.kind == JoinKind::Full { left_join.plus(unmatched(&right, &left)) } else { left_join }
+    let affected = Affected::of(on, &left, &right, purpose);
+    // The inner join needs no other rows of the old left side, and so does not look them up again.
+    let reached = if purpose.reads_after() { &affected.rows } else { &left.before };
+    let sides = [Versions { before: reached.clone(), ..left.clone() }, right.clone()];
+    let matched = inner_join::versions(columns, &sides, on, purpose).delta;
+
+    let unmatched = matching::delta_among(affected, &JoinKind::Anti, on, &left, &right);
+    let left_join = matched.plus(unmatched.padded(columns));
+    if join.kind == JoinKind::Left {
+        return left_join;
+    }
+    left_join.plus(matching::delta(&JoinKind::Anti, on, &right, &left, purpose).padded(columns))
 }

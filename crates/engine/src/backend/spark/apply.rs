@@ -9,7 +9,7 @@ use atoll_lake::{FileEntry, Layout, Snapshot, Transaction, Version};
 use atoll_scalar::apply;
 use itertools::Itertools;
 
-use super::locate::netted_with_positions;
+use super::locate::{netted_with_positions, only_passes_on};
 use super::plan::Planner;
 use super::statement::Shape;
 use super::{Applied, Spark};
@@ -45,15 +45,16 @@ impl Spark {
         self.start(table.location(), Version(table.version().0 + 1)).await?;
         let mut change = Planner::run(self, context, scan).await?;
         // What an earlier stage stored can only shrink, and is not worth a job.
-        if !scan
-            .sources()
-            .iter()
-            .all(|source| self.applied.contains_key(context.sources[source].span()))
-        {
+        if !self.reads_only_applied(context, scan) {
             change = self.store(&change).await?;
             self.consolidated.insert(scan.clone(), change.clone());
         }
         Ok(self.rows_read(&change) as usize)
+    }
+
+    /// Whether all that a plan reads are changes that earlier stages have stored.
+    fn reads_only_applied(&self, context: &Context, rel: &Rel) -> bool {
+        rel.sources().iter().all(|source| self.applied.contains_key(context.sources[source].span()))
     }
 
     /// None if the table lacks a row that is to be removed.
@@ -75,8 +76,11 @@ impl Spark {
         self.own_rows = None;
         let mut change = Planner::run(self, context, delta).await?;
         let (mut stored, mut positions) = (None, None);
-        if self.weights(&change, weight).0 < 0.0 {
-            if let Some(own_rows) = self.own_rows.take().filter(|_| !change.is_empty()) {
+        if self.weights(&change, weight).0 < 0.0 && !change.is_empty() {
+            if only_passes_on(delta) && self.reads_only_applied(context, delta) {
+                self.own_rows = Some(self.rows_at_stake(context, table, &change, &columns).await?);
+            }
+            if let Some(own_rows) = self.own_rows.take() {
                 let netted = netted_with_positions(&change, weight, &own_rows);
                 change = self.store(&netted).await?;
                 positions = self.stored_positions(context, &change).await?;

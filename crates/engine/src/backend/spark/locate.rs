@@ -1,8 +1,9 @@
 //! Finds where the rows that a change removes lie in their table.
 //!
 //! A delta plan that merges a change into stored rows has read those rows already. They are kept
-//! with their positions, which then come along as the change is netted. Any other rows take a job
-//! that scans the table.
+//! with their positions, which then come along as the change is netted. A stage that only passes a
+//! change on looks its rows up in that same job. Any others, and rows that go more than once, take
+//! a job of their own.
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Int64Type};
@@ -16,14 +17,14 @@ use atoll_lake::Snapshot;
 use itertools::Itertools;
 
 use super::Spark;
-use super::plan::Planner;
+use super::plan::{Planner, is_plain};
 use super::read::numbered;
 use crate::Result;
 use crate::backend::locate::pruning_rank;
 
 /// The netted change, with one more column: the position of one of the `own_rows` that is the same.
 pub(super) fn netted_with_positions(change: &Rel, weight: &Column, own_rows: &Rel) -> Rel {
-    let change = if let Node::Net { input, .. } = change.node() { input } else { change };
+    let change = unnetted(change);
     let values = change.columns().iter().filter(|column| *column != weight).cloned().collect_vec();
     let position = Column::new("position", DataType::Int64);
     let all = [&values[..], &[weight.clone(), position.clone()]].concat();
@@ -89,26 +90,7 @@ impl Spark {
         columns: &[(Column, String)],
     ) -> Result<Option<Vec<u64>>> {
         let (weight, position) = (&removed.columns()[columns.len()], self.position.clone());
-        let twins =
-            columns.iter().map(|(column, name)| (column.fresh_copy(), name.clone())).collect_vec();
-        let layout = table.layout();
-        // The first few prune, so those go first that are likeliest to.
-        let rank = |&at: &usize| pruning_rank(&columns[at], &layout);
-        let same = |at: usize| columns[at].0.scalar().compare(Op::NullSafeEq, twins[at].0.scalar());
-        let conditions = (0..columns.len()).sorted_by_key(rank).map(same).collect_vec();
-
-        let source = Source::Stage(usize::MAX);
-        let context = Context {
-            sources: [(source.clone(), PinnedSource::unchanged(table))].into(),
-            ..context.clone()
-        };
-        let read = twins.iter().cloned().chain([(position.clone(), String::new())]).collect();
-        let all =
-            Rel::from(Node::Scan(Scan { source, view: View::At(Moment::After), columns: read }));
-        let (_, candidates) = Planner::new(self, &context, &all)
-            .narrowed(removed.clone(), &all, &[], &conditions, true)
-            .await?;
-
+        let (candidates, conditions) = self.candidates(context, table, removed, columns).await?;
         let (copy, own) =
             (Column::new("copy", DataType::Int64), &removed.columns()[..columns.len()]);
         let numbering = vec![(copy.clone(), WindowFunction::RowNumber.of([], None))];
@@ -130,4 +112,65 @@ impl Spark {
         Ok((totals == [-(positions.len() as i64)])
             .then(|| positions.into_iter().map(|at| at as u64).collect()))
     }
+
+    /// For a `change` that [`only_passes_on`] another: the table's rows that it may
+    /// remove, with their positions. Those can be told before it is netted.
+    pub(super) async fn rows_at_stake(
+        &mut self,
+        context: &Context,
+        table: &Snapshot,
+        change: &Rel,
+        columns: &[(Column, String)],
+    ) -> Result<Rel> {
+        let weight = &change.columns()[columns.len()];
+        let removed = gross(change).filter([weight.scalar().compare(Op::Lt, Scalar::bigint(0))]);
+        let (candidates, conditions) = self.candidates(context, table, &removed, columns).await?;
+        Ok(candidates.join(JoinKind::Semi, &removed, conditions))
+    }
+
+    /// The rows of those files that may hold the `removed` rows, with their positions, and the
+    /// conditions for being one of them.
+    async fn candidates(
+        &mut self,
+        context: &Context,
+        table: &Snapshot,
+        removed: &Rel,
+        columns: &[(Column, String)],
+    ) -> Result<(Rel, Vec<Scalar>)> {
+        let position = self.position.clone();
+        let twins =
+            columns.iter().map(|(column, name)| (column.fresh_copy(), name.clone())).collect_vec();
+        let layout = table.layout();
+        // The first few prune, so those go first that are likeliest to.
+        let rank = |&at: &usize| pruning_rank(&columns[at], &layout);
+        let same = |at: usize| columns[at].0.scalar().compare(Op::NullSafeEq, twins[at].0.scalar());
+        let conditions = (0..columns.len()).sorted_by_key(rank).map(same).collect_vec();
+
+        let source = Source::Stage(usize::MAX);
+        let context = Context {
+            sources: [(source.clone(), PinnedSource::unchanged(table))].into(),
+            ..context.clone()
+        };
+        let read = twins.iter().cloned().chain([(position, String::new())]).collect();
+        let all =
+            Rel::from(Node::Scan(Scan { source, view: View::At(Moment::After), columns: read }));
+        let (_, candidates) = Planner::new(self, &context, &all)
+            .narrowed(removed.clone(), &all, &[], &conditions, true)
+            .await?;
+        Ok((candidates, conditions))
+    }
+}
+
+/// Whether a delta plan only filters and projects the changes that it reads, into flat columns.
+pub(super) fn only_passes_on(delta: &Rel) -> bool {
+    is_plain(&gross(delta)) && delta.columns().iter().all(|column| !column.data_type().is_nested())
+}
+
+/// With no netting at any step.
+fn gross(change: &Rel) -> Rel {
+    change.transform(&mut |rel| unnetted(&rel).clone())
+}
+
+fn unnetted(change: &Rel) -> &Rel {
+    if let Node::Net { input, .. } = change.node() { input } else { change }
 }

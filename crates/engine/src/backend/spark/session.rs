@@ -36,9 +36,10 @@ const REQUIRED: [(&str, &str); 24] = [
 ];
 
 /// What is set for a small job, and is otherwise left as the server has it.
-const TUNED: [&str; 4] = [
+const TUNED: [&str; 5] = [
     "spark.sql.shuffle.partitions",
     "spark.sql.adaptive.enabled",
+    "spark.sql.constraintPropagation.enabled",
     "spark.sql.codegen.wholeStage",
     "spark.sql.codegen.factoryMode",
 ];
@@ -63,10 +64,16 @@ impl JobSize {
     }
 
     /// Its values for [`TUNED`].
-    fn tuning(self) -> [String; 4] {
+    fn tuning(self) -> [String; 5] {
         let compiles = self.rows_read >= ROWS_WORTH_COMPILING;
         let mode = if compiles { "FALLBACK" } else { "NO_CODEGEN" };
-        [self.tasks().to_string(), false.to_string(), compiles.to_string(), mode.into()]
+        [
+            self.tasks().to_string(),
+            false.to_string(),
+            false.to_string(),
+            compiles.to_string(),
+            mode.into(),
+        ]
     }
 }
 
