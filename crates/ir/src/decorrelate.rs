@@ -134,7 +134,9 @@ impl Correlation {
                 input.filter(local)
             }
             Node::Join(join) if join.kind == JoinKind::Inner => {
-                let (right, right_ties) = self.lift(&join.right)?;
+                let (right, mut right_ties) = self.lift(&join.right)?;
+                let right = kept_apart(&right, &join.right, &mut right_ties, &input);
+                let input = kept_apart(&input, &join.left, &mut ties, &right);
                 let (correlated, local) = split(&join.conditions);
                 ties.extend(right_ties.into_iter().chain(correlated));
                 input.join(JoinKind::Inner, &right, local)
@@ -261,6 +263,24 @@ impl Correlation {
             _ => with_more_keys(&bound, &self.over_domain(bound.inputs()[0], domain)?, keys),
         })
     }
+}
+
+/// Renames the columns that lifting has added to one side of a join, and that the `other` side has
+/// too. Both may stem from one scan, as with `count(DISTINCT x)` beside `sum(y)`, and the ties of
+/// each must hold for its own rows.
+fn kept_apart(lifted: &Rel, original: &Rel, ties: &mut [Scalar], other: &Rel) -> Rel {
+    let name = |column: &Column| {
+        let clashes = !original.columns().contains(column) && other.columns().contains(column);
+        if clashes { column.fresh_copy() } else { column.clone() }
+    };
+    let names = lifted.columns().iter().map(name).collect_vec();
+    if names == lifted.columns() {
+        return lifted.clone();
+    }
+    let renamed = lifted.columns().iter().cloned().zip(names.iter().map(Column::scalar));
+    let renamed = renamed.collect_vec();
+    ties.iter_mut().for_each(|tie| *tie = inline(tie, &renamed));
+    lifted.rename(&names)
 }
 
 /// The operator over `input`, applied separately for each value of `keys`.

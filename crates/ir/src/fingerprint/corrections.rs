@@ -202,6 +202,17 @@ pub(super) const CORRECTIONS: &[Correction] = &[
             is_one_of(call, &["transform"]) && reads_entries(&call.args[0])
         }),
     },
+    Correction {
+        subject: "a correlated subquery that groups, with a DISTINCT aggregate beside another",
+        fix: Fix::Plan,
+        touches: Touches::Operator(|rel| {
+            let groups = |side: &Rel| {
+                side.nodes().iter().any(|rel| matches!(rel.node(), Node::Aggregate(_)))
+            };
+            matches!(rel.node(), Node::Join(join) if groups(&join.left) && groups(&join.right)
+                && join.conditions.iter().any(|condition| condition.op() == Some(Op::NullSafeEq)))
+        }),
+    },
 ];
 
 fn order_of(operator: &Rel) -> &[SortKey] {
