@@ -6,13 +6,14 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
-use atoll_ir::Source;
+use atoll_ir::{Scan, Source};
+use atoll_lake::Files;
 
 use crate::streams::{BatchStreams, bytes_of};
 
 #[derive(Clone)]
 pub struct OwnRows {
-    pub source: Source,
+    source: Source,
     kept: Arc<Mutex<Kept>>,
 }
 
@@ -25,6 +26,12 @@ struct Kept {
 impl OwnRows {
     pub fn of(source: Source) -> Self {
         Self { source, kept: Arc::default() }
+    }
+
+    /// Whether a scan of these files reads them: all columns of that table, in its order.
+    pub fn are_read_by(&self, scan: &Scan, files: &Files) -> bool {
+        let (read, schema) = (scan.columns.iter().map(|(_, name)| name), files.schema());
+        scan.source == self.source && read.eq(schema.fields().iter().map(|field| field.name()))
     }
 
     /// What has been read so far: all the table's columns, and then the position. A row may be

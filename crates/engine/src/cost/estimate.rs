@@ -126,11 +126,10 @@ pub(crate) fn values_of_other_readers(later: &[Stage], context: &Context, inputs
         let source = context.sources.get(&Source::Table(name.clone()));
         source.is_some_and(|source| source.change_kind() == Some(ChangeKind::Changed))
     };
-    let values = |(name, scan): (TableName, Rel)| {
-        inputs
-            .tables
-            .get(&name)
-            .map_or(0.0, |table| table.files().rows() as f64 * width(scan.columns()))
+    let values = |(name, scan): (TableName, Scan)| {
+        inputs.tables.get(&name).map_or(0.0, |table| {
+            table.files().rows() as f64 * width(Rel::from(Node::Scan(scan)).columns())
+        })
     };
     let readers = later
         .iter()
@@ -139,9 +138,11 @@ pub(crate) fn values_of_other_readers(later: &[Stage], context: &Context, inputs
     readers.flatten().map(values).sum()
 }
 
-fn table_scans(stage: &Stage) -> Vec<(TableName, Rel)> {
+pub(crate) fn table_scans(stage: &Stage) -> Vec<(TableName, Scan)> {
     let of_table = |rel: Rel| match rel.node() {
-        Node::Scan(Scan { source: Source::Table(name), .. }) => Some((name.clone(), rel)),
+        Node::Scan(scan @ Scan { source: Source::Table(name), .. }) => {
+            Some((name.clone(), scan.clone()))
+        }
         _ => None,
     };
     stage.query.nodes().into_iter().filter_map(of_table).collect()

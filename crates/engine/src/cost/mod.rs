@@ -8,4 +8,6 @@ mod calibration;
 mod estimate;
 
 pub(crate) use calibration::{Choice, CostCalibration, Seconds};
-pub(crate) use estimate::{ChangeSizes, CostEstimate, most_rows_reached, values_of_other_readers};
+pub(crate) use estimate::{
+    ChangeSizes, CostEstimate, most_rows_reached, table_scans, values_of_other_readers,
+};

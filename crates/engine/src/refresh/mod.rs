@@ -9,13 +9,13 @@ mod stage;
 use std::sync::Arc;
 use std::time::Instant;
 
-use atoll_ir::{Node, Scan, Source};
 use atoll_lake::{IndexUse, Metrics, Retention, Snapshot, TableVersions};
 use futures::FutureExt;
 
 use self::stage::RowCounts;
 use crate::backend::Backend;
 use crate::backend::spark::Spark;
+use crate::cost::table_scans;
 use crate::state::stage_table::{Replacing, StageTable, stages_folder};
 use crate::state::stages::Stages;
 use crate::upkeep::upkeep;
@@ -148,11 +148,9 @@ async fn has_moved(stored: &[StageTable<'_>]) -> Result<bool> {
 impl Run<'_> {
     /// Has a table's change read once for all the scans of it.
     fn share_reads(&self) {
-        for rel in self.stages.all.iter().flat_map(|stage| stage.query.nodes()) {
-            if let Node::Scan(Scan { source: Source::Table(name), columns, .. }) = rel.node()
-                && let Some(table) = self.inputs.tables.get(name)
-            {
-                self.engine.changes.expect(table, columns.iter().map(|(_, name)| name.clone()));
+        for (name, scan) in self.stages.all.iter().flat_map(table_scans) {
+            if let Some(table) = self.inputs.tables.get(&name) {
+                self.engine.changes.expect(table, scan.columns.into_iter().map(|(_, name)| name));
             }
         }
     }

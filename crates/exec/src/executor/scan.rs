@@ -54,19 +54,16 @@ impl Executor<'_> {
                     .filter(&rest);
             }
             (source, view) => {
-                let scan = FileScan {
-                    files: self.files(source, view)?,
-                    columns: &scan.columns,
-                    conditions,
-                    filters,
-                };
+                let files = self.files(source, view)?;
+                let own = context.own_rows.as_ref().filter(|own| {
+                    own.are_read_by(scan, files)
+                        && needed.iter().eq(scan.columns.iter().map(|(column, _)| column))
+                });
+                let scan = FileScan { files, columns: &scan.columns, conditions, filters };
                 let name = name_of(source);
                 let of =
                     if *view == View::Appended { format!("the change of {name}") } else { name };
-                let has_whole_rows = needed.iter().eq(scan.columns.iter().map(|(own, _)| own))
-                    && needed.len() == scan.files.schema().fields().len();
-                let own = context.own_rows.as_ref().filter(|own| own.source == *source);
-                let Some(own) = own.filter(|_| has_whole_rows) else {
+                let Some(own) = own else {
                     return scan.start(&of, needed, None, context).await;
                 };
                 let position = Column::new("position", DataType::UInt64);

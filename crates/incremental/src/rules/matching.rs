@@ -48,6 +48,10 @@ pub(crate) fn delta(
     right: &Versions,
     purpose: Purpose,
 ) -> Delta {
+    if right.delta.is_empty() {
+        let op = |rows: &Rel| rows.join(kind.clone(), &right.after, conditions.to_vec());
+        return left.delta.safe_for(conditions).map(op(&left.after).columns(), op);
+    }
     let right = Versions { delta: right.delta.consolidated(), ..right.clone() };
     delta_among(Affected::of(conditions, left, &right, purpose), kind, conditions, left, &right)
 }
@@ -62,9 +66,6 @@ pub(super) fn delta_among(
     let op = |rows: &Rel, against: &Rel| rows.join(kind.clone(), against, conditions.to_vec());
     let result = op(&left.after, &right.after);
     let (columns, weight, change) = (result.columns(), &left.delta.weight, &right.delta);
-    if change.is_empty() {
-        return left.delta.safe_for(conditions).map(columns, |change| op(change, &right.after));
-    }
     let bare = |rows: Rel| rows.select(right.after.columns());
 
     let with_affected =

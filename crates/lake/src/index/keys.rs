@@ -8,7 +8,10 @@
 //! | 0 | the words of the rows that are not NULL, sorted |
 //! | 1 | the row of each; empty if they are in the file's own order |
 //! | 2 | the rows that are NULL |
-//! | 3 | the number of different words |
+//! | 3 | its [`KeySummary`], as three `i64` |
+
+use std::io;
+use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef};
 use itertools::Itertools;
@@ -32,8 +35,9 @@ pub(super) fn encode(arrays: &[ArrayRef]) -> Result<Sections> {
         let (sorted_keys, sorted_rows) = sort(keys, &nulls);
         (keys, rows) = (sorted_keys, pack(&sorted_rows));
     }
-    let distinct = keys.iter().dedup().count() as i64;
-    Ok([pack(&keys), rows, pack(&nulls), pack(&[distinct])])
+    let rows_per_key = keys.len().div_ceil(keys.iter().dedup().count().max(1));
+    let summary = [*keys.first().unwrap_or(&0), *keys.last().unwrap_or(&0), rows_per_key as i64];
+    Ok([pack(&keys), rows, pack(&nulls), summary.map(i64::to_le_bytes).concat()])
 }
 
 /// The keys that are not in one of the `nulls` rows, in order, and the row of each.
@@ -69,47 +73,43 @@ fn sort(mut keys: Vec<i64>, nulls: &[i64]) -> (Vec<i64>, Vec<i64>) {
     }
 }
 
-pub(crate) struct KeyIndex<'f> {
-    keys: Packed<'f>,
-    rows: Option<Packed<'f>>,
-    nulls: Packed<'f>,
-    distinct: usize,
+/// What a lookup is planned by.
+pub(crate) struct KeySummary {
+    least: i64,
+    greatest: i64,
+    pub(crate) rows_per_key: usize,
 }
 
-impl<'f> KeyIndex<'f> {
-    pub(crate) fn new(file: &'f IndexFile) -> Option<Self> {
-        let [keys, rows, nulls, distinct] = file.sections().map(Packed::new);
-        Some(Self { keys: keys?, rows, nulls: nulls?, distinct: distinct?.get(0) as usize })
+impl KeySummary {
+    pub(crate) fn of(file: &IndexFile) -> Option<Self> {
+        let bytes = file.sections()[3].read(0..24).ok()?;
+        let numbers = bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes);
+        let [least, greatest, rows_per_key] = numbers.collect_array()?;
+        Some(Self {
+            least,
+            greatest,
+            rows_per_key: u32::try_from(rows_per_key).ok()?.max(1) as usize,
+        })
     }
 
     /// The part of the sorted `words` that lies between the file's least and greatest.
-    pub(crate) fn within(&self, words: &[i64]) -> std::ops::Range<usize> {
-        let Some(last) = self.keys.len().checked_sub(1) else { return 0..0 };
-        let start = words.partition_point(|&word| word < self.keys.get(0));
-        start..words.partition_point(|&word| word <= self.keys.get(last)).max(start)
+    pub(crate) fn within(&self, words: &[i64]) -> Range<usize> {
+        let start = words.partition_point(|&word| word < self.least);
+        start..words.partition_point(|&word| word <= self.greatest).max(start)
     }
+}
 
-    pub(crate) fn rows_per_key(&self) -> usize {
-        self.keys.len().div_ceil(self.distinct.max(1))
+/// The rows that have one of the sorted `words`, or else are NULL and `with_nulls`, in order.
+pub(crate) fn rows_with(file: &IndexFile, words: &[i64], with_nulls: bool) -> io::Result<Vec<u32>> {
+    let [keys, rows, nulls, _] = file.sections();
+    let narrowed = |rows: Vec<i64>| rows.into_iter().map(|row| row as u32);
+    let mut found = Packed::new(keys)?.places_of(words)?;
+    if let Some(rows) = Packed::if_any(rows)? {
+        found = narrowed(rows.take(&found)?).collect();
     }
-
-    /// The rows that have one of the sorted `words`.
-    pub(crate) fn rows_with(&self, words: &[i64]) -> Vec<u32> {
-        let (mut places, mut at) = (Vec::with_capacity(words.len()), 0);
-        for &word in words {
-            at = self.keys.seek(at, word);
-            while at < self.keys.len() && self.keys.get(at) == word {
-                places.push(at as u32);
-                at += 1;
-            }
-        }
-        match &self.rows {
-            Some(rows) => rows.take(&places).into_iter().map(|row| row as u32).collect(),
-            None => places,
-        }
+    if with_nulls {
+        found.extend(narrowed(Packed::new(nulls)?.all()?));
     }
-
-    pub(crate) fn null_rows(&self) -> impl Iterator<Item = u32> {
-        (0..self.nulls.len()).map(|at| self.nulls.get(at) as u32)
-    }
+    found.sort_unstable();
+    Ok(found)
 }

@@ -64,9 +64,10 @@ impl Indexes {
         &self,
         file: &FileName,
         column: &Column,
+        kind: IndexKind,
         reason: impl std::fmt::Display,
     ) -> Error {
-        let path = self.folder.join(file.of(column, IndexKind::Values));
+        let path = self.folder.join(file.of(column, kind));
         let _ = std::fs::remove_file(&path);
         Error::corrupt(path.display(), reason)
     }

@@ -1,16 +1,21 @@
 //! Integers in few bits each, any one of which can be read without the others.
 //!
-//! They lie in blocks of 128. A block's header has its least value, and each value is stored as its
-//! distance from that, in as many bits as the greatest needs:
+//! They lie in blocks of 1,024. A block's header has its least value, and each value is stored as
+//! its distance from that, in as many bits as the greatest needs:
 //!
 //! ```text
 //! count: u64 | a header for each block | the blocks' bits | 8 spare bytes
 //! header = least: i64 | start of its bits, in units of 16 bytes: u32 | width: u32
 //! ```
 
+use std::io;
+use std::ops::Range;
+
 use itertools::Itertools;
 
-const BLOCK: usize = 128;
+use super::file::{Section, damaged};
+
+const BLOCK: usize = 1024;
 const HEADER_BYTES: usize = 16;
 
 /// A value of up to this many bits lies within 8 bytes, wherever in a byte it starts.
@@ -49,99 +54,115 @@ pub(super) fn pack(values: &[i64]) -> Vec<u8> {
     headers
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Packed<'a> {
+pub(super) struct Packed<'f> {
     count: usize,
-    headers: &'a [[u8; HEADER_BYTES]],
-    bits: &'a [u8],
+    blocks: Vec<Block>,
+    section: Section<'f>,
 }
 
 #[derive(Clone, Copy)]
 struct Block {
     least: i64,
-    first_bit: usize,
-    width: u32,
+    /// In the section.
+    first_byte: usize,
+    width: usize,
 }
 
-impl<'a> Packed<'a> {
-    /// None if the bytes are too few to be what [`pack`] wrote.
-    pub(super) fn new(bytes: &'a [u8]) -> Option<Self> {
-        let (count, rest) = bytes.split_first_chunk()?;
-        let count = usize::try_from(u64::from_le_bytes(*count)).ok()?;
-        let (headers, bits) =
-            rest.split_at_checked(count.div_ceil(BLOCK).checked_mul(HEADER_BYTES)?)?;
-        Some(Self { count, headers: headers.as_chunks().0, bits })
+impl<'f> Packed<'f> {
+    /// Reads the headers.
+    pub(super) fn new(section: Section<'f>) -> io::Result<Self> {
+        let count = u32::try_from(word(&section.read(0..8)?)).map_err(|_| damaged())? as usize;
+        let bits_start = 8 + count.div_ceil(BLOCK) * HEADER_BYTES;
+        let block = |header: &[u8; HEADER_BYTES]| {
+            let header = u128::from_le_bytes(*header);
+            Block {
+                least: header as i64,
+                first_byte: bits_start + (header >> 64) as u32 as usize * 16,
+                width: ((header >> 96) as usize).min(64),
+            }
+        };
+        let blocks = section.read(8..bits_start)?.as_chunks().0.iter().map(block).collect();
+        Ok(Self { count, blocks, section })
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.count
+    /// None for a section that is not in use.
+    pub(super) fn if_any(section: Section<'f>) -> io::Result<Option<Self>> {
+        (!section.is_empty()).then(|| Self::new(section)).transpose()
     }
 
-    #[inline]
-    pub(super) fn get(&self, at: usize) -> i64 {
-        self.value(self.block(at / BLOCK), at % BLOCK)
+    pub(super) fn all(&self) -> io::Result<Vec<i64>> {
+        self.take(&(0..self.count as u32).collect_vec())
     }
 
-    /// The values at these places. Headers are read in a pass of their own, so that the processor
-    /// can wait for many cache misses at once.
-    pub(super) fn take(&self, places: &[u32]) -> Vec<i64> {
-        let blocks = places.iter().map(|&at| self.block(at as usize / BLOCK)).collect_vec();
-        blocks
-            .into_iter()
-            .zip(places)
-            .map(|(block, &at)| self.value(block, at as usize % BLOCK))
-            .collect()
-    }
-
-    /// In sorted values, the first place from `from` on whose value is at least `wanted`.
-    pub(super) fn seek(&self, from: usize, wanted: i64) -> usize {
-        let starts_below = |header: &[u8; HEADER_BYTES]| Block::of(header).least < wanted;
-        let later = self.headers.get(from / BLOCK + 1..).unwrap_or_default();
-        // The next key is usually near the last one, so the search widens from there.
-        let mut reach = 1;
-        while later.get(reach).is_some_and(starts_below) {
-            reach *= 2;
+    /// The values at these places, which are read fastest if they ascend.
+    pub(super) fn take(&self, places: &[u32]) -> io::Result<Vec<i64>> {
+        if places.iter().any(|&at| at as usize >= self.count) {
+            return Err(damaged());
         }
-        let number = from / BLOCK + later[..reach.min(later.len())].partition_point(starts_below);
+        let located = |at: u32| (self.blocks[at as usize / BLOCK], at as usize % BLOCK);
+        let ranges = places.iter().map(|&at| located(at)).map(|(block, at)| block.bytes(at, at));
+        let mut values = Vec::with_capacity(places.len());
+        self.section.gather(&ranges.collect_vec(), |number, bytes| {
+            let (block, at) = located(places[number]);
+            values.push(block.value(bytes, at * block.width % 8));
+        })?;
+        Ok(values)
+    }
 
-        let block = self.block(number);
-        let (mut low, mut high) = (from.max(number * BLOCK), self.count.min((number + 1) * BLOCK));
-        while low < high {
-            let middle = (low + high) / 2;
-            if self.value(block, middle % BLOCK) < wanted {
-                low = middle + 1
-            } else {
-                high = middle
+    /// In sorted values, all places of the `wanted` ones, which are sorted too.
+    pub(super) fn places_of(&self, wanted: &[i64]) -> io::Result<Vec<u32>> {
+        // Each block that may have some of them, with those. One value may span several blocks.
+        let (mut visits, mut rest) = (Vec::new(), wanted);
+        for (number, block) in self.blocks.iter().enumerate() {
+            let most = self.blocks.get(number + 1).map_or(i64::MAX, |next| next.least);
+            rest = &rest[rest.iter().take_while(|&&value| value < block.least).count()..];
+            let some = &rest[..rest.iter().take_while(|&&value| value <= most).count()];
+            if !some.is_empty() {
+                visits.push((number, some));
             }
         }
-        low
-    }
-
-    #[inline]
-    fn block(&self, number: usize) -> Block {
-        Block::of(self.headers.get(number).unwrap_or(&[0; HEADER_BYTES]))
-    }
-
-    #[inline]
-    fn value(&self, block: Block, at: usize) -> i64 {
-        let bit = block.first_bit + at * block.width as usize;
-        let bytes = self.bits.get(bit / 8..).and_then(<[u8]>::first_chunk);
-        let word = bytes.map_or(0, |bytes| u64::from_le_bytes(*bytes)) >> (bit % 8);
-        let mask = u64::MAX.unbounded_shr(u64::BITS.saturating_sub(block.width));
-        block.least.wrapping_add_unsigned(word & mask)
+        let ranges = visits.iter().map(|&(number, _)| self.blocks[number].bytes(0, BLOCK - 1));
+        let mut places = Vec::with_capacity(wanted.len());
+        self.section.gather(&ranges.collect_vec(), |visit, bytes| {
+            let (number, wanted) = visits[visit];
+            let (block, count) = (self.blocks[number], BLOCK.min(self.count - number * BLOCK));
+            let value_at = |at: usize| block.value(bytes, at * block.width);
+            let mut low = 0;
+            for &value in wanted {
+                let mut high = count;
+                while low < high {
+                    let middle = (low + high) / 2;
+                    if value_at(middle) < value { low = middle + 1 } else { high = middle }
+                }
+                while low < count && value_at(low) == value {
+                    places.push((number * BLOCK + low) as u32);
+                    low += 1;
+                }
+            }
+        })?;
+        Ok(places)
     }
 }
 
 impl Block {
+    /// The bytes from the value at `first` to the end of a word that starts at `last`.
     #[inline]
-    fn of(header: &[u8; HEADER_BYTES]) -> Self {
-        let header = u128::from_le_bytes(*header);
-        Self {
-            least: header as i64,
-            first_bit: (header >> 64) as u32 as usize * 128,
-            width: (header >> 96) as u32,
-        }
+    fn bytes(self, first: usize, last: usize) -> Range<usize> {
+        let byte = |at: usize| self.first_byte + at * self.width / 8;
+        byte(first)..byte(last) + 8
     }
+
+    /// The value that starts at this bit.
+    #[inline]
+    fn value(self, bytes: &[u8], bit: usize) -> i64 {
+        let mask = u64::MAX.unbounded_shr(u64::BITS - self.width as u32);
+        self.least.wrapping_add_unsigned(word(&bytes[bit / 8..]) >> (bit % 8) & mask)
+    }
+}
+
+#[inline]
+fn word(bytes: &[u8]) -> u64 {
+    bytes.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
 #[cfg(test)]
@@ -150,24 +171,28 @@ mod tests {
     use rand::{Rng, SeedableRng};
 
     use super::*;
+    use crate::index::file::holding;
 
     #[test]
     fn values_of_every_width_are_read_back_and_found() {
         let mut random = StdRng::seed_from_u64(1);
         for shift in 0..64 {
-            let count = random.random_range(0..1000);
-            let mut values = (0..count).map(|_| random.random::<i64>() >> shift).collect_vec();
-            let places = (0..count).collect_vec();
-            assert_eq!(Packed::new(&pack(&values)).unwrap().take(&places), values);
+            let count = random.random_range(1..40_000);
+            let values = (0..count).map(|_| random.random::<i64>() >> shift).collect_vec();
+            let sorted = values.iter().copied().sorted().collect_vec();
+            let file = holding(&[pack(&values), pack(&sorted), Vec::new(), Vec::new()]);
+            let [packed, packed_sorted] =
+                [0, 1].map(|at| Packed::new(file.sections()[at]).unwrap());
+            assert_eq!(packed.all().unwrap(), values);
 
-            values.sort_unstable();
-            let bytes = pack(&values);
-            let packed = Packed::new(&bytes).unwrap();
-            for _ in 0..200 {
-                let wanted = random.random::<i64>() >> shift;
-                let expected = values.partition_point(|&value| value < wanted);
-                assert_eq!(packed.seek(random.random_range(0..=expected), wanted), expected);
-            }
+            let places = (0..20).map(|_| random.random_range(0..count)).collect_vec();
+            let taken = places.iter().map(|&at| values[at as usize]).collect_vec();
+            assert_eq!(packed.take(&places).unwrap(), taken);
+
+            let others = (0..20).map(|_| random.random::<i64>() >> shift);
+            let wanted = taken.into_iter().chain(others).sorted().dedup().collect_vec();
+            let expected = (0..count).filter(|&at| wanted.contains(&sorted[at as usize]));
+            assert_eq!(packed_sorted.places_of(&wanted).unwrap(), expected.collect_vec());
         }
     }
 }

@@ -8,13 +8,13 @@
 //! | 3 | | the texts |
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewBuilder, BooleanArray, Decimal128Array, Float32Array,
-    Float64Array, Int32Array, Int64Array, make_array,
+    Array, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder, BooleanArray, Decimal128Array,
+    Float32Array, Float64Array, Int32Array, Int64Array, UInt32Array, make_array,
 };
-use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, DurationMicrosecondType, Float32Type, Float64Type,
@@ -24,7 +24,7 @@ use arrow::datatypes::{
 use arrow::error::ArrowError;
 use itertools::Itertools;
 
-use super::file::{IndexFile, Sections};
+use super::file::{IndexFile, Section, Sections, damaged};
 use super::packed::{Packed, pack};
 use crate::bounds::{widen, with_integers};
 
@@ -116,40 +116,37 @@ fn concatenate<'t>(texts: impl Iterator<Item = &'t [u8]>) -> (Vec<u8>, Vec<u8>) 
     (pack(&edges), bytes)
 }
 
-/// The values of these rows.
+/// The values of these rows, which ascend.
 pub(crate) fn take(
     file: &IndexFile,
     data_type: &DataType,
     rows: &[u32],
 ) -> Result<ArrayRef, ArrowError> {
     let [validity, first, second, bytes] = file.sections();
-    let damaged = || ArrowError::ParseError("the index is damaged".into());
-    let nulls = Packed::new(validity)
-        .map(|valid| NullBuffer::from_iter(valid.take(rows).into_iter().map(|bit| bit != 0)));
-    let words = Packed::new(first).map(|words| words.take(rows));
+    let of_rows = |section| Packed::if_any(section)?.map(|packed| packed.take(rows)).transpose();
+    let nulls = of_rows(validity)?.map(|valid| valid.into_iter().map(|bit| bit != 0).collect());
+    let words = of_rows(first)?;
 
     if matches!(data_type, DataType::Utf8View | DataType::Binary) {
-        let edges = Packed::new(second).ok_or_else(damaged)?;
-        let numbers = words.map_or_else(
-            || rows.to_vec(),
-            |words| words.into_iter().map(|number| number as u32).collect(),
-        );
-        let starts = edges.take(&numbers);
-        let ends = edges.take(&numbers.iter().map(|number| number.wrapping_add(1)).collect_vec());
-        let texts = starts
-            .into_iter()
-            .zip(ends)
-            .map(|(start, end)| bytes.get(start as usize..end as usize));
-        let texts = texts.collect::<Option<Vec<_>>>().ok_or_else(damaged)?;
-        let mut binary = BinaryViewBuilder::with_capacity(rows.len());
-        for (row, text) in texts.into_iter().enumerate() {
-            binary.append_option(
-                nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then_some(text),
-            );
-        }
+        let edges = Packed::new(second)?;
+        let texts = match words {
+            None => texts(&edges, bytes, rows)?,
+            Some(numbers) => {
+                let numbers = || numbers.iter().map(|&number| number as u32);
+                let distinct = numbers().sorted_unstable().dedup().collect_vec();
+                let places =
+                    numbers().map(|number| distinct.partition_point(|&n| n < number) as u32);
+                let places = UInt32Array::from_iter_values(places);
+                arrow::compute::take(&texts(&edges, bytes, &distinct)?, &places, None)?
+                    .as_binary_view()
+                    .clone()
+            }
+        };
+        let (views, buffers, _) = texts.into_parts();
+        let binary = BinaryViewArray::try_new(views, buffers, nulls)?;
         return match data_type {
-            DataType::Binary => cast(&binary.finish(), data_type),
-            _ => Ok(Arc::new(binary.finish().to_string_view()?)),
+            DataType::Binary => cast(&binary, data_type),
+            _ => Ok(Arc::new(binary.to_string_view()?)),
         };
     }
 
@@ -172,9 +169,7 @@ pub(crate) fn take(
         )),
         DataType::Decimal128(..) => {
             let mut units = each().map(i128::from).collect_vec();
-            for (units, high) in
-                units.iter_mut().zip(Packed::new(second).iter().flat_map(|high| high.take(rows)))
-            {
+            for (units, high) in units.iter_mut().zip(of_rows(second)?.unwrap_or_default()) {
                 *units = units.wrapping_add(i128::from(high) << 64);
             }
             Arc::new(Decimal128Array::new(units.into(), nulls).with_data_type(data_type.clone()))
@@ -185,4 +180,14 @@ pub(crate) fn take(
         }
         _ => relabelled(&Int64Array::new(words.into(), nulls))?,
     })
+}
+
+/// The texts with these numbers, which ascend.
+fn texts(edges: &Packed, bytes: Section, numbers: &[u32]) -> io::Result<BinaryViewArray> {
+    let both = numbers.iter().flat_map(|&number| [number, number.wrapping_add(1)]);
+    let edges = edges.take(&both.collect_vec())?;
+    let ranges = edges.into_iter().tuples().map(|(start, end)| start as usize..end as usize);
+    let mut texts = BinaryViewBuilder::with_capacity(numbers.len());
+    bytes.gather(&ranges.collect_vec(), |_, text| texts.append_value(text))?;
+    Ok(texts.finish())
 }

@@ -1,22 +1,28 @@
 //! Reading the rows that have some keys through a file's indexes, without opening the file.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array, UInt64Array};
+use arrow::array::{
+    ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array, UInt64Array,
+};
 use arrow::compute::FilterBuilder;
 use arrow::datatypes::{Fields, Schema, UInt32Type};
+use arrow::error::ArrowError;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use itertools::Itertools;
-use roaring::RoaringTreemap;
 
-use super::{BATCH_ROWS, Plan, ROW_BITS};
+use super::{BATCH_ROWS, Filter, Plan, ROW_BITS, RowFilter, RowGroup, row_groups};
 use crate::files::{Part, PartRows};
-use crate::index::keys::KeyIndex;
+use crate::index::keys::{KeySummary, rows_with};
 use crate::index::names::{FileName, IndexKind};
 use crate::index::{IndexFile, IndexUse, Miss, values};
-use crate::{KeySet, Result};
+use crate::keys::words;
+use crate::{Error, KeySet, Result};
 
 /// A file with fewer rows is scanned in about the time that it takes to open its indexes.
 const LEAST_ROWS: u64 = 32_768;
@@ -29,6 +35,9 @@ const MOST_ROWS_OF_AN_IDENTIFIER: usize = 1024;
 
 /// A piece of a lookup is about this many rows, so that all cores get some.
 const ROWS_PER_PIECE: usize = 2 * BATCH_ROWS;
+
+/// But each piece may have to read all of a column, so a file's are about this many at most.
+const MOST_PIECES: usize = 4;
 
 /// Keys by which a scan's rows could be looked up. The scan's filters must test them all the same.
 #[derive(Clone)]
@@ -48,17 +57,24 @@ pub(super) enum Access {
     Scanned(Option<Box<Miss>>),
 }
 
+/// It holds no file open, since a table may have more files than a process may open.
 struct Lookup {
     plan: Arc<Plan>,
     index_use: Arc<IndexUse>,
     name: FileName,
+    part: Part,
     /// The file's number in its snapshot.
     number: usize,
     keys: Arc<KeySet>,
-    key_index: IndexFile,
-    /// By the column's place in the plan.
+    /// The places in the plan of the key's column, and of all that are read.
+    key: usize,
+    read: Vec<usize>,
+}
+
+/// A lookup with the copies of its columns open, by their places in the plan.
+struct Reader {
+    lookup: Arc<Lookup>,
     values: BTreeMap<usize, IndexFile>,
-    deleted: Arc<RoaringTreemap>,
 }
 
 /// Some of the keys of a lookup.
@@ -110,32 +126,33 @@ pub(super) async fn choose(plan: &Arc<Plan>, number: usize, part: &Part) -> Resu
         tracing::warn!(%error, "an index was not built");
     }
 
-    let open = |column: usize, kind| indexes.open(&name, &plan.columns[column], kind);
     let mut best_lacking = None;
     for candidate @ (column, LookupKeys { keys, .. }) in candidates {
-        let Some(key_index) = open(*column, IndexKind::Keys) else {
+        let key_index = indexes.open(&name, &plan.columns[*column], IndexKind::Keys);
+        let Some(summary) = key_index.as_ref().and_then(KeySummary::of) else {
             best_lacking.get_or_insert(candidate);
             continue;
         };
-        if !indexes.is_eager && finds_too_many(&key_index, keys, part.row_count()) {
+        if !indexes.is_eager && finds_too_many(&summary, keys, part.row_count()) {
             continue;
         }
-        let values = read.iter().map(|&at| Some((at, open(at, IndexKind::Values)?)));
-        let Some(values) = values.collect() else {
+        if !read
+            .iter()
+            .all(|&at| indexes.open(&name, &plan.columns[at], IndexKind::Values).is_some())
+        {
             return Ok(Access::Scanned(Some(miss(candidate).into())));
-        };
+        }
         let lookup = Arc::new(Lookup {
             plan: plan.clone(),
             index_use: index_use.clone(),
-            name: name.clone(),
+            name,
+            part: part.clone(),
             number,
             keys: keys.clone(),
-            key_index,
-            values,
-            deleted: part.file.deleted().await?,
+            key: *column,
+            read,
         });
-        let scanned = || Access::Scanned(Some(miss(candidate).into()));
-        return Ok(lookup.pieces().map_or_else(scanned, Access::Indexed));
+        return Ok(Access::Indexed(lookup.pieces(&summary)));
     }
     Ok(Access::Scanned(best_lacking.map(|candidate| miss(candidate).into())))
 }
@@ -158,47 +175,54 @@ fn best_first<'p>(
 }
 
 /// Whether the index shows that the column has few values, and these keys a large share of them.
-fn finds_too_many(index: &IndexFile, keys: &KeySet, rows: u64) -> bool {
-    KeyIndex::new(index).is_some_and(|index| {
-        let found = index.within(keys.words()).len() * index.rows_per_key();
-        index.rows_per_key() > MOST_ROWS_OF_AN_IDENTIFIER
-            && found as f64 > LARGEST_SHARE * rows as f64
-    })
+fn finds_too_many(index: &KeySummary, keys: &KeySet, rows: u64) -> bool {
+    let found = index.within(keys.words()).len() * index.rows_per_key;
+    index.rows_per_key > MOST_ROWS_OF_AN_IDENTIFIER && found as f64 > LARGEST_SHARE * rows as f64
 }
 
 impl Lookup {
-    fn pieces(self: &Arc<Self>) -> Option<Vec<Piece>> {
-        let index = KeyIndex::new(&self.key_index)?;
-        let (within, rows_per_key) = (index.within(self.keys.words()), index.rows_per_key().max(1));
+    fn pieces(self: &Arc<Self>, index: &KeySummary) -> Vec<Piece> {
+        let within = index.within(self.keys.words());
         let piece = |words: Range<usize>, finds_nulls| Piece {
             lookup: self.clone(),
-            expected_rows: (words.len() * rows_per_key) as u64,
+            expected_rows: (words.len() * index.rows_per_key) as u64,
             words,
             finds_nulls,
         };
-        let step = ROWS_PER_PIECE.div_ceil(rows_per_key);
+        let step = ROWS_PER_PIECE.div_ceil(index.rows_per_key).max(within.len() / MOST_PIECES);
         let of_words = within
             .clone()
             .step_by(step)
             .map(|start| piece(start..within.end.min(start + step), false));
-        Some(of_words.chain(self.keys.has_null().then(|| piece(0..0, true))).collect())
+        of_words.chain(self.keys.has_null().then(|| piece(0..0, true))).collect()
     }
 
+    fn open(&self, column: usize, kind: IndexKind) -> Result<IndexFile> {
+        let file = self.index_use.indexes.open(&self.name, &self.plan.columns[column], kind);
+        file.ok_or_else(|| self.discard(column, kind, "it is gone or damaged"))
+    }
+
+    fn discard(&self, column: usize, kind: IndexKind, reason: impl Display) -> Error {
+        self.index_use.indexes.discard(&self.name, &self.plan.columns[column], kind, reason)
+    }
+}
+
+impl Reader {
     fn take(&self, column: usize, rows: &[u32]) -> Result<ArrayRef> {
-        let about = &self.plan.columns[column];
-        let array = values::take(&self.values[&column], &about.data_type, rows)
-            .map_err(|error| self.index_use.indexes.discard(&self.name, about, error))?;
-        self.plan.metrics.count_bytes(array.get_buffer_memory_size());
+        let plan = &self.lookup.plan;
+        let array = values::take(&self.values[&column], &plan.columns[column].data_type, rows)
+            .map_err(|error| self.lookup.discard(column, IndexKind::Values, error))?;
+        plan.metrics.count_bytes(array.get_buffer_memory_size());
         Ok(array)
     }
 
     /// Those of the rows that pass the filters. A column is read when it is first needed.
     fn batch(&self, rows: &[u32]) -> Result<RecordBatch> {
+        let Lookup { plan, number, .. } = &*self.lookup;
         let mut rows = UInt32Array::from(rows.to_vec());
         let mut at_hand = BTreeMap::<usize, ArrayRef>::new();
-        for filter in &self.plan.filters {
-            let fields: Fields =
-                filter.inputs.iter().map(|&at| self.plan.columns[at].field()).collect();
+        for filter in &plan.filters {
+            let fields: Fields = filter.inputs.iter().map(|&at| plan.columns[at].field()).collect();
             let arrays = self.columns(&filter.inputs, &rows, &mut at_hand)?;
             let verdict = filter.condition.evaluate(&batch_of(
                 Schema::new(fields).into(),
@@ -213,12 +237,12 @@ impl Lookup {
                 }
             }
         }
-        let mut arrays = self.columns(&self.plan.output, &rows, &mut at_hand)?;
-        if self.plan.positions {
-            let first = (self.number as u64) << ROW_BITS;
+        let mut arrays = self.columns(&plan.output, &rows, &mut at_hand)?;
+        if plan.positions {
+            let first = (*number as u64) << ROW_BITS;
             arrays.push(Arc::new(UInt64Array::from_unary(&rows, |row| first + u64::from(row))));
         }
-        batch_of(self.plan.schema.clone(), arrays, rows.len())
+        batch_of(plan.schema.clone(), arrays, rows.len())
     }
 
     fn columns(
@@ -237,21 +261,64 @@ impl Lookup {
 }
 
 impl Piece {
-    pub(super) fn batches(self) -> impl Iterator<Item = Result<RecordBatch>> {
-        let lookup = self.lookup;
-        let mut rows = Vec::new();
-        if let Some(index) = KeyIndex::new(&lookup.key_index) {
-            rows = index.rows_with(&lookup.keys.words()[self.words]);
-            rows.extend(index.null_rows().take_while(|_| self.finds_nulls));
+    pub(super) async fn batches(self) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let (mut rows, reader) = match self.open() {
+            Ok(opened) => opened,
+            Err(error) => {
+                tracing::debug!(%error, "a file is scanned after all");
+                return self.scan().await;
+            }
+        };
+        let deleted = self.lookup.part.file.deleted().await?;
+        if !deleted.is_empty() {
+            rows.retain(|&row| !deleted.contains(row.into()));
         }
-        if !lookup.deleted.is_empty() {
-            rows.retain(|&row| !lookup.deleted.contains(row.into()));
-        }
-        lookup.plan.metrics.rows.fetch_add(rows.len() as u64, Ordering::Relaxed);
+        self.lookup.plan.metrics.rows.fetch_add(rows.len() as u64, Ordering::Relaxed);
         let starts = (0..rows.len()).step_by(BATCH_ROWS);
         let batches =
-            starts.map(move |start| lookup.batch(&rows[start..rows.len().min(start + BATCH_ROWS)]));
-        batches.filter_ok(|batch| batch.num_rows() > 0)
+            starts.map(move |start| reader.batch(&rows[start..rows.len().min(start + BATCH_ROWS)]));
+        Ok(stream::iter(batches.filter_ok(|batch| batch.num_rows() > 0)).boxed())
+    }
+
+    /// The rows that have its keys, and what reads them.
+    fn open(&self) -> Result<(Vec<u32>, Reader)> {
+        let lookup = self.lookup.clone();
+        let key_index = lookup.open(lookup.key, IndexKind::Keys)?;
+        let rows = rows_with(&key_index, self.words(), self.finds_nulls)
+            .map_err(|error| lookup.discard(lookup.key, IndexKind::Keys, error))?;
+        let needed = lookup.read.iter().filter(|_| !rows.is_empty());
+        let values = needed.map(|&at| Ok((at, lookup.open(at, IndexKind::Values)?)));
+        let values = values.collect::<Result<_>>()?;
+        Ok((rows, Reader { lookup, values }))
+    }
+
+    /// The same rows, from the data file.
+    async fn scan(self) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let lookup = self.lookup.clone();
+        let own_keys = Filter { condition: Arc::new(self), inputs: vec![lookup.key] };
+        let groups = row_groups(&lookup.plan, lookup.number, &lookup.part, Some(own_keys)).await?;
+        Ok(stream::iter(groups).flat_map(RowGroup::read).boxed())
+    }
+
+    fn words(&self) -> &[i64] {
+        &self.lookup.keys.words()[self.words.clone()]
+    }
+}
+
+/// Passes the rows that the piece would find, and so none that another piece does.
+impl RowFilter for Piece {
+    fn columns(&self) -> &[String] {
+        &[]
+    }
+
+    fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError> {
+        let keys = batch.column(0);
+        let words = words(keys).map_err(|error| ArrowError::ExternalError(error.into()))?;
+        let is_found = |(row, word)| match keys.is_null(row) {
+            true => self.finds_nulls,
+            false => self.words().binary_search(word).is_ok(),
+        };
+        Ok(words.iter().enumerate().map(is_found).collect_vec().into())
     }
 }
 
@@ -262,8 +329,10 @@ fn batch_of(schema: Arc<Schema>, arrays: Vec<ArrayRef>, rows: usize) -> Result<R
 
 impl Miss {
     /// Whether the keys are expected in so few of the rows that were scanned that an index may pay.
-    pub(super) fn may_pay(&self, rows_in_file: u64) -> bool {
-        self.rows_scanned >= LEAST_ROWS
+    /// A page or two are worth one only if the scan reads as much of many files.
+    pub(super) fn may_pay(&self, rows_scanned_in_all_files: u64) -> bool {
+        let rows_in_file = self.file.parquet().known_rows().unwrap_or(0);
+        (self.rows_scanned >= LEAST_ROWS || rows_scanned_in_all_files >= 8 * LEAST_ROWS)
             && self.share * rows_in_file as f64 <= LARGEST_SHARE * self.rows_scanned as f64
     }
 }

@@ -91,6 +91,11 @@ impl RowGroup {
     fn rows(&self) -> u64 {
         self.selected.count_set_bits() as u64
     }
+
+    fn read(self) -> BoxStream<'static, Result<RecordBatch>> {
+        self.file.plan.metrics.rows.fetch_add(self.rows(), Ordering::Relaxed);
+        stream::once(decode::batches(self)).map_ok(stream::iter).try_flatten().boxed()
+    }
 }
 
 impl Split {
@@ -111,21 +116,14 @@ impl Split {
     pub fn read(self) -> BoxStream<'static, Result<RecordBatch>> {
         let (group, miss) = match self.0 {
             SplitKind::RowGroup(group, miss) => (group, miss),
-            SplitKind::Lookup(piece) => {
-                return stream::once(async { stream::iter(piece.batches()) }).flatten().boxed();
-            }
+            SplitKind::Lookup(piece) => return stream::once(piece.batches()).try_flatten().boxed(),
         };
-        group.file.plan.metrics.rows.fetch_add(group.rows(), Ordering::Relaxed);
         let count = move |batch: &RecordBatch| {
             if let Some(miss) = &miss {
                 miss.rows_found.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
             }
         };
-        stream::once(decode::batches(group))
-            .map_ok(stream::iter)
-            .try_flatten()
-            .inspect_ok(count)
-            .boxed()
+        group.read().inspect_ok(count).boxed()
     }
 }
 
@@ -142,6 +140,8 @@ impl fmt::Debug for Split {
 
 /// A scan with its names resolved. A column is known by its index in `columns`.
 struct Plan {
+    table: Arc<Columns>,
+    predicate: Predicate,
     /// The table's columns, and last the change type of a change feed.
     columns: Vec<Column>,
     output: Vec<usize>,
@@ -185,15 +185,25 @@ enum Origin {
 
 async fn splits(files: Files, scan: Scan) -> Result<Vec<Split>> {
     let plan = Arc::new(Plan::new(&files.columns, &scan)?);
-    let each = files
-        .parts
-        .iter()
-        .map(|(number, part)| split_file(&plan, &files.columns, &scan.predicate, *number, part));
-    stream::iter(each.collect_vec()).buffered(CONCURRENT_REQUESTS).try_concat().await
+    let each = files.parts.iter().map(|(number, part)| split_file(&plan, *number, part));
+    let splits: Vec<Split> =
+        stream::iter(each.collect_vec()).buffered(CONCURRENT_REQUESTS).try_concat().await?;
+    if let Some(index_use) = &plan.index_use {
+        let missed = splits.iter().filter_map(|split| match &split.0 {
+            SplitKind::RowGroup(_, miss) => miss.as_ref(),
+            SplitKind::Lookup(_) => None,
+        });
+        let missed = missed.dedup_by(|a, b| Arc::ptr_eq(a, b)).collect_vec();
+        let in_all = missed.iter().map(|miss| miss.rows_scanned).sum();
+        for miss in missed.into_iter().filter(|miss| miss.may_pay(in_all)) {
+            index_use.note(miss.clone());
+        }
+    }
+    Ok(splits)
 }
 
 impl Plan {
-    fn new(table: &Columns, scan: &Scan) -> Result<Self> {
+    fn new(table: &Arc<Columns>, scan: &Scan) -> Result<Self> {
         let indices = |names: &[String]| {
             names.iter().map(|name| table.require(name)).collect::<Result<Vec<_>>>()
         };
@@ -227,6 +237,8 @@ impl Plan {
             .filter(|(at, keys)| *keys.keys.data_type() == table.all[*at].data_type)
             .collect();
         Ok(Self {
+            table: table.clone(),
+            predicate: scan.predicate.clone(),
             columns,
             output,
             schema,
@@ -240,13 +252,7 @@ impl Plan {
     }
 }
 
-async fn split_file(
-    plan: &Arc<Plan>,
-    columns: &Columns,
-    predicate: &Predicate,
-    number: usize,
-    part: &Part,
-) -> Result<Vec<Split>> {
+async fn split_file(plan: &Arc<Plan>, number: usize, part: &Part) -> Result<Vec<Split>> {
     plan.metrics.count(&part.file.parquet().location, 0, 0);
     let miss = match lookup::choose(plan, number, part).await? {
         Access::Indexed(pieces) => {
@@ -254,23 +260,20 @@ async fn split_file(
         }
         Access::Scanned(miss) => miss,
     };
-    let groups = row_groups(plan, columns, predicate, number, part).await?;
-    let miss =
-        miss.map(|miss| Miss { rows_scanned: groups.iter().map(RowGroup::rows).sum(), ..*miss });
-    let miss = miss.filter(|miss| miss.may_pay(part.row_count())).map(Arc::new);
-    if let (Some(index_use), Some(miss)) = (&plan.index_use, &miss) {
-        index_use.note(miss.clone());
-    }
+    let groups = row_groups(plan, number, part, None).await?;
+    let rows_scanned = groups.iter().map(RowGroup::rows).sum();
+    let miss = miss.map(|miss| Arc::new(Miss { rows_scanned, ..*miss }));
     Ok(groups.into_iter().map(|group| Split(SplitKind::RowGroup(group, miss.clone()))).collect())
 }
 
+/// `first_filter` is applied before the plan's own.
 async fn row_groups(
     plan: &Arc<Plan>,
-    columns: &Columns,
-    predicate: &Predicate,
     number: usize,
     part: &Part,
+    first_filter: Option<Filter>,
 ) -> Result<Vec<RowGroup>> {
+    let (columns, predicate) = (&*plan.table, &plan.predicate);
     let parquet = part.file.parquet();
     let mut footer = parquet.footer(&plan.metrics).await?;
     let origin = |column: &Column| -> Result<Origin> {
@@ -281,7 +284,7 @@ async fn row_groups(
             (None, None) => Origin::Constant(column.value_if_absent()),
         })
     };
-    let mut filters = plan.filters.clone();
+    let mut filters = first_filter.into_iter().chain(plan.filters.clone()).collect_vec();
     if let PartRows::Feed(types) = part.rows {
         filters.insert(
             0,

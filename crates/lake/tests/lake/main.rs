@@ -8,6 +8,7 @@ mod foreign;
 mod iceberg;
 mod keys;
 mod locations;
+mod lookups;
 mod scans;
 mod support;
 mod types;

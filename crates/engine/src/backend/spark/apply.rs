@@ -9,7 +9,6 @@ use atoll_lake::{FileEntry, Layout, Snapshot, Transaction, Version};
 use atoll_scalar::apply;
 use itertools::Itertools;
 
-use super::locate::{netted_with_positions, only_passes_on};
 use super::plan::Planner;
 use super::statement::Shape;
 use super::{Applied, Spark};
@@ -53,7 +52,7 @@ impl Spark {
     }
 
     /// Whether all that a plan reads are changes that earlier stages have stored.
-    fn reads_only_applied(&self, context: &Context, rel: &Rel) -> bool {
+    pub(super) fn reads_only_applied(&self, context: &Context, rel: &Rel) -> bool {
         rel.sources().iter().all(|source| self.applied.contains_key(context.sources[source].span()))
     }
 
@@ -72,22 +71,13 @@ impl Spark {
             .ok_or_else(|| Error::Internal("a change has no weight".into()))?;
         let columns = named_as_in(table, own);
 
-        // Stored, the rows that go and the rows that come are sure to be of one computation.
         self.own_rows = None;
         let mut change = Planner::run(self, context, delta).await?;
         let (mut stored, mut positions) = (None, None);
         if self.weights(&change, weight).0 < 0.0 && !change.is_empty() {
-            if only_passes_on(delta) && self.reads_only_applied(context, delta) {
-                self.own_rows = Some(self.rows_at_stake(context, table, &change, &columns).await?);
-            }
-            if let Some(own_rows) = self.own_rows.take() {
-                let netted = netted_with_positions(&change, weight, &own_rows);
-                change = self.store(&netted).await?;
-                positions = self.stored_positions(context, &change).await?;
-                change = change.select(delta.columns());
-            } else {
-                change = self.store(&change.consolidate(weight)).await?;
-            }
+            // Stored, the rows that go and the rows that come are sure to be of one computation.
+            (change, positions) =
+                self.store_netted(context, table, delta, &change, &columns).await?;
             let applied =
                 |source| Applied { files: self.bound[source].clone(), columns: own.len() };
             stored = change.sources().first().map(|source| (table.version(), applied(source)));

@@ -23,7 +23,7 @@ use crate::Result;
 use crate::backend::locate::pruning_rank;
 
 /// The netted change, with one more column: the position of one of the `own_rows` that is the same.
-pub(super) fn netted_with_positions(change: &Rel, weight: &Column, own_rows: &Rel) -> Rel {
+fn netted_with_positions(change: &Rel, weight: &Column, own_rows: &Rel) -> Rel {
     let change = unnetted(change);
     let values = change.columns().iter().filter(|column| *column != weight).cloned().collect_vec();
     let position = Column::new("position", DataType::Int64);
@@ -45,13 +45,31 @@ pub(super) fn netted_with_positions(change: &Rel, weight: &Column, own_rows: &Re
 }
 
 impl Spark {
+    /// Nets and stores `change`, which is `delta` as planned. With it come the positions of the
+    /// rows that it removes, if the same job could find them.
+    pub(super) async fn store_netted(
+        &mut self,
+        context: &Context,
+        table: &Snapshot,
+        delta: &Rel,
+        change: &Rel,
+        columns: &[(Column, String)],
+    ) -> Result<(Rel, Option<Vec<u64>>)> {
+        let weight = &change.columns()[columns.len()];
+        let own_rows = match self.own_rows.take() {
+            Some(read) => read,
+            None if only_passes_on(delta) && self.reads_only_applied(context, delta) => {
+                self.rows_at_stake(context, table, change, columns).await?
+            }
+            None => return Ok((self.store(&change.consolidate(weight)).await?, None)),
+        };
+        let stored = self.store(&netted_with_positions(change, weight, &own_rows)).await?;
+        Ok((stored.select(change.columns()), self.stored_positions(context, &stored).await?))
+    }
+
     /// Reads the positions that [`netted_with_positions`] has stored. None unless there is one for
     /// each row to remove.
-    pub(super) async fn stored_positions(
-        &self,
-        context: &Context,
-        change: &Rel,
-    ) -> Result<Option<Vec<u64>>> {
+    async fn stored_positions(&self, context: &Context, change: &Rel) -> Result<Option<Vec<u64>>> {
         let (Node::Scan(scan), [.., weight, position]) = (change.node(), change.columns()) else {
             return Ok(None);
         };
@@ -115,7 +133,7 @@ impl Spark {
 
     /// For a `change` that [`only_passes_on`] another: the table's rows that it may
     /// remove, with their positions. Those can be told before it is netted.
-    pub(super) async fn rows_at_stake(
+    async fn rows_at_stake(
         &mut self,
         context: &Context,
         table: &Snapshot,
@@ -162,7 +180,7 @@ impl Spark {
 }
 
 /// Whether a delta plan only filters and projects the changes that it reads, into flat columns.
-pub(super) fn only_passes_on(delta: &Rel) -> bool {
+fn only_passes_on(delta: &Rel) -> bool {
     is_plain(&gross(delta)) && delta.columns().iter().all(|column| !column.data_type().is_nested())
 }
 

@@ -210,10 +210,8 @@ fn own_rows_with(position: &Column, rel: &Rel, context: &Context) -> Option<Rel>
         return None;
     };
     let Node::Scan(scan @ Scan { view: View::At(_), .. }) = left.node() else { return None };
-    let own = context.own_rows.as_ref().filter(|own| own.source == scan.source)?;
-    let schema = context.sources[&own.source].after.schema();
-    let read = scan.columns.iter().map(|(_, name)| name);
-    let is_whole = read.eq(schema.fields().iter().map(|field| field.name()));
+    let files = &context.sources.get(&scan.source)?.after;
+    let is_whole = context.own_rows.as_ref()?.are_read_by(scan, files);
     let is_flat = left.columns().iter().all(|column| !column.data_type().is_nested());
 
     let columns = scan.columns.iter().cloned().chain([(position.clone(), String::new())]).collect();

@@ -35,15 +35,6 @@ const REQUIRED: [(&str, &str); 24] = [
     ("spark.sql.sources.partitionOverwriteMode", "STATIC"),
 ];
 
-/// What is set for a small job, and is otherwise left as the server has it.
-const TUNED: [&str; 5] = [
-    "spark.sql.shuffle.partitions",
-    "spark.sql.adaptive.enabled",
-    "spark.sql.constraintPropagation.enabled",
-    "spark.sql.codegen.wholeStage",
-    "spark.sql.codegen.factoryMode",
-];
-
 /// A task that reads fewer rows than this spends most of its time on starting.
 const ROWS_IN_A_TASK: u64 = 250_000;
 
@@ -63,23 +54,24 @@ impl JobSize {
         u16::try_from(self.rows_read / ROWS_IN_A_TASK + 1).unwrap_or(u16::MAX)
     }
 
-    /// Its values for [`TUNED`].
-    fn tuning(self) -> [String; 5] {
+    /// What is set for a small job, and is otherwise left as the server has it.
+    fn tuning(self) -> [(String, String); 5] {
         let compiles = self.rows_read >= ROWS_WORTH_COMPILING;
         let mode = if compiles { "FALLBACK" } else { "NO_CODEGEN" };
         [
-            self.tasks().to_string(),
-            false.to_string(),
-            false.to_string(),
-            compiles.to_string(),
-            mode.into(),
+            ("spark.sql.shuffle.partitions", self.tasks().to_string()),
+            ("spark.sql.adaptive.enabled", false.to_string()),
+            ("spark.sql.constraintPropagation.enabled", false.to_string()),
+            ("spark.sql.codegen.wholeStage", compiles.to_string()),
+            ("spark.sql.codegen.factoryMode", mode.into()),
         ]
+        .map(|(name, value)| (name.into(), value))
     }
 }
 
 pub(super) struct Connection {
     cluster: Cluster,
-    /// With the server's own values for [`TUNED`].
+    /// With the server's own values for what [`JobSize::tuning`] sets.
     open: Option<(Session, Vec<(String, String)>)>,
     tuning: Vec<(String, String)>,
 }
@@ -97,14 +89,15 @@ impl Connection {
                 let mut session = Session::open(&self.cluster.remote).await?;
                 let required = REQUIRED.map(|(name, value)| (name.into(), value.into()));
                 session.set(self.cluster.settings.clone().into_iter().chain(required)).await?;
-                self.tuning = session.get(TUNED.map(Into::into).into()).await?;
+                let tuned = JobSize { rows_read: 0 }.tuning().map(|(name, _)| name);
+                self.tuning = session.get(tuned.into()).await?;
                 closed.insert((session, self.tuning.clone()))
             }
         };
         let tuning = match size.filter(|size| size.tasks() <= FEW_TASKS) {
             None => usual.clone(),
             Some(size) => {
-                let pairs = TUNED.into_iter().map(String::from).zip(size.tuning());
+                let pairs = size.tuning().into_iter();
                 pairs.filter(|(name, _)| !self.cluster.settings.contains_key(name)).collect_vec()
             }
         };
