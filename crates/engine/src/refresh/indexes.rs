@@ -9,9 +9,9 @@ use atoll_lake::{Allowance, Snapshot, TableVersions};
 use super::Run;
 use crate::Result;
 
-/// No index is started once the refresh has taken this many times as long as a recompute would.
-/// That leaves time for those under way to end within twice a recompute.
-const TIME_ALLOWED: f64 = 1.3;
+/// With its indexes, a refresh may take this many times as long as a recompute would. That leaves
+/// room for both estimates to be off, within twice a recompute.
+const TIME_ALLOWED: f64 = 1.8;
 
 impl Run<'_> {
     /// Notes the tables that a stage has read, and its own as it now is.

@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use arrow::array::ArrayRef;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -39,7 +39,8 @@ pub struct TableVersions {
 
 /// What building may take.
 pub struct Allowance {
-    /// No index is started after this, except those of the first file: a lookup needs them all.
+    /// No index is started that is likely to end after this, except those of the first file: a
+    /// lookup needs them all.
     pub until: Instant,
     pub threads: usize,
     pub bytes_of_memory: usize,
@@ -138,25 +139,26 @@ impl Indexes {
     ) -> Result<()> {
         let first_file = jobs.first().map(|job| job.name.clone());
         let mut waiting = jobs.into_iter();
-        let mut running = JoinSet::new();
+        let (mut running, mut last_took) = (JoinSet::new(), Duration::ZERO);
         loop {
             while running.len() < allowance.threads
                 && let Some(job) = waiting.next()
-                && (first_file.as_ref() == Some(&job.name) || Instant::now() < allowance.until)
+                && (first_file.as_ref() == Some(&job.name)
+                    || Instant::now() + last_took < allowance.until)
             {
                 let room = job.most_bytes().await?;
                 if inventory.reserve(room)? {
                     let indexes = self.clone();
-                    running
-                        .spawn(async move { indexes.run(job, room).await.map(|used| room - used) });
+                    running.spawn(async move {
+                        let start = Instant::now();
+                        indexes.run(job, room).await.map(|used| (room - used, start.elapsed()))
+                    });
                 }
             }
-            match running.join_next().await {
-                Some(spare) => {
-                    inventory.release(spare.map_err(|error| Error::External(error.into()))??)
-                }
-                None => return Ok(()),
-            }
+            let Some(ended) = running.join_next().await else { return Ok(()) };
+            let (spare, took) = ended.map_err(|error| Error::External(error.into()))??;
+            inventory.release(spare);
+            last_took = took;
         }
     }
 
