@@ -10,6 +10,7 @@ mod compact;
 mod delete;
 mod encode;
 mod feed;
+mod log_expiry;
 mod restore;
 mod staging;
 mod vacuum;
@@ -37,8 +38,8 @@ use crate::delta::{DeltaSnapshot, protocol, schema};
 use crate::{ContentId, Error, Layout, Location, Result, Snapshot, TableHandle, Version};
 
 pub(crate) use self::adopt::describe;
+pub use self::log_expiry::Retention;
 pub(crate) use self::staging::intended_version;
-pub use self::vacuum::Retention;
 
 /// What a table is, apart from its rows.
 #[derive(Clone, Debug)]

@@ -6,14 +6,15 @@
 use std::collections::HashSet;
 use std::sync::atomic::Ordering;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use super::feed;
+use super::log_expiry::{Retention, expire_log, is_older};
 use super::staging::intended_version;
 use crate::delta::actions::{DeletionVector, Remove, decode_path};
-use crate::delta::log::{Log, checkpoint};
+use crate::delta::log::checkpoint;
 use crate::delta::{DeltaSnapshot, protocol, vector};
 use crate::storage::{CONCURRENT_REQUESTS, SyncBatch};
 use crate::{Error, FileEntry, Location, Result, Snapshot, Version};
@@ -22,15 +23,6 @@ const DEFAULT_CHECKPOINT_INTERVAL: i64 = 10;
 
 /// This much garbage in a private table is not left until the next checkpoint.
 const URGENT_BYTES: u64 = 64 << 20;
-
-/// Which old versions must stay readable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Retention {
-    /// Those that `delta.deletedFileRetentionDuration` and `delta.logRetentionDuration` cover.
-    TableProperties,
-    /// This one and later ones: for a table whose every reader is known.
-    Since(Version),
-}
 
 impl Snapshot {
     /// Every few versions, writes a checkpoint and removes what `retention` does not cover.
@@ -170,10 +162,6 @@ fn is_due(table: &DeltaSnapshot, retention: Retention) -> bool {
         || matches!(retention, Retention::Since(oldest) if garbage(oldest) >= URGENT_BYTES)
 }
 
-fn is_older(time: DateTime<Utc>, age: TimeDelta) -> bool {
-    Utc::now() - time >= age
-}
-
 /// The files in the table's folder and its partition folders, each with its name. Other folders may
 /// be other tables.
 async fn data_files(table: &Location, depth: usize) -> Result<Vec<(String, Location)>> {
@@ -244,37 +232,4 @@ fn locations<'a>(
         }
     }
     Ok(all)
-}
-
-/// Removes the log up to the newest checkpoint from which every version that must stay can be
-/// replayed.
-async fn expire_log(log: &Log, latest: &DeltaSnapshot, retention: Retention) -> Result<()> {
-    log.folder.remove_leftovers()?;
-    if latest
-        .metadata
-        .property("delta.enableExpiredLogCleanup")
-        .is_some_and(|value| value.eq_ignore_ascii_case("false"))
-    {
-        return Ok(());
-    }
-    let listing = log.list().await?;
-    let mut start = 0;
-    for (version, names) in listing.checkpoints() {
-        let is_old_enough = match retention {
-            Retention::Since(oldest) => version <= oldest.0,
-            Retention::TableProperties => match log.folder.join(names[0]).modified().await {
-                Err(Error::FileMissing { .. }) => continue,
-                modified => is_older(modified?, latest.log_retention()),
-            },
-        };
-        if !is_old_enough {
-            break;
-        }
-        start = version;
-    }
-    // Oldest first, one at a time: `commit` relies on that order to notice a name that was freed.
-    for (_, _, name) in listing.entries().filter(|(version, ..)| *version < start).collect_vec() {
-        log.folder.remove(name).await?;
-    }
-    Ok(())
 }
