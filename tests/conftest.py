@@ -10,6 +10,7 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="the seed of its first batch; each next batch takes the next")
     parser.addoption("--rounds", type=int, help="how many changes a random query is refreshed after")
     parser.addoption("--forced", action="store_true", help="force indexes and rewrites on in every random batch")
+    parser.addoption("--spilled", action="store_true", help="force spills in every random batch")
     parser.addoption("--every-damage", action="store_true", help="run all of the damage sweep, not a sample")
     parser.addoption("--on-spark", action="store_true", help="run delta queries on real Spark instead of DuckDB")
     parser.addoption("--update-plans", action="store_true", help="rewrite the expected text in fixtures/plans")

@@ -21,9 +21,11 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def forced_by_turns(seed, force_on, pytestconfig):
+def forced_by_turns(seed, force_on, pytestconfig, monkeypatch):
     if seed % 2 == 0 or pytestconfig.getoption("forced"):
         force_on()
+    if seed % 3 == 0 or pytestconfig.getoption("spilled"):
+        monkeypatch.setenv("ATOLL_FORCE_SPILLS", "1")
 
 
 @pytest.mark.usefixtures("forced_by_turns")

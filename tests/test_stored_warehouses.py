@@ -8,7 +8,7 @@ import pytest
 
 from harness.rows import bag, difference
 
-STORED = sorted((Path(__file__).parent.parent / "fixtures" / "warehouses").iterdir())
+STORED = sorted((Path(__file__).parent.parent / "fixtures" / "warehouses").glob("format-1*"))
 
 
 def unpack(stored, project):

@@ -16,7 +16,14 @@ use axum::response::Response;
 use subtle::ConstantTimeEq;
 
 use crate::refusal::{Refusal, Result};
-use crate::service::Service;
+use crate::service::{Service, Settings};
+
+/// What is posted to these changes nothing.
+const REWRITING: [&str; 3] = [
+    "/api/incremental/rewrite",
+    "/api/translations/translate",
+    "/api/visualizations/generategraphs",
+];
 
 pub(crate) async fn guard(
     State(service): State<Arc<Service>>,
@@ -30,12 +37,21 @@ pub(crate) async fn guard(
             "a page of another origin may not call the service",
         ));
     }
-    match &service.settings.token {
-        Some(token) if !bears(headers, token) => {
-            let message =
-                "the service's token is missing or wrong: send it as `Authorization: Bearer …`";
-            Err(Refusal::new(StatusCode::UNAUTHORIZED, message))
-        }
+    let Settings { token, read_token, .. } = &service.settings;
+    match token {
+        Some(token) if !bears(headers, token) => match read_token {
+            Some(token) if bears(headers, token) && only_reads(&request) => {
+                Ok(next.run(request).await)
+            }
+            Some(token) if bears(headers, token) => {
+                Err(Refusal::new(StatusCode::FORBIDDEN, "this token may only read and rewrite"))
+            }
+            _ => {
+                let message =
+                    "the service's token is missing or wrong: send it as `Authorization: Bearer …`";
+                Err(Refusal::new(StatusCode::UNAUTHORIZED, message))
+            }
+        },
         None if !header(headers, HOST.as_str()).is_none_or(names_loopback) => {
             let message =
                 "a service without a token answers only to localhost, 127.0.0.1 and [::1]";
@@ -43,6 +59,10 @@ pub(crate) async fn guard(
         }
         _ => Ok(next.run(request).await),
     }
+}
+
+fn only_reads(request: &Request) -> bool {
+    request.method().is_safe() || REWRITING.contains(&request.uri().path())
 }
 
 /// One that is not text is taken to be empty, not absent.

@@ -5,14 +5,15 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `server`, `guard` | connections, stopping, and who may ask |
+//! | `server`, `connections`, `guard` | starting, stopping, and who may ask |
 //! | `routes` | the endpoints, and the OpenAPI that is made of them |
-//! | `pool`, `recent` | the limits on work and on what is kept in memory |
-//! | `refreshes` | refreshes that outlive their request |
+//! | `pool`, `recent`, `spool` | the limits on work and on what is kept in memory |
+//! | `refreshes` | refreshes that outlive their request, and the process |
 //! | `rewrite`, `translate`, `known` | one query, and where its tables are declared |
 //! | `failure`, `refusal` | errors, and their statuses |
 //! | `telemetry` | metrics and the log |
 
+mod connections;
 mod failure;
 mod guard;
 mod known;
@@ -24,6 +25,7 @@ mod rewrite;
 mod routes;
 mod server;
 mod service;
+mod spool;
 mod telemetry;
 mod translate;
 

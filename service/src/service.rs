@@ -7,6 +7,7 @@ use std::time::Duration;
 use atoll_pipeline::{Options, Project};
 use chrono::{DateTime, SubsecRound, Utc};
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
@@ -19,6 +20,8 @@ use crate::refusal::Result;
 use crate::telemetry::Telemetry;
 
 const TIME_TO_PLAN: Duration = Duration::from_secs(60);
+/// Each holds a connection, and some must be left for others.
+const MOST_WAITING_POLLS: usize = 128;
 const PICTURE_BYTES: usize = 64 << 20;
 
 pub struct Settings {
@@ -30,6 +33,8 @@ pub struct Settings {
     pub now: Option<DateTime<Utc>>,
     /// What requests must bear. Without one, the service listens on loopback only.
     pub token: Option<String>,
+    /// One that lets a request read and rewrite, and change nothing.
+    pub read_token: Option<String>,
     /// For a refresh or a statement.
     pub time_limit: Duration,
 }
@@ -45,6 +50,10 @@ pub(crate) struct Service {
     pub(crate) pictures: Recent<Uuid, Arc<str>>,
     pub(crate) telemetry: Arc<Telemetry>,
     pub(crate) stopping: CancellationToken,
+    /// The time to stop is up, and what still runs is left to the next start.
+    pub(crate) abandoning: CancellationToken,
+    /// For the requests that wait for the end of a refresh.
+    pub(crate) polls: Semaphore,
     /// The connections and refreshes that a stop waits for.
     pub(crate) tasks: TaskTracker,
 }
@@ -53,15 +62,18 @@ impl Service {
     /// Planning has threads of its own, so that it is not held up by those that compute.
     pub(crate) fn new(settings: Settings, planning: &Handle, computing: &Handle) -> Self {
         let (threads, time_limit) = (settings.options.threads.get(), settings.time_limit);
+        let project = Project::open(&settings.project, &settings.vars).ok();
         Self {
             planning: Pool::new("requests", planning, 2 * threads, 256, TIME_TO_PLAN),
             statements: Pool::new("statements", computing, threads.max(4), 32, time_limit),
             refreshing: Pool::new("refreshes", computing, 1, 64, time_limit),
-            refreshes: Refreshes::default(),
+            refreshes: Refreshes::of(project.as_ref()),
             declared: Declared::default(),
             pictures: Recent::new(PICTURE_BYTES),
             telemetry: Arc::default(),
             stopping: CancellationToken::new(),
+            abandoning: CancellationToken::new(),
+            polls: Semaphore::new(MOST_WAITING_POLLS),
             tasks: TaskTracker::new(),
             settings,
         }

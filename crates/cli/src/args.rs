@@ -33,7 +33,7 @@ pub(crate) struct Shared {
     /// Threads to compute on [default: one a core]
     #[arg(long, global = true, env = "ATOLL_THREADS", value_name = "N", value_parser = threads)]
     threads: Option<NonZero<usize>>,
-    /// Memory past which work spills to disk, as 512MB or 2GB [default: 60% of the machine's]
+    /// Memory to stay within, by spilling to disk, as 512MB or 2GB [default: 60% of the machine's]
     #[arg(long, global = true, env = "ATOLL_MEMORY_LIMIT", value_name = "SIZE", value_parser = size)]
     memory_limit: Option<usize>,
     /// What refreshes materialized views [default: as atoll.toml says, or embedded]
@@ -118,6 +118,10 @@ impl Shared {
 
     pub(crate) fn threads(&self) -> NonZero<usize> {
         self.threads.unwrap_or_else(|| Options::default().threads)
+    }
+
+    pub(crate) fn limit_memory(&mut self) {
+        self.memory_limit = self.options().limit_process();
     }
 
     pub(crate) fn options(&self) -> Options {

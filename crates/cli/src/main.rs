@@ -15,7 +15,9 @@ mod signal;
 
 use std::io::Write;
 
+use atoll_memory::Counted;
 use clap::Parser;
+use mimalloc::MiMalloc;
 
 use crate::args::Shared;
 use crate::commands::Command;
@@ -32,10 +34,11 @@ struct Cli {
 }
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Counted<MiMalloc> = Counted(MiMalloc);
 
 fn main() {
-    let cli = Cli::parse();
+    let mut cli = Cli::parse();
+    cli.shared.limit_memory();
     log::start(&cli.command);
     let json = cli.shared.json;
     let runtime = atoll_engine::runtime(cli.shared.threads().get());

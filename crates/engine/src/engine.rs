@@ -14,10 +14,15 @@ use crate::{Cluster, Inputs, Result};
 /// Plans may nest a thousand deep. The memory is only reserved, until a plan that deep comes.
 const STACK_BYTES: usize = 256 << 20;
 
+/// The threads that wait for the disk or read files get those stacks too, and a limit on data
+/// counts them. So they are no more than this, or than the cores.
+const FEW_BLOCKING_THREADS: usize = 8;
+
 /// A runtime whose threads have the stacks that binding and running plans need.
 pub fn runtime(threads: usize) -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads.max(1))
+        .max_blocking_threads(threads.max(FEW_BLOCKING_THREADS))
         .thread_stack_size(STACK_BYTES)
         .enable_all()
         .build()
@@ -43,7 +48,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(settings: Settings) -> Result<Self> {
-        let resources = Resources::new(settings.threads, settings.memory_limit)?;
+        let resources = Resources::new(settings.threads, settings.memory_limit);
         Ok(Self { resources, changes: Arc::default(), spark: settings.spark, indexes: None })
     }
 

@@ -39,7 +39,7 @@ pub enum Error {
     #[error("{0}")]
     Query(String),
 
-    #[error("not enough memory; raise --memory-limit ({0})")]
+    #[error("not enough memory: {0}; raise --memory-limit")]
     OutOfMemory(String),
 
     /// Spark could not be reached, or a job failed for another reason than its data.
@@ -96,6 +96,9 @@ impl Error {
                 other => Self::Lake(Lake::Invalid(other.to_string())),
             };
         }
+        if error.is::<atoll_memory::Exhausted>() {
+            return Self::OutOfMemory(error.to_string());
+        }
         if error.is::<atoll_exec::ReachesTooFar>() {
             return Self::NotIncremental(Reason::Cheaper);
         }
@@ -105,9 +108,6 @@ impl Error {
             error.source(),
         ) {
             (Some(DataFusionError::Execution(message)), ..) => Self::Query(message.clone()),
-            (Some(DataFusionError::ResourcesExhausted(message)), ..) => {
-                Self::OutOfMemory(message.lines().next().unwrap_or_default().into())
-            }
             (.., Some(inner)) => Self::innermost(inner),
             (_, Some(arrow), _) => Self::Query(arrow.to_string()),
             (Some(other), ..) => Self::Internal(other.message().into()),

@@ -42,7 +42,7 @@ pub use model::{Inputs, Model, Strategy, result_schema};
 pub use reason::Reason;
 pub use refresh::Outcome;
 pub use restore::restore;
-pub use state::checkpoint::StreamCheckpoint;
+pub use state::checkpoint::{StatePart, StreamCheckpoint};
 pub use state::last_refresh::{Status, last_refresh};
 pub use state::ownership::{Kind, hidden, mark_own, release, remove_state, salvage_own};
 pub use state::profile::Profile;

@@ -54,6 +54,6 @@ impl Engine {
 
     pub(crate) async fn ordered(&self, context: &Context, query: &Query) -> Result<BatchStreams> {
         let rows = context.run(&query.rel).await?;
-        Ok(self.resources.sort(rows, &query.order, None)?.select(&query.output_columns())?)
+        Ok(self.resources.sort(rows, &query.order, None).await?.select(&query.output_columns())?)
     }
 }

@@ -147,7 +147,7 @@ impl Engine {
                 .repeat(&count, &columns)?;
             let side = concat_batches(
                 &schema_of(&columns),
-                &resources.sort(side, &order, None)?.collect().await?.batches,
+                &resources.sort(side, &order, None).await?.collect().await?.batches,
             )?;
             sides.push(batch_of(&schema, side.columns().to_vec(), side.num_rows())?);
         }

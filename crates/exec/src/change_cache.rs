@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use atoll_lake::{Snapshot, Version};
 use tokio::sync::OnceCell;
 
+use crate::sizes::is_too_much;
 use crate::source::{PinnedSource, VersionSpan};
 use crate::streams::RowBuffer;
 
@@ -47,8 +48,9 @@ impl ChangeCache {
     }
 
     pub(crate) fn has_room(&self, rows: &RowBuffer, most_bytes: usize) -> bool {
-        let with =
-            |held: usize| held.checked_add(rows.bytes()).filter(|total| *total <= most_bytes);
+        let with = |held: usize| {
+            held.checked_add(rows.bytes()).filter(|total| !is_too_much(*total, most_bytes))
+        };
         self.bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, with).is_ok()
     }
 

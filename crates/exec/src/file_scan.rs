@@ -18,6 +18,7 @@ use itertools::Itertools;
 
 use crate::columns::among;
 use crate::context::Context;
+use crate::pace::paced;
 use crate::runtime_filter::RuntimeFilter;
 use crate::streams::{BatchStreams, coalesced, evaluate, external, is_risky};
 
@@ -78,7 +79,7 @@ impl FileScan<'_> {
             let splits = std::iter::from_fn(move || {
                 queue.lock().unwrap_or_else(PoisonError::into_inner).pop_front()
             });
-            stream::iter(splits).flat_map(|split| split.read()).map_err(external).boxed()
+            paced(stream::iter(splits)).flat_map(|split| split.read()).map_err(external).boxed()
         };
         let streams = BatchStreams::adopt(&columns, (0..count).map(reader));
         let streams = streams

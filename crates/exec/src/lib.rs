@@ -6,7 +6,9 @@
 //! | Module | Job |
 //! |---|---|
 //! | `context`, `source`, `scan_input` | what a plan reads |
-//! | `resources` | the cores and the memory that it may use |
+//! | `resources`, `sizes` | the cores and the memory that it may use |
+//! | `split`, `spill` | rows parted by their keys, among the cores or on the disk |
+//! | `pace` | where a plan can be cancelled |
 //! | `executor`, `sharing` | walking the plan: join order, and what to compute once |
 //! | `runtime_filter` | the keys that one side of a join passes to the other |
 //! | `file_scan`, `read_change`, `change_cache` | reading tables and their changes |
@@ -21,13 +23,17 @@ mod executor;
 mod file_scan;
 mod operators;
 mod own_rows;
+mod pace;
 mod read_change;
 mod resources;
 mod runtime_filter;
 mod scan_input;
 mod scan_log;
 mod sharing;
+mod sizes;
 mod source;
+mod spill;
+mod split;
 mod streams;
 
 pub use change_cache::ChangeCache;
@@ -41,4 +47,5 @@ pub use scan_input::{Batches, Opener, ScanInput};
 pub use scan_log::{ScanLog, ScanReport};
 pub use sharing::Sharing;
 pub use source::{PinnedSource, VersionSpan};
+pub use spill::Aside;
 pub use streams::{BatchStreams, Gathered, RowBuffer, batch_of};

@@ -9,7 +9,8 @@ use arrow::array::RecordBatch;
 use atoll_ir::{Scan, Source};
 use atoll_lake::Files;
 
-use crate::streams::{BatchStreams, bytes_of};
+use crate::sizes::{bytes_of, is_too_much};
+use crate::streams::BatchStreams;
 
 #[derive(Clone)]
 pub struct OwnRows {
@@ -46,7 +47,7 @@ impl OwnRows {
         rows.map(&columns, move |batch| {
             let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
             kept.bytes += bytes_of(&batch);
-            if kept.bytes <= most_bytes {
+            if !is_too_much(kept.bytes, most_bytes) {
                 kept.batches.push(batch.clone());
             }
             Ok(batch)

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
-use arrow::compute::{BatchCoalescer, filter_record_batch};
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::compute::{BatchCoalescer, filter_record_batch, take_arrays};
+use arrow::datatypes::{DataType, SchemaRef};
 use atoll_ir::{Column, Scalar, passed};
 use atoll_scalar::{compile, schema_of};
 use datafusion_common::{DataFusionError, Result};
@@ -15,7 +15,8 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt, future};
 use itertools::Itertools;
 
-pub(crate) const BATCH_ROWS: usize = 8192;
+use crate::pace::paced;
+use crate::sizes::{BATCH_BYTES, BATCH_ROWS, bytes_of, is_too_much, require};
 
 /// Fewer rows than this are not worth a second core.
 const ROWS_PER_STREAM: usize = 4 * BATCH_ROWS;
@@ -54,7 +55,7 @@ impl BatchStreams {
     /// Takes streams whose batches have these columns by position.
     pub(crate) fn adopt(columns: &[Column], streams: impl IntoIterator<Item = Batches>) -> Self {
         let (streams, schema) = (
-            Self { columns: Vec::new(), streams: streams.into_iter().collect() },
+            Self { columns: Vec::new(), streams: streams.into_iter().map(paced).collect() },
             schema_of(columns),
         );
         streams.map(columns, move |batch| {
@@ -88,16 +89,26 @@ impl BatchStreams {
         {
             return Ok(self);
         }
+        let makes_arrays = |value: &Scalar| {
+            value.as_column().is_none()
+                && matches!(value.data_type(), DataType::List(_) | DataType::Map(..))
+        };
+        let may_be_large = values.iter().any(makes_arrays);
         let values: Vec<_> =
             values.iter().map(|value| compile(value, &self.columns)).try_collect()?;
         let schema = schema_of(&columns);
-        Ok(self.map(&columns, move |batch| {
-            batch_of(
-                &schema,
-                values.iter().map(|value| evaluate(value, &batch)).try_collect()?,
-                batch.num_rows(),
-            )
-        }))
+        let step = move |batch: RecordBatch| {
+            let arrays = values.iter().map(|value| evaluate(value, &batch)).try_collect()?;
+            batch_of(&schema, arrays, batch.num_rows())
+        };
+        if !may_be_large {
+            return Ok(self.map(&columns, step));
+        }
+        let step = Arc::new(step);
+        Ok(Self::adopt(
+            &columns,
+            self.streams.into_iter().map(|rows| in_small_steps(rows, step.clone())),
+        ))
     }
 
     pub fn select(self, columns: &[Column]) -> Result<Self> {
@@ -131,19 +142,6 @@ impl BatchStreams {
         )
     }
 
-    /// Cuts long batches up, and moves no row.
-    pub(crate) fn in_small_batches(self) -> Self {
-        let pieces = |batch: RecordBatch| {
-            let starts = (0..batch.num_rows()).step_by(2 * BATCH_ROWS);
-            stream::iter(starts.map(move |start| {
-                Ok(batch.slice(start, (batch.num_rows() - start).min(2 * BATCH_ROWS)))
-            }))
-        };
-        let streams =
-            self.streams.into_iter().map(|batches| batches.map_ok(pieces).try_flatten().boxed());
-        Self { columns: self.columns, streams: streams.collect() }
-    }
-
     /// Interleaves streams until there are no more than `count`.
     pub fn at_most(self, count: usize) -> Self {
         if self.streams.len() <= count {
@@ -161,24 +159,28 @@ impl BatchStreams {
     }
 
     /// Reads all streams side by side until they end, or have yielded more than `most_bytes`
-    /// together.
+    /// together; or less, while memory is short.
     pub async fn take_up_to(&mut self, most_bytes: usize) -> Result<RowBuffer> {
-        let (total, alone) = (Arc::new(AtomicUsize::new(0)), self.streams.len() == 1);
+        let total = Arc::new(AtomicUsize::new(0));
         let read = |mut batches: Batches| {
             let total = total.clone();
-            let read = async move {
+            async move {
                 let mut held = Vec::new();
-                while total.load(Ordering::Relaxed) <= most_bytes {
+                while let bytes = total.load(Ordering::Relaxed)
+                    && !is_too_much(bytes, most_bytes)
+                {
+                    if most_bytes == usize::MAX {
+                        require(bytes.min(BATCH_BYTES), "a result that must be held whole")?;
+                    }
                     let Some(batch) = batches.try_next().await? else { return Ok((held, None)) };
                     total.fetch_add(bytes_of(&batch), Ordering::Relaxed);
                     held.extend((batch.num_rows() > 0).then_some(batch));
                 }
                 Ok((held, Some(batches)))
-            };
-            async move { if alone { read.await } else { joined(SpawnedTask::spawn(read)).await } }
+            }
         };
-        let (held, rest): (Vec<_>, Vec<_>) =
-            future::try_join_all(self.streams.drain(..).map(read)).await?.into_iter().unzip();
+        let read = on_own_tasks(self.streams.drain(..).map(read).collect()).await?;
+        let (held, rest): (Vec<_>, Vec<_>) = read.into_iter().unzip();
         self.streams.extend(rest.into_iter().flatten());
         Ok(RowBuffer { columns: self.columns.clone(), batches: held.concat() })
     }
@@ -279,12 +281,19 @@ pub(crate) fn coalesced(schema: SchemaRef, batches: Batches) -> Batches {
     let merged = stream::try_unfold(
         (batches.fuse(), coalescer),
         |(mut batches, mut coalescer)| async move {
+            let mut bytes = 0;
             while !coalescer.has_completed_batch() {
                 let Some(batch) = batches.try_next().await? else {
                     coalescer.finish_buffered_batch()?;
                     break;
                 };
+                if batch.num_rows() <= BATCH_ROWS / 4 {
+                    bytes += bytes_of(&batch);
+                }
                 coalescer.push_batch(batch)?;
+                if bytes > BATCH_BYTES {
+                    coalescer.finish_buffered_batch()?;
+                }
             }
             Ok(coalescer.next_completed_batch().map(|batch| (batch, (batches, coalescer))))
         },
@@ -292,12 +301,57 @@ pub(crate) fn coalesced(schema: SchemaRef, batches: Batches) -> Batches {
     merged.boxed()
 }
 
-pub(crate) async fn joined<T: 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {
-    task.join_unwind().await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))?
+/// Applies a step whose results may be far larger than its rows to few rows at first, and then to
+/// as many as gave a batch of the usual size.
+fn in_small_steps(
+    batches: Batches,
+    step: Arc<impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static>,
+) -> Batches {
+    let at_once = Arc::new(AtomicUsize::new(32));
+    let steps = move |batch: RecordBatch| {
+        let (step, at_once, mut done) = (step.clone(), at_once.clone(), 0);
+        let next = move || {
+            let most = at_once.load(Ordering::Relaxed);
+            let rows = done..batch.num_rows().min(done + most);
+            done = Some(rows.end).filter(|_| !rows.is_empty())?;
+            // A function of a slice of arrays would read the elements of all the batch.
+            let places = UInt32Array::from_iter_values(rows.start as u32..rows.end as u32);
+            let result = || {
+                let arrays = take_arrays(batch.columns(), &places, None)?;
+                let result = step(batch_of(&batch.schema(), arrays, rows.len())?)?;
+                let fitting = BATCH_BYTES * rows.len() / bytes_of(&result);
+                at_once.store(fitting.clamp(1, 2 * BATCH_ROWS).min(16 * most), Ordering::Relaxed);
+                Ok(result)
+            };
+            Some(result())
+        };
+        stream::iter(std::iter::from_fn(next))
+    };
+    batches.map_ok(steps).try_flatten().boxed()
+}
+
+/// A long batch, cut up without moving a row.
+pub(crate) fn pieces(batch: RecordBatch) -> Batches {
+    let starts = (0..batch.num_rows()).step_by(2 * BATCH_ROWS);
+    let piece = move |start| Ok(batch.slice(start, (batch.num_rows() - start).min(2 * BATCH_ROWS)));
+    stream::iter(starts.map(piece)).boxed()
+}
+
+/// Runs them side by side, unless there is just one. All stop if one fails, or this is dropped.
+pub(crate) async fn on_own_tasks<T: Send + 'static>(
+    all: Vec<impl Future<Output = Result<T>> + Send + 'static>,
+) -> Result<Vec<T>> {
+    if all.len() == 1 {
+        return future::try_join_all(all).await;
+    }
+    let joined = |task: SpawnedTask<Result<T>>| async move {
+        task.join_unwind().await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))?
+    };
+    future::try_join_all(all.into_iter().map(SpawnedTask::spawn).map(joined).collect_vec()).await
 }
 
 pub(crate) fn evaluate(value: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<ArrayRef> {
-    value.evaluate(batch)?.into_array(batch.num_rows())
+    atoll_scalar::for_each_row(value.evaluate(batch)?, batch.num_rows())
 }
 
 pub fn batch_of(schema: &SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
@@ -306,23 +360,6 @@ pub fn batch_of(schema: &SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Resul
         arrays,
         &RecordBatchOptions::new().with_row_count(Some(rows)),
     )?)
-}
-
-/// The size of its own values. Arrow's figure also counts, for every batch, the whole buffers that
-/// it shares.
-pub(crate) fn bytes_of(batch: &RecordBatch) -> usize {
-    let bytes = |array: &ArrayRef| match (
-        array.data_type().primitive_width(),
-        array.as_string_view_opt(),
-    ) {
-        (Some(width), _) => width * array.len(),
-        (_, Some(strings)) => 16 * strings.len() + strings.total_buffer_bytes_used(),
-        _ => array
-            .to_data()
-            .get_slice_memory_size()
-            .unwrap_or_else(|_| array.get_array_memory_size()),
-    };
-    batch.num_rows() + batch.columns().iter().map(bytes).sum::<usize>()
 }
 
 /// An error of the lake, on its way through DataFusion's operators.
@@ -338,9 +375,12 @@ pub(crate) fn values(columns: &[Column], rows: &[Vec<Scalar>]) -> Result<BatchSt
         let arrays = row.iter().map(|value| unit.values(value)).flatten_ok().try_collect()?;
         batch_of(&schema_of(columns), arrays, 1)
     };
-    let batches: Vec<_> = rows.iter().map(batch).try_collect()?;
-    let merged = (!rows.is_empty())
-        .then(|| arrow::compute::concat_batches(&schema_of(columns), &batches))
-        .transpose()?;
-    Ok(RowBuffer { columns: columns.to_vec(), batches: merged.into_iter().collect() }.streams(1))
+    let merged = |rows: &[Vec<Scalar>]| {
+        let batches: Vec<_> = rows.iter().map(batch).try_collect()?;
+        Result::<_>::Ok(arrow::compute::concat_batches(&schema_of(columns), &batches)?)
+    };
+    // Until they are merged, each value takes a few hundred bytes.
+    let batches =
+        rows.chunks(BATCH_ROWS.div_ceil(columns.len().max(1))).map(merged).try_collect()?;
+    Ok(RowBuffer { columns: columns.to_vec(), batches }.streams(1))
 }

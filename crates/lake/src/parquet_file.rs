@@ -37,6 +37,11 @@ impl ParquetFile {
         Self { location, size, footer: OnceCell::new(), indexed: OnceCell::new() }
     }
 
+    /// The same file, whose footer is then held only as long as that is.
+    pub(crate) fn unread(&self) -> Self {
+        Self::new(self.location.clone(), self.size)
+    }
+
     /// The number of rows, deleted or not, if the footer has been read.
     pub(crate) fn known_rows(&self) -> Option<u64> {
         self.footer.get().map(|footer| footer.rows())

@@ -1,14 +1,19 @@
 //! The event log: a Delta table with a row for each model that a run refreshed, or failed to.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
 use atoll_lake::{Definition, Retention, Salvage, Snapshot, TableHandle, Transaction};
-use atoll_project::EVENT_LOG;
 use chrono::{SubsecRound, Utc};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
+use indexmap::IndexMap;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::failure::{Result, persist};
-use crate::{Options, Problem, Project, Refreshed, Status, records};
+use crate::{Problem, Project, Refreshed, Status, records};
 
 const COLUMNS: &str = "timestamp TIMESTAMP, run_id STRING, model STRING, status STRING, strategy STRING, reason STRING,
     rows_inserted BIGINT, rows_deleted BIGINT, files_read BIGINT, bytes_read BIGINT, seconds DOUBLE,
@@ -18,53 +23,123 @@ const COLUMNS: &str = "timestamp TIMESTAMP, run_id STRING, model STRING, status 
 /// The table property that holds the log's format version, and that version.
 const FORMAT: (&str, &str) = ("atoll.format", "1");
 
-impl Project {
-    /// Adds a run's reports to the event log, unless that is turned off. Models that were unchanged
-    /// are left out.
-    pub async fn log_events(&self, reports: &[Refreshed]) -> Result<(), Problem> {
-        let (timestamp, run_id) = (Utc::now().trunc_subsecs(6), Uuid::new_v4());
-        let event = |report: &Refreshed| {
-            let mut event = json!(report);
-            (event["timestamp"], event["run_id"], event["model"]) =
-                (json!(timestamp), json!(run_id), json!(report.name));
-            event
-        };
-        let events: Vec<_> =
-            reports.iter().filter(|report| report.status != Status::Unchanged).map(event).collect();
-        if events.is_empty() || !self.keeps_event_log() {
-            return Ok(());
+/// A run that ends within this time writes the log once.
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+
+/// After a write, the log rests this many times as long as that took, and so costs a small share of
+/// any run.
+const REST: u32 = 10;
+
+/// One run's rows in the event log. Models that were unchanged get none.
+///
+/// Given to a run in its [`Options`](crate::Options), it logs models soon after they are done, so
+/// that they are there even if the run is killed.
+#[derive(Clone)]
+pub struct RunLog(Arc<Run>);
+
+struct Run {
+    /// None if the log is turned off.
+    log: Option<TableHandle>,
+    id: Uuid,
+    /// Reports that wait to be written, by model.
+    waiting: Mutex<IndexMap<String, Refreshed>>,
+    written: tokio::sync::Mutex<Written>,
+}
+
+struct Written {
+    reports: HashMap<String, Refreshed>,
+    rests_until: Instant,
+}
+
+impl RunLog {
+    pub fn new(project: &Project) -> Self {
+        let written = Written { reports: HashMap::new(), rests_until: Instant::now() + FIRST_WAIT };
+        Self(Arc::new(Run {
+            log: project.keeps_event_log().then(|| project.event_log()),
+            id: Uuid::new_v4(),
+            waiting: Mutex::default(),
+            written: written.into(),
+        }))
+    }
+
+    pub(crate) fn note(&self, report: &Refreshed) {
+        if self.wait(std::slice::from_ref(report)) {
+            let run = self.clone();
+            tokio::spawn(async move {
+                let until = run.0.written.lock().await.rests_until;
+                tokio::time::sleep_until(until).await;
+                // What fails here is tried again at the end, and reported then.
+                let _ = run.write().await;
+            });
         }
-        let log = self.event_log();
-        let logged = persist(|| append(&log, &events)).await;
-        logged.map_err(|failure| {
+    }
+
+    /// Logs whatever of these reports is not yet there.
+    pub async fn finish(&self, reports: &[Refreshed]) -> Result<(), Problem> {
+        self.wait(reports);
+        self.write().await.map_err(|failure| {
             Problem::new(format!("the event log was not written: {}", failure.problem.message))
         })
     }
 
-    /// A model's latest rows in the event log, the newest first.
-    pub async fn history(
-        &self,
-        model: &str,
-        most: usize,
-        options: &Options,
-    ) -> Result<Vec<Value>, Problem> {
-        if self.event_log().open().await.map_err(Problem::new)?.is_none() {
-            return Ok(Vec::new());
+    fn waiting(&self) -> MutexGuard<'_, IndexMap<String, Refreshed>> {
+        self.0.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns whether they are the first to wait.
+    fn wait(&self, reports: &[Refreshed]) -> bool {
+        let mut waiting = self.waiting();
+        let was_empty = waiting.is_empty();
+        let news = reports.iter().filter(|report| report.status != Status::Unchanged);
+        waiting.extend(news.map(|report| (report.name.clone(), report.clone())));
+        was_empty && !waiting.is_empty()
+    }
+
+    async fn write(&self) -> Result<()> {
+        let Some(log) = &self.0.log else { return Ok(()) };
+        let mut written = self.0.written.lock().await;
+        let reports = std::mem::take(&mut *self.waiting());
+        let (start, timestamp) = (Instant::now(), Utc::now().trunc_subsecs(6));
+        let event = |report: Refreshed| {
+            let mut event = json!(report);
+            (event["timestamp"], event["run_id"], event["model"]) =
+                (json!(timestamp), json!(self.0.id), json!(report.name));
+            event
+        };
+        let news = reports.values().filter_map(|report| match written.reports.get(&report.name) {
+            Some(earlier) => report.since(earlier),
+            None => Some(report.clone()),
+        });
+        let events: Vec<_> = news.map(event).collect();
+        if !events.is_empty() {
+            persist(|| append(log, &events)).await?;
+            written.reports.extend(reports);
+            written.rests_until = Instant::now() + start.elapsed() * REST;
         }
-        let model = atoll_scalar::quote_string(model, self.dialect());
-        let query = format!(
-            "SELECT * FROM {EVENT_LOG} WHERE lower(model) = lower({model}) ORDER BY 1 DESC LIMIT {most}"
-        );
-        let (mut result, mut events) = (self.sql(&query, options).await?, Vec::new());
-        while let Some(batch) = result.batches.try_next().await? {
-            let names = || result.schema.fields().iter().map(|field| field.name().clone());
-            events.extend(
-                crate::json::rows(&batch)?
-                    .into_iter()
-                    .map(|row| Value::Object(names().zip(row).collect())),
-            );
-        }
-        Ok(events)
+        Ok(())
+    }
+}
+
+impl Refreshed {
+    /// What a run that started over has done to a model since its `earlier` report, if anything.
+    fn since(&self, earlier: &Self) -> Option<Self> {
+        let later = Self {
+            rows_inserted: self.rows_inserted.saturating_sub(earlier.rows_inserted),
+            rows_deleted: self.rows_deleted.saturating_sub(earlier.rows_deleted),
+            files_read: self.files_read.saturating_sub(earlier.files_read),
+            bytes_read: self.bytes_read.saturating_sub(earlier.bytes_read),
+            seconds: (self.seconds - earlier.seconds).max(0.0),
+            ..self.clone()
+        };
+        let is_alike = (self.status, self.strategy) == (earlier.status, earlier.strategy);
+        (!is_alike || later.rows_inserted + later.rows_deleted > 0).then_some(later)
+    }
+}
+
+impl Project {
+    /// Adds the reports of a run that has ended to the event log, unless that is turned off.
+    pub async fn log_events(&self, reports: &[Refreshed]) -> Result<(), Problem> {
+        RunLog::new(self).finish(reports).await
     }
 }
 

@@ -12,8 +12,8 @@
 //! | `load` | appending what is new in streams and files, exactly once |
 //! | `walk`, `shared_reads` | runs a step for each model, in order and side by side |
 //! | `workflow` | models and jobs as one graph: `atoll run` and `atoll graph` |
-//! | `refresh`, `inspect`, `status`, `lineage`, `prune`, `events`, `sql` | the commands |
-//! | `report`, [`json`] | their results, for `--json` and the service |
+//! | `refresh`, `inspect`, `status`, `lineage`, `prune`, `history`, `sql` | the commands |
+//! | `report`, [`json`], `events` | their results, for `--json`, the service and the event log |
 //!
 //! Parsing and binding recurse, so call this crate on a runtime made by [`atoll_engine::runtime`].
 
@@ -24,6 +24,7 @@ mod failure;
 #[cfg(test)]
 mod faults;
 mod fields;
+mod history;
 mod inspect;
 pub mod json;
 mod lineage;
@@ -48,6 +49,7 @@ mod workflow;
 pub use atoll_project::{EngineKind, Patience, Problem};
 pub use atoll_statements::Violation;
 pub use compat::*;
+pub use events::RunLog;
 pub use inspect::{Explained, Finding, Stopped};
 pub use lineage::{ColumnLineage, Lineage, Origin};
 pub use model::PlannedFlow;

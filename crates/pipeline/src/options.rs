@@ -8,14 +8,12 @@ use atoll_lake::Metrics;
 use chrono::{DateTime, Utc};
 use sysinfo::System;
 
-use crate::{EngineKind, NodeRun, Problem, Project, Refreshed};
+use crate::{EngineKind, NodeRun, Problem, Project, Refreshed, RunLog};
 
-/// The share of the machine's memory that plans may hold. The rest is for the buffers that they do
-/// not count.
+/// The default limit, as a share of the machine's memory. A peak may be half as much again.
 const MEMORY_SHARE: f64 = 0.6;
 
-/// Models run side by side only while each can count on this much. A join's hash table cannot
-/// spill.
+/// Models run side by side only while each can count on this much. With less they would spill.
 const MEMORY_FOR_A_MODEL: usize = 1536 << 20;
 
 /// Where Spark's own clients look for the server's address.
@@ -40,6 +38,8 @@ pub struct Options {
     /// The clock, for the whole run.
     pub now: DateTime<Utc>,
     pub observer: Arc<dyn Observer>,
+    /// Where models are logged as they are done. The caller finishes it.
+    pub log: Option<RunLog>,
 }
 
 /// Is told of work as it happens, from any thread.
@@ -72,11 +72,18 @@ impl Default for Options {
             remote: None,
             now: Utc::now(),
             observer: Arc::new(()),
+            log: None,
         }
     }
 }
 
 impl Options {
+    /// Makes their memory limit that of the process, which all its runs then share. It holds where
+    /// the allocator is [`atoll_memory::Counted`].
+    pub fn limit_process(&self) -> Option<usize> {
+        self.memory_limit.or_else(share_of_memory).inspect(|bytes| atoll_memory::set_limit(*bytes))
+    }
+
     /// The Spark that the project's models are to be refreshed on, if any.
     pub(crate) fn cluster(&self, project: &Project) -> Result<Option<Cluster>, Problem> {
         let own = project.engine_config();

@@ -106,6 +106,7 @@ async fn step(task: Task, earlier: Arc<[Refreshed]>) -> Result<(Refreshed, Table
         ..Refreshed::unchanged(earlier.name.clone())
     });
     options.observer.refreshed(&report);
+    options.log.iter().for_each(|log| log.note(&report));
     Ok((report, Table::pinned(task.definition().name.clone(), done.snapshot)))
 }
 

@@ -3,10 +3,10 @@
 use atoll_engine::Strategy;
 use atoll_project::Problem;
 use atoll_statements::Violation;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// What a refresh did to one model.
-#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Refreshed {
     pub name: String,
     pub status: Status,
@@ -20,16 +20,16 @@ pub struct Refreshed {
     pub files_read: u64,
     pub bytes_read: u64,
     pub seconds: f64,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub expectations: Vec<Tally>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub error: Option<Problem>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Refreshed,
@@ -42,7 +42,7 @@ pub enum Status {
 
 /// How rows fared against one expectation: all the rows of a materialized view's query, or those
 /// that a streaming table has just taken.
-#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Tally {
     pub name: String,

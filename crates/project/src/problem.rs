@@ -3,7 +3,7 @@
 use std::fmt;
 
 use atoll_ir::SqlError;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlparser::tokenizer::Span;
 
 /// Characters of a long line that are shown on each side of a mistake.
@@ -14,7 +14,7 @@ const CONTEXT: usize = 60;
 pub type Mistake = (SqlError, std::ops::Range<usize>);
 
 /// An error as a user meets it. `Display` gives the whole layout, with the line quoted.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Problem {
     pub message: String,
     #[serde(flatten)]
@@ -23,14 +23,14 @@ pub struct Problem {
     pub help: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Place {
     file: String,
     #[serde(flatten)]
     mark: Option<Mark>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Mark {
     line: usize,
     column: usize,

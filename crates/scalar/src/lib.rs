@@ -44,7 +44,7 @@ pub use build::comparable;
 pub use compat::*;
 pub use dialect::{Dialect, quote_identifier, quote_string};
 pub use error::{Result, SqlError};
-pub use eval::{compile, field_name, schema_of};
+pub use eval::{compile, field_name, for_each_row, schema_of};
 pub use exact::{ExactSum, Of};
 pub use function_id::Function;
 pub use functions::{

@@ -2,11 +2,12 @@
 //! their requests.
 
 mod run;
+mod store;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use atoll_engine::Strategy;
-use atoll_pipeline::{Observer, Refreshed};
+use atoll_pipeline::{Observer, Project, Refreshed};
 use axum::http::StatusCode;
 use chrono::{DateTime, SubsecRound, Utc};
 use indexmap::IndexMap;
@@ -15,6 +16,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
+use self::store::Store;
 use crate::refusal::{Cause, Refusal, Result};
 
 /// Past this many the oldest is forgotten, and its key with it.
@@ -35,7 +37,7 @@ pub(crate) struct RefreshRequest {
     now: Option<DateTime<Utc>>,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Refresh {
     pub(crate) id: String,
     pub(crate) status: RefreshStatus,
@@ -53,7 +55,7 @@ pub(crate) struct Refresh {
     error: Option<Cause>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum RefreshStatus {
     Queued,
@@ -66,15 +68,28 @@ pub(crate) enum RefreshStatus {
 #[derive(Clone)]
 pub(crate) struct Tracked {
     key: Option<String>,
+    /// An earlier process of the service was to run it.
+    is_resumed: bool,
     state: watch::Sender<Refresh>,
     pub(crate) cancel: CancellationToken,
 }
 
-/// By id, the oldest first.
-#[derive(Default)]
-pub(crate) struct Refreshes(Mutex<IndexMap<String, Tracked>>);
+pub(crate) struct Refreshes {
+    /// By id, the oldest first.
+    known: Mutex<IndexMap<String, Tracked>>,
+    store: Store,
+}
 
 impl Tracked {
+    fn new(key: Option<String>, is_resumed: bool, refresh: Refresh) -> Self {
+        Self {
+            key,
+            is_resumed,
+            state: watch::Sender::new(refresh),
+            cancel: CancellationToken::new(),
+        }
+    }
+
     pub(crate) fn now(&self) -> Refresh {
         self.state.borrow().clone()
     }
@@ -98,10 +113,12 @@ impl Observer for Tracked {
 }
 
 impl Refreshes {
+    pub(crate) fn of(project: Option<&Project>) -> Self {
+        Self { known: Mutex::default(), store: Store::of(project) }
+    }
+
     pub(crate) fn get(&self, id: &str) -> Result<Tracked> {
-        let unknown = || {
-            format!("no such refresh: the service knows the last {REMEMBERED} since it was started")
-        };
+        let unknown = || format!("no such refresh: the service knows the last {REMEMBERED}");
         self.all().get(id).cloned().ok_or_else(|| Refusal::not_found(unknown()))
     }
 
@@ -120,7 +137,7 @@ impl Refreshes {
     }
 
     fn all(&self) -> MutexGuard<'_, IndexMap<String, Tracked>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

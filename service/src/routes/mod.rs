@@ -56,6 +56,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .merge(page::routes())
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
+        .layer(map_response(crate::spool::if_large))
         .layer(map_response(with_policy))
         .layer(from_fn_with_state(service.telemetry.clone(), observe))
         .with_state(service)

@@ -60,7 +60,7 @@ async fn start(
         let (service, select) = (service.clone(), request.select.clone());
         ticket.run(async move { Ok(service.project()?.select(&select).map(drop)?) }).await?;
     }
-    let (tracked, is_new) = service.start(key, request)?;
+    let (tracked, is_new) = service.start(key, request).await?;
     let (refresh, status) =
         (tracked.now(), if is_new { StatusCode::ACCEPTED } else { StatusCode::OK });
     Ok((status, [(LOCATION, format!("/api/refreshes/{}", refresh.id))], Json(refresh)))
@@ -113,7 +113,9 @@ async fn poll(
 ) -> Result<Json<Refresh>> {
     let tracked = service.refreshes.get(&id)?;
     let patience = Duration::from_secs(wait.0.wait.unwrap_or(0).min(LONGEST_WAIT));
-    let _ = tokio::time::timeout(patience, tracked.ended()).await;
+    if let Ok(_place) = service.polls.try_acquire() {
+        let _ = tokio::time::timeout(patience, tracked.ended()).await;
+    }
     Ok(Json(tracked.now()))
 }
 

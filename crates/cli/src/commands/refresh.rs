@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use atoll_pipeline::{Options, Project, Refreshed, Selection, Status, Violation};
+use atoll_pipeline::{Options, Refreshed, RunLog, Selection, Status, Violation};
 use chrono::Utc;
 
 use crate::args::{Select, Shared, StrategyName};
@@ -63,8 +63,8 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
             ended = watch(&args, shared) => ended,
         };
     }
-    let reports = refresh(&selection, args.manner.options(shared)).await?;
-    log(selection.project(), &reports).await;
+    let (reports, log) = refresh_and_log(&selection, args.manner.options(shared)).await?;
+    finish(&log, &reports).await;
     if shared.json { output::json_models(&reports) } else { output::line(text(&reports)) }?;
     tell(&reports);
     Ok(Exit::done_if(reports.iter().all(Refreshed::succeeded)))
@@ -77,10 +77,10 @@ async fn watch(args: &Args, shared: &Shared) -> Result {
     loop {
         let look = async {
             let selection = shared.select(&args.select.terms)?;
-            Ok((refresh(&selection, args.manner.options(shared)).await?, selection))
+            refresh_and_log(&selection, args.manner.options(shared)).await
         };
         match look.await {
-            Ok((mut reports, selection)) => {
+            Ok((mut reports, log)) => {
                 let gist = |report: &Refreshed| {
                     (report.name.clone(), report.reason.clone(), report.warnings.clone())
                 };
@@ -93,7 +93,7 @@ async fn watch(args: &Args, shared: &Shared) -> Result {
                 });
                 last_mistake = None;
                 if !reports.is_empty() {
-                    log(selection.project(), &reports).await;
+                    finish(&log, &reports).await;
                     let news = match shared.json {
                         true => serde_json::json!({ "models": reports }).to_string(),
                         false => format!("\n{}\n{}", Utc::now().format("%F %TZ"), text(&reports)),
@@ -115,14 +115,23 @@ async fn watch(args: &Args, shared: &Shared) -> Result {
     }
 }
 
+/// The log has yet to be finished.
+async fn refresh_and_log(
+    selection: &Selection,
+    options: Options,
+) -> Result<(Vec<Refreshed>, RunLog)> {
+    let log = RunLog::new(selection.project());
+    Ok((refresh(selection, Options { log: Some(log.clone()), ..options }).await?, log))
+}
+
 pub(super) async fn refresh(selection: &Selection, mut options: Options) -> Result<Vec<Refreshed>> {
     let _progress = Progress::follow(&mut options, selection.names().len());
     Ok(selection.refresh(&options).await?)
 }
 
 /// The tables are committed by now, so a log that cannot be written fails nothing.
-pub(super) async fn log(project: &Project, reports: &[Refreshed]) {
-    if let Err(problem) = project.log_events(reports).await {
+pub(super) async fn finish(log: &RunLog, reports: &[Refreshed]) {
+    if let Err(problem) = log.finish(reports).await {
         output::note(format_args!("warning: {}", problem.message));
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use atoll_pipeline::{
-    NodeRun, NodeStatus, Observer, Options, Orders, Patience, Problem, Run, Status,
+    NodeRun, NodeStatus, Observer, Options, Orders, Patience, Problem, Run, RunLog, Status,
 };
 use itertools::Itertools;
 
@@ -54,8 +54,13 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     orders.patience =
         Patience { retries: args.retries, retry_delay: args.retry_delay, timeout: args.timeout };
     (orders.once, orders.resume) = (args.once, args.resume);
-    let options =
-        Options { jobs: args.jobs, observer: Arc::new(Commentary), ..args.manner.options(shared) };
+    let log = RunLog::new(&project);
+    let options = Options {
+        jobs: args.jobs,
+        observer: Arc::new(Commentary),
+        log: Some(log.clone()),
+        ..args.manner.options(shared)
+    };
 
     let stop = orders.stop.clone();
     let mut running = std::pin::pin!(workflow.run(&options, orders));
@@ -71,7 +76,7 @@ pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let run = run.map_err(Failure::usage)?;
 
     let refreshed = run.nodes.iter().filter_map(|node| node.refresh.clone()).collect_vec();
-    refresh::log(&project, &refreshed).await;
+    refresh::finish(&log, &refreshed).await;
     if shared.json { output::json(&run) } else { output::line(text(&run)) }?;
     refresh::tell(&refreshed);
     output::problems(

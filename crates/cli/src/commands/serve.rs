@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// arguments
     #[arg(long, env = "ATOLL_TOKEN", hide_env_values = true)]
     token: Option<String>,
+    /// A second token, with which requests can only read and rewrite
+    #[arg(long, env = "ATOLL_READ_TOKEN", hide_env_values = true)]
+    read_token: Option<String>,
     /// Stop a refresh or a statement that takes longer
     #[arg(long, value_name = "TIME", default_value = "12h", value_parser = Patience::limit)]
     timeout: Duration,
@@ -32,8 +35,7 @@ pub(crate) struct Args {
     pub(crate) log_format: Option<Format>,
 }
 
-pub(super) async fn run(Args { port, host, token, timeout, .. }: Args, shared: &Shared) -> Result {
-    shared.open()?;
+fn checked(token: Option<String>) -> Result<Option<String>> {
     let token = token.map(|token| token.trim().to_owned());
     if token
         .as_ref()
@@ -43,10 +45,30 @@ pub(super) async fn run(Args { port, host, token, timeout, .. }: Args, shared: &
             "a token is one or more ASCII letters, digits or signs",
         )));
     }
+    Ok(token)
+}
+
+pub(super) async fn run(
+    Args { port, host, token, read_token, timeout, .. }: Args,
+    shared: &Shared,
+) -> Result {
+    shared.open()?;
+    let (token, read_token) = (checked(token)?, checked(read_token)?);
+    if token.is_some() && token == read_token {
+        return Err(Failure::usage(Problem::new("the two tokens must differ")));
+    }
     let unbound = |error| Failure::of(format!("cannot listen on {host}:{port}: {error}"));
     let listener = TcpListener::bind((host.as_str(), port)).await.map_err(unbound)?;
     let (project, vars, options) = (shared.root(), shared.vars.clone(), shared.options());
-    let settings = Settings { project, vars, options, now: shared.now, token, time_limit: timeout };
+    let settings = Settings {
+        project,
+        vars,
+        options,
+        now: shared.now,
+        token,
+        read_token,
+        time_limit: timeout,
+    };
     let stop = async {
         if signal::stop().await.is_err() {
             std::future::pending::<()>().await;

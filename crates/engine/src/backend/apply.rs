@@ -1,6 +1,6 @@
 //! Writes a stage's rows, or its change, into a transaction.
 
-use atoll_exec::{BatchStreams, Context, RowBuffer};
+use atoll_exec::{BatchStreams, Context, Gathered, RowBuffer};
 use atoll_ir::{Op, Scalar};
 use atoll_lake::{Snapshot, Transaction};
 use futures::{StreamExt, TryStreamExt};
@@ -38,8 +38,8 @@ pub(crate) async fn append(
 /// Applies a netted change, whose last column is the weight. None if the table lacks a row that is
 /// to be removed.
 ///
-/// A change that does not fit in memory is taken in parts. No row has both signs, so no part undoes
-/// another.
+/// Of a change that does not fit in memory, the rows that go are spilled and looked up in parts,
+/// once the plan has let go of its memory. No row has both signs, so the order does not matter.
 pub(crate) async fn apply(
     context: &Context,
     table: &Snapshot,
@@ -49,25 +49,26 @@ pub(crate) async fn apply(
     let Some((weight, columns)) = all.split_last() else {
         return Err(Error::Internal("a change has no weight".into()));
     };
-    let (mut transaction, mut positions, mut inserted) =
-        (Transaction::update(table)?, RoaringTreemap::new(), 0);
-    let (mut rest, mut whole) = (change, None);
-    for part in 0.. {
-        let rows = rest.take_up_to(context.resources.max_held_bytes).await?;
-        let removed = rows
-            .streams(threads)
-            .filter(&[weight.scalar().compare(Op::Lt, Scalar::bigint(0))])?
-            .collect()
-            .await?;
-        if !locate(context, table, removed, &mut positions).await? {
-            return Ok(None);
+    let (most_bytes, goes) =
+        (context.resources.max_held_bytes, weight.scalar().compare(Op::Lt, Scalar::bigint(0)));
+    let (mut transaction, mut positions) = (Transaction::update(table)?, RoaringTreemap::new());
+    let change = change.gather(most_bytes).await?;
+    let whole = change.held().cloned();
+    let mut add = async |rows: BatchStreams| {
+        append(context, &mut transaction, rows.repeat(weight, columns)?).await
+    };
+    let (inserted, mut removed) = match change {
+        Gathered::Held(rows) => {
+            (add(rows.streams(threads)).await?, rows.streams(threads).filter(&[goes])?)
         }
-        inserted +=
-            append(context, &mut transaction, rows.streams(threads).repeat(weight, columns)?)
-                .await?;
-        if rest.is_empty() {
-            whole = (part == 0).then_some(rows);
-            break;
+        Gathered::Streaming(rows) => {
+            let (rows, removed) = rows.setting_aside(&goes)?;
+            (add(rows).await?, removed.streams()?)
+        }
+    };
+    while !removed.is_empty() {
+        if !locate(context, table, removed.take_up_to(most_bytes).await?, &mut positions).await? {
+            return Ok(None);
         }
     }
     transaction.delete(positions.iter().collect(), context.metrics.clone()).await?;

@@ -213,6 +213,7 @@ impl Run<'_> {
             calibration,
             profile: Some(profile),
             state: None,
+            parts: Vec::new(),
         };
         let last =
             stored.table.as_ref().and_then(|table| table.transaction(VIEW_APP_ID)).unwrap_or(0);

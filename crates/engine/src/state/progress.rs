@@ -18,6 +18,10 @@ use crate::{Error, Result, Strategy};
 
 pub(crate) const FORMAT: u64 = 1;
 
+/// That of a record which names parts, since a reader that passed over them would take their files
+/// again.
+pub(crate) const FORMAT_WITH_PARTS: u64 = 2;
+
 /// The names under which a table's log holds the number of its record.
 pub(crate) const VIEW_APP_ID: &str = "atoll";
 pub(crate) const STREAM_APP_ID: &str = "atoll.stream";
@@ -65,6 +69,9 @@ pub(crate) struct Record {
     /// What a [`StreamCheckpoint`](crate::Ledger) keeps for its caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) state: Option<Box<serde_json::value::RawValue>>,
+    /// The files beside the record that hold the rest of that state.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) parts: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,12 +112,28 @@ impl Pin {
     }
 }
 
-fn folder(table: &Location) -> Location {
+pub(super) fn folder(table: &Location) -> Location {
     table.join(HIDDEN_FOLDER).join("progress")
 }
 
 fn file_name(number: i64) -> String {
     format!("{number:020}.json")
+}
+
+const PART_SUFFIX: &str = ".part";
+
+/// For a part of the record that follows `last`. It sorts with that, and has the content's
+/// checksum.
+pub(super) fn part_name(last: i64, content: &[u8]) -> String {
+    format!("{:020}-{}{}", last + 1, Uuid::new_v4(), part_ending(content))
+}
+
+pub(super) fn part_ending(content: &[u8]) -> String {
+    format!("-{:08x}{PART_SUFFIX}", crc32fast::hash(content))
+}
+
+fn is_part(name: &str) -> bool {
+    name.ends_with(PART_SUFFIX)
 }
 
 impl Record {
@@ -130,7 +153,7 @@ impl Record {
     /// tell.
     pub(crate) async fn latest(table: &Location) -> Result<Option<Self>> {
         let (folder, mut all) = (folder(table), Vec::new());
-        for name in folder.children().await? {
+        for name in folder.children().await?.into_iter().filter(|name| !is_part(name)) {
             all.extend(Self::read(&folder, &name).await?);
         }
         Ok(all.into_iter().max_by_key(|record| record.refreshed_at))
@@ -147,14 +170,20 @@ impl Record {
         #[derive(Deserialize)]
         struct Header {
             format: u64,
+            parts: Option<serde::de::IgnoredAny>,
         }
         let Some(content) = folder.read(name).await? else { return Ok(None) };
         match serde_json::from_slice::<Header>(&content) {
-            Ok(Header { format }) if format > FORMAT => Err(Error::NewerFormat {
-                path: folder.join(name).to_string(),
-                found: format,
-                known: FORMAT,
-            }),
+            Ok(Header { format, parts })
+                if let known = if parts.is_some() { FORMAT_WITH_PARTS } else { FORMAT }
+                    && format > known =>
+            {
+                Err(Error::NewerFormat {
+                    path: folder.join(name).to_string(),
+                    found: format,
+                    known,
+                })
+            }
             _ => Ok(serde_json::from_slice(&content).ok()),
         }
     }
@@ -181,11 +210,22 @@ impl Record {
     }
 }
 
-/// Now and then, removes the records that lie well behind the one that was just committed.
+/// Now and then, removes the records that lie well behind the one that was just committed, and
+/// the parts that no other names.
 pub(crate) async fn prune_records(table: &Location, last: i64, committed: i64) -> Result<()> {
     if last / RECORDS_KEPT != committed / RECORDS_KEPT {
         let (folder, oldest) = (folder(table), file_name(committed - RECORDS_KEPT));
-        for name in folder.children().await?.into_iter().filter(|name| *name < oldest) {
+        let (mut old, kept): (Vec<_>, Vec<_>) =
+            folder.children().await?.into_iter().partition(|name| *name < oldest);
+        if old.iter().any(|name| is_part(name)) {
+            for name in kept.iter().filter(|name| !is_part(name)) {
+                match Record::read(&folder, name).await? {
+                    Some(record) => old.retain(|name| !record.parts.contains(name)),
+                    None => old.retain(|name| !is_part(name)),
+                }
+            }
+        }
+        for name in old {
             folder.remove(&name).await?;
         }
     }

@@ -12,7 +12,7 @@ use datafusion_common::Result;
 
 use super::Executor;
 use crate::columns::{among, reads_only};
-use crate::operators::hash_join::rows_per_key;
+use crate::operators::join::rows_per_key;
 use crate::runtime_filter::{self, RuntimeFilter};
 use crate::streams::{BatchStreams, Gathered};
 

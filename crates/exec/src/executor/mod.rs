@@ -6,6 +6,7 @@
 //! delta plan cost what its change costs.
 
 mod estimate;
+mod hoist;
 mod inner_joins;
 mod join;
 mod nearest;
@@ -26,6 +27,7 @@ use crate::operators::unnest;
 use crate::resources::Resources;
 use crate::runtime_filter::{self, RuntimeFilter};
 use crate::sharing::Sharing;
+use crate::sizes::{BATCH_BYTES, require};
 use crate::streams::{BatchStreams, Gathered, RowBuffer, values};
 
 const MOST_ROUNDS: usize = 10_000;
@@ -33,7 +35,7 @@ const MOST_ROUNDS: usize = 10_000;
 impl Context {
     /// Starts a plan. Parts of it have run by the time that this returns.
     pub async fn run(&self, rel: &Rel) -> Result<BatchStreams> {
-        let rel = self.with_clock_set(rel);
+        let rel = hoist::hoisted(&self.with_clock_set(rel));
         Executor::new(self, &rel, None).run(&rel, rel.columns(), &[]).await
     }
 }
@@ -208,7 +210,7 @@ impl<'c> Executor<'c> {
 
     async fn recursive(&self, Recursive { name, seed, step }: &Recursive) -> Result<BatchStreams> {
         let mut round = self.run(seed, seed.columns(), &[]).await?.collect().await?;
-        let mut all = round.clone();
+        let (mut all, mut bytes) = (round.clone(), 0);
         for _ in 0..MOST_ROUNDS {
             if round.is_empty() {
                 return Ok(all.streams(self.resources().threads));
@@ -219,7 +221,10 @@ impl<'c> Executor<'c> {
                 .collect()
                 .await?;
             all.batches.extend(round.batches.iter().cloned());
-            if round.bytes().saturating_mul(2) > self.resources().max_held_bytes {
+            bytes += round.bytes();
+            require(bytes.min(BATCH_BYTES), format_args!("the recursive query `{name}`"))?;
+            tokio::task::yield_now().await;
+            if round.bytes().saturating_mul(2) > self.resources().max_held_bytes.max(BATCH_BYTES) {
                 return exec_err!(
                     "the recursive query `{name}` grows past the memory limit; its rows may form a cycle"
                 );

@@ -11,7 +11,8 @@ use datafusion_common::{Result, ScalarValue};
 use super::Executor;
 use super::estimate::number;
 use crate::runtime_filter::{RuntimeFilter, extreme};
-use crate::streams::{BATCH_ROWS, RowBuffer};
+use crate::sizes::BATCH_ROWS;
+use crate::streams::RowBuffer;
 
 /// Each range is this much wider than the last, so the tries that fail cost a fraction of the one
 /// that does not.

@@ -15,13 +15,12 @@ use arrow::compute::filter_record_batch;
 use atoll_scalar::schema_of;
 use datafusion_common::Result;
 use datafusion_common::hash_utils::{RandomState, create_hashes};
-use datafusion_common_runtime::SpawnedTask;
-use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use crate::resources::Resources;
-use crate::streams::{BatchStreams, Batches, batch_of, bytes_of, coalesced, joined};
+use crate::sizes::{bytes_of, is_too_much};
+use crate::streams::{BatchStreams, Batches, batch_of, coalesced, on_own_tasks};
 
 /// One row in this many is an anchor.
 const ANCHOR_EVERY: u64 = 32;
@@ -59,22 +58,23 @@ impl Resources {
         }
         let waiting = Arc::new(Mutex::new([Waiting::default(), Waiting::default()]));
         let most_bytes = self.max_held_bytes.saturating_mul(2);
-        let read = |(side, streams): (usize, BatchStreams)| {
-            let tasks = streams.streams.into_iter().map(|batches| {
-                joined(SpawnedTask::spawn(feed(batches, side, waiting.clone(), most_bytes)))
-            });
-            try_join_all(tasks)
-        };
-        let unread = try_join_all(sides.into_iter().enumerate().map(read)).await?;
+        let counts = sides.each_ref().map(|side| side.streams.len());
+        let mut feeds = Vec::new();
+        for (side, streams) in sides.into_iter().enumerate() {
+            let feed = |batches| feed(batches, side, waiting.clone(), most_bytes);
+            feeds.extend(streams.streams.into_iter().map(feed));
+        }
+        let mut unread = on_own_tasks(feeds).await?.into_iter();
 
         let waiting = std::mem::take(&mut *waiting.lock().unwrap_or_else(PoisonError::into_inner));
-        let mut unread = unread.into_iter();
+        let mut counts = counts.into_iter();
         Ok(waiting.map(|side| {
             let parts = side.parts.into_iter().filter(|part| part.rows_left > 0);
             let held = stream::iter(parts.map(|part| part.rest())).boxed();
             let held = BatchStreams::adopt(&columns, [held]).streams.into_iter();
             let held = held.map(|batches| coalesced(schema_of(&columns), batches));
-            let streams = held.chain(unread.next().into_iter().flatten().flatten()).collect();
+            let streams =
+                held.chain(unread.by_ref().take(counts.next().unwrap_or(0)).flatten()).collect();
             BatchStreams { columns: columns.clone(), streams }
         }))
     }
@@ -94,7 +94,7 @@ async fn feed(
             let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
             waiting[1 - side].cancel(&mut part, &anchors)?;
             waiting[side].add(part, anchors)?;
-            if waiting[0].bytes + waiting[1].bytes > most_bytes {
+            if is_too_much(waiting[0].bytes + waiting[1].bytes, most_bytes) {
                 return Ok(Some(batches));
             }
         }

@@ -6,11 +6,11 @@ use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use atoll_ir::{AggregateFunction, Column, Op, Scalar, passed};
 use datafusion_common::Result;
-use datafusion_common::hash_utils::{RandomState, create_hashes};
 use itertools::Itertools;
 
 use super::weights::Weights;
 use crate::resources::Resources;
+use crate::split::hashes_of;
 use crate::streams::{BatchStreams, Gathered, RowBuffer};
 
 /// A larger change is netted by an aggregate, which uses all cores and can spill, but loses the
@@ -54,8 +54,7 @@ impl Resources {
         let (one_in, width) = (change.len().div_ceil(SAMPLE_ROWS).max(1), change.columns.len() - 1);
         // Equal rows have one hash, and so are in the sample together.
         let is_sampled = move |batch: &RecordBatch| {
-            let mut hashes = vec![0; batch.num_rows()];
-            create_hashes(&batch.columns()[..width], &RandomState::default(), &mut hashes)?;
+            let hashes = hashes_of(&batch.columns()[..width], batch.num_rows())?;
             let sampled = hashes.into_iter().map(|hash| hash <= u64::MAX / one_in as u64);
             Ok(Arc::new(BooleanArray::new(sampled.collect(), None)) as _)
         };
@@ -81,6 +80,7 @@ impl Resources {
             if let Some(at) = all.iter().position(|column| column == weight)
                 && rows.len() <= MOST_ROWS_IN_PLACE
                 && !keys.is_empty()
+                && self.can_work_on(rows.bytes(), rows.len())
             {
                 return Ok(Weights::of(rows, at)?.into_rows()?.streams(self.threads));
             }

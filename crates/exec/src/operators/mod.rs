@@ -1,4 +1,4 @@
-//! The operators that do more than pass rows on. Most drive one of DataFusion's.
+//! The operators that do more than pass rows on.
 
 mod accumulators;
 mod aggregate;
@@ -6,12 +6,10 @@ mod cancel;
 mod consolidate;
 mod firsts;
 mod float_sums;
-mod frames;
-pub(crate) mod hash_join;
+pub(crate) mod join;
 mod order;
 mod percentile;
 mod runners_up;
-mod running;
 mod sort;
 mod sort_in_memory;
 mod sums;

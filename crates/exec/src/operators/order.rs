@@ -101,6 +101,6 @@ fn flip_32(bits: i32) -> i32 {
     if bits < 0 { bits ^ i32::MAX } else { bits }
 }
 
-fn flip_64(bits: i64) -> i64 {
+pub(crate) fn flip_64(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }

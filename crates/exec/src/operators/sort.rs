@@ -11,59 +11,109 @@ use datafusion_physical_expr::{LexOrdering, PhysicalSortExpr};
 use datafusion_physical_plan::limit::GlobalLimitExec;
 use datafusion_physical_plan::sorts::sort::SortExec;
 use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+use futures::{StreamExt, stream};
 use itertools::Itertools;
 
 use super::accumulators::{first_row, row_type};
 use super::aggregate::Aggregator;
 use super::order::{compile_key, sort_values};
 use crate::resources::{Plan, Resources};
-use crate::streams::BatchStreams;
+use crate::spill::{Spill, Spilled};
+use crate::split::Split;
+use crate::streams::{BatchStreams, Batches, RowBuffer, on_own_tasks};
 
 /// Up to this many first rows are kept in a heap, which cannot spill.
 const LARGEST_HEAP: u64 = 100_000;
 
+/// So many sorted runs are merged at once.
+const RUNS_IN_A_MERGE: usize = 32;
+
 impl Resources {
     /// As one stream, of which only the `first` rows need be there.
-    pub fn sort(
+    pub async fn sort(
         &self,
         input: BatchStreams,
         order: &[SortKey],
         first: Option<u64>,
     ) -> Result<BatchStreams> {
+        match (first.filter(|first| *first <= LARGEST_HEAP), ordering(order, &input.columns)?) {
+            (Some(first), Some(ordering)) if !input.is_empty() => {
+                self.sort_by_comparing(input, ordering, Some(first as usize))
+            }
+            _ => self.sort_partitions(input, order, 0).await,
+        }
+    }
+
+    /// As sorted streams, each with whole runs of the first `partition` keys. What does not fit in
+    /// memory is sorted in runs, which are spilled and then merged.
+    pub(crate) async fn sort_partitions(
+        &self,
+        mut input: BatchStreams,
+        order: &[SortKey],
+        partition: usize,
+    ) -> Result<BatchStreams> {
         let columns = input.columns.clone();
         let Some(ordering) = ordering(order, &columns)?.filter(|_| !input.is_empty()) else {
             return Ok(input.at_most(1));
         };
-        let fetch = first.filter(|first| *first <= LARGEST_HEAP).map(|first| first as usize);
-        let sorted = SortExec::new(ordering.clone(), input.into_plan()?)
-            .with_preserve_partitioning(true)
-            .with_fetch(fetch);
-        self.run(
-            &(Arc::new(SortPreservingMergeExec::new(ordering, Arc::new(sorted)).with_fetch(fetch))
-                as Plan),
-            &columns,
-        )
+        let sorted = async |rows: RowBuffer, partition| match self
+            .sort_in_memory(&rows, order, partition)
+            .await?
+        {
+            Some(sorted) => Ok(sorted),
+            None => self.sort_by_comparing(rows.streams(self.threads), ordering.clone(), None),
+        };
+        let mut rows = input.take_up_to(self.max_held_bytes).await?;
+        if input.is_empty() {
+            return sorted(rows, partition).await;
+        }
+
+        let keys = order[..partition].iter().map(|key| compile_key(&key.column.scalar(), &columns));
+        let parts = if partition == 0 { 1 } else { self.threads };
+        let mut spill = Spill::new(Split { keys: keys.try_collect()?, parts, level: 0 })?;
+        let mut runs = vec![Vec::new(); parts];
+        while !rows.is_empty() {
+            let run = stream::iter(sorted(rows, 0).await?.streams).flatten().boxed();
+            runs.iter_mut().zip(spill.write(run).await?).for_each(|(runs, run)| runs.push(run));
+            rows = input.take_up_to(self.max_held_bytes).await?;
+        }
+        let merge = |runs| self.clone().merge(runs, columns.clone(), ordering.clone());
+        let streams = on_own_tasks(runs.into_iter().map(merge).collect()).await?;
+        Ok(BatchStreams::adopt(&columns, streams))
     }
 
-    /// As one sorted stream for each core, with equal keys in the same one.
-    pub(crate) fn sort_partitions(
+    async fn merge(
+        self,
+        mut runs: Vec<Spilled>,
+        columns: Vec<Column>,
+        ordering: LexOrdering,
+    ) -> Result<Batches> {
+        let merged = |runs: Vec<Spilled>| {
+            let runs = BatchStreams::adopt(&columns, runs.iter().map(Spilled::segments));
+            let plan: Plan =
+                Arc::new(SortPreservingMergeExec::new(ordering.clone(), runs.into_plan()?));
+            Result::<_>::Ok(stream::iter(self.run(&plan, &columns)?.streams).flatten().boxed())
+        };
+        while runs.len() > RUNS_IN_A_MERGE {
+            let longer = merged(runs.drain(..RUNS_IN_A_MERGE).collect())?;
+            runs.extend(Spill::whole()?.write(longer).await?);
+        }
+        merged(runs)
+    }
+
+    /// Holds all the rows, or the `first` so many of each stream.
+    fn sort_by_comparing(
         &self,
         input: BatchStreams,
-        keys: &[Column],
-        order: &[SortKey],
+        ordering: LexOrdering,
+        first: Option<usize>,
     ) -> Result<BatchStreams> {
         let columns = input.columns.clone();
-        let Some(ordering) = ordering(order, &columns)? else { return Ok(input) };
-        let partitioned = self.partition(
-            input.into_plan()?,
-            &keys.iter().map(Column::scalar).collect_vec(),
-            &columns,
-        )?;
-        self.run(
-            &(Arc::new(SortExec::new(ordering, partitioned).with_preserve_partitioning(true))
-                as Plan),
-            &columns,
-        )
+        let sorted = SortExec::new(ordering.clone(), input.into_plan()?)
+            .with_preserve_partitioning(true)
+            .with_fetch(first);
+        let merged = SortPreservingMergeExec::new(ordering, Arc::new(sorted)).with_fetch(first);
+        self.run(&(Arc::new(merged) as Plan), &columns)
     }
 
     pub(crate) async fn top_k(&self, input: BatchStreams, top: &TopK) -> Result<BatchStreams> {
@@ -79,7 +129,7 @@ impl Resources {
             let [skip, fetch] = [Some(top.offset), top.limit]
                 .map(|rows| rows.map(|rows| rows.min(i64::MAX as u64) as usize));
             let plan: Plan = Arc::new(GlobalLimitExec::new(
-                self.sort(input, &order, end)?.into_plan()?,
+                self.sort(input, &order, end).await?.into_plan()?,
                 skip.unwrap_or(0),
                 fetch,
             ));

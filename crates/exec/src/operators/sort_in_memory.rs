@@ -5,13 +5,12 @@ use std::sync::Arc;
 use atoll_ir::SortKey;
 use atoll_lake::{SortKeys, rows_of};
 use datafusion_common::{DataFusionError, Result};
-use datafusion_common_runtime::SpawnedTask;
-use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::order::sort_values;
 use crate::resources::Resources;
-use crate::streams::{BATCH_ROWS, BatchStreams, RowBuffer, joined};
+use crate::sizes::BATCH_ROWS;
+use crate::streams::{BatchStreams, RowBuffer, on_own_tasks};
 
 /// Fewer rows are sorted on one core.
 const ROWS_PER_CORE: usize = 8 * BATCH_ROWS;
@@ -26,7 +25,7 @@ impl Resources {
         partition: usize,
     ) -> Result<Option<BatchStreams>> {
         if u32::try_from(rows.len()).is_err()
-            || order.is_empty()
+            || rows.is_empty()
             || order.iter().any(|key| key.column.data_type().is_nested())
         {
             return Ok(None);
@@ -44,10 +43,7 @@ impl Resources {
                 Ok(stream::iter(sorted).map_err(DataFusionError::from).boxed())
             }
         });
-        let mut streams = match cores {
-            1 => try_join_all(sorting).await?,
-            _ => try_join_all(sorting.map(|task| joined(SpawnedTask::spawn(task)))).await?,
-        };
+        let mut streams = on_own_tasks(sorting.collect()).await?;
         if partition == 0 {
             streams = vec![stream::iter(streams).flatten().boxed()];
         }

@@ -5,27 +5,31 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int32Array, RecordBatch, UInt32Array};
 use arrow::compute::{take, take_arrays};
 use arrow::datatypes::Int64Type;
-use atoll_ir::{Column, Unnest};
-use atoll_scalar::{compile, schema_of};
+use atoll_ir::{Column, Unnest, passed};
+use atoll_scalar::schema_of;
 use datafusion_common::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use crate::streams::{BATCH_ROWS, BatchStreams, Batches, batch_of, evaluate};
+use crate::columns::among;
+use crate::sizes::most_copies;
+use crate::streams::{BatchStreams, Batches, batch_of};
 
 pub(crate) fn unnest(
     input: BatchStreams,
     unnest: &Unnest,
     needed: &[Column],
 ) -> Result<BatchStreams> {
-    let kept = input.columns.iter().positions(|column| needed.contains(column)).collect_vec();
+    let kept = among(&input.columns, needed, []);
+    let array = (Column::new("array", unnest.array.data_type()), unnest.array.clone());
+    let input = input.project(passed(&kept).chain([array]))?;
     let made = unnest.position.iter().chain([&unnest.element]);
-    let columns = kept.iter().map(|&at| &input.columns[at]).chain(made).cloned().collect_vec();
-    let (array, schema) = (compile(&unnest.array, &input.columns)?, schema_of(&columns));
+    let columns = kept.iter().chain(made).cloned().collect_vec();
+    let (width, schema) = (kept.len(), schema_of(&columns));
     let (outer, numbered) = (unnest.outer, unnest.position.is_some());
 
     let expand = move |batch: RecordBatch| -> Result<Batches> {
-        let lists = evaluate(&array, &batch)?.as_list::<i32>().clone();
+        let lists = batch.column(width).as_list::<i32>().clone();
         let (offsets, nulls, elements) =
             (lists.offsets().clone(), lists.nulls().cloned(), lists.values().clone());
         // For each row of the result: its input row, and its element's position and place among all
@@ -39,16 +43,16 @@ pub(crate) fn unnest(
                 .map(move |at| (row as u32, Some(at), Some((start + at) as u32)))
                 .chain(padding)
         });
-        let (kept, schema) = (kept.clone(), schema.clone());
+        let (schema, most) = (schema.clone(), most_copies(&batch.columns()[..width]));
         let next = move || {
             let (rows, positions, places): (Vec<_>, Vec<_>, Vec<_>) =
-                places.by_ref().take(BATCH_ROWS).multiunzip();
+                places.by_ref().take(most).multiunzip();
             let rows = (!rows.is_empty()).then(|| UInt32Array::from(rows))?;
             let position = numbered.then(|| Ok(Arc::new(Int32Array::from(positions)) as ArrayRef));
             let element = take(&elements, &UInt32Array::from(places), None);
-            let arrays = kept
+            let arrays = batch.columns()[..width]
                 .iter()
-                .map(|&at| take(batch.column(at), &rows, None))
+                .map(|kept| take(kept, &rows, None))
                 .chain(position)
                 .chain([element]);
             Some(
@@ -64,7 +68,7 @@ pub(crate) fn unnest(
         let expand = expand.clone();
         batches.map(move |batch| expand(batch?)).try_flatten().boxed()
     });
-    Ok(BatchStreams { columns, streams: streams.collect() })
+    Ok(BatchStreams::adopt(&columns, streams))
 }
 
 impl BatchStreams {
@@ -83,14 +87,14 @@ impl BatchStreams {
                 )])
                 .boxed();
             }
+            let most = most_copies(batch.columns());
             let mut rows = (0..)
                 .zip(weights)
                 .flat_map(|(row, weight)| std::iter::repeat_n(row, weight.max(0) as usize));
             let next = move || {
-                let rows = Some(UInt32Array::from_iter_values(
-                    rows.by_ref().take(BATCH_ROWS).collect_vec(),
-                ))
-                .filter(|rows| !rows.is_empty())?;
+                let rows =
+                    Some(UInt32Array::from_iter_values(rows.by_ref().take(most).collect_vec()))
+                        .filter(|rows| !rows.is_empty())?;
                 let arrays = take_arrays(&batch.columns()[..width], &rows, None);
                 Some(
                     arrays
@@ -104,6 +108,6 @@ impl BatchStreams {
             .streams
             .into_iter()
             .map(|batches| batches.map_ok(expand.clone()).try_flatten().boxed());
-        Ok(BatchStreams { columns: columns.to_vec(), streams: streams.collect() })
+        Ok(BatchStreams::adopt(columns, streams))
     }
 }

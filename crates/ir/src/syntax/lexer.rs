@@ -41,6 +41,9 @@ const SYMBOLS: &[(&str, Token)] = &[
     (";", Token::SemiColon),
 ];
 
+/// About what a token will take, in the syntax tree and in the plan.
+const BYTES_PER_TOKEN: usize = 400;
+
 const NUMBER_SUFFIXES: &[&str] = &["", "Y", "S", "L", "F", "D", "BD"];
 
 /// The tokens of `text`, ending in an EOF that has a place. A number keeps its suffix, in upper
@@ -59,6 +62,15 @@ pub(super) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan
         let start = lexer.at;
         let token = lexer.token(first).map_err(|problem| mistake(&problem, start))?;
         tokens.push(TokenWithSpan::at(token, start, lexer.at));
+        atoll_memory::require(tokens.len() * BYTES_PER_TOKEN, "parsing this SQL").map_err(
+            |error| {
+                SqlError::new(format!("not enough memory: {error}"))
+                    .at(Span::new(start, lexer.at))
+                    .with_help(
+                        "send it in parts, load the rows from a file, or raise --memory-limit",
+                    )
+            },
+        )?;
     }
 }
 

@@ -81,7 +81,7 @@ impl IndexUse {
         new.iter().try_for_each(|miss| indexes.mark_as_missed(miss))?;
 
         let fits = |miss: &Miss| {
-            let rows = miss.file.parquet().known_rows().unwrap_or(u64::MAX);
+            let rows = miss.file.parquet().known_rows().unwrap_or(miss.rows_in_file);
             rows.saturating_mul(MEMORY_PER_ROW) <= allowance.bytes_of_memory as u64
         };
         let due = known

@@ -88,6 +88,7 @@ pub(crate) struct Miss {
     pub(crate) columns: Vec<Column>,
     /// The share of the rows that were expected to have one of its keys.
     pub(crate) share: f64,
+    pub(crate) rows_in_file: u64,
     /// The rows that statistics could not rule out.
     pub(crate) rows_scanned: u64,
     pub(crate) rows_found: AtomicU64,

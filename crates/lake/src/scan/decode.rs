@@ -5,6 +5,7 @@
 //! the rest of the output as it is polled. Every pass cuts the selected rows into batches of the
 //! same size, so kept and fresh columns line up.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,13 +20,35 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
+use parquet::file::metadata::RowGroupMetaData;
 
 use super::source::Source;
-use super::{BATCH_ROWS, FileScan, Origin, ROW_BITS, RowGroup};
+use super::{BATCH_ROWS, FileScan, Origin, Origins, ROW_BITS, RowGroup};
 use crate::column::repeat;
+use crate::parquet_file::Footer;
 use crate::{Error, Result};
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// A batch has fewer rows if they would be larger than this.
+const BATCH_BYTES: i64 = 16 << 20;
+
+/// How many rows of these columns make a batch, going by the row group with the widest.
+pub(super) fn batch_rows(footer: &Footer, origins: &Origins) -> usize {
+    let schema = footer.parquet().file_metadata().schema_descr();
+    let fields: HashSet<usize> = (origins.values())
+        .filter_map(|origin| if let Origin::Field(field) = origin { Some(*field) } else { None })
+        .collect();
+    let width = |group: &RowGroupMetaData| {
+        let chunks = group.columns().iter().enumerate();
+        let read = chunks.filter(|(leaf, _)| fields.contains(&schema.get_column_root_idx(*leaf)));
+        let bytes = read
+            .map(|(_, chunk)| chunk.uncompressed_size().max(chunk.num_values().saturating_mul(8)));
+        bytes.fold(0, i64::saturating_add) / group.num_rows().max(1)
+    };
+    let widest = footer.parquet().row_groups().iter().map(width).max().unwrap_or(0);
+    ((BATCH_BYTES / widest.max(1)) as usize).clamp(1, BATCH_ROWS)
+}
 
 pub(super) async fn batches(mut split: RowGroup) -> Result<Batches> {
     let file = split.file.clone();
@@ -44,7 +67,7 @@ pub(super) async fn batches(mut split: RowGroup) -> Result<Batches> {
 
         let mut pass = Pass::start(&split, kept, &filter.inputs).await?;
         let mut passed = BooleanBufferBuilder::new(pass.rows_left);
-        let mut survivors = BatchCoalescer::new(kept_schema.clone(), BATCH_ROWS);
+        let mut survivors = BatchCoalescer::new(kept_schema.clone(), file.batch_rows);
         while let Some(chunk) = pass.next()? {
             let verdict = filter.condition.evaluate(&chunk.batch(
                 &file,
@@ -69,6 +92,7 @@ pub(super) async fn batches(mut split: RowGroup) -> Result<Batches> {
                     &verdict.into(),
                 )?;
             }
+            tokio::task::consume_budget().await;
         }
         survivors.finish_buffered_batch()?;
         kept = Kept {
@@ -164,7 +188,7 @@ impl Pass {
     }
 
     fn next(&mut self) -> Result<Option<Chunk>> {
-        let rows = self.rows_left.min(BATCH_ROWS);
+        let rows = self.rows_left.min(self.file.batch_rows);
         if rows == 0 {
             return Ok(None);
         }
@@ -261,7 +285,7 @@ async fn reader(split: &RowGroup, fields: Vec<usize>) -> Result<ParquetRecordBat
         ParquetRecordBatchReaderBuilder::new_with_metadata(source, file.footer.arrow.clone())
             .with_row_groups(vec![split.row_group])
             .with_projection(projection)
-            .with_batch_size(BATCH_ROWS)
+            .with_batch_size(file.batch_rows)
             .with_row_selection_policy(policy);
     if let Some(selection) = selection {
         builder = builder.with_row_selection(selection);

@@ -117,6 +117,7 @@ pub(super) async fn choose(plan: &Arc<Plan>, number: usize, part: &Part) -> Resu
         key: plan.columns[*column].clone(),
         columns: read.iter().map(|&at| plan.columns[at].clone()).collect(),
         share: keys.share,
+        rows_in_file: part.row_count(),
         rows_scanned: 0,
         rows_found: AtomicU64::new(0),
     };
@@ -331,8 +332,7 @@ impl Miss {
     /// Whether the keys are expected in so few of the rows that were scanned that an index may pay.
     /// A page or two are worth one only if the scan reads as much of many files.
     pub(super) fn may_pay(&self, rows_scanned_in_all_files: u64) -> bool {
-        let rows_in_file = self.file.parquet().known_rows().unwrap_or(0);
         (self.rows_scanned >= LEAST_ROWS || rows_scanned_in_all_files >= 8 * LEAST_ROWS)
-            && self.share * rows_in_file as f64 <= LARGEST_SHARE * self.rows_scanned as f64
+            && self.share * self.rows_in_file as f64 <= LARGEST_SHARE * self.rows_scanned as f64
     }
 }

@@ -41,6 +41,9 @@ pub(crate) const BATCH_ROWS: usize = 8192;
 /// A position is a file's number in its snapshot, then this many bits of row number.
 pub(crate) const ROW_BITS: u32 = 40;
 
+/// A footer takes some kilobytes, so only those of a scan's first files are read ahead, and kept.
+const FILES_PLANNED_AHEAD: usize = 1024;
+
 /// What to read.
 #[derive(Clone, Default)]
 pub struct Scan {
@@ -75,6 +78,8 @@ enum SplitKind {
     /// With the lookup for which it stands in, if any.
     RowGroup(RowGroup, Option<Arc<Miss>>),
     Lookup(lookup::Piece),
+    /// Whole files, each with its number, which are planned only when they are read.
+    Files(Arc<Plan>, Vec<(usize, Part)>),
 }
 
 #[derive(Clone)]
@@ -104,6 +109,7 @@ impl Split {
         match &self.0 {
             SplitKind::RowGroup(group, _) => group.rows(),
             SplitKind::Lookup(piece) => piece.expected_rows,
+            SplitKind::Files(_, parts) => parts.iter().map(|(_, part)| part.row_count()).sum(),
         }
     }
 
@@ -117,6 +123,13 @@ impl Split {
         let (group, miss) = match self.0 {
             SplitKind::RowGroup(group, miss) => (group, miss),
             SplitKind::Lookup(piece) => return stream::once(piece.batches()).try_flatten().boxed(),
+            SplitKind::Files(plan, parts) => {
+                let splits = stream::once(async move { split_files(&plan, &parts).await });
+                return splits
+                    .map_ok(|splits| stream::iter(splits).flat_map(Self::read))
+                    .try_flatten()
+                    .boxed();
+            }
         };
         let count = move |batch: &RecordBatch| {
             if let Some(miss) = &miss {
@@ -134,6 +147,7 @@ impl fmt::Debug for Split {
                 write!(f, "row group {row_group} of {}", file.location)
             }
             SplitKind::Lookup(piece) => write!(f, "a lookup of about {} rows", piece.expected_rows),
+            SplitKind::Files(_, parts) => write!(f, "{} files", parts.len()),
         }
     }
 }
@@ -154,6 +168,7 @@ struct Plan {
     index_use: Option<Arc<IndexUse>>,
     /// Each with its column.
     lookups: Vec<(usize, LookupKeys)>,
+    keeps_footers: bool,
 }
 
 #[derive(Clone)]
@@ -170,6 +185,7 @@ struct FileScan {
     footer: Arc<Footer>,
     filters: Vec<Filter>,
     origins: Origins,
+    batch_rows: usize,
 }
 
 /// Where each column that a scan reads comes from.
@@ -185,13 +201,24 @@ enum Origin {
 
 async fn splits(files: Files, scan: Scan) -> Result<Vec<Split>> {
     let plan = Arc::new(Plan::new(&files.columns, &scan)?);
-    let each = files.parts.iter().map(|(number, part)| split_file(&plan, *number, part));
+    let (first, rest) = files.parts.split_at(files.parts.len().min(FILES_PLANNED_AHEAD));
+    let mut splits = split_files(&plan, first).await?;
+    if !rest.is_empty() {
+        let plan = Arc::new(Plan { keeps_footers: false, ..Plan::new(&files.columns, &scan)? });
+        let later = |parts: &[_]| Split(SplitKind::Files(plan.clone(), parts.to_vec()));
+        splits.extend(rest.chunks(CONCURRENT_REQUESTS).map(later));
+    }
+    Ok(splits)
+}
+
+async fn split_files(plan: &Arc<Plan>, parts: &[(usize, Part)]) -> Result<Vec<Split>> {
+    let each = parts.iter().map(|(number, part)| split_file(plan, *number, part));
     let splits: Vec<Split> =
         stream::iter(each.collect_vec()).buffered(CONCURRENT_REQUESTS).try_concat().await?;
     if let Some(index_use) = &plan.index_use {
         let missed = splits.iter().filter_map(|split| match &split.0 {
             SplitKind::RowGroup(_, miss) => miss.as_ref(),
-            SplitKind::Lookup(_) => None,
+            _ => None,
         });
         let missed = missed.dedup_by(|a, b| Arc::ptr_eq(a, b)).collect_vec();
         let in_all = missed.iter().map(|miss| miss.rows_scanned).sum();
@@ -248,6 +275,7 @@ impl Plan {
             metrics: scan.metrics.clone(),
             index_use: scan.index_use.clone(),
             lookups,
+            keeps_footers: true,
         })
     }
 }
@@ -274,7 +302,8 @@ async fn row_groups(
     first_filter: Option<Filter>,
 ) -> Result<Vec<RowGroup>> {
     let (columns, predicate) = (&*plan.table, &plan.predicate);
-    let parquet = part.file.parquet();
+    let passing = (!plan.keeps_footers).then(|| part.file.parquet().unread());
+    let parquet = passing.as_ref().unwrap_or(part.file.parquet());
     let mut footer = parquet.footer(&plan.metrics).await?;
     let origin = |column: &Column| -> Result<Origin> {
         let field = column.find(footer.fields());
@@ -327,6 +356,7 @@ async fn row_groups(
         plan: plan.clone(),
         location: parquet.location.clone(),
         number,
+        batch_rows: decode::batch_rows(&footer, &origins),
         footer,
         filters,
         origins,

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::Transaction;
 use super::delete::{Replacement, read_all};
-use super::writer::FILE_ROWS;
+use super::writer::{FILE_ROWS, LARGE_BYTES};
 use crate::delta::file::File;
 use crate::files::DataFile;
 use crate::{Error, Files, Result, Snapshot};
@@ -18,9 +18,6 @@ const FAN_IN: usize = 8;
 
 /// Files with fewer rows than this all cost about the same to read, and make up the first tier.
 const TINY_ROWS: u64 = 4096;
-
-/// A file this large is left alone, however few its rows.
-const LARGE_BYTES: u64 = 4 << 20;
 
 impl Snapshot {
     /// Merges small files if that is due, in a commit that changes no data. If it is not, or

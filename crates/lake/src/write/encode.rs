@@ -1,6 +1,7 @@
 //! Encoding one Parquet file so that it is quick to write and good to prune.
 
 use std::collections::HashSet;
+use std::io;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
@@ -9,11 +10,15 @@ use arrow::datatypes::{DataType, Fields, Float32Type, Float64Type, Schema, Schem
 use arrow::error::ArrowError;
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::arrow_writer::{
+    ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
+};
 use parquet::basic::{Compression, Encoding};
+use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::WriterProperties;
-use parquet::schema::types::ColumnPath;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{ColumnPath, Type};
 
 use crate::bounds::Value;
 use crate::column::{Column, Columns};
@@ -34,6 +39,20 @@ pub(super) struct Encoder {
     logical: Arc<Columns>,
 }
 
+/// A file in memory that lacks only its footer.
+pub(super) struct OpenFile {
+    writer: SerializedFileWriter<Vec<u8>>,
+    /// For each of its columns.
+    nulls: Vec<usize>,
+    has_nan: Vec<bool>,
+}
+
+impl OpenFile {
+    pub(super) fn bytes(&self) -> usize {
+        self.writer.bytes_written()
+    }
+}
+
 impl Encoder {
     pub(super) fn new(table: &Arc<Columns>, stored: Vec<usize>, cluster_by: &[String]) -> Self {
         let columns = stored.iter().map(|&index| physical(&table.all[index])).collect_vec();
@@ -45,8 +64,13 @@ impl Encoder {
         Self { stored, columns, schema, sort_key, logical: table.clone() }
     }
 
-    /// `batches` have the table's schema, and at least one row.
-    pub(super) fn encode(&self, batches: Vec<RecordBatch>) -> Result<(Vec<u8>, Stats), ArrowError> {
+    /// Adds rows to a file, or starts one with them. `batches` have the table's schema, and at
+    /// least one row.
+    pub(super) fn append(
+        &self,
+        file: Option<OpenFile>,
+        batches: Vec<RecordBatch>,
+    ) -> Result<OpenFile, ArrowError> {
         let physical = |batch: RecordBatch| {
             let arrays = self
                 .columns
@@ -56,15 +80,72 @@ impl Encoder {
             RecordBatch::try_new(self.schema.clone(), arrays.try_collect()?)
         };
         let batches = self.sort(batches.into_iter().map(physical).try_collect()?)?;
+        let mut file = file.map_or_else(|| self.start(&batches), Ok)?;
+        let (mut group, mut room) = (Vec::new(), ROW_GROUP_ROWS);
+        for mut batch in batches {
+            for (index, array) in batch.columns().iter().enumerate() {
+                file.nulls[index] += array.null_count();
+                file.has_nan[index] |= has_nan(array);
+            }
+            while batch.num_rows() >= room {
+                group.push(batch.slice(0, room));
+                (batch, room) = (batch.slice(room, batch.num_rows() - room), ROW_GROUP_ROWS);
+                self.write_row_group(&mut file.writer, &std::mem::take(&mut group))?;
+            }
+            room -= batch.num_rows();
+            group.extend((batch.num_rows() > 0).then_some(batch));
+        }
+        if !group.is_empty() {
+            self.write_row_group(&mut file.writer, &group)?;
+        }
+        Ok(file)
+    }
+
+    pub(super) fn close(&self, mut file: OpenFile) -> Result<(Vec<u8>, Stats), ArrowError> {
+        let footer = file.writer.finish()?;
+        Ok((std::mem::take(file.writer.inner_mut()), self.stats(&file, &footer)))
+    }
+
+    fn start(&self, sample: &[RecordBatch]) -> Result<OpenFile, ParquetError> {
         let options = ArrowWriterOptions::new()
-            .with_properties(self.properties(&batches))
+            .with_properties(self.properties(sample))
             .with_skip_arrow_metadata(true);
-        let mut content = Vec::new();
-        let mut writer =
-            ArrowWriter::try_new_with_options(&mut content, self.schema.clone(), options)?;
-        batches.iter().try_for_each(|batch| writer.write(batch))?;
-        let footer = writer.close()?;
-        Ok((content, self.stats(&batches, &footer)))
+        let writer = ArrowWriter::try_new_with_options(Vec::new(), self.schema.clone(), options)?;
+        let (writer, width) = (writer.into_serialized_writer()?.0, self.columns.len());
+        Ok(OpenFile { writer, nulls: vec![0; width], has_nan: vec![false; width] })
+    }
+
+    /// One column after another, since the encoder of each may take a megabyte however few the
+    /// rows.
+    fn write_row_group(
+        &self,
+        file: &mut SerializedFileWriter<Vec<u8>>,
+        batches: &[RecordBatch],
+    ) -> Result<(), ParquetError> {
+        let (root, properties) = (file.schema_descr().root_schema_ptr(), file.properties().clone());
+        let mut group = file.next_row_group()?;
+        for (index, field) in self.schema.fields().iter().enumerate() {
+            // Encoders are to be had only for all columns of a file, so this is one of a single
+            // column.
+            let alone = Type::group_type_builder(root.name())
+                .with_fields(vec![root.get_fields()[index].clone()]);
+            let alone =
+                SerializedFileWriter::new(io::sink(), alone.build()?.into(), properties.clone())?;
+            let factory =
+                ArrowRowGroupWriterFactory::new(&alone, Schema::new([field.clone()]).into());
+            let mut encoders = factory.create_column_writers(0)?;
+            for batch in batches {
+                let leaves = compute_leaves(field, batch.column(index))?;
+                encoders
+                    .iter_mut()
+                    .zip(&leaves)
+                    .try_for_each(|(encoder, leaf)| encoder.write(leaf))?;
+            }
+            for encoder in encoders {
+                encoder.close()?.append_to_row_group(&mut group)?;
+            }
+        }
+        group.close().map(drop)
     }
 
     fn sort(&self, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>, ArrowError> {
@@ -85,7 +166,6 @@ impl Encoder {
     fn properties(&self, batches: &[RecordBatch]) -> WriterProperties {
         let mut properties = WriterProperties::builder()
             .set_created_by(concat!("atoll version ", env!("CARGO_PKG_VERSION")).into())
-            .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
             .set_data_page_row_count_limit(BATCH_ROWS)
             .set_write_batch_size(BATCH_ROWS)
             .set_compression(Compression::SNAPPY)
@@ -113,7 +193,7 @@ impl Encoder {
         properties.build()
     }
 
-    fn stats(&self, batches: &[RecordBatch], footer: &ParquetMetaData) -> Stats {
+    fn stats(&self, file: &OpenFile, footer: &ParquetMetaData) -> Stats {
         let mut stats = Stats::default();
         stats.num_records = Some(footer.file_metadata().num_rows() as u64);
         let schema = footer.file_metadata().schema_descr();
@@ -124,7 +204,6 @@ impl Encoder {
             if column.data_type.is_nested() || column.data_type.is_null() {
                 continue;
             }
-            let arrays = || batches.iter().map(|batch| batch.column(index));
             let all_bounds = footer
                 .row_groups()
                 .iter()
@@ -134,8 +213,8 @@ impl Encoder {
                 .map(|bounds| bounds.min.zip(bounds.max))
                 .reduce(union);
             // NaN is the greatest float, and Parquet's bounds leave it out.
-            let bounds = bounds.flatten().filter(|_| !arrays().any(has_nan));
-            stats.record(column, arrays().map(|array| array.null_count()).sum(), bounds);
+            let bounds = bounds.flatten().filter(|_| !file.has_nan[index]);
+            stats.record(column, file.nulls[index], bounds);
         }
         stats
     }

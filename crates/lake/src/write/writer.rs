@@ -14,7 +14,7 @@ use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::task::JoinSet;
 
-use super::encode::Encoder;
+use super::encode::{Encoder, OpenFile};
 use super::feed::{self, CHANGE_TYPE};
 use super::staging::Staging;
 use crate::column::{Column, Columns};
@@ -25,9 +25,13 @@ use crate::{Error, Result};
 /// Deleting one row may mean rewriting its file, so files stay modest.
 pub(super) const FILE_ROWS: usize = 1 << 20;
 
-/// How much one stream may hold before it writes a file. Encoded, that is about half as much or
-/// less.
-const BUFFER_BYTES: usize = 96 << 20;
+/// A file this large is not merged with others, however few its rows.
+pub(super) const LARGE_BYTES: u64 = 4 << 20;
+
+/// How much one stream may hold before it encodes its rows, which halves them or better. All
+/// streams together get an eighth of the memory limit, within these bounds for each.
+const LEAST_BUFFER: usize = 8 << 20;
+const MOST_BUFFER: usize = 96 << 20;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -54,8 +58,11 @@ pub(super) struct NewFiles {
 /// The rows of one partition that wait to be written.
 #[derive(Default)]
 struct Buffer {
+    /// Those that come before the batches.
+    encoded: Option<OpenFile>,
     batches: Vec<RecordBatch>,
     rows: usize,
+    /// Of the batches.
     bytes: usize,
 }
 
@@ -117,14 +124,16 @@ impl Writer {
         at_once: usize,
     ) -> Result<Vec<NewFiles>> {
         let mut all: Vec<NewFiles> = streams.iter().map(|_| NewFiles::default()).collect();
+        let share = atoll_memory::limit() / 8 / at_once.min(streams.len()).max(1);
+        let most_bytes = share.clamp(LEAST_BUFFER, MOST_BUFFER);
         let mut waiting = streams.into_iter().enumerate();
         let mut tasks = JoinSet::new();
         loop {
             for (index, batches) in waiting.by_ref().take(at_once - tasks.len()) {
                 let writer = self.clone();
-                tasks.spawn(
-                    async move { writer.write(batches).await.map(|written| (index, written)) },
-                );
+                tasks.spawn(async move {
+                    writer.write(batches, most_bytes).await.map(|written| (index, written))
+                });
             }
             match tasks.join_next().await {
                 None => return Ok(all),
@@ -143,6 +152,7 @@ impl Writer {
     async fn write(
         &self,
         mut batches: BoxStream<'static, Result<RecordBatch>>,
+        most_bytes: usize,
     ) -> Result<NewFiles> {
         let mut written = NewFiles::default();
         let mut buffers = HashMap::<PartitionValues, Buffer>::new();
@@ -161,17 +171,22 @@ impl Writer {
                     bytes += size;
                     let full = match buffer.rows {
                         FILE_ROWS.. => Some(partition),
-                        _ if bytes < BUFFER_BYTES => None,
+                        _ if bytes < most_bytes => None,
                         _ => buffers
                             .iter()
                             .max_by_key(|(_, buffer)| buffer.bytes)
                             .map(|(largest, _)| largest.clone()),
                     };
-                    if let Some((partition, buffer)) =
-                        full.and_then(|partition| buffers.remove_entry(&partition))
-                    {
-                        bytes -= buffer.bytes;
-                        written.files.push(self.write_file(partition, buffer).await?);
+                    let full = full.and_then(|partition| buffers.remove_entry(&partition));
+                    let Some((partition, mut buffer)) = full else { continue };
+                    bytes -= buffer.bytes;
+                    let file = self.encode(&mut buffer)?;
+                    // A small file stays open, or compaction would merge it into others as small.
+                    let is_small = buffer.rows < FILE_ROWS && (file.bytes() as u64) < LARGE_BYTES;
+                    if is_small && buffers.is_empty() {
+                        buffers.insert(partition, Buffer { encoded: Some(file), ..buffer });
+                    } else {
+                        written.files.push(self.write_file(partition, file).await?);
                     }
                 }
             }
@@ -181,7 +196,9 @@ impl Writer {
         }
         let rest = buffers
             .into_iter()
-            .map(|(partition, buffer)| self.write_file(partition, buffer))
+            .map(|(partition, mut buffer)| async move {
+                self.write_file(partition, self.encode(&mut buffer)?).await
+            })
             .collect_vec();
         written.files.extend(stream::iter(rest).buffer_unordered(8).try_collect::<Vec<_>>().await?);
         Ok(written)
@@ -264,8 +281,18 @@ impl Writer {
         }
     }
 
-    async fn write_file(&self, partition_values: PartitionValues, buffer: Buffer) -> Result<Add> {
-        let (content, stats) = self.encoder.encode(buffer.batches)?;
+    /// Takes all the buffer's rows, as a file.
+    fn encode(&self, buffer: &mut Buffer) -> Result<OpenFile> {
+        atoll_memory::require(std::mem::take(&mut buffer.bytes), "a batch of rows to write")
+            .map_err(|error| Error::External(error.into()))?;
+        Ok(match (buffer.encoded.take(), std::mem::take(&mut buffer.batches)) {
+            (Some(file), batches) if batches.is_empty() => file,
+            (file, batches) => self.encoder.append(file, batches)?,
+        })
+    }
+
+    async fn write_file(&self, partition_values: PartitionValues, file: OpenFile) -> Result<Add> {
+        let (content, stats) = self.encoder.close(file)?;
         let path = self.new_path(&partition_values);
         let size = content.len() as u64;
         self.staging.put(self.staging.table.resolve(&path)?, content.into()).await?;

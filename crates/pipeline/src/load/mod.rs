@@ -6,6 +6,7 @@
 //! results to one table, and `write` runs it.
 
 mod feeds;
+mod file_lists;
 mod files;
 mod intake;
 mod mirror;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use arrow::datatypes::{FieldRef, Fields};
-use atoll_engine::StreamCheckpoint;
+use atoll_engine::{StatePart, StreamCheckpoint};
 use atoll_ingest::{File, Landing, Survey};
 use atoll_ir::{Dialect, SqlError};
 use atoll_lake::{ContentId, Snapshot, Version};
@@ -13,15 +13,25 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Start;
+use super::file_lists::{FileLists, Stamps};
 use crate::failure::{Failure, Remedy};
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Progress {
     /// By name in lower case. A flow that is removed stays, so that it repeats nothing if it comes
     /// back.
     pub(super) flows: BTreeMap<String, Taken>,
     /// The table properties that the model declared.
     pub(super) properties: BTreeMap<String, String>,
+    /// Those that the files were read from.
+    #[serde(skip)]
+    pub(super) lists: FileLists,
+}
+
+impl PartialEq for Progress {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.flows, &self.properties) == (&other.flows, &other.properties)
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -31,8 +41,8 @@ pub(super) struct Taken {
     /// What each of those versions held, by which a forked history is seen.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) contents: BTreeMap<String, ContentId>,
-    /// The size of each file and the time when it was modified, in milliseconds, by path.
-    pub(super) files: BTreeMap<String, (u64, i64)>,
+    /// In the record, only those that no list has.
+    pub(super) files: Stamps,
     /// The columns that have been inferred for each path, as SQL.
     columns: BTreeMap<String, String>,
     /// For a mirror: what its files have shown of their columns.
@@ -56,7 +66,8 @@ impl Progress {
         start: Start,
     ) -> Result<Self, Failure> {
         const LOST: &str = "the record of what this table has taken is lost, so going on could repeat or miss rows";
-        match (checkpoint.read(table).await?, start, checkpoint) {
+        let stored = checkpoint.read_with_parts(table).await?;
+        match (stored.and_then(Self::from_stored), start, checkpoint) {
             (_, Start::Over, _) | (None, Start::Retake, _) => Ok(Self::default()),
             (Some(progress), _, StreamCheckpoint::Copy) => Ok(progress),
             (Some(progress), _, StreamCheckpoint::Stream) => Ok(table.check_file_sizes().map(|()| progress)?),
@@ -68,6 +79,25 @@ impl Progress {
                 Err(Failure { remedy: Some(Remedy::Repairing(records.to_string())), ..Failure::new(LOST) })
             }
         }
+    }
+
+    fn from_stored((mut progress, parts): (Self, Vec<StatePart>)) -> Option<Self> {
+        progress.lists = FileLists::parse(parts)?;
+        for (flow, taken) in &mut progress.flows {
+            taken.files = progress.lists.with(flow, std::mem::take(&mut taken.files));
+        }
+        Some(progress)
+    }
+
+    /// What the record is to hold, and the parts beside it.
+    pub(super) fn into_stored(mut self) -> Result<(Self, Vec<StatePart>), Failure> {
+        let flows = self.flows.iter_mut();
+        let all = flows.map(|(flow, taken)| (flow.clone(), std::mem::take(&mut taken.files)));
+        let (mut unlisted, parts) = self.lists.store(all.collect()).map_err(Failure::new)?;
+        for (flow, taken) in &mut self.flows {
+            taken.files = unlisted.remove(flow).unwrap_or_default();
+        }
+        Ok((self, parts))
     }
 
     /// For each streamed table, the version that the slowest of these flows has reached.

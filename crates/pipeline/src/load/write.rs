@@ -87,12 +87,13 @@ impl Loader<'_> {
                 let sources = progress
                     .sources(specs.iter().filter(|spec| !spec.once).map(|spec| spec.name.as_str()));
                 let strategy = if self.is_fresh() { Strategy::Full } else { Strategy::Incremental };
+                let (progress, parts) = progress.into_stored()?;
                 self.checkpoint
-                    .commit(
+                    .commit_with_parts(
                         self.handle.location(),
                         self.current.as_ref(),
                         transaction,
-                        &progress,
+                        (&progress, parts),
                         sources,
                         strategy,
                     )

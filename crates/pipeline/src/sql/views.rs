@@ -146,7 +146,7 @@ impl Execution<'_> {
         model.location = Some(site.handle.location().clone());
         let is_rebuilt = replaces && place.object() == Some(Object::Materialized);
         let strategy = if is_rebuilt { Strategy::Full } else { self.runner.options.strategy };
-        let options = Options { strategy, ..self.runner.options.clone() };
+        let options = Options { strategy, log: None, ..self.runner.options.clone() };
         site.prepare().await?;
         let built = self.refresh_and_log(model, &options).await;
         records::batch(REPORT, &site.settle(&place, built).await?)

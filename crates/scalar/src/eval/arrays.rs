@@ -9,6 +9,7 @@ use datafusion_common::ScalarValue;
 use recursive::recursive;
 
 use super::Value;
+use super::room::require;
 use crate::failure::{Outcome, fail};
 use crate::types::{DAY_TIME, YEAR_MONTH};
 
@@ -20,6 +21,8 @@ pub(crate) fn to_values(array: &dyn Array) -> Outcome<Vec<Value<'_>>> {
     ) -> Vec<Value<'_>> {
         array.as_primitive::<T>().values().iter().map(|value| wrap(*value)).collect()
     }
+    // Each is moved once more, into the list that it is an element of.
+    require(2 * array.len() * size_of::<Value>(), "the argument of a function")?;
     let mut values = match array.data_type() {
         DataType::Null => vec![Value::Null; array.len()],
         DataType::Boolean => array.as_boolean().values().iter().map(Value::Bool).collect(),

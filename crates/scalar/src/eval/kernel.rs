@@ -3,8 +3,13 @@
 use arrow::array::{Array, ArrayRef, Datum, UInt32Array};
 use arrow::datatypes::DataType;
 
+use super::room::{is_copied, require};
 use super::{Value, from_values, to_values};
+use crate::Op;
 use crate::failure::Outcome;
+
+/// Results of this size are not worth a look at the memory.
+const FEW_BYTES: usize = 1 << 20;
 
 /// An argument's values for a batch. A constant has one, which stands for every row.
 pub(crate) struct Arg {
@@ -20,6 +25,7 @@ impl Datum for Arg {
 
 /// A call's arguments for a batch.
 pub(crate) struct Args<'a> {
+    pub(crate) op: Op,
     pub(crate) args: Vec<Arg>,
     pub(crate) rows: usize,
     pub(crate) result: &'a DataType,
@@ -30,11 +36,24 @@ impl Args<'_> {
         self.args[position].array.data_type()
     }
 
+    /// Fails unless the call can have so many more bytes.
+    pub(crate) fn require(&self, bytes: usize) -> Outcome<()> {
+        match self.op {
+            Op::Function(function) => {
+                require(bytes, format_args!("the result of `{}`", function.name()))
+            }
+            _ => require(bytes, "the result of an expression"),
+        }
+    }
+
     /// An argument with a value for every row.
     pub(crate) fn column(&self, position: usize) -> Outcome<ArrayRef> {
         let array = &self.args[position].array;
         if array.len() == self.rows {
             return Ok(array.clone());
+        }
+        if is_copied(array.data_type()) {
+            self.require(array.get_array_memory_size().saturating_mul(self.rows))?;
         }
         Ok(arrow::compute::take(array, &UInt32Array::from_value(0, self.rows), None)?)
     }
@@ -52,14 +71,16 @@ impl Args<'_> {
     ) -> Outcome<ArrayRef> {
         let columns =
             self.args.iter().map(|arg| to_values(&arg.array)).collect::<Outcome<Vec<_>>>()?;
-        let mut results = Vec::with_capacity(self.rows);
+        let (mut results, mut bytes) = (Vec::with_capacity(self.rows), 0);
         for index in 0..self.rows {
-            results.push(kernel(&Row {
-                args: &self.args,
-                columns: &columns,
-                index,
-                result: self.result,
-            })?);
+            let row = Row { args: &self.args, columns: &columns, index, result: self.result };
+            let result = kernel(&row)?;
+            // They will be copied into an array.
+            bytes += result.bytes_within();
+            if bytes > FEW_BYTES {
+                self.require(bytes)?;
+            }
+            results.push(result);
         }
         from_values(&results.iter().collect::<Vec<_>>(), self.result)
     }

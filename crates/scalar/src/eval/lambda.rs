@@ -5,6 +5,7 @@ use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
 use datafusion_common::{Result, internal_err};
 
+use super::room::{for_each_row, is_copied, require};
 use super::{Args, Expr, Value, compile, from_values, schema_of, to_values};
 use crate::failure::Outcome;
 use crate::{Column, Op, Scalar};
@@ -102,10 +103,23 @@ impl<'a> Closure<'a> {
         }
         let rows: UInt32Array = calls.iter().map(|(row, _)| *row as u32).collect();
         for column in &self.captured {
+            if is_copied(column.data_type()) {
+                let mean = column.get_array_memory_size() / column.len().max(1);
+                require(
+                    mean.saturating_mul(calls.len()),
+                    "a copy of an array for each call of a lambda",
+                )?;
+            }
             columns.push(take(column, &rows, None)?);
         }
         let batch = RecordBatch::try_new(self.body.schema.clone(), columns)?;
-        let results = self.body.expr.evaluate(&batch)?.into_array(calls.len())?;
-        Ok(to_values(&results)?.into_iter().map(Value::into_owned).collect())
+        let results = self.body.expr.evaluate(&batch)?;
+        let results = for_each_row(results, calls.len())?;
+        let values = to_values(&results)?;
+        require(
+            2 * values.iter().map(Value::bytes_within).sum::<usize>(),
+            "the result of a lambda",
+        )?;
+        Ok(values.into_iter().map(Value::into_owned).collect())
     }
 }

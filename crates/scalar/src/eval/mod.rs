@@ -11,6 +11,7 @@ pub(crate) mod cast;
 pub(crate) mod kernel;
 pub(crate) mod lambda;
 mod node;
+pub(crate) mod room;
 mod value;
 pub(crate) mod vector;
 
@@ -27,6 +28,7 @@ pub(crate) use arrays::{from_values, to_values};
 pub(crate) use kernel::{Args, Row};
 use lambda::Body;
 use node::Node;
+pub use room::for_each_row;
 pub(crate) use value::Value;
 
 use crate::{Call, Column, Op, Scalar, comparable};

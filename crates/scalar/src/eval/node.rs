@@ -20,7 +20,7 @@ use recursive::recursive;
 use super::kernel::Arg;
 use super::lambda::{Body, Closure};
 use super::value::normalize;
-use super::{Args, Expr, Row, Value, arithmetic, cast};
+use super::{Args, Expr, Row, Value, arithmetic, cast, for_each_row};
 use crate::Op;
 use crate::failure::{Outcome, fail};
 
@@ -57,7 +57,7 @@ impl Node {
     }
 
     fn coalesce(&self, batch: &RecordBatch) -> Result<ArrayRef> {
-        let mut result = self.args[0].evaluate(batch)?.into_array(batch.num_rows())?;
+        let mut result = for_each_row(self.args[0].evaluate(batch)?, batch.num_rows())?;
         for arg in &self.args[1..] {
             if result.logical_null_count() == 0 {
                 break;
@@ -180,7 +180,7 @@ impl PhysicalExpr for Node {
             self.args.iter().map(|arg| argument(arg.evaluate(batch)?)).try_collect()?;
         let is_constant = args.iter().all(|arg| arg.is_constant) && !self.is_volatile_node();
         let rows = if is_constant { 1 } else { batch.num_rows() };
-        let result = self.run(Args { args, rows, result: &self.data_type })?;
+        let result = self.run(Args { op: self.op, args, rows, result: &self.data_type })?;
         Ok(if is_constant {
             ScalarValue::try_from_array(&result, 0)?.into()
         } else {

@@ -82,6 +82,20 @@ impl<'a> Value<'a> {
         if let Self::Map(entries) = self { entries } else { &[] }
     }
 
+    /// What it takes besides itself, with the texts that it only borrows.
+    #[inline]
+    pub(crate) fn bytes_within(&self) -> usize {
+        #[recursive::recursive]
+        fn of_all<'v>(values: &mut dyn Iterator<Item = &'v Value<'v>>) -> usize {
+            values.map(|value| size_of::<Value>() + value.bytes_within()).sum()
+        }
+        match self {
+            Self::List(items) => of_all(&mut items.iter()),
+            Self::Map(entries) => of_all(&mut entries.iter().flat_map(|(key, value)| [key, value])),
+            flat => flat.bytes().len(),
+        }
+    }
+
     /// With one zero and one NaN.
     pub(crate) fn normalized(&self) -> Self {
         match self {

@@ -165,10 +165,12 @@ pub(super) fn entries() -> Vec<Entry> {
             .duckdb_with(|args| only_if(super::at_least(args, 1, 1), "list_slice($1, $2, $2 + $3 - 1)"))
             .trino(SAME),
         def("array_join(array<string>, string, string?) -> string")
-            .total(|row| {
+            .partial(|row| {
                 let items = row.list(0).iter().filter_map(|item| if item.is_null() { row.optional(2) } else { Some(item) });
-                items.map(Value::str).join(row.str(1)).into()
+                size::check_text("array_join", items.clone().map(|item| item.str().len() + row.str(1).len()).sum())?;
+                Ok(items.map(Value::str).join(row.str(1)).into())
             })
+            .safe()
             .duckdb_with(|args| {
                 let items = if args.len() == 3 { "list_transform($1, lambda _v: coalesce(_v, $3))" } else { "$1" };
                 args[1].constant_str()?;

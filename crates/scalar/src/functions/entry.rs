@@ -249,12 +249,12 @@ impl Entry {
     }
 
     pub(crate) fn run(&self, args: &Args, closure: Option<&Closure>) -> Outcome<ArrayRef> {
-        if let Some(estimate) = self.kernel.size {
-            size::check(self.name(), args, estimate)?;
-        }
+        let bytes = self.kernel.size.map_or(Ok(0), |of| size::check(self.name(), args, of))?;
         if let Some(result) = (self.kernel.shortcut)(args) {
             return Ok(result);
         }
+        // As values they are twice as large, and they are then copied.
+        args.require(3 * bytes)?;
         let map = if self.kernel.sees_nulls { Args::map } else { Args::map_present };
         match (self.kernel.body, closure) {
             (Body::Total(kernel), _) => map(args, &|row| Ok(kernel(row))),

@@ -51,6 +51,7 @@ fn format<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
             _ => {
                 used += usize::from(field.name("index").is_none());
                 text += &fill(&field, row, count(&field, "index").unwrap_or(used))?;
+                super::size::check_text("format_string", text.len())?;
             }
         }
     }

@@ -190,6 +190,7 @@ fn replace<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
                 row.show(2)
             );
         }
+        super::size::check_text("regexp_replace", result.len())?;
         copied = captures.get_match().end();
     }
     Ok((result + &text[copied..]).into())

@@ -1,5 +1,7 @@
-//! A limit on what one call may build from a count, which could otherwise exhaust memory.
+//! A limit on what one call may build from a count or from short arguments, which could otherwise
+//! exhaust memory.
 
+use crate::eval::room::require;
 use crate::eval::{Args, Row, Value};
 use crate::failure::{Outcome, fail};
 
@@ -11,8 +13,8 @@ const MOST_IN_A_BATCH: u64 = 2 << 30;
 /// The bytes that a call would build for a row.
 pub(super) type Estimate = fn(&Row) -> u64;
 
-/// Fails before anything is built.
-pub(super) fn check(function: &str, args: &Args, estimate: Estimate) -> Outcome<()> {
+/// Fails before anything is built, or gives the bytes of the result.
+pub(super) fn check(function: &str, args: &Args, estimate: Estimate) -> Outcome<usize> {
     let mut total = 0;
     args.for_each(&mut |row| {
         let bytes = estimate(row);
@@ -28,7 +30,16 @@ pub(super) fn check(function: &str, args: &Args, estimate: Estimate) -> Outcome<
             );
         }
         Ok(())
-    })
+    })?;
+    args.require(total as usize).map(|()| total as usize)
+}
+
+/// For a kernel whose text can be as long as the product of its arguments' lengths.
+pub(super) fn check_text(function: &str, bytes: usize) -> Outcome<()> {
+    if i32::try_from(bytes).is_err() {
+        fail!("`{function}` would build a text past the size limit of 2 GiB");
+    }
+    require(2 * bytes, format_args!("the result of `{function}`"))
 }
 
 pub(super) fn times(bytes: u64, count: i64) -> u64 {

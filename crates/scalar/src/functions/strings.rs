@@ -149,13 +149,8 @@ fn building() -> Vec<Entry> {
         def("space(int) -> string").means("repeat(' ', $1)"),
         def("reverse(string) -> string").total(|row| row.str(0).chars().rev().collect::<String>().into()).both(SAME),
         def("replace(string, string, string?) -> string")
-            .total(|row| {
-                if row.str(1).is_empty() {
-                    row.str(0).into()
-                } else {
-                    row.str(0).replace(row.str(1), row.str(2)).into()
-                }
-            })
+            .partial(replace)
+            .safe()
             .duckdb_by(|args| if args.len() == 3 { SAME } else { "replace($*, '')" }.into())
             .trino_by(|args| {
                 let is_plain = args.len() == 2 || args[1].constant_str().is_some_and(|search| !search.is_empty());
@@ -352,6 +347,17 @@ fn join_arrays(args: Vec<Scalar>) -> Result<Scalar> {
             .or_else(apply("array", Vec::new())?.cast(&strings)))
     });
     apply("array_join", vec![apply("concat", arrays.collect::<Result<_>>()?)?, args[0].clone()])
+}
+
+fn replace<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
+    let (text, old, new) = (row.str(0), row.str(1), row.str(2));
+    if old.is_empty() {
+        return Ok(text.into());
+    }
+    if new.len() > 2 * old.len() {
+        size::check_text("replace", text.matches(old).count().saturating_mul(new.len()))?;
+    }
+    Ok(text.replace(old, new).into())
 }
 
 /// What brings the text up to the length.

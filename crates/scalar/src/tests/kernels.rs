@@ -51,6 +51,7 @@ fn shortcuts_on_decimals_agree_with_exact_arithmetic() {
             random_type(&mut random)
         };
         let args = Args {
+            op,
             rows: left.len(),
             args: [left, right].map(|array| Arg { array, is_constant: false }).into(),
             result,

@@ -78,7 +78,7 @@ pub struct Expectation {
 }
 
 /// What becomes of a row that does not meet an expectation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Violation {
     /// It is kept, and counted.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use atoll_engine::Strategy;
-use atoll_pipeline::{Options, Project, Refreshed, Selection};
+use atoll_pipeline::{Options, Project, Refreshed, RunLog, Selection};
 use serde_json::json;
 
 use super::{refresh, verify};
@@ -104,7 +104,7 @@ async fn timed(models: &Selection, options: Options) -> Result<(Vec<Refreshed>, 
     let start = Instant::now();
     let reports = refresh::refresh(models, options).await?;
     let seconds = start.elapsed().as_secs_f64();
-    refresh::log(models.project(), &reports).await;
+    refresh::finish(&RunLog::new(models.project()), &reports).await;
     match reports.iter().find_map(|report| report.error.clone()) {
         Some(problem) => Err(problem.into()),
         None => Ok((reports, seconds)),

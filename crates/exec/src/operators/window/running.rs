@@ -8,8 +8,10 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use atoll_ir::AggregateFunction;
 use itertools::Itertools;
 
+use crate::pace::Pace;
+
 /// None for any other function, and for a sum that comes near overflowing.
-pub(crate) fn over_frames(
+pub(crate) async fn over_frames(
     function: AggregateFunction,
     values: &ArrayRef,
     result: &DataType,
@@ -34,7 +36,7 @@ pub(crate) fn over_frames(
     };
     Some(match result {
         DataType::Float64 => Arc::new(Float64Array::new(
-            float_sums(values.as_primitive_opt::<Float64Type>()?, frames).into(),
+            float_sums(values.as_primitive_opt::<Float64Type>()?, frames).await.into(),
             nulls,
         )),
         DataType::Int64 => {
@@ -73,16 +75,18 @@ fn totals_before(terms: impl Iterator<Item = i128>) -> Option<Vec<i128>> {
 
 /// As in Spark, each frame is added up from its first row to its last. So a running total can go on
 /// from any row's, and gives what it would have from the start.
-fn float_sums(values: &Float64Array, frames: &[Range<usize>]) -> Vec<f64> {
+async fn float_sums(values: &Float64Array, frames: &[Range<usize>]) -> Vec<f64> {
     let terms = values.iter().map(|term| term.unwrap_or(0.0)).collect_vec();
     let (mut sum, mut covered) = (0.0, 0..0);
-    let each = frames.iter().map(|frame| {
+    let (mut sums, mut pace) = (Vec::with_capacity(frames.len()), Pace::new());
+    for frame in frames {
         if frame.start != covered.start || frame.end < covered.end {
             (sum, covered) = (0.0, frame.start..frame.start);
+            pace.spend(frame.len()).await;
         }
         sum = terms[covered.end..frame.end].iter().fold(sum, |sum, term| sum + term);
         covered = frame.clone();
-        sum
-    });
-    each.collect()
+        sums.push(sum);
+    }
+    sums
 }

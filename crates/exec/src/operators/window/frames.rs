@@ -5,16 +5,33 @@ use std::ops::Range;
 use arrow::array::{ArrayRef, RecordBatch, make_comparator};
 use arrow::compute::{SortOptions, partition};
 use arrow::datatypes::DataType;
-use atoll_ir::{Column, Frame, FrameBound, Scalar, SortKey, Window};
+use atoll_ir::{Column, Frame, FrameBound, Scalar, SortKey, Window, WindowCall};
 use atoll_scalar::{apply, common_type, comparable, compile};
 use datafusion_common::{DataFusionError, Result, ScalarValue};
 use itertools::Itertools;
 
 use crate::streams::evaluate;
 
+/// Consecutive rows: a partition, a row's peers, or a frame.
+pub(crate) type Run = Range<usize>;
+
+/// The rest of a partition of which only a stretch is in memory.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outside {
+    /// Numbers of rows.
+    pub(crate) before: usize,
+    pub(crate) after: usize,
+    pub(crate) before_first_peers: usize,
+    /// The runs of peers before that of the first row.
+    pub(crate) peers_before: usize,
+}
+
 pub(crate) struct Layout<'b> {
     pub(crate) batch: &'b RecordBatch,
     pub(crate) columns: &'b [Column],
+    /// The rows whose results are asked for.
+    pub(crate) wanted: Run,
+    pub(crate) outside: Outside,
     order: &'b [SortKey],
     partitions: Vec<Range<usize>>,
     /// The runs of rows that tie in the window's order. None crosses a partition.
@@ -29,6 +46,10 @@ pub(crate) fn runs(keys: &[ArrayRef], rows: usize) -> Result<Vec<Range<usize>>> 
     } else {
         partition(&keys)?.ranges()
     })
+}
+
+pub(crate) fn frame_of(call: &WindowCall) -> &Frame {
+    call.frame.as_ref().unwrap_or(&Frame::WHOLE_PARTITION)
 }
 
 impl<'b> Layout<'b> {
@@ -48,10 +69,11 @@ impl<'b> Layout<'b> {
             window.partition.contains(column)
                 || window.order.iter().any(|key| key.column == *column)
         })?;
-        Ok(Self { batch, columns, order: &window.order, partitions, peers })
+        let (wanted, outside) = (0..batch.num_rows(), Outside::default());
+        Ok(Self { batch, columns, wanted, outside, order: &window.order, partitions, peers })
     }
 
-    /// Each row, with its partition and its peers.
+    /// Each wanted row, with its partition and its peers.
     pub(crate) fn rows(&self) -> impl Iterator<Item = (usize, &Range<usize>, &Range<usize>)> {
         fn spread(runs: &[Range<usize>]) -> impl Iterator<Item = &Range<usize>> {
             runs.iter().flat_map(|run| std::iter::repeat_n(run, run.len()))
@@ -59,6 +81,8 @@ impl<'b> Layout<'b> {
         spread(&self.partitions)
             .zip(spread(&self.peers))
             .enumerate()
+            .take(self.wanted.end)
+            .skip(self.wanted.start)
             .map(|(row, (part, peers))| (row, part, peers))
     }
 
@@ -66,7 +90,22 @@ impl<'b> Layout<'b> {
         self.peers.partition_point(|peers| peers.start < row)
     }
 
-    pub(crate) fn frames(&self, frame: &Frame) -> Result<Vec<Range<usize>>> {
+    /// What would lie outside if the batch, which holds one partition, began at this row.
+    pub(crate) fn outside_from(&self, row: usize) -> Outside {
+        let (outside, run) = (self.outside, self.peers_before(row + 1) - 1);
+        Outside {
+            before: outside.before + row,
+            before_first_peers: match run {
+                0 => outside.before_first_peers,
+                _ => outside.before + self.peers[run].start,
+            },
+            peers_before: outside.peers_before + run,
+            ..outside
+        }
+    }
+
+    pub(crate) fn frames_of(&self, call: &WindowCall) -> Result<Vec<Run>> {
+        let frame = frame_of(call);
         let (starts, ends) = (
             self.edges(&frame.start, frame.by_rows, false)?,
             self.edges(&frame.end, frame.by_rows, true)?,
