@@ -34,6 +34,8 @@ class Run:
     seconds: float
     peak_bytes: int
     output: str
+    # Empty unless it failed.
+    error: str
 
     @property
     def models(self) -> list[dict[str, Any]]:
@@ -48,23 +50,28 @@ class Project:
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(text)
 
+    def attempt(self, *words: str, stdin: str = "") -> Run:
+        with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+") as stderr:
+            given.write(stdin)
+            given.seek(0)
+            start = time.perf_counter()
+            with subprocess.Popen(
+                [BINARY, *words], cwd=self.root, stdin=given, stdout=subprocess.PIPE, stderr=stderr, text=True
+            ) as process:
+                assert process.stdout
+                output = process.stdout.read()
+                _, status, usage = os.wait4(process.pid, 0)
+                seconds = time.perf_counter() - start
+            stderr.seek(0)
+            error = (stderr.read() or f"status {status}") if status else ""
+        return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output, error)
+
     def run(self, *words: str) -> Run:
         """Runs a command, which must succeed."""
-        start = time.perf_counter()
-        with (
-            tempfile.TemporaryFile("w+") as stderr,
-            subprocess.Popen(
-                [BINARY, *words], cwd=self.root, stdout=subprocess.PIPE, stderr=stderr, text=True
-            ) as process,
-        ):
-            assert process.stdout
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - start
-            if status:
-                stderr.seek(0)
-                sys.exit(f"atoll {words[0]} failed\n{output}{stderr.read()}")
-        return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), output)
+        run = self.attempt(*words)
+        if run.error:
+            sys.exit(f"atoll {words[0]} failed\n{run.output}{run.error}")
+        return run
 
     def refresh(self, *flags: str) -> Run:
         return self.run("refresh", "--json", *flags)

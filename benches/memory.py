@@ -9,7 +9,7 @@ from common import arguments, megabytes, scratch
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--scale", type=float, default=10, help="of TPC-H")
-    parser.add_argument("--memory-limit", default="2GB", help="passed to each refresh")
+    parser.add_argument("--memory-limit", default="512MB", help="passed to each refresh")
     parser.add_argument("--models", type=Path, help="a folder of models over TPC-H, in place of those of `atoll bench`")
     options = parser.parse_args()
     with scratch() as project:
