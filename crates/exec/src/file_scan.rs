@@ -16,11 +16,12 @@ use datafusion_physical_expr::PhysicalExpr;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+use crate::batches::{coalesced, evaluate};
 use crate::columns::among;
 use crate::context::Context;
 use crate::pace::paced;
 use crate::runtime_filter::RuntimeFilter;
-use crate::streams::{BatchStreams, coalesced, evaluate, external, is_risky};
+use crate::streams::{BatchStreams, external, is_risky};
 
 /// A read of some files.
 pub struct FileScan<'a> {

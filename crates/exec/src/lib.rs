@@ -14,8 +14,9 @@
 //! | `file_scan`, `read_change`, `change_cache` | reading tables and their changes |
 //! | `scan_log`, `own_rows` | what that took, and what it found of the table that is to change |
 //! | `operators` | joins, aggregates, windows, sorts, and consolidating a change |
-//! | `streams` | rows as streams of batches, or in memory |
+//! | `streams`, `batches` | rows as streams of batches, or in memory |
 
+mod batches;
 mod change_cache;
 mod columns;
 mod context;
@@ -36,6 +37,7 @@ mod spill;
 mod split;
 mod streams;
 
+pub use batches::batch_of;
 pub use change_cache::ChangeCache;
 pub use context::{Clock, Context, ReachesTooFar};
 pub use file_scan::FileScan;
@@ -48,4 +50,4 @@ pub use scan_log::{ScanLog, ScanReport};
 pub use sharing::Sharing;
 pub use source::{PinnedSource, VersionSpan};
 pub use spill::Aside;
-pub use streams::{BatchStreams, Gathered, RowBuffer, batch_of};
+pub use streams::{BatchStreams, Gathered, RowBuffer};

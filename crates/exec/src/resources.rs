@@ -13,8 +13,9 @@ use datafusion_physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
+use crate::batches::Batches;
 use crate::sizes::threshold;
-use crate::streams::{BatchStreams, Batches};
+use crate::streams::BatchStreams;
 
 /// About what a hash table, or the frames of a window, take at their peak.
 pub(crate) const BYTES_PER_ROW_OF_WORK: usize = 64;

@@ -9,8 +9,9 @@ use atoll_lake::KeySet;
 use atoll_scalar::{comparable, compile};
 use datafusion_common::{Result, ScalarValue};
 
+use crate::batches::evaluate;
 use crate::columns::reads_only;
-use crate::streams::{BatchStreams, RowBuffer, evaluate, external};
+use crate::streams::{BatchStreams, RowBuffer, external};
 
 /// Passes only the rows whose `value` is among the keys.
 ///

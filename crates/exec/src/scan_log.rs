@@ -7,7 +7,7 @@ use std::time::Instant;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use crate::streams::Batches;
+use crate::batches::Batches;
 
 /// All reads of one thing by one stage.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -22,9 +22,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use positioned_io::ReadAt;
 
+use crate::batches::{Batches, batch_of, coalesced, evaluate};
 use crate::sizes::{bytes_of, threshold};
 use crate::split::Split;
-use crate::streams::{BatchStreams, Batches, batch_of, coalesced, evaluate, on_own_tasks};
+use crate::streams::{BatchStreams, on_own_tasks};
 
 /// What is too large is split into so many parts, and those again if need be.
 pub(crate) const PARTS: usize = 32;

@@ -14,7 +14,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use tokio::sync::mpsc;
 
-use crate::streams::{Batches, batch_of, coalesced, evaluate, on_own_tasks};
+use crate::batches::{Batches, batch_of, coalesced, evaluate};
+use crate::streams::on_own_tasks;
 
 /// So many pieces wait for a core, and then those who send them do.
 const PIECES_WAITING: usize = 8;

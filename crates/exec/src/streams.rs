@@ -3,25 +3,22 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array};
-use arrow::compute::{BatchCoalescer, filter_record_batch, take_arrays};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::DataType;
 use atoll_ir::{Column, Scalar, passed};
 use atoll_scalar::{compile, schema_of};
 use datafusion_common::{DataFusionError, Result};
 use datafusion_common_runtime::SpawnedTask;
-use datafusion_physical_expr::PhysicalExpr;
-use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt, future};
+use futures::{StreamExt, TryStreamExt, future, stream};
 use itertools::Itertools;
 
+use crate::batches::{Batches, batch_of, evaluate, in_small_steps};
 use crate::pace::paced;
 use crate::sizes::{BATCH_BYTES, BATCH_ROWS, bytes_of, is_too_much, require};
 
 /// Fewer rows than this are not worth a second core.
 const ROWS_PER_STREAM: usize = 4 * BATCH_ROWS;
-
-pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// A relation that can be read once. With no streams it is known to be empty.
 pub struct BatchStreams {
@@ -270,73 +267,6 @@ pub(crate) fn is_risky(condition: &Scalar) -> bool {
     condition.can_fail() || condition.volatile().is_some()
 }
 
-/// Merges the small batches that a selective step leaves, since every later step has a cost for
-/// each batch.
-pub(crate) fn coalesced(schema: SchemaRef, batches: Batches) -> Batches {
-    if schema.fields().is_empty() {
-        return batches;
-    }
-    let coalescer = BatchCoalescer::new(schema, BATCH_ROWS)
-        .with_biggest_coalesce_batch_size(Some(BATCH_ROWS / 4));
-    let merged = stream::try_unfold(
-        (batches.fuse(), coalescer),
-        |(mut batches, mut coalescer)| async move {
-            let mut bytes = 0;
-            while !coalescer.has_completed_batch() {
-                let Some(batch) = batches.try_next().await? else {
-                    coalescer.finish_buffered_batch()?;
-                    break;
-                };
-                if batch.num_rows() <= BATCH_ROWS / 4 {
-                    bytes += bytes_of(&batch);
-                }
-                coalescer.push_batch(batch)?;
-                if bytes > BATCH_BYTES {
-                    coalescer.finish_buffered_batch()?;
-                }
-            }
-            Ok(coalescer.next_completed_batch().map(|batch| (batch, (batches, coalescer))))
-        },
-    );
-    merged.boxed()
-}
-
-/// Applies a step whose results may be far larger than its rows to few rows at first, and then to
-/// as many as gave a batch of the usual size.
-fn in_small_steps(
-    batches: Batches,
-    step: Arc<impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static>,
-) -> Batches {
-    let at_once = Arc::new(AtomicUsize::new(32));
-    let steps = move |batch: RecordBatch| {
-        let (step, at_once, mut done) = (step.clone(), at_once.clone(), 0);
-        let next = move || {
-            let most = at_once.load(Ordering::Relaxed);
-            let rows = done..batch.num_rows().min(done + most);
-            done = Some(rows.end).filter(|_| !rows.is_empty())?;
-            // A function of a slice of arrays would read the elements of all the batch.
-            let places = UInt32Array::from_iter_values(rows.start as u32..rows.end as u32);
-            let result = || {
-                let arrays = take_arrays(batch.columns(), &places, None)?;
-                let result = step(batch_of(&batch.schema(), arrays, rows.len())?)?;
-                let fitting = BATCH_BYTES * rows.len() / bytes_of(&result);
-                at_once.store(fitting.clamp(1, 2 * BATCH_ROWS).min(16 * most), Ordering::Relaxed);
-                Ok(result)
-            };
-            Some(result())
-        };
-        stream::iter(std::iter::from_fn(next))
-    };
-    batches.map_ok(steps).try_flatten().boxed()
-}
-
-/// A long batch, cut up without moving a row.
-pub(crate) fn pieces(batch: RecordBatch) -> Batches {
-    let starts = (0..batch.num_rows()).step_by(2 * BATCH_ROWS);
-    let piece = move |start| Ok(batch.slice(start, (batch.num_rows() - start).min(2 * BATCH_ROWS)));
-    stream::iter(starts.map(piece)).boxed()
-}
-
 /// Runs them side by side, unless there is just one. All stop if one fails, or this is dropped.
 pub(crate) async fn on_own_tasks<T: Send + 'static>(
     all: Vec<impl Future<Output = Result<T>> + Send + 'static>,
@@ -348,18 +278,6 @@ pub(crate) async fn on_own_tasks<T: Send + 'static>(
         task.join_unwind().await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))?
     };
     future::try_join_all(all.into_iter().map(SpawnedTask::spawn).map(joined).collect_vec()).await
-}
-
-pub(crate) fn evaluate(value: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<ArrayRef> {
-    atoll_scalar::for_each_row(value.evaluate(batch)?, batch.num_rows())
-}
-
-pub fn batch_of(schema: &SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    Ok(RecordBatch::try_new_with_options(
-        schema.clone(),
-        arrays,
-        &RecordBatchOptions::new().with_row_count(Some(rows)),
-    )?)
 }
 
 /// An error of the lake, on its way through DataFusion's operators.

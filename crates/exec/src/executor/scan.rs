@@ -8,12 +8,13 @@ use datafusion_common::{Result, internal_datafusion_err};
 use futures::{StreamExt, TryStreamExt};
 
 use super::Executor;
+use crate::batches::batch_of;
 use crate::context::Context;
 use crate::file_scan::FileScan;
 use crate::runtime_filter::RuntimeFilter;
 use crate::scan_input::ScanInput;
 use crate::source::name_of;
-use crate::streams::{BatchStreams, RowBuffer, batch_of, external, is_risky};
+use crate::streams::{BatchStreams, RowBuffer, external, is_risky};
 
 impl Executor<'_> {
     pub(crate) async fn scan(

@@ -18,9 +18,10 @@ use datafusion_common::hash_utils::{RandomState, create_hashes};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+use crate::batches::{Batches, batch_of, coalesced};
 use crate::resources::Resources;
 use crate::sizes::{bytes_of, is_too_much};
-use crate::streams::{BatchStreams, Batches, batch_of, coalesced, on_own_tasks};
+use crate::streams::{BatchStreams, on_own_tasks};
 
 /// One row in this many is an anchor.
 const ANCHOR_EVERY: u64 = 32;

@@ -17,10 +17,11 @@ use itertools::Itertools;
 use super::accumulators::{first_row, row_type};
 use super::aggregate::Aggregator;
 use super::order::{compile_key, sort_values};
+use crate::batches::Batches;
 use crate::resources::{Plan, Resources};
 use crate::spill::{Spill, Spilled};
 use crate::split::Split;
-use crate::streams::{BatchStreams, Batches, RowBuffer, on_own_tasks};
+use crate::streams::{BatchStreams, RowBuffer, on_own_tasks};
 
 /// Up to this many first rows are kept in a heap, which cannot spill.
 const LARGEST_HEAP: u64 = 100_000;

@@ -11,9 +11,10 @@ use datafusion_common::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+use crate::batches::{Batches, batch_of};
 use crate::columns::among;
 use crate::sizes::most_copies;
-use crate::streams::{BatchStreams, Batches, batch_of};
+use crate::streams::BatchStreams;
 
 pub(crate) fn unnest(
     input: BatchStreams,

@@ -12,7 +12,8 @@ use datafusion_common::hash_utils::RandomState;
 use hashbrown::HashTable;
 use itertools::Itertools;
 
-use crate::streams::{RowBuffer, batch_of};
+use crate::batches::batch_of;
+use crate::streams::RowBuffer;
 
 /// Two rows are equal if they have the same bits. The first copy of each holds the total, so that
 /// what is written stays as well clustered as what was read.

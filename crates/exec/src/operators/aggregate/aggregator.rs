@@ -17,8 +17,8 @@ use datafusion_physical_expr::GroupsAccumulatorAdapter;
 use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use itertools::Itertools;
 
+use crate::batches::{batch_of, evaluate};
 use crate::operators::accumulators::{covariance, exact_sum, extreme, percentile, runners_up};
-use crate::streams::{batch_of, evaluate};
 
 /// An aggregate call as DataFusion runs it, and the step that makes the call's value of what that
 /// yields.

@@ -20,13 +20,13 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use super::Aggregator;
+use crate::batches::{Batches, batch_of, coalesced, evaluate, pieces};
 use crate::operators::order::{compile_key, from_key};
 use crate::pace::paced;
 use crate::resources::Resources;
 use crate::sizes::{is_too_much, require, threshold};
 use crate::spill::{PARTS, Spill};
 use crate::split::Split;
-use crate::streams::{Batches, batch_of, coalesced, evaluate, pieces};
 
 /// A table may have this size, however low the limit.
 const LEAST_BYTES: usize = 8 << 20;

@@ -16,10 +16,11 @@ use itertools::Itertools;
 
 pub(crate) use self::aggregator::Aggregator;
 use self::groups::{Form, Grouping};
+use crate::batches::{Batches, batch_of};
 use crate::resources::Resources;
 use crate::sizes::{bytes_of, require};
 use crate::split::hashes_of;
-use crate::streams::{BatchStreams, Batches, RowBuffer, batch_of, on_own_tasks};
+use crate::streams::{BatchStreams, RowBuffer, on_own_tasks};
 
 /// If so many rows are nearly all of different groups, aggregating on each core first would save
 /// nothing.

@@ -18,10 +18,10 @@ use datafusion_common::hash_utils::RandomState;
 use itertools::Itertools;
 
 use super::conditions::{Conditions, Expr};
+use crate::batches::evaluate;
 use crate::columns::reads_only;
 use crate::operators::order::flip_64;
 use crate::split::hashes_of;
-use crate::streams::evaluate;
 
 /// A condition that a value of the held row is at least, or at most, one of the other row.
 pub(super) struct Bound {

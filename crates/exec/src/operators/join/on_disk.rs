@@ -13,12 +13,13 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::conditions::Conditions;
 use super::unmatched_or_all;
+use crate::batches::Batches;
 use crate::columns::among;
 use crate::resources::{BYTES_PER_ROW_OF_WORK, Resources};
 use crate::sizes::threshold;
 use crate::spill::{PARTS, Spill, Spilled};
 use crate::split::Split;
-use crate::streams::{BatchStreams, Batches, Gathered};
+use crate::streams::{BatchStreams, Gathered};
 
 /// Less than this is held, however low the limit.
 const LEAST_HELD: usize = 4 << 20;

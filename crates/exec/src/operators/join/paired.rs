@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::{concat_batches, filter, take};
-use arrow::datatypes::{SchemaRef, UInt32Type};
+use arrow::datatypes::{FieldRef, SchemaRef, UInt32Type};
 use atoll_ir::{Column, JoinKind, Scalar};
 use atoll_scalar::{compile, schema_of};
 use datafusion_common::Result;
@@ -18,9 +18,10 @@ use itertools::Itertools;
 use super::Sides;
 use super::candidates::{Candidates, Span};
 use super::conditions::Conditions;
+use crate::batches::{Batches, batch_of, evaluate};
 use crate::columns::among;
 use crate::sizes::{BATCH_ROWS, most_copies};
-use crate::streams::{BatchStreams, Batches, batch_of, evaluate};
+use crate::streams::BatchStreams;
 
 const HELD: usize = 0;
 const PASSING: usize = 1;
@@ -106,6 +107,12 @@ impl Join {
         };
         let pairs = batches.map(of_batch).map_ok(stream::iter).try_flatten();
         pairs.chain(stream::once(at_the_end).flatten()).boxed()
+    }
+
+    /// Whether a passing row is done with at its first match. Then the rows take turns, with few
+    /// candidates at first.
+    fn needs_one_match(&self) -> bool {
+        !self.yields_pairs && self.alone[HELD] == Alone::None
     }
 
     /// Those of these rows of one side, each with whether it has a match, that are yielded alone.
@@ -212,14 +219,6 @@ impl Iterator for Probe {
     }
 }
 
-impl Join {
-    /// Whether a passing row is done with at its first match. Then the rows take turns, with few
-    /// candidates at first.
-    fn needs_one_match(&self) -> bool {
-        !self.yields_pairs && self.alone[HELD] == Alone::None
-    }
-}
-
 impl Shape {
     fn new(columns: &[Column], sides: [&[Column]; 2]) -> Self {
         let place = |column: &Column| {
@@ -230,14 +229,13 @@ impl Shape {
     }
 
     fn of(&self, rows: Rows, count: usize, marks: &[bool]) -> Result<RecordBatch> {
-        let array =
-            |(place, field): (&Option<(usize, usize)>, &arrow::datatypes::FieldRef)| match place
-                .map(|(side, at)| (rows[side], at))
-            {
-                None => Ok(Arc::new(BooleanArray::from(marks.to_vec())) as ArrayRef),
-                Some((None, _)) => Ok(new_null_array(field.data_type(), count)),
-                Some((Some((batch, rows)), at)) => take(batch.column(at), rows, None),
-            };
+        let array = |(place, field): (&Option<(usize, usize)>, &FieldRef)| match place
+            .map(|(side, at)| (rows[side], at))
+        {
+            None => Ok(Arc::new(BooleanArray::from(marks.to_vec())) as ArrayRef),
+            Some((None, _)) => Ok(new_null_array(field.data_type(), count)),
+            Some((Some((batch, rows)), at)) => take(batch.column(at), rows, None),
+        };
         let arrays = self.places.iter().zip(self.schema.fields()).map(array).try_collect()?;
         batch_of(&self.schema, arrays, count)
     }

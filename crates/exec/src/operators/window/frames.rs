@@ -10,7 +10,7 @@ use atoll_scalar::{apply, common_type, comparable, compile};
 use datafusion_common::{DataFusionError, Result, ScalarValue};
 use itertools::Itertools;
 
-use crate::streams::evaluate;
+use crate::batches::evaluate;
 
 /// Consecutive rows: a partition, a row's peers, or a frame.
 pub(crate) type Run = Range<usize>;

@@ -12,10 +12,10 @@ use itertools::Itertools;
 
 use super::frames::{Layout, Outside, Run};
 use super::running::over_frames;
+use crate::batches::evaluate;
 use crate::operators::aggregate::Aggregator;
 use crate::pace::Pace;
 use crate::sizes::require;
-use crate::streams::evaluate;
 
 /// Taking an accumulator's value costs about as much as adding so many rows to it.
 const STEPS_OF_A_VALUE: usize = 64;

@@ -20,12 +20,12 @@ use itertools::Itertools;
 use super::Windowing;
 use super::frames::{Layout, Outside, Run, frame_of};
 use super::functions::{LISTS, Picker, compute};
+use crate::batches::{Batches, batch_of, pieces};
 use crate::operators::aggregate::Aggregator;
 use crate::pace::paced;
 use crate::resources::work_on;
 use crate::sizes::{bytes_of, require};
 use crate::spill::Spilled;
-use crate::streams::{Batches, batch_of, pieces};
 
 struct Stretch {
     windowing: Arc<Windowing>,

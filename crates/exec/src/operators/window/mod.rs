@@ -20,10 +20,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use self::frames::{Layout, runs};
+use crate::batches::{Batches, batch_of};
 use crate::resources::Resources;
 use crate::sizes::bytes_of;
 use crate::spill::{Spill, Spilled};
-use crate::streams::{BatchStreams, Batches, batch_of};
+use crate::streams::BatchStreams;
 
 /// A window over rows with the columns `own`.
 struct Windowing {
@@ -89,7 +90,7 @@ impl Windowing {
         for (column, call) in &self.window.calls {
             arrays.push(functions::compute(column, call, &layout).await?);
         }
-        batch_of(&schema_of(&self.columns), arrays, batch.num_rows()).map(crate::streams::pieces)
+        batch_of(&schema_of(&self.columns), arrays, batch.num_rows()).map(crate::batches::pieces)
     }
 }
 
