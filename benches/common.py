@@ -76,6 +76,22 @@ class Project:
     def refresh(self, *flags: str) -> Run:
         return self.run("refresh", "--json", *flags)
 
+    @contextmanager
+    def serving(self, *flags: str) -> Iterator[tuple[int, int]]:
+        """The port and the process id of `atoll serve`."""
+        log = self.root / "log"
+        with (
+            log.open("w") as sink,
+            subprocess.Popen([BINARY, "serve", "--port", "0", *flags], cwd=self.root, stderr=sink) as service,
+        ):
+            try:
+                while not (address := re.search(r"127\.0\.0\.1:(\d+)/", log.read_text())):
+                    assert service.poll() is None, log.read_text()
+                    time.sleep(0.1)
+                yield int(address[1]), service.pid
+            finally:
+                service.terminate()
+
     def generate_tpch(self, scale: float) -> None:
         self.run("bench", "--scale", str(scale), "--generate", ".")
 

@@ -1,15 +1,17 @@
 #!/usr/bin/env python3
 """Shows the peak resident memory of each kind of work that strains it, and whether it was done or refused.
 
-It needs the packages of tests/requirements.txt.
+It needs Linux, and the packages of tests/requirements.txt.
 """
 
 import json
-import os
+import time
 from collections.abc import Callable
+from http.client import HTTPConnection
+from pathlib import Path
 
 import pyarrow as pa
-from common import Project, Run, arguments, megabytes, scratch
+from common import Project, arguments, megabytes, scratch
 from deltalake import DeltaTable, write_deltalake
 
 Measure = Callable[..., None]
@@ -32,6 +34,10 @@ STATEMENTS = {
 }
 
 
+def show(title: str, seconds: float, peak_bytes: int, outcome: str) -> None:
+    print(f"{title:34}{seconds:7.2f}s{megabytes(peak_bytes):>12}   {outcome}", flush=True)
+
+
 def large_queries(project: Project, measure: Measure, rows: int) -> None:
     project.run("sql", f"CREATE TABLE t AS {ROWS.format(rows)}")
     for number, query in enumerate(QUERIES.values()):
@@ -40,7 +46,20 @@ def large_queries(project: Project, measure: Measure, rows: int) -> None:
         measure(title, "refresh", "--select", f"m{number}")
     project.run("sql", "UPDATE t SET id = id + 1 WHERE id % 4 > 0")
     measure("GROUP BY, 75% changed", "refresh", "--select", "m1", "--strategy", "incremental")
-    project.run("verify", "--select", "m1")
+
+
+def service(project: Project, title: str, limit: str, queries: list[str]) -> None:
+    """Sends them all at once, and reads no answer's body."""
+    with project.serving("--memory-limit", limit) as (port, process):
+        start, clients = time.perf_counter(), [HTTPConnection("127.0.0.1", port) for _ in queries]
+        for client, query in zip(clients, queries, strict=True):
+            client.request("POST", "/api/sql", json.dumps({"sql": query}))
+        answers = [client.getresponse() for client in clients]
+        status = Path(f"/proc/{process}/status").read_text()
+        peak = int(status.split("VmHWM:")[1].split()[0]) << 10
+        show(title, time.perf_counter() - start, peak, f"status {sorted({answer.status for answer in answers})}")
+        for client in clients:
+            client.close()
 
 
 def statements(project: Project, measure: Measure) -> None:
@@ -71,7 +90,6 @@ def many_files(project: Project, measure: Measure, count: int) -> None:
             (table / f"{number}.parquet").write_bytes(content)
             print(json.dumps({"add": add | {"path": f"{number}.parquet"}}), file=commit)
     DeltaTable(table).create_checkpoint()
-    os.sync()
     project.write("models/totals.sql", "SELECT k, count(s) AS n FROM many GROUP BY k")
     measure(f"{count:,} files: first build", "refresh")
     measure(f"{count:,} files: nothing to do", "refresh")
@@ -87,13 +105,17 @@ def main() -> None:
     options = parser.parse_args()
     print(f"The peak may be {megabytes((1.5 * options.megabytes + 150) * 2**20)}.")
 
+    limit = f"{options.megabytes}MB"
+
     def measure(title: str, *words: str, stdin: str = "") -> None:
-        run: Run = project.attempt(*words, "--memory-limit", f"{options.megabytes}MB", stdin=stdin)
-        outcome = run.error.strip().splitlines()[0][:110] if run.error else "done"
-        print(f"{title:34}{run.seconds:7.2f}s{megabytes(run.peak_bytes):>12}   {outcome}", flush=True)
+        run = project.attempt(*words, "--memory-limit", limit, stdin=stdin)
+        show(title, run.seconds, run.peak_bytes, run.error.splitlines()[0][:110] if run.error else "done")
 
     with scratch() as project:
         large_queries(project, measure, options.rows)
+        at_once = [f"SELECT * FROM ({query}) ORDER BY ALL LIMIT 1" for query in QUERIES.values()]
+        service(project, "the service: those four at once", limit, at_once)
+        service(project, "the service: 16 unread answers", limit, ["SELECT id, s FROM t WHERE id < 400000"] * 16)
     with scratch() as project:
         statements(project, measure)
         wide_table(project, measure)

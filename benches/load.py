@@ -4,7 +4,6 @@
 import http.client
 import itertools
 import json
-import re
 import subprocess
 import threading
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
-from common import BINARY, arguments, megabytes, model_queries, scratch
+from common import arguments, megabytes, model_queries, scratch
 
 # The two tables that `atoll bench` does not generate. A rewrite reads no rows.
 PARTS = """CREATE TABLE part (p_partkey BIGINT, p_name STRING, p_mfgr STRING, p_brand STRING, p_type STRING, p_size INT,
@@ -100,19 +99,10 @@ def main() -> None:
     with scratch() as project:
         project.generate_tpch(options.scale)
         project.run("sql", PARTS)
-        queries, log = list(model_queries(options.models or project.root / "models").values()), project.root / "log"
-        with (
-            log.open("w") as sink,
-            subprocess.Popen([BINARY, "serve", "--port", "0"], cwd=project.root, stderr=sink) as service,
-        ):
-            try:
-                while not (address := re.search(r"127\.0\.0\.1:(\d+)/", log.read_text())):
-                    assert service.poll() is None, log.read_text()
-                    time.sleep(0.1)
-                for refreshes in (False, True):
-                    phase(int(address[1]), service.pid, queries, options.clients, options.seconds, refreshes)
-            finally:
-                service.terminate()
+        queries = list(model_queries(options.models or project.root / "models").values())
+        with project.serving() as (port, process):
+            for refreshes in (False, True):
+                phase(port, process, queries, options.clients, options.seconds, refreshes)
 
 
 if __name__ == "__main__":

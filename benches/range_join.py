@@ -32,7 +32,9 @@ def main() -> None:
     with scratch() as project:
         for name, rows in (("facts", FACTS), ("ranges", RANGES)):
             table = project.root / "lake" / name
-            write_deltalake(table, duckdb.execute(rows.format(span=100 * options.ranges, **vars(options))).to_arrow_table())
+            write_deltalake(
+                table, duckdb.execute(rows.format(span=100 * options.ranges, **vars(options))).to_arrow_table()
+            )
             duckdb.read_parquet(str(table / "*.parquet")).create_view(name)
         print(f"{'the faster of three':22}{'atoll':>9}{'DuckDB':>9}")
         for title, join in JOINS.items():
