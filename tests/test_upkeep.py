@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 import pytest
-from deltalake import QueryBuilder
+from deltalake import DeltaTable, QueryBuilder
 
 
 @pytest.mark.parametrize("idle_refreshes", [0, 1, 2, 3])
@@ -38,3 +38,16 @@ def test_old_checkpoints_are_thinned_out_and_every_version_can_still_be_read(pro
         assert pa.table(QueryBuilder().register("m", table).execute("SELECT * FROM m").read_all()).to_pylist() == [
             {"n": version + 1}
         ]
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_the_event_log_keeps_all_its_rows_and_a_long_past_only_for_a_model(is_read, project):
+    project.model("broken", "SELECT * FROM nowhere")
+    if is_read:
+        project.model("events", "SELECT model, count(*) AS n FROM atoll.event_log GROUP BY model")
+    for _ in range(230):
+        project.run("refresh", "--select", "broken")
+
+    log = project.warehouse.path("_atoll") / "event_log"
+    assert (log / "_delta_log" / f"{0:020}.json").exists() == is_read
+    assert DeltaTable(log).to_pyarrow_table().num_rows == 230

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use atoll_lake::{Definition, Retention, Salvage, Snapshot, TableHandle, Transaction};
+use atoll_ir::TableName;
+use atoll_lake::{Definition, Retention, Salvage, Snapshot, TableHandle, Transaction, Version};
+use atoll_project::EVENT_LOG;
 use chrono::{SubsecRound, Utc};
 use futures::{StreamExt, stream};
 use indexmap::IndexMap;
@@ -30,6 +32,10 @@ const FIRST_WAIT: Duration = Duration::from_millis(100);
 /// any run.
 const REST: u32 = 10;
 
+/// The rows all stay, but each run makes a version, and keeping a month of those would slow down a
+/// project that runs every minute.
+const VERSIONS_KEPT: i64 = 200;
+
 /// One run's rows in the event log. Models that were unchanged get none.
 ///
 /// Given to a run in its [`Options`](crate::Options), it logs models soon after they are done, so
@@ -40,6 +46,8 @@ pub struct RunLog(Arc<Run>);
 struct Run {
     /// None if the log is turned off.
     log: Option<TableHandle>,
+    /// Whether a model reads it, and so may need its past.
+    is_source: bool,
     id: Uuid,
     /// Reports that wait to be written, by model.
     waiting: Mutex<IndexMap<String, Refreshed>>,
@@ -54,7 +62,10 @@ struct Written {
 impl RunLog {
     pub fn new(project: &Project) -> Self {
         let written = Written { reports: HashMap::new(), rests_until: Instant::now() + FIRST_WAIT };
+        let mut read = project.definitions().values().flat_map(|model| &model.references);
+        let name = TableName::dotted(EVENT_LOG);
         Self(Arc::new(Run {
+            is_source: read.any(|(source, _)| *source == name),
             log: project.keeps_event_log().then(|| project.event_log()),
             id: Uuid::new_v4(),
             waiting: Mutex::default(),
@@ -112,7 +123,7 @@ impl RunLog {
         });
         let events: Vec<_> = news.map(event).collect();
         if !events.is_empty() {
-            persist(|| append(log, &events)).await?;
+            persist(|| append(log, &events, self.0.is_source)).await?;
             written.reports.extend(reports);
             written.rests_until = Instant::now() + start.elapsed() * REST;
         }
@@ -143,7 +154,7 @@ impl Project {
     }
 }
 
-async fn append(log: &TableHandle, events: &[Value]) -> Result<()> {
+async fn append(log: &TableHandle, events: &[Value], is_source: bool) -> Result<()> {
     let batch = records::batch(COLUMNS, events)?;
     let mut transaction = match open_whole(log).await? {
         Some(table) => Transaction::update(&table)?,
@@ -151,9 +162,13 @@ async fn append(log: &TableHandle, events: &[Value]) -> Result<()> {
     };
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await?;
     let table = transaction.commit("WRITE", Default::default()).await?;
+    let retention = if is_source {
+        Retention::TableProperties
+    } else {
+        Retention::Since(Version((table.version().0 - VERSIONS_KEPT).max(0)))
+    };
     if let Err(error) =
-        async { table.compact().await?.checkpoint_and_vacuum(Retention::TableProperties).await }
-            .await
+        async { table.compact().await?.checkpoint_and_vacuum(retention).await }.await
     {
         tracing::warn!(%error, "the event log's upkeep was left unfinished");
     }

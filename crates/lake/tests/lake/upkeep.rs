@@ -134,3 +134,55 @@ async fn history_tells_when_a_change_is_at_risk() {
     assert_eq!(deleted.at_time(history[0].timestamp).await.unwrap().version(), Version(2));
     assert!(deleted.at_time(history[2].timestamp - TimeDelta::seconds(1)).await.is_err());
 }
+
+/// A table whose log starts at version 1,000, with a checkpoint there and one at 1,010.
+async fn with_a_long_log() -> (tempfile::TempDir, atoll_lake::Location) {
+    let (folder, location) = on_disk();
+    let table = create(&location, &[(0, 0)], &[("delta.checkpointInterval", "1")]).await;
+    append(&table, &[(0, 1)]).await.checkpoint().await.unwrap();
+    let log = folder.path().join("_delta_log");
+    std::fs::remove_file(log.join(format!("{:020}.json", 0))).unwrap();
+    for kind in ["json", "checkpoint.parquet"] {
+        let name = |version| log.join(format!("{version:020}.{kind}"));
+        std::fs::rename(name(1), name(1000)).unwrap();
+    }
+    let mut table = open(&location).await;
+    for k in 1..=15 {
+        table = append(&table, &[(k, 0)]).await;
+        if k == 10 {
+            table.checkpoint().await.unwrap();
+        }
+    }
+    (folder, location)
+}
+
+#[tokio::test]
+async fn a_long_log_is_read_whole_whatever_its_last_checkpoint_says() {
+    let damages = [
+        ("_last_checkpoint", r#"{"version":1010}"#),
+        ("_last_checkpoint", r#"{"version":1000}"#),
+        ("_last_checkpoint", r#"{"version":1012}"#),
+        ("_last_checkpoint", r#"{"version":9223372036854775807}"#),
+        ("_last_checkpoint", "{"),
+        ("00000000000000001010.checkpoint.parquet", "torn"),
+    ];
+    for (name, content) in damages {
+        let (folder, location) = with_a_long_log().await;
+        std::fs::write(folder.path().join("_delta_log").join(name), content).unwrap();
+        let table = open(&location).await;
+        assert_eq!((table.version(), rows(&table.files()).await.len()), (Version(1015), 17));
+        for (version, count) in [(1003, 5), (1012, 14)] {
+            assert_eq!(rows(&table.at(Version(version)).await.unwrap().files()).await.len(), count);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_lost_commit_is_not_taken_for_the_end_of_a_long_log() {
+    let (folder, location) = with_a_long_log().await;
+    for version in [1012, 1013] {
+        std::fs::remove_file(folder.path().join(format!("_delta_log/{version:020}.json"))).unwrap();
+    }
+    let opened = atoll_lake::TableHandle::at(&location).open().await;
+    assert!(matches!(opened, Err(Error::Corrupt { .. })));
+}

@@ -18,7 +18,7 @@ use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde::Deserialize;
 
-use super::{LAST_CHECKPOINT, LastCheckpoint, Log};
+use super::{LAST_CHECKPOINT, LastCheckpoint, Log, checkpoint_name};
 use crate::delta::actions::{Action, Add, Remove, decode_path};
 use crate::delta::cells::Cell;
 use crate::delta::state::{Commit, State};
@@ -135,7 +135,7 @@ pub(crate) async fn write(log: &Log, state: &State, tombstones: Vec<Remove>) -> 
 
     let content = encode(&actions).map_err(arrow::error::ArrowError::from)?;
     log.folder
-        .join(&format!("{:020}.checkpoint.parquet", state.version))
+        .join(&checkpoint_name(state.version))
         .put(content.into())
         .await?;
     let hint = LastCheckpoint { version: state.version, size: actions.len() as u64 };

@@ -1,6 +1,7 @@
 //! The `_delta_log` folder: which checkpoint and commits make up a version.
 
 pub(crate) mod checkpoint;
+mod tail;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -109,6 +110,10 @@ pub(crate) fn commit_name(version: i64) -> String {
     format!("{version:020}.json")
 }
 
+fn checkpoint_name(version: i64) -> String {
+    format!("{version:020}.checkpoint.parquet")
+}
+
 impl Log {
     pub(crate) fn of(table: &Location) -> Self {
         Self { table: table.clone(), folder: table.join(LOG_FOLDER) }
@@ -118,27 +123,14 @@ impl Log {
         Ok(Listing(self.folder.children().await?))
     }
 
-    /// Lists enough to load `version`, or the latest. A long listing is slow on an object store,
-    /// but not on a disk.
-    async fn list_for(&self, version: Option<i64>) -> Result<Listing> {
-        if self.folder.local_path().is_none()
-            && let Some(hint) = self.folder.read(LAST_CHECKPOINT).await?
-            && let Ok(LastCheckpoint { version: start, .. }) = serde_json::from_slice(&hint)
-            && version.is_none_or(|version| start <= version)
-        {
-            let listing = Listing(self.folder.files_after(&format!("{start:020}")).await?);
-            if listing.checkpoints().contains_key(&start) {
-                return Ok(listing);
-            }
-        }
-        self.list().await
-    }
-
     /// The latest version, or `None` if there is no table.
     pub(crate) async fn latest(&self, with_tombstones: bool) -> Result<Option<Segment>> {
+        if let Some(segment) = self.load_from_tail(None, with_tombstones).await? {
+            return Ok(Some(segment));
+        }
         let mut tried = None;
         loop {
-            let listing = self.list_for(None).await?;
+            let listing = self.list().await?;
             let Some(version) = listing.latest() else { return Ok(None) };
             if let Some(segment) = self.load(&listing, version, with_tombstones).await? {
                 return Ok(Some(segment));
@@ -158,11 +150,31 @@ impl Log {
 
     /// `None` if the log does not reach `version`, or no longer does.
     pub(crate) async fn at(&self, version: i64) -> Result<Option<Segment>> {
-        let listing = self.list_for(Some(version)).await?;
+        if let Some(segment) = self.load_from_tail(Some(version), false).await? {
+            return Ok(Some(segment));
+        }
+        let listing = self.list().await?;
         if listing.latest() < Some(version) {
             Ok(None)
         } else {
             self.load(&listing, version, false).await
+        }
+    }
+
+    /// That version or the latest, if the end of the log is enough for it and is whole.
+    async fn load_from_tail(
+        &self,
+        version: Option<i64>,
+        with_tombstones: bool,
+    ) -> Result<Option<Segment>> {
+        let Some(listing) = tail::list(&self.folder, version).await? else { return Ok(None) };
+        let wanted = listing.latest().map(|latest| (version.unwrap_or(latest), latest));
+        let Some((version, _)) = wanted.filter(|(version, latest)| version <= latest) else {
+            return Ok(None);
+        };
+        match self.load(&listing, version, with_tombstones).await {
+            Err(Error::Corrupt { .. }) => Ok(None),
+            loaded => loaded,
         }
     }
 
