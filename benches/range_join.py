@@ -29,19 +29,17 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000, help="that are looked up")
     parser.add_argument("--ranges", type=int, default=100_000, help="that they are looked up in")
     options = parser.parse_args()
-    with scratch() as project:
+    with scratch() as project, duckdb.connect() as db:
         for name, rows in (("facts", FACTS), ("ranges", RANGES)):
             table = project.root / "lake" / name
-            write_deltalake(
-                table, duckdb.execute(rows.format(span=100 * options.ranges, **vars(options))).to_arrow_table()
-            )
-            duckdb.read_parquet(str(table / "*.parquet")).create_view(name)
+            write_deltalake(table, db.sql(rows.format(span=100 * options.ranges, **vars(options))).to_arrow_table())
+            db.read_parquet(str(table / "*.parquet")).create_view(name)
         print(f"{'the faster of three':22}{'atoll':>9}{'DuckDB':>9}")
         for title, join in JOINS.items():
             query, seconds = f"SELECT count(*) AS n, sum(f.id + r.id) AS total FROM facts f {join}", []
             for _ in range(REPEATS):
                 start = time.perf_counter()
-                expected = duckdb.execute(query).fetchall()
+                expected = db.execute(query).fetchall()
                 seconds.append(time.perf_counter() - start)
             runs = [project.run("sql", "--json", query) for _ in range(REPEATS)]
             assert [tuple(row) for row in json.loads(runs[0].output)["rows"]] == expected

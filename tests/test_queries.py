@@ -3,20 +3,20 @@
 import pytest
 
 from harness.cases import FIXTURES
-from harness.churn import SCHEMA, check_refreshes, check_rewrites, queries_in
+from harness.churn import ON_BOTH_ENGINES, SCHEMA, check_refreshes, check_rewrites, queries_in
 
 each_file = pytest.mark.parametrize("path", sorted(FIXTURES.glob("queries/*.txt")), ids=lambda path: path.stem)
 
 
 @each_file
 def test_refreshes(path, project):
-    check_refreshes(project, queries_in(path, "appendable", "query"), seed=7, rounds=5)
+    check_refreshes(project, queries_in(path, *ON_BOTH_ENGINES, "embedded"), seed=7, rounds=5)
 
 
 @each_file
 def test_refreshes_with_all_indexes_and_state(path, project, force_on):
     force_on()
-    check_refreshes(project, queries_in(path, "appendable", "query"), seed=6, rounds=5)
+    check_refreshes(project, queries_in(path, *ON_BOTH_ENGINES, "embedded"), seed=6, rounds=5)
     assert any(project.root.glob("lake/_atoll/indexes/*/*.keys"))
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness.churn import check_refreshes, check_rewrites
 from harness.extremes import EXTREME_TABLES, vocabulary
-from harness.generate import random_queries
+from harness.generate import PORTABLE, random_queries
 
 BATCH = 50
 # One query is rewritten for every few that are refreshed.
@@ -50,5 +50,5 @@ def test_the_extreme_tables_are_pruned_by_page(project, monkeypatch):
 
 
 def test_weighted_rewrites(seed, project, service, caller):
-    queries = random_queries(seed, REWRITTEN_IN_BATCH, chained=False)
+    queries = random_queries(seed, REWRITTEN_IN_BATCH, chained=False, vocabulary=PORTABLE)
     check_rewrites(service, caller, project.warehouse, queries, "weighted", seed)

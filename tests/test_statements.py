@@ -192,7 +192,7 @@ REFUSED = [
     ("CREATE OR REPLACE VIEW s.v AS SELECT * FROM s.above", "s.v → s.above → s.v"),
     ("CREATE TEMP VIEW a AS SELECT 1 AS n; CREATE VIEW s.w AS SELECT * FROM a", "cannot read the temporary view"),
     ("CREATE TEMP VIEW s.t AS SELECT 1 AS n", "cannot have the name of the table"),
-    ("CREATE TEMP TABLE a (n INT)", "only a view can be temporary"),
+    ("CREATE TEMP TABLE a (n INT)", "only a view or a function can be temporary"),
     ("INSERT INTO s.v VALUES (1, 'x')", "is a view"),
     ("DELETE FROM s.m", "is a materialized view"),
     ("ALTER TABLE s.m DROP COLUMN n", "only the name and the comments"),

@@ -65,7 +65,7 @@ impl Declared {
     fn get(&self, name: &TableName) -> Option<Entry> {
         Some(match self.0.get(&in_metastore(name))? {
             Entry::Table { schema, .. } => Entry::Table { name: name.clone(), schema },
-            view @ Entry::View { .. } => view,
+            other => other,
         })
     }
 }

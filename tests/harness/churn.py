@@ -33,6 +33,8 @@ COLUMNS = [
 ]
 DEFINITION = ", ".join(f"{name} {kind}" for name, kind, _ in COLUMNS)
 SCHEMA = "".join(f"CREATE TABLE {table} ({DEFINITION.replace('INT[]', 'ARRAY<INT>')});" for table in TABLES)
+# The verbs of fixtures/queries, apart from `embedded`.
+ON_BOTH_ENGINES = ("appendable", "query", "refreshed")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def queries_in(path: Path, *verbs: str) -> list[Query]:
     found = []
     for case in read_cases(path):
         query, oracle = case.steps[0], case.step("oracle")
-        assert query.verb in ("appendable", "query"), case
+        assert query.verb in (*ON_BOTH_ENGINES, "embedded"), case
         if query.verb in verbs:
             found.append(Query("q_" + re.sub(r"\W+", "_", case.title.lower()), query.text, (oracle or query).text))
     return found

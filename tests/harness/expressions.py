@@ -181,6 +181,8 @@ class Expressions:
         if kind == INT and not over:
             collected = spelt(f"size(collect_set({anything}))", f"count(DISTINCT {anything})")
             percentile = spelt(f"percentile({x}, 0.25)", f"quantile_cont(CAST({x} AS DOUBLE), 0.25)")
+            distinct_values = spelt(f"approx_count_distinct({x})", f"count(DISTINCT {x})")
+            forms += [distinct_values, spelt(f"percentile_approx({x}, 0.5)", f"quantile_disc({x}, 0.5)")]
             forms += [collected, rounded(percentile), f"max_by({y} + 1, {y})", f"bit_or({x})"]
         return self.rng.choice(forms)
 

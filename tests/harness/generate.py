@@ -23,6 +23,7 @@ from .expressions import (
     orderable,
     spelt,
 )
+from .features import EVERY_FEATURE, PORTABLE_FEATURES, Feature
 
 Relation = tuple[str, dict[str, str]]
 
@@ -39,6 +40,7 @@ class Vocabulary:
     filtered: float
     # Each join multiplies the rows, so a query with more is drawn again.
     most_joins: float = math.inf
+    features: tuple[Feature, ...] = EVERY_FEATURE
 
 
 PLAIN = Vocabulary(
@@ -47,6 +49,7 @@ PLAIN = Vocabulary(
     results=[INT, INT, INT, TEXT, TEXT, MONEY, DATE, FLOAT, BOOL],
     filtered=0.2,
 )
+PORTABLE = replace(PLAIN, features=PORTABLE_FEATURES)
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,7 @@ class Generator:
             self.top_k: 1,
             self.set_operation: 3,
             self.explode: 1,
+            self.feature: 3,
         }
         operator = self.rng.choices(list(operators), list(operators.values()))[0] if place.depth > 0 else self.plain
         return operator(place, kinds)
@@ -304,3 +308,7 @@ class Generator:
         lateral = spelt(spark, f"{'LEFT ' if outer else ''}JOIN {elements} ON true")
         scope.columns += [Value(f"{alias}.p", INT), Value(f"{alias}.e", INT), Value(f"{alias}.e", INT)]
         return self.finish(place, kinds, f"{table} {lateral}", scope)
+
+    def feature(self, place: Place, kinds: list[str]) -> str:
+        sql, inner_kinds = self.rng.choice(self.vocabulary.features)(*self.source(replace(place, outer=())))
+        return self.finish(place, kinds, *self.bind(f"({sql})", named(inner_kinds)))

@@ -45,6 +45,15 @@ class Project:
         assert done.returncode == 0, f"atoll {arguments[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
         return done.stdout
 
+    def rows(self, statements: str, *flags: str) -> list[list[Any]]:
+        return list(json.loads(self.output("sql", "--json", statements, *flags))["rows"])
+
+    def refusal(self, *arguments: str) -> str:
+        """What a command that must fail says."""
+        done = self.run(*arguments)
+        assert done.returncode != 0 and "internal error" not in done.stderr, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
     def refresh(self, *flags: str) -> dict[str, Report]:
         """Each model's report, whether or not it failed."""
         done = self.run("refresh", "--json", *flags)

@@ -17,12 +17,15 @@ class Block:
     rows: list[list[str]] = field(default_factory=list)
     grouped: bool = False
     dialect: str = "spark"
+    zone: str = "UTC"
     expressions: list[str] = field(default_factory=list)
     queries: list[str] = field(default_factory=list)
     #: The expressions whose doubles may differ in their last digits.
     approximate: set[str] = field(default_factory=set)
     #: For a target, the expressions whose translation is known to differ on one of these rows.
     exempt: dict[str, set[str]] = field(default_factory=dict)
+    #: The expressions that Atoll may refuse to write for Spark.
+    embedded: set[str] = field(default_factory=set)
 
     @property
     def ids(self) -> list[int]:
@@ -80,6 +83,11 @@ def add(block: Block, line: str) -> None:
             block.rows.append(split(text, ","))
         case ("dialect", _, text):
             block.dialect = text
+        case ("zone", _, text):
+            block.zone = text
+        case ("not for spark", _, text):
+            block.expressions += split(text, ";")
+            block.embedded.update(split(text, ";"))
         case ("query", _, text):
             block.queries.append(text)
         case ("approximately", _, text):
@@ -108,4 +116,4 @@ def is_used(name: str, text: str) -> bool:
         return f" {name.upper()} " in text
     if name[0].isalpha():
         return re.search(rf"\b{name}\(", text) is not None
-    return name[0] in text if name == "[]" else re.search(rf"(^| ){re.escape(name)}[ a-z]", text) is not None
+    return name[0] in text if name in ("[]", ":") else re.search(rf"(^| ){re.escape(name)}[ a-z]", text) is not None

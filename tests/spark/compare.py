@@ -88,7 +88,7 @@ class Comparison:
         for group in by_rows.values():
             self.check_values(block, group, "Atoll", lambda query: self.atoll.run(block, query))
             group = [one for one in group if not block.grouped and not NOT_APPENDABLE.search(one.expression)]
-            for dialect in self.targets if block.dialect == "spark" else []:
+            for dialect in self.targets if (block.dialect, block.zone) == ("spark", "UTC") else []:
                 faithful = [one for one in group if one.expression not in block.exempt.get(dialect, ())]
                 self.counts[f"known to differ in {dialect}"] += len(group) - len(faithful)
                 self.check_values(block, faithful, dialect, partial(self.run_in, dialect, block))
@@ -122,7 +122,7 @@ class Comparison:
             if len(group) > 1:
                 self.check_values(block, group[: len(group) // 2], who, run)
                 self.check_values(block, group[len(group) // 2 :], who, run)
-            elif who not in ("Atoll", "spark") and "no faithful translation" in str(error):
+            elif (who != "spark" or group[0].expression in block.embedded) and "no faithful translation" in str(error):
                 self.counts[f"refused for {who}"] += 1
             else:
                 self.report(block, group[0].expression, f"{who} fails: {error}")

@@ -43,15 +43,17 @@ class Spark:
         return local_spark(self.scratch)
 
     def ask(self, block: Block, question: str, answer: Callable[[], Any]) -> Any:
-        key = f"{block.values()}\n{question}"
+        subject = f"{block.zone}\n{block.values()}"
+        key = f"{subject}\n{question}"
         if key not in self.answers:
-            if self.loaded != block.values():
+            if self.loaded != subject:
+                self.session.conf.set("spark.sql.session.timeZone", block.zone)
                 # Without ANSI mode, Spark follows Hive.
                 self.session.conf.set("spark.sql.ansi.enabled", block.dialect != "hive")
                 table = self.session.sql(block.values())
                 table.createOrReplaceTempView("t")
                 table.createOrReplaceTempView("t_delta")
-                self.loaded = block.values()
+                self.loaded = subject
             try:
                 self.answers[key] = answer()
             except (PySparkException, Py4JJavaError) as error:
@@ -102,7 +104,7 @@ class Atoll:
         return json.loads(done.stdout)
 
     def run(self, block: Block, query: str) -> Result:
-        (self.project / "atoll.toml").write_text(f'dialect = "{block.dialect}"')
+        (self.project / "atoll.toml").write_text(f'dialect = "{block.dialect}"\ntime_zone = "{block.zone}"')
         answer = self.call("sql", f"WITH t AS ({block.values()}) {query}")
         return Result(answer["rows"], [column["type"] for column in answer["columns"]])
 

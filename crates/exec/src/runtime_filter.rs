@@ -37,7 +37,7 @@ impl RuntimeFilter {
             own = Scalar::call(Op::TryCast, vec![own], narrow.data_type());
             value = narrow.clone();
         }
-        if value.data_type().is_nested() {
+        if atoll_types::has_parts(&value.data_type()) {
             return Ok(None);
         }
         let keys = KeySet::new(&rows.values(&own)?, &value.data_type(), equality.null_safe)
@@ -111,7 +111,7 @@ fn implied(condition: &Scalar, rows: &RowBuffer, columns: &[Column]) -> Result<O
             of_parts()?.into_iter().collect::<Option<Vec<_>>>().map(Scalar::either)
         }
         (Some(op @ (Op::Lt | Op::LtEq | Op::Gt | Op::GtEq)), [a, b])
-            if !a.data_type().is_nested() =>
+            if !atoll_types::has_parts(&a.data_type()) =>
         {
             let is_less = matches!(op, Op::Lt | Op::LtEq);
             let is_between = |own: &Scalar, held: &Scalar| {

@@ -35,6 +35,10 @@ fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
             lengths.map(|length| 16 + if length > 12 { length as usize } else { 0 }).sum()
         }
         DataType::Binary => 4 * rows.len() + within(array.as_binary::<i32>().offsets()).len(),
+        DataType::LargeBinary => {
+            let offsets = array.as_binary::<i64>().offsets();
+            8 * rows.len() + (offsets[rows.end] - offsets[rows.start]) as usize
+        }
         DataType::List(_) => {
             let lists = array.as_list::<i32>();
             4 * rows.len() + bytes_in(lists.values(), within(lists.offsets()))
@@ -53,8 +57,9 @@ fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
 /// How many rows a batch may have in which any of these rows is repeated. Texts do not count, since
 /// their copies share their bytes.
 pub(crate) fn most_copies<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>) -> usize {
-    let is_copied =
-        |array: &&ArrayRef| array.data_type().is_nested() || *array.data_type() == DataType::Binary;
+    let is_copied = |array: &&ArrayRef| {
+        atoll_types::has_parts(array.data_type()) || *array.data_type() == DataType::Binary
+    };
     let largest = |array: &ArrayRef| (0..array.len()).map(|at| bytes_in(array, at..at + 1)).max();
     let row: usize = columns.into_iter().filter(is_copied).filter_map(largest).sum();
     (BATCH_BYTES / row.max(1)).clamp(1, BATCH_ROWS)

@@ -41,6 +41,7 @@ impl Stage {
             (Rule::RecomputeGroups | Rule::RecomputePartitions, _) => {
                 format!("every row of its input; partitions{per} that change are recomputed")
             }
+            (Rule::FollowRecursion, _) => "every row of the recursion with its depth; a change is followed from level to level".into(),
             (Rule::RecomputeAll, _) => "its result, recomputed when a source changes".into(),
             _ => "the result, updated by the change".into(),
         }
@@ -54,7 +55,7 @@ impl Stage {
             )),
             Some(obstacle) => Some(Advice::new(
                 format!("{obstacle}, so its stage is recomputed"),
-                "if its depth is bounded, write one join for each level",
+                "a full refresh on the embedded engine makes it incremental, if its step reads the last round once and does not aggregate it",
             )),
             None => self.cost_of_rule(),
         };

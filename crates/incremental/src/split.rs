@@ -18,7 +18,7 @@ use atoll_ir::{Column, Moment, Node, Op, Query, Rel, Scalar, Scan, Source, prune
 
 use crate::rewrites::partitions::Partitions;
 use crate::rewrites::{self, Choices};
-use crate::rules::{merge_aggregate, window};
+use crate::rules::{merge_aggregate, recursion, window};
 use crate::stage::{Rule, Stage};
 
 /// The stages of a query with no rewrite chosen.
@@ -29,7 +29,7 @@ pub fn split(query: &Query) -> Vec<Stage> {
 /// The stages of a query, each after those that it reads.
 pub fn split_with(query: &Query, choices: &Choices) -> Vec<Stage> {
     let (plan, partitions) = rewrites::apply(query, choices);
-    let mut splitter = Splitter { stages: Vec::new(), partitions };
+    let mut splitter = Splitter { stages: Vec::new(), partitions, choices };
     let outputs = query.output_columns();
     let rest = prune(&plan.transform(&mut |rel| splitter.cut(rel)), &outputs);
     let names = query.outputs.iter().map(|(name, _)| name.clone());
@@ -40,7 +40,13 @@ pub fn split_with(query: &Query, choices: &Choices) -> Vec<Stage> {
         Some(columns) if let Some(last) = stages.pop() => (last.query, columns, last.rule),
         _ => (rest, outputs, Rule::Stateless),
     };
-    stages.push(Stage::new(&stages, query, columns.into_iter().zip(names).collect(), rule));
+    stages.push(Stage::new(
+        &stages,
+        query,
+        columns.into_iter().zip(names).collect(),
+        rule,
+        choices,
+    ));
     stages
 }
 
@@ -64,14 +70,21 @@ fn shown_columns(rest: &Rel, last: &Stage) -> Option<Vec<Column>> {
     (*index == last.index && whole).then_some(shown)
 }
 
-struct Splitter {
+struct Splitter<'c> {
+    choices: &'c Choices,
     partitions: Partitions,
     stages: Vec<Stage>,
 }
 
-impl Splitter {
+impl Splitter<'_> {
     fn cut(&mut self, rel: Rel) -> Rel {
         let rule = match rel.node() {
+            Node::Recursive(recursive)
+                if self.choices.keep_levels()
+                    && let Some(levelled) = recursion::with_levels(recursive) =>
+            {
+                return self.store(&levelled, Rule::FollowRecursion).select(rel.columns());
+            }
             Node::Recursive(_) => return self.store(&rel, Rule::RecomputeAll),
             _ if rel.is_volatile() => Rule::RecomputeAll,
             Node::Aggregate(aggregate) if merge_aggregate::applies(aggregate) => {
@@ -135,7 +148,7 @@ impl Splitter {
             .iter()
             .enumerate()
             .map(|(at, column)| (column.clone(), format!("c{at}")));
-        let stage = Stage::new(&self.stages, stored.clone(), columns.collect(), rule);
+        let stage = Stage::new(&self.stages, stored.clone(), columns.collect(), rule, self.choices);
         let known = self.stages.iter().position(|other| other.fingerprint == stage.fingerprint);
         let scan = stage.scan(known.unwrap_or(stage.index), Moment::After).select(query.columns());
         if known.is_none() {

@@ -2,11 +2,14 @@
 
 use arrow::datatypes::DataType;
 use atoll_ir::{Column, Moment, Node, Op, Rel, Scalar, Scan, Source, View};
+use atoll_types::datetime::Zone;
 
 use crate::changed::ChangedSources;
+use crate::delta::Delta;
 use crate::derive::Deriver;
 use crate::obstacle::{Obstacle, Result};
-use crate::rules::{merge_aggregate, merge_top_k, recompute, window};
+use crate::rewrites::Choices;
+use crate::rules::{merge_aggregate, merge_top_k, recompute, recursion, window};
 use crate::versions::Purpose;
 
 /// One stored table of a model.
@@ -32,6 +35,8 @@ pub(crate) enum Rule {
     MergeTopK(u64),
     /// Of a filter over a window. They need the rows up to this rank.
     MergeRanks(u64),
+    /// Of a recursion whose last column is the level.
+    FollowRecursion,
     RecomputeGroups,
     /// Of a window, from its stored rows.
     RecomputePartitions,
@@ -40,9 +45,11 @@ pub(crate) enum Rule {
 }
 
 /// How finely a stage reads the clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClockUse {
+    /// In UTC.
     Date,
+    DateIn(Zone),
     Instant,
 }
 
@@ -52,6 +59,7 @@ impl Stage {
         query: Rel,
         columns: Vec<(Column, String)>,
         rule: Rule,
+        choices: &Choices,
     ) -> Self {
         let index = earlier.len();
         let query = query.after_pass("cutting a stage");
@@ -63,9 +71,8 @@ impl Stage {
             _ => None,
         };
         let tag = tag.map(|tag| (Column::new("tag", DataType::Int64), Scalar::bigint(tag as i64)));
-        let fingerprint = query
-            .select(&stored)
-            .extend(tag)
+        let fingerprint = choices
+            .as_hashed(&query.select(&stored).extend(tag))
             .fingerprint(&|stage| earlier[stage].fingerprint.clone());
         Self { index, query, columns, fingerprint, rule }
     }
@@ -104,6 +111,20 @@ impl Stage {
         if let Some(obstacle) = self.obstacle() {
             return Err(obstacle);
         }
+        if let (Rule::FollowRecursion, Node::Recursive(recursive)) = (self.rule, op.node()) {
+            let not_linear = || Obstacle::Recursive(recursive.name.clone());
+            let step = recursion::step_over(recursive, &stored.select(op.columns()))
+                .ok_or_else(not_linear)?;
+            let start =
+                deriver.versions(&recursive.seed)?.delta.plus(deriver.versions(&step)?.delta);
+            let delta = match purpose {
+                _ if start.is_empty() => start,
+                Purpose::Refresh => recursion::delta(recursive, &start).ok_or_else(not_linear)?,
+                _ => Delta::replacing(&stored, op, &deriver.weight).consolidated(),
+            };
+            let plan = delta.rel().select(&[stored.columns(), &[deriver.weight]].concat());
+            return Ok(plan.after_pass("deriving a recursion's change"));
+        }
         let input = deriver.versions(match self.rule {
             Rule::Stateless => op,
             Rule::MergeRanks(_) => op.inputs()[0].inputs()[0],
@@ -139,7 +160,9 @@ impl Stage {
     /// Why it is recomputed whenever a source changes, if it is.
     pub fn obstacle(&self) -> Option<Obstacle> {
         self.query.nodes().iter().rev().find_map(|rel| match rel.node() {
-            Node::Recursive(recursive) => Some(Obstacle::Recursive(recursive.name.clone())),
+            Node::Recursive(recursive) if self.rule != Rule::FollowRecursion => {
+                Some(Obstacle::Recursive(recursive.name.clone()))
+            }
             _ => rel.volatile_function().map(Obstacle::Volatile),
         })
     }
@@ -151,16 +174,18 @@ impl Stage {
         };
         recompute::keys(&self.query)
             .iter()
-            .filter(|key| !key.data_type().is_nested())
+            .filter(|key| !atoll_types::has_parts(key.data_type()))
             .filter_map(name)
             .collect()
     }
 
     /// Whether another engine can compute it, and its change.
     pub fn is_portable(&self) -> bool {
-        self.query.nodes().iter().all(|rel| {
+        self.rule != Rule::FollowRecursion && self.query.nodes().iter().all(|rel| {
             let has_own_aggregate = matches!(rel.node(), Node::Aggregate(aggregate) if aggregate.calls.iter().any(|(_, call)| !call.function.is_portable()));
-            !has_own_aggregate && !rel.scalars().into_iter().any(atoll_scalar::reads_state)
+            let is_stored = matches!(rel.node(), Node::Scan(_)) || *rel == self.query;
+            let has_variant = is_stored && rel.columns().iter().any(|column| atoll_scalar::holds_variant(column.data_type()));
+            !has_own_aggregate && !has_variant && !rel.scalars().into_iter().any(atoll_scalar::reads_state)
         })
     }
 
@@ -168,16 +193,19 @@ impl Stage {
         let nodes = self.query.nodes();
         let readers =
             nodes.iter().flat_map(|rel| rel.scalars()).filter(|scalar| scalar.reads_clock());
-        let is_date = |part: &Scalar| {
-            part.op() == Some(Op::Cast)
-                && part.data_type() == DataType::Date32
-                && matches!(part.args(), [Scalar::Clock(_)])
+        let mut zones = Vec::new();
+        let mut without_date = |part: &Scalar| {
+            let is_date = part.op() == Some(Op::Cast) && part.data_type() == DataType::Date32;
+            zones.push(atoll_scalar::zone_of_clock(part.args().first().filter(|_| is_date)?)?);
+            Some(Scalar::null(&DataType::Date32))
         };
-        let finer = |scalar: &Scalar| {
-            scalar
-                .replace(&mut |part| is_date(part).then(|| Scalar::null(&DataType::Date32)))
-                .reads_clock()
-        };
-        readers.map(|scalar| if finer(scalar) { ClockUse::Instant } else { ClockUse::Date }).max()
+        let is_finer = { readers }.any(|scalar| scalar.replace(&mut without_date).reads_clock());
+        zones.dedup();
+        match zones[..] {
+            [] if !is_finer => None,
+            [Zone::UTC] if !is_finer => Some(ClockUse::Date),
+            [zone] if !is_finer => Some(ClockUse::DateIn(zone)),
+            _ => Some(ClockUse::Instant),
+        }
     }
 }

@@ -49,7 +49,12 @@ pub fn delta_query(query: &Query, mode: Mode) -> Result<Query, Refusal> {
             delta.consolidated().rel()
         }
     };
-    Ok(Query { rel: rel.after_pass("deriving the delta query"), outputs, order: Vec::new() })
+    Ok(Query {
+        rel: rel.after_pass("deriving the delta query"),
+        outputs,
+        order: Vec::new(),
+        session: query.session.clone(),
+    })
 }
 
 /// The operator's name, if new input rows can make it take back a row.

@@ -214,7 +214,9 @@ pub(crate) struct Batcher<'a> {
 impl<'a> Batcher<'a> {
     pub(crate) fn new(assembler: Assembler<'a>) -> Result<Self, Fault> {
         let columns = &assembler.shape.columns.all;
-        let builders = columns.iter().map(|column| Builder::new(&column.data_type, column.origin));
+        let builders = columns.iter().map(|column| {
+            Builder::new(&column.data_type, column.origin, assembler.shape.options.zone())
+        });
         let mut batcher = Self {
             builders: builders.collect::<Result<_, _>>()?,
             strangers: Vec::new(),

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BinaryBuilder, BooleanBuilder, ListArray, MapArray, NullBufferBuilder,
-    PrimitiveBuilder, StringViewBuilder, StructArray,
+    ArrayRef, BinaryBuilder, BooleanBuilder, LargeBinaryBuilder, ListArray, MapArray,
+    NullBufferBuilder, PrimitiveBuilder, StringViewBuilder, StructArray,
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, FieldRef, Fields, Float32Type,
     Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
+use atoll_types::datetime::Zone;
+use atoll_types::variant::{Tree, VARIANT};
 
 use crate::columns::{Origin, pair, same_name};
 use crate::error::Fault;
@@ -32,6 +34,7 @@ pub(crate) enum Fit {
 pub(crate) enum Builder {
     String(StringViewBuilder),
     Leaf(Box<dyn Leaf>),
+    Variant(LargeBinaryBuilder),
     Struct {
         fields: Fields,
         children: Vec<Builder>,
@@ -55,7 +58,7 @@ pub(crate) trait Leaf {
 
 impl Builder {
     /// Where no one asked for the type, `007` is not taken for a number, nor is a long id rounded.
-    pub(crate) fn new(data_type: &DataType, origin: Origin) -> Result<Self, Fault> {
+    pub(crate) fn new(data_type: &DataType, origin: Origin, zone: Zone) -> Result<Self, Fault> {
         fn leaf<T: ArrowPrimitiveType>(
             of: &DataType,
             parse: impl Fn(&str) -> Option<T::Native> + 'static,
@@ -72,7 +75,7 @@ impl Builder {
             !(matches!(origin, Origin::Fresh | Origin::Settled) && parse::is_long(text))
         };
         let builders = |fields: &[FieldRef]| -> Result<Vec<_>, _> {
-            fields.iter().map(|field| Self::new(field.data_type(), origin)).collect()
+            fields.iter().map(|field| Self::new(field.data_type(), origin, zone)).collect()
         };
         let (lengths, nulls) = (Vec::new(), NullBufferBuilder::new(0));
         Ok(match data_type {
@@ -95,6 +98,12 @@ impl Builder {
                 })
             }
             DataType::Date32 => leaf::<Date32Type>(data_type, parse::date),
+            DataType::Timestamp(_, Some(_)) if zone != Zone::UTC => {
+                leaf::<TimestampMicrosecondType>(data_type, move |text| {
+                    parse::timestamp_in(zone, text)
+                })
+            }
+            &VARIANT => Self::Variant(LargeBinaryBuilder::new()),
             DataType::Timestamp(..) => {
                 leaf::<TimestampMicrosecondType>(data_type, parse::timestamp)
             }
@@ -122,6 +131,11 @@ impl Builder {
             Cell::Text(text) | Cell::Marked { written: text, .. } => return self.push_text(text),
             Cell::Json(raw) => raw,
         };
+        if let Self::Variant(variants) = self {
+            let encoded = Tree::from_json(raw).ok().and_then(|tree| tree.encode().ok());
+            variants.append_option(encoded.as_ref());
+            return if encoded.is_some() { Fit::Whole } else { Fit::Misfit };
+        }
         match (Json::open(raw), &mut *self) {
             (Some(Json::Null), _) => {
                 self.push_null();
@@ -204,6 +218,7 @@ impl Builder {
     pub(crate) fn push_null(&mut self) {
         match self {
             Self::String(strings) => strings.append_null(),
+            Self::Variant(variants) => variants.append_null(),
             Self::Leaf(leaf) => drop(leaf.push(None)),
             Self::Struct { children, nulls, .. } => {
                 children.iter_mut().for_each(Self::push_null);
@@ -223,6 +238,7 @@ impl Builder {
         match self {
             Self::String(strings) => Arc::new(strings.finish()),
             Self::Leaf(leaf) => leaf.finish(),
+            Self::Variant(variants) => Arc::new(variants.finish()),
             Self::Struct { children, nulls, .. } if children.is_empty() => {
                 Arc::new(StructArray::new_empty_fields(nulls.len(), nulls.finish()))
             }

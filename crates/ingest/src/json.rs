@@ -136,7 +136,12 @@ impl<'de> Visitor<'de> for Members<'de> {
     }
 }
 
-pub(crate) fn read(text: &mut Text, sink: &mut impl Sink) -> Result<(), Fault> {
+/// With a `variant_column`, each record goes into that whole.
+pub(crate) fn read(
+    text: &mut Text,
+    variant_column: Option<&str>,
+    sink: &mut impl Sink,
+) -> Result<(), Fault> {
     let mut in_array = false;
     loop {
         let rest = text.rest();
@@ -156,7 +161,9 @@ pub(crate) fn read(text: &mut Text, sink: &mut impl Sink) -> Result<(), Fault> {
                 match first_object(text.rest()) {
                     Ok((members, length)) => {
                         let placed = |fault: Fault| fault.at(line());
-                        put(members, sink).map_err(placed)?;
+                        let whole = variant_column
+                            .map(|name| Members(vec![(name.into(), &text.rest()[..length])]));
+                        put(whole.unwrap_or(members), sink).map_err(placed)?;
                         if sink.end_row(&line).map_err(placed)?.is_break() {
                             return Ok(());
                         }

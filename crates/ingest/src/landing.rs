@@ -221,6 +221,9 @@ fn infer(file: &File, options: &Options, known: &Columns) -> Result<Finding, Fau
 fn read(file: &File, shape: &Shape, outlet: Outlet) -> Result<Reading, Fault> {
     let assembler = Assembler::new(shape, file, outlet);
     match file.format(&shape.options)? {
+        Format::Csv | Format::Parquet if shape.options.variant_column.is_some() => {
+            Err(Fault::new("`singleVariantColumn` is for JSON, and this file is not JSON"))
+        }
         Format::Parquet => parquet::read(file, assembler),
         format => {
             let mut batcher = Batcher::new(assembler)?;
@@ -241,6 +244,6 @@ fn read_text(
     if format == Format::Csv {
         csv::read(&mut text, &options.csv, known, sink)
     } else {
-        json::read(&mut text, sink)
+        json::read(&mut text, options.variant_column.as_deref(), sink)
     }
 }

@@ -1,6 +1,8 @@
 //! How files are to be read: the options of Auto Loader, by their names there.
 
-use arrow::datatypes::Fields;
+use arrow::datatypes::{Field, Fields};
+use atoll_types::datetime::Zone;
+use atoll_types::variant::VARIANT;
 use encoding_rs::Encoding;
 use regex::Regex;
 
@@ -33,6 +35,10 @@ pub struct Options {
     pub hints: Fields,
     /// If not, CSV and JSON columns are strings.
     pub infer_types: bool,
+    /// Of the timestamps that name none; the session's, if absent.
+    pub time_zone: Option<Zone>,
+    /// The one column, if it is to hold each JSON record whole.
+    pub(crate) variant_column: Option<String>,
     /// By each file's extension, if absent.
     pub(crate) format: Option<Format>,
     evolution: Option<Evolution>,
@@ -71,6 +77,8 @@ impl Default for Options {
             schema: None,
             hints: Fields::empty(),
             infer_types: true,
+            time_zone: None,
+            variant_column: None,
             format: None,
             evolution: None,
             rescues: true,
@@ -106,6 +114,15 @@ const SETTERS: &[(&[&str], Setter)] = &[
     }),
     (&["inferColumnTypes", "inferSchema"], |o, v| flag(v).map(|on| o.infer_types = on)),
     (&["rescuedDataColumn"], |o, v| filled(v).map(|name| o.rescue_column = Some(name))),
+    (&["singleVariantColumn"], |o, v| {
+        o.schema = Some([Field::new(filled(v)?, VARIANT, true)].into_iter().collect());
+        (o.variant_column, o.rescues) = (Some(v.into()), false);
+        Ok(())
+    }),
+    (&["timeZone"], |o, v| {
+        o.time_zone = Some(Zone::parse(v).ok_or("a time zone, such as 'Europe/Paris'")?);
+        Ok(())
+    }),
     (&["pathGlobFilter", "fileNamePattern"], |o, v| {
         glob(v, "").map(|pattern| o.name_filter = Some(pattern))
     }),
@@ -179,6 +196,10 @@ impl Options {
     /// to put those.
     pub(crate) fn extends_schema(&self) -> bool {
         self.rescue_column().is_none() && self.evolution() == Evolution::AddNewColumns
+    }
+
+    pub(crate) fn zone(&self) -> Zone {
+        self.time_zone.unwrap_or(Zone::UTC)
     }
 
     pub(crate) fn evolution(&self) -> Evolution {

@@ -11,6 +11,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use arrow::util::display::array_value_to_string;
+use atoll_types::datetime::Zone;
 use atoll_types::{list_type, map_type};
 use bytes::Bytes;
 use futures::future::BoxFuture;
@@ -153,7 +154,11 @@ pub(crate) fn read(file: &File, mut assembler: Assembler) -> Result<Reading, Fau
             {
                 leftovers.push((name, None, vec![true; rows], array.clone()));
             }
-            let (converted, lost) = convert(&array, &column.data_type, column.origin)?;
+            let (converted, lost) = convert(
+                &array,
+                &column.data_type,
+                (column.origin, assembler.shape.options.zone()),
+            )?;
             arrays[position] = Some(converted);
             leftovers.extend(lost.contains(&true).then_some((name, Some(position), lost, array)));
         }
@@ -205,7 +210,7 @@ fn new_field(stored: &DataType, wanted: &DataType) -> Option<String> {
 fn convert(
     array: &ArrayRef,
     to: &DataType,
-    origin: Origin,
+    reading: (Origin, Zone),
 ) -> Result<(ArrayRef, Vec<bool>), Fault> {
     let (rows, nulls) = (array.len(), array.nulls().cloned());
     let any_in_each = |offsets: &OffsetBuffer<i32>, lost: &[bool]| -> Vec<bool> {
@@ -226,7 +231,7 @@ fn convert(
                     Some(position) => array.as_struct().column(position).clone(),
                     None => new_null_array(field.data_type(), rows),
                 };
-                let (child, lost_here) = convert(&child, field.data_type(), origin)?;
+                let (child, lost_here) = convert(&child, field.data_type(), reading)?;
                 lost.iter_mut().zip(lost_here).for_each(|(lost, here)| *lost |= here);
                 children.push(child);
             }
@@ -238,7 +243,7 @@ fn convert(
         (DataType::List(_), DataType::List(element)) => {
             let (offsets, values) =
                 (array.as_list::<i32>().offsets(), array.as_list::<i32>().values());
-            let (values, lost) = convert(values, element.data_type(), origin)?;
+            let (values, lost) = convert(values, element.data_type(), reading)?;
             let list = ListArray::try_new(element.clone(), offsets.clone(), values, nulls)
                 .map_err(corrupt)?;
             (Arc::new(list), any_in_each(offsets, &lost))
@@ -246,11 +251,11 @@ fn convert(
         // A key cannot be NULL, so the keys must all fit.
         (DataType::Map(..), DataType::Map(entry, _))
             if let [key, _] = pair(entry)
-                && !convert(array.as_map().keys(), key.data_type(), origin)?.1.contains(&true) =>
+                && !convert(array.as_map().keys(), key.data_type(), reading)?.1.contains(&true) =>
         {
             let (offsets, entries) =
                 (array.as_map().offsets(), Arc::new(array.as_map().entries().clone()) as ArrayRef);
-            let (entries, lost) = convert(&entries, entry.data_type(), origin)?;
+            let (entries, lost) = convert(&entries, entry.data_type(), reading)?;
             let map = MapArray::try_new(
                 entry.clone(),
                 offsets.clone(),
@@ -260,7 +265,7 @@ fn convert(
             );
             (Arc::new(map.map_err(corrupt)?), any_in_each(offsets, &lost))
         }
-        _ => convert_as_text(array, to, origin)?,
+        _ => convert_as_text(array, to, reading)?,
     })
 }
 
@@ -268,7 +273,7 @@ fn convert(
 fn convert_as_text(
     array: &ArrayRef,
     to: &DataType,
-    origin: Origin,
+    (origin, zone): (Origin, Zone),
 ) -> Result<(ArrayRef, Vec<bool>), Fault> {
     let text =
         (!array.data_type().is_nested()).then(|| cast(array, &DataType::Utf8View).ok()).flatten();
@@ -280,7 +285,7 @@ fn convert_as_text(
     };
     // These values had a type, so nothing in their spelling calls for a second look.
     let mut builder =
-        Builder::new(to, if origin == Origin::Fresh { Origin::Settled } else { origin })?;
+        Builder::new(to, if origin == Origin::Fresh { Origin::Settled } else { origin }, zone)?;
     let lost = text.as_string_view().iter().enumerate().map(|(row, text)| match text {
         Some(text) => builder.push(Cell::Text(text)) != Fit::Whole,
         None => {

@@ -3,7 +3,8 @@
 
 use arrow::compute::kernels::cast_utils::{parse_decimal, string_to_datetime};
 use arrow::datatypes::{Decimal256Type, i256};
-use chrono::{NaiveDate, Utc};
+use atoll_types::datetime::Zone;
+use chrono::{FixedOffset, NaiveDate, TimeZone, Utc};
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {
     [false, true]
@@ -66,10 +67,21 @@ pub(crate) fn date(text: &str) -> Option<i32> {
 
 /// As microseconds since 1970. Without an offset it is in UTC, and the seconds may be left out.
 pub(crate) fn timestamp(text: &str) -> Option<i64> {
+    timestamp_at(&Utc, text)
+}
+
+/// Like [`timestamp`], but without an offset it is in this zone.
+pub(crate) fn timestamp_in(zone: Zone, text: &str) -> Option<i64> {
+    let in_utc = timestamp(text)?;
+    let has_offset = timestamp_at(&FixedOffset::east_opt(3600)?, text) == Some(in_utc);
+    if has_offset { Some(in_utc) } else { zone.to_utc(in_utc) }
+}
+
+fn timestamp_at(usual: &impl TimeZone, text: &str) -> Option<i64> {
     date(text.get(..10)?)?;
     let time = match text.len() {
-        16 => string_to_datetime(&Utc, &format!("{text}:00")),
-        _ => string_to_datetime(&Utc, text),
+        16 => string_to_datetime(usual, &format!("{text}:00")),
+        _ => string_to_datetime(usual, text),
     };
     time.ok().map(|time| time.timestamp_micros())
 }

@@ -290,6 +290,37 @@ impl Rel {
         done[self].clone()
     }
 
+    /// Like [`Self::transform`], but `rewrite` is given each node as it was, and its new inputs. It
+    /// thus never sees an expression that it has rewritten.
+    pub(crate) fn rebuild(
+        &self,
+        rewrite: &mut dyn FnMut(&Rel, &[Rel]) -> Result<Rel>,
+    ) -> Result<Rel> {
+        let mut done: HashMap<Rel, Rel> = HashMap::new();
+        for rel in self.nodes() {
+            let inputs: Vec<Rel> =
+                rel.inputs().into_iter().map(|input| done[input].clone()).collect();
+            let rewritten = rewrite(&rel, &inputs)?;
+            done.insert(rel, rewritten);
+        }
+        Ok(done[self].clone())
+    }
+
+    /// Like [`Self::map_scalars`], for a rewrite that can fail.
+    pub(crate) fn try_map_scalars(
+        &self,
+        rewrite: &dyn Fn(&Scalar) -> Result<Scalar>,
+    ) -> Result<Rel> {
+        let mut first_error = None;
+        let rewritten = self.map_scalars(&mut |scalar| {
+            rewrite(scalar).unwrap_or_else(|error| {
+                first_error.get_or_insert(error);
+                scalar.clone()
+            })
+        });
+        first_error.map_or(Ok(rewritten), Err)
+    }
+
     /// The function by which this node itself is not deterministic.
     pub fn volatile_function(&self) -> Option<&'static str> {
         self.scalars().into_iter().find_map(Scalar::volatile)

@@ -32,7 +32,10 @@ mod syntax;
 mod validate;
 
 pub use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, Session, SqlError};
-pub use bind::{Catalog, Entry, Query, bind_query, referenced_tables};
+pub use bind::{
+    Catalog, Entry, Parameter, Query, Returns, UserFunction, bind_query, is_built_in,
+    referenced_tables,
+};
 pub use build::{inline, passed};
 pub use calls::{
     AggregateCall, AggregateFunction, Frame, FrameBound, SortKey, WindowCall, WindowFunction,

@@ -38,6 +38,17 @@ impl TableName {
             .ok_or_else(|| SqlError::new(format!("`{name}` is not a table name")).at(name.span()))
     }
 
+    /// The name under which a catalog has the user's function of this name. No table has such a one.
+    pub fn of_function(&self) -> Self {
+        let mut parts = self.0.clone();
+        parts.last_mut().into_iter().for_each(|last| last.push_str("()"));
+        Self(parts)
+    }
+
+    pub fn is_of_function(&self) -> bool {
+        self.0.last().is_some_and(|last| last.ends_with("()"))
+    }
+
     pub fn parts(&self) -> &[String] {
         &self.0
     }

@@ -14,13 +14,14 @@ use arrow::datatypes::{
     DataType, Decimal128Type, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef,
 };
 use arrow::error::ArrowError;
-use atoll_types::{DECLARED_TYPE, list_type, map_type};
+use atoll_types::variant::VARIANT;
+use atoll_types::{BINARY_COLLATION, COLLATIONS, DECLARED_TYPE, FOREIGN_TYPE, list_type, map_type};
 use chrono::Utc;
 use itertools::Itertools;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use uuid::Uuid;
 
-use crate::{Error, Result};
+use crate::{Error, Result, variant};
 
 /// `array` as `data_type`. Struct fields match by name and missing ones are NULL. A value that does
 /// not fit is an error.
@@ -44,6 +45,10 @@ pub(crate) struct Column {
     /// The type as Spark spells it, if there is a CHAR or a VARCHAR in it. Only SQL gives that a
     /// meaning.
     pub declared_type: Option<String>,
+    /// Of a string that is not compared by its bytes. Only SQL gives that a meaning, too.
+    pub collation: Option<String>,
+    /// The table's name for a type that Atoll lacks, in it or as it. It then stands as VOID.
+    pub foreign_type: Option<String>,
     /// A struct's fields, a list's element, or a map's key and value.
     pub children: Vec<Column>,
 }
@@ -58,23 +63,45 @@ impl Column {
             default: None,
             data_type,
             declared_type: None,
+            collation: None,
+            foreign_type: None,
             children: Vec::new(),
+        }
+    }
+
+    pub(crate) fn foreign(name: &str, type_name: &str) -> Self {
+        Self { foreign_type: Some(type_name.into()), ..Self::new(name, DataType::Null) }
+    }
+
+    /// A nested column, unless a part of it is foreign.
+    fn nested(name: &str, data_type: DataType, children: Vec<Column>) -> Self {
+        match children.iter().find_map(|child| child.foreign_type.as_ref()) {
+            Some(type_name) => Self::foreign(name, type_name),
+            None => Self { children, ..Self::new(name, data_type) },
+        }
+    }
+
+    /// The strings in it, at any depth and in order.
+    pub(crate) fn strings_mut(&mut self) -> Vec<&mut Self> {
+        match self.data_type {
+            DataType::Utf8View => vec![self],
+            _ => self.children.iter_mut().flat_map(Self::strings_mut).collect(),
         }
     }
 
     pub(crate) fn structure(name: &str, fields: Vec<Column>) -> Self {
         let data_type = DataType::Struct(fields.iter().map(Column::field).collect());
-        Self { children: fields, ..Self::new(name, data_type) }
+        Self::nested(name, data_type, fields)
     }
 
     pub(crate) fn list(name: &str, element: Column) -> Self {
         let data_type = list_type(element.data_type.clone());
-        Self { children: vec![element], ..Self::new(name, data_type) }
+        Self::nested(name, data_type, vec![element])
     }
 
     pub(crate) fn map(name: &str, key: Column, value: Column) -> Self {
         let data_type = map_type(key.data_type.clone(), value.data_type.clone());
-        Self { children: vec![key, value], ..Self::new(name, data_type) }
+        Self::nested(name, data_type, vec![key, value])
     }
 
     pub(crate) fn of(name: &str, data_type: &DataType) -> Self {
@@ -139,7 +166,14 @@ impl Column {
     /// type.
     pub(crate) fn conform(&self, array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
         Ok(match (array.data_type(), &self.data_type, &self.children[..]) {
+            _ if let Some(foreign) = &self.foreign_type => {
+                return Err(ArrowError::ExternalError(
+                    format!("the type `{foreign}` is not supported").into(),
+                ));
+            }
             (from, to, []) if from == to => array.clone(),
+            (DataType::Struct(_), &VARIANT, _) => variant::read(array)?,
+            (&VARIANT, DataType::Struct(_), []) => variant::write(array)?,
             (DataType::Null, to, _) | (_, to @ DataType::Null, _) => {
                 new_null_array(to, array.len())
             }
@@ -212,11 +246,20 @@ pub(crate) struct Columns {
 impl Columns {
     pub(crate) fn new(all: Vec<Column>) -> Arc<Self> {
         let field = |column: &Column| {
-            let declared = column
-                .declared_type
-                .iter()
-                .map(|declared| (DECLARED_TYPE.to_owned(), declared.clone()));
-            column.field().with_metadata(declared.collect())
+            let mut own = column.clone();
+            let collations =
+                own.strings_mut().into_iter().map(|string| string.collation.take()).collect_vec();
+            let collations = collations.iter().any(Option::is_some).then(|| {
+                collations.iter().map(|name| name.as_deref().unwrap_or(BINARY_COLLATION)).join(",")
+            });
+            let notes = [
+                (DECLARED_TYPE, own.declared_type),
+                (COLLATIONS, collations),
+                (FOREIGN_TYPE, own.foreign_type),
+            ];
+            column.field().with_metadata(
+                notes.into_iter().filter_map(|(key, note)| Some((key.into(), note?))).collect(),
+            )
         };
         let schema = Arc::new(Schema::new(all.iter().map(field).collect::<Fields>()));
         Arc::new(Self { all, schema })

@@ -41,6 +41,7 @@ mod scan;
 mod snapshot;
 mod sort;
 mod storage;
+mod variant;
 mod version;
 mod write;
 

@@ -103,7 +103,7 @@ impl<'a> Checked<'a> {
         let calls: Vec<_> = [count("rows", Vec::new())].into_iter().chain(each).collect();
         let outputs =
             calls.iter().map(|(column, _)| (column.name().to_owned(), column.clone())).collect();
-        Some(Query { rel: marked.rel.aggregate(&[], calls), outputs, order: Vec::new() })
+        Some(Query { rel: marked.rel.aggregate(&[], calls), outputs, ..marked })
     }
 
     /// The rows, each followed by whether it meets each expectation, for a [`Sieve`].

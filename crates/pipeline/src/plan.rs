@@ -38,7 +38,8 @@ pub(crate) fn bind(
 
 /// Binds an expression over the columns of a query's result.
 pub(crate) fn bind_over(query: &Query, expression: &Expr, session: &Session) -> Result<Scalar> {
-    atoll_scalar::bind_expression(expression, session, &mut Outputs { query })
+    let bound = atoll_scalar::bind_expression(expression, session, &mut Outputs { query })?;
+    atoll_scalar::resolve_collations(&session.localize(&bound)?)
 }
 
 /// Binds a condition over a query's result, as one that is never NULL.
@@ -119,11 +120,22 @@ pub(crate) fn select(query: &Query, items: impl IntoIterator<Item = (String, Sca
     for (name, value) in items {
         let passed =
             value.as_column().filter(|&column| outputs.iter().all(|(_, taken)| taken != column));
-        let column = passed.cloned().unwrap_or_else(|| Column::holding(&name, &value));
-        projection.push((column.clone(), value));
+        let made = || {
+            value.marked_type().map_or_else(
+                || Column::holding(&name, &value),
+                |collated| Column::of_type(&name, collated),
+            )
+        };
+        let column = passed.cloned().unwrap_or_else(made);
+        projection.push((column.clone(), value.without_collations()));
         outputs.push((name, column));
     }
-    Query { rel: query.rel.project(projection), outputs, order: Vec::new() }
+    Query {
+        rel: query.rel.project(projection),
+        outputs,
+        order: Vec::new(),
+        session: query.session.clone(),
+    }
 }
 
 /// An expression of any type that fails with this message.
@@ -189,7 +201,10 @@ pub(crate) fn declare_by_name(
             _ => require_output(query, name)?.1.scalar(),
         };
         if let Some(field) = typed {
-            value = fields.cast(value, field.data_type()).map_err(|error| error.at(name.span))?;
+            value = fields
+                .cast(value, field.data_type())
+                .and_then(|value| query.session.localize(&value))
+                .map_err(|error| error.at(name.span))?;
         }
         if *not_null {
             let message = format!(
@@ -224,7 +239,7 @@ pub(crate) fn assign(
     let item = |field: &arrow::datatypes::FieldRef| {
         let value = match output(query, field.name()) {
             Some((name, column)) => convert(column.scalar(), field.data_type())
-                .and_then(|value| value.stored_in(field))
+                .and_then(|value| query.session.localize(&value)?.stored_in(field))
                 .map_err(|error| SqlError {
                     message: format!("in the column `{name}`: {error}"),
                     ..error

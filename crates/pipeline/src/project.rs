@@ -35,6 +35,10 @@ impl Project {
         Self { parsed: self.parsed.with(more) }
     }
 
+    pub(crate) fn in_zone(&self, time_zone: Option<atoll_types::datetime::Zone>) -> Self {
+        Self { parsed: self.parsed.in_zone(time_zone) }
+    }
+
     pub fn dialect(&self) -> Dialect {
         self.parsed.dialect()
     }

@@ -1,14 +1,14 @@
 //! The tables of a run, each opened once and so pinned to one version, and the catalog that they
 //! make.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use atoll_engine::Inputs;
 use atoll_ir::{Catalog, Entry, SqlError, TableName};
 use atoll_lake::{Snapshot, TableHandle};
-use atoll_project::entry::{self, StoredView};
+use atoll_project::entry::{self, StoredFunction};
 use atoll_project::{Definition, EVENT_LOG, Warehouse};
 use atoll_statements::{Body, Feed, plain};
 use chrono::{DateTime, Utc};
@@ -62,7 +62,7 @@ impl Tables {
         Self::open(project, &Warehouse::of(project).into(), names).await
     }
 
-    /// A name may turn out to be a stored view. It is then added to [`Self::project`], and what it
+    /// A name may turn out to be a stored view or function. It is then added to [`Self::project`], and what it
     /// reads is opened too.
     pub(crate) async fn open(
         project: &Project,
@@ -73,6 +73,7 @@ impl Tables {
             Self { project: project.clone(), found: HashMap::new(), views: HashMap::new() },
             Vec::new(),
         );
+        let mut unknown = HashSet::new();
         while !names.is_empty() {
             let opening = names.into_iter().map(|name| {
                 let (project, warehouse) = (tables.project.clone(), warehouse.clone());
@@ -93,7 +94,8 @@ impl Tables {
             let known = views.len();
             for (name, opened) in opened {
                 match opened {
-                    Ok(Opened::View(view)) => views.push(Definition::stored(name, view)),
+                    Ok(Opened::Stored(definition)) => views.push(*definition),
+                    Ok(Opened::NoFunction) => drop(unknown.insert(name)),
                     Ok(Opened::Table(table)) => drop(tables.found.insert(name, Ok(table))),
                     Err(error) => drop(tables.found.insert(name, Err(error))),
                 }
@@ -104,7 +106,10 @@ impl Tables {
             tables.project = project.with(views.iter().cloned());
             let read =
                 tables.project.reads(views.iter().map(|view| view.name.clone()), Vec::new()).tables;
-            names = read.into_iter().filter(|name| !tables.found.contains_key(name)).collect();
+            names = read
+                .into_iter()
+                .filter(|name| !tables.found.contains_key(name) && !unknown.contains(name))
+                .collect();
         }
         tables
     }
@@ -121,13 +126,16 @@ impl Tables {
         self.found.insert(table.name.clone(), Ok(table));
     }
 
-    /// Just those that a model reads.
+    /// Just those that a model reads, in its time zone.
     pub(crate) fn read_by(&self, model: &Definition) -> Self {
         let names = self.project.inputs(model).tables.into_iter();
         let found = names
             .filter_map(|name| self.found.get(&name).map(|table| (name, table.clone())))
             .collect();
-        Self { project: self.project.clone(), found, views: HashMap::new() }
+        let project = model
+            .time_zone
+            .map_or_else(|| self.project.clone(), |zone| self.project.in_zone(Some(zone)));
+        Self { project, found, views: HashMap::new() }
     }
 
     /// Makes a feed stand for the columns of a table, or for the error in opening it.
@@ -171,14 +179,18 @@ impl Tables {
 impl Catalog for Tables {
     fn lookup(&self, name: &TableName) -> Result<Option<Entry>, SqlError> {
         let name = self.views.get(name).cloned().unwrap_or_else(|| plain(name));
-        if let Some(Ok(Body::View { columns, query, dialect })) =
-            self.project.definitions().get(&name).map(|d| &d.body)
-        {
-            return Ok(Some(Entry::View {
-                query: query.clone(),
-                columns: columns.clone(),
-                dialect: *dialect,
-            }));
+        match self.project.definitions().get(&name).map(|definition| &definition.body) {
+            Some(Ok(Body::View { columns, query, dialect })) => {
+                return Ok(Some(Entry::View {
+                    query: query.clone(),
+                    columns: columns.clone(),
+                    dialect: *dialect,
+                }));
+            }
+            Some(Ok(Body::Function(function))) => {
+                return Ok(Some(Entry::Function(function.clone())));
+            }
+            _ => {}
         }
         let table = self.found.get(&name).cloned().transpose()?;
         Ok(table.map(|Table { name, schema, .. }| Entry::Table { name, schema }))
@@ -196,7 +208,10 @@ impl Catalog for Tables {
 
 enum Opened {
     Table(Table),
-    View(StoredView),
+    /// A view or a function.
+    Stored(Box<Definition>),
+    /// The binder says so, since it knows the built-in functions to suggest.
+    NoFunction,
 }
 
 async fn open(
@@ -206,6 +221,12 @@ async fn open(
 ) -> Result<Opened, SqlError> {
     let pinned = |name: &TableName, snapshot| Opened::Table(Table::pinned(name.clone(), snapshot));
     let unreadable = |error: atoll_lake::Error| project.unreadable(name, &error);
+    if name.is_of_function() && !project.definitions().contains_key(name) {
+        let stored = StoredFunction::read(project.warehouse(), name).await?;
+        return Ok(stored.map_or(Opened::NoFunction, |stored| {
+            Opened::Stored(Definition::stored_function(name.clone(), &stored).into())
+        }));
+    }
     if let Some((name, location)) = project.listed_tables().get_key_value(name) {
         let snapshot = TableHandle::at(location).open().await.map_err(unreadable)?;
         return snapshot.map(|snapshot| pinned(name, snapshot)).ok_or_else(|| {
@@ -250,7 +271,9 @@ async fn open(
     }
     if folder.exists && !project.definitions().contains_key(name) {
         match entry::Entry::read(&folder.location).await? {
-            Some(entry::Entry::View(view)) => return Ok(Opened::View(view)),
+            Some(entry::Entry::View(view)) => {
+                return Ok(Opened::Stored(Definition::stored(name.clone(), view).into()));
+            }
             Some(entry::Entry::Link(path)) => {
                 let snapshot =
                     TableHandle::at(&project.locate(&path)?).open().await.map_err(unreadable)?;

@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 use atoll_connect::Remote;
 use atoll_ir::{Dialect, SqlError, TableName};
 use atoll_lake::{Catalog, Location};
+use atoll_scalar::time_zone_named;
+use atoll_statements::TIME_ZONE_SETTING;
+use atoll_types::datetime::Zone;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -21,6 +24,7 @@ const DEFAULT_INDEX_BUDGET: u64 = 10 << 30;
 const KEYS: &[&str] = &[
     "warehouse",
     "dialect",
+    "time_zone",
     "event_log",
     "deletion_vectors",
     "index_budget",
@@ -41,6 +45,7 @@ pub(crate) struct Config {
     pub(crate) root: PathBuf,
     pub(crate) warehouse: Location,
     pub(crate) dialect: Dialect,
+    pub(crate) time_zone: Zone,
     pub(crate) event_log: bool,
     /// Whether models may have them without asking.
     pub(crate) deletion_vectors: bool,
@@ -77,6 +82,7 @@ pub struct EngineConfig {
 struct ConfigFile {
     warehouse: Option<Spanned<String>>,
     dialect: Option<Spanned<String>>,
+    time_zone: Option<Spanned<String>>,
     event_log: Option<bool>,
     deletion_vectors: Option<bool>,
     index_budget: Option<Spanned<toml::Value>>,
@@ -137,11 +143,21 @@ impl Config {
         let setting = |(name, value): (String, toml::Value)| {
             (name, value.as_str().map_or(value.to_string(), Into::into))
         };
-        let engine = EngineConfig {
+        let mut engine = EngineConfig {
             kind: written.engine.unwrap_or_default(),
             remote: remote.transpose()?,
             settings: flatten(written.spark).into_iter().map(setting).collect(),
         };
+
+        // Spark itself is always run in UTC, since plans are.
+        let on_spark = engine
+            .settings
+            .remove(TIME_ZONE_SETTING)
+            .map(|name| Spanned::new(find_key(text, "timeZone"), name));
+        let time_zone = written
+            .time_zone
+            .or(on_spark)
+            .map(|name| time_zone_named(name.get_ref()).map_err(|error| (error, name.span())));
 
         let mut tables = HashMap::new();
         for (name, value) in flatten(written.tables) {
@@ -160,6 +176,7 @@ impl Config {
             root: root.into(),
             warehouse: locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?,
             dialect: dialect.transpose()?.unwrap_or_default(),
+            time_zone: time_zone.transpose()?.unwrap_or(Zone::UTC),
             event_log: written.event_log.unwrap_or(true),
             deletion_vectors: written.deletion_vectors.unwrap_or(false),
             index_budget: written.index_budget.map_or(Ok(DEFAULT_INDEX_BUDGET), size)?,

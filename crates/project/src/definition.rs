@@ -5,18 +5,19 @@ use std::sync::{Arc, LazyLock};
 use atoll_ir::{Dialect, SqlError, TableName, referenced_tables};
 use atoll_lake::Location;
 use atoll_statements::{Body, Feed, Heading, Statement, plain};
+use atoll_types::datetime::Zone;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
 use sqlparser::tokenizer::Span;
 
 use crate::config::Config;
-use crate::entry::StoredView;
+use crate::entry::{StoredFunction, StoredView};
 use crate::{File, Problem};
 
 pub(crate) type Definitions = IndexMap<TableName, Definition>;
 
-/// A model or a view. One that is wrong counts as a model that fails.
+/// A model, a view or a function. One that is wrong counts as a model that fails.
 #[derive(Clone)]
 pub struct Definition {
     pub name: TableName,
@@ -30,6 +31,8 @@ pub struct Definition {
     pub flow_files: Vec<Arc<File>>,
     /// For a model of `atoll sql`: its folder, which the statement has found that it may take.
     pub location: Option<Location>,
+    /// If its file sets one. A view or a function has that of whatever reads it.
+    pub time_zone: Option<Zone>,
 }
 
 impl Definition {
@@ -49,20 +52,48 @@ impl Definition {
         let references = references.unique_by(|(name, _)| name.clone()).collect();
         let flows = if let Ok(Body::Streaming { flows, .. }) = &body { flows.len() } else { 0 };
         let flow_files = vec![file.clone(); flows];
-        Self { name, body, file: file.clone(), span, references, feeds, flow_files, location: None }
+        Self {
+            name,
+            body,
+            file: file.clone(),
+            span,
+            references,
+            feeds,
+            flow_files,
+            location: None,
+            time_zone: None,
+        }
     }
 
     /// A view of the warehouse. Its text stands in for a file.
     pub fn stored(name: TableName, view: StoredView) -> Self {
         let file = Arc::new(File::of_text(&format!("the view {name}"), &view.query));
-        match view
+        let parsed = view
             .dialect
             .parse()
-            .and_then(|dialect| atoll_statements::parse_view(&view.query, view.columns, dialect))
-        {
-            Ok((body, feeds)) => Self::new(name, &file, Span::empty(), Ok(body), feeds),
+            .and_then(|dialect| atoll_statements::parse_view(&view.query, view.columns, dialect));
+        Self::of_stored(name, &file, parsed)
+    }
+
+    /// A function of the warehouse.
+    pub fn stored_function(name: TableName, function: &StoredFunction) -> Self {
+        let file = Arc::new(File::of_text(&format!("the function {name}"), &function.definition));
+        let parsed = function
+            .dialect
+            .parse()
+            .and_then(|dialect| atoll_statements::parse_function(&function.definition, dialect));
+        Self::of_stored(name, &file, parsed)
+    }
+
+    fn of_stored(
+        name: TableName,
+        file: &Arc<File>,
+        parsed: Result<(Body, Vec<Feed>), SqlError>,
+    ) -> Self {
+        match parsed {
+            Ok((body, feeds)) => Self::new(name, file, Span::empty(), Ok(body), feeds),
             Err(error) => {
-                Self::new(name, &file, Span::empty(), Err(file.problem(error)), Vec::new())
+                Self::new(name, file, Span::empty(), Err(file.problem(error)), Vec::new())
             }
         }
     }
@@ -83,6 +114,13 @@ impl Definition {
     fn absorb(&mut self, mut other: Self) {
         if !other.is_flow() {
             std::mem::swap(self, &mut other);
+        }
+        if self.time_zone != other.time_zone {
+            let error = SqlError::new(format!(
+                "the flows into `{}` are in different time zones",
+                self.name
+            ));
+            return self.fail(error.with_help("put the same SET TIME ZONE before each"));
         }
         let (Ok(Body::Streaming { flows, .. }), Ok(Body::Streaming { flows: more, .. })) =
             (&mut self.body, other.body)
@@ -108,8 +146,9 @@ impl Definition {
         self.flow_files.extend(other.flow_files);
     }
 
+    /// Whether it stores nothing, and stands for its text: a view or a function.
     pub fn is_view(&self) -> bool {
-        matches!(self.body, Ok(Body::View { .. }))
+        matches!(self.body, Ok(Body::View { .. } | Body::Function(_)))
     }
 
     /// Places an error in this definition's file: at its name, unless the error knows better.
@@ -134,9 +173,17 @@ pub(crate) fn define(
     };
     match parsed {
         Ok(statements) => {
-            let definition = |Statement { heading: Heading { name, span }, body, feeds }| {
+            let definition = |Statement {
+                                  heading: Heading { name, span },
+                                  body,
+                                  feeds,
+                                  time_zone,
+                              }| {
                 let body = body.map_err(|error| file.problem(error));
-                Definition::new(name.unwrap_or_else(|| file.stem()), &file, span, body, feeds)
+                Definition {
+                    time_zone,
+                    ..Definition::new(name.unwrap_or_else(|| file.stem()), &file, span, body, feeds)
+                }
             };
             statements.into_iter().map(definition).collect()
         }

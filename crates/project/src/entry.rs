@@ -1,13 +1,13 @@
 //! What a name's folder may hold in place of a Delta table: a view, or a link to a table that lies
-//! elsewhere.
+//! elsewhere. Stored functions are kept alike.
 //!
 //! Either is one small file, which is replaced whole. A Delta table in the same folder comes first,
 //! so a table takes an entry's place with its first commit.
 
 use std::collections::BTreeMap;
 
-use atoll_ir::SqlError;
-use atoll_lake::Location;
+use atoll_ir::{SqlError, TableName};
+use atoll_lake::{HIDDEN_FOLDER, Location};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,46 @@ pub struct StoredView {
     pub properties: BTreeMap<String, String>,
     /// By the column's name in lower case.
     pub comments: BTreeMap<String, String>,
+}
+
+/// Functions have names of their own, and so lie apart from the tables, each in one file.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredFunction {
+    /// All that followed its name in `CREATE FUNCTION`.
+    pub definition: String,
+    pub dialect: String,
+}
+
+impl StoredFunction {
+    pub async fn read(warehouse: &Location, name: &TableName) -> Result<Option<Self>, SqlError> {
+        read(&functions(warehouse), &function_file(name)).await
+    }
+
+    pub async fn write(&self, warehouse: &Location, name: &TableName) -> atoll_lake::Result<()> {
+        functions(warehouse).write(&function_file(name), versioned(self).into()).await
+    }
+
+    /// Whether there is a file for it, however damaged.
+    pub async fn exists(warehouse: &Location, name: &TableName) -> atoll_lake::Result<bool> {
+        Ok(functions(warehouse).read(&function_file(name)).await?.is_some())
+    }
+
+    pub async fn remove(warehouse: &Location, name: &TableName) -> atoll_lake::Result<()> {
+        functions(warehouse).remove(&function_file(name)).await
+    }
+}
+
+fn functions(warehouse: &Location) -> Location {
+    warehouse.join(HIDDEN_FOLDER).join("functions")
+}
+
+/// Any byte that a path might take for something else is spelled as `-` and two digits.
+fn function_file(name: &TableName) -> String {
+    let spelled = |byte: u8| match byte {
+        b'a'..=b'z' | b'0'..=b'9' | b'_' | b'.' => char::from(byte).to_string(),
+        _ => format!("-{byte:02x}"),
+    };
+    name.key().trim_end_matches("()").bytes().map(spelled).collect::<String>() + ".json"
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,8 +120,11 @@ async fn read<T: DeserializeOwned>(folder: &Location, name: &str) -> Result<Opti
         return Ok(None);
     };
     let path = folder.join(name);
-    let help =
-        if name == ENTRY { "drop the table or view, and make it again" } else { "remove the file" };
+    let help = match name {
+        ENTRY => "drop the table or view, and make it again",
+        SCHEMA => "remove the file",
+        _ => "drop the function, and make it again",
+    };
     let damaged = |error| SqlError::new(format!("{path} is damaged: {error}")).with_help(help);
     let found = serde_json::from_slice::<Versioned<Nothing>>(&json).map_err(damaged)?.format;
     if found > FORMAT {

@@ -91,6 +91,9 @@ impl Scalar {
 
     /// The value of an expression that folds to a literal.
     pub(crate) fn constant(&self) -> Option<Value<'static>> {
+        if let Some(value) = self.unmarked() {
+            return value.constant();
+        }
         let is_input = |part: &Scalar| matches!(part, Self::Column(_) | Self::Clock(_));
         if self.any(&mut |part| is_input(part)) {
             return None;

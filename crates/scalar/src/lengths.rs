@@ -6,7 +6,7 @@
 //! `CHAR(3)`, `'NL '` equals `'NL'`. A VARCHAR is read as a STRING.
 
 use arrow::datatypes::{DataType, Field};
-use atoll_types::{DECLARED_TYPE, SqlType};
+use atoll_types::{BINARY_COLLATION, COLLATIONS, DECLARED_TYPE, SqlType};
 use itertools::Itertools;
 
 use crate::types::{STRING, parts_of, spelled_short};
@@ -40,21 +40,26 @@ pub fn pad_to_compare(operands: Vec<Scalar>) -> Result<Vec<Scalar>> {
 impl Scalar {
     /// What a query sees of this value, as the table's `column` stores it.
     pub fn read_from(self, column: &Field) -> Result<Self> {
-        map_limited(&declared_type(column), self, 0, &|text, declared| match declared {
+        let declared = declared_type(column);
+        Ok(self.padded_as(&declared)?.collated_as(&declared))
+    }
+
+    fn padded_as(self, declared: &SqlType) -> Result<Self> {
+        map_strings(declared, self, 0, &|text, declared| match declared {
             SqlType::Char(length) => padded(text, *length),
             _ => Ok(text),
         })
     }
 
     /// What the table's `column` is to store of this value. It fails on a row whose text is too
-    /// long.
+    /// long. If the column has a collation, the value is marked with it.
     pub fn stored_in(self, column: &Field) -> Result<Self> {
         let declared = column.metadata().get(DECLARED_TYPE).map_or("", String::as_str);
         let complaint = Self::string(format!(
             "the column `{}` is {declared}, and a text for it has ",
             column.name()
         ));
-        let checked = map_limited(&declared_type(column), self, 0, &|text, declared| {
+        let checked = map_strings(&declared_type(column), self, 0, &|text, declared| {
             let &(SqlType::Char(most) | SqlType::Varchar(most)) = declared else { return Ok(text) };
             let length = apply("length", vec![text.clone()])?;
             let words =
@@ -62,7 +67,8 @@ impl Scalar {
             let failure = Self::call(Op::Raise, vec![apply("concat", words)?], STRING);
             Ok(length.compare(Op::Gt, Self::int(most)).choose(failure, text))
         });
-        checked?.without_length().read_from(column)
+        let declared = declared_type(column);
+        Ok(checked?.without_length().padded_as(&declared)?.collated_as(&declared))
     }
 
     /// The same value, as a plain STRING if it is a CHAR.
@@ -103,53 +109,48 @@ pub(crate) fn field_of(name: &str, data_type: DataType, sql_type: &SqlType) -> F
         let declared = spelled_short(sql_type, |name| quote_identifier(name, Dialect::Spark));
         field.metadata_mut().insert(DECLARED_TYPE.into(), declared);
     }
+    let collations = sql_type.collations();
+    if collations.iter().any(|name| name != BINARY_COLLATION) {
+        field.metadata_mut().insert(COLLATIONS.into(), collations.join(","));
+    }
     field
 }
 
-/// The type of a table's column, with the lengths that its metadata gives.
-fn declared_type(column: &Field) -> SqlType {
-    let mut sql_type = SqlType::from_arrow(column.data_type());
-    if let Some(declared) = column.metadata().get(DECLARED_TYPE) {
-        replace_strings(&mut sql_type, &mut strings_in(declared));
-    }
-    sql_type
+/// The type of a table's column, as a dialect spells it.
+pub fn column_type_name(column: &Field, dialect: Dialect) -> String {
+    crate::types::spelled_in(dialect, &declared_type(column))
 }
 
-/// Gives each STRING in the type, in order, the next of the declared types.
-fn replace_strings(sql_type: &mut SqlType, declared: &mut dyn Iterator<Item = SqlType>) {
-    match sql_type {
-        SqlType::String => *sql_type = declared.next().unwrap_or(SqlType::String),
-        SqlType::Array(element) => replace_strings(element, declared),
-        SqlType::Map { key, value } => {
-            replace_strings(key, declared);
-            replace_strings(value, declared);
-        }
-        SqlType::Struct(fields) => {
-            fields.iter_mut().for_each(|(_, field)| replace_strings(field, declared))
-        }
-        _ => {}
+/// The type of a table's column, with the lengths and collations that its metadata gives.
+pub(crate) fn declared_type(column: &Field) -> SqlType {
+    let mut sql_type = SqlType::from_arrow(column.data_type());
+    if let Some(declared) = column.metadata().get(DECLARED_TYPE) {
+        let strings = sql_type.strings_mut().into_iter();
+        strings.zip(strings_in(declared)).for_each(|(string, declared)| *string = declared);
     }
+    let collations = column.metadata().get(COLLATIONS);
+    sql_type.collated(collations.into_iter().flat_map(|names| names.split(',')))
 }
 
 fn padded(text: Scalar, length: i32) -> Result<Scalar> {
     apply(PADDED, vec![text, Scalar::int(length)])
 }
 
-/// The value with `change` made to each text in it that is declared a CHAR or a VARCHAR. It lies
-/// within `depth` lambdas.
-fn map_limited(
+/// The value with `change` made to each text in it that is declared to be more than a STRING. It
+/// lies within `depth` lambdas.
+pub(crate) fn map_strings(
     declared: &SqlType,
     value: Scalar,
     depth: usize,
     change: &dyn Fn(Scalar, &SqlType) -> Result<Scalar>,
 ) -> Result<Scalar> {
-    if !declared.has_length_limit() {
+    if declared.clone().strings_mut().iter().all(|string| **string == SqlType::String) {
         return Ok(value);
     }
     let map_elements = |declared: &SqlType, list: Scalar| {
         let element_type = parts_of(&list.data_type())[0].clone();
         let element = Scalar::call(Op::Parameter(depth), Vec::new(), element_type);
-        let body = map_limited(declared, element.clone(), depth + 1, change)?;
+        let body = map_strings(declared, element.clone(), depth + 1, change)?;
         if body == element {
             return Ok(list);
         }
@@ -158,7 +159,7 @@ fn map_limited(
     };
     let data_type = value.data_type();
     match (declared, &data_type) {
-        (SqlType::Char(_) | SqlType::Varchar(_), &STRING) => change(value, declared),
+        (_, &STRING) => change(value, declared),
         (SqlType::Struct(declared), DataType::Struct(fields)) => {
             let field = |at: usize| {
                 Scalar::call(Op::Field(at), vec![value.clone()], fields[at].data_type().clone())
@@ -166,7 +167,7 @@ fn map_limited(
             let changed = |at: usize| {
                 let name = fields[at].name().to_lowercase();
                 match declared.iter().find(|(own, _)| own.to_lowercase() == name) {
-                    Some((_, declared)) => map_limited(declared, field(at), depth, change),
+                    Some((_, declared)) => map_strings(declared, field(at), depth, change),
                     None => Ok(field(at)),
                 }
             };

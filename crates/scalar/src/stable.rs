@@ -14,7 +14,7 @@ use crate::text::calendar::DAY;
 use crate::text::datetime::{format_date, format_timestamp};
 use crate::text::hex;
 use crate::text::number::{format_decimal, format_float};
-use crate::types::parts_of;
+use crate::types::{VARIANT, parts_of};
 
 /// The field names that are quoted although they are plain words. Unlike a dialect's keywords, this
 /// list is closed.
@@ -46,6 +46,7 @@ pub fn type_tag(data_type: &DataType) -> String {
         Decimal128(precision, scale) => format!("DECIMAL({precision},{scale})"),
         Utf8View | Utf8 => "STRING".into(),
         Binary => "BINARY".into(),
+        &VARIANT => "VARIANT".into(),
         Date32 => "DATE".into(),
         Timestamp(_, Some(_)) => "TIMESTAMP".into(),
         Timestamp(_, None) => "TIMESTAMP_NTZ".into(),

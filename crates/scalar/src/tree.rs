@@ -35,6 +35,11 @@ impl Column {
         Self::fresh(name.into(), value.sql_type(), value.data_type())
     }
 
+    pub fn of_type(name: impl Into<String>, sql_type: SqlType) -> Self {
+        let data_type = sql_type.to_arrow();
+        Self::fresh(name.into(), sql_type, data_type)
+    }
+
     fn fresh(name: String, sql_type: SqlType, data_type: DataType) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
@@ -209,6 +214,11 @@ impl Scalar {
             Self::Call(call) => Some(call.op),
             _ => None,
         }
+    }
+
+    /// The first name of the function that it calls, if it calls one.
+    pub fn function_name(&self) -> Option<&'static str> {
+        if let Op::Function(function) = self.op()? { Some(function.name()) } else { None }
     }
 
     pub fn as_column(&self) -> Option<&Column> {

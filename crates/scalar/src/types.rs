@@ -2,6 +2,7 @@
 
 use arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
 use atoll_types::SqlType;
+pub(crate) use atoll_types::variant::VARIANT;
 use itertools::Itertools;
 use recursive::recursive;
 
@@ -75,6 +76,16 @@ pub fn holds_map(data_type: &DataType) -> bool {
     contains(data_type, is_map)
 }
 
+/// Spark can neither compare nor group such values.
+pub fn holds_variant(data_type: &DataType) -> bool {
+    contains(data_type, |part| *part == VARIANT)
+}
+
+/// Whether there is a TIMESTAMP in it, whose date and time depend on a zone.
+pub(crate) fn holds_instant(data_type: &DataType) -> bool {
+    contains(data_type, |part| matches!(part, DataType::Timestamp(_, Some(_))))
+}
+
 /// Such values may be equal and differ in their bits, or differ only by rounding.
 pub fn holds_float(data_type: &DataType) -> bool {
     contains(data_type, DataType::is_floating)
@@ -104,7 +115,7 @@ pub fn type_name(data_type: &DataType, dialect: Dialect) -> String {
 
 /// The type of an expression, which for a CHAR or a VARCHAR is that of any string.
 #[recursive]
-fn spelled_in(dialect: Dialect, sql_type: &SqlType) -> String {
+pub(crate) fn spelled_in(dialect: Dialect, sql_type: &SqlType) -> String {
     let pick = |spark: &str, duckdb: &str, trino: &str| match dialect {
         Dialect::Spark | Dialect::Hive => spark.to_owned(),
         Dialect::DuckDb => duckdb.to_owned(),
@@ -124,6 +135,8 @@ fn spelled_in(dialect: Dialect, sql_type: &SqlType) -> String {
         SqlType::String | SqlType::Char(_) | SqlType::Varchar(_) => {
             pick("STRING", "VARCHAR", "VARCHAR")
         }
+        SqlType::Collated(name) => pick(&format!("STRING COLLATE {name}"), "VARCHAR", "VARCHAR"),
+        SqlType::Variant => "VARIANT".into(),
         SqlType::Binary => pick("BINARY", "BLOB", "VARBINARY"),
         SqlType::Date => "DATE".into(),
         SqlType::Timestamp => pick("TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP(6) WITH TIME ZONE"),
@@ -161,6 +174,7 @@ pub(crate) fn short_name(data_type: &DataType) -> String {
 pub(crate) fn spelled_short(sql_type: &SqlType, field_name: fn(&str) -> String) -> String {
     let part = |part: &SqlType| spelled_short(part, field_name);
     match sql_type {
+        SqlType::Collated(_) => "string".into(),
         SqlType::Char(length) => format!("char({length})"),
         SqlType::Varchar(length) => format!("varchar({length})"),
         SqlType::Array(element) => format!("array<{}>", part(element)),

@@ -7,29 +7,33 @@
 //! |---|---|
 //! | `model` | `CREATE MATERIALIZED VIEW`, streaming tables and their flows |
 //! | `command` | what `atoll sql` runs: DDL, writes, and `SHOW` |
+//! | `function`, `setting` | `CREATE FUNCTION` and `SET TIME ZONE`, which may stand in either |
 //! | `words` | the tokens of one statement, with its [`Feed`]s taken out |
 //! | `select` | a query that is put together from parsed parts |
 
 mod command;
 mod feed;
+mod function;
 mod model;
 mod names;
 mod select;
+mod setting;
 mod words;
 
 pub use command::alter::{Alteration, ColumnChange};
 pub use command::change::{Action, Change, Edit, Insert, Merge, When};
-pub use command::define::{Create, IfExists, Made, Object};
+pub use command::define::{Create, IfExists, Made, NewFunction, Object};
 pub use command::show::Show;
 pub use command::{Command, Target, parse_script};
 pub use feed::{Feed, FeedKind, FileFeed, Past};
 pub use model::flow::{Changes, Flow, Picked};
 pub use model::{
     Body, COMMENT, Clauses, ColumnSpec, Expectation, Heading, Statement, Violation, parse,
-    parse_view,
+    parse_function, parse_view,
 };
 pub use names::{plain, same_name};
 pub use select::Select;
+pub use setting::TIME_ZONE_SETTING;
 pub use words::files::columns;
 
 type Result<T> = std::result::Result<T, atoll_ir::SqlError>;

@@ -6,18 +6,41 @@
 //! A [`SqlType`] says more than its Arrow type does: `CHAR(3)` and `STRING` are both held as
 //! `Utf8View`. Whatever decides what a value *means* therefore asks for the [`SqlType`], and only
 //! the kernels that compute on arrays go by the Arrow type.
+//!
+//! They must also agree on what the values are: [`calendar`] and [`datetime`] have dates, times and
+//! zones, and [`variant`] the bytes of a VARIANT.
+
+pub mod calendar;
+pub mod datetime;
+pub mod variant;
 
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
 use recursive::recursive;
 
-/// The time zone in which instants are stored, and in which queries read them as dates and times.
+/// The time zone in which instants are stored, and in which plans read them as dates and times.
 pub const UTC: &str = "UTC";
 
 /// The key under which Spark keeps a column's type in its metadata, if there is a CHAR or a VARCHAR
 /// in it. The value is such as `char(3)` or `struct<a:int,b:array<varchar(2)>>`.
 pub const DECLARED_TYPE: &str = "__CHAR_VARCHAR_TYPE_STRING";
+
+/// The key of a column's metadata that lists the collation of each string in its type, in order and
+/// parted by commas. It is absent if all are [`BINARY_COLLATION`].
+pub const COLLATIONS: &str = "atoll.collations";
+
+/// The collation of a plain STRING, which compares bytes.
+pub const BINARY_COLLATION: &str = "UTF8_BINARY";
+
+/// The key of a field's metadata that names its type in its table, if Atoll has no such type. It
+/// then stands as VOID, and must not be read.
+pub const FOREIGN_TYPE: &str = "atoll.foreign_type";
+
+/// Whether a value has parts, and so no bounds, no index and no one leaf in a Parquet file.
+pub fn has_parts(data_type: &DataType) -> bool {
+    data_type.is_nested() || *data_type == variant::VARIANT
+}
 
 /// A type of Spark SQL. Any value may be NULL, except a map's key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -40,7 +63,11 @@ pub enum SqlType {
     Char(i32),
     /// A string of at most this many characters.
     Varchar(i32),
+    /// A string that is compared by the collation of this name, in capitals.
+    Collated(String),
     Binary,
+    /// A value that carries its own type, as one of JSON does.
+    Variant,
     Date,
     /// An instant.
     Timestamp,
@@ -72,7 +99,10 @@ impl SqlType {
             Self::Float => DataType::Float32,
             Self::Double => DataType::Float64,
             Self::Decimal { precision, scale } => DataType::Decimal128(*precision, *scale),
-            Self::String | Self::Char(_) | Self::Varchar(_) => DataType::Utf8View,
+            Self::String | Self::Char(_) | Self::Varchar(_) | Self::Collated(_) => {
+                DataType::Utf8View
+            }
+            Self::Variant => variant::VARIANT,
             Self::Binary => DataType::Binary,
             Self::Date => DataType::Date32,
             Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into())),
@@ -104,6 +134,7 @@ impl SqlType {
             &DataType::Decimal128(precision, scale) => Self::Decimal { precision, scale },
             DataType::Utf8View | DataType::Utf8 => Self::String,
             DataType::Binary => Self::Binary,
+            &variant::VARIANT => Self::Variant,
             DataType::Date32 => Self::Date,
             DataType::Timestamp(_, Some(_)) => Self::Timestamp,
             DataType::Timestamp(_, None) => Self::TimestampNtz,
@@ -121,6 +152,43 @@ impl SqlType {
             ),
             other => Self::Internal(other.clone()),
         }
+    }
+
+    /// Each string in it, of whatever kind and at any depth, in order.
+    #[recursive]
+    pub fn strings_mut(&mut self) -> Vec<&mut Self> {
+        match self {
+            Self::String | Self::Char(_) | Self::Varchar(_) | Self::Collated(_) => vec![self],
+            Self::Array(element) => element.strings_mut(),
+            Self::Map { key, value } => {
+                key.strings_mut().into_iter().chain(value.strings_mut()).collect()
+            }
+            Self::Struct(fields) => {
+                fields.iter_mut().flat_map(|(_, field)| field.strings_mut()).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The collation of each string in it, in order.
+    pub fn collations(&self) -> Vec<String> {
+        let name = |string: &mut Self| match string {
+            Self::Collated(name) => name.clone(),
+            _ => BINARY_COLLATION.into(),
+        };
+        self.clone().strings_mut().into_iter().map(name).collect()
+    }
+
+    /// The same type, with these collations for its strings, in order.
+    pub fn collated<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        for (string, name) in self.strings_mut().into_iter().zip(names) {
+            if name != BINARY_COLLATION {
+                *string = Self::Collated(name.into());
+            } else if matches!(string, Self::Collated(_)) {
+                *string = Self::String;
+            }
+        }
+        self
     }
 
     /// Whether it is a CHAR or a VARCHAR, or holds one at any depth.
@@ -168,7 +236,8 @@ mod tests {
         let numbers =
             [TinyInt, SmallInt, Int, BigInt, Float, Double, Decimal { precision: 12, scale: 2 }];
         let times = [Date, Timestamp, TimestampNtz, YearMonthInterval, DayTimeInterval];
-        for leaf in [Void, Boolean, String, Binary].into_iter().chain(numbers).chain(times) {
+        for leaf in [Void, Boolean, String, Binary, Variant].into_iter().chain(numbers).chain(times)
+        {
             let sql_type = nested(leaf);
             assert_eq!(SqlType::from_arrow(&sql_type.to_arrow()), sql_type);
             assert!(!sql_type.has_length_limit());

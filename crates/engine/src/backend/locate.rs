@@ -110,8 +110,10 @@ fn lookup_keys(
     columns: &[(Column, String)],
     table: &Snapshot,
 ) -> Result<Vec<RuntimeFilter>> {
-    let (layout, flat) =
-        (table.layout(), columns.iter().filter(|(column, _)| !column.data_type().is_nested()));
+    let (layout, flat) = (
+        table.layout(),
+        columns.iter().filter(|(column, _)| !atoll_types::has_parts(column.data_type())),
+    );
     let chosen = flat.sorted_by_key(|column| pruning_rank(column, &layout)).take(LOOKUP_COLUMNS);
     let same = |(column, _): &(Column, String)| Equality {
         left: column.scalar(),

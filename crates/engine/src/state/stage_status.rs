@@ -65,6 +65,13 @@ impl StageTable<'_> {
         }
         let clock = match self.stage.clock_use() {
             Some(ClockUse::Date) => record.clock.date_naive() != pinned.now.date_naive(),
+            Some(ClockUse::DateIn(zone)) => {
+                let [then, now] = [record.clock, pinned.now].map(|time| {
+                    zone.to_local(time.timestamp_micros())
+                        .map(|local| local.div_euclid(atoll_types::calendar::DAY))
+                });
+                then != now
+            }
             Some(ClockUse::Instant) => record.clock != pinned.now,
             None => false,
         };
@@ -120,7 +127,7 @@ impl SourceHistory {
             return Ok(Broken(Reason::HistoryForked(name.into())));
         }
         for (column, identity) in &now.columns {
-            if then.columns.get(column) != Some(identity) {
+            if !then.columns.get(column).is_some_and(|then| only_gained_fields(then, identity)) {
                 return Ok(Broken(Reason::ColumnReplaced {
                     table: name.into(),
                     column: column.clone(),
@@ -138,4 +145,22 @@ impl SourceHistory {
             change => Intact(PinnedSource::new(table, then.version, change?)),
         })
     }
+}
+
+/// Whether a column is the one that it was, though its structs may have more fields at their ends. A
+/// stage that sees those has another fingerprint. An identity is spelled as `a(b,c(d))`.
+fn only_gained_fields(then: &str, now: &str) -> bool {
+    let mut now = now.chars().peekable();
+    for wanted in then.chars() {
+        if wanted == ')' && now.peek() == Some(&',') {
+            let mut depth = 0;
+            while let Some(skipped) = now.next_if(|next| *next != ')' || depth > 0) {
+                depth += i32::from(skipped == '(') - i32::from(skipped == ')');
+            }
+        }
+        if now.next() != Some(wanted) {
+            return false;
+        }
+    }
+    now.next().is_none()
 }

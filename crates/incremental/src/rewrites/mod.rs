@@ -14,10 +14,13 @@
 //! | `value_counts` | a count for each value, for percentiles and `mode` |
 //! | `exact_state` | unrounded float sums, and runners-up for `MIN` and `MAX` |
 //! | `partitions` | the first ranks of a window, and rows to spare in a top-k |
+//! | `nested_fields` | a fingerprint that knows only the fields of a struct that are read |
+//! | [`recursion`](crate::rules::recursion) | the level of each row of a recursive query |
 
 mod eager_aggregation;
 mod exact_state;
 mod matching_rows;
+mod nested_fields;
 pub(crate) mod partitions;
 mod value_counts;
 
@@ -29,7 +32,11 @@ use serde::{Deserialize, Serialize};
 use self::partitions::Partitions;
 use crate::facts::Facts;
 
-/// The rewrites that a model's stages were made with, each as `name:hash of the operator`.
+/// The choices that hold for a whole plan.
+const LEVELS: &str = "levels";
+const NESTED_FIELDS: &str = "nested_fields";
+
+/// The rewrites that a model's stages were made with, most as `name:hash of the operator`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Choices(BTreeSet<String>);
 
@@ -38,10 +45,23 @@ impl Choices {
         self.0.is_empty()
     }
 
-    /// Whether these have each kind of rewrite that the others do.
+    pub(crate) fn keep_levels(&self) -> bool {
+        self.0.contains(LEVELS)
+    }
+
+    /// What stands for a plan in fingerprints.
+    pub(crate) fn as_hashed(&self, plan: &Rel) -> Rel {
+        if self.0.contains(NESTED_FIELDS) { nested_fields::as_columns(plan) } else { plan.clone() }
+    }
+
+    /// Whether these have each kind of rewrite that the others do, and that makes a refresh faster.
     pub fn include(&self, others: &Self) -> bool {
         let name = |choice: &String| choice.split(':').next().map(str::to_owned);
-        others.0.iter().all(|other| self.0.iter().any(|own| name(own) == name(other)))
+        others
+            .0
+            .iter()
+            .filter(|other| *other != NESTED_FIELDS)
+            .all(|other| self.0.iter().any(|own| name(own) == name(other)))
     }
 }
 
@@ -60,6 +80,15 @@ pub enum Scope {
 /// [questions](Facts::questions): answer those, and choose again.
 pub fn choose(query: &Query, facts: &Facts, scope: Scope) -> Choices {
     let mut chooser = Chooser { choices: Choices::default(), deciding: Some((facts, scope)) };
+    let plan = query.rel.select(&query.output_columns());
+    if nested_fields::as_columns(&plan) != plan {
+        chooser.choices.0.insert(NESTED_FIELDS.into());
+    }
+    if scope != Scope::Portable
+        && plan.nodes().iter().any(|rel| matches!(rel.node(), Node::Recursive(_)))
+    {
+        chooser.choices.0.insert(LEVELS.into());
+    }
     rewrite(query, &mut chooser);
     chooser.choices
 }
@@ -120,7 +149,10 @@ impl Chooser<'_> {
         if operator.nodes().iter().any(is_in_recursion) {
             return false;
         }
-        let choice = format!("{name}:{:.8}", operator.fingerprint(&|_| String::new()));
+        let choice = format!(
+            "{name}:{:.8}",
+            self.choices.as_hashed(operator).fingerprint(&|_| String::new())
+        );
         let is_taken = match self.deciding {
             None => return self.choices.0.contains(&choice),
             Some((_, Scope::Portable)) if runs == Runs::OnlyInAtoll => false,

@@ -8,4 +8,5 @@ pub(crate) mod merge_top_k;
 pub(crate) mod outer_join;
 mod phantom_pairs;
 pub(crate) mod recompute;
+pub(crate) mod recursion;
 pub(crate) mod window;

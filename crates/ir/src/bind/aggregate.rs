@@ -90,6 +90,12 @@ impl Lowering<'_> {
             {
                 self.interval_average(value)?
             }
+            ("sum" | "avg" | "mean", [value])
+                if matches!(value.data_type(), DataType::Timestamp(_, Some(_))) =>
+            {
+                let seconds = value.clone().cast(&Float64);
+                if name == "sum" { self.sum(seconds) } else { self.average(seconds) }
+            }
             ("sum", [value]) => self.sum(self.number(value)?),
             ("avg" | "mean", [value]) => self.average(self.number(value)?),
             ("try_sum" | "try_avg", [value]) => self.without_overflow(self.number(value)?)?,
@@ -152,6 +158,14 @@ impl Lowering<'_> {
             ("mode", _) if !self.call.distinct => self.mode()?,
             ("median", [value]) => self.percentile(value, &double(0.5))?,
             ("percentile", [value, fraction]) => self.percentile(value, fraction)?,
+            ("percentile_approx" | "approx_percentile", [value, fraction, accuracy @ ..])
+                if accuracy.len() < 2
+                    && accuracy.iter().all(|given| {
+                        super::values::integer(given).is_some_and(|given| given > 0)
+                    }) =>
+            {
+                self.for_each_fraction(value, fraction, Self::nearest_rank)?
+            }
             ("percentile_cont" | "percentile_disc", [fraction]) => self.within_group(fraction)?,
             ("collect_list" | "array_agg", [value]) => self.collect(value.clone())?,
             ("collect_set", [value]) => {
@@ -212,7 +226,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn ordered(&self, value: &Scalar) -> Result<Scalar> {
-        if matches!(value.data_type(), DataType::Map(..)) {
+        let data_type = value.data_type();
+        if matches!(data_type, DataType::Map(..)) || atoll_scalar::holds_variant(&data_type) {
             return Err(self.wrong("a value that can be ordered"));
         }
         Ok(comparable(value.clone()))

@@ -37,10 +37,13 @@ impl<'q> Call<'q> {
                 other => return Err(unsupported(format!("`{other}` in a call of `{name}`"))),
             }
         }
+        // The exact count is within any error that the second argument may allow.
+        let is_estimate = matches!(&*name, "approx_count_distinct" | "approx_distinct")
+            && matches!(list.args.len(), 1 | 2);
         Ok(Self {
-            name,
-            args: &list.args,
-            distinct: list.duplicate_treatment == Some(DuplicateTreatment::Distinct),
+            name: if is_estimate { "count".into() } else { name },
+            args: if is_estimate { &list.args[..1] } else { &list.args },
+            distinct: is_estimate || list.duplicate_treatment == Some(DuplicateTreatment::Distinct),
             filter: function.filter.as_deref(),
             ignore_nulls: nulls == Some(NullTreatment::IgnoreNulls),
             order,

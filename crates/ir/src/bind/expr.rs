@@ -1,13 +1,14 @@
 //! The parts of an expression that depend on the query around it.
 
-use atoll_scalar::{Result, Scalar, Scope, SqlError};
+use atoll_scalar::{Argument, Result, Scalar, Scope, SqlError};
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, Spanned};
 
 use super::call::Call;
 use super::pending::Pending;
 use super::relation::{Field, descend, resolve, span, unknown_column};
-use super::values::struct_fields;
-use super::{Binder, function_names, same_name};
+use super::{Binder, function_names, same_name, unsupported};
+use crate::inline;
+use crate::syntax::NTH_COLUMN;
 
 /// Where an expression stands, which decides what it may hold.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +85,7 @@ impl<'s> ExprScope<'s, '_> {
         bound
     }
 
-    fn name(&mut self, parts: &[Ident]) -> Result<Option<Scalar>> {
+    pub(super) fn name(&mut self, parts: &[Ident]) -> Result<Option<Scalar>> {
         if self.prefer == Prefer::Aliases
             && let Some(found) = self.alias(parts)?
         {
@@ -102,7 +103,7 @@ impl<'s> ExprScope<'s, '_> {
         }
         for fields in self.binder.outer.iter().rev() {
             if let Some(found) = resolve(fields, parts)? {
-                return Ok(Some(found));
+                return Ok(Some(inline(&found, &self.binder.arguments)));
             }
         }
         let is_function =
@@ -177,14 +178,24 @@ impl<'s> ExprScope<'s, '_> {
             (Some(over), Clause::Result) => {
                 Call::new(function).and_then(|call| self.window(&call, over))
             }
-            (None, _) if name == "window" => match &self.pending.time_window {
-                Some((call, column)) if same_name(&call.to_string(), &function.to_string()) => {
-                    Ok(column.scalar())
+            (None, _) if name == "input_file_name" => {
+                let path = resolve(self.fields, &["_metadata", "file_path"].map(Ident::new))?;
+                path.ok_or_else(|| {
+                    unsupported("`input_file_name` of anything but `read_files`").with_help(
+                        "a table's rows move between its files, so the name would not last",
+                    )
+                })
+            }
+            (None, _) if name == "window" || name == "session_window" => {
+                match &self.pending.time_window {
+                    Some((call, column)) if same_name(&call.to_string(), &function.to_string()) => {
+                        Ok(column.scalar())
+                    }
+                    _ => Err(SqlError::new(format!(
+                        "`{name}` must be a key of GROUP BY, and a query can have one"
+                    ))),
                 }
-                _ => Err(SqlError::new(
-                    "`window` must be a key of GROUP BY, and a query can have one",
-                )),
-            },
+            }
             (None, _) if function_names::is_window_function(&name) => {
                 Err(SqlError::new(format!("`{name}` needs an OVER clause")))
             }
@@ -192,7 +203,9 @@ impl<'s> ExprScope<'s, '_> {
                 "`{name}` must be a whole item of the select list, or a LATERAL VIEW"
             ))),
             (None, _) if !function_names::is_aggregate(&name, self.binder.session.dialect) => {
-                return function_names::refuse_approximate(&name, function).map(|()| None);
+                return function_names::refuse_left_out(&name)
+                    .map(|()| None)
+                    .map_err(|error| error.at(function.name.span()));
             }
             (None, Clause::Row(clause)) => {
                 self.outer_aggregate(function).ok_or_else(|| misplaced("aggregate", clause))
@@ -209,42 +222,57 @@ impl Scope for ExprScope<'_, '_> {
             Expr::Identifier(name) => self.name(std::slice::from_ref(name)),
             Expr::CompoundIdentifier(parts) => self.name(parts),
             Expr::Function(function) => self.function(function),
+            _ if let Some(field) = self.nth_column(expr)? => Ok(Some(field.column.scalar())),
             _ => self.subquery(expr).map_err(|error| error.at(expr.span())),
         }
     }
 
     fn expand(&mut self, qualifier: Option<&ObjectName>) -> Result<Vec<(String, Scalar)>> {
-        let parts: Vec<_> = qualifier
-            .iter()
-            .flat_map(|name| &name.0)
-            .filter_map(|p| p.as_ident().cloned())
-            .collect();
-        let chosen = self
-            .fields
-            .iter()
-            .filter(|field| if parts.is_empty() { !field.hidden } else { field.is_in(&parts) });
-        let columns: Vec<_> =
-            chosen.map(|field| (field.name.clone(), field.column.scalar())).collect();
-        if !columns.is_empty() {
-            return Ok(columns);
-        }
-        if parts.is_empty() {
-            return Err(SqlError::new("`*` needs a FROM clause"));
-        }
-        let value = self.name(&parts)?.ok_or_else(|| unknown_column(self.fields, &parts))?;
-        struct_fields(&value).ok_or_else(|| {
-            SqlError::new("only a table or a struct can be expanded by `.*`").at(span(&parts))
-        })
+        self.star(qualifier)
+    }
+
+    fn has_function(&mut self, name: &ObjectName) -> Result<bool> {
+        Ok(self.binder.user_function(name)?.is_some())
+    }
+
+    fn call(
+        &mut self,
+        name: &ObjectName,
+        args: Vec<Argument>,
+        parameters: usize,
+    ) -> Result<Scalar> {
+        self.call_user_function(name, args, parameters)
     }
 }
 
 impl ExprScope<'_, '_> {
+    /// The column that a number names in the GROUP BY of a pipe.
+    pub(super) fn nth_column(&self, expr: &Expr) -> Result<Option<&Field>> {
+        let Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(text), span }) = expr
+        else {
+            return Ok(None);
+        };
+        let position = text.trim_start_matches(NTH_COLUMN);
+        let at = position.parse::<usize>().ok().and_then(|position| position.checked_sub(1));
+        let found = at.and_then(|at| self.fields.iter().filter(|field| !field.hidden).nth(at));
+        found
+            .map(Some)
+            .ok_or_else(|| SqlError::new(format!("the input has no column {position}")).at(*span))
+    }
+
     /// `count(*)` has no arguments.
     pub(super) fn arguments(&mut self, name: &str, args: &[FunctionArg]) -> Result<Vec<Scalar>> {
         let mut bound = Vec::new();
         for arg in args {
             match arg {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => bound.push(self.bind(expr)?),
+                FunctionArg::Named {
+                    name: parameter, arg: FunctionArgExpr::Expr(expr), ..
+                } if args.len() == 1
+                    && same_name(&parameter.value, function_names::only_parameter(name)) =>
+                {
+                    bound.push(self.bind(expr)?)
+                }
                 FunctionArg::Unnamed(FunctionArgExpr::Wildcard)
                     if name == "count" && args.len() == 1 => {}
                 FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) => {

@@ -7,11 +7,12 @@ use atoll_scalar::{
 use recursive::recursive;
 use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, ObjectName, Spanned, TableFactor};
 
+use super::collation::dependent_join;
 use super::expr::Clause;
 use super::pending::Pending;
 use super::relation::{Field, Relation, resolve, unknown_column};
-use super::{Binder, Entry, same_name, unsupported};
-use crate::decorrelate::{dependent_join, free_columns};
+use super::{Binder, Entry, elsewhere, same_name, unsupported};
+use crate::decorrelate::free_columns;
 use crate::{JoinKind, Moment, Node, Rel, Scan, Source, TableName, View};
 
 impl Binder<'_> {
@@ -270,19 +271,12 @@ impl Binder<'_> {
             Some(Entry::View { query, columns, dialect }) => {
                 let views = self.views.iter().cloned().chain([name.clone()]).collect();
                 let mut binder = Binder::new(self.catalog, self.session.in_dialect(dialect), views);
-                // The view's text may lie in another file, so its places mean nothing here.
-                binder.query(&query).and_then(|view| view.named(name.parts(), &columns)).map_err(
-                    |error| {
-                        SqlError {
-                            message: format!("in the view `{name}`: {error}"),
-                            span: None,
-                            ..error
-                        }
-                        .at(written.span())
-                    },
-                )
+                binder
+                    .query(&query)
+                    .and_then(|view| view.named(name.parts(), &columns))
+                    .map_err(|error| elsewhere("view", &name, error).at(written.span()))
             }
-            None => {
+            Some(Entry::Function(_)) | None => {
                 let known = self
                     .catalog
                     .names()

@@ -28,6 +28,12 @@ impl Generator {
         let (array, spread) = match (name.trim_end_matches("_outer"), types.as_slice()) {
             ("stack", _) => (stacked(&args)?, true),
             ("json_tuple", _) => (json_fields(&args)?, true),
+            ("variant_explode", [only])
+                if atoll_scalar::holds_variant(only) && !only.is_nested() =>
+            {
+                (apply("_variant_entries", args)?, true)
+            }
+            ("variant_explode", _) => return Err(wrong_arguments(name, "a VARIANT", &args)),
             ("inline", [DataType::List(item)])
                 if matches!(item.data_type(), DataType::Struct(_)) =>
             {
@@ -41,7 +47,8 @@ impl Generator {
         let DataType::List(item) = array.data_type() else {
             return Err(wrong_arguments(name, "an array", &[array]));
         };
-        let position = name.starts_with("pos").then(|| Column::new("pos", DataType::Int32));
+        let position = (name.starts_with("pos") || name.starts_with("variant"))
+            .then(|| Column::new("pos", DataType::Int32));
         let element = Column::new("col", item.data_type().clone());
         let mut values = struct_fields(&element.scalar())
             .filter(|_| spread)
@@ -125,6 +132,7 @@ fn json_fields(args: &[Scalar]) -> Result<Scalar> {
     };
     let [json, keys @ ..] = args else { return Err(wrong()) };
     let values = keys.iter().map(|key| match key {
+        Scalar::Literal(key) if key.is_null() => Ok(Scalar::null(&DataType::Utf8View)),
         Scalar::Literal(key)
             if let Some(Some(key)) = key.try_as_str()
                 && !key.contains(['\'', '?']) =>
@@ -184,7 +192,12 @@ impl Binder<'_> {
         // LATERAL VIEW OUTER adds the suffix to any name.
         let name = Call::name_of(written)
             .filter(|name| name == "range" || is_generator(name.trim_end_matches("_outer")));
-        let name = name.ok_or_else(|| not_a_generator(written).at(written.span()))?;
+        let Some(name) = name else {
+            let rows = self
+                .call_table_function(written, args)
+                .map_err(|error| error.at(written.span()))?;
+            return rows.ok_or_else(|| not_a_generator(written).at(written.span()));
+        };
         let mut pending = Pending::default();
         let args = self
             .scope(&[], &mut pending, Clause::Row("a table function"))
@@ -207,7 +220,10 @@ fn not_a_generator(written: &dyn std::fmt::Display) -> SqlError {
 /// The numbers come in blocks, so that no array holds them all.
 fn range(args: &[Scalar]) -> Result<Relation> {
     const BLOCK: i64 = 8192;
-    let (start, end, step) = match args.iter().map(integer).collect::<Option<Vec<_>>>().as_deref() {
+    let whole = |arg: &Scalar| {
+        integer(&if arg.data_type().is_numeric() { arg.clone().cast(&Int64) } else { arg.clone() })
+    };
+    let (start, end, step) = match args.iter().map(whole).collect::<Option<Vec<_>>>().as_deref() {
         Some(&[end]) => (0, end, 1),
         Some(&[start, end]) => (start, end, 1),
         Some(&[start, end, step] | &[start, end, step, _]) if step != 0 => (start, end, step),

@@ -7,6 +7,7 @@
 
 mod aggregate;
 mod call;
+mod collation;
 mod collected;
 mod expr;
 mod from;
@@ -26,13 +27,17 @@ mod recursive;
 mod references;
 mod relation;
 mod select;
+mod session_window;
 mod set_operation;
+mod star;
 mod statistics;
 mod subquery;
 mod time_window;
 mod trino;
+mod user_function;
 mod values;
 mod window;
+mod zone;
 
 use std::sync::Arc;
 
@@ -41,12 +46,14 @@ use atoll_scalar::{Column, Dialect, Result, Session, SqlError};
 use sqlparser::ast;
 
 use crate::normalize::normalize;
-use crate::{Rel, SortKey, TableName};
+use crate::{Node, Rel, Scalar, Scan, SortKey, Source, TableName};
 use relation::{Field, Relation};
 
 #[cfg(test)]
 pub(crate) use function_names::aggregate_reference;
+pub use function_names::is_built_in;
 pub use references::referenced_tables;
+pub use user_function::{Parameter, Returns, UserFunction};
 
 /// The tables and views that a query may name.
 pub trait Catalog {
@@ -62,6 +69,8 @@ pub enum Entry {
     Table { name: TableName, schema: SchemaRef },
     /// `columns` renames the query's results, unless it is empty.
     View { query: Arc<ast::Query>, columns: Vec<String>, dialect: Dialect },
+    /// Under a name that [`TableName::of_function`] gave.
+    Function(Arc<UserFunction>),
 }
 
 /// A bound query.
@@ -72,6 +81,8 @@ pub struct Query {
     pub outputs: Vec<(String, Column)>,
     /// An outermost ORDER BY, which may use other columns of `rel`.
     pub order: Vec<SortKey>,
+    /// That in which it was bound, and in which whatever is put on top of it is meant.
+    pub session: Session,
 }
 
 impl Query {
@@ -92,6 +103,8 @@ pub fn bind_query(query: &ast::Query, session: &Session, catalog: &dyn Catalog) 
     let mut binder = Binder::new(catalog, session.clone(), Vec::new());
     let relation = binder.query(query)?;
     require_modest(&relation.rel)?;
+    let relation = Relation { rel: zone::localize(&relation.rel, session)?, ..relation };
+    let relation = collation::finish(relation)?;
     let outputs: Vec<_> =
         relation.visible().map(|field| (field.name.clone(), field.column.clone())).collect();
     let mut needed: Vec<_> = outputs.iter().map(|(_, column)| column.clone()).collect();
@@ -100,8 +113,30 @@ pub fn bind_query(query: &ast::Query, session: &Session, catalog: &dyn Catalog) 
             needed.push(key.column.clone());
         }
     }
-    let bound = relation.rel.after_pass("binding");
-    Ok(Query { rel: normalize(&bound, &needed), outputs, order: relation.order })
+    let rel = normalize(&relation.rel.after_pass("binding"), &needed);
+    require_known_types(&rel, catalog)?;
+    Ok(Query { rel, outputs, order: relation.order, session: session.clone() })
+}
+
+/// A table may have a column of a type that Atoll lacks, as long as the query does not need it.
+fn require_known_types(rel: &Rel, catalog: &dyn Catalog) -> Result<()> {
+    for node in rel.nodes() {
+        let Node::Scan(Scan { source: Source::Table(table), columns, .. }) = node.node() else {
+            continue;
+        };
+        for (_, name) in columns.iter().filter(|(column, _)| column.data_type().is_null()) {
+            if let Some(Entry::Table { schema, .. }) = catalog.lookup(table)?
+                && let Some((_, field)) = schema.column_with_name(name)
+                && let Some(foreign) = field.metadata().get(atoll_types::FOREIGN_TYPE)
+            {
+                return Err(unsupported(format!(
+                    "the type `{foreign}` of the column `{name}` in `{table}`"
+                ))
+                .with_help(format!("leave the column out, as with `* EXCEPT ({name})`")));
+            }
+        }
+    }
+    Ok(())
 }
 
 struct Binder<'a> {
@@ -114,8 +149,10 @@ struct Binder<'a> {
     /// Within a subquery: the enclosing query's aggregates that it uses, each with the column that
     /// stands for it.
     outer_aggregates: Option<Vec<(Column, ast::Function)>>,
-    /// The views being expanded.
+    /// The views and functions being expanded.
     views: Vec<TableName>,
+    /// Within a function: those of its parameters that stand for their arguments at once.
+    arguments: Vec<(Column, Scalar)>,
 }
 
 impl<'a> Binder<'a> {
@@ -127,6 +164,7 @@ impl<'a> Binder<'a> {
             outer: Vec::new(),
             outer_aggregates: None,
             views,
+            arguments: Vec::new(),
         }
     }
 }
@@ -156,6 +194,11 @@ fn require_modest(rel: &Rel) -> Result<()> {
         sizes.insert(node, size);
     }
     Ok(())
+}
+
+/// The text of a view or a function may lie in another file, so its places mean nothing here.
+fn elsewhere(kind: &str, name: &TableName, error: SqlError) -> SqlError {
+    SqlError { message: format!("in the {kind} `{name}`: {error}"), span: None, ..error }
 }
 
 fn unsupported(what: impl std::fmt::Display) -> SqlError {

@@ -13,7 +13,10 @@ pub(super) fn default_name(expr: &Expr) -> String {
         }
         Expr::Nested(inner) => default_name(inner),
         Expr::Cast { expr: inner, .. }
-            if matches!(**inner, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) =>
+            if matches!(
+                **inner,
+                Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::JsonAccess { .. }
+            ) =>
         {
             default_name(inner)
         }
@@ -22,10 +25,22 @@ pub(super) fn default_name(expr: &Expr) -> String {
         {
             default_name(field)
         }
+        Expr::JsonAccess { value, path } => {
+            let key = |step: &ast::JsonPathElem| match step {
+                ast::JsonPathElem::Dot { key, .. } => Some(key.clone()),
+                ast::JsonPathElem::Bracket { key: Expr::Value(key) } => key.clone().into_string(),
+                _ => None,
+            };
+            path.path.iter().rev().find_map(key).unwrap_or_else(|| default_name(value))
+        }
         Expr::Subquery(_) => "scalarsubquery()".into(),
         Expr::BinaryOp { .. } => format!("({expr})"),
-        Expr::Function(function) if same_name(&function.name.to_string(), "window") => {
-            "window".into()
+        Expr::Function(function)
+            if let Some(name) = ["window", "session_window"]
+                .into_iter()
+                .find(|name| same_name(&function.name.to_string(), name)) =>
+        {
+            name.into()
         }
         Expr::Function(function) => {
             let name = function.name.to_string();

@@ -20,6 +20,10 @@ impl Ordering {
         if matches!(value.data_type(), DataType::Map(..)) {
             return Err(SqlError::new("rows cannot be ordered by a map"));
         }
+        if atoll_scalar::holds_variant(&value.data_type()) {
+            return Err(SqlError::new("rows cannot be ordered by a VARIANT")
+                .with_help("cast it first, as in `v:id::bigint`"));
+        }
         let descending = options.asc == Some(false);
         let nulls_first = options
             .nulls_first

@@ -9,9 +9,10 @@ use atoll_scalar::{Column, Op, Result, Scalar};
 use sqlparser::ast::{Function, WindowSpec};
 use sqlparser::tokenizer::Span;
 
+use super::collation::dependent_join;
 use super::collected::Aggregates;
 use super::operands::{Over, window};
-use crate::decorrelate::{dependent_join, free_columns};
+use crate::decorrelate::free_columns;
 use crate::{JoinKind, Rel, WindowCall};
 
 #[derive(Default)]
@@ -23,7 +24,7 @@ pub(super) struct Pending {
     pub(super) aggregates: Aggregates,
     /// The windows that the WINDOW clause names.
     pub(super) named_windows: Vec<(String, WindowSpec)>,
-    /// The call of `window` in GROUP BY, and the column of the input that holds its value.
+    /// The call of `window` or `session_window` in GROUP BY, and the column of the input that holds its value.
     pub(super) time_window: Option<(Function, Column)>,
     mentions: HashMap<Column, Span>,
 }
@@ -73,7 +74,9 @@ impl Pending {
     pub(super) fn placeholder_inputs(&self, scalar: &Scalar) -> Vec<Column> {
         let (used, mut read) = (scalar.columns(), Vec::new());
         for (_, subquery) in self.subqueries.iter().filter(|(column, _)| used.contains(column)) {
-            read.extend(free_columns(&subquery.rel));
+            read.extend(
+                free_columns(&subquery.rel).iter().flat_map(|column| self.inputs(&column.scalar())),
+            );
             read.extend(subquery.conditions.iter().flat_map(|condition| self.inputs(condition)));
         }
         for (_, over, call) in self.windows.iter().filter(|(column, ..)| used.contains(column)) {
@@ -110,12 +113,17 @@ impl Pending {
         )
     }
 
+    /// A subquery within a user's function may read another, which is an argument.
+    fn provide_for(&self, rel: &Rel, subquery: &Subquery) -> Result<Rel> {
+        self.provide_columns(self.provide(rel, &subquery.conditions)?, &free_columns(&subquery.rel))
+    }
+
     fn provide_columns(&self, mut rel: Rel, wanted: &[Column]) -> Result<Rel> {
         for (column, subquery) in
             self.subqueries.iter().filter(|(column, _)| wanted.contains(column))
         {
             if !rel.columns().contains(column) {
-                rel = subquery.attach(&self.provide(&rel, &subquery.conditions)?, column)?;
+                rel = subquery.attach(&self.provide_for(&rel, subquery)?, column)?;
             }
         }
         // Calls over the same window share a step, unless one reads another.
@@ -157,7 +165,7 @@ impl Pending {
                 {
                     Some((_, subquery)) if subquery.tests_existence => {
                         let kind = if negated { JoinKind::Anti } else { JoinKind::Semi };
-                        subquery.join(&self.provide(&rel, &subquery.conditions)?, kind)?
+                        subquery.join(&self.provide_for(&rel, subquery)?, kind)?
                     }
                     _ => self.provide(&rel, [&condition])?.filter([condition.clone()]),
                 };

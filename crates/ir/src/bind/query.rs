@@ -85,6 +85,7 @@ impl Binder<'_> {
         for row in &values.rows {
             let mut bound = row
                 .iter()
+                .map(|value| if let Expr::Named { expr, .. } = value { expr } else { value })
                 .map(|value| self.constant(value, "VALUES"))
                 .collect::<Result<Vec<_>>>()?;
             if let (Dialect::Trino, [only]) = (self.session.dialect, bound.as_slice())
@@ -113,7 +114,7 @@ impl Binder<'_> {
             let data_type = common_type(&types).map_err(|error| error.at(values.span()))?;
             rows.iter_mut()
                 .zip(cells)
-                .for_each(|(row, value)| row[at] = value.cast(&data_type).fold());
+                .for_each(|(row, value)| row[at] = self.session.fold(&value.cast(&data_type)));
             let name = if self.session.dialect == Dialect::Trino {
                 format!("_col{at}")
             } else {

@@ -5,11 +5,11 @@ use std::ops::ControlFlow;
 use sqlparser::ast::{self, Spanned, TableFactor, Visit, Visitor};
 use sqlparser::tokenizer::Span;
 
-use super::same_name;
+use super::{is_built_in, same_name};
 use crate::TableName;
 
-/// Each table or view once, with the place where it is first named. Common table expressions are
-/// left out.
+/// Each table, view or [user's function](TableName::of_function) once, with the place where it is
+/// first named. Common table expressions are left out.
 pub fn referenced_tables(query: &ast::Query) -> Vec<(TableName, Span)> {
     let mut finder = Finder::default();
     let _ = query.visit(&mut finder);
@@ -22,6 +22,17 @@ struct Finder {
     /// yet.
     scopes: Vec<(Vec<String>, usize)>,
     found: Vec<(TableName, Span)>,
+}
+
+impl Finder {
+    fn call(&mut self, written: &ast::ObjectName) {
+        if let Ok(name) = TableName::from_ast(written)
+            && !matches!(name.parts(), [only] if is_built_in(only))
+            && self.found.iter().all(|(known, _)| *known != name.of_function())
+        {
+            self.found.push((name.of_function(), written.span()));
+        }
+    }
 }
 
 impl Visitor for Finder {
@@ -48,7 +59,19 @@ impl Visitor for Finder {
         ControlFlow::Continue(())
     }
 
+    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<()> {
+        if let ast::Expr::Function(function) = expr {
+            self.call(&function.name);
+        }
+        ControlFlow::Continue(())
+    }
+
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
+        if let TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } =
+            factor
+        {
+            self.call(name);
+        }
         if let TableFactor::Table { name, args: None, .. } = factor
             && let Ok(table) = TableName::from_ast(name)
         {

@@ -22,8 +22,8 @@ pub(super) struct Field {
     pub(super) table: Vec<String>,
     pub(super) name: String,
     pub(super) column: Column,
-    /// Merged away by USING: left out of `*`, and found by an unqualified name only if nothing else
-    /// is.
+    /// Left out of `*`. If it has a table, as one that USING has merged away does, it is found only
+    /// by that; and otherwise only if nothing else is.
     pub(super) hidden: bool,
 }
 
@@ -105,6 +105,7 @@ pub(super) fn resolve(fields: &[Field], parts: &[Ident]) -> Result<Option<Scalar
         let mut found: Vec<_> = fields
             .iter()
             .filter(|field| same_name(&field.name, &name.value) && field.is_in(qualifier))
+            .filter(|field| !(field.hidden && qualifier.is_empty() && !field.table.is_empty()))
             .collect();
         if found.iter().any(|field| !field.hidden) {
             found.retain(|field| !field.hidden);

@@ -6,7 +6,7 @@ use atoll_scalar::{Column, Dialect, Result, Scalar, Scope, SqlError};
 use itertools::Itertools;
 use sqlparser::ast::{
     self, Distinct, Expr, GroupByExpr, OrderBy, OrderByKind, SelectItem,
-    SelectItemQualifiedWildcardKind, Spanned, Value, WildcardAdditionalOptions,
+    SelectItemQualifiedWildcardKind, Spanned, Value,
 };
 
 use super::expr::{Clause, ExprScope, Prefer};
@@ -20,8 +20,9 @@ use super::relation::{Field, Relation};
 use super::values::struct_fields;
 use super::{Binder, same_name, unsupported};
 use crate::Rel;
+use crate::syntax::KEEPS_TABLES;
 
-type Items = Vec<(String, Scalar)>;
+pub(super) type Items = Vec<(String, Scalar)>;
 
 /// In GROUP BY and ORDER BY this word means the whole select list, unless a column has it as its
 /// name.
@@ -53,7 +54,7 @@ impl Binder<'_> {
         }
 
         let mut pending = Pending::default();
-        pending.time_window = self.time_window(&mut input, &select.group_by)?;
+        pending.time_window = self.time_window(&mut input, select)?;
         let (mut rel, fields) = (input.rel, input.fields.as_slice());
         pending.aggregates.input_order = input.order.iter().map(Ordering::from).collect();
         self.scope(fields, &mut pending, Clause::Result).name_windows(&select.named_window)?;
@@ -116,7 +117,17 @@ impl Binder<'_> {
         } else if order_by.is_none() && !distinct {
             clauses.order = input.order.iter().map(Ordering::from).collect();
         }
-        clauses.plan(&rel, &pending, distinct).map_err(|error| error.at(select.select_token.0.span))
+        let kept =
+            fields.iter().filter(|field| select.flavor == KEEPS_TABLES && !field.table.is_empty());
+        let shown = clauses.items.len();
+        clauses.items.extend(kept.clone().map(|field| (field.name.clone(), field.column.scalar())));
+        let mut result = clauses
+            .plan(&rel, &pending, distinct)
+            .map_err(|error| error.at(select.select_token.0.span))?;
+        for (field, original) in result.fields[shown..].iter_mut().zip(kept) {
+            (field.table, field.hidden) = (original.table.clone(), true);
+        }
+        Ok(result)
     }
 
     /// ORDER BY on something other than a SELECT.
@@ -253,6 +264,7 @@ impl Clauses {
         let mut made: Vec<(Column, Scalar)> = Vec::new();
         for (name, value) in &self.items {
             let value = if distinct { value.clone().into_grouping_key() } else { value.clone() };
+            let value = value.as_result();
             let kept = value.as_column().filter(|c| {
                 c.name() == name
                     && rel.columns().contains(c)
@@ -324,7 +336,7 @@ fn select_item(mut scope: ExprScope, item: &SelectItem) -> Result<(Items, Option
                 _ => scope.expand(None),
             };
             return Ok((
-                all.and_then(|all| except(all, options))
+                all.and_then(|all| scope.amend(all, options))
                     .map_err(|e| e.at(options.wildcard_token.0.span))?,
                 None,
             ));
@@ -335,7 +347,9 @@ fn select_item(mut scope: ExprScope, item: &SelectItem) -> Result<(Items, Option
         return Ok((generator.results.clone(), Some(generator)));
     }
     let name = match aliases {
-        [] => default_name(expr),
+        [] => {
+            scope.nth_column(expr)?.map_or_else(|| default_name(expr), |field| field.name.clone())
+        }
         [alias] => alias.value.clone(),
         [first, ..] => {
             return Err(SqlError::new("only a function that yields rows takes several names")
@@ -343,28 +357,6 @@ fn select_item(mut scope: ExprScope, item: &SelectItem) -> Result<(Items, Option
         }
     };
     Ok((vec![(name, scope.bind(expr)?)], None))
-}
-
-fn except(mut items: Items, options: &WildcardAdditionalOptions) -> Result<Items> {
-    if options.opt_exclude.is_some()
-        || options.opt_replace.is_some()
-        || options.opt_rename.is_some()
-        || options.opt_ilike.is_some()
-    {
-        return Err(unsupported("anything but EXCEPT after `*`"));
-    }
-    for name in options
-        .opt_except
-        .iter()
-        .flat_map(|list| [&list.first_element].into_iter().chain(&list.additional_elements))
-    {
-        if items.extract_if(.., |(own, _)| same_name(own, &name.value)).count() == 0 {
-            let error =
-                SqlError::new(format!("no column `{}` to leave out", name.value)).at(name.span);
-            return Err(error.suggesting(&name.value, items.iter().map(|(name, _)| name)));
-        }
-    }
-    Ok(items)
 }
 
 /// `has_column_all` tells whether the rows can be sorted by a column named `all`, outside the

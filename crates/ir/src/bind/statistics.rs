@@ -127,22 +127,58 @@ impl Lowering<'_> {
     }
 
     pub(super) fn percentile(&mut self, value: &Scalar, fraction: &Scalar) -> Result<Scalar> {
-        if let Scalar::Literal(ScalarValue::List(list)) = fraction.fold() {
-            let fractions = list.value(0);
-            let each = (0..fractions.len()).map(|at| {
-                let fraction = ScalarValue::try_from_array(&fractions, at)
-                    .map_err(|_| self.wrong("constant fractions"))?;
-                self.percentile(value, &Scalar::Literal(fraction))
-            });
-            let each = each.collect::<Result<Vec<_>>>()?;
-            return Ok(only_if(none_null(&each), apply("array", each.clone())?));
-        }
+        self.for_each_fraction(value, fraction, Self::interpolated)
+    }
+
+    /// One percentile, or an array of them for an array of fractions.
+    pub(super) fn for_each_fraction(
+        &mut self,
+        value: &Scalar,
+        fraction: &Scalar,
+        percentile: fn(&mut Self, &Scalar, f64) -> Result<Scalar>,
+    ) -> Result<Scalar> {
+        let Scalar::Literal(ScalarValue::List(list)) = fraction.fold() else {
+            return percentile(self, value, self.fraction(fraction)?);
+        };
+        let fractions = list.value(0);
+        let each = (0..fractions.len()).map(|at| {
+            let fraction = ScalarValue::try_from_array(&fractions, at)
+                .map_err(|_| self.wrong("constant fractions"))?;
+            percentile(self, value, self.fraction(&Scalar::Literal(fraction))?)
+        });
+        let each = each.collect::<Result<Vec<_>>>()?;
+        Ok(only_if(none_null(&each), apply("array", each.clone())?))
+    }
+
+    fn interpolated(&mut self, value: &Scalar, fraction: f64) -> Result<Scalar> {
         if is_interval(value) {
-            return of_length(self.percentile(&length(value)?, fraction)?, &finest(value)?);
+            return of_length(self.interpolated(&length(value)?, fraction)?, &finest(value)?);
         }
-        let args =
-            vec![comparable(self.number(value)?.cast(&Float64)), double(self.fraction(fraction)?)];
+        let args = vec![comparable(self.number(value)?.cast(&Float64)), double(fraction)];
         Ok(self.primitive(Percentile, args, Float64))
+    }
+
+    /// The least value that at least this fraction of all do not exceed. It keeps its type.
+    pub(super) fn nearest_rank(&mut self, value: &Scalar, fraction: f64) -> Result<Scalar> {
+        let data_type = value.data_type();
+        let value = if data_type.is_temporal() || data_type.is_numeric() {
+            value.clone()
+        } else {
+            self.number(value)?
+        };
+        self.at_rank(value, fraction, false)
+    }
+
+    fn at_rank(&mut self, value: Scalar, fraction: f64, descending: bool) -> Result<Scalar> {
+        let values = self.sorted(comparable(value));
+        let reach = apply(
+            "ceil",
+            vec![apply("*", vec![apply("size", vec![values.clone()])?, double(fraction)])?],
+        )?;
+        let rank = apply("greatest", vec![reach, Scalar::bigint(1)])?.cast(&DataType::Int32);
+        let rank =
+            if descending { Scalar::call(Op::Negate, vec![rank], DataType::Int32) } else { rank };
+        apply("try_element_at", vec![values, rank])
     }
 
     pub(super) fn within_group(&mut self, fraction: &Scalar) -> Result<Scalar> {
@@ -159,15 +195,7 @@ impl Lowering<'_> {
         }
         let number =
             if is_interval(value) { length(value)? } else { self.number(value)?.cast(&Float64) };
-        let values = self.sorted(comparable(number));
-        let reach = apply(
-            "ceil",
-            vec![apply("*", vec![apply("size", vec![values.clone()])?, double(fraction)])?],
-        )?;
-        let rank = apply("greatest", vec![reach, Scalar::bigint(1)])?.cast(&DataType::Int32);
-        let rank =
-            if *descending { Scalar::call(Op::Negate, vec![rank], DataType::Int32) } else { rank };
-        let found = apply("try_element_at", vec![values, rank])?;
+        let found = self.at_rank(number, fraction, *descending)?;
         if is_interval(value) { of_length(found, &finest(value)?) } else { Ok(found) }
     }
 }

@@ -13,33 +13,47 @@ use super::call::Call;
 use super::expr::Clause;
 use super::pending::Pending;
 use super::relation::{Field, Relation};
+use super::session_window::as_interval;
 
 const MOST_OVERLAPPING: i64 = 10_000;
 
 impl Binder<'_> {
-    /// Adds the window that `group_by` asks for, if any, and returns the call with its column.
+    /// Adds the window or the session that GROUP BY asks for, if any, and returns the call with its column.
     pub(super) fn time_window(
         &mut self,
         input: &mut Relation,
-        group_by: &GroupByExpr,
+        select: &ast::Select,
     ) -> Result<Option<(ast::Function, Column)>> {
-        let GroupByExpr::Expressions(keys, _) = group_by else { return Ok(None) };
+        let GroupByExpr::Expressions(keys, _) = &select.group_by else { return Ok(None) };
         let function = keys.iter().find_map(|key| match key {
             Expr::Function(function)
-                if Call::name_of(&function.name).as_deref() == Some("window") =>
+                if Call::name_of(&function.name)
+                    .is_some_and(|name| name == "window" || name == "session_window") =>
             {
                 Some(function)
             }
             _ => None,
         });
         let Some(function) = function else { return Ok(None) };
-        let column = self
-            .add_time_window(input, &Call::new(function)?)
-            .map_err(|e| e.at(function.name.span()))?;
+        let call = Call::new(function)?;
+        let bounds = if call.name == "window" {
+            self.fixed_windows(input, &call)
+        } else {
+            self.sessions(input, &call, select)
+        };
+        let [start, end] = bounds.map_err(|error| error.at(function.name.span()))?;
+        let bounds = apply(
+            "named_struct",
+            vec![Scalar::string("start"), start, Scalar::string("end"), end],
+        )?;
+        let column = Column::new(&call.name, bounds.data_type());
+        input.rel = input.rel.extend([(column.clone(), bounds)]);
+        input.fields.push(Field { hidden: true, ..Field::new(&call.name, column.clone()) });
         Ok(Some((function.clone(), column)))
     }
 
-    fn add_time_window(&mut self, input: &mut Relation, call: &Call) -> Result<Column> {
+    /// The start and the end of each row's window.
+    fn fixed_windows(&mut self, input: &mut Relation, call: &Call) -> Result<[Scalar; 2]> {
         let (time, durations) = call.args.split_at(call.args.len().min(1));
         let mut pending = Pending::default();
         let time = self
@@ -72,7 +86,7 @@ impl Binder<'_> {
         } else {
             zoned.clone()
         };
-        let micros = apply("unix_micros", vec![time.clone().cast(&zoned)])?;
+        let micros = apply("unix_micros", vec![self.session.relabel(time.clone(), &zoned)?])?;
         let into_latest =
             apply("pmod", vec![apply("-", vec![micros.clone(), number(offset)])?, number(slide)])?;
         let mut start = apply("-", vec![micros.clone(), into_latest.clone()])?;
@@ -91,30 +105,17 @@ impl Binder<'_> {
             start = apply("-", vec![start, back.scalar()])?;
         }
         let end = apply("+", vec![start.clone(), number(length)])?;
-        let [start, end] =
-            [start, end].map(|at| Ok(apply("timestamp_micros", vec![at])?.cast(&bound_type)));
-        let bounds = apply(
-            "named_struct",
-            vec![Scalar::string("start"), start?, Scalar::string("end"), end?],
-        )?;
-        let column = Column::new("window", bounds.data_type());
-        input.rel = rel.extend([(column.clone(), bounds)]);
-        input.fields.push(Field { hidden: true, ..Field::new("window", column.clone()) });
-        Ok(column)
+        let [start, end] = [start, end]
+            .map(|at| self.session.relabel(apply("timestamp_micros", vec![at])?, &bound_type));
+        input.rel = rel;
+        Ok([start?, end?])
     }
 
     fn microseconds(&mut self, duration: &FunctionArg) -> Option<i64> {
         let FunctionArg::Unnamed(FunctionArgExpr::Expr(text @ Expr::Value(_))) = duration else {
             return None;
         };
-        let interval = Expr::Interval(ast::Interval {
-            value: Box::new(text.clone()),
-            leading_field: None,
-            leading_precision: None,
-            last_field: None,
-            fractional_seconds_precision: None,
-        });
-        match self.constant(&interval, "a window's length") {
+        match self.constant(&as_interval(text), "a window's length") {
             Ok(Scalar::Literal(ScalarValue::DurationMicrosecond(micros))) => micros,
             _ => None,
         }

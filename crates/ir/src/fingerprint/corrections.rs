@@ -213,6 +213,11 @@ pub(super) const CORRECTIONS: &[Correction] = &[
                 && join.conditions.iter().any(|condition| condition.op() == Some(Op::NullSafeEq)))
         }),
     },
+    Correction {
+        subject: "`initcap` of a word that starts with İ or ẞ",
+        fix: Fix::Values,
+        touches: Touches::Call(|call| is_one_of(call, &["initcap"])),
+    },
 ];
 
 fn order_of(operator: &Rel) -> &[SortKey] {

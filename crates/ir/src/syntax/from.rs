@@ -55,7 +55,7 @@ fn as_factor(tables: TableWithJoins, alias: Option<TableAlias>) -> TableFactor {
     }
 }
 
-fn join(parser: &mut Parser) -> Parsed<Option<Join>> {
+pub(super) fn join(parser: &mut Parser) -> Parsed<Option<Join>> {
     use Keyword::{ANTI, CROSS, FULL, INNER, JOIN, LEFT, NATURAL, OUTER, RIGHT, SEMI};
     let natural = parser.parse_keyword(NATURAL);
     let side = parser.parse_one_of_keywords(&[INNER, CROSS, LEFT, RIGHT, FULL]);
@@ -104,7 +104,11 @@ fn factor(parser: &mut Parser) -> Parsed<TableFactor> {
     }
 }
 
-fn derived(lateral: bool, subquery: Box<Query>, alias: Option<TableAlias>) -> TableFactor {
+pub(super) fn derived(
+    lateral: bool,
+    subquery: Box<Query>,
+    alias: Option<TableAlias>,
+) -> TableFactor {
     TableFactor::Derived { lateral, subquery, alias, sample: None }
 }
 
@@ -196,7 +200,7 @@ fn lateral_view(parser: &mut Parser) -> Parsed<TableFactor> {
     Ok(TableFactor::Function { lateral: true, name, args, with_ordinality: false, alias })
 }
 
-fn pivot(parser: &mut Parser, table: TableFactor) -> Parsed<TableFactor> {
+pub(super) fn pivot(parser: &mut Parser, table: TableFactor) -> Parsed<TableFactor> {
     fn aliased(parser: &mut Parser) -> Parsed<ExprWithAlias> {
         Ok(ExprWithAlias { expr: expression(parser)?, alias: alias_name(parser)? })
     }
@@ -231,7 +235,7 @@ fn alias_name(parser: &mut Parser) -> Parsed<Option<Ident>> {
         .transpose()
 }
 
-fn alias(parser: &mut Parser) -> Parsed<Option<TableAlias>> {
+pub(super) fn alias(parser: &mut Parser) -> Parsed<Option<TableAlias>> {
     let Some(name) = alias_name(parser)? else { return Ok(None) };
     Ok(Some(TableAlias { explicit: true, name, columns: column_aliases(parser)?, at: None }))
 }

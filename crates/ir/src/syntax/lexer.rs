@@ -17,6 +17,7 @@ const SYMBOLS: &[(&str, Token)] = &[
     ("->", Token::Arrow),
     ("<<", Token::ShiftLeft),
     ("||", Token::StringConcat),
+    ("|>", Token::VerticalBarRightAngleBracket),
     ("::", Token::DoubleColon),
     ("(", Token::LParen),
     (")", Token::RParen),

@@ -13,7 +13,9 @@ mod hive;
 mod interval;
 mod lexer;
 mod nesting;
+mod pipe;
 mod primary;
+mod projection;
 mod query;
 mod schema;
 #[cfg(test)]
@@ -25,6 +27,7 @@ use sqlparser::ast::Query;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token};
 
+pub(crate) use pipe::{KEEPS_TABLES, NTH_COLUMN};
 pub use schema::{Declaration, Schemas, parse_declarations, parse_schema};
 
 type Parsed<T> = std::result::Result<T, ParserError>;

@@ -76,6 +76,10 @@ pub(super) fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
             (_, K::UNION | K::INTERSECT | K::EXCEPT | K::MINUS | K::PIVOT | K::UNPIVOT) => {
                 group.links += 1
             }
+            // Each step of a pipe is a query around those before it.
+            (Token::VerticalBarRightAngleBracket, _) => {
+                group.links += ROUGH_LIMIT / NESTING_LIMIT / 2
+            }
             (
                 _,
                 K::AND

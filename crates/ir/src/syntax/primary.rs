@@ -1,9 +1,11 @@
 //! The operands of expressions: literals, names, calls, and whatever is in parentheses.
 
+use atoll_scalar::parse_type;
 use sqlparser::ast::{
     AccessExpr, CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArg,
-    FunctionArgumentList, FunctionArguments, Ident, LambdaFunction, LambdaFunctionParameter,
-    LambdaSyntax, ObjectName, OneOrManyWithParens, Query, Subscript, TypedString, Value,
+    FunctionArgumentList, FunctionArguments, Ident, JsonPath, JsonPathElem, LambdaFunction,
+    LambdaFunctionParameter, LambdaSyntax, ObjectName, OneOrManyWithParens, Query, Subscript,
+    TypedString, Value,
 };
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
@@ -37,7 +39,7 @@ pub(super) enum Group {
     List(Vec<Expr>),
 }
 
-/// An operand with the fields, subscripts and `::` casts that follow it.
+/// An operand with the fields, subscripts, paths, collations and `::` casts that follow it.
 pub(super) fn primary(parser: &mut Parser) -> Parsed<Expr> {
     let mut expr = atom(parser)?;
     loop {
@@ -45,11 +47,16 @@ pub(super) fn primary(parser: &mut Parser) -> Parsed<Expr> {
         if !access_chain.is_empty() {
             expr = Expr::CompoundFieldAccess { root: Box::new(expr), access_chain };
         }
-        if token_is(parser, 0, &Token::Colon) {
-            return expected(
-                parser,
-                "`get_json_object(json, '$.path')` in place of a path after a colon",
-            );
+        if parser.consume_token(&Token::Colon) {
+            expr = Expr::JsonAccess { value: Box::new(expr), path: json_path(parser)? };
+            continue;
+        }
+        if matches!(parser.peek_nth_token_ref(1).token, Token::Word(_))
+            && parser.parse_keyword(Keyword::COLLATE)
+        {
+            expr =
+                Expr::Collate { expr: Box::new(expr), collation: parser.parse_object_name(false)? };
+            continue;
         }
         if parser.parse_keywords(&[Keyword::AT, Keyword::TIME, Keyword::ZONE]) {
             return Ok(Expr::AtTimeZone {
@@ -60,7 +67,31 @@ pub(super) fn primary(parser: &mut Parser) -> Parsed<Expr> {
         if !parser.consume_token(&Token::DoubleColon) {
             return Ok(expr);
         }
-        expr = cast(expr, parser.parse_data_type()?);
+        expr = cast(expr, parse_type(parser)?);
+    }
+}
+
+/// Reads from just after the colon of `raw:items[0].price` or `raw:['a key']`.
+fn json_path(parser: &mut Parser) -> Parsed<JsonPath> {
+    let mut path = Vec::new();
+    loop {
+        if parser.consume_token(&Token::LBracket) {
+            let key = match &parser.peek_token_ref().token {
+                Token::Mul => Expr::Wildcard(parser.next_token().into()),
+                Token::SingleQuotedString(_) => Expr::Value(parser.parse_value()?),
+                Token::Number(digits, _) if digits.parse::<u32>().is_ok() => {
+                    Expr::Value(parser.parse_value()?)
+                }
+                _ => return expected(parser, "a key in quotes, a position or `*`"),
+            };
+            parser.expect_token(&Token::RBracket)?;
+            path.push(JsonPathElem::Bracket { key });
+        } else if path.is_empty() || parser.consume_token(&Token::Period) {
+            let key = parser.parse_identifier()?;
+            path.push(JsonPathElem::Dot { quoted: key.quote_style.is_some(), key: key.value });
+        } else {
+            return Ok(JsonPath { path });
+        }
     }
 }
 
@@ -143,7 +174,9 @@ pub(super) fn group(parser: &mut Parser) -> Parsed<Group> {
     let group = if query::starts(parser, 0) {
         Group::Query(query::query(parser)?)
     } else {
-        match <[Expr; 1]>::try_from(parser.parse_comma_separated(expression)?) {
+        match <[Expr; 1]>::try_from(parser.parse_comma_separated(|parser| {
+            expression(parser).and_then(|value| as_field(parser, value))
+        })?) {
             Ok([only]) => match query::continues(parser) {
                 true => Group::Query(match as_query(only) {
                     Some(first) => query::resume(parser, first)?,
@@ -244,9 +277,11 @@ fn keyword_form(parser: &mut Parser, keyword: Keyword) -> Parsed<Option<Expr>> {
             |parser, name| parser.parse_time_functions(ObjectName::from(vec![name]))
         }
         _ if !is_call => return Ok(None),
-        Keyword::CAST => |parser, _| parser.parse_cast_expr(CastKind::Cast),
-        Keyword::TRY_CAST => |parser, _| parser.parse_cast_expr(CastKind::TryCast),
-        Keyword::EXTRACT => |parser, _| parser.parse_extract_expr(),
+        Keyword::CAST => |parser, _| cast_as(parser, CastKind::Cast),
+        Keyword::TRY_CAST => |parser, _| cast_as(parser, CastKind::TryCast),
+        Keyword::EXTRACT if !token_is(parser, 3, &Token::Comma) => {
+            |parser, _| parser.parse_extract_expr()
+        }
         Keyword::EXISTS if query::starts(parser, 2) || token_is(parser, 2, &Token::LParen) => {
             |parser, _| Ok(Expr::Exists { subquery: query::parenthesized(parser)?, negated: false })
         }
@@ -293,6 +328,15 @@ fn after(parser: &mut Parser, keyword: Keyword) -> Parsed<Option<Box<Expr>>> {
     parser.parse_keyword(keyword).then(|| expression(parser).map(Box::new)).transpose()
 }
 
+fn cast_as(parser: &mut Parser, kind: CastKind) -> Parsed<Expr> {
+    parser.expect_token(&Token::LParen)?;
+    let expr = Box::new(expression(parser)?);
+    parser.expect_keyword_is(Keyword::AS)?;
+    let data_type = parse_type(parser)?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(Expr::Cast { kind, expr, data_type, array: false, format: None })
+}
+
 fn position(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
     parser.expect_token(&Token::LParen)?;
     let first = value(parser)?;
@@ -331,13 +375,17 @@ fn trim(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
 /// `struct(a, b AS c)`. With a `*` it is an ordinary call.
 fn structure(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
     let values = list(parser, |parser| {
-        let expr = parser.parse_wildcard_expr()?;
-        match parser.parse_keyword(Keyword::AS) {
-            true => Ok(Expr::Named { expr: Box::new(expr), name: parser.parse_identifier()? }),
-            false => Ok(expr),
-        }
+        parser.parse_wildcard_expr().and_then(|value| as_field(parser, value))
     })?;
     let has_star =
         values.iter().any(|value| matches!(value, Expr::Wildcard(_) | Expr::QualifiedWildcard(..)));
     Ok(if has_star { call(name, values) } else { Expr::Struct { values, fields: Vec::new() } })
+}
+
+/// The value, with any name that AS gives it.
+fn as_field(parser: &mut Parser, value: Expr) -> Parsed<Expr> {
+    match parser.parse_keyword(Keyword::AS) {
+        true => Ok(Expr::Named { expr: Box::new(value), name: parser.parse_identifier()? }),
+        false => Ok(value),
+    }
 }

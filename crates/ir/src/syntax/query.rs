@@ -12,7 +12,7 @@ use sqlparser::tokenizer::Token;
 
 use super::expr::expression;
 use super::grouping::group_by;
-use super::{Parsed, expected, from, token_is, word_is};
+use super::{Parsed, expected, from, pipe, projection, token_is, word_is};
 
 /// After VALUES, these tell it from a column or a table of that name.
 const FIRST_OF_A_VALUE: [&str; 14] = [
@@ -53,6 +53,7 @@ pub(super) fn starts(parser: &Parser, ahead: usize) -> bool {
 /// Whether what comes next makes a query in parentheses the first part of a longer one.
 pub(super) fn continues(parser: &Parser) -> bool {
     word_is(parser, 0, &["UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT", "OFFSET"])
+        || token_is(parser, 0, &Token::VerticalBarRightAngleBracket)
 }
 
 #[recursive]
@@ -108,10 +109,7 @@ fn cte(parser: &mut Parser) -> Parsed<Cte> {
 
 fn finish(parser: &mut Parser, with: Option<With>, first: Box<SetExpr>) -> Parsed<Box<Query>> {
     let mut body = intersections(parser, first)?;
-    while let Some(word) =
-        parser.parse_one_of_keywords(&[Keyword::UNION, Keyword::EXCEPT, Keyword::MINUS])
-    {
-        let op = if word == Keyword::UNION { SetOperator::Union } else { SetOperator::Except };
+    while let Some(op) = set_operator(parser) {
         let (set_quantifier, next) = (quantifier(parser), term(parser)?);
         body = Box::new(SetExpr::SetOperation {
             left: body,
@@ -120,8 +118,21 @@ fn finish(parser: &mut Parser, with: Option<With>, first: Box<SetExpr>) -> Parse
             right: intersections(parser, next)?,
         });
     }
-    let mut query = bare(body);
-    query.with = with;
+    let first = arranged(parser, bare(body))?;
+    Ok(Box::new(Query { with, ..*pipe::steps(parser, first)? }))
+}
+
+pub(super) fn set_operator(parser: &mut Parser) -> Option<SetOperator> {
+    use Keyword::{EXCEPT, INTERSECT, MINUS, UNION};
+    Some(match parser.parse_one_of_keywords(&[UNION, INTERSECT, EXCEPT, MINUS])? {
+        UNION => SetOperator::Union,
+        INTERSECT => SetOperator::Intersect,
+        _ => SetOperator::Except,
+    })
+}
+
+/// The query, with the ORDER BY and LIMIT that follow.
+pub(super) fn arranged(parser: &mut Parser, mut query: Box<Query>) -> Parsed<Box<Query>> {
     query.order_by = parser.parse_optional_order_by()?;
     // These arrange rows among files, which no table can show.
     for word in [Keyword::CLUSTER, Keyword::DISTRIBUTE, Keyword::SORT] {
@@ -151,7 +162,7 @@ fn intersections(parser: &mut Parser, mut left: Box<SetExpr>) -> Parsed<Box<SetE
     Ok(left)
 }
 
-fn quantifier(parser: &mut Parser) -> SetQuantifier {
+pub(super) fn quantifier(parser: &mut Parser) -> SetQuantifier {
     match parser.parse_one_of_keywords(&[Keyword::ALL, Keyword::DISTINCT]) {
         Some(Keyword::ALL) => SetQuantifier::All,
         _ => SetQuantifier::None,
@@ -186,7 +197,7 @@ fn limit(parser: &mut Parser) -> Parsed<Option<LimitClause>> {
     }
 }
 
-fn term(parser: &mut Parser) -> Parsed<Box<SetExpr>> {
+pub(super) fn term(parser: &mut Parser) -> Parsed<Box<SetExpr>> {
     Ok(Box::new(if token_is(parser, 0, &Token::LParen) {
         SetExpr::Query(parenthesized(parser)?)
     } else if parser.peek_keyword(Keyword::VALUES) {
@@ -249,7 +260,7 @@ pub(super) fn select_all(from: Vec<TableWithJoins>) -> Box<Select> {
 }
 
 /// A SELECT. Its FROM may come first, and then the list may be left out.
-fn select(parser: &mut Parser) -> Parsed<Box<Select>> {
+pub(super) fn select(parser: &mut Parser) -> Parsed<Box<Select>> {
     let mut select = select_all(Vec::new());
     select.select_token = parser.peek_token().into();
     from::clause(parser, &mut select)?;
@@ -261,7 +272,7 @@ fn select(parser: &mut Parser) -> Parsed<Box<Select>> {
         if is_column || !parser.parse_keyword(Keyword::ALL) {
             select.distinct = parser.parse_keyword(Keyword::DISTINCT).then_some(Distinct::Distinct);
         }
-        select.projection = parser.parse_projection()?;
+        select.projection = projection::items(parser)?;
     }
     if select.from.is_empty() {
         from::clause(parser, &mut select)?;

@@ -181,7 +181,7 @@ fn column(parser: &mut Parser) -> Parsed<Option<(Ident, DataType)>> {
     let column = if is_constraint {
         None
     } else {
-        Some((parser.parse_identifier()?, parser.parse_data_type()?))
+        Some((parser.parse_identifier()?, atoll_scalar::parse_type(parser)?))
     };
     // Passing over anything else would hide a missing comma, and with it a column.
     if is_constraint || word_is(parser, 0, COLUMN_OPTIONS) {

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use arrow::datatypes::DataType;
+use atoll_types::SqlType;
 
 use super::actions::{Metadata, Protocol};
 use super::schema::mapping_mode;
 use crate::column::Column;
 use crate::{Error, Location, Result};
 
-/// A table that only allows variants is fine. One with a variant column is refused when its schema
-/// is read.
 const READER_FEATURES: [&str; 11] = [
     "columnMapping",
     "deletionVectors",
@@ -121,19 +120,23 @@ pub(crate) fn lowest(
     metadata: &Metadata,
     columns: &[Column],
 ) -> Protocol {
-    fn has_local_time(column: &Column) -> bool {
-        matches!(column.data_type, DataType::Timestamp(_, None))
-            || column.children.iter().any(has_local_time)
+    fn holds(columns: &[Column], wanted: &DataType) -> bool {
+        columns.iter().any(|column| column.data_type == *wanted || holds(&column.children, wanted))
     }
+    let allowed = current.map(features).unwrap_or_default();
     let needs = [
-        ("timestampNtz", columns.iter().any(has_local_time)),
+        ("timestampNtz", holds(columns, &SqlType::TimestampNtz.to_arrow())),
+        (
+            "variantType",
+            holds(columns, &SqlType::Variant.to_arrow())
+                && !allowed.contains("variantType-preview"),
+        ),
         ("deletionVectors", metadata.enables("delta.enableDeletionVectors")),
         ("changeDataFeed", metadata.has_feed()),
         ("appendOnly", metadata.enables("delta.appendOnly")),
     ];
     let needed: BTreeSet<&str> =
         needs.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name)).collect();
-    let allowed = current.map(features).unwrap_or_default();
     if let Some(current) = current.filter(|_| needed.is_subset(&allowed)) {
         return current.clone();
     }

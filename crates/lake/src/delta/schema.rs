@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, IntervalUnit, TimeUnit};
-use atoll_types::{DECLARED_TYPE, SqlType};
+use atoll_types::{BINARY_COLLATION, COLLATIONS, DECLARED_TYPE, SqlType};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ const COMMENT: &str = "comment";
 /// Lists the narrower types that a field has in older files.
 const TYPE_CHANGES: &str = "delta.typeChanges";
 
-fn primitive_types() -> [(&'static str, DataType); 15] {
+fn primitive_types() -> [(&'static str, DataType); 16] {
     [
         ("boolean", DataType::Boolean),
         ("byte", DataType::Int8),
@@ -26,6 +26,7 @@ fn primitive_types() -> [(&'static str, DataType); 15] {
         ("double", DataType::Float64),
         ("string", DataType::Utf8View),
         ("binary", DataType::Binary),
+        ("variant", SqlType::Variant.to_arrow()),
         ("date", DataType::Date32),
         ("timestamp", SqlType::Timestamp.to_arrow()),
         ("timestamp_ntz", DataType::Timestamp(TimeUnit::Microsecond, None)),
@@ -66,14 +67,11 @@ impl Reader<'_> {
             let metadata = &field["metadata"];
             let limited = field["type"].as_str().filter(|text| is_limited_string(text));
             column.declared_type = metadata[DECLARED_TYPE].as_str().or(limited).map(str::to_owned);
-            // Comparing such strings byte by byte would give wrong rows.
-            if metadata["__COLLATIONS"].as_object().is_some_and(|collations| !collations.is_empty())
-            {
-                return Err(Error::unsupported(
-                    self.table,
-                    format!("a collation (column `{name}`)"),
-                ));
+            let own = metadata[COLLATIONS].as_str().into_iter().flat_map(|names| names.split(','));
+            for (string, name) in column.strings_mut().into_iter().zip(own) {
+                string.collation = (name != BINARY_COLLATION).then(|| name.into());
             }
+            collate(&mut column, name, &metadata["__COLLATIONS"]);
             if let Some(mode) = &self.mapping {
                 metadata["delta.columnMapping.physicalName"]
                     .as_str()
@@ -90,18 +88,16 @@ impl Reader<'_> {
     }
 
     fn column(&self, name: &str, of: &Value) -> Result<Column> {
-        let unsupported =
-            || Error::unsupported(self.table, format!("the type {of} (column `{name}`)"));
         if let Some(text) = of.as_str() {
             let text = if is_limited_string(text) { "string" } else { text };
             let known = primitive_types()
                 .into_iter()
                 .find(|(name, _)| *name == text)
                 .map(|(_, data_type)| data_type);
-            return Ok(Column::new(
-                name,
-                known.or_else(|| decimal_type(text)).ok_or_else(unsupported)?,
-            ));
+            let known = known.or_else(|| decimal_type(text));
+            return Ok(
+                known.map_or_else(|| Column::foreign(name, text), |known| Column::new(name, known))
+            );
         }
         Ok(match of["type"].as_str() {
             Some("struct") => Column::structure(name, self.fields(of)?),
@@ -111,8 +107,20 @@ impl Reader<'_> {
                 self.column("key", &of["keyType"])?,
                 self.column("value", &of["valueType"])?,
             ),
-            _ => return Err(unsupported()),
+            other => Column::foreign(name, other.unwrap_or("unknown")),
         })
+    }
+}
+
+/// Spark lists a field's collations by paths such as `tags.element`, each as `provider.NAME`.
+fn collate(column: &mut Column, path: &str, collations: &Value) {
+    if let Some(name) = collations[path].as_str().and_then(|name| name.split('.').nth(1)) {
+        column.collation = Some(name.to_uppercase()).filter(|name| name != BINARY_COLLATION);
+    }
+    if !matches!(column.data_type, DataType::Struct(_)) {
+        for part in &mut column.children {
+            collate(part, &format!("{path}.{}", part.name), collations);
+        }
     }
 }
 
@@ -127,9 +135,18 @@ pub(crate) fn required_columns(table: &Location, metadata: &Metadata) -> Result<
         ("\"delta.invariants\"", "column invariants"),
         ("\"delta.generationExpression\"", "generated columns"),
         ("\"delta.identity.", "identity columns"),
+        ("\"__COLLATIONS\":{\"", "Spark's collations"),
     ];
     if let Some((_, rule)) = rules.iter().find(|(key, _)| metadata.schema_string.contains(key)) {
         return Err(Error::unsupported(table, format!("{rule} on writing")));
+    }
+    if let Some(column) =
+        columns(table, metadata)?.all.iter().find(|column| column.foreign_type.is_some())
+    {
+        return Err(Error::unsupported(
+            table,
+            format!("the type of the column `{}` on writing", column.name),
+        ));
     }
     let schema = parse(table, metadata)?;
     let fields = schema["fields"].as_array().map_or(&[][..], Vec::as_slice);
@@ -171,6 +188,12 @@ pub(crate) fn with_rules_of(old: &Field, new: &Field) -> Result<Field> {
         }
         field.metadata_mut().insert(DECLARED_TYPE.into(), declared.clone());
     }
+    field.metadata_mut().extend(
+        old.metadata()
+            .get(COLLATIONS)
+            .filter(|_| old.data_type() == new.data_type())
+            .map(|names| (COLLATIONS.into(), names.clone())),
+    );
     Ok(field)
 }
 
@@ -182,8 +205,9 @@ fn annotate(stored: &mut Value, column: &Field) {
         .metadata()
         .get(COMMENT)
         .map(|text| (COMMENT, Some(text).filter(|text| !text.is_empty())));
-    for (key, text) in
-        comment.into_iter().chain([(DECLARED_TYPE, column.metadata().get(DECLARED_TYPE))])
+    for (key, text) in comment
+        .into_iter()
+        .chain([DECLARED_TYPE, COLLATIONS].map(|key| (key, column.metadata().get(key))))
     {
         match text {
             Some(text) => metadata.insert(key.into(), json!(text)),

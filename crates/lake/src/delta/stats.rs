@@ -46,7 +46,7 @@ impl Stats {
 
     pub(super) fn column_bounds(&self, column: &Column) -> ColumnBounds {
         let name = &column.stored_name;
-        if column.data_type.is_nested() {
+        if atoll_types::has_parts(&column.data_type) {
             return ColumnBounds::UNKNOWN;
         }
         let bound =
@@ -116,7 +116,9 @@ pub(super) fn without_zoneless_bounds(json: &str, columns: &[Column]) -> Option<
         let mut removed = false;
         for column in columns.iter().filter(|column| holds_instants(column)) {
             let Some(bound) = bounds.get_mut(&column.stored_name) else { continue };
-            if !column.data_type.is_nested() && !names_zone(bound.get().trim_matches('"')) {
+            if !atoll_types::has_parts(&column.data_type)
+                && !names_zone(bound.get().trim_matches('"'))
+            {
                 removed |= bounds.remove(&column.stored_name).is_some();
             } else if let Ok(mut inner) = serde_json::from_str(bound.get())
                 && remove(&mut inner, &column.children)

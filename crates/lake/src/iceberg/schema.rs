@@ -64,9 +64,8 @@ impl SchemaReader<'_> {
             }
             other => {
                 self.uuids.extend((other == "uuid").then_some(id));
-                let unsupported =
-                    || Error::unsupported(self.table, format!("the type {of} (column `{name}`)"));
-                Column::new(name, primitive(other).ok_or_else(unsupported)?)
+                primitive(other)
+                    .map_or_else(|| Column::foreign(name, other), |known| Column::new(name, known))
             }
         };
         column.id = Some(id);
@@ -90,6 +89,7 @@ fn primitive(name: &str) -> Option<DataType> {
         "date" => DataType::Date32,
         "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, None),
         "timestamptz" => SqlType::Timestamp.to_arrow(),
+        "variant" => SqlType::Variant.to_arrow(),
         "string" | "uuid" => DataType::Utf8View,
         _ if name == "binary" || name.starts_with("fixed[") => DataType::Binary,
         _ => decimal_type(name)?,
@@ -99,7 +99,7 @@ fn primitive(name: &str) -> Option<DataType> {
 /// The value of a column in the rows that were written before it was added.
 fn default(json: &Json, column: &Column) -> Result<Option<ArrayRef>, ArrowError> {
     Ok(Some(match (json, &column.data_type) {
-        (Json::Null, _) => return Ok(None),
+        (Json::Null, _) | (_, DataType::Null) => return Ok(None),
         (Json::String(text), DataType::Utf8View) => {
             Arc::new(StringViewArray::from(vec![text.as_str()]))
         }

@@ -32,7 +32,7 @@ use crate::bounds::{widen, with_integers};
 const MOST_SHARED_TEXTS: usize = 1 << 16;
 
 pub(crate) fn can_copy(data_type: &DataType) -> bool {
-    !data_type.is_nested() && !data_type.is_null()
+    !atoll_types::has_parts(data_type) && !data_type.is_null()
 }
 
 /// `arrays` are all the rows of a column that [`can_copy`].

@@ -101,7 +101,7 @@ impl Statistics<'_> {
             (DataType::Decimal128(_, stored), DataType::Decimal128(_, wanted)) => stored == wanted,
             (DataType::Timestamp(stored, _), DataType::Timestamp(wanted, _)) => stored == wanted,
             (stored, wanted) if stored.is_signed_integer() => wanted.is_signed_integer(),
-            (stored, wanted) => stored == wanted && !wanted.is_nested(),
+            (stored, wanted) => stored == wanted && !atoll_types::has_parts(wanted),
         };
         let schema = self.footer.parquet().file_metadata().schema_descr();
         (0..schema.num_columns())

@@ -8,6 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Fields, Float32Type, Float64Type, Schema, SchemaRef};
 use arrow::error::ArrowError;
+use atoll_types::variant::VARIANT;
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
@@ -25,6 +26,7 @@ use crate::column::{Column, Columns};
 use crate::delta::stats::Stats;
 use crate::scan::{BATCH_ROWS, chunk_bounds};
 use crate::sort::{SortKeys, rows_of};
+use crate::variant;
 
 const ROW_GROUP_ROWS: usize = 16 * BATCH_ROWS;
 
@@ -201,7 +203,7 @@ impl Encoder {
             (0..schema.num_columns()).map(|leaf| (leaf, schema.get_column_root_idx(leaf)))
         {
             let column = &self.logical.all[self.stored[index]];
-            if column.data_type.is_nested() || column.data_type.is_null() {
+            if atoll_types::has_parts(&column.data_type) || column.data_type.is_null() {
                 continue;
             }
             let all_bounds = footer
@@ -227,6 +229,7 @@ fn physical(column: &Column) -> Column {
     match (&column.data_type, &column.children[..]) {
         (DataType::Interval(_), _) => Column::new(name, DataType::Int32),
         (DataType::Duration(_), _) => Column::new(name, DataType::Int64),
+        (&VARIANT, _) => Column::new(name, variant::stored_type()),
         (DataType::Struct(_), fields) => {
             Column::structure(name, fields.iter().map(physical).collect())
         }

@@ -301,8 +301,6 @@ async fn what_cannot_be_read_is_refused_by_name() {
             .await
             .contains("`catalogManaged`")
     );
-    let variant = metadata(&[field("payload", json!("variant"))], json!({}));
-    assert!(refusal(0, &[protocol(&["variantType"]), variant]).await.contains("column `payload`"));
     assert!(refusal(0, &[json!({"add": 1})]).await.contains("00000000000000000000.json"));
     assert!(refusal(3, &start()).await.contains("a commit before version 3 is missing"));
 }

@@ -14,7 +14,7 @@ use crate::{Explained, Finding, Lineage, Problem, Stopped};
 /// The `name` and `type` of each column.
 pub fn columns(schema: &Schema) -> Value {
     let described = schema.fields().iter().map(
-        |field| json!({ "name": field.name(), "type": atoll_scalar::type_name(field.data_type(), Dialect::Spark) }),
+        |field| json!({ "name": field.name(), "type": atoll_scalar::column_type_name(field, Dialect::Spark) }),
     );
     described.collect()
 }

@@ -1,9 +1,11 @@
 //! Arrow values as JSON, with nothing rounded. What a JSON number cannot hold exactly is a string.
 
 use arrow::array::{Array, AsArray, downcast_integer_array};
-use arrow::datatypes::{DataType, Float32Type, Float64Type};
+use arrow::datatypes::{DataType, Date32Type, Float32Type, Float64Type, TimestampMicrosecondType};
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
+use atoll_types::datetime::{Zone, format_date, format_timestamp};
+use atoll_types::variant::VARIANT;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Number, Value};
 
@@ -26,6 +28,8 @@ pub(super) fn of(array: &dyn Array) -> Result<Vec<Value>, ArrowError> {
             Ok(float(narrow.to_string().parse().unwrap_or(narrow.into())))
         }),
         DataType::Binary => each(&mut |row| Ok(BASE64_STANDARD.encode(array.as_binary::<i32>().value(row)).into())),
+        &VARIANT => each(&mut |row| Ok(atoll_scalar::variant_json(array.as_binary::<i64>().value(row), Zone::UTC).into())),
+        DataType::Date32 => each(&mut |row| Ok(format_date(array.as_primitive::<Date32Type>().value(row).into()).into())),
         DataType::List(_) => each(&mut |row| of(&array.as_list::<i32>().value(row)).map(Value::Array)),
         DataType::Map(..) => each(&mut |row| {
             let entries = array.as_map().value(row);
@@ -38,7 +42,9 @@ pub(super) fn of(array: &dyn Array) -> Result<Vec<Value>, ArrowError> {
         }
         _ => {
             let formatter = ArrayFormatter::try_new(array, &FormatOptions::new())?;
-            each(&mut |row| formatter.value(row).try_to_string().map(Value::String))
+            // Arrow stops short of the last years that a timestamp can have.
+            let distant = |row| Some(format_timestamp(array.as_primitive_opt::<TimestampMicrosecondType>()?.value(row)).replace(' ', "T"));
+            each(&mut |row| formatter.value(row).try_to_string().or_else(|error| distant(row).ok_or(error)).map(Value::String))
         }
     )
 }

@@ -69,8 +69,10 @@ pub(crate) async fn travel(
         tables,
     )?;
     let instant = SqlType::Timestamp.to_arrow();
-    let query =
-        plan::select(&query, [(String::new(), cast(query.outputs[0].1.scalar(), &instant)?)]);
+    let query = plan::select(
+        &query,
+        [(String::new(), query.session.localize(&cast(query.outputs[0].1.scalar(), &instant)?)?)],
+    );
     let row = runner.collect(&query, &tables.inputs(runner.options.now)).await?;
     let value = row.first().map(|row| row.column(0)).filter(|value| value.is_valid(0));
     let time = value.and_then(|value| {

@@ -6,6 +6,7 @@ use atoll_engine::{ScanInput, StreamCheckpoint};
 use atoll_lake::{Definition, Location, Snapshot, TableHandle};
 use atoll_project::Reads;
 use atoll_statements::{Feed, FeedKind, FileFeed, Select};
+use atoll_types::datetime::Zone;
 use sqlparser::ast;
 
 use crate::failure::Result;
@@ -31,7 +32,12 @@ impl<'a> Mirror<'a> {
         let FeedKind::Files(files) = &feed.kind else { return None };
         let kind = FeedKind::Files(FileFeed { streaming: true, ..*files.clone() }.into());
         let query = Select::from(Select::table(&feed.name, feed.span, None)).query();
-        let handle = TableHandle::at(&folder.join(&feed.name.key().replace(' ', "_")));
+        // What its timestamps mean depends on the zone.
+        let zone =
+            Some(task.tables.project().session().time_zone).filter(|zone| *zone != Zone::UTC);
+        let name = feed.name.key() + &zone.map(|zone| format!(" {zone}")).unwrap_or_default();
+        let handle =
+            TableHandle::at(&folder.join(&name.replace([' ', '/', ':'], "_").replace('+', "plus")));
         (!files.streaming).then(|| Self {
             task,
             feed: Feed { kind, ..feed.clone() },

@@ -103,8 +103,11 @@ impl Execution<'_> {
         let transaction = if draft.is_rewritten {
             let origins: Vec<_> = draft.columns.iter().map(|column| column.origin).collect();
             let mut transaction = Transaction::reshape(table, definition, &origins)?;
-            let items =
-                draft.columns.into_iter().map(|column| (column.field.name().clone(), column.value));
+            let item = |column: DraftColumn| {
+                Ok((column.field.name().clone(), rows.session.localize(&column.value)?))
+            };
+            let items: Vec<_> =
+                draft.columns.into_iter().map(item).collect::<Result<_, SqlError>>()?;
             self.fill(&mut transaction, &plan::select(&rows, items), &tables, &scan_inputs).await?;
             transaction
         } else {

@@ -214,7 +214,7 @@ impl Execution<'_> {
                 };
                 *value = matching
                     .cast(value.clone(), field.data_type())
-                    .and_then(|value| value.stored_in(field))
+                    .and_then(|value| query.session.localize(&value)?.stored_in(field))
                     .map_err(|error| self.problem(target.target, named(error)))?;
             }
             let positions = Arc::new(Mutex::new(Vec::new()));

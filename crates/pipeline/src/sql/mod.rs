@@ -4,13 +4,14 @@
 //! |---|---|
 //! | `place` | what a name stands for, and whether a statement may change it |
 //! | `site` | where a table is built, and how it moves there |
-//! | `create`, `views`, `alter`, `names` | making, altering and dropping |
+//! | `create`, `views`, `functions`, `alter`, `names` | making, altering and dropping |
 //! | `write`, `edit`, `restore` | changing rows |
 //! | `show` | listings and descriptions |
 
 mod alter;
 mod create;
 mod edit;
+mod functions;
 mod names;
 mod place;
 mod restore;
@@ -69,8 +70,8 @@ struct Execution<'a> {
 
 impl Project {
     /// Runs statements in turn, each in a commit of its own, and gives the result of the last. They
-    /// see sources, models as they were last refreshed, and views. A temporary view that one makes
-    /// lasts until the last.
+    /// see sources, models as they were last refreshed, and views. A temporary view or
+    /// function that one makes, and a time zone that one sets, last until the last.
     pub async fn sql(&self, text: &str, options: &Options) -> Result<ResultSet, Problem> {
         self.script(&Arc::new(File::of_text(LABEL, text)), options).await
     }
@@ -92,7 +93,7 @@ impl Project {
         let runner =
             Runner { engine: options.engine()?.0.into(), options: options.clone(), metrics };
         let mut result = Err(Problem::new("there is no statement to run"));
-        let (mut project, mut temporary) = (self.clone(), IndexMap::new());
+        let (mut project, mut temporary, mut time_zone) = (self.clone(), IndexMap::new(), None);
         for (command, feeds) in &script {
             let execution = Execution { project: &project, runner: &runner, file, feeds };
             match command {
@@ -106,7 +107,16 @@ impl Project {
                         .map_err(|failure| failure.problem)?;
                     temporary.extend(view.map(|view| (view.name.clone(), view)));
                 }
+                Command::CreateFunction(target, new) if new.is_temporary => {
+                    let function = execution
+                        .temporary_function(target, new)
+                        .await
+                        .map_err(|failure| failure.problem)?;
+                    temporary.extend(function.map(|function| (function.name.clone(), function)));
+                }
+                Command::SetTimeZone(zone) => time_zone = *zone,
                 Command::Drop { target, object: Object::View, .. }
+                | Command::DropFunction { target, .. }
                     if temporary.contains_key(&target.name) =>
                 {
                     temporary.shift_remove(&target.name);
@@ -118,7 +128,7 @@ impl Project {
                     continue;
                 }
             }
-            project = self.with(temporary.values().cloned());
+            project = self.with(temporary.values().cloned()).in_zone(time_zone);
             result =
                 Counts::default().batch().map(ResultSet::from).map_err(|failure| failure.problem);
         }
@@ -144,6 +154,13 @@ impl Execution<'_> {
                     .and_then(done)?,
                 Made::TemporaryView(_) => unreachable!("the script keeps its temporary views"),
             },
+            Command::CreateFunction(target, new) => {
+                self.create_function(target, new).await.and_then(done)?
+            }
+            Command::DropFunction { target, if_exists } => {
+                self.drop_function(target, *if_exists).await.and_then(done)?
+            }
+            Command::SetTimeZone(_) => unreachable!("the script keeps its time zone"),
             Command::Alter(target, alterations) => {
                 self.alter(target, alterations).await.and_then(done)?
             }
@@ -178,9 +195,7 @@ impl Execution<'_> {
         let (query, tables, scan_inputs) = self.bind(query).await?;
         let streams =
             self.runner.rows(&query, &tables.inputs(self.runner.options.now), &scan_inputs).await?;
-        let fields = query.outputs.iter().map(|(name, column)| {
-            arrow::datatypes::Field::new(name, column.data_type().clone(), true)
-        });
+        let fields = query.outputs.iter().map(|(name, column)| column.field(name));
         let project = self.project.clone();
         Ok(ResultSet {
             schema: arrow::datatypes::Schema::new(fields.collect_vec()).into(),

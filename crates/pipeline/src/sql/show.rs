@@ -131,9 +131,8 @@ impl Execution<'_> {
     }
 
     fn described(&self, query: &Query) -> Vec<Value> {
-        let type_name = |data_type| atoll_scalar::type_name(data_type, self.project.dialect());
-        let row = |(name, column)| json!({ "col_name": name, "data_type": type_name(column) });
-        query.outputs.iter().map(|(name, column)| (name, column.data_type())).map(row).collect()
+        let type_name = |field| atoll_scalar::column_type_name(&field, self.project.dialect());
+        query.outputs.iter().map(|(name, column)| json!({ "col_name": name, "data_type": type_name(column.field(name)) })).collect()
     }
 
     /// What a name stands for, wherever that lies and whoever may change it.

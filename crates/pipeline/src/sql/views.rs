@@ -33,15 +33,7 @@ impl Execution<'_> {
         if !self.may_create(target, Object::View, create.if_exists, place.object())? {
             return Ok(());
         }
-        if let Some(fleeting) =
-            self.project.reads_of(query, self.feeds).views.iter().find(|view| self.defines(view))
-        {
-            let error = SqlError::new(format!(
-                "a stored view cannot read the temporary view `{}`",
-                fleeting.name
-            ));
-            return Err(self.problem(target, error));
-        }
+        self.require_nothing_temporary(target, "view", &[query])?;
         self.view(target, create, query).await?;
 
         let (old, table) = (place.view(), &create.table);
@@ -64,6 +56,25 @@ impl Execution<'_> {
             Entry::View(view).write(&place.home).await?;
         }
         Ok(())
+    }
+
+    /// For what is to be stored: a view or a function with these queries.
+    pub(super) fn require_nothing_temporary(
+        &self,
+        target: &Target,
+        kind: &str,
+        queries: &[&ast::Query],
+    ) -> Result<()> {
+        let mut read =
+            queries.iter().flat_map(|query| self.project.reads_of(query, self.feeds).views);
+        let Some(Definition { name, .. }) = read.find(|view| self.defines(view)) else {
+            return Ok(());
+        };
+        let its_kind = if name.is_of_function() { "function" } else { "view" };
+        Err(self.problem(
+            target,
+            SqlError::new(format!("a stored {kind} cannot read the temporary {its_kind} `{name}`")),
+        ))
     }
 
     /// The view that is to last for the rest of the script, unless one of its name is kept.
@@ -168,7 +179,7 @@ impl Execution<'_> {
         }
     }
 
-    fn definition(&self, target: &Target, body: Body) -> Definition {
+    pub(super) fn definition(&self, target: &Target, body: Body) -> Definition {
         Definition::new(target.name.clone(), self.file, target.span, Ok(body), self.feeds.to_vec())
     }
 

@@ -110,11 +110,9 @@ impl ParsedProject {
     }
 
     fn landing_of(&self, files: &FileFeed) -> Landing {
-        Landing {
-            path: files.path.clone(),
-            root: self.root().into(),
-            options: files.options.clone(),
-        }
+        let mut options = files.options.clone();
+        options.time_zone.get_or_insert(self.time_zone);
+        Landing { path: files.path.clone(), root: self.root().into(), options }
     }
 }
 

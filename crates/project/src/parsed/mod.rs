@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use atoll_ir::{Dialect, Session, TableName};
 use atoll_lake::{Catalog, HIDDEN_FOLDER, Indexes, Location, TableHandle};
+use atoll_types::datetime::Zone;
 use indexmap::IndexMap;
 
 use self::bounds::Bounds;
@@ -29,6 +30,8 @@ pub struct ParsedProject {
     definitions: Arc<Definitions>,
     /// For each definition, the positions of those that name it.
     readers: Arc<[Vec<usize>]>,
+    /// That of `atoll.toml`, unless a statement has set another.
+    time_zone: Zone,
     /// Set once it is [confined](Self::confined).
     bounds: Option<Arc<Bounds>>,
 }
@@ -59,6 +62,7 @@ impl ParsedProject {
         let definitions = graph::sorted(finish(definitions));
         let readers = graph::readers(&definitions);
         Ok(Self {
+            time_zone: config.time_zone,
             config: config.into(),
             definitions: definitions.into(),
             readers: readers.into(),
@@ -93,7 +97,12 @@ impl ParsedProject {
     }
 
     pub fn session(&self) -> Session {
-        Session::new(self.dialect())
+        Session::new(self.dialect()).in_zone(self.time_zone)
+    }
+
+    /// The same project after `SET TIME ZONE`. None is the zone of `atoll.toml`.
+    pub fn in_zone(&self, time_zone: Option<Zone>) -> Self {
+        Self { time_zone: time_zone.unwrap_or(self.config.time_zone), ..self.clone() }
     }
 
     pub fn dialect(&self) -> Dialect {

@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use arrow::datatypes::DataType;
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Spanned};
 
-use super::{Binder, literal, unsupported};
+use super::{Argument, Binder, literal, named, unsupported};
 use crate::eval::lambda::substitute;
+use crate::text::datetime::Zone;
 use crate::{Dialect, Op, Result, Scalar, SqlError, field, functions, typing};
 
 /// With three arguments, the first of these is a bare word such as DAY.
@@ -19,11 +20,22 @@ impl Binder<'_> {
             [ast::ObjectNamePart::Identifier(name)] => name.value.to_lowercase(),
             _ => function.name.to_string(),
         };
-        if !self.is_definition {
-            functions::require(self.session.dialect, &name)
-                .map_err(|error| error.at(function.name.span()))?;
+        if !self.is_definition
+            && let Err(unknown) = functions::require(self.session.dialect, &name)
+        {
+            let placed = |error: SqlError| error.at(function.name.span());
+            if !self.scope.has_function(&function.name).map_err(placed)? {
+                return Err(placed(unknown));
+            }
+            let args = self.named_arguments(&arguments(function)?)?;
+            return self.scope.call(&function.name, args, self.parameters.len()).map_err(placed);
         }
         let arguments = arguments(function)?;
+        if arguments.iter().any(|(name, _)| name.is_some()) {
+            let args = named::of_builtin(&name, self.named_arguments(&arguments)?)?;
+            return functions::resolve(self.session.dialect, &name, args);
+        }
+        let arguments: Vec<_> = arguments.into_iter().map(|(_, value)| value).collect();
         let mut args: Vec<(Option<String>, Scalar)> = Vec::new();
         for argument in &arguments {
             let values = || args.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>();
@@ -67,6 +79,10 @@ impl Binder<'_> {
         if name == "struct" {
             return Ok(structure(args));
         }
+        let values = || args.iter().map(|(_, value)| value.clone()).collect();
+        if let Some(call) = self.in_own_zone(&name, values)? {
+            return Ok(call);
+        }
         let written = arguments.iter().filter_map(|argument| match argument {
             FunctionArgExpr::Expr(expr) => Some(expr),
             _ => None,
@@ -76,6 +92,31 @@ impl Binder<'_> {
             &written.collect::<Vec<_>>(),
             args.into_iter().map(|(_, value)| value).collect(),
         )
+    }
+
+    fn named_arguments(&mut self, written: &[WrittenArgument]) -> Result<Vec<Argument>> {
+        let bound = written.iter().map(|(name, value)| match value {
+            FunctionArgExpr::Expr(expr) => Ok((name.cloned(), self.bind(expr)?)),
+            _ => Err(unsupported("`*` in this call")),
+        });
+        bound.collect()
+    }
+
+    /// The functions that name a zone themselves, in a session whose zone is not UTC.
+    fn in_own_zone(&self, name: &str, args: impl Fn() -> Vec<Scalar>) -> Result<Option<Scalar>> {
+        let zone = self.session.time_zone;
+        if zone == Zone::UTC || !["current_timezone", "convert_timezone"].contains(&name) {
+            return Ok(None);
+        }
+        let (mut args, own) = (args(), Scalar::string(zone.to_string()));
+        functions::resolve(self.session.dialect, name, args.clone())?;
+        match args.len() {
+            0 => return Ok(Some(own)),
+            2 => args.insert(0, own),
+            _ => {}
+        }
+        let sql = "_relabel(from_utc_timestamp(to_utc_timestamp(_relabel(CAST($3 AS TIMESTAMP_NTZ)), $1), $2))";
+        super::bind_definition(sql, &args).map(Some)
     }
 
     /// The functions that the grammar knows by name.
@@ -219,7 +260,24 @@ fn structure(fields: Vec<(Option<String>, Scalar)>) -> Scalar {
     typing::make_struct(named.collect())
 }
 
-fn arguments(function: &ast::Function) -> Result<Vec<&FunctionArgExpr>> {
+/// The arguments, if this is a call of `make_interval`.
+pub(super) fn parts_of_calendar_interval(mut expr: &Expr) -> Option<Vec<&Expr>> {
+    while let Expr::Nested(inner) = expr {
+        expr = inner;
+    }
+    let Expr::Function(function) = expr else { return None };
+    function.name.to_string().eq_ignore_ascii_case("make_interval").then_some(())?;
+    let parts = arguments(function).ok().filter(|parts| parts.len() <= 7)?.into_iter();
+    let plain = parts.map(|part| match part {
+        (None, FunctionArgExpr::Expr(value)) => Some(value),
+        _ => None,
+    });
+    plain.collect()
+}
+
+type WrittenArgument<'a> = (Option<&'a Ident>, &'a FunctionArgExpr);
+
+fn arguments(function: &ast::Function) -> Result<Vec<WrittenArgument<'_>>> {
     let name = &function.name;
     let is_decorated = function.over.is_some()
         || function.filter.is_some()
@@ -232,10 +290,9 @@ fn arguments(function: &ast::Function) -> Result<Vec<&FunctionArgExpr>> {
             if !is_decorated && list.duplicate_treatment.is_none() && list.clauses.is_empty() =>
         {
             let values = list.args.iter().map(|argument| match argument {
-                FunctionArg::Unnamed(value) => Ok(value),
-                _ => {
-                    Err(SqlError::new(format!("the arguments of `{name}` cannot be given by name")))
-                }
+                FunctionArg::Unnamed(value) => Ok((None, value)),
+                FunctionArg::Named { name, arg, .. } => Ok((Some(name), arg)),
+                other => Err(unsupported(&format!("the argument `{other}`"))),
             });
             values.collect()
         }

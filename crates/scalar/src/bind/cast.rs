@@ -4,8 +4,8 @@ use arrow::datatypes::DataType;
 use atoll_types::SqlType;
 use sqlparser::ast::{DataType as Sql, Expr};
 
-use super::{Binder, bind_definition, data_type, unsupported};
-use crate::types::TIMESTAMP_NTZ;
+use super::{Binder, bind_definition, data_type, interval_type, unsupported};
+use crate::types::{STRING, TIMESTAMP_NTZ};
 use crate::{Dialect, Op, Result, Scalar, apply, functions};
 
 /// Trino's functions that read only the local time of their first argument.
@@ -25,8 +25,16 @@ impl Binder<'_> {
         } else {
             self.bind(expr)?
         };
+        if self.session.dialect.is_spark_like()
+            && let Some(cast) = interval_type::cast(op, expr, &value, written, &to)?
+        {
+            return Ok(cast);
+        }
         let is_from_date = value.data_type() == DataType::Date32;
         let cast = functions::cast_in(self.session.dialect, op, value, &to)?.without_length();
+        let is_collated = matches!(written, Sql::Custom(..)) && to == STRING;
+        let cast =
+            if is_collated { cast.marked_as(&sql_type) } else { cast.collated_as(&sql_type) };
         match (self.session.dialect, written) {
             (Dialect::Spark, _) => Ok(cast),
             (_, Sql::Char(_) | Sql::Character(_)) => {

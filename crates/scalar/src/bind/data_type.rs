@@ -4,17 +4,16 @@ use arrow::datatypes::{DataType, Field};
 use atoll_types::SqlType;
 use recursive::recursive;
 use sqlparser::ast::{
-    self, ArrayElemTypeDef as Element, CharacterLength, DataType as Sql, ExactNumberInfo,
-    TimezoneInfo,
+    ArrayElemTypeDef as Element, CharacterLength, DataType as Sql, ExactNumberInfo, TimezoneInfo,
 };
-use sqlparser::dialect::SparkSqlDialect;
-use sqlparser::keywords::Keyword;
-use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, Tokenizer};
 
 use crate::lengths::field_of;
+use crate::text::interval::Fields;
 use crate::types::MAX_PRECISION;
-use crate::{Dialect, Result, SqlError};
+use crate::{Dialect, Result, SqlError, collation};
+
+/// The name of the custom type that stands for a string with a collation, which is its modifier.
+pub(super) const COLLATED: &str = "STRING COLLATE";
 
 /// The Arrow type of a type that Spark SQL names.
 pub fn bind_type(data_type: &Sql) -> Result<DataType> {
@@ -57,11 +56,11 @@ pub(super) fn bind_in(data_type: &Sql, dialect: Dialect) -> Result<SqlType> {
         }
         Sql::Timestamp(_, TimezoneInfo::None) if !dialect.is_spark_like() => SqlType::TimestampNtz,
         Sql::Timestamp(..) => SqlType::Timestamp,
-        Sql::Interval { fields: Some(ast::IntervalFields::YearToMonth), .. } => {
-            SqlType::YearMonthInterval
+        _ if let Some(fields) = interval_fields(data_type) => {
+            SqlType::from_arrow(&fields.data_type())
         }
-        Sql::Interval { fields: Some(ast::IntervalFields::DayToSecond), .. } => {
-            SqlType::DayTimeInterval
+        Sql::Custom(name, collation) if name.to_string() == COLLATED => {
+            SqlType::String.collated([&*collation::named(&collation.concat())?])
         }
         Sql::Array(
             Element::AngleBracket(element)
@@ -84,11 +83,12 @@ pub(super) fn bind_in(data_type: &Sql, dialect: Dialect) -> Result<SqlType> {
             "SHORT" => SqlType::SmallInt,
             "LONG" => SqlType::BigInt,
             "VOID" => SqlType::Void,
+            "VARIANT" => SqlType::Variant,
             "TIMESTAMP_NTZ" => SqlType::TimestampNtz,
             "TIMESTAMP_LTZ" => SqlType::Timestamp,
             name => {
                 let known = "BOOLEAN TINYINT SMALLINT INT INTEGER BIGINT FLOAT DOUBLE DECIMAL STRING \
-                             VARCHAR BINARY DATE TIMESTAMP TIMESTAMP_NTZ";
+                             VARCHAR BINARY DATE TIMESTAMP TIMESTAMP_NTZ VARIANT";
                 let error = SqlError::new(format!("the type `{other}` is not supported"));
                 return Err(error.suggesting(name, known.split(' ')));
             }
@@ -111,54 +111,7 @@ fn decimal(precision: u64, scale: i64) -> Result<SqlType> {
     Ok(SqlType::Decimal { precision: precision as u8, scale: scale as i8 })
 }
 
-/// A schema in a string: a type, or fields such as `id INT, tags ARRAY<STRING>`.
-pub(crate) fn parse_schema(text: &str) -> Result<DataType> {
-    const MOST_NESTING: usize = 100;
-    let invalid = |error: &dyn std::fmt::Display| {
-        SqlError::new(format!("the schema '{text}' is not valid: {error}"))
-    };
-    let tokens =
-        Tokenizer::new(&SparkSqlDialect {}, text).tokenize().map_err(|error| invalid(&error))?;
-    let split = |token| if token == Token::ShiftRight { vec![Token::Gt; 2] } else { vec![token] };
-    let mut parser =
-        Parser::new(&SparkSqlDialect {}).with_tokens(tokens.into_iter().flat_map(split).collect());
-    let is_type = parser.peek_nth_token(1) == Token::Lt;
-    let parsed = if is_type {
-        parse_type(&mut parser, MOST_NESTING)
-    } else {
-        parse_fields(&mut parser, MOST_NESTING)
-    };
-    bind_type(
-        &parsed
-            .and_then(|parsed| parser.expect_token(&Token::EOF).map(|_| parsed))
-            .map_err(|error| invalid(&error))?,
-    )
-}
-
-fn parse_type(parser: &mut Parser, depth: usize) -> Result<Sql, ParserError> {
-    let depth = depth.checked_sub(1).ok_or(ParserError::RecursionLimitExceeded)?;
-    let Some(kind) = parser.parse_one_of_keywords(&[Keyword::ARRAY, Keyword::MAP, Keyword::STRUCT])
-    else {
-        return parser.parse_data_type();
-    };
-    parser.expect_token(&Token::Lt)?;
-    let parsed = match kind {
-        Keyword::ARRAY => Sql::Array(Element::AngleBracket(parse_type(parser, depth)?.into())),
-        Keyword::MAP => {
-            let key = parse_type(parser, depth)?;
-            parser.expect_token(&Token::Comma)?;
-            Sql::Map(key.into(), parse_type(parser, depth)?.into())
-        }
-        _ => parse_fields(parser, depth)?,
-    };
-    parser.expect_token(&Token::Gt).map(|_| parsed)
-}
-
-fn parse_fields(parser: &mut Parser, depth: usize) -> Result<Sql, ParserError> {
-    let fields = parser.parse_comma_separated(|parser| {
-        let field_name = Some(parser.parse_identifier()?);
-        let _ = parser.consume_token(&Token::Colon);
-        Ok(ast::StructField { field_name, field_type: parse_type(parser, depth)?, options: None })
-    });
-    fields.map(Sql::Tuple)
+pub(super) fn interval_fields(written: &Sql) -> Option<Fields> {
+    let Sql::Interval { fields: Some(fields), .. } = written else { return None };
+    Fields::parse(&fields.to_string())
 }

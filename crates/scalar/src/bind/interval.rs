@@ -7,6 +7,7 @@ use recursive::recursive;
 use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
 use crate::text::calendar::{DAY, HOUR, MINUTE, SECOND};
+use crate::text::interval::Fields;
 use crate::text::number::{self, Rounding};
 use crate::{Result, Scalar, SqlError};
 
@@ -46,6 +47,18 @@ pub(super) fn bind(interval: &ast::Interval) -> Result<Scalar> {
         total.try_into().ok().map(|micros| ScalarValue::DurationMicrosecond(Some(micros)))
     };
     value.map(Scalar::Literal).ok_or_else(|| invalid().with_help("it is too long"))
+}
+
+/// The fields of a literal's type: from its largest unit to its smallest.
+pub(super) fn fields(interval: &ast::Interval) -> Option<Fields> {
+    let of_unit = |(_, unit): (i128, Unit)| {
+        let field = match unit {
+            Unit::Micros(length) => Unit::Micros(length.clamp(SECOND, DAY)),
+            months => months,
+        };
+        Fields::parse(UNITS.iter().find(|(_, own)| *own == field)?.0)
+    };
+    amounts(interval)?.into_iter().filter_map(of_unit).reduce(Fields::with)
 }
 
 /// Whether this is an interval literal with a unit below a day.

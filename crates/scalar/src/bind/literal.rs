@@ -4,11 +4,11 @@ use arrow::datatypes::DataType;
 use datafusion_common::ScalarValue;
 use sqlparser::ast::{self, Value};
 
-use super::{data_type, unsupported};
+use super::{bind_definition, data_type, unsupported};
 use crate::text::number::{self, Rounding};
 use crate::text::{self, datetime};
 use crate::types::{self, MAX_PRECISION, TIMESTAMP_NTZ};
-use crate::{Dialect, Result, Scalar, SqlError};
+use crate::{Dialect, Result, Scalar, Session, SqlError};
 
 pub(super) fn value(value: &Value, dialect: Dialect) -> Result<Scalar> {
     match value {
@@ -60,8 +60,8 @@ fn decimal(text: &str) -> Option<ScalarValue> {
 }
 
 /// `DATE '2024-01-31'` and the like.
-pub(super) fn typed(typed: &ast::TypedString, dialect: Dialect) -> Result<Scalar> {
-    let text = typed.value.clone().into_string().unwrap_or_default();
+pub(super) fn typed(typed: &ast::TypedString, session: &Session) -> Result<Scalar> {
+    let (text, dialect) = (typed.value.clone().into_string().unwrap_or_default(), session.dialect);
     let zone = datetime::parse_local(&text).and_then(|(_, zone)| zone);
     if dialect == Dialect::Trino
         && zone.is_some_and(|zone| zone.to_local(0) != Some(0) || text.contains('/'))
@@ -74,10 +74,32 @@ pub(super) fn typed(typed: &ast::TypedString, dialect: Dialect) -> Result<Scalar
         TIMESTAMP_NTZ if !dialect.is_spark_like() && zone.is_some() => types::timestamp(),
         other => other,
     };
+    if let Some(meaning) = special_time(&text).filter(|_| types::is_datetime(&data_type)) {
+        let sql = if data_type == types::timestamp() || meaning != EPOCH {
+            meaning
+        } else {
+            "DATE '1970-01-01'"
+        };
+        return Ok(bind_definition(sql, &[])?.cast(&data_type));
+    }
     let literal = match data_type {
         DataType::Decimal128(..) => decimal(text.trim()).map(Scalar::Literal),
-        _ => Some(Scalar::string(&text).cast(&data_type).fold())
+        _ => Some(session.localize(&Scalar::string(&text).cast(&data_type))?.fold())
             .filter(|folded| folded.as_literal().is_some()),
     };
     literal.ok_or_else(|| SqlError::new(format!("'{text}' is not a valid {}", typed.data_type)))
+}
+
+const EPOCH: &str = "timestamp_micros(0)";
+
+/// What a word means in place of a date or a time.
+fn special_time(text: &str) -> Option<&'static str> {
+    Some(match text.trim().to_lowercase().as_str() {
+        "epoch" => EPOCH,
+        "now" => "now()",
+        "today" => "curdate()",
+        "tomorrow" => "date_add(curdate(), 1)",
+        "yesterday" => "date_sub(curdate(), 1)",
+        _ => return None,
+    })
 }

@@ -4,8 +4,11 @@ mod call;
 mod cast;
 mod data_type;
 mod interval;
+mod interval_type;
 mod literal;
+mod named;
 mod operands;
+mod type_syntax;
 
 use arrow::datatypes::DataType;
 use datafusion_common::ScalarValue;
@@ -14,14 +17,17 @@ use sqlparser::ast::{self, BinaryOperator, Expr, Spanned, UnaryOperator};
 use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::parser::Parser;
 
+use crate::text::interval::Fields;
 use crate::types::{self, STRING};
 use crate::{
     Dialect, Op, Result, Scalar, Session, SqlError, condition, field, functions, pad_to_compare,
     typing,
 };
 
-pub(crate) use data_type::parse_schema;
 pub use data_type::{bind_field, bind_type};
+pub use named::{Argument, in_order};
+pub(crate) use type_syntax::parse_schema;
+pub use type_syntax::parse_type;
 
 /// What an expression can see of the query around it.
 pub trait Scope {
@@ -36,12 +42,28 @@ pub trait Scope {
 
     /// The columns of `*` or `t.*` as a function's argument.
     fn expand(&mut self, qualifier: Option<&ast::ObjectName>) -> Result<Vec<(String, Scalar)>>;
+
+    /// Whether the user has defined a function of this name. Asked if Atoll has none.
+    fn has_function(&mut self, _name: &ast::ObjectName) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Calls such a function. The call lies within lambdas that have so many `parameters` in all.
+    fn call(
+        &mut self,
+        name: &ast::ObjectName,
+        _args: Vec<Argument>,
+        _parameters: usize,
+    ) -> Result<Scalar> {
+        Err(unsupported(&format!("a call of `{name}` in this place")))
+    }
 }
 
-/// Resolves, types and folds an expression.
+/// Resolves, types and folds an expression. Before it can be evaluated, it must also go through
+/// [`Session::localize`] and [`resolve_collations`](crate::resolve_collations).
 pub fn bind_expression(expr: &Expr, session: &Session, scope: &mut dyn Scope) -> Result<Scalar> {
     // Folding comes last, because Spark types `1 + 1` and `2` differently beside a decimal.
-    Ok(functions::keep_bytes(Binder::new(session, scope).bind(expr)?)?.fold())
+    Ok(session.fold(&functions::keep_bytes(Binder::new(session, scope).bind(expr)?)?))
 }
 
 /// Binds Spark SQL from the function table, in which `$1`, `$2` and so on are the arguments.
@@ -107,6 +129,7 @@ impl<'a> Binder<'a> {
         let intercepted =
             if self.uses_parameter(expr) { Ok(None) } else { self.scope.intercept(expr) };
         let bound = intercepted.transpose().unwrap_or_else(|| self.bind_own(expr)).and_then(modest);
+        let bound = bound.map(|bound| self.session.held_if_instant(bound));
         bound.map_err(|error| if error.span.is_some() { error } else { error.at(expr.span()) })
     }
 
@@ -136,8 +159,12 @@ impl<'a> Binder<'a> {
             Expr::Identifier(name) => self.parameter(std::slice::from_ref(name))?,
             Expr::CompoundIdentifier(names) => self.parameter(names)?,
             Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain)?,
+            Expr::JsonAccess { value, path } => functions::json_path(self.bind(value)?, path)?,
+            Expr::Collate { expr, collation } => {
+                self.bind(expr)?.collate(&collation.to_string())?
+            }
             Expr::Value(value) => literal::value(&value.value, self.session.dialect)?,
-            Expr::TypedString(typed) => literal::typed(typed, self.session.dialect)?,
+            Expr::TypedString(typed) => literal::typed(typed, self.session)?,
             Expr::Interval(interval) => interval::bind(interval)?,
 
             Expr::UnaryOp { op, expr } => self.unary(op, expr)?,
@@ -203,7 +230,24 @@ impl<'a> Binder<'a> {
     }
 
     fn binary(&mut self, left: &Expr, op: &BinaryOperator, right: &Expr) -> Result<Scalar> {
+        let is_sum = matches!(op, BinaryOperator::Plus | BinaryOperator::Minus);
+        for (time, length) in [(left, right), (right, left)] {
+            if let Some(parts) = call::parts_of_calendar_interval(length)
+                && (*op == BinaryOperator::Plus || (is_sum && std::ptr::eq(length, right)))
+            {
+                return interval_type::add_calendar(op, self.bind(time)?, self.bind_all(parts)?);
+            }
+        }
         let mut args = self.bind_all([left, right])?;
+        // An INTERVAL DAY leaves a date a date, though it is not a literal.
+        for (at, (expr, other)) in [(left, 1), (right, 0)].into_iter().enumerate() {
+            let is_days = args[at].function_name().is_some()
+                && interval_type::shown(expr, &types::DAY_TIME) == Some(Fields::DAYS);
+            if is_sum && is_days && args[other].data_type() == DataType::Date32 {
+                args[at] =
+                    bind_definition("CAST(_length($1) DIV 86400000000 AS INT)", &args[at..=at])?;
+            }
+        }
         if interval::has_time_of_day(left) || interval::has_time_of_day(right) {
             // `date + INTERVAL 24 HOURS` is a timestamp, though `date + INTERVAL 1 DAY` is a date.
             for date in args.iter_mut().filter(|arg| arg.data_type() == DataType::Date32) {

@@ -11,7 +11,7 @@ use recursive::recursive;
 use super::Value;
 use super::room::require;
 use crate::failure::{Outcome, fail};
-use crate::types::{DAY_TIME, YEAR_MONTH};
+use crate::types::{DAY_TIME, VARIANT, YEAR_MONTH};
 
 #[recursive]
 pub(crate) fn to_values(array: &dyn Array) -> Outcome<Vec<Value<'_>>> {
@@ -41,6 +41,7 @@ pub(crate) fn to_values(array: &dyn Array) -> Outcome<Vec<Value<'_>>> {
         &YEAR_MONTH => numbers::<IntervalYearMonthType>(array, |months| Value::Int(months.into())),
         DataType::Utf8View => array.as_string_view().iter().map(Value::from).collect(),
         DataType::Binary => array.as_binary::<i32>().iter().map(Value::from).collect(),
+        &VARIANT => array.as_binary::<i64>().iter().map(Value::from).collect(),
         DataType::List(_) => {
             let list = array.as_list::<i32>();
             split(to_values(list.values())?, list.offsets()).map(Value::List).collect()
@@ -113,6 +114,9 @@ pub(crate) fn from_values(values: &[&Value], data_type: &DataType) -> Outcome<Ar
         DataType::Binary => {
             offsets(values.iter().map(|value| value.bytes().len()))?;
             Arc::new(present().map(|value| value.map(Value::bytes)).collect::<BinaryArray>())
+        }
+        &VARIANT => {
+            Arc::new(present().map(|value| value.map(Value::bytes)).collect::<LargeBinaryArray>())
         }
         DataType::List(element) => {
             let offsets = offsets(values.iter().map(|value| value.list().len()))?;

@@ -9,7 +9,7 @@ use crate::Op;
 use crate::failure::Outcome;
 
 /// Results of this size are not worth a look at the memory.
-const FEW_BYTES: usize = 1 << 20;
+pub(super) const FEW_BYTES: usize = 1 << 20;
 
 /// An argument's values for a batch. A constant has one, which stands for every row.
 pub(crate) struct Arg {

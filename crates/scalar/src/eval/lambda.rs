@@ -88,9 +88,11 @@ impl<'a> Closure<'a> {
         Ok(Self { body, captured })
     }
 
-    /// Makes many calls at once, each for a row and with two values. A lambda may ignore the
-    /// second.
-    pub(crate) fn call(&self, calls: &[(usize, [&Value; 2])]) -> Outcome<Vec<Value<'static>>> {
+    /// Makes many calls at once, each for a row and with some values. A lambda may ignore the last.
+    pub(crate) fn call<const N: usize>(
+        &self,
+        calls: &[(usize, [&Value; N])],
+    ) -> Outcome<Vec<Value<'static>>> {
         if calls.is_empty() {
             return Ok(Vec::new());
         }

@@ -1,13 +1,14 @@
 //! From a [`Scalar`] to a DataFusion physical expression.
 //!
 //! Logic, plain comparisons and CASE become DataFusion's own nodes, which it can prune files with.
-//! Everything else is a [`Node`] that runs a kernel. A kernel is *defined* one row at a time, on
-//! [`Value`]s. The ones that queries spend their time in also have a shortcut over whole arrays,
-//! which steps aside for any batch that is not plain.
+//! Everything else is a [`Node`] that runs a kernel. Most kernels take one row at a time, as
+//! [`Value`]s. The common ones read and write arrays themselves, through `columns`; or, if they take
+//! many types, have a shortcut for some, which steps aside for any batch that is not plain.
 
 pub(crate) mod arithmetic;
 mod arrays;
 pub(crate) mod cast;
+mod columns;
 pub(crate) mod kernel;
 pub(crate) mod lambda;
 mod node;
@@ -25,6 +26,7 @@ use datafusion_physical_expr::{PhysicalExpr, expressions as physical};
 use recursive::recursive;
 
 pub(crate) use arrays::{from_values, to_values};
+pub(crate) use columns::Texts;
 pub(crate) use kernel::{Args, Row};
 use lambda::Body;
 use node::Node;

@@ -8,6 +8,7 @@ use datafusion_common::Result;
 use datafusion_expr::ColumnarValue;
 
 use crate::failure::{Failure, Outcome};
+use crate::types::VARIANT;
 
 /// `what` is to take so many more bytes.
 pub(crate) fn require(bytes: usize, what: impl Display) -> Outcome<()> {
@@ -17,7 +18,7 @@ pub(crate) fn require(bytes: usize, what: impl Display) -> Outcome<()> {
 
 /// Whether repeating a value copies it. Copies of a text share its bytes.
 pub(super) fn is_copied(data_type: &DataType) -> bool {
-    data_type.is_nested() || *data_type == DataType::Binary
+    data_type.is_nested() || matches!(*data_type, DataType::Binary | VARIANT)
 }
 
 /// An expression's result with a value for each row, even if it is a constant.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int32Array};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Int32Type};
 use itertools::Itertools;
 
 use super::conditional::ordered;
@@ -32,9 +32,13 @@ pub(super) fn entries() -> Vec<Entry> {
             .safe()
             .duckdb("len($1)")
             .trino("cardinality($1)"),
-        def("[](array<E>, int) -> E").partial(subscript).spark("$1[$2]").both("$1[$2 + 1]"),
+        def("[](array<E>, int) -> E")
+            .partial(subscript)
+            .shortcut(subscripts)
+            .spark("$1[$2]").both("$1[$2 + 1]"),
         def("get(array<E>, int) -> E")
             .lenient(subscript)
+            .shortcut(subscripts)
             .duckdb("CASE WHEN $2 >= 0 THEN $1[$2 + 1] END")
             .trino("CASE WHEN $2 >= 0 THEN element_at($1, $2 + 1) END"),
         def("element_at(array<E>, int) -> E")
@@ -146,6 +150,10 @@ pub(super) fn entries() -> Vec<Entry> {
             .total(|row| distinct_among(row, false))
             .duckdb("CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda _v, _i: list_position($1, _v) = _i AND list_position($2, _v) IS NULL) END")
             .trino(SAME),
+        def("array_insert(array<E>, int, E) -> same")
+            .sees_nulls()
+            .partial(insert)
+            .sized(|row| size::times(size::ELEMENT, row.int(1).abs())),
         def("array_append(array<E>, E) -> same").means("concat($1, array($2))"),
         def("array_prepend(array<E>, E) -> same").means("concat(array($2), $1)"),
         def("concat(array<T>, array<T>...) -> same")
@@ -211,6 +219,19 @@ fn subscript<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
         .ok_or_else(|| out_of_bounds(row))
 }
 
+/// Declines a batch in which an index is out of bounds.
+fn subscripts(args: &Args) -> Option<ArrayRef> {
+    let lists = args.args[0].array.as_list_opt::<i32>().filter(|lists| lists.len() == args.rows)?;
+    let (indexes, bounds) = (args.numbers::<Int32Type>(1), lists.value_offsets());
+    let place = |row: usize| match indexes.at(row) {
+        _ if args.is_null(0, row) || args.is_null(1, row) => Some(None),
+        index => (0..lists.value_length(row)).contains(&index).then(|| Some(bounds[row] + index)),
+    };
+    let places = (0..args.rows).map(place).collect::<Option<Int32Array>>()?;
+    let is_flat = !args.result.is_nested() && lists.values().data_type() == args.result;
+    is_flat.then(|| arrow::compute::take(lists.values(), &places, None).ok())?
+}
+
 fn element(args: &[Scalar]) -> DataType {
     element_of(&args[0].data_type()).cloned().unwrap_or(DataType::Null)
 }
@@ -237,6 +258,19 @@ fn index_of(position: i64, length: usize) -> Outcome<i64> {
 fn element_at<'a>(row: &Row<'a>) -> Outcome<Option<Value<'a>>> {
     let index = index_of(row.int(1), row.list(0).len())?;
     Ok(usize::try_from(index).ok().and_then(|index| row.list(0).get(index)).cloned())
+}
+
+/// The item comes to stand at the position. NULLs fill any gap.
+fn insert<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
+    if row.value(0).is_null() || row.value(1).is_null() {
+        return Ok(Value::Null);
+    }
+    let at = index_of(row.int(1), row.list(0).len() + 1)?;
+    let mut items = vec![Value::Null; (-at).max(0) as usize];
+    items.extend_from_slice(row.list(0));
+    items.resize(items.len().max(at.max(0) as usize), Value::Null);
+    items.insert(at.max(0) as usize, row.value(2).clone());
+    Ok(Value::List(items))
 }
 
 fn distinct<'a>(items: impl Iterator<Item = &'a Value<'a>>) -> Value<'a> {

@@ -1,5 +1,6 @@
-//! Encodings and hashes.
+//! Hexadecimal, Base64 and hashes.
 
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -11,8 +12,8 @@ use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use twox_hash::XxHash64;
 
-use super::{Entry, SAME, constant_str, def, only_if};
-use crate::eval::{Row, Value};
+use super::{Entry, SAME, def, only_if};
+use crate::eval::{Args, Row, Value};
 use crate::failure::{Outcome, fail};
 use crate::types::{self, parts_of};
 use crate::{Result, Scalar, SqlError, text};
@@ -39,25 +40,17 @@ pub(super) fn entries() -> Vec<Entry> {
             )
             .trino("rtrim(regexp_replace(to_base64($1), '(.{76})', '$1' || chr(13) || chr(10)))"),
         def("unbase64(string) -> binary").partial(unbase64).both("from_base64($1)"),
-        def("encode(string, string) -> binary").builds(|args| in_utf8(args, &DataType::Binary)),
-        def("decode(binary, string) -> string")
-            .typed(|args| in_utf8(args.to_vec(), &types::STRING).map(|_| types::STRING))
-            .partial(|row| match str::from_utf8(row.bytes(0)) {
-                Ok(text) => Ok(text.into()),
-                Err(_) => fail!("X'{}' is not valid UTF-8", text::hex(row.bytes(0))),
-            })
-            .duckdb("decode($1)")
-            .trino("from_utf8($1)"),
         def("md5(binary) -> string")
-            .total(|row| format!("{:x}", Md5::digest(row.bytes(0))).into())
+            .arrays(digest::<Md5>).safe()
             .duckdb(SAME)
             .trino("lower(to_hex(md5($1)))"),
         def("sha1|sha(binary) -> string")
-            .total(|row| format!("{:x}", Sha1::digest(row.bytes(0))).into())
+            .arrays(digest::<Sha1>).safe()
             .duckdb(SAME)
             .trino("lower(to_hex(sha1($1)))"),
         def("sha2(binary, int) -> string")
             .total(|row| sha2(row.bytes(0), row.int(1)).into())
+            .shortcut(|args| (args.constant(1)?.int() == 256).then(|| digest::<Sha256>(args).ok())?)
             .duckdb_with(|args| only_if(args[1].constant_int()? == 256, "sha256($1)"))
             .trino_with(|args| {
                 args[1]
@@ -77,29 +70,32 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-fn in_utf8(args: Vec<Scalar>, to: &DataType) -> Result<Scalar> {
-    match constant_str(&args[1], "the character set")? {
-        name if name.eq_ignore_ascii_case("UTF-8") => Ok(args[0].clone().cast(to)),
-        name => Err(SqlError::new(format!(
-            "the character set '{name}' is not supported: only 'UTF-8' is"
-        ))),
+/// Whatever is not in the alphabet is skipped, as in mail.
+fn unbase64(row: &Row) -> Outcome<Value<'static>> {
+    let digits =
+        row.str(0).bytes().filter(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte));
+    match from_base64(&digits.collect_vec()) {
+        Some(bytes) => Ok(bytes.into()),
+        None => fail!("{} is not valid Base64", row.show(0)),
     }
 }
 
-/// Whatever is not in the alphabet is skipped, as in mail.
-fn unbase64(row: &Row) -> Outcome<Value<'static>> {
+pub(super) fn from_base64(digits: &[u8]) -> Option<Vec<u8>> {
     let config = GeneralPurposeConfig::new()
         .with_decode_allow_trailing_bits(true)
         .with_decode_padding_mode(DecodePaddingMode::Indifferent);
-    let digits = row
-        .str(0)
-        .bytes()
-        .filter(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
-        .collect_vec();
-    match GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(digits) {
-        Ok(bytes) => Ok(bytes.into()),
-        Err(_) => fail!("{} is not valid Base64", row.show(0)),
-    }
+    GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(digits).ok()
+}
+
+fn digest<D: Digest>(args: &Args) -> Outcome<ArrayRef> {
+    let values = args.column(0)?;
+    let values = values.as_binary::<i32>();
+    args.to_texts(|row, text| {
+        let digits =
+            D::digest(values.value(row)).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        text.extend(digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
+        Ok(())
+    })
 }
 
 /// A length of 0 stands for 256. One that SHA-2 does not have gives NULL.
@@ -114,9 +110,11 @@ fn sha2(bytes: &[u8], bits: i64) -> Option<String> {
 }
 
 fn hashable(args: &[Scalar], result: DataType) -> Result<DataType> {
-    let is_refused = |part: &DataType| types::is_map(part) || types::is_interval(part);
+    let is_refused = |part: &DataType| {
+        types::is_map(part) || types::is_interval(part) || *part == types::VARIANT
+    };
     if args.iter().any(|arg| types::contains(&arg.data_type(), is_refused)) {
-        return Err(SqlError::new("maps and intervals cannot be hashed"));
+        return Err(SqlError::new("maps, intervals and variants cannot be hashed"));
     }
     Ok(result)
 }

@@ -63,6 +63,7 @@ pub(super) fn entries() -> Vec<Entry> {
             .total(|row| i64::from(row.int(0).count_ones()).into())
             .duckdb("bit_count(CAST($1 AS BIGINT))")
             .trino("bit_count($1, 64)"),
+        def("bit_count(boolean) -> int").means("CAST($1 AS INT)"),
         def("bit_get|getbit(integral, int) -> tinyint")
             .partial(bit)
             .duckdb("($1 >> $2) & 1")

@@ -4,7 +4,8 @@
 use itertools::Itertools;
 use memchr::memmem;
 
-use super::strings::{length, nth_argument, nth_argument_in_target, span};
+use super::string_kernels::span;
+use super::strings::{length, nth_argument, nth_argument_in_target};
 use super::{Entry, SAME, at_least, def, joined, only_if, size};
 use crate::Scalar;
 use crate::eval::{Row, Value};

@@ -1,10 +1,15 @@
 //! Choosing among values, and casts spelt as functions.
 
-use arrow::datatypes::DataType;
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Datum};
+use arrow::compute::kernels::cmp;
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{is_null, or_kleene};
+use arrow::datatypes::{DataType, Float64Type};
+use arrow::error::ArrowError;
 
 use super::{Entry, SAME, def};
 use crate::Dialect::{DuckDb, Trino};
-use crate::eval::Value;
+use crate::eval::{Args, Value};
 use crate::render::nested_extreme;
 use crate::{Op, Result, Scalar, types, typing};
 
@@ -47,6 +52,7 @@ pub(super) fn entries() -> Vec<Entry> {
                     .cloned()
                     .into()
             })
+            .shortcut(|args| extreme(args, cmp::gt))
             .duckdb_by(|args| {
                 nested_extreme("[$*]", &args[0].data_type(), -1, DuckDb).unwrap_or(SAME.into())
             })
@@ -60,6 +66,7 @@ pub(super) fn entries() -> Vec<Entry> {
             .total(|row| {
                 row.values().filter(|value| !value.is_null()).min().cloned().unwrap_or(Value::Null)
             })
+            .shortcut(|args| extreme(args, cmp::lt))
             .duckdb_by(|args| {
                 nested_extreme("[$*]", &args[0].data_type(), 1, DuckDb).unwrap_or(SAME.into())
             })
@@ -87,6 +94,24 @@ pub(super) fn entries() -> Vec<Entry> {
         def("date(any) -> date").means("CAST($1 AS DATE)"),
         def("timestamp(any) -> timestamp").means("CAST($1 AS TIMESTAMP)"),
     ]
+}
+
+/// Arrow orders the zeros and the NaNs of floats among themselves, so a batch with one is declined.
+fn extreme(
+    args: &Args,
+    beats: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>,
+) -> Option<ArrayRef> {
+    let is_plain = |array: &ArrayRef| match array.as_primitive_opt::<Float64Type>() {
+        Some(floats) => {
+            floats.values().iter().all(|x| !x.is_nan() && x.to_bits() != (-0_f64).to_bits())
+        }
+        None => !array.data_type().is_nested() && !array.data_type().is_floating(),
+    };
+    args.args.iter().all(|arg| is_plain(&arg.array)).then_some(())?;
+    args.args[1..].iter().try_fold(args.column(0).ok()?, |best, next| {
+        let is_better = or_kleene(&beats(next, &best).ok()?, &is_null(&best).ok()?).ok()?;
+        zip(&is_better, next, &best).ok()
+    })
 }
 
 /// A CASE in which NULL matches NULL.

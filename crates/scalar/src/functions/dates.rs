@@ -1,15 +1,15 @@
 //! The parts of dates and timestamps, and arithmetic on dates.
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DataType, Date32Type, Int32Type};
+use arrow::datatypes::{DataType, Date32Type, Int32Type, TimestampMicrosecondType};
 
 use super::{Entry, SAME, constant_str, def};
 use crate::bind::bind_definition;
 use crate::eval::arithmetic::{fit, overflow};
-use crate::eval::vector::unary;
-use crate::eval::{Args, Row, Value};
+use crate::eval::{Args, Row, Texts, Value};
 use crate::failure::{Outcome, fail};
 use crate::text::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
+use crate::text::datetime::format_date;
 use crate::text::pattern::WEEKDAYS;
 use crate::types::{DAY_TIME, YEAR_MONTH, decimal};
 use crate::{Moment, Result, Scalar, SqlError};
@@ -25,21 +25,21 @@ pub(super) fn entries() -> Vec<Entry> {
         def("month(date) -> int").arrays(|args| part(args, |days| Civil::of(days).month)).safe().both(SAME),
         def("day|dayofmonth(date) -> int").arrays(|args| part(args, |days| Civil::of(days).day)).safe().both(SAME),
         def("dayofyear(date) -> int")
-            .total(|row| calendar::day_of_year(row.int(0)).into())
+            .arrays(|args| part(args, calendar::day_of_year)).safe()
             .duckdb(SAME)
             .trino("day_of_year($1)"),
         def("dayofweek(date) -> int")
-            .total(|row| (calendar::weekday(row.int(0) + 1) + 1).into())
+            .arrays(|args| part(args, |days| calendar::weekday(days + 1) + 1)).safe()
             .duckdb("dayofweek($1) + 1")
             .trino("day_of_week($1) % 7 + 1"),
         def("weekday(date) -> int")
-            .total(|row| calendar::weekday(row.int(0)).into())
+            .arrays(|args| part(args, calendar::weekday)).safe()
             .duckdb("isodow($1) - 1")
             .trino("day_of_week($1) - 1"),
-        def("weekofyear(date) -> int").total(|row| calendar::iso_week(row.int(0)).1.into()).both("week($1)"),
-        def("hour(datetime) -> int").total(|row| (row.int(0).rem_euclid(DAY) / HOUR).into()).both(SAME),
-        def("minute(datetime) -> int").total(|row| (row.int(0).rem_euclid(HOUR) / MINUTE).into()).both(SAME),
-        def("second(datetime) -> int").total(|row| (row.int(0).rem_euclid(MINUTE) / SECOND).into()).both(SAME),
+        def("weekofyear(date) -> int").arrays(|args| part(args, |days| calendar::iso_week(days).1)).safe().both("week($1)"),
+        def("hour(datetime) -> int").arrays(part_of_time::<DAY, HOUR>).safe().both(SAME),
+        def("minute(datetime) -> int").arrays(part_of_time::<HOUR, MINUTE>).safe().both(SAME),
+        def("second(datetime) -> int").arrays(part_of_time::<MINUTE, SECOND>).safe().both(SAME),
         def("extract|date_part|datepart(string, any)").builds(extract),
         def("_yearofweek(date) -> int")
             .total(|row| calendar::iso_week(row.int(0)).0.into())
@@ -62,31 +62,33 @@ pub(super) fn entries() -> Vec<Entry> {
             .spark("CAST(CAST($1 AS INTERVAL MONTH) AS INT)")
             .both("year($1) * 12 + month($1)"),
         def("date_add|dateadd(date, int) -> date")
-            .partial(|row| date(row, Some(row.int(0) + row.int(1))))
+            .arrays(|args| moved(args, |days, by| Some(days + by)))
             .duckdb_with(|args| shift_in_duckdb(args, '+'))
             .trino("date_add('day', $2, $1)"),
         def("date_sub(date, int) -> date")
-            .partial(|row| date(row, Some(row.int(0) - row.int(1))))
+            .arrays(|args| moved(args, |days, by| Some(days - by)))
             .duckdb_with(|args| shift_in_duckdb(args, '-'))
             .trino("date_add('day', -$2, $1)"),
         def("datediff|date_diff(date, date) -> int")
-            .total(|row| (row.int(0) - row.int(1)).into())
+            .arrays(|args| {
+                let (end, start) = (args.numbers::<Date32Type>(0), args.numbers::<Date32Type>(1));
+                args.to_numbers::<Int32Type>(|row| end.at(row).wrapping_sub(start.at(row)))
+            })
+            .safe()
             .both("date_diff('day', $2, $1)"),
         def("add_months(date, int) -> date")
-            .partial(|row| date(row, calendar::add_months(row.int(0), row.int(1))))
+            .arrays(|args| moved(args, calendar::add_months))
             .duckdb("CAST($1 + to_months($2) AS DATE)")
             .trino("date_add('month', $2, $1)"),
         def("last_day(date) -> date")
-            .partial(|row| {
-                date(row, Some(row.int(0) + Civil::of(row.int(0)).days_in_month() - Civil::of(row.int(0)).day))
-            })
+            .arrays(|args| moved(args, |days, _| Some(days + Civil::of(days).days_in_month() - Civil::of(days).day)))
             .duckdb(SAME)
             .trino("last_day_of_month($1)"),
         def("next_day(date, string) -> date")
             .partial(next_day)
             .duckdb_with(|args| Some(format!("$1 + CAST({} AS INTEGER)", days_until(&args[1], "isodow($1)")?)))
             .trino_with(|args| Some(format!("date_add('day', {}, $1)", days_until(&args[1], "day_of_week($1)")?))),
-        def("trunc(date, string) -> date").total(|row| truncate_date(row.int(0), row.str(1)).into()).both_with(
+        def("trunc(date, string) -> date").arrays(trunc).safe().both_with(
             |args| {
                 let unit = unit_name(&args[1].constant_str()?)
                     .filter(|unit| ["year", "quarter", "month", "week"].contains(unit))?;
@@ -104,10 +106,57 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-fn part(args: &Args, of: fn(i64) -> i64) -> Outcome<ArrayRef> {
-    match unary::<Date32Type, Int32Type>(args, |days| (of(days.into()) as i32, false)) {
-        Some(parts) => Ok(parts),
-        None => fail!("expected a DATE, not {}", args.data_type(0)),
+fn part(args: &Args, of: impl Fn(i64) -> i64) -> Outcome<ArrayRef> {
+    let dates = args.numbers::<Date32Type>(0);
+    args.to_numbers::<Int32Type>(|row| of(dates.at(row).into()) as i32)
+}
+
+fn part_of_time<const WHOLE: i64, const UNIT: i64>(args: &Args) -> Outcome<ArrayRef> {
+    let times = args.numbers::<TimestampMicrosecondType>(0);
+    args.to_numbers::<Int32Type>(|row| (times.at(row).rem_euclid(WHOLE) / UNIT) as i32)
+}
+
+/// Maps each date, given any integer after it.
+fn moved(args: &Args, by: impl Fn(i64, i64) -> Option<i64>) -> Outcome<ArrayRef> {
+    let (dates, counts) = (args.numbers::<Date32Type>(0), args.numbers::<Int32Type>(1));
+    args.to_optional_numbers::<Date32Type, _>(|row| {
+        let (days, count) = (dates.at(row).into(), counts.at(row).into());
+        let too_far =
+            || overflow(&format!("{} moved by {count}", format_date(days)), &DataType::Date32);
+        by(days, count).and_then(|days| days.try_into().ok()).map(Some).ok_or_else(too_far)
+    })
+}
+
+fn trunc(args: &Args) -> Outcome<ArrayRef> {
+    let (dates, units) = (args.numbers::<Date32Type>(0), Units::of(args.texts(1)));
+    args.to_optional_numbers::<Date32Type, _>(|row| {
+        Ok(units
+            .at(row)
+            .and_then(|unit| truncate_date(dates.at(row).into(), unit))
+            .map(|days| days as i32))
+    })
+}
+
+/// An argument that names units, as [`unit_name`] spells them.
+pub(super) enum Units<'a> {
+    Each(Texts<'a>),
+    Constant(Option<&'static str>),
+}
+
+impl<'a> Units<'a> {
+    pub(super) fn of(names: Texts<'a>) -> Self {
+        if let Texts::Constant(name) = names {
+            Self::Constant(unit_name(name))
+        } else {
+            Self::Each(names)
+        }
+    }
+
+    pub(super) fn at(&self, row: usize) -> Option<&'static str> {
+        match self {
+            Self::Each(names) => unit_name(names.at(row)),
+            Self::Constant(unit) => *unit,
+        }
     }
 }
 
@@ -175,10 +224,10 @@ pub(super) fn unit_name(unit: &str) -> Option<&'static str> {
     names.find(|(written, _)| written.eq_ignore_ascii_case(unit)).map(|(_, name)| name)
 }
 
-/// The start of the year, quarter, month or week.
+/// The start of the "year", "quarter", "month" or "week".
 pub(super) fn truncate_date(days: i64, unit: &str) -> Option<i64> {
     let Civil { year, month, .. } = Civil::of(days);
-    match unit_name(unit)? {
+    match unit {
         "year" => calendar::date(year, 1, 1),
         "quarter" => calendar::date(year, month - (month - 1) % 3, 1),
         "month" => calendar::date(year, month, 1),
@@ -188,6 +237,9 @@ pub(super) fn truncate_date(days: i64, unit: &str) -> Option<i64> {
 }
 
 fn extract(args: Vec<Scalar>) -> Result<Scalar> {
+    if args[0].fold().is_null_literal() {
+        return Ok(Scalar::null(&DataType::Float64));
+    }
     let (name, data_type) = (constant_str(&args[0], "the field to extract")?, args[1].data_type());
     let field = match name.to_uppercase().as_str() {
         "Y" | "YEARS" | "YR" | "YRS" => "YEAR".into(),

@@ -170,6 +170,11 @@ impl Entry {
         self.with(|entry| entry.templates.spark = Some(Template::Fixed(sql)))
     }
 
+    /// No target has it, not even Spark.
+    pub(super) fn only_here(self) -> Self {
+        self.with(|entry| entry.templates.spark = None)
+    }
+
     pub(super) fn duckdb(self, sql: &'static str) -> Self {
         self.with(|entry| entry.templates.duckdb = Some(Template::Fixed(sql)))
     }

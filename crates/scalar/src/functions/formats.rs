@@ -2,23 +2,27 @@
 
 use std::rc::Rc;
 
-use arrow::datatypes::{DataType, i256};
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, TimestampMicrosecondType, i256};
 
-use super::{Entry, def};
+use super::{Entry, constant_str, def};
+use crate::bind::bind_definition;
 use crate::dialect::quote_string;
-use crate::eval::{Row, Value};
+use crate::eval::{Args, Row, Value};
 use crate::failure::{Outcome, fail};
+use crate::text::datetime::Zone;
 use crate::text::number::{self, Rounding};
+use crate::text::number_format::NumberFormat;
 use crate::text::pattern::{Part, Pattern};
 use crate::text::{Cache, cached};
 use crate::types::{self, STRING, TIMESTAMP_NTZ};
-use crate::{Dialect, Result, Scalar, SqlError};
+use crate::{Dialect, Result, Scalar, SqlError, apply};
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
         def("date_format(timestamp, string) -> string")
             .typed(|args| checked(args, writer, STRING))
-            .partial(|row| Ok(writer(row.str(1))?.write(row.int(0)).into()))
+            .arrays(write)
             .safe_when(|args| args[1].constant_str().is_some())
             .duckdb_with(|args| {
                 Some(format!("strftime($1, {})", translate(&args[1], Dialect::DuckDb, false)?))
@@ -30,6 +34,27 @@ pub(super) fn entries() -> Vec<Entry> {
                 ))
             }),
         def("to_char|to_varchar(timestamp, string) -> string").means("date_format($1, $2)"),
+        def("to_char|to_varchar(decimal, string) -> string")
+            .typed(|args| number_format(args).map(|_| STRING))
+            .partial(|row| {
+                let scale = types::scale_of(row.data_type(0));
+                Ok(cached_number_format(row.str(1))?.write(row.value(0).units(), scale).into())
+            })
+            .safe(),
+        def("to_char|to_varchar(binary, string) -> string").builds(|args| {
+            match constant_str(&args[1], "the format")?.to_lowercase().as_str() {
+                "base64" => bind_definition("base64($1)", &args),
+                "hex" => bind_definition("hex($1)", &args),
+                "utf-8" => bind_definition("decode($1, 'UTF-8')", &args),
+                other => Err(SqlError::new(format!(
+                    "the format '{other}' must be 'base64', 'hex' or 'utf-8'"
+                ))),
+            }
+        }),
+        def("to_char|to_varchar(numeric, string) -> string")
+            .builds(|args| apply("to_char", super::rounding::as_decimal(args))),
+        def("to_number(string, string)").typed(number_type).partial(read_number),
+        def("try_to_number(string, string)").typed(number_type).lenient(read_number),
         def("from_unixtime(bigint) -> string").means("from_unixtime($1, 'yyyy-MM-dd HH:mm:ss')"),
         def("from_unixtime(bigint, string) -> string")
             .means("date_format(timestamp_seconds($1), $2)"),
@@ -68,12 +93,49 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-fn writer(pattern: &str) -> Outcome<Rc<Pattern>> {
+/// Whether a valid pattern reads or writes a zone.
+pub(crate) fn pattern_names_zone(pattern: &str) -> bool {
+    writer(pattern).is_ok_and(|pattern| pattern.has_any("XxZzVO"))
+}
+
+fn write(args: &Args) -> Outcome<ArrayRef> {
+    let (times, patterns) = (args.numbers::<TimestampMicrosecondType>(0), args.texts(1));
+    args.to_texts(|row, text| {
+        writer(patterns.at(row)).map(|pattern| pattern.write(times.at(row), Zone::UTC, text))
+    })
+}
+
+fn cached_number_format(format: &str) -> Outcome<Rc<NumberFormat>> {
+    thread_local!(static RECENT: Cache<NumberFormat> = Cache::default());
+    cached(&RECENT, format, NumberFormat::new)
+}
+
+fn number_format(args: &[Scalar]) -> Result<Rc<NumberFormat>> {
+    cached_number_format(&constant_str(&args[1], "the format")?)
+        .map_err(|failure| SqlError::new(failure.0))
+}
+
+fn number_type(args: &[Scalar]) -> Result<DataType> {
+    number_format(args).map(|format| types::decimal(format.precision(), format.scale()))
+}
+
+fn read_number(row: &Row) -> Outcome<Value<'static>> {
+    match cached_number_format(row.str(1))?.read(row.str(0)) {
+        Some(units) => Ok(Value::Decimal(units)),
+        None => fail!(
+            "cannot read {} with the format {}; `try_to_number` gives NULL instead",
+            row.show(0),
+            row.show(1)
+        ),
+    }
+}
+
+pub(super) fn writer(pattern: &str) -> Outcome<Rc<Pattern>> {
     thread_local!(static RECENT: Cache<Pattern> = Cache::default());
     cached(&RECENT, pattern, Pattern::for_writing)
 }
 
-fn reader(pattern: &str) -> Outcome<Rc<Pattern>> {
+pub(super) fn reader(pattern: &str) -> Outcome<Rc<Pattern>> {
     thread_local!(static RECENT: Cache<Pattern> = Cache::default());
     cached(&RECENT, pattern, Pattern::for_reading)
 }

@@ -1,6 +1,8 @@
 //! Higher-order functions. A kernel gathers all of a batch's calls to the lambda, and makes them at
 //! once.
 
+use std::collections::BTreeMap;
+
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use itertools::Itertools;
@@ -9,8 +11,9 @@ use super::maps::{keyed, make_map};
 use super::{Entry, SAME, def};
 use crate::eval::lambda::Closure;
 use crate::eval::{Args, Value, from_values, to_values};
-use crate::failure::Outcome;
+use crate::failure::{Outcome, fail};
 use crate::types::{is_map, name, parts_of};
+use crate::typing::{Strings, wider};
 use crate::{Result, Scalar, SqlError, list_type};
 
 pub(super) fn entries() -> Vec<Entry> {
@@ -54,6 +57,16 @@ pub(super) fn entries() -> Vec<Entry> {
             .higher(aggregate)
             .safe()
             .trino("reduce($*, _v -> _v)"),
+        def("array_sort(array<E>, lambda) -> same")
+            .typed(|args| match args[1].data_type() {
+                DataType::Int32 => Ok(args[0].data_type()),
+                other => Err(SqlError::new(format!("the lambda must give INT, not {}", name(&other)))),
+            })
+            .higher(sort),
+        def("map_zip_with(map<K,any>, map<K,any>, lambda)")
+            .typed(|args| keyed(parts_of(&args[0].data_type())[0].clone(), args[2].data_type()))
+            .higher(map_zip_with)
+            .safe(),
         def("map_filter(map<K,V>, lambda) -> same")
             .typed(|args| tested(args, args[0].data_type()))
             .higher(|args, lambda| each(args, lambda, |map, tests, _| Ok(Value::Map(kept(map.entries(), &tests)))))
@@ -97,7 +110,13 @@ pub(crate) fn lambda_parameters(
         ("aggregate" | "reduce", [DataType::List(items), start]) => {
             (vec![start.clone(), element(items)], 2)
         }
-        (_, [DataType::List(items)]) if function != "array_sort" => (vec![element(items)], 1),
+        ("array_sort", [DataType::List(items)]) => (vec![element(items); 2], 2),
+        ("map_zip_with", [left, right]) if is_map(left) && is_map(right) => {
+            let (left, right) = (parts_of(left), parts_of(right));
+            let key = wider(left[0], right[0], Strings::Keep).unwrap_or(left[0].clone());
+            (vec![key, left[1].clone(), right[1].clone()], 3)
+        }
+        (_, [DataType::List(items)]) => (vec![element(items)], 1),
         (_, [map]) if is_map(map) => (parts_of(map).into_iter().cloned().collect(), 2),
         _ => {
             return Err(SqlError::new(format!(
@@ -177,6 +196,72 @@ fn zip_with(args: &Args, lambda: &Closure) -> Outcome<ArrayRef> {
         .into_iter()
         .map(|length| length.map(|length| results.by_ref().take(length).collect::<Value>()).into());
     finish(&arrays.collect_vec(), args)
+}
+
+/// The first map's keys, and then those that only the second has.
+fn map_zip_with(args: &Args, lambda: &Closure) -> Outcome<ArrayRef> {
+    let (left, right) = (args.column(0)?, args.column(1)?);
+    let (left, right) = (to_values(&left)?, to_values(&right)?);
+    let (mut calls, mut lengths) = (Vec::new(), Vec::new());
+    for (row, maps) in left.iter().zip(&right).map(<[_; 2]>::from).enumerate() {
+        let (first, mut places) = (calls.len(), BTreeMap::new());
+        let is_present = maps.iter().all(|map| !map.is_null());
+        for (side, map) in maps.into_iter().enumerate().filter(|_| is_present) {
+            for (key, value) in map.entries() {
+                let at = *places.entry(key).or_insert_with(|| {
+                    calls.push((row, [key, &Value::Null, &Value::Null]));
+                    calls.len() - 1
+                });
+                calls[at].1[side + 1] = value;
+            }
+        }
+        lengths.push(is_present.then_some(calls.len() - first));
+    }
+    let mut entries = calls.iter().map(|(_, [key, ..])| (*key).clone()).zip(lambda.call(&calls)?);
+    let maps = lengths.into_iter().map(|length| {
+        length.map(|length| Value::Map(entries.by_ref().take(length).collect())).into()
+    });
+    finish(&maps.collect_vec(), args)
+}
+
+/// A merge sort of every row's array. All merges of runs of one length take their steps together.
+fn sort(args: &Args, lambda: &Closure) -> Outcome<ArrayRef> {
+    let column = args.column(0)?;
+    let arrays = to_values(&column)?;
+    let mut sorted = arrays.iter().map(|array| array.list().iter().collect_vec()).collect_vec();
+    let mut run = 1;
+    while sorted.iter().any(|items| items.len() > run) {
+        let pairs = sorted.iter().enumerate().flat_map(|(row, items)| {
+            items.chunks(2 * run).map(move |pair| {
+                (row, <[_; 2]>::from(pair.split_at(run.min(pair.len()))), Vec::new())
+            })
+        });
+        let mut merges = pairs.collect_vec();
+        let mut open = merges.iter_mut().collect_vec();
+        while !open.is_empty() {
+            open.retain(|(_, runs, _)| runs.iter().all(|run| !run.is_empty()));
+            let calls = open
+                .iter()
+                .map(|(row, [left, right], _)| (*row, [right[0], left[0]]))
+                .collect_vec();
+            for ((_, runs, merged), order) in open.iter_mut().zip(lambda.call(&calls)?) {
+                if order.is_null() {
+                    fail!("the lambda of `array_sort` gave NULL, and must give a number");
+                }
+                merged.extend(runs[usize::from(order.int() < 0)].split_off_first().copied());
+            }
+        }
+        let mut next = vec![Vec::new(); sorted.len()];
+        for (row, rest, merged) in merges {
+            next[row].extend(merged.into_iter().chain(rest.concat()));
+        }
+        (sorted, run) = (next, 2 * run);
+    }
+    let rows = arrays.iter().zip(sorted);
+    let rows = rows.map(|(array, items)| {
+        (!array.is_null()).then(|| items.into_iter().cloned().collect::<Value>()).into()
+    });
+    finish(&rows.collect_vec(), args)
 }
 
 /// Merges every row's first element, then every row's second, and so on.

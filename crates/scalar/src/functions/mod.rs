@@ -5,18 +5,26 @@ mod arrays;
 mod binary;
 mod bits;
 mod bytes;
+mod collated;
 mod conditional;
 mod conversions;
+mod csv;
 mod dates;
+mod encodings;
 mod entry;
 mod formats;
 mod hive;
+mod intervals;
 mod json;
+mod json_paths;
+mod json_schema;
 mod lambdas;
 mod like;
 mod maps;
+mod masks;
 mod math;
 mod operators;
+mod options;
 mod printf;
 mod raw_text;
 mod reference;
@@ -26,10 +34,13 @@ mod sequence;
 mod signature;
 mod size;
 mod state;
+mod string_kernels;
 mod strings;
 mod timestamps;
 mod trino;
 mod urls;
+mod variants;
+mod zones;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -44,6 +55,8 @@ use signature::Coercion;
 pub use conversions::{cast_in, harmonize_in};
 pub(crate) use conversions::{compare_in, in_list_in};
 pub(crate) use entry::Entry;
+pub(crate) use formats::pattern_names_zone;
+pub(crate) use json_paths::json_path;
 pub(crate) use lambdas::lambda_parameters;
 pub(crate) use raw_text::{is_cast_to_text, keep_bytes};
 pub use reference::function_reference;
@@ -57,20 +70,35 @@ const FAMILIES: &[Family] = &[
     ("Mathematics", || [math::entries(), state::entries()].into_iter().flatten().collect()),
     ("Rounding", rounding::entries),
     ("Bits", bits::entries),
-    ("Strings", strings::entries),
+    ("Strings", || [strings::entries(), masks::entries()].into_iter().flatten().collect()),
+    ("Collations", collated::entries),
     ("LIKE", like::entries),
     ("Regular expressions", regex::entries),
     ("URLs", urls::entries),
     ("Binary values", || [bytes::entries(), raw_text::entries()].into_iter().flatten().collect()),
-    ("Encodings and hashes", binary::entries),
+    ("Encodings and hashes", || {
+        [binary::entries(), encodings::entries()].into_iter().flatten().collect()
+    }),
     ("Dates", dates::entries),
-    ("Timestamps and intervals", timestamps::entries),
+    ("Timestamps and intervals", || {
+        [timestamps::entries(), intervals::entries(), zones::entries()]
+            .into_iter()
+            .flatten()
+            .collect()
+    }),
     ("Formatting and parsing", formats::entries),
     ("Format strings", printf::entries),
     ("Arrays", arrays::entries),
     ("Sequences", sequence::entries),
     ("Maps and structs", maps::entries),
-    ("JSON", json::entries),
+    ("JSON", || {
+        [json_paths::entries(), json::entries(), json_schema::entries()]
+            .into_iter()
+            .flatten()
+            .collect()
+    }),
+    ("CSV", csv::entries),
+    ("VARIANT", variants::entries),
     ("Higher-order functions", lambdas::entries),
 ];
 
@@ -110,6 +138,19 @@ impl Table {
 impl Function {
     pub fn name(&self) -> &'static str {
         self.entry().name()
+    }
+
+    /// Whether the strings that it gives have the collation of those that it takes.
+    pub(crate) fn keeps_collation(self) -> bool {
+        let families = [
+            "Conditions and conversions",
+            "Strings",
+            "Regular expressions",
+            "Arrays",
+            "Maps and structs",
+            "Higher-order functions",
+        ];
+        families.contains(&self.entry().family) && self.name() != "soundex"
     }
 
     pub(crate) fn entry(self) -> &'static Entry {
@@ -165,6 +206,11 @@ pub(crate) fn require(dialect: Dialect, name: &str) -> Result<()> {
         .filter(|_| is_public(name))
         .map(drop)
         .ok_or_else(|| unknown(dialect, name))
+}
+
+/// Whether a dialect has a scalar function of this name, in small letters.
+pub fn is_function(dialect: Dialect, name: &str) -> bool {
+    TABLE.find(dialect, name).is_some() && is_public(name)
 }
 
 /// A name that starts with `_` is a kernel that other entries are built from.

@@ -8,7 +8,7 @@ use crate::eval::vector::binary;
 use crate::eval::{Args, Row, Value};
 use crate::failure::Outcome;
 use crate::text::number::{self, Rounding};
-use crate::types::{decimal, digits, name, scale_of};
+use crate::types::{decimal, digits, is_interval, name, scale_of};
 use crate::typing::{self, arithmetic, compare};
 use crate::{Op, Result, Scalar, SqlError, apply, condition};
 
@@ -36,7 +36,10 @@ pub(super) fn entries() -> Vec<Entry> {
         def("||(any, any)").means("concat($1, $2)"),
         def("%|mod(any, any)").builds(|args| promoted("%", args)),
         def("pmod(any, any)").builds(|args| promoted("pmod", args)),
-        def("div(any, any) -> bigint").builds(|args| promoted("div", args)),
+        def("div(any, any) -> bigint").builds(|args| match is_interval(&args[0].data_type()) {
+            true => super::intervals::of_lengths("div", 2, args),
+            false => promoted("div", args),
+        }),
         def("try_mod(any, any)").builds(|args| promoted("try_mod", args)),
         def("try_add(any, any)").builds(|args| tried("try_add", Op::Add, args)),
         def("try_subtract(any, any)").builds(|args| tried("try_subtract", Op::Subtract, args)),

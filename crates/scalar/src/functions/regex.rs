@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
-use arrow::datatypes::DataType;
-use regex::Captures;
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Int32Type};
 
 use super::maps::make_map;
 use super::{Entry, SAME, at_least, def, only_if};
 use crate::dialect::quote_string;
-use crate::eval::{Row, Value};
+use crate::eval::{Args, Value};
 use crate::failure::{Outcome, fail};
-use crate::text::regex::{JavaRegex, matches};
+use crate::text::regex::{Groups, JavaRegex};
 use crate::text::{Cache, cached};
 use crate::types::STRING;
 use crate::{Dialect, Result, Scalar, SqlError, list_type};
@@ -19,14 +19,27 @@ pub(super) fn entries() -> Vec<Entry> {
     vec![
         def("rlike|regexp|regexp_like(string, string) -> boolean")
             .typed(|args| checked(args, DataType::Boolean))
-            .partial(|row| Ok(compiled(row.str(1))?.on(row.str(0))?.is_match(row.str(0)).into()))
+            .arrays(|args| {
+                let (texts, patterns) = (args.texts(0), args.texts(1));
+                args.to_tests(|row| compiled(patterns.at(row))?.is_match(texts.at(row)))
+            })
             .safe_when(is_safe)
             .spark("$1 RLIKE $2")
             .duckdb_with(|args| only_if(suits_duckdb(&args[1])?, "regexp_matches($*)"))
             .trino("regexp_like($*)"),
         def("regexp_extract(string, string, int?) -> string")
             .typed(|args| checked(args, STRING))
-            .partial(|row| Ok(groups(row, 1)?.pop().unwrap_or_default().into()))
+            .arrays(|args| {
+                let (texts, patterns, numbers) = (args.texts(0), args.texts(1), args.numbers_or::<Int32Type>(2, 1));
+                args.to_slices(|row| {
+                    let mut first = "";
+                    each_group(texts.at(row), patterns.at(row), numbers.at(row).into(), |found| {
+                        first = found;
+                        false
+                    })?;
+                    Ok(first)
+                })
+            })
             .duckdb_with(|args| {
                 only_if(suits_duckdb(&args[1])?, &format!("regexp_extract($1, $2, {})", group_of(args)?))
             })
@@ -38,7 +51,14 @@ pub(super) fn entries() -> Vec<Entry> {
             }),
         def("regexp_extract_all(string, string, int?) -> array<string>")
             .typed(|args| checked(args, list_type(STRING)))
-            .partial(|row| Ok(groups(row, usize::MAX)?.into_iter().collect()))
+            .partial(|row| {
+                let mut all = Vec::new();
+                each_group(row.str(0), row.str(1), row.optional(2).map_or(1, Value::int), |found| {
+                    all.push(found.into());
+                    true
+                })?;
+                Ok(Value::List(all))
+            })
             .duckdb_with(|args| {
                 let all = format!("regexp_extract_all($1, $2, {})", group_of(args)?);
                 only_if(suits_duckdb(&args[1])?, &format!("list_transform({all}, lambda _v: coalesce(_v, ''))"))
@@ -49,12 +69,16 @@ pub(super) fn entries() -> Vec<Entry> {
         def("regexp_substr(string, string) -> string").means("nullif(regexp_extract($1, $2, 0), '')"),
         def("regexp_count(string, string) -> int").means("size(regexp_extract_all($1, $2, 0))"),
         def("regexp_instr(string, string) -> int").partial(|row| {
-            let found = compiled(row.str(1))?.on(row.str(0))?.find(row.str(0));
-            Ok(found.map_or(0, |found| row.str(0)[..found.start()].encode_utf16().count() + 1).into())
+            let mut position = 0;
+            compiled(row.str(1))?.each_match(row.str(0), false, |found, _| {
+                position = row.str(0)[..found.start].encode_utf16().count() + 1;
+                Ok(false)
+            })?;
+            Ok(position.into())
         }),
         def("regexp_replace(string, string, string) -> string")
             .typed(|args| checked(args, STRING))
-            .partial(replace)
+            .arrays(replace)
             .safe_when(|args| is_safe(args) && args[2].constant_str().is_some_and(|text| !text.contains(['$', '\\'])))
             .duckdb_with(|args| {
                 let replacement = args[2].constant_str().filter(|text| !text.contains('\\') && !text.contains("${"))?;
@@ -65,9 +89,18 @@ pub(super) fn entries() -> Vec<Entry> {
                 )
             })
             .trino(SAME),
+        def("regexp_replace(string, string, string, int) -> string")
+            .typed(|args| match args[3].constant() {
+                Some(Value::Null | Value::Int(1..)) => checked(args, STRING),
+                _ => Err(SqlError::new("the position of `regexp_replace` must be a constant of 1 or more")),
+            })
+            .arrays(replace),
         def("split(string, string, int?) -> array<string>")
             .typed(|args| checked(args, list_type(STRING)))
-            .partial(|row| Ok(split(row.str(0), row.str(1), row.int(2))?.into_iter().collect()))
+            .arrays(|args| {
+                let (texts, patterns, limits) = (args.texts(0), args.texts(1), args.numbers::<Int32Type>(2));
+                args.to_lists_of_slices(|row| split(texts.at(row), patterns.at(row), limits.at(row).into()))
+            })
             .safe_when(is_safe)
             .duckdb_with(|args| match split_limit(args)? {
                 0 => only_if(suits_duckdb(&args[1])? && !matches_nothing(&args[1])?, "regexp_split_to_array($1, $2)"),
@@ -148,18 +181,20 @@ fn is_safe(args: &[Scalar]) -> bool {
         .is_some_and(|regex| !regex.can_fail())
 }
 
-/// Whether a constant pattern matches the empty string. Engines differ on where such matches lie.
+/// Whether a constant pattern may match an empty string. Engines differ on where such matches lie.
 fn matches_nothing(pattern: &Scalar) -> Option<bool> {
-    Some(compiled(&pattern.constant_str()?).ok()?.on("").ok()?.is_match(""))
+    let regex = compiled(&pattern.constant_str()?).ok()?;
+    Some(matches!(*regex, JavaRegex::Backtracking(_)) || regex.is_match("").ok()?)
 }
 
 /// Whether a constant pattern keeps to the syntax that Java and RE2 share.
 fn suits_duckdb(pattern: &Scalar) -> Option<bool> {
     let pattern = pattern.constant_str()?;
     Some(
-        ![r"\p", r"\P", r"\h", r"\H", r"\v", r"\V", r"\Z", r"\u", "&&", "[[", "(?x"]
-            .iter()
-            .any(|own| pattern.contains(own)),
+        matches!(*compiled(&pattern).ok()?, JavaRegex::Linear { .. })
+            && ![r"\p", r"\P", r"\h", r"\H", r"\v", r"\V", r"\Z", r"\u", "&&", "[[", "(?x"]
+                .iter()
+                .any(|own| pattern.contains(own)),
     )
 }
 
@@ -167,74 +202,108 @@ fn group_of(args: &[Scalar]) -> Option<i64> {
     at_least(args, 2, 0).then(|| args.get(2).map_or(Some(1), Scalar::constant_int))?
 }
 
-/// The wanted group of each of the first matches.
-fn groups<'a>(row: &Row<'a>, most: usize) -> Outcome<Vec<&'a str>> {
-    let (regex, group) = (compiled(row.str(1))?, row.optional(2).map_or(1, Value::int));
-    let text_of = |captures: Captures<'a>| match usize::try_from(group) {
-        Ok(group) if group <= regex.groups() => {
-            Ok(captures.get(group).map_or("", |found| found.as_str()))
-        }
-        _ => fail!("the regular expression {} has no group {group}", row.show(1)),
-    };
-    matches(regex.on(row.str(0))?, row.str(0)).take(most).map(text_of).collect()
+/// Visits one group of each match, for as long as `visit` gives true.
+fn each_group<'t>(
+    text: &'t str,
+    pattern: &str,
+    group: i64,
+    mut visit: impl FnMut(&'t str) -> bool,
+) -> Outcome<()> {
+    compiled(pattern)?.each_match(text, group != 0, |whole, groups| {
+        let found = match usize::try_from(group).ok().and_then(|group| groups.get(group)) {
+            _ if group == 0 => whole,
+            Some(found) => found.clone().unwrap_or_default(),
+            None => fail!("the regular expression '{pattern}' has no group {group}"),
+        };
+        Ok(visit(&text[found]))
+    })
 }
 
-fn replace<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
-    let (text, regex) = (row.str(0), compiled(row.str(1))?);
-    let (mut result, mut copied) = (String::new(), 0);
-    for captures in matches(regex.on(text)?, text) {
-        result.push_str(&text[copied..captures.get_match().start()]);
-        if expand(row.str(2), &captures, &mut result).is_none() {
-            fail!(
-                r"the replacement {} names a group that the pattern lacks; write \$ for a dollar sign",
-                row.show(2)
-            );
-        }
-        super::size::check_text("regexp_replace", result.len())?;
-        copied = captures.get_match().end();
+fn replace(args: &Args) -> Outcome<ArrayRef> {
+    let (texts, patterns, replacements) = (args.texts(0), args.texts(1), args.texts(2));
+    let positions = args.numbers_or::<Int32Type>(3, 1);
+    args.to_texts(|row, result| {
+        let (regex, replacement) = (compiled(patterns.at(row))?, replacements.at(row));
+        let Some((kept, text)) = split_at(texts.at(row), positions.at(row)) else {
+            result.push_str(texts.at(row));
+            return Ok(());
+        };
+        result.push_str(kept);
+        let (mut copied, mut checked) = (0, 0);
+        regex.each_match(text, replacement.contains('$'), |found, groups| {
+            result.push_str(&text[std::mem::replace(&mut copied, found.end)..found.start]);
+            if expand(replacement, &regex, text, groups, result).is_none() {
+                fail!(r"the replacement '{replacement}' names a group that the pattern lacks; write \$ for a dollar sign");
+            }
+            if result.len() > 2 * checked + (1 << 16) {
+                checked = result.len();
+                super::size::check_text("regexp_replace", 2 * checked)?;
+            }
+            Ok(true)
+        })?;
+        result.push_str(&text[copied..]);
+        Ok(())
+    })
+}
+
+/// The text before a position, which Java counts in UTF-16, and the rest. None past its end.
+fn split_at(text: &str, position: i32) -> Option<(&str, &str)> {
+    if position <= 1 {
+        return Some(("", text));
     }
-    Ok((result + &text[copied..]).into())
+    let mut units = 1;
+    let mut starts = text.char_indices().map(|(at, letter)| {
+        units += letter.len_utf16();
+        (at, units - letter.len_utf16())
+    });
+    starts.find(|(_, own)| *own >= position as usize).map(|(at, _)| text.split_at(at))
 }
 
 /// Appends a replacement, in which `$1` and `${name}` are groups and a backslash quotes.
-fn expand(replacement: &str, captures: &Captures, result: &mut String) -> Option<()> {
+fn expand(
+    replacement: &str,
+    regex: &JavaRegex,
+    text: &str,
+    groups: &Groups,
+    result: &mut String,
+) -> Option<()> {
     let mut chars = replacement.chars().peekable();
     while let Some(c) = chars.next() {
         let group = match c {
             '$' if chars.next_if_eq(&'{').is_some() => {
-                captures.name(&chars.by_ref().take_while(|c| *c != '}').collect::<String>())
+                regex.group_named(&chars.by_ref().take_while(|c| *c != '}').collect::<String>())?
             }
             '$' => {
                 let longer = |group: usize, digit: &char| {
                     Some(group * 10 + digit.to_digit(10)? as usize)
-                        .filter(|group| *group < captures.len())
+                        .filter(|group| *group < groups.len())
                 };
                 let mut group = longer(0, &chars.next()?)?;
                 while let Some(next) = chars.peek().and_then(|digit| longer(group, digit)) {
                     (group, _) = (next, chars.next());
                 }
-                captures.get(group)
+                group
             }
             _ => {
                 result.push(if c == '\\' { chars.next()? } else { c });
                 continue;
             }
         };
-        result.extend(group.map(|found| found.as_str()));
+        result.push_str(&text[groups[group].clone().unwrap_or_default()]);
     }
     Some(())
 }
 
 /// At most `limit` parts, if that is positive.
 fn split<'a>(text: &'a str, pattern: &str, limit: i64) -> Outcome<Vec<&'a str>> {
-    let regex = compiled(pattern)?;
-    let cuts = matches(regex.on(text)?, text).map(|captures| captures.get_match().range());
-    let cuts = cuts.filter(|cut| cut.end > 0 && (!pattern.is_empty() || cut.end < text.len()));
+    let most_cuts = usize::try_from(limit - 1).unwrap_or(usize::MAX);
     let (mut parts, mut start) = (Vec::new(), 0);
-    for cut in cuts.take(usize::try_from(limit - 1).unwrap_or(usize::MAX)) {
-        parts.push(&text[start..cut.start]);
-        start = cut.end;
-    }
+    compiled(pattern)?.each_match(text, false, |cut, _| {
+        if parts.len() < most_cuts && cut.end > 0 && (!pattern.is_empty() || cut.end < text.len()) {
+            parts.push(&text[std::mem::replace(&mut start, cut.end)..cut.start]);
+        }
+        Ok(parts.len() < most_cuts)
+    })?;
     parts.push(&text[start..]);
     Ok(parts)
 }

@@ -2,11 +2,12 @@
 //! 2.68.
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DataType, i256};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, i256};
 
 use super::{Entry, at_least, constant_int, def};
 use crate::eval::arithmetic::overflow;
 use crate::eval::cast::{self, from_exact};
+use crate::eval::vector::unary;
 use crate::eval::{Args, Row, Value};
 use crate::failure::Outcome;
 use crate::text::number::{self, Rounding};
@@ -18,7 +19,7 @@ pub(super) fn entries() -> Vec<Entry> {
         def("round(numeric, int?)")
             .typed(rounded_type)
             .partial(|row| round(row, Rounding::HalfUp))
-            .shortcut(round_decimals)
+            .shortcut(|args| round_decimals(args).or_else(|| round_doubles(args)))
             .safe_when(|args| at_least(args, 1, 0))
             .both_with(round_in_target),
         def("bround(numeric, int?)")
@@ -28,11 +29,13 @@ pub(super) fn entries() -> Vec<Entry> {
         def("ceil|ceiling(numeric)")
             .typed(whole_type)
             .partial(|row| whole(row, Rounding::Ceiling))
+            .shortcut(|args| whole_shortcut(args, -1))
             .safe()
             .both_with(whole_in_target),
         def("floor(numeric)")
             .typed(whole_type)
             .partial(|row| whole(row, Rounding::Floor))
+            .shortcut(|args| whole_shortcut(args, 1))
             .safe()
             .both_with(whole_in_target),
         def("ceil|ceiling(decimal, int)")
@@ -47,7 +50,7 @@ pub(super) fn entries() -> Vec<Entry> {
     ]
 }
 
-fn as_decimal(mut args: Vec<Scalar>) -> Vec<Scalar> {
+pub(super) fn as_decimal(mut args: Vec<Scalar>) -> Vec<Scalar> {
     let from = args[0].data_type();
     let (precision, scale) =
         digits(&from).unwrap_or(if from == DataType::Float32 { (14, 7) } else { (30, 15) });
@@ -95,6 +98,42 @@ fn whole(row: &Row, rounding: Rounding) -> Outcome<Value<'static>> {
 fn round_decimals(args: &Args) -> Option<ArrayRef> {
     let places = if args.args.len() == 1 { 0 } else { args.constant(1)?.int() };
     (places >= 0 && args.result.is_decimal()).then(|| cast::shortcut(args))?
+}
+
+/// Only a double that lies near a tie, or is large, needs its decimal digits.
+fn round_doubles(args: &Args) -> Option<ArrayRef> {
+    let places = if args.args.len() == 1 { 0 } else { args.constant(1)?.int() };
+    let places = i32::try_from(places)
+        .ok()
+        .filter(|places| (0..=15).contains(places) && *args.result == DataType::Float64)?;
+    let (values, factor) = (args.numbers::<Float64Type>(0), number::power_of_ten(places) as f64);
+    let rounded = |x: f64| {
+        let nearest = (x * factor + 0.5_f64.copysign(x)) as i64 as f64;
+        if nearest.abs() < 1e9 && (x * factor - nearest).abs() < 0.499_999 {
+            return Some(nearest / factor);
+        }
+        let Some((units, scale)) = number::exact_of_float(x) else { return Some(x) };
+        let units = number::shift(units, places.min(scale) - scale, Rounding::HalfUp)?;
+        from_exact(units, places.min(scale), args.result).map(|value| value.float())
+    };
+    args.to_optional_numbers::<Float64Type, _>(|row| rounded(values.at(row)).map(Some).ok_or(()))
+        .ok()
+}
+
+/// The floor if `sign` is 1, and the ceiling if it is -1.
+fn whole_shortcut(args: &Args, sign: i64) -> Option<ArrayRef> {
+    let of_double = |x: f64| {
+        let cut = x as i64;
+        let is_past = (cut as f64 - x) * sign as f64 > 0.0;
+        (if is_past { cut.saturating_sub(sign) } else { cut }, false)
+    };
+    let unit = i64::try_from(number::power_of_ten(scale_of(args.data_type(0)))).ok()?;
+    let of_decimal = |units: i128| {
+        let floor = (units as i64).wrapping_mul(sign).div_euclid(unit);
+        (floor.wrapping_mul(sign).into(), units.unsigned_abs() > i64::MAX as u128)
+    };
+    unary::<Float64Type, Int64Type>(args, of_double)
+        .or_else(|| unary::<Decimal128Type, Decimal128Type>(args, of_decimal))
 }
 
 fn round(row: &Row, rounding: Rounding) -> Outcome<Value<'static>> {

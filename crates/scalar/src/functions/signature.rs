@@ -180,6 +180,7 @@ fn instantiate(pattern: &'static str, given: &DataType, variables: &Variables) -
         "double" => DataType::Float64,
         "string" => STRING,
         "binary" => DataType::Binary,
+        "variant" => types::VARIANT,
         "date" => DataType::Date32,
         "timestamp" | "datetime" => types::timestamp(),
         "timestamp_ntz" => TIMESTAMP_NTZ,

@@ -1,14 +1,18 @@
 //! Strings. Positions and lengths count characters, from 1.
 
 use std::iter::{once, repeat};
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, StringViewArray};
+use arrow::compute::kernels::comparison;
+use arrow::datatypes::Int32Type;
 use itertools::Itertools;
 
+use super::string_kernels::{
+    characters, concat, cut, find, join_present, measure, pad, recase, replace, reverse,
+    split_part, substring,
+};
 use super::{Entry, SAME, at_least, def, joined, only_if, size};
-use crate::eval::{Args, Row, Value};
+use crate::eval::{Row, Value};
 use crate::failure::{Outcome, fail};
 use crate::types::STRING;
 use crate::{Op, Result, Scalar, apply, list_type, typing};
@@ -20,10 +24,10 @@ pub(super) fn entries() -> Vec<Entry> {
 fn measuring() -> Vec<Entry> {
     vec![
         def("length|len|char_length|character_length(string) -> int")
-            .total(|row| row.str(0).chars().count().into())
+            .arrays(|args| measure(args, |text, _| characters(text))).safe()
             .both(SAME),
         def("octet_length(string) -> int")
-            .total(|row| row.str(0).len().into())
+            .arrays(|args| measure(args, |text, _| text.len())).safe()
             .duckdb("strlen($1)")
             .trino("length(to_utf8($1))"),
         def("bit_length(string) -> int").means("octet_length($1) * 8"),
@@ -32,17 +36,17 @@ fn measuring() -> Vec<Entry> {
             .duckdb(SAME)
             .trino("CASE WHEN $1 = '' THEN 0 ELSE codepoint(CAST(substring($1, 1, 1) AS VARCHAR(1))) END"),
         def("contains(string, string) -> boolean")
-            .total(|row| row.str(0).contains(row.str(1)).into())
+            .arrays(|args| Ok(Arc::new(comparison::contains(&args.args[0], &args.args[1])?))).safe()
             .duckdb(SAME)
             .trino("strpos($1, $2) > 0"),
         def("startswith(string, string) -> boolean")
-            .total(|row| row.str(0).starts_with(row.str(1)).into())
+            .arrays(|args| Ok(Arc::new(comparison::starts_with(&args.args[0], &args.args[1])?))).safe()
             .both("starts_with($*)"),
         def("endswith(string, string) -> boolean")
-            .total(|row| row.str(0).ends_with(row.str(1)).into())
+            .arrays(|args| Ok(Arc::new(comparison::ends_with(&args.args[0], &args.args[1])?))).safe()
             .duckdb("ends_with($*)")
             .trino("starts_with(reverse($1), reverse($2))"),
-        def("instr(string, string) -> int").total(|row| locate(row.str(1), row.str(0), 1).into()).both("strpos($*)"),
+        def("instr(string, string) -> int").arrays(|args| measure(args, |text, part| find(text, part).map_or(0, |at| characters(&text[..at]) + 1))).safe().both("strpos($*)"),
         def("locate|position(string, string) -> int").means("instr($2, $1)"),
         def("locate|position(string, string, int) -> int")
             .sees_nulls()
@@ -63,6 +67,7 @@ fn measuring() -> Vec<Entry> {
         def("levenshtein(string, string) -> int")
             .total(|row| strsim::levenshtein(row.str(0), row.str(1)).into())
             .trino("levenshtein_distance($*)"),
+        def("levenshtein(string, string, int) -> int").means("CASE WHEN levenshtein($1, $2) > $3 THEN -1 WHEN $3 IS NOT NULL THEN levenshtein($1, $2) END"),
         def("soundex(string) -> string").total(|row| soundex(row.str(0)).into()),
     ]
 }
@@ -70,21 +75,33 @@ fn measuring() -> Vec<Entry> {
 fn cutting() -> Vec<Entry> {
     vec![
         def("substring|substr(string, int, int?) -> string")
-            .total(|row| substring(row.str(0), row.int(1), length(row, 2)).into())
-            .shortcut(substring_shortcut)
+            .arrays(|args| {
+                let (texts, starts, lengths) = (
+                    args.texts(0),
+                    args.numbers::<Int32Type>(1),
+                    args.numbers_or::<Int32Type>(2, i32::MAX),
+                );
+                args.to_slices(|row| {
+                    Ok(substring(texts.at(row), starts.at(row).into(), lengths.at(row).into()))
+                })
+            })
+            .safe()
             .both_with(substring_in_target),
         def("left(string, int) -> string").means("substring($1, 1, $2)"),
         def("right(string, int) -> string").means(
             "CASE WHEN $1 IS NULL THEN NULL WHEN $2 <= 0 THEN '' ELSE substring($1, -$2) END",
         ),
         def("trim|btrim(string) -> string")
-            .total(|row| row.str(0).trim_matches(' ').into())
+            .arrays(|args| cut(args, |text| text.trim_matches(' ')))
+            .safe()
             .both("trim($1, ' ')"),
         def("ltrim(string) -> string")
-            .total(|row| row.str(0).trim_start_matches(' ').into())
+            .arrays(|args| cut(args, |text| text.trim_start_matches(' ')))
+            .safe()
             .both("ltrim($1, ' ')"),
         def("rtrim(string) -> string")
-            .total(|row| row.str(0).trim_end_matches(' ').into())
+            .arrays(|args| cut(args, |text| text.trim_end_matches(' ')))
+            .safe()
             .both("rtrim($1, ' ')"),
         def("btrim(string, string) -> string")
             .total(|row| row.str(0).trim_matches(|c| row.str(1).contains(c)).into())
@@ -99,7 +116,7 @@ fn cutting() -> Vec<Entry> {
             .spark("trim(TRAILING $1 FROM $2)")
             .both("rtrim($2, $1)"),
         def("split_part(string, string, int) -> string")
-            .partial(split_part)
+            .arrays(split_part)
             .safe_when(|args| at_least(args, 2, 1))
             .both_with(|args| {
                 let is_plain = at_least(args, 2, 1) && !args[1].constant_str()?.is_empty();
@@ -125,20 +142,19 @@ fn cutting() -> Vec<Entry> {
 
 fn building() -> Vec<Entry> {
     vec![
-        def("upper|ucase(string) -> string").total(|row| row.str(0).to_uppercase().into()).both(SAME),
-        def("lower|lcase(string) -> string").total(|row| row.str(0).to_lowercase().into()).both(SAME),
+        def("upper|ucase(string) -> string").arrays(|args| recase(args, str::make_ascii_uppercase, str::to_uppercase)).safe().both(SAME),
+        def("lower|lcase(string) -> string").arrays(|args| recase(args, str::make_ascii_lowercase, str::to_lowercase)).safe().both(SAME),
         def("initcap(string) -> string")
-            .total(|row| row.str(0).to_lowercase().split(' ').map(capitalize).join(" ").into())
+            .total(|row| row.str(0).split(' ').map(capitalize).join(" ").into())
             .duckdb(
                 "array_to_string(list_transform(string_split(lower($1), ' '), lambda _v: upper(_v[1]) || _v[2:]), ' ')",
             )
             .trino("regexp_replace(lower($1), '([^ ])([^ ]*)', _v -> upper(_v[1]) || _v[2])"),
         def("concat(string, string...) -> string")
-            .total(|row| row.values().map(Value::str).collect::<String>().into())
+            .arrays(concat).safe()
             .both_with(|args| joined(args, " || ")),
         def("concat_ws(string, string...) -> string")
-            .sees_nulls()
-            .total(join_present)
+.arrays(join_present).safe()
             .both_with(|args| only_if(args.len() > 1, SAME)),
         def("concat_ws(string, any...) -> string").builds(join_arrays),
         def("repeat(string, int) -> string")
@@ -147,9 +163,9 @@ fn building() -> Vec<Entry> {
             .duckdb(SAME)
             .trino("CASE WHEN $1 IS NOT NULL THEN array_join(repeat($1, greatest($2, 0)), '') END"),
         def("space(int) -> string").means("repeat(' ', $1)"),
-        def("reverse(string) -> string").total(|row| row.str(0).chars().rev().collect::<String>().into()).both(SAME),
+        def("reverse(string) -> string").arrays(reverse).safe().both(SAME),
         def("replace(string, string, string?) -> string")
-            .partial(replace)
+            .arrays(replace)
             .safe()
             .duckdb_by(|args| if args.len() == 3 { SAME } else { "replace($*, '')" }.into())
             .trino_by(|args| {
@@ -180,16 +196,16 @@ fn building() -> Vec<Entry> {
                 only_if(at_least(args, 2, 1) && at_least(args, 3, 0), &sql)
             }),
         def("lpad(string, int, string?) -> string")
-            .total(|row| (padding(row) + substring(row.str(0), 1, row.int(1))).into())
+            .arrays(|args| pad(args, true)).safe()
             .sized(|row| size::times(1, row.int(1)))
             .both_with(pad_in_target),
         def("rpad(string, int, string?) -> string")
-            .total(|row| (substring(row.str(0), 1, row.int(1)).to_owned() + &padding(row)).into())
+            .arrays(|args| pad(args, false)).safe()
             .sized(|row| size::times(1, row.int(1)))
             .both_with(pad_in_target),
         // As a CHAR is read. Unlike `rpad`, it cuts nothing off.
         def("_padded(string, int) -> string")
-            .total(|row| (row.str(0).to_owned() + &padding(row)).into())
+            .total(|row| (row.str(0).to_owned() + &" ".repeat((row.int(1).max(0) as usize).saturating_sub(characters(row.str(0))))).into())
             .sized(|row| size::times(1, row.int(1)))
             .spark("rpad($1, greatest(length($1), $2))")
             .duckdb("rpad($1, CAST(greatest(length($1), $2) AS INTEGER), ' ')")
@@ -222,31 +238,6 @@ pub(super) fn length(row: &Row, position: usize) -> i64 {
     row.optional(position).map_or(i32::MAX.into(), Value::int)
 }
 
-/// Which of `count` items `substring` keeps. A negative start counts from the end.
-pub(super) fn span(count: impl FnOnce() -> usize, start: i64, length: i64) -> Range<usize> {
-    let first = if start < 0 { count() as i64 + start } else { (start - 1).max(0) };
-    first.max(0) as usize..(first + length).max(first).max(0) as usize
-}
-
-fn substring(text: &str, start: i64, length: i64) -> &str {
-    let kept = span(|| text.chars().count(), start, length);
-    let skip = |text: &str, count: usize| match text.as_bytes().get(..count) {
-        None => text.len(),
-        Some(skipped) if skipped.is_ascii() => count,
-        Some(_) => text.char_indices().nth(count).map_or(text.len(), |(offset, _)| offset),
-    };
-    let rest = &text[skip(text, kept.start)..];
-    &rest[..skip(rest, kept.len())]
-}
-
-fn substring_shortcut(args: &Args) -> Option<ArrayRef> {
-    let (start, length) = (args.constant(1)?.int(), args.constant(2)?.int());
-    let texts = args.args[0].array.as_string_view().iter();
-    Some(Arc::new(
-        texts.map(|text| Some(substring(text?, start, length))).collect::<StringViewArray>(),
-    ))
-}
-
 fn substring_in_target(args: &[Scalar]) -> Option<String> {
     if at_least(args, 1, 1) && at_least(args, 2, 0) {
         return Some(SAME.into());
@@ -261,20 +252,6 @@ fn substring_in_target(args: &[Scalar]) -> Option<String> {
             )
         }
     })
-}
-
-fn split_part<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
-    let mut parts = if row.str(1).is_empty() {
-        vec![row.str(0)]
-    } else {
-        row.str(0).split(row.str(1)).collect()
-    };
-    match row.int(2) {
-        0 => fail!("the part 0 is invalid: the first part is 1, and the last is -1"),
-        ..0 => parts.reverse(),
-        _ => {}
-    }
-    Ok(parts.get(row.int(2).unsigned_abs() as usize - 1).copied().unwrap_or_default().into())
 }
 
 /// The count of a call of `substring_index` that splitting can answer: one character cannot overlap
@@ -315,17 +292,12 @@ pub(super) fn nth_argument_in_target(args: &[Scalar]) -> Option<String> {
 }
 
 fn capitalize(word: &str) -> String {
-    let mut chars = word.chars();
-    let first: String = chars.next().into_iter().flat_map(char::to_uppercase).collect();
+    let Some(first) = word.chars().next() else { return String::new() };
     // A letter that becomes two, as ß does, keeps only the first in capitals.
-    let mut first = first.chars();
-    first.next().into_iter().chain(first.flat_map(char::to_lowercase)).chain(chars).collect()
-}
-
-fn join_present<'a>(row: &Row<'a>) -> Value<'a> {
-    let joined =
-        || row.values().skip(1).filter(|value| !value.is_null()).map(Value::str).join(row.str(0));
-    (!row.value(0).is_null()).then(joined).into()
+    let mut capitals = first.to_uppercase();
+    let title = capitals.next().into_iter().chain(capitals.flat_map(char::to_lowercase));
+    // The whole word is lowered, since a final Σ depends on the letter before it.
+    title.chain(word.to_lowercase().chars().skip(first.to_lowercase().len())).collect()
 }
 
 /// `concat_ws` of strings and arrays of strings.
@@ -347,23 +319,6 @@ fn join_arrays(args: Vec<Scalar>) -> Result<Scalar> {
             .or_else(apply("array", Vec::new())?.cast(&strings)))
     });
     apply("array_join", vec![apply("concat", arrays.collect::<Result<_>>()?)?, args[0].clone()])
-}
-
-fn replace<'a>(row: &Row<'a>) -> Outcome<Value<'a>> {
-    let (text, old, new) = (row.str(0), row.str(1), row.str(2));
-    if old.is_empty() {
-        return Ok(text.into());
-    }
-    if new.len() > 2 * old.len() {
-        size::check_text("replace", text.matches(old).count().saturating_mul(new.len()))?;
-    }
-    Ok(text.replace(old, new).into())
-}
-
-/// What brings the text up to the length.
-fn padding(row: &Row) -> String {
-    let missing = (row.int(1).max(0) as usize).saturating_sub(row.str(0).chars().count());
-    row.optional(2).map_or(" ", Value::str).chars().cycle().take(missing).collect()
 }
 
 fn pad_in_target(args: &[Scalar]) -> Option<String> {

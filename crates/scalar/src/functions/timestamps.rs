@@ -1,13 +1,14 @@
 //! Arithmetic on timestamps, time zones, and making intervals.
 
-use arrow::datatypes::{DataType, i256};
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, TimestampMicrosecondType as Micros, i256};
 use atoll_types::UTC;
 
-use super::dates::{civil, truncate_date, unit_name};
+use super::dates::{Units, civil, truncate_date, unit_name};
 use super::{Entry, constant_str, def};
 use crate::bind::bind_definition;
 use crate::eval::arithmetic::{fit, overflow};
-use crate::eval::{Row, Value};
+use crate::eval::{Args, Row, Value};
 use crate::failure::{Failure, Outcome, fail};
 use crate::text::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
 use crate::text::datetime::Zone;
@@ -19,7 +20,7 @@ use crate::{Result, Scalar, SqlError, apply};
 pub(super) fn entries() -> Vec<Entry> {
     vec![
         def("date_trunc(string, timestamp) -> timestamp")
-            .total(|row| truncate(row.int(1), row.str(0)).into())
+            .arrays(truncate).safe()
             .both_with(|args| Some(format!("CAST(date_trunc('{}', $2) AS $T)", unit_name(&args[0].constant_str()?)?))),
         def("_rounded_time(datetime, int) -> same")
             .partial(|row| {
@@ -45,7 +46,7 @@ pub(super) fn entries() -> Vec<Entry> {
             .duckdb_with(|args| length_of(&args[0].constant_str()?).map(|_| "date_sub($*)".into()))
             .trino_with(|args| length_of(&args[0].constant_str()?).map(|_| "date_diff($*)".into())),
         def("months_between(timestamp, timestamp, boolean?) -> double")
-            .total(|row| months_between(row).into())
+            .total(|row| months_between(row.int(0), row.int(1), row.optional(2).is_none_or(Value::is_true), Zone::UTC).into())
             .both_with(months_between_in_target),
         def("unix_micros(timestamp) -> bigint").total(|row| row.int(0).into()).duckdb("epoch_us($1)").trino(
             "date_diff('second', TIMESTAMP '1970-01-01 00:00:00 UTC', date_trunc('second', $1)) * 1000000 \
@@ -64,11 +65,11 @@ pub(super) fn entries() -> Vec<Entry> {
         def("timestamp_seconds(integral) -> timestamp").means("timestamp_micros(CAST($1 AS BIGINT) * 1000000)"),
         def("timestamp_seconds(numeric) -> timestamp").partial(from_seconds),
         def("from_utc_timestamp(timestamp, string) -> timestamp")
-            .partial(|row| instant(zone(row, 1)?.to_local(row.int(0))))
+            .arrays(|args| shift(args, |zone, utc, _| zone.to_local(utc)))
             .duckdb_with(|args| region(&args[1], "CAST(timezone($2, $1) AS $T)"))
             .trino_with(|args| region(&args[1], "with_timezone(CAST(at_timezone($1, $2) AS TIMESTAMP(6)), 'UTC')")),
         def("to_utc_timestamp(timestamp, string) -> timestamp")
-            .partial(|row| instant(zone(row, 1)?.to_utc(row.int(0))))
+            .arrays(|args| shift(args, |zone, local, _| zone.to_utc(local)))
             .trino_with(|args| region(&args[1], "at_timezone(with_timezone(CAST($1 AS TIMESTAMP(6)), $2), 'UTC')")),
         def("convert_timezone(string, timestamp_ntz) -> timestamp_ntz")
             .means("CAST(from_utc_timestamp($2, $1) AS TIMESTAMP_NTZ)"),
@@ -76,8 +77,12 @@ pub(super) fn entries() -> Vec<Entry> {
             .means("convert_timezone($2, to_utc_timestamp($3, $1))"),
         def("make_timestamp|make_timestamp_ltz(int, int, int, int, int, numeric, string?) -> timestamp")
             .partial(make_timestamp),
-        def("try_make_timestamp(int, int, int, int, int, numeric, string?) -> timestamp").lenient(make_timestamp),
+        def("try_make_timestamp|try_make_timestamp_ltz(int, int, int, int, int, numeric, string?) -> timestamp").lenient(make_timestamp),
         def("make_timestamp_ntz(int, int, int, int, int, numeric) -> timestamp_ntz").partial(make_timestamp),
+        def("try_make_timestamp_ntz(int, int, int, int, int, numeric) -> timestamp_ntz").lenient(make_timestamp),
+        def("window_time(struct)").builds(|args| {
+            bind_definition("$1 - INTERVAL '0.000001' SECOND", &[crate::field(args[0].clone(), "end")?])
+        }),
         def("make_ym_interval(int?, int?) -> year_month")
             .partial(|row| interval(row, i128::from(row.int(0) * 12 + row.int(1))))
             .duckdb_with(|args| super::only_if(args.len() == 2, "to_months($1 * 12 + $2)")),
@@ -122,17 +127,18 @@ fn rounded_time_in_target(args: &[Scalar]) -> Option<String> {
     Some(format!("CAST(date_trunc('{unit}', $1 + INTERVAL {half} MICROSECONDS) AS $T)"))
 }
 
+#[inline]
 fn length_of(unit: &str) -> Option<i64> {
-    let lengths = [
-        ("week", 7 * DAY),
-        ("day", DAY),
-        ("hour", HOUR),
-        ("minute", MINUTE),
-        ("second", SECOND),
-        ("millisecond", 1000),
-        ("microsecond", 1),
-    ];
-    lengths.into_iter().find(|(name, _)| *name == unit).map(|(_, length)| length)
+    Some(match unit {
+        "week" => 7 * DAY,
+        "day" => DAY,
+        "hour" => HOUR,
+        "minute" => MINUTE,
+        "second" => SECOND,
+        "millisecond" => 1000,
+        "microsecond" => 1,
+        _ => return None,
+    })
 }
 
 fn months_in(unit: &str) -> i64 {
@@ -163,11 +169,15 @@ fn interval(row: &Row, length: i128) -> Outcome<Value<'static>> {
     fit(length, row.result).ok_or_else(|| overflow("the length", row.result))
 }
 
-fn truncate(micros: i64, unit: &str) -> Option<i64> {
-    match length_of(unit_name(unit)?) {
+fn truncate(args: &Args) -> Outcome<ArrayRef> {
+    let (units, times) = (Units::of(args.texts(0)), args.numbers::<Micros>(1));
+    let truncated = |unit: &str, micros: i64| match length_of(unit) {
         Some(length @ ..=DAY) => micros.checked_sub(micros.rem_euclid(length)),
         _ => calendar::at(truncate_date(micros.div_euclid(DAY), unit)?, 0),
-    }
+    };
+    args.to_optional_numbers::<Micros, _>(|row| {
+        Ok(units.at(row).and_then(|unit| truncated(unit, times.at(row))))
+    })
 }
 
 fn add(row: &Row) -> Outcome<Value<'static>> {
@@ -198,22 +208,22 @@ fn difference(row: &Row) -> i64 {
     (packed(last) - packed(first)) / 32 / months_in(unit)
 }
 
-fn months_between(row: &Row) -> f64 {
-    let [end, start] = [0, 1].map(|position| Civil::of(row.int(position).div_euclid(DAY)));
+pub(super) fn months_between(end: i64, start: i64, rounds: bool, zone: Zone) -> f64 {
+    // The date, and the seconds that have passed since its midnight.
+    let [(end, end_time), (start, start_time)] = [end, start].map(|utc| {
+        let days = zone.to_local(utc).unwrap_or(utc).div_euclid(DAY);
+        let midnight = calendar::at(days, 0).and_then(|midnight| zone.to_utc(midnight));
+        (Civil::of(days), midnight.map_or(utc.rem_euclid(DAY), |midnight| utc - midnight) / SECOND)
+    });
     let months = (end.months() - start.months()) as f64;
     if end.day == start.day
         || (end.day == end.days_in_month() && start.day == start.days_in_month())
     {
         return months;
     }
-    let [end_time, start_time] = [0, 1].map(|position| row.int(position).rem_euclid(DAY) / SECOND);
     let months = months
         + ((end.day - start.day) * 86_400 + end_time - start_time) as f64 / (31.0 * 86_400.0);
-    if row.optional(2).is_none_or(Value::is_true) {
-        (months * 1e8 + 0.5).floor() / 1e8
-    } else {
-        months
-    }
+    if rounds { (months * 1e8 + 0.5).floor() / 1e8 } else { months }
 }
 
 fn months_between_in_target(args: &[Scalar]) -> Option<String> {
@@ -247,12 +257,7 @@ fn from_seconds(row: &Row) -> Outcome<Value<'static>> {
     instant(floor.and_then(|micros| micros.to_i128()?.try_into().ok()))
 }
 
-fn zone(row: &Row, position: usize) -> Outcome<Zone> {
-    Zone::parse(row.str(position))
-        .ok_or_else(|| Failure(format!("{} is not a time zone", row.show(position))))
-}
-
-fn region(zone: &Scalar, template: &str) -> Option<String> {
+pub(super) fn region(zone: &Scalar, template: &str) -> Option<String> {
     super::only_if(
         zone.constant_str().is_some_and(|name| name.contains('/') || name == UTC),
         template,
@@ -273,9 +278,28 @@ fn make_timestamp(row: &Row) -> Outcome<Value<'static>> {
     if !(0..24).contains(&hour) || !(0..60).contains(&minute) || !(0..=MINUTE).contains(&micros) {
         fail!("there is no time {hour}:{minute}:{}", row.show(5));
     }
-    let zone = if row.optional(6).is_some() { zone(row, 6)? } else { Zone::Fixed(0) };
+    let zone = if row.optional(6).is_some() { named(row.str(6))? } else { Zone::UTC };
     instant(
         calendar::at(civil(row)?, hour * HOUR + minute * MINUTE + micros)
             .and_then(|local| zone.to_utc(local)),
     )
+}
+
+pub(super) fn named(name: &str) -> Outcome<Zone> {
+    Zone::parse(name).ok_or_else(|| Failure(format!("'{name}' is not a time zone")))
+}
+
+/// Maps each timestamp, given the zone in the second argument and any timestamp in the third.
+pub(super) fn shift(args: &Args, by: fn(Zone, i64, i64) -> Option<i64>) -> Outcome<ArrayRef> {
+    let (times, names, others) =
+        (args.numbers::<Micros>(0), args.texts(1), args.numbers::<Micros>(2));
+    let mut known = None;
+    args.to_optional_numbers::<Micros, _>(|row| {
+        let zone = match known {
+            Some((name, zone)) if name == names.at(row) => zone,
+            _ => known.insert((names.at(row), named(names.at(row))?)).1,
+        };
+        let shifted = by(zone, times.at(row), others.at(row));
+        shifted.map(Some).ok_or_else(|| overflow("the result", &types::timestamp()))
+    })
 }

@@ -81,7 +81,7 @@ fn shortcuts_on_decimals_agree_with_exact_arithmetic() {
 }
 
 /// Each type's most awkward values.
-const EXTREMES: [&str; 13] = [
+const EXTREMES: [&str; 14] = [
     "array(-2147483648, 2147483647, 0, -1, NULL)",
     "array(9223372036854775807, -9223372036854775808, NULL, 0, -1)",
     "array(double('NaN'), -1.7E308, 4.9E-324, double('Infinity'), NULL)",
@@ -94,6 +94,7 @@ const EXTREMES: [&str; 13] = [
     "array(array(1, NULL), NULL, array(), array(2), array(3, 3))",
     "array(map('a', 1), map(), NULL, map('b', NULL), map('a', 2))",
     "array(X'FF', X'', NULL, X'00', X'C3')",
+    r#"array(parse_json('{"a": [1e400, 0.10]}'), NULL, parse_json('null'), parse_json('[]'), parse_json('"é"'))"#,
     "array(NULL, NULL, NULL, NULL, NULL)",
 ];
 
@@ -101,7 +102,8 @@ const EXTREMES: [&str; 13] = [
 #[test]
 fn no_kernel_panics_and_none_that_is_safe_fails() {
     // An extreme count makes these use gigabytes, here as in Spark.
-    const HUNGRY: [&str; 6] = ["array_repeat", "lpad", "rpad", "repeat", "sequence", "space"];
+    const HUNGRY: [&str; 7] =
+        ["array_insert", "array_repeat", "lpad", "rpad", "repeat", "sequence", "space"];
     let arrays = EXTREMES.map(|sql| match bound(sql, &[]).unwrap() {
         Scalar::Literal(datafusion_common::ScalarValue::List(list)) => list.value(0),
         other => panic!("{sql} is {other:?}"),

@@ -1,15 +1,18 @@
 //! Numbers, dates and patterns as Java reads and writes them.
 
-pub(crate) mod calendar;
-pub(crate) mod datetime;
+pub(crate) mod interval;
 pub(crate) mod json;
 pub(crate) mod number;
+pub(crate) mod number_format;
 pub(crate) mod pattern;
 pub(crate) mod regex;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::thread::LocalKey;
+
+pub(crate) use atoll_types::datetime::trim;
+pub(crate) use atoll_types::{calendar, datetime};
 
 use crate::failure::Outcome;
 
@@ -23,6 +26,9 @@ pub(crate) fn cached<T>(
 ) -> Outcome<Rc<T>> {
     const CAPACITY: usize = 64;
     cache.with_borrow_mut(|recent| {
+        if let Some((_, compiled)) = recent.last().filter(|(known, _)| known == text) {
+            return Ok(compiled.clone());
+        }
         let position = recent.iter().rposition(|(known, _)| known == text);
         let entry = match position {
             Some(position) => recent.remove(position),
@@ -35,11 +41,6 @@ pub(crate) fn cached<T>(
         recent.push(entry);
         Ok(compiled)
     })
-}
-
-/// Without the spaces and control characters that Spark ignores around a value it casts.
-pub(crate) fn trim(text: &str) -> &str {
-    text.trim_matches(|c| c <= ' ' || c == '\u{7f}')
 }
 
 /// The bytes that hexadecimal digits spell. An odd number of digits counts as having a leading

@@ -2,11 +2,10 @@
 
 use std::fmt::Write;
 
-use atoll_types::UTC;
 use itertools::Itertools;
 
 use super::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
-use super::datetime::{Cursor, Zone, fraction};
+use super::datetime::{Cursor, Zone, format_offset, fraction};
 use crate::failure::{Outcome, fail};
 
 pub(crate) const MONTHS: [&str; 12] = [
@@ -60,11 +59,13 @@ impl Pattern {
                     let most = match c {
                         'S' => 9,
                         'y' => 6,
-                        'X' | 'x' => 5,
-                        'M' | 'L' | 'E' | 'Q' | 'q' => 4,
-                        'D' | 'Z' | 'z' => 3,
+                        'X' | 'x' | 'Z' => 5,
+                        'M' | 'L' | 'E' | 'Q' | 'q' | 'G' => 4,
+                        'O' if count != 2 && count != 3 => 4,
+                        'D' | 'z' => 3,
                         'd' | 'H' | 'h' | 'K' | 'k' | 'm' | 's' => 2,
-                        'a' => 1,
+                        'V' if count == 2 => 2,
+                        'a' | 'F' => 1,
                         _ => 0,
                     };
                     if count > most {
@@ -86,7 +87,9 @@ impl Pattern {
 
     pub(crate) fn for_reading(pattern: &str) -> Outcome<Self> {
         let parsed = Self::for_writing(pattern)?;
-        match parsed.0.iter().find(|part| matches!(part, Part::Field('E' | 'Q' | 'q', _))) {
+        match parsed.0.iter().find(|part| {
+            matches!(part, Part::Field('E' | 'F' | 'G' | 'O' | 'Q' | 'q', _) | Part::Field('Z', 4))
+        }) {
             Some(Part::Field(letter, _)) => {
                 fail!("`{letter}` in the pattern '{pattern}' can be written but not read")
             }
@@ -94,16 +97,28 @@ impl Pattern {
         }
     }
 
-    pub(crate) fn write(&self, micros: i64) -> String {
-        let mut text = String::new();
+    pub(crate) fn has_any(&self, letters: &str) -> bool {
+        self.0
+            .iter()
+            .any(|part| matches!(part, Part::Field(letter, _) if letters.contains(*letter)))
+    }
+
+    /// Appends an instant as it is in a zone.
+    pub(crate) fn write(&self, utc: i64, zone: Zone, text: &mut String) {
+        let ahead = zone.offset(utc).unwrap_or(0);
+        let local = utc.saturating_add(ahead);
+        let civil = Civil::of(local.div_euclid(DAY));
         for part in &self.0 {
             match *part {
                 Part::Text(c) => text.push(c),
-                Part::Field(letter, count) => write_field(&mut text, letter, count, micros),
+                Part::Field('z' | 'V', _) => text.push_str(&zone.to_string()),
+                Part::Field(letter @ ('X' | 'x' | 'Z' | 'O'), count) => {
+                    text.push_str(&offset_text(letter, count, ahead))
+                }
+                Part::Field(letter, count) => write_field(text, letter, count, local, civil),
                 Part::Open | Part::Close => {}
             }
         }
-        text
     }
 
     /// The time on the wall, and the zone if the text names one.
@@ -114,10 +129,28 @@ impl Pattern {
     }
 }
 
-fn write_field(text: &mut String, letter: char, count: usize, micros: i64) {
+fn offset_text(letter: char, count: usize, ahead: i64) -> String {
+    let whole = format_offset(ahead);
+    let (hours, to_minutes) = (&whole[..3], &whole[..6]);
+    match (letter, count) {
+        ('X', _) | ('Z', 5) if ahead == 0 => "Z".into(),
+        ('O', _) | ('Z', 4) if ahead == 0 => "GMT".into(),
+        ('O', 1) => {
+            let hour = (ahead / HOUR).abs();
+            format!("GMT{}{hour}{}", &whole[..1], if ahead % HOUR == 0 { "" } else { &whole[3..] })
+        }
+        ('O', _) | ('Z', 4) => format!("GMT{whole}"),
+        (_, 5) => whole,
+        ('X' | 'x', 4) => whole.replace(':', ""),
+        ('X' | 'x', 3) => to_minutes.into(),
+        ('X' | 'x', 1) if to_minutes.ends_with("00") => hours.into(),
+        _ => to_minutes.replace(':', ""),
+    }
+}
+
+fn write_field(text: &mut String, letter: char, count: usize, micros: i64, civil: Civil) {
     let (days, time) = (micros.div_euclid(DAY), micros.rem_euclid(DAY));
-    let (civil, hour) = (Civil::of(days), time / HOUR);
-    let quarter = (civil.month + 2) / 3;
+    let (hour, quarter) = (time / HOUR, (civil.month + 2) / 3);
     let name = |name: &'static str| if count == 4 { name } else { &name[..3] };
     let number = match (letter, count) {
         ('M', 3..) => return text.push_str(name(MONTHS[civil.month as usize - 1])),
@@ -129,11 +162,11 @@ fn write_field(text: &mut String, letter: char, count: usize, micros: i64) {
         ('q', 3) => return text.push_str(&quarter.to_string()),
         ('a', _) => return text.push_str(if hour < 12 { "AM" } else { "PM" }),
         ('S', _) => return text.push_str(&format!("{:06}000", time % SECOND)[..count]),
-        ('z', _) => return text.push_str(UTC),
-        ('X', _) => return text.push('Z'),
-        ('x', 1) => return text.push_str("+00"),
-        ('x', 3 | 5) => return text.push_str("+00:00"),
-        ('x' | 'Z', _) => return text.push_str("+0000"),
+        ('G', 4) => {
+            return text.push_str(if civil.year > 0 { "Anno Domini" } else { "Before Christ" });
+        }
+        ('G', _) => return text.push_str(if civil.year > 0 { "AD" } else { "BC" }),
+        ('F', _) => (civil.day - 1) % 7 + 1,
         ('y', 2) => civil.year.abs() % 100,
         ('y', _) => civil.year,
         ('M', _) => civil.month,
@@ -147,6 +180,12 @@ fn write_field(text: &mut String, letter: char, count: usize, micros: i64) {
         ('s', _) => time / SECOND % 60,
         _ => quarter,
     };
+    // The usual fields, without the cost of `write!`.
+    if matches!((count, number), (2, 0..100) | (4, 0..10_000)) {
+        let digits = [number / 1000, number / 100 % 10, number / 10 % 10, number % 10];
+        return text
+            .extend(digits[4 - count..].iter().map(|digit| char::from(b'0' + *digit as u8)));
+    }
     let is_long_year = letter == 'y' && count >= 4 && number >= 10_i64.pow(count as u32);
     let sign = if number < 0 {
         "-"
@@ -164,7 +203,9 @@ fn read_parts(mut parts: &[Part], text: &mut Cursor, fields: &mut Fields) -> Opt
         parts = rest;
         match *part {
             Part::Text(c) => eat_any_case(text, c.encode_utf8(&mut [0; 4])).then_some(())?,
-            Part::Field('X' | 'x' | 'Z' | 'z', _) => fields.zone = Some(read_zone(text, *part)?),
+            Part::Field('X' | 'x' | 'Z' | 'z' | 'V', _) => {
+                fields.zone = Some(read_zone(text, *part)?)
+            }
             Part::Field(letter, count) => {
                 fields.numbers.push((letter, read_number(text, letter, count, rest)?))
             }
@@ -225,14 +266,16 @@ fn read_number(text: &mut Cursor, letter: char, count: usize, following: &[Part]
 
 fn read_zone(text: &mut Cursor, field: Part) -> Option<Zone> {
     let length = match field {
-        Part::Field('X', _) if eat_any_case(text, "Z") => return Some(Zone::Fixed(0)),
-        Part::Field('z', _) => text
+        Part::Field('X', _) | Part::Field('Z', 5) if eat_any_case(text, "Z") => {
+            return Some(Zone::Fixed(0));
+        }
+        Part::Field('z' | 'V', _) => text
             .0
             .find(|c: char| !c.is_ascii_alphanumeric() && !"/_+-:".contains(c))
             .unwrap_or(text.0.len()),
         _ if !text.0.starts_with(['+', '-']) => return None,
         Part::Field('X' | 'x', 1) if Cursor(&text.0[1..]).digits(4).len() < 4 => 3,
-        Part::Field('X' | 'x', 3 | 5) => 6,
+        Part::Field('X' | 'x', 3) | Part::Field(_, 5) => 6,
         _ => 5,
     };
     let name = text.0.get(..length)?;

@@ -1,7 +1,8 @@
-//! Java's regular expressions, run by the `regex` crate. What that cannot match as Java does is an
-//! error.
+//! Java's regular expressions. The `regex` crate runs those that it can, in linear time, and
+//! `fancy-regex` those that need backtracking. What neither can match as Java does is an error.
 
 use std::iter::Peekable;
+use std::ops::Range;
 use std::str::Chars;
 
 use regex::Regex;
@@ -9,59 +10,142 @@ use regex::Regex;
 use crate::failure::{Failure, Outcome, fail};
 
 const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
+const MOST_BACKTRACKS: usize = 1_000_000;
 
-pub(crate) struct JavaRegex {
-    plain: Regex,
-    /// Java's `$` also matches before a line end that finishes the text. This variant is for such a
-    /// text.
-    before_line_end: Option<Regex>,
+pub(crate) enum JavaRegex {
+    Linear {
+        plain: Regex,
+        /// Java's `$` also matches before a line end that finishes the text. This variant is for
+        /// such a text.
+        before_line_end: Option<Regex>,
+    },
+    Backtracking(fancy_regex::Regex),
 }
+
+/// Where a match lies, and then each of its groups.
+pub(crate) type Groups = [Option<Range<usize>>];
 
 impl JavaRegex {
     pub(crate) fn new(pattern: &str) -> Outcome<Self> {
-        let compile = |translated: &str| {
-            Regex::new(translated).map_err(|error| {
-                let cause = error.to_string();
-                let cause = cause.rsplit("error: ").next().unwrap_or_default();
-                Failure(format!("cannot use the regular expression '{pattern}': {cause}"))
-            })
+        let invalid = |cause: String| {
+            let cause = cause.rsplit("error: ").next().unwrap_or_default();
+            Failure(format!("cannot use the regular expression '{pattern}': {cause}"))
         };
-        let (plain, variant) = (translate(pattern, r"\z")?, translate(pattern, "(?Rm:$)")?);
-        Ok(Self {
+        let (plain, backtracks) = translate(pattern, r"\z");
+        if backtracks {
+            let (exact, _) = translate(pattern, r"(?=(?:\r\n|[\n\r\x85\x{2028}\x{2029}])?\z)");
+            let built =
+                fancy_regex::RegexBuilder::new(&exact).backtrack_limit(MOST_BACKTRACKS).build();
+            return built.map(Self::Backtracking).map_err(|error| invalid(error.to_string()));
+        }
+        let compile =
+            |translated: &str| Regex::new(translated).map_err(|error| invalid(error.to_string()));
+        let (variant, _) = translate(pattern, "(?Rm:$)");
+        Ok(Self::Linear {
             before_line_end: (variant != plain).then(|| compile(&variant)).transpose()?,
             plain: compile(&plain)?,
         })
     }
 
-    pub(crate) fn groups(&self) -> usize {
-        self.plain.captures_len() - 1
+    /// The number of the group with this name.
+    pub(crate) fn group_named(&self, name: &str) -> Option<usize> {
+        match self {
+            Self::Linear { plain, .. } => plain.capture_names().position(|own| own == Some(name)),
+            Self::Backtracking(regex) => regex.capture_names().position(|own| own == Some(name)),
+        }
     }
 
     pub(crate) fn can_fail(&self) -> bool {
-        self.before_line_end.is_some()
+        !matches!(self, Self::Linear { before_line_end: None, .. })
     }
 
-    /// The expression that matches this text as Java would.
-    pub(crate) fn on(&self, text: &str) -> Outcome<&Regex> {
-        let lines = text.strip_suffix("\r\n").or_else(|| text.strip_suffix(['\n', '\r']));
-        match (&self.before_line_end, lines) {
-            (Some(variant), Some(lines))
-                if !lines.contains(LINE_ENDS) || !variant.is_match(text) =>
-            {
-                Ok(variant)
+    pub(crate) fn is_match(&self, text: &str) -> Outcome<bool> {
+        match self {
+            Self::Linear { plain, before_line_end } => {
+                Ok(for_text(plain, before_line_end, text)?.is_match(text))
             }
-            (Some(_), Some(_)) => {
-                fail!(
-                    r"`$` cannot match a text of several lines that ends with a line end: use `\z`"
-                )
-            }
-            _ => Ok(&self.plain),
+            Self::Backtracking(regex) => regex.is_match(text).map_err(too_slow),
         }
+    }
+
+    /// Visits each match for as long as `visit` gives true. Unlike the crates' own iterators, this
+    /// finds an empty match right after another match. Without `wants_groups`, it may give none.
+    pub(crate) fn each_match(
+        &self,
+        text: &str,
+        wants_groups: bool,
+        mut visit: impl FnMut(Range<usize>, &Groups) -> Outcome<bool>,
+    ) -> Outcome<()> {
+        let (mut groups, mut next) = (Vec::new(), Some(0));
+        let linear = match self {
+            Self::Linear { plain, before_line_end } => {
+                Some(for_text(plain, before_line_end, text)?)
+            }
+            Self::Backtracking(_) => None,
+        };
+        let mut places = linear.filter(|_| wants_groups).map(Regex::capture_locations);
+        while let Some(start) = next {
+            groups.clear();
+            let whole = match (self, linear, &mut places) {
+                (_, Some(regex), None) => regex.find_at(text, start).map(|found| found.range()),
+                (_, Some(regex), Some(places)) => {
+                    let whole = regex.captures_read_at(places, text, start);
+                    groups.extend(
+                        (0..places.len()).map(|at| places.get(at).map(|(start, end)| start..end)),
+                    );
+                    whole.map(|found| found.range())
+                }
+                (Self::Backtracking(regex), ..) => {
+                    let found = regex.captures_from_pos(text, start).map_err(too_slow)?;
+                    groups.extend(
+                        found
+                            .iter()
+                            .flat_map(|found| found.iter())
+                            .map(|group| Some(group?.range())),
+                    );
+                    groups.first().cloned().flatten()
+                }
+                _ => None,
+            };
+            let Some(whole) = whole else { break };
+            let step = if whole.is_empty() {
+                text[whole.end..].chars().next().map(char::len_utf8)
+            } else {
+                Some(0)
+            };
+            next = step.map(|step| whole.end + step);
+            if !visit(whole, &groups)? {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 
-/// The pattern for the `regex` crate, with `end` in place of `$`.
-fn translate(pattern: &str, end: &str) -> Outcome<String> {
+fn too_slow(_: fancy_regex::Error) -> Failure {
+    Failure(format!(
+        "a regular expression with look-around or back-references went past the limit of {MOST_BACKTRACKS} steps on one text"
+    ))
+}
+
+/// The expression that matches this text as Java would.
+fn for_text<'r>(
+    plain: &'r Regex,
+    before_line_end: &'r Option<Regex>,
+    text: &str,
+) -> Outcome<&'r Regex> {
+    let Some(variant) = before_line_end else { return Ok(plain) };
+    match text.strip_suffix("\r\n").or_else(|| text.strip_suffix(['\n', '\r'])) {
+        Some(lines) if !lines.contains(LINE_ENDS) || !variant.is_match(text) => Ok(variant),
+        Some(_) => {
+            fail!(r"`$` cannot match a text of several lines that ends with a line end: use `\z`")
+        }
+        None => Ok(plain),
+    }
+}
+
+/// The pattern for the crates, with `end` in place of `$`, and whether it needs backtracking.
+fn translate(pattern: &str, end: &str) -> (String, bool) {
     let has_flag = |flag| {
         let mut groups = pattern.split("(?").skip(1);
         groups.any(|group| group.chars().take_while(char::is_ascii_alphabetic).any(|c| c == flag))
@@ -71,7 +155,17 @@ fn translate(pattern: &str, end: &str) -> Outcome<String> {
     if is_multiline {
         result.push_str("(?R)");
     }
+    let mut backtracks = false;
     while let Some(c) = chars.next() {
+        let ahead: String = chars.clone().take(3).collect();
+        backtracks |= class_depth == 0
+            && match c {
+                '(' => {
+                    ["?=", "?!", "?<=", "?<!", "?>"].iter().any(|start| ahead.starts_with(start))
+                }
+                '\\' => ahead.starts_with(|next| matches!(next, '1'..='9' | 'k')),
+                _ => "*+?}".contains(c) && ahead.starts_with('+'),
+            };
         match (c, class_depth) {
             ('\\', _) => escape(&mut chars, &mut result, end),
             ('[', _) => {
@@ -90,15 +184,10 @@ fn translate(pattern: &str, end: &str) -> Outcome<String> {
             ('~', _) => result.push_str(r"\~"),
             ('.', 0) if !is_dotall => result.push_str(r"[^\n\r\x85\x{2028}\x{2029}]"),
             ('$', 0) if !is_multiline => result.push_str(end),
-            ('*' | '+' | '?' | '}', 0) if chars.peek() == Some(&'+') => {
-                fail!(
-                    "cannot use the regular expression '{pattern}': possessive quantifiers are not supported"
-                )
-            }
             _ => result.push(c),
         }
     }
-    Ok(result)
+    (result, backtracks)
 }
 
 /// Java's classes hold only ASCII, and any other character than a letter or digit stands for
@@ -136,24 +225,4 @@ fn escape(chars: &mut Peekable<Chars>, result: &mut String, end: &str) {
         _ if c.is_ascii_alphanumeric() => result.extend(['\\', c]),
         _ => result.push_str(&format!(r"\x{{{:X}}}", c as u32)),
     }
-}
-
-/// The captures of each match. Unlike the crate's own iterator, this finds an empty match right
-/// after another match.
-pub(crate) fn matches<'t>(
-    regex: &Regex,
-    text: &'t str,
-) -> impl Iterator<Item = regex::Captures<'t>> {
-    let mut next = Some(0);
-    std::iter::from_fn(move || {
-        let captures = regex.captures_at(text, next?)?;
-        let whole = captures.get_match();
-        let step = if whole.is_empty() {
-            text[whole.end()..].chars().next().map(char::len_utf8)
-        } else {
-            Some(0)
-        };
-        next = step.map(|step| whole.end() + step);
-        Some(captures)
-    })
 }

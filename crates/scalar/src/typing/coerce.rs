@@ -55,7 +55,7 @@ pub(crate) fn wider(left: &DataType, right: &DataType, strings: Strings) -> Opti
         (Utf8View, other) | (other, Utf8View) if strings == Strings::Promote => match other {
             _ if other.is_integer() => Int64,
             _ if other.is_numeric() => Float64,
-            _ if other.is_nested() || is_interval(other) => return None,
+            _ if !is_plain(other) => return None,
             _ => other.clone(),
         },
         (List(left), List(right)) => {
@@ -85,7 +85,6 @@ pub(crate) fn is_implicit(from: &DataType, to: &DataType) -> bool {
             parts_of(from).into_iter().zip(parts_of(to)).all(|(from, to)| is_implicit(from, to))
         }
         _ => {
-            let is_plain = |data_type: &DataType| !data_type.is_nested() && !is_interval(data_type);
             from == to
                 || (from.is_numeric() && to.is_numeric())
                 || (is_datetime(from) && is_datetime(to))
@@ -93,6 +92,11 @@ pub(crate) fn is_implicit(from: &DataType, to: &DataType) -> bool {
                 || (*to == STRING && is_plain(from))
         }
     }
+}
+
+/// Whether it turns into a string, and a string into it, without being asked.
+fn is_plain(data_type: &DataType) -> bool {
+    !data_type.is_nested() && !is_interval(data_type) && *data_type != types::VARIANT
 }
 
 /// Whether the cast keeps every value distinct and in order.

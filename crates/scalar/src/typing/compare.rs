@@ -39,6 +39,10 @@ pub(crate) fn in_list(value: Scalar, list: Vec<Scalar>) -> Result<Scalar> {
 }
 
 pub(crate) fn require_ordered(data_type: &DataType) -> Result<()> {
+    if types::holds_variant(data_type) {
+        return Err(SqlError::new("values of type VARIANT cannot be compared")
+            .with_help("cast them first, as in `v:id::bigint`"));
+    }
     if types::holds_map(data_type) {
         return Err(SqlError::new(format!(
             "values of type {} cannot be compared",

@@ -78,6 +78,12 @@ pub fn cast(op: Op, scalar: Scalar, to: &DataType) -> Result<Scalar> {
     if from == *to {
         return Ok(scalar);
     }
+    if !from.is_null() && [&from, to].contains(&&types::VARIANT) {
+        return apply(
+            "_variant_cast",
+            vec![scalar, Scalar::null(to), Scalar::boolean(op == Op::TryCast)],
+        );
+    }
     if from == DAY_TIME && digits_only(to) {
         return match interval_unit(&scalar) {
             Some(DAY) => cast(op, apply("datediff", scalar.args().to_vec())?, to),
@@ -105,5 +111,5 @@ fn digits_only(data_type: &DataType) -> bool {
 /// Spark's answer depends on the fields of the interval's type, which Arrow's types do not keep.
 fn unknown_unit(to: &DataType) -> SqlError {
     SqlError::new(format!("casting this interval to {} is not supported", name(to)))
-        .with_help("use `extract`, `datediff` or `timestampdiff`, which name the unit")
+        .with_help("name its fields first, as in `CAST(x AS INTERVAL SECOND)`, or use `extract`")
 }

@@ -1,15 +1,15 @@
-//! `CREATE` and `DROP` in `atoll sql`: schemas, tables, views and materialized views.
+//! `CREATE` and `DROP` in `atoll sql`: schemas, tables, views, materialized views and functions.
 
 use std::sync::Arc;
 
-use atoll_ir::SqlError;
+use atoll_ir::{SqlError, UserFunction};
 use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
 use super::{schema, target};
 use crate::model::create;
 use crate::words::Words;
-use crate::{Clauses, Command, Result};
+use crate::{Clauses, Command, Result, Target, function};
 
 /// What a name in the warehouse stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +25,14 @@ pub struct Create {
     /// The path or URL after `LOCATION`.
     pub location: Option<Ident>,
     pub made: Made,
+}
+
+pub struct NewFunction {
+    pub if_exists: IfExists,
+    pub is_temporary: bool,
+    pub function: Arc<UserFunction>,
+    /// Where all that follows its name stands in the script.
+    pub text: Span,
 }
 
 /// What is done if the name is taken.
@@ -69,7 +77,7 @@ impl std::fmt::Display for Object {
     }
 }
 
-const OBJECTS: [&str; 4] = ["TABLE", "VIEW", "MATERIALIZED VIEW", "SCHEMA"];
+const OBJECTS: [&str; 5] = ["TABLE", "VIEW", "MATERIALIZED VIEW", "FUNCTION", "SCHEMA"];
 
 /// Parses what follows `CREATE`.
 pub(crate) fn create(words: &mut Words) -> Result<Command> {
@@ -86,6 +94,15 @@ pub(crate) fn create(words: &mut Words) -> Result<Command> {
         if_exists = IfExists::Refresh;
     }
     let is_temporary = words.take("TEMPORARY") || words.take("TEMP");
+    if words.take("FUNCTION") {
+        let if_exists = if words.take("IF NOT EXISTS") { IfExists::Keep } else { if_exists };
+        let (target, start) = (function_named(words)?, words.span().start);
+        let (function, text) = (function::definition(words)?, Span::new(start, words.span().end));
+        return Ok(Command::CreateFunction(
+            target,
+            NewFunction { if_exists, is_temporary, function, text },
+        ));
+    }
     let object = match Object::take(words) {
         Some(object) => object,
         None if words.sees("STREAMING") || words.sees("FLOW") => {
@@ -96,7 +113,7 @@ pub(crate) fn create(words: &mut Words) -> Result<Command> {
         None => return Err(words.expected_one_of(&OBJECTS)),
     };
     if is_temporary && object != Object::View {
-        let error = SqlError::new("only a view can be temporary").at(opening);
+        let error = SqlError::new("only a view or a function can be temporary").at(opening);
         return Err(
             error.with_help("make it a TEMPORARY VIEW, or a table that is dropped afterwards")
         );
@@ -147,6 +164,12 @@ pub(crate) fn create(words: &mut Words) -> Result<Command> {
 
 /// Parses what follows `DROP`.
 pub(crate) fn drop(words: &mut Words) -> Result<Command> {
+    if words.take("FUNCTION") || words.take("TEMPORARY FUNCTION") {
+        return Ok(Command::DropFunction {
+            if_exists: words.take("IF EXISTS"),
+            target: function_named(words)?,
+        });
+    }
     let object = match words.take("SCHEMA") || words.take("DATABASE") {
         true => None,
         false => Some(Object::take(words).ok_or_else(|| words.expected_one_of(&OBJECTS))?),
@@ -160,4 +183,8 @@ pub(crate) fn drop(words: &mut Words) -> Result<Command> {
         Some(object) => Command::Drop { target, object, if_exists },
         None => Command::DropSchema { schema: target, if_exists, cascade },
     })
+}
+
+fn function_named(words: &mut Words) -> Result<Target> {
+    function::name(words).map(|(name, span)| Target { name, span, alias: None })
 }

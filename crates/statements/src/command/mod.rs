@@ -8,13 +8,16 @@ pub(crate) mod show;
 use std::sync::Arc;
 
 use atoll_ir::{Dialect, SqlError, TableName};
+use atoll_types::datetime::Zone;
 use chrono::TimeDelta;
 use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
 use crate::names::WAREHOUSE;
 use crate::words::{Words, feeds};
-use crate::{Alteration, Change, Create, Feed, Object, Past, Result, Select, Show};
+use crate::{
+    Alteration, Change, Create, Feed, NewFunction, Object, Past, Result, Select, Show, setting,
+};
 
 /// Statements, each with its feeds.
 pub(crate) type Script = Vec<(Command, Vec<Feed>)>;
@@ -37,6 +40,13 @@ pub enum Command {
         object: Object,
         if_exists: bool,
     },
+    CreateFunction(Target, NewFunction),
+    DropFunction {
+        target: Target,
+        if_exists: bool,
+    },
+    /// For the rest of the script. None is the project's own.
+    SetTimeZone(Option<Zone>),
     Rename(Target, Target),
     Alter(Target, Vec<Alteration>),
     Optimize(Target),
@@ -74,6 +84,8 @@ fn command(words: &mut Words) -> Result<Command> {
         define::create(words)?
     } else if words.take("DROP") {
         define::drop(words)?
+    } else if words.take("SET") {
+        Command::SetTimeZone(setting::time_zone(words)?)
     } else if words.take("ALTER") {
         alter::alter(words)?
     } else if words.take("COMMENT ON") {

@@ -8,7 +8,9 @@ use sqlparser::tokenizer::{Span, Token};
 
 use crate::model::flow;
 use crate::words::Words;
-use crate::{Body, COMMENT, Clauses, ColumnSpec, Expectation, Flow, Heading, Result, Violation};
+use crate::{
+    Body, COMMENT, Clauses, ColumnSpec, Expectation, Flow, Heading, Result, Violation, function,
+};
 
 const CLAUSES: [&str; 6] =
     ["COMMENT", "PARTITIONED BY", "CLUSTER BY", "TBLPROPERTIES", "REFRESH POLICY", "AS"];
@@ -20,6 +22,12 @@ pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
         return flow::create(words, heading);
     }
     let _ = words.take("TEMPORARY") || words.take("TEMP") || words.take("PRIVATE");
+    if words.take("FUNCTION") {
+        words.take("IF NOT EXISTS");
+        let (name, span) = function::name(words)?;
+        *heading = Heading { name: Some(name), span };
+        return function::definition(words).map(Body::Function);
+    }
     let mut any = |phrases: &[&str]| phrases.iter().any(|phrase| words.take(phrase));
     let streaming = any(&["STREAMING TABLE", "STREAMING LIVE TABLE", "INCREMENTAL LIVE TABLE"]);
     let stored = streaming || any(&["MATERIALIZED VIEW", "LIVE TABLE"]);
@@ -28,6 +36,7 @@ pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
             "MATERIALIZED VIEW",
             "STREAMING TABLE",
             "TEMPORARY VIEW",
+            "FUNCTION",
             "FLOW",
         ]));
     }

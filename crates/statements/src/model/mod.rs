@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use arrow::datatypes::Field;
 use atoll_incremental::Policy;
-use atoll_ir::{Dialect, SqlError, TableName};
+use atoll_ir::{Dialect, SqlError, TableName, UserFunction};
+use atoll_types::datetime::Zone;
 use serde::Serialize;
 use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
 use crate::words::Words;
-use crate::{Feed, Flow, Result};
+use crate::{Feed, Flow, Result, setting};
 
 /// The key of a comment, among a table's properties and in a column's metadata.
 pub const COMMENT: &str = "comment";
@@ -22,6 +23,8 @@ pub struct Statement {
     pub heading: Heading,
     pub body: Result<Body>,
     pub feeds: Vec<Feed>,
+    /// That of the last `SET TIME ZONE` before it in its file.
+    pub time_zone: Option<Zone>,
 }
 
 /// What a statement defines or, if it is a flow, writes to.
@@ -39,6 +42,8 @@ pub enum Body {
         query: Arc<ast::Query>,
         dialect: Dialect,
     },
+    /// Stands for its body wherever it is called.
+    Function(Arc<UserFunction>),
     Materialized {
         table: Clauses,
         query: Arc<ast::Query>,
@@ -88,14 +93,19 @@ pub enum Violation {
     Fail,
 }
 
-/// Parses a model file. It fails as a whole only if it cannot be cut into tokens.
+/// Parses a model file. It fails as a whole only if it cannot be cut into tokens, or has a wrong `SET`.
 pub fn parse(sql: &str, dialect: Dialect) -> Result<Vec<Statement>> {
-    let statement = |mut words: Words| {
+    let (mut statements, mut time_zone) = (Vec::new(), None);
+    for mut words in Words::of_statements(sql, dialect)? {
+        if words.take("SET") {
+            time_zone = words.whole(setting::time_zone)?;
+            continue;
+        }
         let mut heading = Heading { name: None, span: words.span() };
         let body = words.whole(|words| body(words, &mut heading));
-        Statement { heading, body, feeds: words.feeds }
-    };
-    Ok(Words::of_statements(sql, dialect)?.into_iter().map(statement).collect())
+        statements.push(Statement { heading, body, feeds: words.feeds, time_zone });
+    }
+    Ok(statements)
 }
 
 /// Parses the text of a stored view.
@@ -106,6 +116,14 @@ pub fn parse_view(sql: &str, columns: Vec<String>, dialect: Dialect) -> Result<(
     Ok((Body::View { columns, query: words.whole(Words::query)?, dialect }, words.feeds))
 }
 
+/// Parses the text of a stored function, which starts after its name.
+pub fn parse_function(sql: &str, dialect: Dialect) -> Result<(Body, Vec<Feed>)> {
+    let [mut words] = Words::of_statements(sql, dialect)?
+        .try_into()
+        .map_err(|_| SqlError::new("it is not a function"))?;
+    Ok((Body::Function(words.whole(crate::function::definition)?), words.feeds))
+}
+
 fn body(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     if words.take("CREATE") {
         return create::parse(words, heading);
@@ -113,7 +131,7 @@ fn body(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     if let Some(flow) = flow::changes(words, heading, None)? {
         return Ok(Body::Streaming { table: None, flows: vec![flow] });
     }
-    if ["INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "ALTER", "SET", "USE"]
+    if ["INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "ALTER", "USE"]
         .iter()
         .any(|verb| words.sees(verb))
     {
@@ -140,6 +158,11 @@ impl Body {
     pub fn queries(&self) -> Vec<&ast::Query> {
         match self {
             Self::View { query, .. } | Self::Materialized { query, .. } => vec![query],
+            Self::Function(function) => {
+                let defaults =
+                    function.parameters.iter().filter_map(|parameter| parameter.default.as_deref());
+                defaults.chain([&*function.body]).collect()
+            }
             Self::Streaming { flows, .. } => flows.iter().map(|flow| &*flow.query).collect(),
         }
     }

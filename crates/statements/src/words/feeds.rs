@@ -50,7 +50,8 @@ const AFTER_A_TABLE: [&str; 22] = [
 pub(crate) fn extract(mut words: Words) -> (Vec<TokenWithSpan>, Vec<Feed>, Option<SqlError>) {
     let (mut tokens, mut feeds, mut mistake) = (Vec::new(), Vec::new(), None);
     let (is_copy, mut before_a_table) = (words.sees("COPY INTO"), false);
-    let (mut in_from, names_metadata) = (vec![false], words.mentions(METADATA));
+    let (mut in_from, names_metadata) =
+        (vec![false], words.mentions(METADATA) || words.mentions("input_file_name"));
     while !words.at_end() {
         let (start, span) = (words.position(), words.span());
         match if before_a_table && mistake.is_none() { feed(&mut words, is_copy) } else { Ok(None) }

@@ -236,7 +236,7 @@ impl Words {
     /// Reads a type, and gives a column of it.
     pub(crate) fn field(&mut self, name: &str) -> Result<Field> {
         let span = self.span();
-        atoll_scalar::bind_field(name, &self.parsed(Parser::parse_data_type)?)
+        atoll_scalar::bind_field(name, &self.parsed(atoll_scalar::parse_type)?)
             .map_err(|error| error.at(span))
     }
 
@@ -268,6 +268,16 @@ impl Words {
         let is_next =
             self.take("AS") || (self.sees_name() && !next.iter().any(|word| self.sees(word)));
         is_next.then(|| self.identifier()).transpose()
+    }
+
+    /// A query, or an expression as the SELECT of just that.
+    pub(crate) fn query_or_value(&mut self) -> Result<Arc<ast::Query>> {
+        if ["SELECT", "WITH", "FROM", "VALUES", "TABLE"].iter().any(|word| self.sees(word)) {
+            return self.query();
+        }
+        let mut query = Select::of([self.expression()?]).query();
+        feeds::name_feeds(&mut query, &self.feeds);
+        Ok(query.into())
     }
 
     pub(crate) fn expression(&mut self) -> Result<ast::Expr> {

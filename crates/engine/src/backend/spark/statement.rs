@@ -144,7 +144,15 @@ impl Spark {
         });
         let outputs =
             numbered(rows.columns()).into_iter().map(|(column, name)| (name, column)).collect();
-        let sql = emit(&Query { rel, outputs, order: Vec::new() }, Dialect::Spark)?;
+        let sql = emit(
+            &Query {
+                rel,
+                outputs,
+                order: Vec::new(),
+                session: atoll_ir::Session::new(Dialect::Spark),
+            },
+            Dialect::Spark,
+        )?;
         tracing::trace!(%sql, "for Spark");
         // Rows that are all in one partition need no shuffle.
         let tables = inputs

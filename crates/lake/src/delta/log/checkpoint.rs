@@ -134,10 +134,7 @@ pub(crate) async fn write(log: &Log, state: &State, tombstones: Vec<Remove>) -> 
     actions.extend(removes.map(|remove| Action { remove: Some(remove), ..Action::default() }));
 
     let content = encode(&actions).map_err(arrow::error::ArrowError::from)?;
-    log.folder
-        .join(&checkpoint_name(state.version))
-        .put(content.into())
-        .await?;
+    log.folder.join(&checkpoint_name(state.version)).put(content.into()).await?;
     let hint = LastCheckpoint { version: state.version, size: actions.len() as u64 };
     log.folder.join(LAST_CHECKPOINT).put(serde_json::json!(hint).to_string().into()).await
 }

@@ -111,9 +111,11 @@ impl DataFile for File {
     }
 
     fn column_bounds(&self, column: &Column) -> ColumnBounds {
-        let Some(id) =
-            column.id.filter(|id| !column.data_type.is_nested() && !self.source.uuids.contains(id))
-        else {
+        let Some(id) = column.id.filter(|id| {
+            !atoll_types::has_parts(&column.data_type)
+                && column.foreign_type.is_none()
+                && !self.source.uuids.contains(id)
+        }) else {
             return ColumnBounds::UNKNOWN;
         };
         let bounds = self.entry.column_bounds(id, &column.data_type);

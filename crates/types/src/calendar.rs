@@ -1,25 +1,25 @@
 //! The proleptic Gregorian calendar over the whole range of DATE, which is wider than chrono's.
 //! A date is days since 1970, and a timestamp or a length of time is microseconds.
 
-pub(crate) const SECOND: i64 = 1_000_000;
-pub(crate) const MINUTE: i64 = 60 * SECOND;
-pub(crate) const HOUR: i64 = 60 * MINUTE;
-pub(crate) const DAY: i64 = 24 * HOUR;
+pub const SECOND: i64 = 1_000_000;
+pub const MINUTE: i64 = 60 * SECOND;
+pub const HOUR: i64 = 60 * MINUTE;
+pub const DAY: i64 = 24 * HOUR;
 
 /// The calendar repeats every 400 years. Counting years from March puts the leap day last.
 const DAYS_IN_CYCLE: i64 = 146_097;
 const MARCH_OF_YEAR_ZERO: i64 = -719_468;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Civil {
-    pub(crate) year: i64,
-    pub(crate) month: i64,
-    pub(crate) day: i64,
+pub struct Civil {
+    pub year: i64,
+    pub month: i64,
+    pub day: i64,
 }
 
 impl Civil {
     #[inline]
-    pub(crate) fn of(days: i64) -> Self {
+    pub fn of(days: i64) -> Self {
         let days = days - MARCH_OF_YEAR_ZERO;
         let in_cycle = days.rem_euclid(DAYS_IN_CYCLE) as u32;
         let year = (in_cycle - in_cycle / 1460 + in_cycle / 36_524 - in_cycle / 146_096) / 365;
@@ -32,7 +32,7 @@ impl Civil {
         }
     }
 
-    pub(crate) fn days(self) -> i64 {
+    pub fn days(self) -> i64 {
         let year = self.year - i64::from(self.month <= 2);
         let in_cycle = year.rem_euclid(400);
         let in_year = (153 * ((self.month + 9) % 12) + 2) / 5 + self.day - 1;
@@ -40,7 +40,7 @@ impl Civil {
         MARCH_OF_YEAR_ZERO + cycles + 365 * in_cycle + in_cycle / 4 - in_cycle / 100 + in_year
     }
 
-    pub(crate) fn days_in_month(self) -> i64 {
+    pub fn days_in_month(self) -> i64 {
         match self.month {
             2 => {
                 28 + i64::from(self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0))
@@ -51,13 +51,13 @@ impl Civil {
     }
 
     /// Months since the year 0.
-    pub(crate) fn months(self) -> i64 {
+    pub fn months(self) -> i64 {
         self.year * 12 + self.month - 1
     }
 }
 
 /// The date, if there is such a day and DATE can hold it.
-pub(crate) fn date(year: i64, month: i64, day: i64) -> Option<i64> {
+pub fn date(year: i64, month: i64, day: i64) -> Option<i64> {
     let civil = Civil { year, month, day };
     let exists = year.abs() < 10_000_000
         && (1..=12).contains(&month)
@@ -66,34 +66,34 @@ pub(crate) fn date(year: i64, month: i64, day: i64) -> Option<i64> {
 }
 
 /// The timestamp that lies `time` after the start of a date.
-pub(crate) fn at(days: i64, time: i64) -> Option<i64> {
+pub fn at(days: i64, time: i64) -> Option<i64> {
     i64::try_from(i128::from(days) * i128::from(DAY) + i128::from(time)).ok()
 }
 
 /// The same day of a later month, or that month's last.
-pub(crate) fn add_months(days: i64, months: i64) -> Option<i64> {
+pub fn add_months(days: i64, months: i64) -> Option<i64> {
     let start = Civil::of(days);
     let months = start.months().checked_add(months)?;
     let end = Civil { year: months.div_euclid(12), month: months.rem_euclid(12) + 1, day: 1 };
     date(end.year, end.month, start.day.min(end.days_in_month()))
 }
 
-pub(crate) fn add_months_to_timestamp(micros: i64, months: i64) -> Option<i64> {
+pub fn add_months_to_timestamp(micros: i64, months: i64) -> Option<i64> {
     at(add_months(micros.div_euclid(DAY), months)?, micros.rem_euclid(DAY))
 }
 
 /// Monday is 0.
-pub(crate) fn weekday(days: i64) -> i64 {
+pub fn weekday(days: i64) -> i64 {
     (days + 3).rem_euclid(7)
 }
 
 /// The first of January is 1.
-pub(crate) fn day_of_year(days: i64) -> i64 {
+pub fn day_of_year(days: i64) -> i64 {
     days - Civil { month: 1, day: 1, ..Civil::of(days) }.days() + 1
 }
 
 /// The ISO year and week, which are those of the week's Thursday.
-pub(crate) fn iso_week(days: i64) -> (i64, i64) {
+pub fn iso_week(days: i64) -> (i64, i64) {
     let thursday = days - weekday(days) + 3;
     (Civil::of(thursday).year, (day_of_year(thursday) + 6) / 7)
 }

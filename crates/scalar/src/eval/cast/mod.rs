@@ -1,8 +1,10 @@
 //! CAST and TRY_CAST.
 
+pub(crate) mod variant;
+
 use std::borrow::Cow;
 
-use arrow::array::{ArrayRef, new_null_array};
+use arrow::array::{ArrayRef, ArrowPrimitiveType, new_null_array};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{
     Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type,
@@ -16,9 +18,10 @@ use super::vector::{narrow, unary};
 use super::{Args, Row, Value};
 use crate::failure::{Outcome, fail};
 use crate::text::calendar::{self, DAY, SECOND};
+use crate::text::datetime::Zone;
 use crate::text::number::{self, Rounding, power_of_ten};
 use crate::text::{self, datetime};
-use crate::types::{self, digits, is_datetime, is_interval, parts_of, scale_of};
+use crate::types::{self, VARIANT, digits, is_datetime, is_interval, parts_of, scale_of};
 use crate::typing::is_lossless;
 
 /// Whether Spark has this cast in ANSI mode.
@@ -27,6 +30,7 @@ pub(crate) fn exists(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
         _ if from == to => true,
         (Null, _) => true,
+        (&VARIANT, _) | (_, &VARIANT) => false,
         (_, Utf8View) => !types::contains(from, is_interval),
         (Utf8View, _) => !to.is_nested() && !to.is_null() && !is_interval(to),
         (List(_), List(_)) | (Map(..), Map(..)) | (Struct(_), Struct(_)) => {
@@ -80,6 +84,19 @@ pub(crate) fn shortcut(args: &Args) -> Option<ArrayRef> {
         (Int8 | Int16 | Int32, Int32 | Int64) => {
             arrow::compute::cast(&args.column(0).ok()?, to).ok()
         }
+        (Int8 | Int16 | Int32 | Int64, Utf8View) => {
+            arrow::compute::cast(&args.column(0).ok()?, to).ok()
+        }
+        (Utf8View, Binary) => arrow::compute::cast(&args.column(0).ok()?, to).ok(),
+        (Utf8View, Int32) => read::<Int32Type>(args, |text| text.parse().ok()),
+        (Utf8View, Int64) => read::<Int64Type>(args, |text| text.parse().ok()),
+        (Utf8View, Float64) => read::<Float64Type>(args, number::parse_float),
+        (Utf8View, Date32) => {
+            read::<Date32Type>(args, |text| datetime::parse_date(text)?.try_into().ok())
+        }
+        (Utf8View, Timestamp(_, Some(_))) => {
+            read::<Micros>(args, |text| datetime::parse_timestamp(text, Zone::UTC))
+        }
         (Int64, Int32) => {
             unary::<Int64Type, Int32Type>(args, |x| (x as i32, i32::try_from(x).is_err()))
         }
@@ -115,6 +132,16 @@ pub(crate) fn shortcut(args: &Args) -> Option<ArrayRef> {
         }
         _ => None,
     }
+}
+
+/// Gives up on the batch at the first text that it cannot read.
+fn read<T: ArrowPrimitiveType>(
+    args: &Args,
+    parse: impl Fn(&str) -> Option<T::Native>,
+) -> Option<ArrayRef> {
+    let texts = args.texts(0);
+    let value = |row| parse(texts.at(row)).map(Some).ok_or(());
+    args.to_optional_numbers::<T, ()>(value).ok()
 }
 
 /// Casts one value. With `is_try`, each part that cannot be cast becomes NULL.
@@ -227,7 +254,7 @@ pub(crate) fn parse<'a>(text: &'a str, to: &DataType) -> Option<Value<'a>> {
             number::parse_exact(trimmed).and_then(|(units, scale)| from_exact(units, scale, to))
         }
         Date32 => datetime::parse_date(text).map(Value::Int),
-        Timestamp(_, Some(_)) => datetime::parse_timestamp(text).map(Value::Int),
+        Timestamp(_, Some(_)) => datetime::parse_timestamp(text, Zone::UTC).map(Value::Int),
         Timestamp(_, None) => datetime::parse_local(text).map(|(local, _)| Value::Int(local)),
         _ => None,
     }
@@ -238,6 +265,7 @@ pub(crate) fn to_text<'a>(value: &'a Value, data_type: &DataType) -> Cow<'a, str
     let part = |value, index: usize| to_text(value, parts_of(data_type)[index]);
     Cow::Owned(match (value, data_type) {
         (Value::Str(text), _) => return Cow::Borrowed(text),
+        (Value::Bytes(bytes), &VARIANT) => variant::variant_json(bytes, Zone::UTC),
         (Value::Bytes(bytes), _) => return String::from_utf8_lossy(bytes),
         (Value::Null, _) => "null".into(),
         (Value::Bool(value), _) => value.to_string(),

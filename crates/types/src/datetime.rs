@@ -1,39 +1,44 @@
 //! Dates and timestamps in the text that casts read and write, and time zones.
 
-use atoll_types::UTC;
 use chrono::{DateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 
-use super::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
+use crate::UTC;
+use crate::calendar::{self, Civil, DAY, HOUR, MINUTE, SECOND};
+
+/// Without the spaces and control characters that Spark ignores around a value it casts.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c| c <= ' ' || c == '\u{7f}')
+}
 
 /// Text that is read from the front.
-pub(crate) struct Cursor<'a>(pub(crate) &'a str);
+pub struct Cursor<'a>(pub &'a str);
 
 impl<'a> Cursor<'a> {
-    pub(crate) fn eat(&mut self, prefix: &str) -> bool {
+    pub fn eat(&mut self, prefix: &str) -> bool {
         self.0.strip_prefix(prefix).map(|rest| self.0 = rest).is_some()
     }
 
     /// Takes up to `most` digits.
-    pub(crate) fn digits(&mut self, most: usize) -> &'a str {
+    pub fn digits(&mut self, most: usize) -> &'a str {
         let (digits, rest) =
             self.0.split_at(self.0.bytes().take(most).take_while(u8::is_ascii_digit).count());
         self.0 = rest;
         digits
     }
 
-    pub(crate) fn number(&mut self, least: usize, most: usize) -> Option<i64> {
+    pub fn number(&mut self, least: usize, most: usize) -> Option<i64> {
         Some(self.digits(most)).filter(|digits| digits.len() >= least)?.parse().ok()
     }
 
     /// Takes a sign, if there is one, and returns 1 or -1.
-    pub(crate) fn sign(&mut self) -> i64 {
+    pub fn sign(&mut self) -> i64 {
         if self.eat("+") || !self.eat("-") { 1 } else { -1 }
     }
 }
 
 /// The microseconds in the digits after a decimal point.
-pub(crate) fn fraction(digits: &str) -> i64 {
+pub fn fraction(digits: &str) -> i64 {
     digits
         .bytes()
         .chain([b'0'; 6])
@@ -54,13 +59,13 @@ fn read_date(text: &mut Cursor) -> Option<i64> {
         .then(|| calendar::date(year, parts[0], parts[1]))?
 }
 
-pub(crate) fn parse_date(text: &str) -> Option<i64> {
-    read_date(&mut Cursor(super::trim(text)))
+pub fn parse_date(text: &str) -> Option<i64> {
+    read_date(&mut Cursor(trim(text)))
 }
 
 /// The time on the wall, and the zone if the text names one.
-pub(crate) fn parse_local(text: &str) -> Option<(i64, Option<Zone>)> {
-    let whole = super::trim(text);
+pub fn parse_local(text: &str) -> Option<(i64, Option<Zone>)> {
+    let whole = trim(text);
     let mut text = Cursor(whole);
     let days = read_date(&mut text)?;
     let (mut time, mut zone) = (0, None);
@@ -81,12 +86,13 @@ pub(crate) fn parse_local(text: &str) -> Option<(i64, Option<Zone>)> {
     Some((calendar::at(days, time)?, zone))
 }
 
-pub(crate) fn parse_timestamp(text: &str) -> Option<i64> {
+/// The instant. `usual` is the zone of a text that names none.
+pub fn parse_timestamp(text: &str, usual: Zone) -> Option<i64> {
     let (local, zone) = parse_local(text)?;
-    zone.map_or(Some(local), |zone| zone.to_utc(local))
+    zone.unwrap_or(usual).to_utc(local)
 }
 
-pub(crate) fn format_date(days: i64) -> String {
+pub fn format_date(days: i64) -> String {
     let Civil { year, month, day } = Civil::of(days);
     let sign = match year {
         ..0 => "-",
@@ -96,12 +102,12 @@ pub(crate) fn format_date(days: i64) -> String {
     format!("{sign}{:04}-{month:02}-{day:02}", year.abs())
 }
 
-pub(crate) fn format_timestamp(micros: i64) -> String {
+pub fn format_timestamp(micros: i64) -> String {
     format!("{} {}", format_date(micros.div_euclid(DAY)), format_time(micros.rem_euclid(DAY)))
 }
 
 /// `HH:mm:ss`, and as much of a fraction as there is.
-pub(crate) fn format_time(time: i64) -> String {
+pub fn format_time(time: i64) -> String {
     let clock = format!("{:02}:{:02}:{:02}", time / HOUR, time / MINUTE % 60, time / SECOND % 60);
     match time % SECOND {
         0 => clock,
@@ -109,18 +115,38 @@ pub(crate) fn format_time(time: i64) -> String {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Zone {
+/// A time zone. It is displayed by a name that Spark and Arrow both read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Zone {
     /// Microseconds ahead of UTC.
     Fixed(i64),
     Region(Tz),
 }
 
+impl std::fmt::Display for Zone {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Self::UTC => f.write_str(UTC),
+            Self::Fixed(ahead) => f.write_str(&format_offset(ahead)),
+            Self::Region(region) => f.write_str(region.name()),
+        }
+    }
+}
+
+/// `+05:30`, with seconds if it has any.
+pub fn format_offset(ahead: i64) -> String {
+    let time = format_time(ahead.abs());
+    format!("{}{}", if ahead < 0 { '-' } else { '+' }, time.strip_suffix(":00").unwrap_or(&time))
+}
+
 impl Zone {
-    pub(crate) fn parse(name: &str) -> Option<Self> {
+    pub const UTC: Self = Self::Fixed(0);
+
+    /// Reads a region such as `Europe/Paris`, or an offset such as `+01:00` or `GMT+1`.
+    pub fn parse(name: &str) -> Option<Self> {
         let offset =
             [UTC, "GMT", "UT"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
-        if name == "Z" || (offset.is_empty() && !name.is_empty()) {
+        if ["Z", "Etc/UTC", "Etc/GMT"].contains(&name) || (offset.is_empty() && !name.is_empty()) {
             return Some(Self::Fixed(0));
         }
         if !offset.starts_with(['+', '-']) {
@@ -139,7 +165,7 @@ impl Zone {
     }
 
     /// How far its clocks are ahead of UTC at an instant.
-    fn offset(self, utc: i64) -> Option<i64> {
+    pub fn offset(self, utc: i64) -> Option<i64> {
         match self {
             Self::Fixed(ahead) => Some(ahead),
             Self::Region(region) => {
@@ -151,13 +177,16 @@ impl Zone {
         }
     }
 
-    pub(crate) fn to_local(self, utc: i64) -> Option<i64> {
+    pub fn to_local(self, utc: i64) -> Option<i64> {
         utc.checked_add(self.offset(utc)?)
     }
 
     /// A time that the clocks skipped or showed twice is read with the offset from before the
     /// change.
-    pub(crate) fn to_utc(self, local: i64) -> Option<i64> {
+    pub fn to_utc(self, local: i64) -> Option<i64> {
+        if let Self::Fixed(ahead) = self {
+            return local.checked_sub(ahead);
+        }
         let [before, after] =
             [-DAY, DAY].map(|shift| local.checked_sub(self.offset(local.saturating_add(shift))?));
         [before, after]
@@ -165,6 +194,17 @@ impl Zone {
             .flatten()
             .find(|utc| self.to_local(*utc) == Some(local))
             .or(before)
+    }
+
+    /// Like [`Self::to_utc`], but a time that was shown twice keeps the offset of the instant `near`
+    /// if it can.
+    pub fn to_utc_near(self, local: i64, near: i64) -> Option<i64> {
+        let same_offset = local.checked_sub(self.offset(near)?)?;
+        if self.to_local(same_offset) == Some(local) {
+            Some(same_offset)
+        } else {
+            self.to_utc(local)
+        }
     }
 }
 
