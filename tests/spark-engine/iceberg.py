@@ -53,4 +53,7 @@ class IcebergProject(Project):
         self.warehouse = IcebergWarehouse(self.warehouse.root, session, scratch)
 
     def model(self, name: str, sql: str) -> None:
-        super().model(name, f"CREATE MATERIALIZED VIEW {name} USING ICEBERG AS {sql}")
+        """`sql` is a query, or statements that end with the model's own."""
+        head = f"CREATE MATERIALIZED VIEW {name}"
+        before, _, query = sql.rpartition(f"{head} AS")
+        super().model(name, f"{before}{head} USING ICEBERG AS {query}")
