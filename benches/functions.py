@@ -5,13 +5,11 @@ Each query is `SELECT max(call) FROM t`, and the two answers must agree. It need
 tests/requirements.txt.
 """
 
-import json
 import statistics
-import time
 
 import duckdb
+from beside_duckdb import Engines
 from common import arguments, scratch
-from deltalake import write_deltalake
 
 ROWS = """SELECT (hash(i) % 100000)::INT AS n, (hash(i, 1) % 1000000) / 100 + 1 AS x, x::DECIMAL(12,2) AS m,
     DATE '2015-01-01' + n % 4000 AS d,
@@ -61,7 +59,6 @@ CALLS = {
     "day(date_trunc('week', t))": "",
     "date_format(t, 'yyyy-MM')": "strftime(t, '%Y-%m')",
 }
-REPEATS = 3
 
 
 def main() -> None:
@@ -70,23 +67,17 @@ def main() -> None:
     parser.add_argument("-k", dest="words", default="", help="only the calls with these words")
     options = parser.parse_args()
     with scratch() as project, duckdb.connect() as db:
-        table = project.root / "lake" / "t"
-        write_deltalake(table, db.sql(ROWS.format(rows=options.rows)).to_arrow_table())
-        db.read_parquet(str(table / "*.parquet")).create_view("t")
+        engines = Engines(project, db)
+        engines.create("t", ROWS.format(rows=options.rows))
         print(f"{'the fastest of three':36}{'atoll':>9}{'DuckDB':>9}")
         ratios = []
         for call in (call for call in CALLS if options.words in call):
-            seconds = []
-            for _ in range(REPEATS):
-                start = time.perf_counter()
-                ((expected,),) = db.execute(f"SELECT max({CALLS[call] or call}) FROM t").fetchall()
-                seconds.append(time.perf_counter() - start)
-            runs = [project.run("sql", "--json", f"SELECT max({call}) FROM t") for _ in range(REPEATS)]
-            ((found,),) = json.loads(runs[0].output)["rows"]
+            theirs = engines.in_duckdb(f"SELECT max({CALLS[call] or call}) FROM t")
+            ours = engines.in_atoll(f"SELECT max({call}) FROM t")
+            ((found,),), ((expected,),) = ours.rows, theirs.rows
             assert str(found) == str(expected), (call, found, expected)
-            ours = min(run.seconds for run in runs)
-            ratios.append(ours / min(seconds))
-            print(f"{call:36}{ours:8.3f}s{min(seconds):8.3f}s{ratios[-1]:7.2f}", flush=True)
+            ratios.append(ours.seconds / theirs.seconds)
+            print(f"{call:36}{ours.seconds:8.3f}s{theirs.seconds:8.3f}s{ratios[-1]:7.2f}", flush=True)
         print(f"geometric mean: {statistics.geometric_mean(ratios):.2f} times DuckDB's time")
 
 

@@ -4,12 +4,9 @@
 It needs the packages of tests/requirements.txt.
 """
 
-import json
-import time
-
 import duckdb
+from beside_duckdb import Engines
 from common import arguments, scratch
-from deltalake import write_deltalake
 
 FACTS = "SELECT i AS id, (hash(i) % 100)::INT AS k, (hash(i, 1) % {span})::BIGINT AS t FROM range({rows}) r(i)"
 # They follow each other without a gap: all of them by `lo` and `hi`, and those of each key by `since` and `until`.
@@ -21,7 +18,6 @@ JOINS = {
     "overlap": "JOIN ranges r ON f.t <= r.hi AND r.lo <= f.t + 150",
     "type 2 dimension": "JOIN ranges r ON f.k = r.k AND f.t >= r.since AND (f.t < r.until OR r.until IS NULL)",
 }
-REPEATS = 3
 
 
 def main() -> None:
@@ -30,20 +26,15 @@ def main() -> None:
     parser.add_argument("--ranges", type=int, default=100_000, help="that they are looked up in")
     options = parser.parse_args()
     with scratch() as project, duckdb.connect() as db:
+        engines = Engines(project, db)
         for name, rows in (("facts", FACTS), ("ranges", RANGES)):
-            table = project.root / "lake" / name
-            write_deltalake(table, db.sql(rows.format(span=100 * options.ranges, **vars(options))).to_arrow_table())
-            db.read_parquet(str(table / "*.parquet")).create_view(name)
+            engines.create(name, rows.format(span=100 * options.ranges, **vars(options)))
         print(f"{'the faster of three':22}{'atoll':>9}{'DuckDB':>9}")
         for title, join in JOINS.items():
-            query, seconds = f"SELECT count(*) AS n, sum(f.id + r.id) AS total FROM facts f {join}", []
-            for _ in range(REPEATS):
-                start = time.perf_counter()
-                expected = db.execute(query).fetchall()
-                seconds.append(time.perf_counter() - start)
-            runs = [project.run("sql", "--json", query) for _ in range(REPEATS)]
-            assert [tuple(row) for row in json.loads(runs[0].output)["rows"]] == expected
-            print(f"{title:22}{min(run.seconds for run in runs):8.3f}s{min(seconds):8.3f}s", flush=True)
+            query = f"SELECT count(*) AS n, sum(f.id + r.id) AS total FROM facts f {join}"
+            theirs, ours = engines.in_duckdb(query), engines.in_atoll(query)
+            assert ours.rows == theirs.rows
+            print(f"{title:22}{ours.seconds:8.3f}s{theirs.seconds:8.3f}s", flush=True)
 
 
 if __name__ == "__main__":
