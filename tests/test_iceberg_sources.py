@@ -37,10 +37,6 @@ class Folder(NoopCatalog):
         return CommitTableResponse(metadata=metadata, metadata_location=str(file))
 
 
-def sql(project, text):
-    return json.loads(project.output("sql", "--json", text))["rows"]
-
-
 @pytest.fixture
 def metadata(project):
     """The folder `metadata` of a table whose version n has n - 1 rows, up to version 4."""
@@ -84,7 +80,7 @@ def test_the_current_metadata_file_is_found(project, metadata, names, hint, curr
         assert "cannot tell which metadata file" in project.run("sql", query).stderr
     else:
         stems = [name.removesuffix(".gz") for name in names]
-        assert sql(project, query) == [[stems.index(f"v{current}" if isinstance(current, int) else current)]]
+        assert project.rows(query) == [[stems.index(f"v{current}" if isinstance(current, int) else current)]]
 
 
 def test_a_folder_with_both_formats_is_read_as_the_name_says(project, metadata):
@@ -92,10 +88,10 @@ def test_a_folder_with_both_formats_is_read_as_the_name_says(project, metadata):
     for name in ("delta", "iceberg"):
         project.model(name, f"SELECT sum(n) AS n FROM {name}.`./t`")
     project.output("refresh")
-    assert sql(project, "SELECT * FROM delta, iceberg") == [[100, 3]]
+    assert project.rows("SELECT * FROM delta, iceberg") == [[100, 3]]
     shutil.copy(metadata / "v3.metadata.json", metadata / "v5.metadata.json")
     project.output("refresh")
-    assert sql(project, "SELECT * FROM delta, iceberg") == [[100, 2]]
+    assert project.rows("SELECT * FROM delta, iceberg") == [[100, 2]]
 
 
 def test_partition_fields_whose_names_and_types_avro_would_refuse(project):
@@ -107,7 +103,7 @@ def test_partition_fields_whose_names_and_types_avro_would_refuse(project):
         for name in columns:
             spec.add_identity(name)
     table.append(pa.table(columns, schema))
-    assert sql(project, "FROM iceberg.`./t` ORDER BY 2") == [["sud", 1, "-1.50", "2.25"], ["île", 2, None, "2.25"]]
+    assert project.rows("FROM iceberg.`./t` ORDER BY 2") == [["sud", 1, "-1.50", "2.25"], ["île", 2, None, "2.25"]]
 
 
 def test_atoll_reads_the_manifests_that_it_publishes(project):
@@ -117,7 +113,7 @@ def test_atoll_reads_the_manifests_that_it_publishes(project):
     project.output("sql", "DELETE FROM t WHERE n = 1")
     project.output("refresh")
     shutil.rmtree(project.warehouse.path("m") / "_delta_log")
-    assert sql(project, "FROM iceberg.`./lake/m`") == [["île", 2]]
+    assert project.rows("FROM iceberg.`./lake/m`") == [["île", 2]]
 
 
 def test_a_view_in_a_catalog_is_no_empty_table(project):

@@ -1,7 +1,5 @@
 """`CHAR(n)` and `VARCHAR(n)`. tests/interop holds the same rules against Spark."""
 
-import json
-
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
@@ -9,10 +7,6 @@ from deltalake import write_deltalake
 from harness.rows import bag
 
 KEY = "__CHAR_VARCHAR_TYPE_STRING"
-
-
-def sql(project, text):
-    return json.loads(project.output("sql", "--json", text))["rows"]
 
 
 def append_unpadded(project, *rows):
@@ -44,7 +38,7 @@ def append_unpadded(project, *rows):
 def test_a_char_is_padded_and_so_is_what_it_is_compared_with(project, condition, ids):
     for row in [(1, "NL", "NL"), (2, "NL ", "x"), (3, "BEL", "BEL "), (4, "", None), (5, None, None)]:
         append_unpadded(project, row)
-    assert sql(project, f"SELECT id FROM t WHERE {condition} ORDER BY id") == [[found] for found in ids]
+    assert project.rows(f"SELECT id FROM t WHERE {condition} ORDER BY id") == [[found] for found in ids]
 
 
 def test_a_char_stays_one_through_models(project):
@@ -57,7 +51,7 @@ def test_a_char_stays_one_through_models(project):
     append_unpadded(project, (3, "NL ", "BEL"))
     project.output("refresh", "--strategy", "incremental")
     assert set(bag(project.warehouse.read("counts"))) == {("NL ", 2), ("BEL", 1)}
-    assert (sql(project, "FROM dutch"), sql(project, "FROM pairs ORDER BY id")) == ([[2]], [[1], [3]])
+    assert (project.rows("FROM dutch"), project.rows("FROM pairs ORDER BY id")) == ([[2]], [[1], [3]])
     project.output("verify")
 
 
@@ -78,7 +72,7 @@ def test_statistics_rule_out_files_by_a_char_and_never_one_too_many(project):
     project.model("filtered", "SELECT id FROM t WHERE c = 'a'")
     project.model("joined", "SELECT id FROM t JOIN wanted USING (c)")
     assert [report["files_read"] for report in project.refresh().values()] == [1, 2]
-    assert sql(project, "FROM filtered, joined") == [[1, 1]]
+    assert project.rows("FROM filtered, joined") == [[1, 1]]
 
 
 TABLE = """CREATE TABLE t (id INT, c CHAR(3), v VARCHAR(3), n STRUCT<s: STRING, l: ARRAY<VARCHAR(1)>>,
@@ -131,7 +125,7 @@ def test_a_model_keeps_to_its_column_list(project, definition):
     for _ in range(2):
         project.output("sql", "INSERT INTO t VALUES ('NL', 'ab')")
         project.output("refresh")
-    assert sql(project, "FROM m WHERE c = 'NL'") == [["NL  ", "ab"]] * 2
+    assert project.rows("FROM m WHERE c = 'NL'") == [["NL  ", "ab"]] * 2
     assert project.refresh()["m"]["status"] == "unchanged"
     project.output("sql", "INSERT INTO t VALUES ('NL', 'abc')")
     assert "`v` is varchar(2)" in project.refresh()["m"]["reason"]

@@ -1,7 +1,5 @@
 """Which field of a struct a value goes to, in each way of writing a table."""
 
-import json
-
 import pytest
 
 SIZE = "STRUCT<wide: INT, high: INT>"
@@ -29,10 +27,6 @@ MERGE = "MERGE INTO t USING s ON t.id = s.id WHEN"
 ONE_ROW = "INSERT INTO t (id) VALUES (1);"
 
 
-def sql(project, text):
-    return json.loads(project.output("sql", "--json", text))["rows"]
-
-
 STATEMENTS = {
     "by name": "INSERT INTO t BY NAME SELECT * FROM s",
     "insert star": f"{MERGE} NOT MATCHED THEN INSERT *",
@@ -50,11 +44,11 @@ STATEMENTS = {
 @pytest.mark.parametrize("way", STATEMENTS)
 def test_a_statement_matches_fields_by_name(project, way):
     setup = f"CREATE TABLE t ({COLUMNS}); CREATE TABLE s AS {SOURCE}"
-    assert sql(project, f"{setup}; {STATEMENTS[way]}; SELECT * FROM t") == [ROW]
+    assert project.rows(f"{setup}; {STATEMENTS[way]}; SELECT * FROM t") == [ROW]
 
 
 def test_a_model_matches_fields_by_name(project):
-    sql(project, f"CREATE TABLE s AS {SOURCE}; CREATE TABLE empty ({COLUMNS})")
+    project.rows(f"CREATE TABLE s AS {SOURCE}; CREATE TABLE empty ({COLUMNS})")
     append = "CREATE FLOW {1}_{0} AS INSERT INTO {0} BY NAME SELECT * FROM STREAM({1});"
     changes = "CREATE FLOW {1}_{0} AS AUTO CDC INTO {0} FROM STREAM({1}) KEYS (id) SEQUENCE BY id;"
     models = {
@@ -69,49 +63,49 @@ def test_a_model_matches_fields_by_name(project):
         project.model(name, text)
     project.output("refresh")
     for name in models:
-        assert sql(project, f"SELECT * FROM {name}") == [ROW], name
+        assert project.rows(f"SELECT * FROM {name}") == [ROW], name
 
 
 def test_a_plain_insert_and_fields_without_names_go_by_position(project):
-    sql(project, f"CREATE TABLE t (id INT, size {SIZE})")
-    sql(project, f"INSERT INTO t SELECT 1, {TURNED}; INSERT INTO t (size, id) SELECT {TURNED}, 2")
-    sql(project, "INSERT INTO t BY NAME SELECT struct(2, 1) AS size, 3 AS id; INSERT INTO t (id) VALUES (4)")
-    sql(project, "UPDATE t SET size = named_struct('x', 2, 'y', 1) WHERE id = 4")
-    assert sql(project, "SELECT size, count(*) FROM t GROUP BY size") == [[{"wide": 2, "high": 1}, 4]]
+    project.rows(f"CREATE TABLE t (id INT, size {SIZE})")
+    project.rows(f"INSERT INTO t SELECT 1, {TURNED}; INSERT INTO t (size, id) SELECT {TURNED}, 2")
+    project.rows("INSERT INTO t BY NAME SELECT struct(2, 1) AS size, 3 AS id; INSERT INTO t (id) VALUES (4)")
+    project.rows("UPDATE t SET size = named_struct('x', 2, 'y', 1) WHERE id = 4")
+    assert project.rows("SELECT size, count(*) FROM t GROUP BY size") == [[{"wide": 2, "high": 1}, 4]]
 
 
 def test_a_field_that_the_table_lacks_is_refused_or_added(project):
     stray = "SELECT 1 AS id, named_struct('wide', 1, 'deep', 2) AS size"
-    sql(project, f"CREATE TABLE t (id INT, size {SIZE}); CREATE TABLE s AS {stray}")
+    project.rows(f"CREATE TABLE t (id INT, size {SIZE}); CREATE TABLE s AS {stray}")
     project.write("in/a.json", '{"id": 1, "size": {"deep": 2, "wide": 1}}')
     copies = ["COPY INTO t FROM 'in' FILEFORMAT = JSON", STATEMENTS["copy"], STATEMENTS["copy a query"]]
     for statement in [STATEMENTS["by name"], STATEMENTS["insert star"], *copies]:
         done = project.run("sql", statement)
         assert done.returncode != 0 and "deep" in done.stderr, statement
-    rows = sql(project, f"{copies[0]} COPY_OPTIONS ('mergeSchema' = 'true'); SELECT size FROM t")
+    rows = project.rows(f"{copies[0]} COPY_OPTIONS ('mergeSchema' = 'true'); SELECT size FROM t")
     assert rows == [[{"wide": 1, "high": None, "deep": 2}]]
 
 
 def test_flows_widen_and_add_fields_by_name_within_a_map(project):
-    sql(project, "CREATE TABLE a AS SELECT map('k', named_struct('x', 1, 'y', 'one')) AS m")
-    sql(project, "CREATE TABLE b AS SELECT map('k', named_struct('y', 'two', 'z', true, 'x', 0.5D)) AS m")
+    project.rows("CREATE TABLE a AS SELECT map('k', named_struct('x', 1, 'y', 'one')) AS m")
+    project.rows("CREATE TABLE b AS SELECT map('k', named_struct('y', 'two', 'z', true, 'x', 0.5D)) AS m")
     flows = (f"CREATE FLOW from_{t} AS INSERT INTO s BY NAME SELECT * FROM STREAM({t});" for t in "ab")
     project.model("s", "CREATE STREAMING TABLE s;" + "".join(flows))
     project.output("refresh")
-    assert sql(project, "SELECT m.k.x, m.k.y, m.k.z FROM s ORDER BY 1") == [[0.5, "two", True], [1, "one", None]]
+    assert project.rows("SELECT m.k.x, m.k.y, m.k.z FROM s ORDER BY 1") == [[0.5, "two", True], [1, "one", None]]
 
 
 @pytest.mark.parametrize(
     "second", ["struct(week, step)", "struct(week, pos)", "week, step", "struct(week AS pos, step)"]
 )
 def test_sequence_values_are_compared_field_by_field_whatever_their_names(project, second):
-    sql(project, "CREATE TABLE a AS SELECT * FROM VALUES (1, 'a', 5, 5), (2, 'a', 5, 5) AS v(id, side, day, pos)")
+    project.rows("CREATE TABLE a AS SELECT * FROM VALUES (1, 'a', 5, 5), (2, 'a', 5, 5) AS v(id, side, day, pos)")
     rows = "VALUES (1, 'b', 5, 6, 6), (2, 'b', 4, 9, 9) AS v(id, side, week, step, pos)"
-    sql(project, f"CREATE TABLE b AS SELECT * FROM {rows}")
+    project.rows(f"CREATE TABLE b AS SELECT * FROM {rows}")
     flow = "CREATE FLOW from_{0} AS AUTO CDC INTO c FROM STREAM({0}) KEYS (id) SEQUENCE BY {1} COLUMNS id, side;"
     project.model("c", f"CREATE STREAMING TABLE c; {flow.format('a', 'struct(day, pos)')} {flow.format('b', second)}")
     project.output("refresh")
-    assert sql(project, "SELECT * FROM c ORDER BY id") == [[1, "b"], [2, "a"]]
+    assert project.rows("SELECT * FROM c ORDER BY id") == [[1, "b"], [2, "a"]]
 
 
 def test_history_compares_values_exactly_beside_and_within_maps(project):
@@ -119,21 +113,21 @@ def test_history_compares_values_exactly_beside_and_within_maps(project):
         return f"(1, {n}, array(named_struct('a b', map({entries}))), TIMESTAMP '2025-05-01 08:00:00.{seen:06}')"
 
     def insert(*events):
-        sql(project, f"INSERT INTO feed VALUES {', '.join(events)}")
+        project.rows(f"INSERT INTO feed VALUES {', '.join(events)}")
 
-    sql(project, "CREATE TABLE feed (id INT, n INT, tags ARRAY<STRUCT<`a b`: MAP<STRING, INT>>>, seen TIMESTAMP)")
+    project.rows("CREATE TABLE feed (id INT, n INT, tags ARRAY<STRUCT<`a b`: MAP<STRING, INT>>>, seen TIMESTAMP)")
     changes = "APPLY CHANGES INTO h FROM STREAM(feed) KEYS (id) SEQUENCE BY n COLUMNS * EXCEPT (n)"
     project.model("h", f"CREATE STREAMING TABLE h; {changes} STORED AS SCD TYPE 2")
     both, turned = "'x', 1, 'y', 2", "'y', 2, 'x', 1"
     insert(event(1, both, 1), event(1, turned, 1), event(2, turned, 1), event(3, both, 2), event(4, "'x', 1", 2))
     project.output("refresh")
-    assert sql(project, "SELECT __START_AT, __END_AT FROM h ORDER BY 1") == [[1, 3], [3, 4], [4, None]]
+    assert project.rows("SELECT __START_AT, __END_AT FROM h ORDER BY 1") == [[1, 3], [3, 4], [4, None]]
     insert(event(4, "'x', 1", 3))
     assert "two different events" in project.refresh()["h"]["reason"]
 
 
 def test_a_column_list_goes_by_name_if_it_has_types_and_else_warns(project):
-    sql(project, "CREATE TABLE t AS SELECT 1 AS shop, 2 AS item, 3 AS n")
+    project.rows("CREATE TABLE t AS SELECT 1 AS shop, 2 AS item, 3 AS n")
     lists = {
         "typed": ("Item BIGINT, shop BIGINT, n INT", [2, 1, 3], False),
         "bare": ("item, shop, n", [1, 2, 3], True),
@@ -144,20 +138,20 @@ def test_a_column_list_goes_by_name_if_it_has_types_and_else_warns(project):
         project.model(name, f"CREATE MATERIALIZED VIEW {name} ({columns}) AS SELECT * FROM t")
     reports = project.refresh()
     for name, (_, row, warns) in lists.items():
-        assert sql(project, f"SELECT * FROM {name}") == [row], name
+        assert project.rows(f"SELECT * FROM {name}") == [row], name
         assert ("`item` holds the query's `shop`" in str(reports[name].get("warnings"))) == warns, name
 
 
 def test_names_match_in_any_letter_case_beyond_ascii(project):
-    sql(project, "CREATE TABLE t (`οδος` INT, `ärmel` STRUCT<`длина`: INT>)")
-    sql(project, "INSERT INTO t BY NAME SELECT named_struct('ДЛИНА', 2) AS `ÄRMEL`, 1 AS `ΟΔΟΣ`")
-    assert sql(project, "SELECT `ΟΔΟΣ`, `Ärmel`.`Длина` FROM t") == [[1, 2]]
+    project.rows("CREATE TABLE t (`οδος` INT, `ärmel` STRUCT<`длина`: INT>)")
+    project.rows("INSERT INTO t BY NAME SELECT named_struct('ДЛИНА', 2) AS `ÄRMEL`, 1 AS `ΟΔΟΣ`")
+    assert project.rows("SELECT `ΟΔΟΣ`, `Ärmel`.`Длина` FROM t") == [[1, 2]]
 
 
 def test_a_streaming_table_warns_only_where_its_list_goes_by_position(project):
-    sql(project, "CREATE TABLE t AS SELECT 1 AS shop, 2 AS item, 3 AS n")
+    project.rows("CREATE TABLE t AS SELECT 1 AS shop, 2 AS item, 3 AS n")
     for name in ("n", "total"):
         project.model(name, f"CREATE STREAMING TABLE {name} (item, shop, {name}) AS SELECT * FROM STREAM(t)")
     reports = project.refresh()
-    assert sql(project, "SELECT * FROM n") == [[2, 1, 3]] and not reports["n"].get("warnings")
+    assert project.rows("SELECT * FROM n") == [[2, 1, 3]] and not reports["n"].get("warnings")
     assert "`item` holds the query's `shop`" in reports["total"]["warnings"][0]

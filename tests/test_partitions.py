@@ -1,14 +1,8 @@
 """Partition values, which a Delta log holds as text."""
 
-import json
-
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
-
-
-def sql(project, text):
-    return json.loads(project.output("sql", "--json", text))["rows"]
 
 
 @pytest.mark.parametrize("layout", ["PARTITIONED BY (p)", ""])
@@ -19,7 +13,7 @@ def test_an_unused_partition_column_may_change_its_type(project, layout):
     project.output("refresh")
     project.output("sql", f"CREATE OR REPLACE TABLE t {layout} AS SELECT 7 AS p, CAST(5 AS BIGINT) AS n")
     assert project.refresh("--strategy", "incremental")["m"]["status"] == "refreshed"
-    assert sql(project, "FROM m") == [[5]]
+    assert project.rows("FROM m") == [[5]]
     project.output("verify")
 
 
@@ -29,5 +23,5 @@ def test_a_partition_may_lie_in_any_year(project, of):
     rows = ", ".join(f"({number}, CAST('{time}' AS {of}))" for number, time in enumerate(times))
     project.output("sql", f"CREATE TABLE plain (n INT, p {of}); INSERT INTO plain VALUES {rows}")
     project.output("sql", "CREATE TABLE t PARTITIONED BY (p) AS FROM plain")
-    assert sql(project, "SELECT year(p) FROM t JOIN plain USING (n, p) ORDER BY n") == [[-44], [1], [10000], [99999]]
-    assert sql(project, f"SELECT n FROM t WHERE p = CAST('{times[2]}' AS {of})") == [[2]]
+    assert project.rows("SELECT year(p) FROM t JOIN plain USING (n, p) ORDER BY n") == [[-44], [1], [10000], [99999]]
+    assert project.rows(f"SELECT n FROM t WHERE p = CAST('{times[2]}' AS {of})") == [[2]]

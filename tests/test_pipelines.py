@@ -19,10 +19,6 @@ def rows(project, table, *columns):
     return sorted((tuple(row.values()) for row in found.select(columns or found.column_names).to_pylist()), key=str)
 
 
-def sql(project, text):
-    return json.loads(project.output("sql", "--json", text))["rows"]
-
-
 def failure(project, model, *flags):
     report = project.refresh(*flags)[model]
     assert report["status"] == "failed", report
@@ -56,8 +52,8 @@ def test_the_example_goes_from_files_to_gold(project):
     assert {report["status"] for report in project.refresh().values()} == {"unchanged"}
 
     violations = "SELECT e.name, e.failed_rows FROM atoll.event_log LATERAL VIEW explode(expectations) AS e"
-    assert sql(project, f"{violations} WHERE e.failed_rows > 0 ORDER BY 1") == [["is_paid_for", 1], ["is_plausible", 1]]
-    assert sql(project, "SELECT count(DISTINCT run_id), count(*) FROM atoll.event_log") == [[3, 18]]
+    assert project.rows(f"{violations} WHERE e.failed_rows > 0 ORDER BY 1") == [["is_paid_for", 1], ["is_plausible", 1]]
+    assert project.rows("SELECT count(DISTINCT run_id), count(*) FROM atoll.event_log") == [[3, 18]]
 
     lineage = {model["name"]: model for model in json.loads(project.output("lineage", "--json"))["models"]}
     assert lineage["raw_orders"]["inputs"] == ["'landing/orders'"]

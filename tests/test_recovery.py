@@ -12,10 +12,6 @@ CHANGES = """CREATE STREAMING TABLE s;
 APPLY CHANGES INTO s FROM (SELECT v + 1 AS v FROM STREAM(t)) KEYS (v) SEQUENCE BY v"""
 
 
-def sql(project, text):
-    return json.loads(project.output("sql", "--json", text))["rows"]
-
-
 def error(project, *arguments):
     done = project.run(*arguments)
     assert done.returncode == 1, done.stdout
@@ -42,7 +38,7 @@ def edit_records(project, table, edit):
 
 @pytest.fixture(autouse=True)
 def table(project):
-    sql(project, "CREATE TABLE t AS SELECT 1 AS v")
+    project.rows("CREATE TABLE t AS SELECT 1 AS v")
 
 
 @pytest.mark.parametrize("more_commits", [0, 12])
@@ -51,13 +47,13 @@ def test_a_model_that_is_put_back_from_a_copy_forks_its_history(project, more_co
     project.model("b", "SELECT sum(v) AS v FROM a")
     project.output("refresh")
     shutil.copytree(project.warehouse.path("a"), project.root / "copy")
-    sql(project, "INSERT INTO t VALUES (10)")
+    project.rows("INSERT INTO t VALUES (10)")
     project.output("refresh")
     put_back(project, "a")
-    sql(project, "INSERT INTO t VALUES (100)")
+    project.rows("INSERT INTO t VALUES (100)")
     for _ in range(more_commits):
         project.output("refresh", "--select", "a")
-        sql(project, "INSERT INTO t VALUES (0)")
+        project.rows("INSERT INTO t VALUES (0)")
     assert "history of `a` was rewritten" in project.refresh()["b"]["reason"]
     assert values(project, "b") == [111]
 
@@ -66,10 +62,10 @@ def test_a_source_that_is_put_back_is_seen_by_views_streams_and_status(project):
     project.model("m", "SELECT sum(v) AS v FROM t")
     project.model("s", STREAM)
     shutil.copytree(project.warehouse.path("t"), project.root / "copy")
-    sql(project, "INSERT INTO t VALUES (10)")
+    project.rows("INSERT INTO t VALUES (10)")
     project.output("refresh")
     put_back(project, "t")
-    sql(project, "INSERT INTO t VALUES (100)")
+    project.rows("INSERT INTO t VALUES (100)")
 
     standings = json.loads(project.output("status", "--json"))["models"]
     assert [standing["status"] for standing in standings] == ["behind", "behind"]
@@ -83,10 +79,10 @@ def test_a_source_that_is_put_back_is_seen_by_views_streams_and_status(project):
 def test_a_checkpoint_of_another_writer_is_no_fork(project):
     project.model("m", "SELECT sum(v) AS v FROM t")
     project.model("s", STREAM)
-    sql(project, "INSERT INTO t VALUES (10)")
+    project.rows("INSERT INTO t VALUES (10)")
     project.output("refresh")
     project.warehouse.forget_history("t")
-    sql(project, "INSERT INTO t VALUES (100)")
+    project.rows("INSERT INTO t VALUES (100)")
     assert {report["strategy"] for report in project.refresh("--strategy", "incremental").values()} == {"incremental"}
     assert (values(project, "m"), values(project, "s")) == ([111], [1, 10, 100])
 
@@ -95,11 +91,11 @@ def test_a_checkpoint_of_another_writer_is_no_fork(project):
 def test_damaged_hidden_state_is_rebuilt_even_under_a_strict_policy(project, lost):
     project.model("m", "CREATE MATERIALIZED VIEW m REFRESH POLICY INCREMENTAL STRICT AS SELECT avg(v) AS v FROM t")
     for value in (2, 3, 4):
-        sql(project, f"INSERT INTO t VALUES ({value})")
+        project.rows(f"INSERT INTO t VALUES ({value})")
         project.output("refresh")
     (damaged,) = project.warehouse.path("m").glob(f"_atoll/stages/*/_delta_log/{lost:020}.json")
     damaged.write_text("") if lost == 2 else damaged.unlink()
-    sql(project, "INSERT INTO t VALUES (5)")
+    project.rows("INSERT INTO t VALUES (5)")
     assert "its stored state was damaged" in project.refresh()["m"]["reason"]
     assert values(project, "m") == [3]
 
@@ -122,59 +118,59 @@ def test_a_model_of_another_kind_takes_over_only_with_its_commit(project, built,
     project.model("s", right)
     project.output("refresh", "--full-refresh")
     assert values(project, "s") == [2]
-    assert sql(project, "FROM s VERSION AS OF 0") == [[1]]
-    sql(project, "INSERT INTO t VALUES (5)")
+    assert project.rows("FROM s VERSION AS OF 0") == [[1]]
+    project.rows("INSERT INTO t VALUES (5)")
     assert project.refresh("--strategy", "incremental")["s"]["strategy"] == "incremental"
     assert values(project, "s") == [2, 6]
 
 
 def test_a_table_takes_its_history_to_a_new_location(project):
-    sql(project, "INSERT INTO t VALUES (2); CREATE TABLE other LOCATION 'taken' AS SELECT 9 AS v")
+    project.rows("INSERT INTO t VALUES (2); CREATE TABLE other LOCATION 'taken' AS SELECT 9 AS v")
     assert "typo" in error(project, "sql", "CREATE OR REPLACE TABLE t LOCATION 'far' AS SELECT typo FROM t")
     assert not (project.root / "far").exists()
     assert "would lose its history" in error(project, "sql", "CREATE OR REPLACE TABLE t LOCATION 'taken' AS FROM t")
-    sql(project, "CREATE OR REPLACE TABLE t LOCATION 'far' AS SELECT v * 10 AS v FROM t")
-    assert sql(project, "SELECT * FROM t ORDER BY v") == [[10], [20]]
-    assert sql(project, "SELECT * FROM t VERSION AS OF 1 ORDER BY v") == [[1], [2]]
+    project.rows("CREATE OR REPLACE TABLE t LOCATION 'far' AS SELECT v * 10 AS v FROM t")
+    assert project.rows("SELECT * FROM t ORDER BY v") == [[10], [20]]
+    assert project.rows("SELECT * FROM t VERSION AS OF 1 ORDER BY v") == [[1], [2]]
     assert [path.name for path in project.warehouse.path("t").iterdir()] == ["_atoll_entry.json"]
 
 
 @pytest.mark.parametrize("gone", ["_delta_log/*0.json", "_delta_log/*", "_delta_log", "*.parquet"])
 def test_what_is_left_of_a_table_can_be_dropped(project, gone):
-    sql(project, "INSERT INTO t VALUES (2)")
+    project.rows("INSERT INTO t VALUES (2)")
     for path in project.warehouse.path("t").glob(gone):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    sql(project, "DROP TABLE t")
+    project.rows("DROP TABLE t")
     assert list(project.warehouse.root.iterdir()) == []
 
 
 @pytest.mark.parametrize("lost", [0, 1])
 def test_a_damaged_table_can_be_replaced(project, lost):
-    sql(project, "INSERT INTO t VALUES (2)")
+    project.rows("INSERT INTO t VALUES (2)")
     commit(project, "t", lost).write_text("")
     assert "RESTORE TABLE t" in error(project, "sql", "CREATE OR REPLACE TABLE t AS FROM t")
     assert commit(project, "t", lost).read_text() == ""
-    sql(project, "CREATE OR REPLACE TABLE t AS SELECT 7 AS v")
+    project.rows("CREATE OR REPLACE TABLE t AS SELECT 7 AS v")
     assert values(project, "t") == [7]
 
 
 def test_a_damaged_view_or_link_can_be_dropped(project):
-    sql(project, "CREATE VIEW v AS FROM t; CREATE TABLE far LOCATION 'far' AS FROM t; INSERT INTO far VALUES (2)")
+    project.rows("CREATE VIEW v AS FROM t; CREATE TABLE far LOCATION 'far' AS FROM t; INSERT INTO far VALUES (2)")
     (project.warehouse.path("v") / "_atoll_entry.json").write_text("")
     (project.root / "far" / "_delta_log" / f"{1:020}.json").write_text("")
     assert ways_on(error(project, "sql", "FROM far"))[0] == ["sql", "RESTORE TABLE far"]
-    assert sql(project, "DROP VIEW v; DROP TABLE far; SHOW TABLES") == [["t", False]]
+    assert project.rows("DROP VIEW v; DROP TABLE far; SHOW TABLES") == [["t", False]]
 
 
 def test_restore_goes_back_to_a_version_and_forward_again(project):
     project.model("m", "SELECT sum(v) AS v FROM t")
-    sql(project, "INSERT INTO t VALUES (2); DELETE FROM t WHERE v = 1; ALTER TABLE t ADD COLUMN w INT")
+    project.rows("INSERT INTO t VALUES (2); DELETE FROM t WHERE v = 1; ALTER TABLE t ADD COLUMN w INT")
     project.output("refresh")
-    assert sql(project, "RESTORE TABLE t TO VERSION AS OF 1")[0][:2] == [1, 2]
+    assert project.rows("RESTORE TABLE t TO VERSION AS OF 1")[0][:2] == [1, 2]
     assert project.warehouse.read("t").column_names == ["v"]
     project.output("refresh", "--strategy", "incremental")
     assert (values(project, "t"), values(project, "m")) == ([1, 2], [3])
-    sql(project, "RESTORE t VERSION AS OF 2; VACUUM t RETAIN 0 HOURS")
+    project.rows("RESTORE t VERSION AS OF 2; VACUUM t RETAIN 0 HOURS")
     assert values(project, "t") == [2]
     assert "is not whole" in error(project, "sql", "RESTORE TABLE t TO VERSION AS OF 0")
     assert "does not hold version 99" in error(project, "sql", "RESTORE TABLE t TO VERSION AS OF 99")
@@ -186,11 +182,11 @@ def test_a_stream_goes_on_past_a_restore_of_what_it_had_not_read(project, damage
     project.model("s", STREAM)
     project.output("refresh")
     before = set(project.warehouse.path("t").glob("*.parquet"))
-    sql(project, "INSERT INTO t VALUES (2)")
+    project.rows("INSERT INTO t VALUES (2)")
     (data,) = set(project.warehouse.path("t").glob("*.parquet")) - before
     (data if damaged == "data" else commit(project, "t", 1)).write_text("")
-    assert sql(project, "RESTORE TABLE t")[0][0] == 0
-    sql(project, "INSERT INTO t VALUES (3)")
+    assert project.rows("RESTORE TABLE t")[0][0] == 0
+    project.rows("INSERT INTO t VALUES (3)")
     project.output("refresh")
     assert values(project, "s") == values(project, "t") == [1, 3]
 
@@ -211,22 +207,22 @@ def test_restoring_a_stream_keeps_the_rows_whose_files_are_gone(project):
 
 def test_a_statement_repairs_its_materialized_view(project):
     statement = "CREATE OR REFRESH MATERIALIZED VIEW m AS SELECT sum(v) AS v FROM t"
-    sql(project, f"{statement}; INSERT INTO t VALUES (2); {statement}")
+    project.rows(f"{statement}; INSERT INTO t VALUES (2); {statement}")
     commit(project, "m", 1).write_text("")
-    assert "damaged" in sql(project, statement)[0][3]
+    assert "damaged" in project.rows(statement)[0][3]
     assert values(project, "m") == [3]
 
 
 def test_a_stream_behind_optimize_and_vacuum(project):
     """It goes on while the merged files hold only rows that it has not read, and otherwise says how to start over."""
-    sql(project, "CREATE OR REPLACE TABLE t PARTITIONED BY (day) AS SELECT 1 AS v, 1 AS day")
+    project.rows("CREATE OR REPLACE TABLE t PARTITIONED BY (day) AS SELECT 1 AS v, 1 AS day")
     project.model("s", STREAM)
     project.output("refresh")
     upkeep = "OPTIMIZE t; VACUUM t RETAIN 0 HOURS"
-    sql(project, f"INSERT INTO t VALUES (2, 2); INSERT INTO t VALUES (3, 2); INSERT INTO t VALUES (4, 3); {upkeep}")
+    project.rows(f"INSERT INTO t VALUES (2, 2); INSERT INTO t VALUES (3, 2); INSERT INTO t VALUES (4, 3); {upkeep}")
     project.output("refresh")
     assert values(project, "s") == [1, 2, 3, 4]
-    sql(project, f"INSERT INTO t VALUES (5, 2); {upkeep}")
+    project.rows(f"INSERT INTO t VALUES (5, 2); {upkeep}")
     refusal = error(project, "refresh")
     assert "vacuumed before its stream read" in refusal and "--full-refresh" in refusal
     project.output("refresh", "--full-refresh")
@@ -268,7 +264,7 @@ def test_one_file_under_two_spellings_of_its_path(project):
     ]
     for version, (lines, rows) in enumerate(zip(commits, [1, 1, 0], strict=True)):
         (log / f"{version:020}.json").write_text("".join(json.dumps(line) + "\n" for line in lines))
-        assert sql(project, "SELECT count(v) FROM u") == [[rows]]
+        assert project.rows("SELECT count(v) FROM u") == [[rows]]
 
 
 def test_a_first_commit_needs_no_schema(project):
@@ -277,5 +273,5 @@ def test_a_first_commit_needs_no_schema(project):
     del bare["metaData"]["schemaString"]
     commit(project, "t", 0).write_text(f"{protocol}\n{json.dumps(bare)}\n")
     commit(project, "t", 1).write_text(f"{metadata}\n{add}\n")
-    assert sql(project, "FROM t") == [[1]]
-    assert sql(project, "SELECT count(*) FROM t VERSION AS OF 0") == [[0]]
+    assert project.rows("FROM t") == [[1]]
+    assert project.rows("SELECT count(*) FROM t VERSION AS OF 0") == [[0]]

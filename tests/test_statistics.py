@@ -44,10 +44,6 @@ ROWS = pa.table({"id": range(6)} | {name: pa.array(values, of) for name, (of, _,
 TESTS = {"<": operator.lt, "=": operator.eq, ">": operator.gt}
 
 
-def sql(project, text):
-    return json.loads(project.output("sql", "--json", text))["rows"]
-
-
 def check_every_comparison(project):
     queries, expected = [], set()
     for name, (_, of, values) in COLUMNS.items():
@@ -57,7 +53,7 @@ def check_every_comparison(project):
                 label = f"{name} {sign} value {rank}"
                 queries.append(f"SELECT '{label}', id FROM t WHERE `{name}` {sign} {literal}")
                 expected |= {(label, row) for row in range(6) if holds(row, rank)}
-    assert set(map(tuple, sql(project, " UNION ALL ".join(queries)))) == expected
+    assert set(map(tuple, project.rows(" UNION ALL ".join(queries)))) == expected
 
 
 def write_a_file_a_row(project, **properties):
@@ -147,15 +143,15 @@ def test_int96_data_is_read_in_every_century(project):
     size = f'"size":{file.stat().st_size}'
     pq.write_table(times, file, use_deprecated_int96_timestamps=True, row_group_size=1, write_page_index=True)
     commit.write_text(commit.read_text().replace(size, f'"size":{file.stat().st_size}'))
-    found = sql(project, "SELECT year(`at`), year(ats[0]) FROM t WHERE `at` <> TIMESTAMP '9999-12-31' ORDER BY id")
+    found = project.rows("SELECT year(`at`), year(ats[0]) FROM t WHERE `at` <> TIMESTAMP '9999-12-31' ORDER BY id")
     assert found == [[year, year] for year in (1, 1600, 1969, 2024, 9999)]
-    assert sql(project, "SELECT id FROM t WHERE `at` > TIMESTAMP '9999-12-31'") == [[5]]
+    assert project.rows("SELECT id FROM t WHERE `at` > TIMESTAMP '9999-12-31'") == [[5]]
 
 
 def test_a_bound_with_no_zone_is_neither_believed_nor_handed_on(project):
     write_deltalake(project.warehouse.path("t"), ROWS.select(["id", "at", "local"]).slice(4, 1))
     edit_statistics(project, lambda *sides: [side.update(at="1816-03-29T05:56:08.066") for side in sides])
-    assert sql(project, "SELECT id FROM t WHERE `at` > TIMESTAMP '2100-01-01'") == [[4]]
+    assert project.rows("SELECT id FROM t WHERE `at` > TIMESTAMP '2100-01-01'") == [[4]]
     assert set(checkpointed_bounds(project)[4]) == {"id", "local"}
 
 
@@ -163,7 +159,7 @@ def test_an_offset_may_have_lost_its_seconds(project):
     write_deltalake(project.warehouse.path("t"), ROWS.select(["id", "at"]).slice(1, 1))
     # The offset of Los Angeles was then -07:52:58.
     edit_statistics(project, lambda *sides: [side.update(at="1600-02-28T17:09:05.000-07:52") for side in sides])
-    assert sql(project, "SELECT id FROM t WHERE `at` > TIMESTAMP '1600-02-29 01:02:00'") == [[1]]
+    assert project.rows("SELECT id FROM t WHERE `at` > TIMESTAMP '1600-02-29 01:02:00'") == [[1]]
 
 
 @pytest.mark.parametrize("liar", ["the log", "the footer"])

@@ -1,7 +1,5 @@
 """The statements of `atoll sql` that write. DuckDB runs the same ones, and delta-rs reads the result."""
 
-import json
-
 import pytest
 
 from harness.rows import bag
@@ -27,17 +25,13 @@ CHANGES = [
 ]
 
 
-def sql(project, text):
-    return json.loads(project.output("sql", "--json", text))["rows"]
-
-
 @pytest.mark.parametrize("clauses", ["", "PARTITIONED BY (k) TBLPROPERTIES ('delta.enableDeletionVectors' = true)"])
 def test_each_statement_does_what_it_does_in_duckdb(project, clauses):
     project.output("sql", SETUP.format(clauses=clauses))
     project.warehouse.db.execute(SETUP.format(clauses=""))
     for statement in CHANGES:
         [(affected,)] = project.warehouse.db.execute(statement).fetchall()
-        assert sql(project, statement)[0][0] == affected, statement
+        assert project.rows(statement)[0][0] == affected, statement
         assert bag(project.warehouse.read("t")) == bag(project.warehouse.query("FROM t")), statement
 
 
@@ -74,25 +68,25 @@ def test_a_statement_that_fails_changes_nothing(project, statement, words):
 def test_history_time_travel_and_upkeep(project):
     project.output("sql", "CREATE TABLE t (n INT);" + "INSERT INTO t VALUES (1);" * 11)
     identity = project.warehouse.delta("t").metadata().id
-    assert sql(project, "OPTIMIZE t") == [[11, 1]]
+    assert project.rows("OPTIMIZE t") == [[11, 1]]
     project.output("sql", "INSERT OVERWRITE t VALUES (5); CREATE OR REPLACE TABLE t AS SELECT 'x' AS s")
-    history = sql(project, "DESCRIBE HISTORY t")
+    history = project.rows("DESCRIBE HISTORY t")
     assert [row[2] for row in history[:3]] == ["CREATE OR REPLACE TABLE", "WRITE", "OPTIMIZE"]
-    assert sql(project, "SELECT sum(t.n), max(b.n) FROM t VERSION AS OF 3, t VERSION AS OF 13 b") == [[3, 5]]
-    assert sql(project, "SELECT * FROM t TIMESTAMP AS OF '2999-01-01'") == [["x"]]
-    assert sql(project, "VACUUM t") == [] and len(sql(project, "VACUUM t RETAIN 0 HOURS DRY RUN")) == 13
+    assert project.rows("SELECT sum(t.n), max(b.n) FROM t VERSION AS OF 3, t VERSION AS OF 13 b") == [[3, 5]]
+    assert project.rows("SELECT * FROM t TIMESTAMP AS OF '2999-01-01'") == [["x"]]
+    assert project.rows("VACUUM t") == [] and len(project.rows("VACUUM t RETAIN 0 HOURS DRY RUN")) == 13
     project.output("sql", "VACUUM t RETAIN 0 HOURS")
     assert len(list(project.warehouse.path("t").glob("*.parquet"))) == 1
     assert project.warehouse.delta("t").metadata().id == identity
-    assert (sql(project, "SHOW TABLES"), sql(project, "DESCRIBE t")) == ([["t", False]], [["s", "STRING"]])
-    assert sql(project, "DROP TABLE t; DROP TABLE IF EXISTS t; SHOW TABLES") == []
+    assert (project.rows("SHOW TABLES"), project.rows("DESCRIBE t")) == ([["t", False]], [["s", "STRING"]])
+    assert project.rows("DROP TABLE t; DROP TABLE IF EXISTS t; SHOW TABLES") == []
 
 
 def test_copy_into_loads_each_file_once(project):
     copy = "COPY INTO t FROM 'in' FILEFORMAT = CSV"
     project.write("in/a.csv", "code,id\n007,1\n")
-    assert sql(project, f"CREATE TABLE t (id INT, code STRING); {copy}")[0][0] == 1
-    assert sql(project, f"INSERT INTO t VALUES (0, '0'); {copy}")[0][0] == 0
+    assert project.rows(f"CREATE TABLE t (id INT, code STRING); {copy}")[0][0] == 1
+    assert project.rows(f"INSERT INTO t VALUES (0, '0'); {copy}")[0][0] == 0
     project.write("in/b.csv", "id,more\n2,x\n")
     assert "mergeSchema" in project.run("sql", copy).stderr
     project.output("sql", f"{copy} COPY_OPTIONS ('mergeSchema' = 'true')")
