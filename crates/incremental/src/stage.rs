@@ -53,6 +53,24 @@ pub enum ClockUse {
     Instant,
 }
 
+/// The coarser comes first, and zones go by their names.
+impl Ord for ClockUse {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        let key = |clock: &Self| match clock {
+            Self::Date => (0, None),
+            Self::DateIn(zone) => (1, Some(zone.to_string())),
+            Self::Instant => (2, None),
+        };
+        key(self).cmp(&key(other))
+    }
+}
+
+impl PartialOrd for ClockUse {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl Stage {
     pub(crate) fn new(
         earlier: &[Stage],
