@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use atoll_pipeline::{Options, Project};
+use atoll_pipeline::{Options, Problem, Project, Selection};
 use chrono::{DateTime, SubsecRound, Utc};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
@@ -28,6 +28,8 @@ pub struct Settings {
     pub project: PathBuf,
     /// They override those of `atoll.toml`.
     pub vars: Vec<(String, String)>,
+    /// One of those in `atoll.toml`; by default its `default_target`.
+    pub target: Option<String>,
     /// For refreshes and statements. Their clock is that of each request, unless `now` fixes it.
     pub options: Options,
     pub now: Option<DateTime<Utc>>,
@@ -37,6 +39,12 @@ pub struct Settings {
     pub read_token: Option<String>,
     /// For a refresh or a statement.
     pub time_limit: Duration,
+}
+
+impl Settings {
+    fn open_project(&self) -> std::result::Result<Project, Problem> {
+        Project::open_target(&self.project, &self.vars, self.target.as_deref())
+    }
 }
 
 pub(crate) struct Service {
@@ -62,7 +70,7 @@ impl Service {
     /// Planning has threads of its own, so that it is not held up by those that compute.
     pub(crate) fn new(settings: Settings, planning: &Handle, computing: &Handle) -> Self {
         let (threads, time_limit) = (settings.options.threads.get(), settings.time_limit);
-        let project = Project::open(&settings.project, &settings.vars).ok();
+        let project = settings.open_project().ok();
         Self {
             planning: Pool::new("requests", planning, 2 * threads, 256, TIME_TO_PLAN),
             statements: Pool::new("statements", computing, threads.max(4), 32, time_limit),
@@ -81,7 +89,16 @@ impl Service {
 
     /// The project is read anew each time, so that edits are seen.
     pub(crate) fn project(&self) -> Result<Project> {
-        Ok(Project::open(&self.settings.project, &self.settings.vars)?.confined())
+        Ok(self.settings.open_project()?.confined())
+    }
+
+    /// With the models that statements made, as dbt's are. What those read widens no bounds.
+    pub(crate) async fn project_to_show(&self, terms: &[String]) -> Result<Project> {
+        Ok(self.project()?.with_models_to_show(terms).await?)
+    }
+
+    pub(crate) async fn select_to_run(&self, terms: &[String]) -> Result<Selection> {
+        Ok(self.project()?.with_models_to_run(terms).await?.select(terms)?)
     }
 
     /// A request that brings its own schema is answered even if the project cannot be read.

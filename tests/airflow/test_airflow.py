@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import atoll
 from harness.project import Project
 from harness.service import Service
 
@@ -29,6 +30,7 @@ def project(tmp_path):
 def service(project, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path_factory.mktemp("airflow")))
     monkeypatch.setenv("AIRFLOW__CORE__DAGS_FOLDER", str(DAGS))
+    monkeypatch.setenv("PYTHONPATH", str(Path(atoll.__file__).parents[1]))
     monkeypatch.setenv("AIRFLOW__CORE__LOAD_EXAMPLES", "false")
     with Service(project.root, token=TOKEN) as service:
         monkeypatch.setenv("ATOLL_URL", service.url)
@@ -63,7 +65,7 @@ def test_each_run_of_the_dag_refreshes_the_project(project, service):
 
 def test_a_failure_fails_the_task_and_the_next_try_starts_anew(project, operator):
     project.model("total", "SELECT sum(w) AS v FROM t")
-    with pytest.raises(RuntimeError, match="total: no column `w`"):
+    with pytest.raises(atoll.RefreshFailed, match="total: no column `w`"):
         execute(operator)
     project.model("total", "SELECT sum(v) AS v FROM t")
     execute(operator, attempt=2)
@@ -71,7 +73,7 @@ def test_a_failure_fails_the_task_and_the_next_try_starts_anew(project, operator
 
 
 def test_a_refusal_is_told_in_the_services_words(operator):
-    with pytest.raises(RuntimeError, match="the project has no models"):
+    with pytest.raises(atoll.AtollError, match="the project has no models"):
         execute(operator)
 
 
@@ -79,8 +81,9 @@ def test_a_task_that_is_killed_cancels_its_refresh(project, service, operator):
     project.model("endless", "SELECT max(a.id ^ b.id) AS n FROM range(3000000) a, range(3000000) b")
     with ThreadPoolExecutor() as pool:
         task = pool.submit(execute, operator)
-        while not (operator.path or task.done()):
+        while not task.done():
             service.get("/health")
-        operator.on_kill()
-        with pytest.raises(RuntimeError, match="cancelled"):
+            operator.on_kill()
+        with pytest.raises(atoll.Cancelled):
             task.result()
+    assert service.get("/api/refreshes")["refreshes"][0]["status"] == "cancelled"

@@ -33,7 +33,7 @@ def test_it_sees_through_views_and_ephemeral_models_and_other_maintained_ones(db
     assert dbt.rows("top") == [(80,)]
 
     dbt.model("inner_view", "select * from raw.t", "view")
-    assert "the query, or the columns that it reads, changed" in dbt.run().message("totals")
+    assert "its query changed" in dbt.run().message("totals")
     assert dbt.rows("totals") == [("a", 20), ("b", 30), ("c", 80)]
 
 
@@ -110,3 +110,64 @@ def test_many_threads_share_sources_hooks_and_the_event_log(dbt):
         assert [dbt.rows(name) for name in names] == [[(total + number,)] for number in range(12)]
     assert dbt.sql("select count(*), count(distinct name) from raw.done") == [[24, 12]]
     assert dbt.sql("select count(*) from atoll.event_log") == [[24]]
+
+
+def test_one_setting_maintains_every_table_that_can_be(dbt):
+    dbt.model("totals", TOTALS.format("raw.t"), "table")
+    dbt.model("top", "select max(total) as most from {{ ref('totals') }}", "table", post_hook="optimize {{ this }}")
+    dbt.model("hooked", "select id from raw.t", "table", post_hook="delete from {{ this }} where id = 2")
+    dbt.model("listed", "select table_name from information_schema.tables where table_schema = 'raw'", "table")
+    dbt.model("left_out", "select count(*) as n from raw.t", "table", maintain=False)
+    dbt.run()
+    identity = dbt.delta("totals").metadata().id
+
+    dbt.profile(path="warehouse", maintain_tables=True)
+    first = dbt.run("--warn-error", "run")
+    assert first.message("totals").endswith("(first build)")
+    assert "hooked is rebuilt, not maintained: a hook changes it" in first.log and "listed is rebuilt" in first.log
+    dbt.sql("insert into raw.t values (4, 'b', 8)")
+    run = dbt.run()
+    assert {name for name, result in run.results.items() if result.adapter_response.get("strategy")} == {
+        "totals",
+        "top",
+    }
+    assert outcome(run, "totals") == outcome(run, "top") == ("incremental", 1, 1)
+    assert [dbt.rows(name) for name in ("top", "hooked", "listed")] == [[(12,)], [(1,), (3,), (4,)], [("t",)]]
+
+    dbt.sql("delete from raw.t where id = 4")
+    assert {report["strategy"] for report in dbt.atoll.refresh().values()} == {"incremental"}
+    assert dbt.rows("top") == [(4,)]
+
+    dbt.profile(path="warehouse")
+    dbt.run()
+    assert dbt.delta("totals").metadata().id == identity and "no models" in dbt.atoll.refusal("refresh")
+
+
+def test_a_maintained_table_with_a_mistake_fails_and_stays_maintained(dbt):
+    dbt.profile(path="warehouse", maintain_tables=True)
+    dbt.model("m", "select id from raw.t", "table")
+    dbt.run()
+    dbt.model("m", "select idd from raw.t", "table")
+    assert "no column `idd`" in dbt.attempt("run").message("m")
+    dbt.model("m", "select id from raw.t", "table")
+    assert outcome(dbt.run(), "m") == (None, 0, 0)
+
+
+def test_a_streaming_table_appends_and_is_not_dropped_unasked(dbt):
+    dbt.atoll.write("landing/1.csv", "k,v\na,1\n")
+    dbt.model("s", "select 'x' as k", "table")
+    dbt.run()
+    dbt.model("s", "select k, v from stream read_files('landing', format => 'csv')", "streaming_table")
+    dbt.model("above", "select v from stream({{ ref('s') }})", "streaming_table")
+    dbt.run()
+    (dbt.atoll.root / "landing/1.csv").unlink()
+    dbt.atoll.write("landing/2.csv", "k,v\nb,2\n")
+    assert outcome(dbt.run(), "above") == ("incremental", 1, 0)
+    assert dbt.rows("s") == [("a", 1), ("b", 2)]
+    dbt.run("run", "--full-refresh")
+    assert dbt.rows("above") == [(2,)]
+
+    dbt.model("above", "select 5 as v", "view")
+    assert "--full-refresh drops it" in dbt.attempt("run").message("above")
+    dbt.run("run", "--full-refresh")
+    assert dbt.sql("select * from main.above") == [[5]]

@@ -21,6 +21,9 @@ pub(crate) struct Shared {
     /// The project's folder [default: .]
     #[arg(short, long, global = true, value_name = "DIR")]
     pub(crate) project: Option<PathBuf>,
+    /// One of the targets in atoll.toml [default: its default_target]
+    #[arg(long, global = true, env = "ATOLL_TARGET", value_name = "NAME")]
+    pub(crate) target: Option<String>,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub(crate) json: bool,
@@ -109,11 +112,22 @@ impl Shared {
     }
 
     pub(crate) fn open(&self) -> Result<Project> {
-        Project::open(&self.root(), &self.vars).map_err(Failure::usage)
+        Project::open_target(&self.root(), &self.vars, self.target.as_deref())
+            .map_err(Failure::usage)
     }
 
-    pub(crate) fn select(&self, terms: &[String]) -> Result<Selection> {
-        self.open()?.select(terms).map_err(Failure::usage)
+    /// The models to look at.
+    pub(crate) async fn select(&self, terms: &[String]) -> Result<Selection> {
+        self.open()?.with_models_to_show(terms).await?.select(terms).map_err(Failure::usage)
+    }
+
+    /// The project, with any stored models that a run of these terms is to have.
+    pub(crate) async fn open_to_run(&self, terms: &[String]) -> Result<Project> {
+        Ok(self.open()?.with_models_to_run(terms).await?)
+    }
+
+    pub(crate) async fn select_to_run(&self, terms: &[String]) -> Result<Selection> {
+        self.open_to_run(terms).await?.select(terms).map_err(Failure::usage)
     }
 
     pub(crate) fn threads(&self) -> NonZero<usize> {

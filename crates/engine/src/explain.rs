@@ -138,13 +138,16 @@ impl Engine {
             }
             explained.push(StageExplanation {
                 hidden: !own.is_visible,
-                keeps: stage.summary(),
+                keeps: stage.summary_in(&model.query),
                 rows: files.as_ref().map(|files| files.rows()),
                 bytes: files.as_ref().map(|files| files.bytes()),
                 last_refresh: own.record.as_ref().and_then(|record| record.profile.clone()),
                 plan: stage.rows(),
                 delta_plan: stage.delta(&changed_sources).ok(),
             });
+        }
+        if reason == Some(Reason::Edited) {
+            reason = Some(stored[stages.len() - 1].what_changed(model, inputs).await);
         }
         let seconds = seconds
             .filter(|_| !behind.is_empty() && matches!(reason, None | Some(Reason::Cheaper)));

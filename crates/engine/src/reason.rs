@@ -7,8 +7,11 @@ use atoll_incremental::Obstacle;
 pub enum Reason {
     #[error("first build")]
     FirstBuild,
-    #[error("the query, or the columns that it reads, changed")]
+    #[error("its query changed")]
     Edited,
+    /// Its query may be as it was, but not its table's clauses or the columns that it reads.
+    #[error("{0}")]
+    Redefined(String),
     #[error("its hidden state was lost")]
     StateLost,
     #[error("a full refresh was asked for")]
@@ -53,6 +56,7 @@ impl Reason {
             self,
             Self::FirstBuild
                 | Self::Edited
+                | Self::Redefined(_)
                 | Self::Corrected(_)
                 | Self::StateLost
                 | Self::Damaged(_)

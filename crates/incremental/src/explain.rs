@@ -1,7 +1,7 @@
 //! What a stage keeps, and what makes it costly to maintain, in the user's terms.
 
 use atoll_ir::{
-    AggregateCall, AggregateFunction, Column, Equality, JoinKind, Node, Rel, Scalar, Source,
+    AggregateCall, AggregateFunction, Column, Equality, JoinKind, Node, Query, Rel, Scalar, Source,
 };
 use itertools::Itertools;
 
@@ -10,13 +10,24 @@ use crate::aggregates::mergeable;
 use crate::obstacle::Obstacle;
 use crate::rules::{recompute, window};
 use crate::stage::{Rule, Stage};
+use crate::users_names::UsersNames;
 
 impl Stage {
     /// What its table holds, and how that is kept up to date.
     pub fn summary(&self) -> String {
+        self.summary_with(&|key| key.name().into())
+    }
+
+    /// The same, with its keys named as they are in the query that it is a stage of.
+    pub fn summary_in(&self, query: &Query) -> String {
+        let names = UsersNames::of(query, &self.query);
+        self.summary_with(&|key| names.of_column(key))
+    }
+
+    fn summary_with(&self, name: &dyn Fn(&Column) -> String) -> String {
         let per = match recompute::keys(&self.query) {
             [] => String::new(),
-            keys => format!(" per {}", names(keys)),
+            keys => format!(" per ({})", keys.iter().map(name).join(", ")),
         };
         match (self.rule, self.query.node()) {
             (Rule::MergeAggregate, _) => format!("one row of totals{per}, merged with the change"),
@@ -138,8 +149,4 @@ fn cost_of_operator(rel: &Rel) -> Option<Advice> {
 /// Whether a call reads counts of values, and not rows.
 fn is_of_counts((_, call): &(Column, AggregateCall)) -> bool {
     call.function == AggregateFunction::Percentile && call.args.len() == 3
-}
-
-fn names(columns: &[Column]) -> String {
-    format!("({})", columns.iter().map(Column::name).join(", "))
 }

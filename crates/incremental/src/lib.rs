@@ -28,6 +28,7 @@ mod rules;
 mod split;
 mod stage;
 mod stateless;
+mod users_names;
 mod versions;
 
 pub use advice::Advice;

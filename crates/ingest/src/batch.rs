@@ -215,7 +215,8 @@ impl<'a> Batcher<'a> {
     pub(crate) fn new(assembler: Assembler<'a>) -> Result<Self, Fault> {
         let columns = &assembler.shape.columns.all;
         let builders = columns.iter().map(|column| {
-            Builder::new(&column.data_type, column.origin, assembler.shape.options.zone())
+            let options = &assembler.shape.options;
+            Builder::new(&column.data_type, column.origin, options.zone(), &options.times)
         });
         let mut batcher = Self {
             builders: builders.collect::<Result<_, _>>()?,

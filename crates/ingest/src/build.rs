@@ -18,8 +18,8 @@ use crate::columns::{Origin, pair, same_name};
 use crate::error::Fault;
 use crate::infer::DOUBLE_DIGITS;
 use crate::json::Json;
-use crate::parse;
 use crate::records::Cell;
+use crate::{Times, parse};
 
 /// From best to worst.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +58,12 @@ pub(crate) trait Leaf {
 
 impl Builder {
     /// Where no one asked for the type, `007` is not taken for a number, nor is a long id rounded.
-    pub(crate) fn new(data_type: &DataType, origin: Origin, zone: Zone) -> Result<Self, Fault> {
+    pub(crate) fn new(
+        data_type: &DataType,
+        origin: Origin,
+        zone: Zone,
+        times: &Times,
+    ) -> Result<Self, Fault> {
         fn leaf<T: ArrowPrimitiveType>(
             of: &DataType,
             parse: impl Fn(&str) -> Option<T::Native> + 'static,
@@ -75,7 +80,7 @@ impl Builder {
             !(matches!(origin, Origin::Fresh | Origin::Settled) && parse::is_long(text))
         };
         let builders = |fields: &[FieldRef]| -> Result<Vec<_>, _> {
-            fields.iter().map(|field| Self::new(field.data_type(), origin, zone)).collect()
+            fields.iter().map(|field| Self::new(field.data_type(), origin, zone, times)).collect()
         };
         let (lengths, nulls) = (Vec::new(), NullBufferBuilder::new(0));
         Ok(match data_type {
@@ -97,16 +102,16 @@ impl Builder {
                     parse::decimal(text, precision, scale)
                 })
             }
-            DataType::Date32 => leaf::<Date32Type>(data_type, parse::date),
-            DataType::Timestamp(_, Some(_)) if zone != Zone::UTC => {
-                leaf::<TimestampMicrosecondType>(data_type, move |text| {
-                    parse::timestamp_in(zone, text)
-                })
+            DataType::Date32 => {
+                let times = times.clone();
+                leaf::<Date32Type>(data_type, move |text| times.date(text))
+            }
+            DataType::Timestamp(_, of_instants) => {
+                let (times, zone) =
+                    (times.clone(), of_instants.as_ref().map_or(Zone::UTC, |_| zone));
+                leaf::<TimestampMicrosecondType>(data_type, move |text| times.timestamp(text, zone))
             }
             &VARIANT => Self::Variant(LargeBinaryBuilder::new()),
-            DataType::Timestamp(..) => {
-                leaf::<TimestampMicrosecondType>(data_type, parse::timestamp)
-            }
             DataType::Struct(fields) => {
                 Self::Struct { fields: fields.clone(), children: builders(fields)?, nulls }
             }

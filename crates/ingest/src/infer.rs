@@ -5,14 +5,15 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use atoll_types::datetime::Zone;
 use atoll_types::{list_type, map_type};
 use indexmap::IndexMap;
 
 use crate::columns::{Column, Columns, Depth, Origin, pair, same_name, timestamp};
 use crate::error::Fault;
 use crate::json::Json;
-use crate::parse;
 use crate::records::{Cell, Sink, Slot};
+use crate::{Options, Times, parse};
 
 const SAMPLED_ROWS: usize = 1000;
 
@@ -31,7 +32,7 @@ const LONG: DataType = DataType::UInt64;
 /// What one file shows.
 pub(crate) struct Inference<'a> {
     known: &'a Columns,
-    infer_types: bool,
+    options: &'a Options,
     slots: HashMap<String, Slot>,
     /// By lower-case name. The type is absent where it is of no interest.
     found: IndexMap<String, (String, Option<DataType>)>,
@@ -39,8 +40,8 @@ pub(crate) struct Inference<'a> {
 }
 
 impl<'a> Inference<'a> {
-    pub(crate) fn new(known: &'a Columns, infer_types: bool) -> Self {
-        Self { known, infer_types, slots: HashMap::new(), found: IndexMap::new(), rows: 0 }
+    pub(crate) fn new(known: &'a Columns, options: &'a Options) -> Self {
+        Self { known, options, slots: HashMap::new(), found: IndexMap::new(), rows: 0 }
     }
 
     /// A header alone shows nothing: its columns would be strings for ever.
@@ -78,11 +79,10 @@ impl Sink for Inference<'_> {
             self.found[slot].1.as_mut().filter(|so_far| **so_far != DataType::Utf8View)
         {
             let of_cell = match cell {
-                _ if !self.infer_types => DataType::Utf8View,
-                Cell::Text(text) => of_text(text.trim()),
-                Cell::Marked { written, plain } => {
-                    plain.map_or_else(|| of_unmarked(written.trim()), of_number)
-                }
+                _ if !self.options.infer_types => DataType::Utf8View,
+                Cell::Text(text) => of_written(text.trim(), &self.options.times),
+                Cell::Marked { written, plain } => plain
+                    .map_or_else(|| of_unmarked(written.trim(), &self.options.times), of_number),
                 Cell::Json(raw) => of_json(raw, 0),
             };
             *so_far = widen(so_far, &of_cell);
@@ -144,11 +144,15 @@ pub(crate) fn is_typed(text: &str) -> bool {
 }
 
 pub(crate) fn of_text(text: &str) -> DataType {
+    of_written(text, &Times::default())
+}
+
+fn of_written(text: &str, times: &Times) -> DataType {
     match text.as_bytes().first() {
         None => DataType::Null,
         Some(b'0'..=b'9' | b'-' | b'.') if text.parse::<f64>().is_ok() => of_number(text),
-        _ if parse::date(text).is_some() => DataType::Date32,
-        _ if parse::timestamp(text).is_some() => timestamp(),
+        _ if times.date(text).is_some() => DataType::Date32,
+        _ if times.timestamp(text, Zone::UTC).is_some() => timestamp(),
         _ if parse::boolean(text).is_some() => DataType::Boolean,
         _ if parse::is_not_finite(text) => DataType::Float64,
         _ => DataType::Utf8View,
@@ -156,8 +160,12 @@ pub(crate) fn of_text(text: &str) -> DataType {
 }
 
 /// For text that is no number under the file's decimal mark, though it may be one in SQL.
-fn of_unmarked(text: &str) -> DataType {
-    if parse::timestamp(text).is_some() { timestamp() } else { DataType::Utf8View }
+fn of_unmarked(text: &str, times: &Times) -> DataType {
+    match of_written(text, times) {
+        DataType::Date32 if times.dates.is_some() => DataType::Date32,
+        DataType::Date32 | DataType::Timestamp(..) => timestamp(),
+        _ => DataType::Utf8View,
+    }
 }
 
 fn of_number(text: &str) -> DataType {

@@ -201,7 +201,7 @@ fn infer(file: &File, options: &Options, known: &Columns) -> Result<Finding, Fau
     let mut found = match format {
         Format::Parquet => parquet::columns(file)?,
         format => {
-            let mut inference = Inference::new(known, options.infer_types);
+            let mut inference = Inference::new(known, options);
             read_text(file, format, options, known, &mut inference)?;
             inference.finish()
         }

@@ -30,6 +30,7 @@ mod reach;
 mod records;
 mod survey;
 mod text;
+mod times;
 
 pub use batch::Reading;
 pub use columns::{Columns, Depth};
@@ -39,3 +40,4 @@ pub use listing::File;
 pub use options::Options;
 pub use reach::Reach;
 pub use survey::Survey;
+pub use times::Times;

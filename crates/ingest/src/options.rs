@@ -6,6 +6,7 @@ use atoll_types::variant::VARIANT;
 use encoding_rs::Encoding;
 use regex::Regex;
 
+use crate::Times;
 use crate::csv::Mark;
 use crate::glob::glob;
 
@@ -37,6 +38,7 @@ pub struct Options {
     pub infer_types: bool,
     /// Of the timestamps that name none; the session's, if absent.
     pub time_zone: Option<Zone>,
+    pub times: Times,
     /// The one column, if it is to hold each JSON record whole.
     pub(crate) variant_column: Option<String>,
     /// By each file's extension, if absent.
@@ -78,6 +80,7 @@ impl Default for Options {
             hints: Fields::empty(),
             infer_types: true,
             time_zone: None,
+            times: Times::default(),
             variant_column: None,
             format: None,
             evolution: None,

@@ -284,8 +284,12 @@ fn convert_as_text(
         ));
     };
     // These values had a type, so nothing in their spelling calls for a second look.
-    let mut builder =
-        Builder::new(to, if origin == Origin::Fresh { Origin::Settled } else { origin }, zone)?;
+    let mut builder = Builder::new(
+        to,
+        if origin == Origin::Fresh { Origin::Settled } else { origin },
+        zone,
+        &crate::Times::default(),
+    )?;
     let lost = text.as_string_view().iter().enumerate().map(|(row, text)| match text {
         Some(text) => builder.push(Cell::Text(text)) != Fit::Whole,
         None => {

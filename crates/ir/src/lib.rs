@@ -33,8 +33,8 @@ mod validate;
 
 pub use atoll_scalar::{Column, Dialect, Moment, Op, Scalar, Session, SqlError};
 pub use bind::{
-    Catalog, Entry, Parameter, Query, Returns, UserFunction, bind_query, is_built_in,
-    referenced_tables,
+    Catalog, Entry, Parameter, Query, Returns, UserFunction, bind_query, is_aggregate_name,
+    is_built_in, referenced_tables, rename_tables,
 };
 pub use build::{inline, passed};
 pub use calls::{

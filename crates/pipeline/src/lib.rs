@@ -7,16 +7,18 @@
 //! | Module | Job |
 //! |---|---|
 //! | `tables` | the tables of a run, each pinned to one version |
-//! | `plan`, `fields`, `expectation` | binding a query, and fitting its result to a table |
+//! | `stored` | the models that statements made, and no file defines |
+//! | `plan`, `fields`, `generated`, `expectation` | binding a query, and fitting its result to a table |
 //! | `model` | materialized views, streaming tables and `APPLY CHANGES` |
 //! | `load` | appending what is new in streams and files, exactly once |
 //! | `walk`, `shared_reads` | runs a step for each model, in order and side by side |
 //! | `workflow` | models and jobs as one graph: `atoll run` and `atoll graph` |
 //! | `refresh`, `inspect`, `status`, `lineage`, `prune`, `history`, `sql` | the commands |
-//! | `report`, [`json`], `events` | their results, for `--json`, the service and the event log |
+//! | `report`, [`json`], `arrow_stream`, `events` | their results, for `--json`, the service and the event log |
 //!
 //! Parsing and binding recurse, so call this crate on a runtime made by [`atoll_engine::runtime`].
 
+mod arrow_stream;
 mod compat;
 mod events;
 mod expectation;
@@ -24,6 +26,7 @@ mod failure;
 #[cfg(test)]
 mod faults;
 mod fields;
+mod generated;
 mod history;
 mod inspect;
 pub mod json;
@@ -42,10 +45,12 @@ mod selection;
 mod shared_reads;
 mod sql;
 mod status;
+mod stored;
 mod tables;
 mod walk;
 mod workflow;
 
+pub use arrow_stream::ArrowStream;
 pub use atoll_project::{EngineKind, Patience, Problem};
 pub use atoll_statements::Violation;
 pub use compat::*;

@@ -39,7 +39,8 @@ pub(crate) fn of(planned: &Planned, feeds: &[&Feed]) -> Lineage {
         .map(|feed| &feed.kind)
     {
         Some(FeedKind::Appended { table, .. } | FeedKind::Past { table, .. }) => table.to_string(),
-        Some(FeedKind::Files(files)) => format!("'{}'", files.path),
+        Some(FeedKind::Files(files) | FeedKind::Listing(files)) => format!("'{}'", files.path),
+        Some(FeedKind::SnapshotVersion(_)) => "the snapshot's version".into(),
         None => name.to_string(),
     };
     let flows = planned.flows.iter().map(|flow| Graph::of(&flow.query)).collect_vec();

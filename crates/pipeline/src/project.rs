@@ -17,7 +17,16 @@ pub struct Project {
 impl Project {
     /// Reads a project, as [`ParsedProject::open`] does.
     pub fn open(root: &Path, vars: &[(String, String)]) -> Result<Self, Problem> {
-        Ok(Self { parsed: ParsedProject::open(root, vars)? })
+        Self::open_target(root, vars, None)
+    }
+
+    /// The same, under one of the targets in `atoll.toml`; by default its `default_target`.
+    pub fn open_target(
+        root: &Path,
+        vars: &[(String, String)],
+        target: Option<&str>,
+    ) -> Result<Self, Problem> {
+        Ok(Self { parsed: ParsedProject::open(root, vars, target)? })
     }
 
     /// The same models, to be built in another warehouse from other sources.
@@ -45,13 +54,13 @@ impl Project {
 
     /// The path and the rendered text of the file that defines a model.
     pub fn file_of(&self, name: &str) -> Option<(&str, &str)> {
-        let file = &self.definitions().get(&TableName::dotted(name))?.file;
+        let file = &self.definitions().get(&self.meant_by(name))?.file;
         Some((&file.path, &file.sql))
     }
 
     /// The query of a materialized view, as it is written.
     pub fn query_of(&self, name: &str) -> Option<&sqlparser::ast::Query> {
-        match &self.definitions().get(&TableName::dotted(name))?.body {
+        match &self.definitions().get(&self.meant_by(name))?.body {
             Ok(atoll_statements::Body::Materialized { query, .. }) => Some(query),
             _ => None,
         }

@@ -7,7 +7,7 @@ use atoll_project::{EVENTS, Warehouse};
 use serde::Serialize;
 
 use crate::model::allows_reset;
-use crate::sql::is_by_statement;
+use crate::stored::is_by_statement;
 use crate::{Problem, Project};
 
 #[derive(Serialize)]

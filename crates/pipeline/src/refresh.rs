@@ -102,7 +102,7 @@ async fn step(task: Task, earlier: Arc<[Refreshed]>) -> Result<(Refreshed, Table
         bytes_read: task.runner.metrics.bytes_read(),
         seconds: start.elapsed().as_secs_f64(),
         expectations: done.expectations,
-        warnings: done.warnings,
+        warnings: [task.definition().warnings.clone(), done.warnings].concat(),
         ..Refreshed::unchanged(earlier.name.clone())
     });
     options.observer.refreshed(&report);

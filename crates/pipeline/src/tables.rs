@@ -10,15 +10,18 @@ use atoll_ir::{Catalog, Entry, SqlError, TableName};
 use atoll_lake::{Snapshot, TableHandle};
 use atoll_project::entry::{self, StoredFunction};
 use atoll_project::{Definition, EVENT_LOG, Warehouse};
-use atoll_statements::{Body, Feed, plain};
+use atoll_statements::{Body, DEFAULT_CATALOGS, Feed, plain, same_name};
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
 use crate::Project;
+use crate::runner::ScanInputs;
 
 /// Logs that are read at once. On an object store most of that time is waiting.
 pub(crate) const OPENED_AT_ONCE: usize = 32;
+
+pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
 
 #[derive(Clone)]
 pub(crate) struct Table {
@@ -151,7 +154,7 @@ impl Tables {
         );
     }
 
-    /// Makes a feed stand for a view.
+    /// Makes a feed stand for a view, or for all the rows of a table.
     pub(crate) fn see_through(&mut self, feed: &Feed, view: &TableName) {
         self.views.insert(feed.name.clone(), view.clone());
     }
@@ -164,6 +167,14 @@ impl Tables {
     /// Whether none is a model that has no table to read yet.
     pub(crate) fn are_built(&self) -> bool {
         self.found.values().flatten().all(|table| table.snapshot.is_some())
+    }
+
+    /// The same, where some tables' rows are supplied.
+    pub(crate) fn has_rows_of_all(&self, supplied: &ScanInputs) -> bool {
+        self.found
+            .values()
+            .flatten()
+            .all(|table| table.snapshot.is_some() || supplied.contains_key(&table.name))
     }
 
     pub(crate) fn inputs(&self, now: DateTime<Utc>) -> Inputs {
@@ -224,7 +235,9 @@ async fn open(
     if name.is_of_function() && !project.definitions().contains_key(name) {
         let stored = StoredFunction::read(project.warehouse(), name).await?;
         return Ok(stored.map_or(Opened::NoFunction, |stored| {
-            Opened::Stored(Definition::stored_function(name.clone(), &stored).into())
+            Opened::Stored(
+                Definition::stored_function(name.clone(), stored, project.scope()).into(),
+            )
         }));
     }
     if let Some((name, location)) = project.listed_tables().get_key_value(name) {
@@ -262,6 +275,9 @@ async fn open(
             .ok_or_else(|| SqlError::new(format!("no table `{name}` in the catalog `{first}`")))?;
         return Ok(pinned(name, snapshot));
     }
+    if let Some(alias) = other_name_of_a_model(project, warehouse, name).await? {
+        return Ok(Opened::Stored(alias.into()));
+    }
     let folder = warehouse.find(name).await?;
     if folder.exists
         && let Some(snapshot) =
@@ -272,7 +288,9 @@ async fn open(
     if folder.exists && !project.definitions().contains_key(name) {
         match entry::Entry::read(&folder.location).await? {
             Some(entry::Entry::View(view)) => {
-                return Ok(Opened::Stored(Definition::stored(name.clone(), view).into()));
+                return Ok(Opened::Stored(
+                    Definition::stored(name.clone(), view, project.scope()).into(),
+                ));
             }
             Some(entry::Entry::Link(path)) => {
                 let snapshot =
@@ -291,6 +309,11 @@ async fn open(
         }
         Some(_) => SqlError::new(format!("the model `{name}` has not been built"))
             .with_help(format!("run `atoll refresh --select +{name}` first")),
+        None if name.parts().iter().any(|part| same_name(part, INFORMATION_SCHEMA)) => {
+            SqlError::new(format!("no table `{name}`")).with_help(
+                "statements, but not models, can read schemata, tables, columns and views in information_schema",
+            )
+        }
         None => {
             let mut known = warehouse.names().await;
             known.extend(
@@ -303,6 +326,32 @@ async fn open(
             missing(name, &folder.location.to_string(), known)
         }
     })
+}
+
+/// `hive_metastore.a.b` and `a.b` are one table. If that is a model's, the other name is made a view
+/// of it, so that what reads either name waits for the model.
+pub(crate) async fn other_name_of_a_model(
+    project: &Project,
+    warehouse: &Warehouse,
+    name: &TableName,
+) -> Result<Option<Definition>, SqlError> {
+    if project.definitions().contains_key(name) || project.listed_tables().contains_key(name) {
+        return Ok(None);
+    }
+    for catalog in DEFAULT_CATALOGS.into_iter().filter(|name| project.catalog_named(name).is_none())
+    {
+        let other = match name.parts() {
+            [schema, table] => TableName::new([catalog, schema, table]),
+            [first, rest @ ..] if rest.len() == 2 && same_name(first, catalog) => {
+                TableName::new(rest)
+            }
+            _ => continue,
+        };
+        if project.definitions().contains_key(&other) && warehouse.is_known_as(catalog).await? {
+            return Ok(Some(Definition::alias(name.clone(), &other)));
+        }
+    }
+    Ok(None)
 }
 
 fn missing(name: &TableName, location: &str, mut known: Vec<String>) -> SqlError {

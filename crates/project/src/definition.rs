@@ -1,18 +1,17 @@
-//! What the files define, with the statements that make up one table gathered together.
+//! One model, view or function, whether a file defines it or the warehouse holds it.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use atoll_ir::{Dialect, SqlError, TableName, referenced_tables};
 use atoll_lake::Location;
-use atoll_statements::{Body, Feed, Heading, Statement, plain};
+use atoll_scalar::time_zone_named;
+use atoll_statements::{Body, Command, Create, Feed, Made, Scope, Select, parse_script, plain};
 use atoll_types::datetime::Zone;
 use indexmap::IndexMap;
 use itertools::Itertools;
-use regex::Regex;
 use sqlparser::tokenizer::Span;
 
-use crate::config::Config;
-use crate::entry::{StoredFunction, StoredView};
+use crate::entry::{StoredFunction, StoredModel, StoredView};
 use crate::{File, Problem};
 
 pub(crate) type Definitions = IndexMap<TableName, Definition>;
@@ -29,8 +28,14 @@ pub struct Definition {
     pub feeds: Vec<Feed>,
     /// The file of each flow, for a streaming table.
     pub flow_files: Vec<Arc<File>>,
-    /// For a model of `atoll sql`: its folder, which the statement has found that it may take.
+    /// For a model that a statement defines, and no file: its folder.
     pub location: Option<Location>,
+    /// Whether that statement is being run, and has found that it may replace what is there.
+    pub takes_over: bool,
+    /// Whether it is a view or a function that is in no schema.
+    pub(crate) is_temporary: bool,
+    /// About how it is written. They come with each of its reports.
+    pub warnings: Vec<String>,
     /// If its file sets one. A view or a function has that of whatever reads it.
     pub time_zone: Option<Zone>,
 }
@@ -61,28 +66,69 @@ impl Definition {
             feeds,
             flow_files,
             location: None,
+            takes_over: false,
+            is_temporary: false,
+            warnings: Vec::new(),
             time_zone: None,
         }
     }
 
     /// A view of the warehouse. Its text stands in for a file.
-    pub fn stored(name: TableName, view: StoredView) -> Self {
+    pub fn stored(name: TableName, view: StoredView, scope: &Scope) -> Self {
         let file = Arc::new(File::of_text(&format!("the view {name}"), &view.query));
-        let parsed = view
-            .dialect
-            .parse()
-            .and_then(|dialect| atoll_statements::parse_view(&view.query, view.columns, dialect));
+        let parsed = view.dialect.parse().and_then(|dialect| {
+            atoll_statements::parse_view(
+                &view.query,
+                view.columns,
+                dialect,
+                &scope.within(view.namespace),
+            )
+        });
         Self::of_stored(name, &file, parsed)
     }
 
     /// A function of the warehouse.
-    pub fn stored_function(name: TableName, function: &StoredFunction) -> Self {
+    pub fn stored_function(name: TableName, function: StoredFunction, scope: &Scope) -> Self {
         let file = Arc::new(File::of_text(&format!("the function {name}"), &function.definition));
-        let parsed = function
-            .dialect
-            .parse()
-            .and_then(|dialect| atoll_statements::parse_function(&function.definition, dialect));
+        let parsed = function.dialect.parse().and_then(|dialect| {
+            atoll_statements::parse_function(
+                &function.definition,
+                dialect,
+                &scope.within(function.namespace),
+            )
+        });
         Self::of_stored(name, &file, parsed)
+    }
+
+    /// A model that a statement made. Its table may have been renamed since.
+    pub fn stored_model(
+        name: TableName,
+        model: Result<StoredModel, SqlError>,
+        scope: &Scope,
+    ) -> Self {
+        let text = model.as_ref().map_or("", |model| &model.statement);
+        let file = Arc::new(File::of_text(&format!("the statement that made {name}"), text));
+        let mut time_zone = None;
+        let parsed = model.and_then(|model| {
+            time_zone = model.time_zone.as_deref().map(time_zone_named).transpose()?;
+            let scope = scope.within(model.namespace);
+            match parse_script(&model.statement, model.dialect.parse()?, &scope)?.pop() {
+                Some((
+                    Command::Create(_, Create { made: Made::Model { body, .. }, .. }),
+                    feeds,
+                )) => Ok((*body, feeds)),
+                _ => Err(SqlError::new("it makes no model")),
+            }
+        });
+        Self { time_zone, ..Self::of_stored(name, &file, parsed) }
+    }
+
+    /// A view that is just another name for a table.
+    pub fn alias(name: TableName, table: &TableName) -> Self {
+        let query = Select::from(Select::table(table, Span::empty(), None)).query().into();
+        let body = Body::View { columns: Vec::new(), query, dialect: Dialect::Spark };
+        let file = Arc::new(File::of_text(&name.to_string(), ""));
+        Self::of_stored(name, &file, Ok((body, Vec::new())))
     }
 
     fn of_stored(
@@ -99,11 +145,11 @@ impl Definition {
     }
 
     /// Whether it only adds flows to a table that another statement is to declare.
-    fn is_flow(&self) -> bool {
+    pub(crate) fn is_flow(&self) -> bool {
         matches!(self.body, Ok(Body::Streaming { table: None, .. }))
     }
 
-    fn is_completed_by(&self, other: &Self) -> bool {
+    pub(crate) fn is_completed_by(&self, other: &Self) -> bool {
         let are_streaming =
             [self, other].iter().all(|both| matches!(both.body, Ok(Body::Streaming { .. })));
         are_streaming && (self.is_flow() || other.is_flow())
@@ -111,7 +157,7 @@ impl Definition {
 
     /// Takes in another statement about the same streaming table. The one that declares it gives
     /// the place.
-    fn absorb(&mut self, mut other: Self) {
+    pub(crate) fn absorb(&mut self, mut other: Self) {
         if !other.is_flow() {
             std::mem::swap(self, &mut other);
         }
@@ -143,6 +189,7 @@ impl Definition {
         let placed = |(name, span)| (name, if is_alongside { span } else { Span::empty() });
         self.references.extend(other.references.into_iter().map(placed));
         self.feeds.extend(other.feeds);
+        self.warnings.extend(other.warnings);
         self.flow_files.extend(other.flow_files);
     }
 
@@ -159,99 +206,4 @@ impl Definition {
     pub(crate) fn fail(&mut self, error: SqlError) {
         self.body = Err(self.problem(error));
     }
-}
-
-/// What a file defines.
-pub(crate) fn define(
-    file: Arc<File>,
-    unreadable: Option<Problem>,
-    dialect: Dialect,
-) -> Vec<Definition> {
-    let parsed = match unreadable {
-        Some(problem) => Err(problem),
-        None => atoll_statements::parse(&file.sql, dialect).map_err(|error| file.problem(error)),
-    };
-    match parsed {
-        Ok(statements) => {
-            let definition = |Statement {
-                                  heading: Heading { name, span },
-                                  body,
-                                  feeds,
-                                  time_zone,
-                              }| {
-                let body = body.map_err(|error| file.problem(error));
-                Definition {
-                    time_zone,
-                    ..Definition::new(name.unwrap_or_else(|| file.stem()), &file, span, body, feeds)
-                }
-            };
-            statements.into_iter().map(definition).collect()
-        }
-        Err(problem) => {
-            let failed = |name| {
-                Definition::new(name, &file, Span::empty(), Err(problem.clone()), Vec::new())
-            };
-            apparent_names(&file).into_iter().map(failed).collect()
-        }
-    }
-}
-
-/// What a file that cannot be parsed seems to define, so that its dependants wait rather than read
-/// stale tables.
-fn apparent_names(file: &File) -> Vec<TableName> {
-    static CREATE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?im-u)^\s*create\s[a-z\s]*?\b(?:view|table)\s+(?:if\s+not\s+exists\s+)?([\w.`]+)[\s(;]";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    let names = CREATE
-        .captures_iter(&file.sql)
-        .map(|found| plain(&TableName::dotted(&found[1].replace('`', ""))));
-    let names: Vec<_> = names.unique().collect();
-    if names.is_empty() { vec![file.stem()] } else { names }
-}
-
-pub(crate) fn add(definitions: &mut Definitions, mut definition: Definition, config: &Config) {
-    let name = definition.name.clone();
-    if config.tables.contains_key(&name) {
-        let error = SqlError::new(format!(
-            "`{name}` is a source in atoll.toml, so it cannot be defined here"
-        ));
-        definition.fail(error.with_help("rename one of them"));
-    }
-    match definitions.get_mut(&name) {
-        None => drop(definitions.insert(name, definition)),
-        Some(first) if first.body.is_err() => {}
-        Some(first) if first.is_completed_by(&definition) => first.absorb(definition),
-        Some(first) => {
-            if definition.body.is_ok() && (first.is_flow() || definition.is_flow()) {
-                definition.fail(SqlError::new(format!(
-                    "a flow writes to `{name}`, which is not a streaming table"
-                )));
-            } else if definition.body.is_ok() {
-                let help = if Arc::ptr_eq(&first.file, &definition.file) {
-                    "give each query of this file a name of its own: CREATE MATERIALIZED VIEW name AS …".into()
-                } else {
-                    format!("it is also defined in {}", first.file.path)
-                };
-                definition
-                    .fail(SqlError::new(format!("`{name}` is defined twice")).with_help(help));
-            }
-            first.body = definition.body;
-        }
-    }
-}
-
-/// Fails the flows whose table no statement has declared.
-pub(crate) fn finish(mut definitions: Definitions) -> Definitions {
-    let declared = definitions
-        .values()
-        .filter(|definition| !definition.is_flow())
-        .map(|d| d.name.to_string())
-        .collect_vec();
-    for flow in definitions.values_mut().filter(|definition| definition.is_flow()) {
-        let error = SqlError::new(format!("there is no streaming table `{}`", flow.name))
-            .with_help(format!("declare it with CREATE STREAMING TABLE {};", flow.name));
-        flow.fail(error.suggesting(&flow.name.to_string(), &declared));
-    }
-    definitions
 }

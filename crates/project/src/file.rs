@@ -1,13 +1,15 @@
-//! Finds and reads the files under `models/`.
+//! Finds and reads model files.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use atoll_ir::{SqlError, TableName};
+use itertools::Itertools;
 use sqlparser::tokenizer::Span;
 use walkdir::WalkDir;
 
 use crate::Problem;
+use crate::config::MODELS;
 use crate::template::{self, Vars};
 
 /// A model file, as the SQL that its template gave.
@@ -60,6 +62,21 @@ impl File {
         TableName::dotted(&Path::new(&self.path).file_stem().unwrap_or_default().to_string_lossy())
     }
 
+    /// Whether Databricks exported it.
+    pub(crate) fn is_notebook(&self) -> bool {
+        self.sql.starts_with("-- Databricks notebook source")
+    }
+
+    /// A warning for `SET name = …`, unless the file reads that as a variable.
+    pub fn unused_setting(&self, name: &str) -> Option<String> {
+        let uses = [format!("${{{name}}}"), format!("var('{name}'"), format!("var(\"{name}\"")];
+        let is_read =
+            self.template.as_ref().is_some_and(|text| uses.iter().any(|it| text.contains(it)));
+        (!is_read).then(|| {
+            format!("`SET {name}` in {} has no effect: Atoll has no such setting", self.path)
+        })
+    }
+
     pub fn problem(&self, error: SqlError) -> Problem {
         let problem = Problem::in_text(error, &self.path, &self.sql);
         match &self.template {
@@ -69,27 +86,48 @@ impl File {
     }
 }
 
-/// Every `.sql` file below a folder, in order of name. Hidden ones, which editors leave behind, do
-/// not count.
-pub(crate) fn discover(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
-    let is_sql = |path: &Path| {
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
-    };
-    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+/// The files that some folders, files and patterns name, each once. Hidden ones, which editors leave
+/// behind, do not count.
+pub(crate) fn discover(root: &Path, patterns: &[String]) -> Result<Vec<PathBuf>, Problem> {
+    let mut paths = Vec::new();
+    for pattern in patterns {
+        let wrong =
+            |why: String| Problem::new(format!("cannot list the models at `{pattern}`: {why}"));
+        let whole = Path::new(&glob::Pattern::escape(&root.to_string_lossy()))
+            .join(pattern.trim_end_matches("/**"));
+        let found =
+            glob::glob(&whole.to_string_lossy()).map_err(|error| wrong(error.msg.into()))?;
+        let found: Vec<_> =
+            found.try_collect().map_err(|error: glob::GlobError| wrong(error.to_string()))?;
+        if found.is_empty() && pattern != MODELS {
+            return Err(wrong("there is nothing there".into()));
+        }
+        for start in found {
+            paths.extend(files_below(&start)?);
+        }
+    }
+    Ok(paths.into_iter().unique().collect())
+}
+
+pub(crate) fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// In order of name.
+fn files_below(start: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let entries = WalkDir::new(start).follow_links(true).sort_by_file_name().into_iter();
     let is_hidden = |path: &Path| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
     };
     let mut paths = Vec::new();
     for entry in entries.filter_entry(|entry| !is_hidden(entry.path())) {
         match entry {
-            Ok(entry) if entry.file_type().is_file() && is_sql(entry.path()) => {
-                paths.push(entry.into_path())
-            }
+            Ok(entry) if entry.file_type().is_file() => paths.push(entry.into_path()),
             Ok(_) => {}
             Err(error) => match error.path() {
                 Some(path) if is_hidden(path) => {}
                 // Reading it fails in turn, which stops that model alone.
-                Some(path) if is_sql(path) => paths.push(path.into()),
+                Some(path) if has_extension(path, "sql") => paths.push(path.into()),
                 _ => return Err(Problem::new(format!("cannot list the models: {error}"))),
             },
         }

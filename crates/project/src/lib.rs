@@ -5,8 +5,8 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `config`, `jobs` | `atoll.toml` |
-//! | `file`, `template`, `definition` | model files, and what each defines |
+//! | `config`, `jobs` | `atoll.toml` with its targets, and Spark's pipeline file |
+//! | `file`, `template`, `definition`, `gather` | model files, and what each defines |
 //! | `parsed`, [`paths`] | the graph of definitions, `--select`, and where SQL may reach |
 //! | `warehouse`, [`entry`], `hidden` | from names to folders, stored views, and Atoll's own tables |
 
@@ -14,6 +14,7 @@ mod config;
 mod definition;
 pub mod entry;
 mod file;
+mod gather;
 mod hidden;
 mod jobs;
 mod parsed;

@@ -1,10 +1,12 @@
-//! Model files are Jinja templates, in which `${name}` is short for `{{ var("name") }}`.
+//! Model files are Jinja templates, in which `${name}` is short for `{{ var("name") }}`, and
+//! `SET name = value` sets a variable for the rest of the file.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use atoll_ir::SqlError;
+use itertools::Itertools;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use regex::{Captures, Regex};
 
@@ -12,30 +14,58 @@ use crate::Problem;
 
 pub(crate) type Vars = BTreeMap<String, Value>;
 
-/// A parameter, or a stretch of Jinja, within which `${…}` means nothing.
+const NAME: &str = "[A-Za-z_][A-Za-z0-9_.-]*";
+
+/// A parameter, or a stretch of Jinja or a line of comment, within which `${…}` means nothing.
 static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
     let raw = r"\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}";
-    Regex::new(&format!(
-        r"(?s){raw}|\{{#.*?#\}}|\{{%.*?%\}}|\{{\{{.*?\}}\}}|\$\{{([A-Za-z_][A-Za-z0-9_.-]*)\}}"
-    ))
-    .expect("the pattern is valid")
+    let jinja = r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}";
+    pattern(&format!(r"(?ms){raw}|{jinja}|^[ \t]*--[^\n]*|\$\{{({NAME})\}}"))
 });
+
+/// A statement that starts with `SET`, up to its value; the name; and the value.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    let start = r"(?:\A|;|^-- COMMAND -+)(?:\s|--[^\n]*\n)*";
+    let value = r#"(?:'[^'\n]*'|"[^"\n]*"|[^;\n])*"#;
+    pattern(&format!(r"(?im)({start}SET\s+({NAME})\s*=[ \t]*)({value})"))
+});
+
+/// A line of a notebook's cell that is in another language.
+static MAGIC: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^-- MAGIC\b.*"));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
 
 pub(crate) fn is_template(text: &str) -> bool {
     ["{{", "{%", "{#", "${"].iter().any(|opening| text.contains(opening))
 }
 
-pub(crate) fn render(text: &str, path: &str, vars: &Arc<Vars>) -> Result<String, Problem> {
-    let placed = |error, range| Problem::in_bytes(error, path, text, range);
-    if let Some(name) = PARAMETER
-        .captures_iter(text)
-        .filter_map(|found| found.get(1))
-        .find(|name| !vars.contains_key(name.as_str()))
-    {
-        return Err(placed(undefined(name.as_str(), vars), name.range()));
+/// Fills in the `${…}` of a setting, which is no template otherwise.
+pub(crate) fn fill(text: &str, vars: &Vars) -> Result<String, SqlError> {
+    let mut parts = text.split("${");
+    let mut filled = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (name, rest) =
+            part.split_once('}').ok_or_else(|| SqlError::new("`${` is never closed"))?;
+        filled += &format!("{}{rest}", vars.get(name).ok_or_else(|| undefined(name, vars))?);
     }
+    Ok(filled)
+}
+
+pub(crate) fn render(text: &str, path: &str, vars: &Arc<Vars>) -> Result<String, Problem> {
+    let text = MAGIC.replace_all(text, "--");
+    let assigned = ASSIGNMENT.captures_iter(&text).map(|found| found[2].to_owned()).collect_vec();
+    if let Some(name) =
+        PARAMETER.captures_iter(&text).filter_map(|found| found.get(1)).find(|name| {
+            !vars.contains_key(name.as_str()) && !assigned.iter().any(|own| own == name.as_str())
+        })
+    {
+        return Err(Problem::in_bytes(undefined(name.as_str(), vars), path, &text, name.range()));
+    }
+    let source = ASSIGNMENT.replace_all(&text, r#"$1{% filter assign("$2") %}$3{% endfilter %}"#);
     // Going through `var` means that a value is never itself taken for a template.
-    let source: Cow<str> = PARAMETER.replace_all(text, |found: &Captures| match found.get(1) {
+    let source: Cow<str> = PARAMETER.replace_all(&source, |found: &Captures| match found.get(1) {
         Some(name) => format!(r#"{{{{ var("{}") }}}}"#, name.as_str()),
         None => found[0].to_owned(),
     });
@@ -44,9 +74,17 @@ pub(crate) fn render(text: &str, path: &str, vars: &Arc<Vars>) -> Result<String,
     jinja.set_debug(true);
     jinja.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     jinja.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-    let vars = vars.clone();
+    let own = Arc::new(Mutex::new(Vars::new()));
+    let (vars, assigned) = (vars.clone(), own.clone());
+    jinja.add_filter("assign", move |written: String, name: String| {
+        let value = written.split(" --").next().filter(|_| !written.ends_with(['\'', '"']));
+        let value = value.unwrap_or(&written).trim_end().into();
+        assigned.lock().unwrap_or_else(PoisonError::into_inner).insert(name, value);
+        written
+    });
     jinja.add_function("var", move |name: &str, default: Option<Value>| {
-        vars.get(name).cloned().or(default).ok_or_else(|| {
+        let own = own.lock().unwrap_or_else(PoisonError::into_inner);
+        own.get(name).or(vars.get(name)).cloned().or(default).ok_or_else(|| {
             Error::new(ErrorKind::UndefinedError, "no such variable")
                 .with_source(undefined(name, &vars))
         })
@@ -93,6 +131,25 @@ mod tests {
             rendered("${odd} {% raw %}${no} {{{% endraw %}").unwrap(),
             "{{ 1 }} ${region} ${no} {{"
         );
+    }
+
+    #[test]
+    fn set_holds_from_there_on_and_only_as_a_statement() {
+        let text =
+            "${region};\nSET region = '${region}-2'; -- why\nset a.b=/x -- why\n;${region} ${a.b}";
+        assert!(
+            rendered(text).unwrap().starts_with("emea;")
+                && rendered(text).unwrap().ends_with(";'emea-2' /x")
+        );
+        assert_eq!(
+            rendered("UPDATE t\nSET region = 1 + ${region}").unwrap(),
+            "UPDATE t\nSET region = 1 + emea"
+        );
+    }
+
+    #[test]
+    fn comments_and_cells_in_other_languages_need_no_variables() {
+        assert_eq!(rendered("-- MAGIC {{ ${a}\n-- ${b}\n${region}").unwrap(), "--\n-- ${b}\nemea");
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! From names to folders: `db.t` is `db/t` in the warehouse, in whatever letter case that folder
-//! has.
+//! has. `hive_metastore.db.t` is the same table, unless the warehouse has a folder of that name.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use atoll_ir::{SqlError, TableName};
 use atoll_lake::{HIDDEN_FOLDER, LOG_FOLDER, Location};
+use atoll_statements::{WAREHOUSE, is_default_catalog};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
@@ -36,7 +37,20 @@ impl Warehouse {
         Self { project: project.clone(), listings: Mutex::default() }
     }
 
+    /// Whether a catalog's name is just another for the warehouse.
+    pub async fn is_known_as(&self, catalog: &str) -> Result<bool, SqlError> {
+        Ok(is_default_catalog(catalog)
+            && !self.children(&[]).await?.iter().any(|child| child.eq_ignore_ascii_case(catalog)))
+    }
+
+    /// A name of so many parts starts with a catalog.
+    async fn without_alias(&self, name: &TableName, parts: usize) -> Result<TableName, SqlError> {
+        let is_alias = name.parts().len() == parts && self.is_known_as(&name.parts()[0]).await?;
+        Ok(TableName::new(&name.parts()[usize::from(is_alias)..]))
+    }
+
     pub async fn find(&self, name: &TableName) -> Result<Folder, SqlError> {
+        let name = &self.without_alias(name, 3).await?;
         if let Some(part) = name.parts().iter().find(|part| !can_name_a_folder(part)) {
             return Err(SqlError::new(format!("`{part}` cannot be part of a table's name"))
                 .with_help(
@@ -94,7 +108,7 @@ impl Warehouse {
 
     /// Where a schema is or may be made.
     pub async fn schema(&self, name: &TableName) -> Result<Folder, SqlError> {
-        let folder = self.find(name).await?;
+        let folder = self.find(&self.without_alias(name, 2).await?).await?;
         let path = folder.name.parts();
         self.require_no_table_above(name, &path[..path.len() - 1]).await?;
         if self.is_table(path).await? {
@@ -104,12 +118,19 @@ impl Warehouse {
         Ok(folder)
     }
 
+    /// The folders that lead to a catalog: none, for the warehouse itself.
+    pub async fn catalog(&self, name: Option<&TableName>) -> Result<Vec<String>, SqlError> {
+        match name {
+            Some(name) if name.key() != WAREHOUSE && !self.is_known_as(&name.key()).await? => {
+                Ok(self.schema(name).await?.name.parts().to_vec())
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
     /// The names of the schemas in a catalog, or else at the top.
     pub async fn schemas(&self, catalog: Option<&TableName>) -> Result<Vec<String>, SqlError> {
-        let within = match catalog {
-            Some(catalog) => self.schema(catalog).await?.name.parts().to_vec(),
-            None => Vec::new(),
-        };
+        let within = self.catalog(catalog).await?;
         let mut names = Vec::new();
         for name in self.children(&within).await?.iter().filter(|name| can_name_a_folder(name)) {
             let children = self.children(&[&within, std::slice::from_ref(name)].concat()).await?;

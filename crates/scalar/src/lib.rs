@@ -59,6 +59,7 @@ pub use functions::{
 pub use lengths::{column_type_name, pad_to_compare};
 pub use render::{render, sort_key, sorted_values};
 pub use session::{Session, time_zone_named};
+pub use text::pattern::time_reader;
 pub use tree::{Call, Column, Moment, Op, Scalar};
 pub use types::{holds_float, holds_map, holds_variant, type_name};
 pub use typing::{cast, common_type, condition, field};

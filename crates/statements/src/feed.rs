@@ -25,6 +25,27 @@ pub enum FeedKind {
         table: TableName,
         at: Past,
     },
+    /// `list_files(path)`: a row for each file.
+    Listing(Box<FileFeed>),
+    /// Within a flow of snapshots, the version of one of them.
+    SnapshotVersion(WhichVersion),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum WhichVersion {
+    /// The last that was applied, if any was.
+    Last,
+    /// The one that is being read.
+    Current,
+}
+
+impl FeedKind {
+    pub(crate) fn table(&self) -> Option<&TableName> {
+        match self {
+            Self::Appended { table, .. } | Self::Past { table, .. } => Some(table),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -35,10 +56,7 @@ pub enum Past {
 
 impl Feed {
     pub fn table(&self) -> Option<&TableName> {
-        match &self.kind {
-            FeedKind::Appended { table, .. } | FeedKind::Past { table, .. } => Some(table),
-            FeedKind::Files(_) => None,
-        }
+        self.kind.table()
     }
 
     pub fn is_stream(&self) -> bool {

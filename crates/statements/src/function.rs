@@ -7,8 +7,8 @@ use atoll_ir::{Parameter, Returns, SqlError, TableName, UserFunction, is_built_i
 use itertools::Itertools;
 use sqlparser::tokenizer::{Span, Token};
 
-use crate::Result;
 use crate::words::Words;
+use crate::{Result, plain};
 
 /// What a function may say of itself. Atoll sees all that in its body.
 const TRAITS: [&str; 7] = [
@@ -22,14 +22,15 @@ const TRAITS: [&str; 7] = [
 ];
 
 /// A function's name, as [`TableName::of_function`] gives it.
-pub(crate) fn name(words: &mut Words) -> Result<(TableName, Span)> {
-    let (name, span) = words.table_name()?;
+pub(crate) fn name(words: &mut Words, is_temporary: bool) -> Result<(TableName, Span)> {
+    let (name, span) = words.written_name()?;
     if matches!(name.parts(), [only] if is_built_in(only)) {
         let error = SqlError::new(format!("`{name}` is the name of a built-in function")).at(span);
         return Err(error
             .with_help(format!("choose another, or put a schema before it, as in `util.{name}`")));
     }
-    Ok((name.of_function(), span))
+    let name = name.of_function();
+    Ok((if is_temporary { plain(&name) } else { words.whole_name(&name) }, span))
 }
 
 /// Parses what follows the name.
@@ -56,7 +57,7 @@ pub(crate) fn definition(words: &mut Words) -> Result<Arc<UserFunction>> {
     } else {
         Returns::Value(words.take("RETURNS").then(|| words.field("")).transpose()?)
     };
-    while TRAITS.iter().any(|phrase| words.take(phrase)) || comment(words)? {}
+    while TRAITS.iter().any(|phrase| words.take(phrase)) || words.comment()?.is_some() {}
     if words.take("LANGUAGE") {
         return Err(only_sql(&words.identifier()?.value).at(opening));
     }
@@ -74,17 +75,12 @@ fn only_sql(language: &str) -> SqlError {
 fn parameter(words: &mut Words) -> Result<Parameter> {
     let field = column(words)?;
     let default = words.take("DEFAULT").then(|| words.query_or_value()).transpose()?;
-    comment(words)?;
+    words.comment()?;
     Ok(Parameter { field, default })
 }
 
 fn column(words: &mut Words) -> Result<Field> {
     let name = words.identifier()?;
     let field = words.field(&name.value)?;
-    comment(words).map(|_| field)
-}
-
-/// Passes over a comment, and says whether there was one.
-fn comment(words: &mut Words) -> Result<bool> {
-    words.take("COMMENT").then(|| words.string()).transpose().map(|text| text.is_some())
+    words.comment().map(|_| field)
 }

@@ -3,7 +3,14 @@
 use atoll_ir::TableName;
 
 /// The warehouse's name as a catalog.
-pub(crate) const WAREHOUSE: &str = "atoll";
+pub const WAREHOUSE: &str = "atoll";
+
+/// What Databricks and Spark call the catalog of the names that have none.
+pub const DEFAULT_CATALOGS: [&str; 2] = ["hive_metastore", "spark_catalog"];
+
+pub fn is_default_catalog(name: &str) -> bool {
+    DEFAULT_CATALOGS.iter().any(|known| known.eq_ignore_ascii_case(name))
+}
 
 /// The name without the `live.` that older pipelines put before their own tables, or the `atoll.`
 /// of a tool that puts a catalog before every schema.

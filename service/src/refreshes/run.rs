@@ -139,9 +139,8 @@ impl Service {
         let (RefreshRequest { select, strategy, full_refresh, now }, options) =
             (tracked.now().request, self.options());
         let (now, observer) = (now.unwrap_or(options.now).trunc_subsecs(6), Arc::new(tracked));
-        let project = self.project()?;
-        let log = Some(log.get_or_init(|| RunLog::new(&project)).clone());
-        let selection = project.select(&select)?;
+        let selection = self.select_to_run(&select).await?;
+        let log = Some(log.get_or_init(|| RunLog::new(selection.project())).clone());
         Ok(Some(
             selection
                 .refresh(&Options { strategy, full_refresh, now, observer, log, ..options })

@@ -25,6 +25,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(history))
         .routes(routes!(status))
         .routes(routes!(explain))
+        .routes(routes!(verify))
         .routes(routes!(graph))
 }
 
@@ -68,7 +69,7 @@ async fn models(
     Parameters(select): Parameters<Select>,
 ) -> Result<Json<Models>> {
     planned(service, |service| async move {
-        let workflow = service.project()?.workflow(select.terms())?;
+        let workflow = service.project_to_show(select.terms()).await?.workflow(select.terms())?;
         Ok(Json(Models {
             models: workflow.nodes().iter().filter(|node| node.kind.is_model()).cloned().collect(),
         }))
@@ -93,10 +94,9 @@ struct Model {
 ))]
 async fn model(State(service): Shared, Segment(name): Segment) -> Result<Json<Model>> {
     planned(service, |service| async move {
-        let project = service.project()?;
-        let workflow = project.workflow(&[])?;
-        let node =
-            workflow.nodes().iter().find(|node| node.name.to_lowercase() == name.to_lowercase());
+        let project = service.project_to_show(std::slice::from_ref(&name)).await?;
+        let (workflow, meant) = (project.workflow(&[])?, project.meant_by(&name).key());
+        let node = workflow.nodes().iter().find(|node| node.name.to_lowercase() == meant);
         let missing = || Refusal::not_found(format!("there is no model `{name}`"));
         let (node, (file, sql)) = node.zip(project.file_of(&name)).ok_or_else(missing)?;
         Ok(Json(Model { node: node.clone(), file: file.into(), sql: sql.into() }))
@@ -138,8 +138,10 @@ async fn history(
     limit: Parameters<Limit>,
 ) -> Result<Json<History>> {
     planned(service, |service| async move {
-        let project = service.project()?;
-        let events = project.history(&name, limit.0.get(), &service.options()).await?;
+        let project = service.project_to_show(std::slice::from_ref(&name)).await?;
+        let events = project
+            .history(&project.meant_by(&name).to_string(), limit.0.get(), &service.options())
+            .await?;
         if events.is_empty() && project.file_of(&name).is_none() {
             return Err(Refusal::not_found(format!("there is no model `{name}`")));
         }
@@ -164,7 +166,12 @@ async fn status(
 ) -> Result<Json<Standings>> {
     planned(service, |service| async move {
         Ok(Json(Standings {
-            models: service.project()?.select(select.terms())?.status(&service.options()).await?,
+            models: service
+                .project_to_show(select.terms())
+                .await?
+                .select(select.terms())?
+                .status(&service.options())
+                .await?,
         }))
     })
     .await
@@ -180,11 +187,30 @@ async fn explain(
     Parameters(select): Parameters<Select>,
 ) -> Result<Json<Value>> {
     planned(service, |service| async move {
-        let shown = service.project()?.select(select.terms())?;
+        let shown = service.project_to_show(select.terms()).await?.select(select.terms())?;
         let findings = shown.narrow(shown.with_ancestors().explain(&service.options()).await?);
         Ok(Json(json!({ "models": findings })))
     })
     .await
+}
+
+/// Compares each model's table with its query. It changes nothing, but it shows rows, so a token
+/// that may only read cannot ask for it.
+#[utoipa::path(post, path = "/api/verify", tag = "project", params(Select), responses(
+    (status = OK, description = "As `atoll verify --json`", body = Object),
+    (status = "4XX", description = "A mistake", body = Refusal),
+))]
+async fn verify(
+    State(service): Shared,
+    Parameters(select): Parameters<Select>,
+) -> Result<Json<Value>> {
+    let ticket = service.statements.ticket()?;
+    let work = async move {
+        let shown = service.project_to_show(select.terms()).await?.select(select.terms())?;
+        let findings = shown.verify(&service.options()).await?;
+        Ok(Json(json!({ "models": serde_json::to_value(findings).map_err(Refusal::internal)? })))
+    };
+    ticket.run(work).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -214,7 +240,8 @@ async fn graph(
     Parameters(parameters): Parameters<GraphParameters>,
 ) -> Result<Response> {
     planned(service, |service| async move {
-        let workflow = service.project()?.workflow(parameters.select.as_slice())?;
+        let terms = parameters.select.as_slice();
+        let workflow = service.project_to_show(terms).await?.workflow(terms)?;
         Ok(match parameters.format.as_deref().unwrap_or("json") {
             "json" => Json(Graph { nodes: workflow.nodes().to_vec() }).into_response(),
             "svg" => typed(SVG, with_states(&workflow, &service).await?),
@@ -233,7 +260,8 @@ async fn graph(
 async fn with_states(workflow: &Workflow, service: &Service) -> Result<String> {
     let mut states = HashMap::new();
     if workflow.nodes().iter().any(|node| node.kind.is_model()) {
-        let statuses = service.project()?.select(&[])?.status(&service.options()).await?;
+        let statuses =
+            service.project_to_show(&[]).await?.select(&[])?.status(&service.options()).await?;
         states.extend(
             statuses.into_iter().map(|model_status| (model_status.name, model_status.status)),
         );

@@ -58,7 +58,7 @@ async fn start(
     // A repeat is answered even if the project has changed since.
     if service.refreshes.repeated(key.as_deref(), &request)?.is_none() {
         let (service, select) = (service.clone(), request.select.clone());
-        ticket.run(async move { Ok(service.project()?.select(&select).map(drop)?) }).await?;
+        ticket.run(async move { service.select_to_run(&select).await.map(drop) }).await?;
     }
     let (tracked, is_new) = service.start(key, request).await?;
     let (refresh, status) =

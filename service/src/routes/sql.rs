@@ -1,12 +1,13 @@
 //! `atoll sql` over HTTP, which is how dbt reaches a service.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use atoll_pipeline::{Observer, Options, json};
+use atoll_pipeline::{ArrowStream, Observer, Options, ResultSet, json};
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::header::ACCEPT;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,9 @@ use crate::spool;
 /// In MiB. A dbt seed comes as one statement.
 const LARGEST_SCRIPT: usize = 32;
 const LARGEST_RESULT: usize = 64;
+const LARGEST_ARROW_RESULT: usize = 1024;
+
+const ARROW: &str = "application/vnd.apache.arrow.stream";
 
 /// As JSON values, rows take many times their size.
 const ROWS_AT_ONCE: usize = 256;
@@ -51,6 +55,12 @@ struct SqlResult {
 #[derive(Default)]
 struct Warnings(Mutex<Vec<String>>);
 
+impl Warnings {
+    fn all(&self) -> Vec<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
 impl Observer for Warnings {
     fn warned(&self, warning: &str) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(warning.into());
@@ -68,12 +78,7 @@ impl Answer {
         let mut text = Vec::from(lead);
         serde_json::to_writer(&mut text, value).map_err(Refusal::internal)?;
         self.bytes += text.len();
-        if self.bytes > LARGEST_RESULT << 20 {
-            let message = format!(
-                "the result is larger than {LARGEST_RESULT} MiB: add a LIMIT, or use `atoll sql`"
-            );
-            return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, message));
-        }
+        require_at_most(self.bytes, LARGEST_RESULT)?;
         self.content.write_all(&text).map_err(Refusal::internal)
     }
 
@@ -83,18 +88,47 @@ impl Answer {
     }
 }
 
+fn require_at_most(bytes: usize, most: usize) -> Result<()> {
+    if bytes > most << 20 {
+        let message =
+            format!("the result is larger than {most} MiB: add a LIMIT, or use `atoll sql`");
+        return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, message));
+    }
+    Ok(())
+}
+
+/// Its warnings are in the header `Atoll-Warnings`, as a query string.
+async fn as_arrow(mut result: ResultSet, warnings: &Warnings) -> Result<Response> {
+    let mut stream = ArrowStream::new(&result.schema, spool::new())?;
+    while let Some(batch) = result.batches.try_next().await? {
+        stream.write(&batch)?;
+        let bytes = stream.sink().stream_position().map_err(Refusal::internal)?;
+        require_at_most(bytes as usize, LARGEST_ARROW_RESULT)?;
+    }
+    let mut response = typed(ARROW, spool::answer(stream.finish()?).map_err(Refusal::internal)?);
+    let pairs = warnings.all().into_iter().map(|warning| ("warning", warning));
+    let header = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    response.headers_mut().insert("atoll-warnings", header.parse().map_err(Refusal::internal)?);
+    Ok(response)
+}
+
 /// Runs statements against the warehouse. Closing the connection stops them.
 #[utoipa::path(post, path = "/api/sql", tag = "project", request_body = SqlRequest, responses(
-    (status = OK, description = "The result of the last", body = SqlResult),
+    (status = OK, description = "The result of the last, in the form that `Accept` asks for", content(
+        (SqlResult = "application/json"), (String = "application/vnd.apache.arrow.stream"),
+    )),
     (status = "4XX", description = "A statement has failed", body = Refusal),
 ))]
-async fn sql(State(service): Shared, body: Body) -> Result<Response> {
+async fn sql(State(service): Shared, headers: HeaderMap, body: Body) -> Result<Response> {
     let ticket = service.statements.ticket()?;
     let SqlRequest { sql } = input::json(body, LARGEST_SCRIPT).await?;
     let work = async move {
         let warnings = Arc::new(Warnings::default());
         let options = Options { observer: warnings.clone(), ..service.options() };
         let mut result = service.project()?.sql(&sql, &options).await?;
+        if headers.get(ACCEPT).is_some_and(|accepted| accepted == ARROW) {
+            return as_arrow(result, &warnings).await;
+        }
         let mut answer = Answer { content: BufWriter::new(spool::new()), bytes: 0 };
         answer.write(r#"{"columns":"#, &json::columns(&result.schema))?;
         let mut lead = r#","rows":["#;
@@ -107,9 +141,8 @@ async fn sql(State(service): Shared, body: Body) -> Result<Response> {
                 }
             }
         }
-        let warnings = warnings.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let lead = if lead == "," { "" } else { lead };
-        answer.write(&format!(r#"{lead}],"warnings":"#), &warnings)?;
+        answer.write(&format!(r#"{lead}],"warnings":"#), &warnings.all())?;
         answer.finish().map_err(Refusal::internal)
     };
     ticket.run(work).await

@@ -26,11 +26,11 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let (shown, options) = (
-        shared.select(&args.named.terms())?,
+        shared.select(&args.named.terms()).await?,
         Options { strategy: args.strategy.into(), ..shared.options() },
     );
     let findings = shown.narrow(shown.with_ancestors().explain(&options).await?);
-    if let Some(picture) = args.pictures.draw(&findings, shared).await? {
+    if let Some(picture) = args.pictures.draw(&findings, shown.project(), shared).await? {
         output::line(picture.trim_end())?;
     } else if shared.json {
         output::json_models(&findings)?;

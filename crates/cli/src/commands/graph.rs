@@ -32,8 +32,9 @@ enum Format {
     Databricks,
 }
 
-pub(super) fn run(Args { select, format }: Args, shared: &Shared) -> Result {
-    let workflow = shared.open()?.workflow(&select.terms).map_err(Failure::usage)?;
+pub(super) async fn run(Args { select, format }: Args, shared: &Shared) -> Result {
+    let workflow =
+        shared.open_to_run(&select.terms).await?.workflow(&select.terms).map_err(Failure::usage)?;
     // The graph would lack a broken model's edges, and whoever ran it would run things too early.
     if !workflow.problems().is_empty() {
         let mut problems = workflow.problems();

@@ -13,6 +13,8 @@ pub(super) async fn validate(select: Select, shared: &Shared) -> Result {
     let workflow = project.workflow(&[]).map_err(Failure::usage)?;
     let mistakes = workflow.job_problems();
     output::problems(&mistakes);
+    let warnings = project.definitions().values().flat_map(|model| &model.warnings);
+    warnings.for_each(|warning| output::note(format_args!("warning: {warning}")));
     let has_models = workflow.nodes().iter().any(|node| node.kind.is_model());
     if !has_models && !workflow.nodes().is_empty() && select.terms.is_empty() {
         let jobs = units::counted(workflow.nodes().len() as u64, "job");
@@ -45,7 +47,7 @@ pub(super) async fn lineage(args: Named, shared: &Shared) -> Result {
 }
 
 async fn run(terms: &[String], shared: &Shared, text: fn(&[Finding<Lineage>]) -> String) -> Result {
-    let shown = shared.select(terms)?;
+    let shown = shared.select(terms).await?;
     let findings = shown.narrow(shown.with_ancestors().validate(&shared.options()).await?);
     if shared.json { output::json_models(&findings) } else { output::line(text(&findings)) }?;
     Ok(Exit::done_if(report_failures(&findings)))

@@ -97,7 +97,7 @@ pub(crate) async fn run(command: Command, shared: Shared) -> Result {
         Command::Prune(args) => prune::run(args, &shared).await,
         Command::Refresh(args) => refresh::run(args, &shared).await,
         Command::Run(args) => run::run(args, &shared).await,
-        Command::Graph(args) => graph::run(args, &shared),
+        Command::Graph(args) => graph::run(args, &shared).await,
         Command::Completions(args) => completions::run(args),
         Command::Explain(args) => explain::run(args, &shared).await,
         Command::Verify(select) => verify::run(select, &shared).await,

@@ -50,6 +50,7 @@ impl Pictures {
     pub(super) async fn draw(
         &self,
         findings: &[Finding<Explained>],
+        project: &Project,
         shared: &Shared,
     ) -> Result<Option<String>> {
         let write = match self.format {
@@ -62,7 +63,7 @@ impl Pictures {
             Format::Svg => atoll_picture::svg,
             Format::Dot => atoll_picture::dot,
         };
-        let (project, mut panels) = (shared.open()?, Vec::new());
+        let mut panels = Vec::new();
         for Finding { name, result } in findings {
             let Ok(explained) = result else { continue };
             for part in &self.show {
@@ -77,7 +78,7 @@ impl Pictures {
                             project.query_of(name).map(|query| syntax_picture(&caption, query)),
                         );
                     }
-                    Part::DeltaSyntax => panels.extend(delta_syntax(name, &project).await),
+                    Part::DeltaSyntax => panels.extend(delta_syntax(name, project).await),
                 }
             }
         }

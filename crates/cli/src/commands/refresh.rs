@@ -54,7 +54,7 @@ impl Manner {
 }
 
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
-    let selection = shared.select(&args.select.terms)?;
+    let selection = shared.select_to_run(&args.select.terms).await?;
     if args.watch {
         // A commit is atomic, so a refresh can be dropped wherever it has got to.
         return tokio::select! {
@@ -76,7 +76,7 @@ async fn watch(args: &Args, shared: &Shared) -> Result {
     output::note("Watching for changes. Ctrl-C stops.");
     loop {
         let look = async {
-            let selection = shared.select(&args.select.terms)?;
+            let selection = shared.select_to_run(&args.select.terms).await?;
             refresh_and_log(&selection, args.manner.options(shared)).await
         };
         match look.await {

@@ -42,7 +42,7 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
-    let project = shared.open()?;
+    let project = shared.open_to_run(&args.select.terms).await?;
     let workflow = project.workflow(&args.select.terms).map_err(Failure::usage)?;
     if workflow.nodes().is_empty() {
         let problem = Problem::new("there are no models or jobs to run");

@@ -63,6 +63,7 @@ pub(super) async fn run(
     let settings = Settings {
         project,
         vars,
+        target: shared.target.clone(),
         options,
         now: shared.now,
         token,

@@ -8,7 +8,7 @@ use crate::exit::{Exit, Result};
 use crate::output::{self, Table, units};
 
 pub(super) async fn run(select: Select, shared: &Shared) -> Result {
-    let selection = shared.select(&select.terms)?;
+    let selection = shared.select(&select.terms).await?;
     let statuses = selection.status(&shared.options()).await?;
     if shared.json { output::json_models(&statuses) } else { output::line(table(&statuses)) }?;
     if let (bytes @ 1.., budget) = selection.project().indexes().bytes_and_budget()

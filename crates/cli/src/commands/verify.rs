@@ -2,7 +2,6 @@
 
 use atoll_engine::Verdict;
 use atoll_pipeline::{Finding, Options, Selection, json};
-use serde_json::{Value, json};
 
 use super::report_failures;
 use crate::args::{Select, Shared};
@@ -11,9 +10,9 @@ use crate::output::{self, Table, rows, units};
 use crate::progress::Progress;
 
 pub(super) async fn run(select: Select, shared: &Shared) -> Result {
-    let findings = verify(&shared.select(&select.terms)?, shared.options()).await?;
+    let findings = verify(&shared.select(&select.terms).await?, shared.options()).await?;
     if shared.json {
-        output::json_models(findings.iter().map(entry).collect::<Result<Vec<_>>>()?)?;
+        output::json_models(&findings)?;
     } else {
         output::line(text(&findings)?)?;
     }
@@ -62,20 +61,4 @@ pub(super) fn text(findings: &[Finding<Verdict>]) -> Result<String> {
         }
     }
     Ok(format!("{table}{samples}"))
-}
-
-fn entry(Finding { name, result }: &Finding<Verdict>) -> Result<Value> {
-    Ok(match result {
-        Ok(verdict) => json!({
-            "name": name,
-            "status": if matches(verdict) { "matches" } else { "differs" },
-            "rows": verdict.rows,
-            "missing_rows": verdict.missing_rows,
-            "unexpected_rows": verdict.unexpected_rows,
-            "columns": json::columns(&verdict.missing.schema()),
-            "missing": json::rows(&verdict.missing)?,
-            "unexpected": json::rows(&verdict.unexpected)?,
-        }),
-        Err(how) => how.json(name),
-    })
 }

@@ -19,7 +19,7 @@ use crate::cost::table_scans;
 use crate::state::stage_table::{Replacing, StageTable, stages_folder};
 use crate::state::stages::Stages;
 use crate::upkeep::upkeep;
-use crate::{Engine, Error, Inputs, Model, Policy, Reason, Result, Strategy};
+use crate::{Engine, Error, Inputs, Kind, Model, Policy, Reason, Result, Strategy};
 
 pub struct Outcome {
     /// The model's table now. Pin this for the models that read it.
@@ -168,9 +168,13 @@ impl Run<'_> {
         self.reason = match (&own.damage, &own.table) {
             (Some(damage), _) => Some(Reason::Damaged(damage.clone())),
             (None, None) => Some(Reason::FirstBuild),
+            (None, Some(table)) if Kind::of(table).is_none() => Some(Reason::FirstBuild),
             (None, Some(_)) if self.stages.have_changed => Some(Reason::Requested),
             (None, Some(_)) => is_new.then(|| own.edit()),
         };
+        if self.reason == Some(Reason::Edited) {
+            self.reason = Some(own.what_changed(self.model, self.inputs).await);
+        }
         let mut counts = None;
         for at in 0..=last {
             let (earlier, rest) = stored.split_at_mut(at);

@@ -1,6 +1,7 @@
 //! What Atoll keeps with a model's table, and what it makes of that.
 
 pub(crate) mod checkpoint;
+mod edit;
 pub(crate) mod last_refresh;
 pub(crate) mod ownership;
 pub(crate) mod profile;

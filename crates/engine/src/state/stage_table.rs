@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use arrow::datatypes::Schema;
 use atoll_incremental::Stage;
 use atoll_ir::Revision;
 use atoll_lake::{
@@ -32,7 +31,7 @@ pub(crate) struct StageTable<'m> {
     /// `table`.
     broken_log: Option<Salvage>,
     /// What has been corrected in the model's plan since the record was written.
-    corrections: Vec<&'static str>,
+    pub(super) corrections: Vec<&'static str>,
 }
 
 /// Which tables a materialized view may take the place of.
@@ -231,33 +230,5 @@ impl<'m> StageTable<'m> {
                 change => change?.is_empty(),
             };
         Ok((!untouched).then_some(Reason::Tampered))
-    }
-
-    /// Who changed the plan of a table that [`Self::is_edited`].
-    pub(crate) fn edit(&self) -> Reason {
-        if self.corrections.is_empty() {
-            Reason::Edited
-        } else {
-            Reason::Corrected(self.corrections.join("; and "))
-        }
-    }
-
-    pub(crate) fn is_edited(&self) -> bool {
-        let (Some(table), Some(record), Definition { schema, layout, .. }) =
-            (&self.table, &self.record, &self.definition)
-        else {
-            return false;
-        };
-        let lower =
-            |names: &[String]| names.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>();
-        let own = table.layout();
-        let names = |schema: &Schema| {
-            schema.fields().iter().map(|field| field.name().clone()).collect_vec()
-        };
-        record.fingerprint != self.stage.fingerprint
-            || record.properties != self.declared_properties
-            || names(&table.schema()) != names(schema)
-            || lower(&own.partition_by) != lower(&layout.partition_by)
-            || lower(&own.cluster_by) != lower(&layout.cluster_by)
     }
 }

@@ -92,7 +92,10 @@ const LEFT_OUT: [(&str, &str); 7] = [
         "`count(DISTINCT x)` and `percentile` are exact, and are maintained incrementally",
     ),
     ("reflect try_reflect java_method", "write a function in SQL, with CREATE FUNCTION"),
-    ("from_xml to_xml schema_of_xml xpath", "`regexp_extract` can take values out of simple XML"),
+    (
+        "from_xml to_xml schema_of_xml xpath xpath_",
+        "`regexp_extract` can take values out of simple XML",
+    ),
     (
         "from_avro to_avro schema_of_avro from_protobuf to_protobuf",
         "land the records as JSON or Parquet",
@@ -107,11 +110,7 @@ const LEFT_OUT: [(&str, &str); 7] = [
 
 pub(super) fn refuse_left_out(name: &str) -> Result<()> {
     let is_meant = |start: &str| {
-        if start.ends_with('_') || start == "xpath" {
-            name.starts_with(start)
-        } else {
-            name == start
-        }
+        if start.ends_with('_') { name.starts_with(start) } else { name == start }
     };
     match LEFT_OUT.iter().find(|(names, _)| names.split(' ').any(is_meant)) {
         Some((_, help)) => {
@@ -131,6 +130,13 @@ pub fn is_built_in(name: &str) -> bool {
         || is_generator(name.trim_end_matches("_outer"))
         || ["range", "unnest", "window", "session_window", "input_file_name"].contains(&&*name)
         || refuse_left_out(&name).is_err()
+}
+
+/// Whether any dialect has an aggregate of this name.
+pub fn is_aggregate_name(name: &str) -> bool {
+    [Dialect::Spark, Dialect::Trino]
+        .into_iter()
+        .any(|dialect| is_aggregate(&name.to_lowercase(), dialect))
 }
 
 /// The name by which a generator's one argument may be given.

@@ -51,8 +51,8 @@ use relation::{Field, Relation};
 
 #[cfg(test)]
 pub(crate) use function_names::aggregate_reference;
-pub use function_names::is_built_in;
-pub use references::referenced_tables;
+pub use function_names::{is_aggregate_name, is_built_in};
+pub use references::{referenced_tables, rename_tables};
 pub use user_function::{Parameter, Returns, UserFunction};
 
 /// The tables and views that a query may name.

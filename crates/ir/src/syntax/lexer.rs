@@ -45,6 +45,9 @@ const SYMBOLS: &[(&str, Token)] = &[
 /// About what a token will take, in the syntax tree and in the plan.
 const BYTES_PER_TOKEN: usize = 400;
 
+/// The line between two cells of an exported Databricks notebook. It ends a statement.
+const END_OF_CELL: &str = "-- COMMAND ----------";
+
 const NUMBER_SUFFIXES: &[&str] = &["", "Y", "S", "L", "F", "D", "BD"];
 
 /// The tokens of `text`, ending in an EOF that has a place. A number keeps its suffix, in upper
@@ -61,7 +64,14 @@ pub(super) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan
             return Ok(tokens);
         };
         let start = lexer.at;
-        let token = lexer.token(first).map_err(|problem| mistake(&problem, start))?;
+        let token = if lexer.is_at_end_of_cell() {
+            lexer.take_while(|c| c != '\n');
+            Token::SemiColon
+        } else if awaits_value_of_setting(&tokens) {
+            Token::SingleQuotedString(lexer.value_of_setting().into())
+        } else {
+            lexer.token(first).map_err(|problem| mistake(&problem, start))?
+        };
         tokens.push(TokenWithSpan::at(token, start, lexer.at));
         atoll_memory::require(tokens.len() * BYTES_PER_TOKEN, "parsing this SQL").map_err(
             |error| {
@@ -72,6 +82,24 @@ pub(super) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan
                     )
             },
         )?;
+    }
+}
+
+/// Whether the statement so far is `SET a.b =`.
+fn awaits_value_of_setting(tokens: &[TokenWithSpan]) -> bool {
+    let mut back = tokens.iter().rev().map(|token| &token.token);
+    if back.next() != Some(&Token::Eq) {
+        return false;
+    }
+    loop {
+        match (back.next(), back.next()) {
+            (Some(Token::Word(_)), Some(Token::Period | Token::Minus)) => {}
+            (Some(Token::Word(_)), Some(Token::Word(verb))) => {
+                return verb.value.eq_ignore_ascii_case("SET")
+                    && back.next().is_none_or(|before| *before == Token::SemiColon);
+            }
+            _ => return false,
+        }
     }
 }
 
@@ -114,11 +142,31 @@ impl<'a> Lexer<'a> {
         self.rest.starts_with(text) && !self.take(text.len()).is_empty()
     }
 
+    fn is_at_end_of_cell(&self) -> bool {
+        self.at.column == 1 && self.rest.starts_with(END_OF_CELL)
+    }
+
+    /// It is no SQL, and may be a path: all up to a semicolon, a comment or the end of the line.
+    fn value_of_setting(&mut self) -> &'a str {
+        let mut quote = None;
+        let end = self.rest.char_indices().find(|&(at, c)| {
+            match (quote, c) {
+                (None, '\'' | '"') => quote = Some(c),
+                (Some(open), _) if open == c => quote = None,
+                _ => {}
+            }
+            c == '\n' || (quote.is_none() && (c == ';' || self.rest[at..].starts_with(" --")))
+        });
+        self.take(end.map_or(self.rest.len(), |(at, _)| at)).trim_end()
+    }
+
     fn skip_blanks(&mut self) -> Result<()> {
         loop {
             self.take_while(char::is_whitespace);
             let start = self.at;
-            if self.eat("--") {
+            if self.is_at_end_of_cell() {
+                return Ok(());
+            } else if self.eat("--") {
                 self.take_while(|c| c != '\n' && c != '\r');
             } else if self.eat("/*") {
                 let mut open = 1;

@@ -4,8 +4,10 @@ mod values;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
+use atoll_engine::Verdict;
 use atoll_ir::Dialect;
 use itertools::Itertools;
+use serde::ser::Error;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -59,6 +61,28 @@ impl Serialize for Finding<Explained> {
             entry.extend(fields);
         }
         (entry["strategy"], entry["reason"]) = (json!(strategy), json!(reason));
+        entry.serialize(serializer)
+    }
+}
+
+impl Serialize for Finding<Verdict> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let verdict = match &self.result {
+            Ok(verdict) => verdict,
+            Err(how) => return how.json(&self.name).serialize(serializer),
+        };
+        let sample = |batch| rows(batch).map_err(|problem| S::Error::custom(problem.message));
+        let matches = verdict.missing_rows == 0 && verdict.unexpected_rows == 0;
+        let entry = json!({
+            "name": self.name,
+            "status": if matches { "matches" } else { "differs" },
+            "rows": verdict.rows,
+            "missing_rows": verdict.missing_rows,
+            "unexpected_rows": verdict.unexpected_rows,
+            "columns": columns(&verdict.missing.schema()),
+            "missing": sample(&verdict.missing)?,
+            "unexpected": sample(&verdict.unexpected)?,
+        });
         entry.serialize(serializer)
     }
 }

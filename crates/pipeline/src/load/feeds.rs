@@ -1,21 +1,26 @@
-//! The feeds that need no progress: all the files at a path, and a table as it was.
+//! The feeds that need no progress: all the files at a path, their list, and a table as it was.
 
-use arrow::array::{Array, AsArray};
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::TimestampMicrosecondType;
-use atoll_ingest::Depth;
-use atoll_ir::SqlError;
+use atoll_engine::ScanInput;
+use atoll_ingest::{Depth, File};
+use atoll_ir::{SqlError, TableName};
 use atoll_lake::{Snapshot, Version};
 use atoll_statements::{Feed, FeedKind, Past, Select};
 use atoll_types::SqlType;
 use chrono::DateTime;
+use futures::{StreamExt, stream};
+use serde_json::json;
 use sqlparser::ast::Expr;
 
 use super::FileInput;
 use crate::failure::{Failure, Result};
 use crate::fields::cast;
-use crate::plan;
 use crate::runner::{Runner, ScanInputs};
 use crate::tables::{Table, Tables};
+use crate::{plan, records};
 
 /// Makes a feed that is not a stream readable.
 pub(crate) async fn provide(
@@ -40,6 +45,26 @@ pub(crate) async fn provide(
             }
             _ => tables.alias(feed, table),
         },
+        FeedKind::Listing(files) => {
+            let row = |file: &File| json!({ "path": file.location().to_string(), "size": file.size, "modification_time": file.modified });
+            let rows = tables
+                .project()
+                .landing(files)
+                .await?
+                .list()
+                .await?
+                .iter()
+                .map(row)
+                .collect::<Vec<_>>();
+            let columns = "path STRING, size BIGINT, modification_time TIMESTAMP";
+            supply(&feed.name, records::batch(columns, &rows)?, tables, scan_inputs);
+        }
+        FeedKind::SnapshotVersion(_) => {
+            let error = SqlError::new("this function belongs in AUTO CDC … FROM SNAPSHOT");
+            tables.refuse(feed, error.with_help(
+                "last_snapshot_version() stands in WITH VERSION, and current_snapshot_version() in the snapshot",
+            ));
+        }
         _ => {
             let error = SqlError::new("only a streaming table or a flow can read a stream");
             tables.refuse(
@@ -51,6 +76,27 @@ pub(crate) async fn provide(
         }
     }
     Ok(())
+}
+
+/// Makes some rows readable as a table.
+pub(crate) fn supply(
+    name: &TableName,
+    rows: RecordBatch,
+    tables: &mut Tables,
+    scan_inputs: &mut ScanInputs,
+) {
+    tables.insert(Table { name: name.clone(), schema: rows.schema(), snapshot: None });
+    scan_inputs.insert(name.clone(), scan_of(rows));
+}
+
+pub(super) fn scan_of(rows: RecordBatch) -> ScanInput {
+    let estimated_rows = rows.num_rows() as u64;
+    let open = move |names: &[&str]| {
+        let positions: Vec<_> =
+            names.iter().filter_map(|name| rows.schema().index_of(name).ok()).collect();
+        vec![stream::iter([rows.project(&positions).map_err(Into::into)]).boxed()]
+    };
+    ScanInput::Streams { estimated_rows, open: Arc::new(open) }
 }
 
 pub(crate) async fn travel(

@@ -49,7 +49,7 @@ impl FileInput {
                 self.landing.path
             ));
             return Err(failure.with_help(
-                "check the path, which is relative to the project, or give a `schema`",
+                "check the path, which is relative to the project unless [paths] in atoll.toml maps it, or give a `schema`",
             ));
         }
         Ok(())

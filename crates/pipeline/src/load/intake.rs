@@ -2,41 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 
+use arrow::array::RecordBatch;
 use atoll_engine::{Inputs, ScanInput};
 use atoll_ingest::{Depth, File, Landing};
 use atoll_ir::{JoinKind, Node, Query, Rel, Source, SqlError, TableName};
 use atoll_lake::{Appended, Change, ContentId, Files, Snapshot};
-use atoll_project::Reads;
-use atoll_statements::{Feed, FeedKind};
-use sqlparser::ast;
-use sqlparser::tokenizer::Span;
+use atoll_statements::{Feed, FeedKind, WhichVersion};
 
 use super::progress::{Taken, stamp};
-use super::{Attempt, FileInput, Loader, provide};
+use super::{Attempt, FileInput, Loader, Spec, provide, snapshots, supply};
 use crate::failure::{Failure, Remedy, Result};
+use crate::plan;
 use crate::runner::ScanInputs;
 use crate::tables::Table;
-use crate::{Problem, plan};
 
 pub(crate) const START_OVER: &str =
     "refresh with --full-refresh, which empties the table and reads its streams from the start";
-
-/// A flow as it is written.
-pub(crate) struct Spec<'a> {
-    /// In lower case.
-    pub(crate) name: String,
-    pub(crate) once: bool,
-    pub(crate) query: &'a ast::Query,
-    pub(crate) reads: Reads<'a>,
-    pub(crate) file: &'a atoll_project::File,
-    pub(crate) span: Span,
-}
-
-impl Spec<'_> {
-    pub(crate) fn problem(&self, error: SqlError) -> Problem {
-        self.file.problem(error.at(self.span))
-    }
-}
 
 /// A flow that is ready to run.
 pub(crate) struct Intake {
@@ -47,6 +28,8 @@ pub(crate) struct Intake {
     pub(crate) is_due: bool,
     pub(crate) new_files: usize,
     pub(crate) new_rows: u64,
+    /// For a flow of snapshots: the version of the one that it reads, as a table of one value.
+    pub(crate) version: Option<RecordBatch>,
     pub(super) inputs: Inputs,
     pub(super) scan_inputs: ScanInputs,
     pub(super) file_inputs: Vec<FileInput>,
@@ -66,8 +49,20 @@ impl Loader<'_> {
         let (mut scan_inputs, mut file_inputs) = (ScanInputs::new(), Vec::new());
         let (mut is_due, mut new_rows) = (earlier.is_none(), 0);
         let mut reached_now = Vec::new();
+        let version = match &spec.snapshots {
+            Some(all) => Some(
+                snapshots::next_version(spec, all, next.snapshot.as_ref(), self.runner, &tables)
+                    .await?,
+            ),
+            None => None,
+        };
         for feed in &spec.reads.feeds {
             match &feed.kind {
+                FeedKind::SnapshotVersion(WhichVersion::Current)
+                    if let Some(version) = &version =>
+                {
+                    supply(&feed.name, version.clone(), &mut tables, &mut scan_inputs)
+                }
                 // The view's own streams are among the flow's feeds.
                 FeedKind::Appended { table, skip_change_commits }
                     if tables.project().is_streaming_view(table) =>
@@ -108,13 +103,8 @@ impl Loader<'_> {
                     let input = match self.is_mirror {
                         true => self.mirrored(files, new, &mut next).await?,
                         false => {
-                            FileInput::new(
-                                landing,
-                                new,
-                                next.columns(&files.path)?.as_ref(),
-                                attempt.depth,
-                            )
-                            .await?
+                            let settled = next.columns(&landing.path)?;
+                            FileInput::new(landing, new, settled.as_ref(), attempt.depth).await?
                         }
                     };
                     input.require_columns()?;
@@ -138,7 +128,9 @@ impl Loader<'_> {
             })?;
         let streams =
             spec.reads.feeds.iter().copied().filter(|feed| feed.is_stream()).collect::<Vec<_>>();
-        if !spec.once {
+        if let Some(version) = &version {
+            is_due = snapshots::note(spec, (&query, version), &tables, &mut next).await?;
+        } else if !spec.once {
             require_row_by_row(&query.rel, &streams).map_err(|error| spec.problem(error))?;
         }
         let inputs = tables.inputs(self.runner.options.now);
@@ -149,6 +141,7 @@ impl Loader<'_> {
             is_due,
             new_files,
             new_rows,
+            version,
             inputs,
             scan_inputs,
             file_inputs,

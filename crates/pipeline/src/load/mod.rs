@@ -10,8 +10,11 @@ mod file_lists;
 mod files;
 mod intake;
 mod mirror;
+mod numbering;
 mod progress;
 pub(crate) mod schema;
+mod snapshots;
+mod spec;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,7 +24,7 @@ use atoll_engine::{Kind, StreamCheckpoint};
 use atoll_ingest::Depth;
 use atoll_ir::Query;
 use atoll_lake::{ContentId, Definition, Salvage, Snapshot, TableHandle, Version};
-use atoll_statements::Expectation;
+use atoll_statements::{Expectation, Identity};
 
 use self::progress::{Progress, Taken};
 use crate::Problem;
@@ -29,10 +32,11 @@ use crate::failure::{Failure, Remedy, Result};
 use crate::runner::Runner;
 use crate::tables::Tables;
 
-pub(crate) use self::feeds::{provide, travel};
+pub(crate) use self::feeds::{provide, supply, travel};
 pub(crate) use self::files::FileInput;
-pub(crate) use self::intake::{Intake, START_OVER, Spec};
-pub(crate) use self::write::{Loaded, STORED};
+pub(crate) use self::intake::{Intake, START_OVER};
+pub(crate) use self::spec::{SnapshotSpec, Spec};
+pub(crate) use self::write::{Loaded, SNAPSHOT_VERSION, STORED};
 
 pub(crate) struct Loader<'a> {
     runner: &'a Runner,
@@ -77,6 +81,8 @@ pub(crate) struct Target<'a> {
     pub(crate) definition: Definition,
     /// For each intake, the table's columns and then a flag for each expectation.
     pub(crate) queries: Vec<Query>,
+    /// For each intake that has any, the columns that are numbered as its rows are written.
+    pub(crate) identities: Vec<Vec<(String, Identity)>>,
     pub(crate) expectations: &'a [Expectation],
     /// A last step over the rows of all flows together, which reads them as `incoming` and the
     /// table as [`STORED`].
@@ -153,7 +159,9 @@ impl<'a> Loader<'a> {
     }
 
     fn is_done(&self, spec: &Spec) -> bool {
-        spec.once && self.progress.flows.contains_key(&spec.name)
+        let has_ended =
+            |taken: &Taken| taken.snapshot.as_ref().is_none_or(|applied| applied.is_last);
+        spec.once && self.progress.flows.get(&spec.name).is_some_and(has_ended)
     }
 
     /// Gives the failure back, unless another try can do better.
@@ -203,8 +211,21 @@ impl<'a> Loader<'a> {
         Ok((intakes, target))
     }
 
-    /// On any error the table's rows and progress are as they were.
+    /// Takes all that is new: in one commit, but for snapshots with versions, which have one each.
     pub(crate) async fn load(&mut self, specs: &[Spec<'_>], shape: &Shape<'_>) -> Result<Loaded> {
+        let is_versioned =
+            |spec: &Spec| matches!(spec.snapshots, Some(SnapshotSpec::Versioned { .. }));
+        let mut loaded = self.load_once(specs, shape).await?;
+        while loaded.was_due && specs.iter().any(is_versioned) {
+            self.progress = Progress::of(&loaded.snapshot, self.checkpoint, Start::Resume).await?;
+            (self.current, self.resets) = (Some(loaded.snapshot.clone()), false);
+            loaded = loaded.followed_by(self.load_once(specs, shape).await?);
+        }
+        Ok(loaded)
+    }
+
+    /// On any error the table's rows and progress are as they were.
+    async fn load_once(&mut self, specs: &[Spec<'_>], shape: &Shape<'_>) -> Result<Loaded> {
         let mut attempt = Attempt::new(Depth::Sample);
         loop {
             let loaded = match self.try_plan(specs, shape, &mut attempt).await {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use arrow::datatypes::{FieldRef, Fields};
+use arrow::datatypes::{Field, FieldRef, Fields};
 use atoll_engine::{StatePart, StreamCheckpoint};
 use atoll_ingest::{File, Landing, Survey};
 use atoll_ir::{Dialect, SqlError};
@@ -23,6 +23,9 @@ pub(super) struct Progress {
     pub(super) flows: BTreeMap<String, Taken>,
     /// The table properties that the model declared.
     pub(super) properties: BTreeMap<String, String>,
+    /// The next number of each identity column, by its name in lower case.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) identities: BTreeMap<String, i64>,
     /// Those that the files were read from.
     #[serde(skip)]
     pub(super) lists: FileLists,
@@ -51,6 +54,25 @@ pub(super) struct Taken {
     /// For a mirror whose rows say where their files are: where the project was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) root: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) snapshot: Option<AppliedSnapshot>,
+}
+
+/// The last snapshot that a flow took.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct AppliedSnapshot {
+    /// The name and type of its version, as SQL.
+    pub(super) column: String,
+    pub(super) version: serde_json::Value,
+    /// For one without a version of its own: a digest of its plan and its files.
+    pub(super) inputs: Option<u64>,
+    /// Whether a flow with `ONCE` has ended.
+    pub(super) is_last: bool,
+}
+
+pub(super) fn column_sql(field: &Field) -> String {
+    let data_type = atoll_scalar::type_name(field.data_type(), Dialect::Spark);
+    format!("`{}` {data_type}", field.name().replace('`', "``"))
 }
 
 pub(super) fn stamp(file: &File) -> (u64, i64) {
@@ -173,10 +195,6 @@ impl Taken {
     }
 
     pub(super) fn settle(&mut self, path: &str, columns: &Fields) {
-        let column = |field: &FieldRef| {
-            let data_type = atoll_scalar::type_name(field.data_type(), Dialect::Spark);
-            format!("`{}` {data_type}", field.name().replace('`', "``"))
-        };
-        self.columns.insert(path.into(), columns.iter().map(column).join(", "));
+        self.columns.insert(path.into(), columns.iter().map(|field| column_sql(field)).join(", "));
     }
 }

@@ -11,6 +11,8 @@ use atoll_lake::{Definition, Snapshot, Transaction};
 use futures::StreamExt;
 use itertools::Itertools;
 
+use super::feeds::scan_of;
+use super::numbering::Numbering;
 use super::progress::{Progress, stamp};
 use super::{Intake, Loader, Spec, Target};
 use crate::Tally;
@@ -19,15 +21,35 @@ use crate::failure::{Failure, Result};
 
 const INCOMING: &str = "incoming";
 pub(crate) const STORED: &str = "change_events";
+pub(crate) const SNAPSHOT_VERSION: &str = "snapshot_version";
 
 pub(crate) struct Loaded {
     pub(crate) snapshot: Snapshot,
     /// False if there was nothing to do.
     pub(crate) committed: bool,
+    /// Whether any flow had something to read.
+    pub(super) was_due: bool,
     pub(crate) rows_inserted: u64,
     pub(crate) rows_deleted: u64,
     pub(crate) expectations: Vec<Tally>,
     pub(crate) warnings: Vec<String>,
+}
+
+impl Loaded {
+    pub(super) fn followed_by(mut self, next: Self) -> Self {
+        for (all, more) in self.expectations.iter_mut().zip(&next.expectations) {
+            all.passed_rows += more.passed_rows;
+            all.failed_rows += more.failed_rows;
+        }
+        Self {
+            committed: self.committed || next.committed,
+            rows_inserted: self.rows_inserted + next.rows_inserted,
+            warnings: self.warnings.into_iter().chain(next.warnings).unique().collect(),
+            snapshot: next.snapshot,
+            was_due: next.was_due,
+            ..self
+        }
+    }
 }
 
 impl Loader<'_> {
@@ -63,8 +85,11 @@ impl Loader<'_> {
             }
         };
         let sieve = Sieve::new(target.expectations);
-        let rows_inserted =
-            self.run(&intakes, &target, &sieve, &mut transaction).await.map_err(|failure| {
+        let numbering = Numbering::from(progress.identities);
+        let rows_inserted = self
+            .run(&intakes, &target, &sieve, &numbering, &mut transaction)
+            .await
+            .map_err(|failure| {
                 let cause = intakes
                     .iter()
                     .flat_map(|intake| &intake.file_inputs)
@@ -72,7 +97,8 @@ impl Loader<'_> {
                 cause.map_or(failure, |error| Failure::from(error.clone()))
             })?;
 
-        let mut warnings = Vec::new();
+        progress.identities = numbering.next();
+        let (mut warnings, was_due) = (Vec::new(), intakes.iter().any(|intake| intake.is_due));
         for intake in intakes {
             let name = specs[intake.index].name.clone();
             progress.flows.insert(name, intake.finish(&mut warnings));
@@ -104,6 +130,7 @@ impl Loader<'_> {
         Ok(Loaded {
             snapshot,
             committed: !is_idle,
+            was_due,
             rows_inserted,
             rows_deleted,
             expectations,
@@ -130,11 +157,12 @@ impl Loader<'_> {
         intakes: &[Intake],
         target: &Target<'_>,
         sieve: &Sieve,
+        numbering: &Numbering,
         into: &mut Transaction,
     ) -> Result<u64> {
         let (mut held_back, mut rows) = (Vec::new(), 0);
-        for (intake, query) in
-            intakes.iter().zip(&target.queries).filter(|(intake, _)| intake.is_due)
+        for (at, (intake, query)) in
+            intakes.iter().zip(&target.queries).enumerate().filter(|(_, (intake, _))| intake.is_due)
         {
             let streams = self
                 .runner
@@ -143,7 +171,13 @@ impl Loader<'_> {
                 .into_iter()
                 .map(|batches| {
                     let (sieve, schema) = (sieve.clone(), target.definition.schema.clone());
-                    batches.map(move |batch| conform(&sieve.sift(&batch?)?, &schema)).boxed()
+                    let numbering = numbering.clone();
+                    let identities = target.identities.get(at).cloned().unwrap_or_default();
+                    batches
+                        .map(move |batch| {
+                            numbering.fill(conform(&sieve.sift(&batch?)?, &schema)?, &identities)
+                        })
+                        .boxed()
                 });
             match target.admit {
                 Some(_) => held_back.extend(streams),
@@ -151,13 +185,8 @@ impl Loader<'_> {
             }
         }
         if let Some(admit) = target.admit.as_ref().filter(|_| !held_back.is_empty()) {
-            let estimate = intakes
-                .iter()
-                .flat_map(|intake| intake.scan_inputs.values())
-                .map(ScanInput::estimated_rows)
-                .sum();
             rows += into
-                .write(self.admitted(admit, held_back, estimate, &target.definition.schema).await?)
+                .write(self.admitted(admit, held_back, intakes, &target.definition.schema).await?)
                 .await?;
         }
         Ok(rows)
@@ -167,9 +196,17 @@ impl Loader<'_> {
         &self,
         admit: &Query,
         rows: Vec<Batches>,
-        estimate: u64,
+        intakes: &[Intake],
         schema: &SchemaRef,
     ) -> Result<Vec<Batches>> {
+        let streamed = intakes.iter().flat_map(|intake| intake.scan_inputs.values());
+        let snapshots = intakes.iter().filter(|intake| intake.version.is_some());
+        let whole = snapshots
+            .flat_map(|intake| intake.inputs.tables.values())
+            .map(|table| table.files().rows());
+        let estimate = streamed.map(ScanInput::estimated_rows).chain(whole).sum();
+        let version = intakes.iter().find_map(|intake| intake.version.as_ref());
+        let version = version.map(|row| conform(row, &schema.project(&[0])?.into())).transpose()?;
         let stored = match self.current.as_ref().filter(|_| !self.resets) {
             Some(table) => ScanInput::Files(table.files()),
             None => ScanInput::Streams { estimated_rows: 0, open: Arc::new(|_| Vec::new()) },
@@ -177,6 +214,7 @@ impl Loader<'_> {
         let scan_inputs = [(INCOMING, once(rows, estimate, schema.clone())), (STORED, stored)];
         let scan_inputs = scan_inputs
             .into_iter()
+            .chain(version.map(|row| (SNAPSHOT_VERSION, scan_of(row))))
             .map(|(name, scan_input)| (TableName::new([name]), scan_input))
             .collect();
         self.runner.rows(admit, &self.runner.no_inputs(), &scan_inputs).await

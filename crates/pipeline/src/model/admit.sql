@@ -1,6 +1,6 @@
 -- The incoming events that are not stored yet. An exact repeat is dropped, and any other event with the same key and
 -- sequence value is an error, so the stored events are a set in which those two identify each.
-{% macro body(table) %}struct({{ table }}.op {%- for c in data %}, {{ compared[table][c] }}{% endfor %}){% endmacro %}
+{% macro body(table) %}struct({{ table }}.op {%- for c in content %}, {{ compared[table][c] }}{% endfor %}){% endmacro %}
 WITH numbered AS (
   SELECT *, {{ body("i") }} AS body, row_number() OVER twins AS n, first_value({{ body("i") }}) OVER twins AS first_body
   FROM incoming AS i(seq, op, {{ data | join(", ") }})

@@ -6,6 +6,10 @@ live AS (
   {% if not history %}AND coalesce(seq > (SELECT max(seq) FROM events WHERE op = 'truncate'), true){% endif %}
 ),
 {% set key = keys | join(", ") %}
+{#- An identity is the number of the first event to arrive for the key, or for the version. #}
+{% macro columns(rows) %}
+  {%- for c in data %}{{ ", " if not loop.first }}{% if c in numbers %}min({{ c }}) OVER (PARTITION BY {{ rows }}) AS {% endif %}{{ c }}{% endfor %}
+{%- endmacro %}
 {% set so_far = "ORDER BY seq ROWS UNBOUNDED PRECEDING" %}
 whole AS (
 {% if ignore_nulls %}
@@ -32,9 +36,14 @@ runs AS (
          lead(starts) OVER (PARTITION BY {{ key }} ORDER BY seq) AS next_starts
   FROM marked
 )
-SELECT {{ data | join(", ") }}, start_at, end_at FROM runs WHERE op <> 'delete' AND coalesce(next_starts, true)
+SELECT {{ data | join(", ") }}, start_at, end_at
+FROM {% if numbers %}(SELECT op, start_at, end_at, next_starts, {{ columns(key ~ ", start_at") }} FROM runs){% else %}runs{% endif %}
+WHERE op <> 'delete' AND coalesce(next_starts, true)
 {% else %}
 SELECT {{ data | join(", ") }}
-FROM (SELECT * FROM whole QUALIFY row_number() OVER (PARTITION BY {{ key }} ORDER BY seq DESC) = 1)
+FROM (
+  SELECT * FROM {% if numbers %}(SELECT seq, op, {{ columns(key) }} FROM whole){% else %}whole{% endif %}
+  QUALIFY row_number() OVER (PARTITION BY {{ key }} ORDER BY seq DESC) = 1
+)
 WHERE op <> 'delete'
 {% endif %}

@@ -2,7 +2,7 @@
 //! view over it.
 //!
 //! So late events need no handling of their own, and the ordinary delta rules make it incremental.
-//! The two queries, `admit.sql` and `apply.sql`, see the columns by position, as `c0`, `c1` and so
+//! The queries, `admit.sql` or `snapshot.sql` and then `apply.sql`, see the columns by position, as `c0`, `c1` and so
 //! on: the only names of the user's in them are the quoted ones of fields.
 
 use std::collections::BTreeMap;
@@ -12,13 +12,14 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use atoll_ir::{Catalog, Dialect, Entry, Op, Query, Scalar, Session, SqlError, TableName};
 use atoll_lake::Layout;
 use atoll_scalar::{holds_map, quote_identifier, type_name};
-use atoll_statements::{Changes, Picked, same_name};
+use atoll_statements::{Changes, ColumnSpec, Picked, same_name};
 use itertools::Itertools;
 use minijinja::context;
 use sqlparser::ast::Ident;
 
 use crate::fields::{cast, parts};
-use crate::load::{START_OVER, STORED};
+use crate::generated::is_identity;
+use crate::load::{Intake, SNAPSHOT_VERSION, START_OVER, STORED};
 use crate::plan::{self, bind_over, holds_over, raise, require_field, require_output};
 
 type Result<T> = std::result::Result<T, SqlError>;
@@ -30,9 +31,9 @@ const UPSERT: &str = "upsert";
 /// The table property in which the hidden table keeps the keys that its events were stored under.
 pub(super) const KEYS: &str = "atoll.keys";
 
-/// A flow of changes, as the queries that carry it out.
+/// A flow of changes, with its target's column list, as the queries that carry it out.
 #[derive(Clone, Copy)]
-pub(super) struct ChangeQueries<'a>(pub(super) &'a Changes);
+pub(super) struct ChangeQueries<'a>(pub(super) &'a Changes, pub(super) &'a [ColumnSpec]);
 
 impl ChangeQueries<'_> {
     /// A flow's rows as events: the sequence value, the operation, then the target's columns. A
@@ -40,7 +41,7 @@ impl ChangeQueries<'_> {
     /// so far.
     pub(super) fn events(
         &self,
-        source: &Query,
+        Intake { query: source, version, .. }: &Intake,
         others: &Schema,
         session: &Session,
     ) -> Result<Query> {
@@ -61,6 +62,8 @@ impl ChangeQueries<'_> {
             Ok(value.clone().or_else(raise(Scalar::string(message), value.data_type())))
         };
         let mut parts: Vec<_> = self.0.sequence.iter().map(present).collect::<Result<_>>()?;
+        // A snapshot's version is filled in when its events are known.
+        parts.extend(version.as_ref().map(|row| Scalar::null(row.column(0).data_type())));
         let sequence =
             if parts.len() == 1 { parts.remove(0) } else { atoll_scalar::apply("struct", parts)? };
         let sequence = match others.field_with_name(SEQUENCE) {
@@ -87,7 +90,7 @@ impl ChangeQueries<'_> {
             .filter(|(name, _)| self.0.columns.has(name))
             .sorted_by_key(|(name, _)| order(name));
         let columns = columns.map(|(name, value)| {
-            let is_key = self.0.keys.iter().any(|key| same_name(&key.value, &name));
+            let is_key = self.is_key(&name);
             let is_absent = Scalar::either(
                 [truncates.clone()].into_iter().chain((!is_key).then(|| deletes.clone())),
             );
@@ -116,6 +119,10 @@ impl ChangeQueries<'_> {
         ))
     }
 
+    fn is_key(&self, name: &str) -> bool {
+        self.0.keys.iter().any(|key| same_name(&key.value, name))
+    }
+
     pub(super) fn key_names(&self) -> String {
         self.0.keys.iter().map(|key| key.value.to_lowercase()).sorted().join(", ")
     }
@@ -139,7 +146,10 @@ impl ChangeQueries<'_> {
     }
 
     pub(super) fn admit(&self, events: &SchemaRef) -> Result<Query> {
-        self.bind(include_str!("admit.sql"), events)
+        match self.0.snapshots {
+            Some(_) => self.bind(include_str!("snapshot.sql"), events),
+            None => self.bind(include_str!("admit.sql"), events),
+        }
     }
 
     /// The target's query.
@@ -168,6 +178,10 @@ impl ChangeQueries<'_> {
         if let Some(Picked::Only(names) | Picked::AllExcept(names)) = &self.0.history {
             aliases(names)?;
         }
+        // Each event has a number of its own, which says nothing of the row.
+        let (numbers, content): (Vec<_>, Vec<_>) = data.clone().partition(|&at| {
+            is_identity(self.1, events.field(at).name()) && !self.is_key(events.field(at).name())
+        });
         let is_tracked = |&at: &usize| {
             self.0.history.as_ref().is_some_and(|tracked| tracked.has(events.field(at).name()))
         };
@@ -179,8 +193,10 @@ impl ChangeQueries<'_> {
         };
         let values = context! {
             keys => aliases(&self.0.keys)?,
-            data => data.clone().map(alias).collect_vec(),
-            tracked => data.filter(is_tracked).map(alias).collect_vec(),
+            data => data.map(alias).collect_vec(),
+            numbers => numbers.into_iter().map(alias).collect_vec(),
+            content => content.iter().copied().map(alias).collect_vec(),
+            tracked => content.into_iter().filter(is_tracked).map(alias).collect_vec(),
             history => self.0.history.is_some(),
             ignore_nulls => self.0.ignore_null_updates,
             compared => context! { i => compared("i."), s => compared("s."), whole => compared("") },
@@ -265,12 +281,14 @@ pub(super) fn stored() -> TableName {
     TableName::new([STORED])
 }
 
-/// Every table that the templates name has the columns of the events.
+/// Every table that the templates name has the columns of the events, or just their sequence value.
 struct Events<'a>(&'a SchemaRef);
 
 impl Catalog for Events<'_> {
     fn lookup(&self, name: &TableName) -> Result<Option<Entry>> {
-        Ok(Some(Entry::Table { name: name.clone(), schema: self.0.clone() }))
+        let width = if name.key() == SNAPSHOT_VERSION { 1 } else { self.0.fields().len() };
+        let schema = Schema::new(self.0.fields()[..width].to_vec()).into();
+        Ok(Some(Entry::Table { name: name.clone(), schema }))
     }
 
     fn names(&self) -> Vec<String> {

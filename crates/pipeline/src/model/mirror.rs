@@ -81,6 +81,7 @@ impl<'a> Mirror<'a> {
             once: false,
             query: &self.query,
             reads,
+            snapshots: None,
             file,
             span: self.feed.span,
         }]
@@ -95,6 +96,12 @@ impl<'a> Mirror<'a> {
         let (schema, layout, properties) =
             (plan::schema(&query)?, Default::default(), Default::default());
         let definition = Definition { schema, layout, properties };
-        Ok(Target { definition, queries: vec![query], expectations: &[], admit: None })
+        Ok(Target {
+            definition,
+            queries: vec![query],
+            identities: Vec::new(),
+            expectations: &[],
+            admit: None,
+        })
     }
 }

@@ -175,7 +175,7 @@ impl Task {
             // Any later statement may read what a statement made.
             has_dependants: definition.location.is_some()
                 || self.tables.project().has_dependants(definition),
-            takes_over: definition.location.is_some(),
+            takes_over: definition.takes_over,
         })
     }
 }

@@ -17,9 +17,9 @@ use super::{
 use crate::expectation::Checked;
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
-use crate::load::{Intake, Loader, START_OVER, Spec, Start, Target, schema};
+use crate::load::{Intake, Loader, START_OVER, SnapshotSpec, Spec, Start, Target, schema};
 use crate::walk::Task;
-use crate::{Problem, plan};
+use crate::{Problem, generated, plan};
 
 pub(super) struct Streaming<'a> {
     pub(super) task: &'a Task,
@@ -146,16 +146,29 @@ impl<'a> Streaming<'a> {
 
     /// How its flows apply changes, if they do.
     fn changes(&self) -> Result<Option<ChangeQueries<'a>>, Problem> {
-        let first = self.flows.first().and_then(|flow| flow.changes.as_ref()).map(ChangeQueries);
-        let differs = |flow: &Flow| match (first, &flow.changes) {
-            (Some(first), Some(own)) => !first.agrees_with(&ChangeQueries(own)),
+        let queries = |changes| ChangeQueries(changes, &self.table.columns);
+        let first = self.flows.first().and_then(|flow| flow.changes.as_ref()).map(queries);
+        let placed = |index: usize, message| {
+            self.task.definition().flow_files[index]
+                .problem(SqlError::new(message).at(self.flows[index].span))
+        };
+        if self.flows.len() > 1
+            && let Some(index) = self.flows.iter().position(|flow| flow.snapshots().is_some())
+        {
+            return Err(placed(
+                index,
+                "a snapshot is all that its table holds, so no other flow may write to that",
+            ));
+        }
+        let differs = |flow: &'a Flow| match (first, &flow.changes) {
+            (Some(first), Some(own)) => !first.agrees_with(&queries(own)),
             (first, own) => first.is_some() != own.is_some(),
         };
         let Some(index) = self.flows.iter().position(differs) else { return Ok(first) };
-        let error = SqlError::new(
+        Err(placed(
+            index,
             "the flows of a table must all append, or all apply changes with the same keys and options",
-        );
-        Err(self.task.definition().flow_files[index].problem(error.at(self.flows[index].span)))
+        ))
     }
 
     /// The loader of the table that the flows append to.
@@ -201,6 +214,13 @@ impl<'a> Streaming<'a> {
                 once: flow.once,
                 query: &flow.query,
                 reads,
+                snapshots: flow.snapshots().map(|_| match flow.version_query() {
+                    Some(query) => SnapshotSpec::Versioned {
+                        query,
+                        reads: project.reads_of(query, &definition.feeds),
+                    },
+                    None => SnapshotSpec::Periodic,
+                }),
                 file,
                 span: flow.span,
             }
@@ -218,15 +238,25 @@ impl<'a> Streaming<'a> {
         let settled = stored.as_ref().map_or(0, |stored| stored.fields().len());
         let session = self.task.tables.project().session();
         let mut schema = stored.unwrap_or_else(|| Schema::empty().into());
-        let mut results = Vec::new();
+        let (mut results, mut identities) = (Vec::new(), Vec::new());
         for intake in intakes {
             let (flow, placed) =
                 (&self.flows[intake.index], |error| specs[intake.index].problem(error));
+            let columns = &self.table.columns;
             let result = match &flow.changes {
-                Some(changes) => ChangeQueries(changes).events(&intake.query, &schema, &session),
-                None => self.as_declared(flow, &intake.query),
+                Some(changes) => ChangeQueries(changes, columns).events(intake, &schema, &session),
+                None => Ok(intake.query.clone()),
             };
             let result = result.map_err(placed)?;
+            let numbered = generated::identities(&result, columns).map_err(placed)?;
+            let result = match &flow.changes {
+                Some(_) if numbered.is_empty() => result,
+                Some(_) => generated::with_places(&result, &numbered),
+                None => (self.as_declared(flow, &result))
+                    .and_then(|result| generated::complete(result, columns))
+                    .map_err(placed)?,
+            };
+            identities.push(numbered);
             schema = schema::grow(&schema, settled, &result).map_err(placed)?;
             results.push(result);
         }
@@ -254,6 +284,7 @@ impl<'a> Streaming<'a> {
         Ok(Target {
             definition: Definition { schema, layout, properties },
             queries,
+            identities,
             expectations: &self.table.expectations,
             admit,
         })
@@ -262,7 +293,7 @@ impl<'a> Streaming<'a> {
     /// A flow's result with the declared columns, if there are any. They match by name where that
     /// can be done.
     fn as_declared(&self, flow: &Flow, result: &Query) -> Result<Query, SqlError> {
-        let declared = &self.table.columns;
+        let declared = &generated::yielded(result, &self.table.columns);
         match self.undeclared(result) {
             _ if declared.is_empty() => Ok(result.clone()),
             None if flow.is_own => {
@@ -282,7 +313,8 @@ impl<'a> Streaming<'a> {
     /// A warning if its own query goes by position, and so gives a column the name of another.
     fn misnaming(&self, intakes: &[Intake]) -> Option<String> {
         let own = &intakes.iter().find(|intake| self.flows[intake.index].is_own)?.query;
-        self.undeclared(own).and_then(|_| plan::misnaming(own, &self.table.columns))
+        self.undeclared(own)
+            .and_then(|_| plan::misnaming(own, &generated::yielded(own, &self.table.columns)))
     }
 
     /// A column of a result that the column list lacks.
@@ -314,11 +346,13 @@ impl<'a> Streaming<'a> {
         let query = changes
             .apply(events)
             .map_err(|error| definition.flow_files[0].problem(error.at(self.flows[0].span)))?;
-        let query = match &self.table.columns[..] {
-            [] => query,
-            declared => plan::declare_by_name(&query, declared, Matching::NamesOrPositions)
-                .map_err(|error| definition.problem(error))?,
+        let query = match &generated::yielded(&query, &self.table.columns)[..] {
+            [] => Ok(query),
+            declared => plan::declare_by_name(&query, declared, Matching::NamesOrPositions),
         };
+        let query = query
+            .and_then(|query| generated::complete(query, &self.table.columns))
+            .map_err(|error| definition.problem(error))?;
         self.task.model(query, self.table, self.handle.location())
     }
 

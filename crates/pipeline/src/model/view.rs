@@ -20,7 +20,7 @@ use crate::load::{Start, provide};
 use crate::runner::ScanInputs;
 use crate::tables::{Table, Tables};
 use crate::walk::Task;
-use crate::{Problem, plan};
+use crate::{Problem, generated, plan};
 
 pub(super) struct View<'a> {
     pub(super) task: &'a Task,
@@ -93,7 +93,7 @@ impl View<'_> {
         let (runner, (mut tables, reads)) = (&self.task.runner, self.sources().await?);
         let (mirrors, mut warnings) = (self.mirrors(&reads), Vec::new());
         let keeps_more = !mirrors.is_empty() || !self.table.expectations.is_empty();
-        if keeps_more && self.task.definition().location.is_none() {
+        if keeps_more && !self.task.definition().takes_over {
             atoll_engine::salvage_own(&self.handle).await?;
         }
         for mirror in &mirrors {
@@ -126,7 +126,10 @@ impl View<'_> {
             outcome.reason =
                 Some(Reason::Corrected("a column list with types, which matches by name".into()));
         }
-        if matches!(outcome.reason, Some(Reason::Edited | Reason::Corrected(_))) {
+        if matches!(
+            outcome.reason,
+            Some(Reason::Edited | Reason::Redefined(_) | Reason::Corrected(_))
+        ) {
             self.remove_unused(&mirrors, counts.is_some())
                 .await
                 .unwrap_or_else(|error| warnings.push(error.to_string()));
@@ -173,7 +176,14 @@ impl View<'_> {
         let (mut tables, reads) =
             (self.task.tables.clone(), self.task.tables.project().inputs(self.task.definition()));
         for feed in &reads.feeds {
-            match feed.kind {
+            match &feed.kind {
+                FeedKind::Appended { table, skip_change_commits: false }
+                    if self.table.over_streams =>
+                {
+                    tables.see_through(feed, table)
+                }
+                FeedKind::Listing(_) | FeedKind::SnapshotVersion(_) => tables
+                    .refuse(feed, SqlError::new("a materialized view cannot call this function")),
                 FeedKind::Past { .. } => tables.refuse(
                     feed,
                     SqlError::new("a materialized view reads tables as they are now"),
@@ -189,10 +199,18 @@ impl View<'_> {
 
     fn bind(&self, tables: &Tables, reads: &Reads) -> Result<BoundView, Problem> {
         let placed = |error| self.task.definition().problem(error);
-        let query = plan::bind(self.query, tables, reads, placed)?;
-        let warning = plan::misnaming(&query, &self.table.columns);
-        let is_reordered = plan::is_reordered(&query, &self.table.columns);
-        let query = plan::declare(query, &self.table.columns).map_err(placed)?;
+        let mut query = plan::bind(self.query, tables, reads, placed)?;
+        let identities = generated::identities(&query, &self.table.columns).map_err(placed)?;
+        if !identities.is_empty() {
+            let numbered = generated::numbered(self.query, &identities).map_err(placed)?;
+            query = plan::bind(&numbered, tables, reads, placed)?;
+        }
+        let listed = generated::yielded(&query, &self.table.columns);
+        let (warning, is_reordered) =
+            (plan::misnaming(&query, &listed), plan::is_reordered(&query, &listed));
+        let query = plan::declare(query, &listed)
+            .and_then(|query| generated::complete(query, &self.table.columns))
+            .map_err(placed)?;
         let checked =
             Checked::new(query, &self.table.expectations, None, &tables.project().session())
                 .map_err(placed)?;

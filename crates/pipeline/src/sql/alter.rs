@@ -42,7 +42,8 @@ impl Execution<'_> {
         let is_comment = |one: &Alteration| {
             matches!(one, Alteration::Comment(_) | Alteration::Column(_, ColumnChange::Comment(_)))
         };
-        if let Some(object @ (Object::View | Object::Materialized)) = place.object()
+        if let Some(object @ (Object::View | Object::Materialized | Object::Streaming)) =
+            place.object()
             && !alterations.iter().all(is_comment)
         {
             let error = SqlError::new(format!(

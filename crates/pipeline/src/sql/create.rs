@@ -161,7 +161,7 @@ fn define(
 }
 
 pub(super) fn field(
-    ColumnSpec { name, typed, not_null, comment }: &ColumnSpec,
+    ColumnSpec { name, typed, not_null, comment, .. }: &ColumnSpec,
 ) -> Result<Field, SqlError> {
     let untyped =
         || SqlError::new(format!("the column `{}` needs a type", name.value)).at(name.span);

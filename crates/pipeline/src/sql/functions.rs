@@ -20,6 +20,7 @@ impl Execution<'_> {
         let stored = StoredFunction {
             definition: self.file.text_at(new.text).into(),
             dialect: self.project.dialect().to_string(),
+            namespace: new.namespace.clone(),
         };
         Ok(stored.write(self.project.warehouse(), &target.name).await?)
     }

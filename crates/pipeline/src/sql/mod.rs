@@ -4,14 +4,16 @@
 //! |---|---|
 //! | `place` | what a name stands for, and whether a statement may change it |
 //! | `site` | where a table is built, and how it moves there |
-//! | `create`, `views`, `functions`, `alter`, `names` | making, altering and dropping |
+//! | `create`, `views`, `models`, `functions`, `alter`, `names` | making, altering and dropping |
 //! | `write`, `edit`, `restore` | changing rows |
-//! | `show` | listings and descriptions |
+//! | `show`, `information` | listings and descriptions, and `information_schema` |
 
 mod alter;
 mod create;
 mod edit;
 mod functions;
+mod information;
+mod models;
 mod names;
 mod place;
 mod restore;
@@ -27,7 +29,8 @@ use arrow::datatypes::SchemaRef;
 use atoll_ir::{Query, SqlError};
 use atoll_lake::{Metrics, Snapshot};
 use atoll_project::File;
-use atoll_statements::{Command, Create, Feed, Made, Object, Target, parse_script};
+use atoll_statements::{Command, Create, Feed, Made, Object, Setting, Target, parse_script};
+use atoll_types::datetime::Zone;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use indexmap::IndexMap;
@@ -37,12 +40,10 @@ use sqlparser::ast;
 
 use self::write::Counts;
 use crate::failure::{Failure, Result, persist};
-use crate::load::provide;
+use crate::load::{provide, supply};
 use crate::runner::{Runner, ScanInputs};
 use crate::tables::{Table, Tables};
 use crate::{Options, Problem, Project, plan, records};
-
-pub(crate) use self::place::is_by_statement;
 
 /// How the text is named in errors.
 const LABEL: &str = "query";
@@ -66,6 +67,8 @@ struct Execution<'a> {
     runner: &'a Runner,
     file: &'a Arc<File>,
     feeds: &'a [Feed],
+    /// If the script has set one.
+    time_zone: Option<Zone>,
 }
 
 impl Project {
@@ -81,8 +84,8 @@ impl Project {
         file: &Arc<File>,
         options: &Options,
     ) -> Result<ResultSet, Problem> {
-        let script =
-            parse_script(&file.sql, self.dialect()).map_err(|error| file.problem(error))?;
+        let script = parse_script(&file.sql, self.dialect(), self.scope())
+            .map_err(|error| file.problem(error))?;
         if script.iter().rev().skip(1).any(|(command, _)| matches!(command, Command::Query(_))) {
             return Err(Problem::new(
                 "only the last statement may be a query, since only its result is shown",
@@ -95,7 +98,8 @@ impl Project {
         let mut result = Err(Problem::new("there is no statement to run"));
         let (mut project, mut temporary, mut time_zone) = (self.clone(), IndexMap::new(), None);
         for (command, feeds) in &script {
-            let execution = Execution { project: &project, runner: &runner, file, feeds };
+            let execution =
+                Execution { project: &project, runner: &runner, file, feeds, time_zone };
             match command {
                 Command::Create(
                     target,
@@ -114,7 +118,12 @@ impl Project {
                         .map_err(|failure| failure.problem)?;
                     temporary.extend(function.map(|function| (function.name.clone(), function)));
                 }
-                Command::SetTimeZone(zone) => time_zone = *zone,
+                Command::Set(Setting::TimeZone(zone)) => time_zone = *zone,
+                Command::Set(Setting::Other(name)) => file
+                    .unused_setting(name)
+                    .iter()
+                    .for_each(|warning| options.observer.warned(warning)),
+                Command::Set(_) => {}
                 Command::Drop { target, object: Object::View, .. }
                 | Command::DropFunction { target, .. }
                     if temporary.contains_key(&target.name) =>
@@ -147,7 +156,9 @@ impl Execution<'_> {
                 Made::Table(query) => {
                     self.create_table(target, create, query.as_deref()).await?.batch()?
                 }
-                Made::Materialized(query) => self.materialize(target, create, query).await?,
+                Made::Model { body, text } => {
+                    self.create_model(target, create, body, *text).await?
+                }
                 Made::View { query, text } => self
                     .create_view(target, create, query, self.file.text_at(*text))
                     .await
@@ -160,7 +171,8 @@ impl Execution<'_> {
             Command::DropFunction { target, if_exists } => {
                 self.drop_function(target, *if_exists).await.and_then(done)?
             }
-            Command::SetTimeZone(_) => unreachable!("the script keeps its time zone"),
+            Command::Set(_) => unreachable!("the script keeps its settings"),
+            Command::Refresh { target, full } => self.refresh_model(target, *full).await?,
             Command::Alter(target, alterations) => {
                 self.alter(target, alterations).await.and_then(done)?
             }
@@ -227,6 +239,14 @@ impl Execution<'_> {
             (Tables::open_now(self.project, names).await, ScanInputs::new());
         extra.into_iter().for_each(|table| tables.insert(table));
         let project = tables.project().clone();
+        let read = queries.iter().flat_map(|query| project.reads_of(query, self.feeds).tables);
+        for name in read.unique().collect_vec() {
+            if matches!(tables.get(&name), Some(Err(_)))
+                && let Some(rows) = information::table(self.project, &name).await?
+            {
+                supply(&name, rows, &mut tables, &mut scan_inputs);
+            }
+        }
         let feeds = queries.iter().flat_map(|query| project.reads_of(query, self.feeds).feeds);
         for feed in feeds.unique_by(|feed| feed.name.clone()).collect_vec() {
             provide(feed, self.runner, &mut tables, &mut scan_inputs).await?;

@@ -81,9 +81,7 @@ impl Execution<'_> {
         match place.object() {
             None if if_exists => Ok(Counts::default()),
             None => Err(self.missing(target).await),
-            Some(held)
-                if held == object || (held, object) == (Object::Materialized, Object::Table) =>
-            {
+            Some(held) if held == object || (object == Object::Table && held != Object::View) => {
                 self.require_in_warehouse(target)?;
                 Ok(Counts { deleted: remove(&place).await?, ..Counts::default() })
             }

@@ -1,23 +1,20 @@
 //! What a name stands for in the warehouse, and whether a statement may change it.
 
+use arrow::datatypes::FieldRef;
 use atoll_engine::Kind;
 use atoll_ir::{SqlError, TableName};
 use atoll_lake::{Location, Snapshot, TableHandle};
 use atoll_project::entry::{Entry, StoredView};
 use atoll_project::{EVENT_LOG, Warehouse};
-use atoll_statements::{IfExists, Object, Target};
+use atoll_statements::{COMMENT, IfExists, Object, Target};
+use futures::{StreamExt, stream};
+use itertools::Itertools;
 
 use super::Execution;
 use crate::Project;
 use crate::failure::{Failure, Result};
-
-/// The property, and its value, of a materialized view that a statement made and no model file
-/// defines.
-pub(crate) const BY_STATEMENT: (&str, &str) = ("atoll.definedBy", "statement");
-
-pub(crate) fn is_by_statement(table: &Snapshot) -> bool {
-    table.properties().contains_key(BY_STATEMENT.0)
-}
+use crate::stored::is_by_statement;
+use crate::tables::OPENED_AT_ONCE;
 
 pub(super) struct Place {
     /// The name's own folder.
@@ -54,6 +51,39 @@ impl Place {
         })
     }
 
+    /// One table that cannot be read, or is being dropped, does not hide the others.
+    pub(super) async fn open_all(
+        project: &Project,
+        all: Vec<(TableName, Location)>,
+    ) -> Vec<(TableName, Self)> {
+        let opening = all.into_iter().map(|(name, home)| async move {
+            let unknown = Self::of(home.clone(), None, None);
+            (name, Self::open(project, home).await.unwrap_or(unknown))
+        });
+        stream::iter(opening.collect_vec()).buffered(OPENED_AT_ONCE).collect().await
+    }
+
+    /// As Databricks names it.
+    pub(super) fn table_type(&self) -> &'static str {
+        match self.object() {
+            Some(Object::View) => "VIEW",
+            Some(Object::Materialized) => "MATERIALIZED_VIEW",
+            Some(Object::Streaming) => "STREAMING_TABLE",
+            _ if self.entry.is_some() => "EXTERNAL",
+            _ => "MANAGED",
+        }
+    }
+
+    /// `field` is the column as its table declares it.
+    pub(super) fn comment_on<'a>(
+        &'a self,
+        column: &str,
+        field: Option<&'a FieldRef>,
+    ) -> Option<&'a String> {
+        let in_view = || self.view()?.comments.get(&column.to_lowercase());
+        field.and_then(|field| field.metadata().get(COMMENT)).or_else(in_view)
+    }
+
     pub(super) fn object(&self) -> Option<Object> {
         let kind = self
             .damage
@@ -61,6 +91,11 @@ impl Place {
             .map_or(self.table.as_ref().and_then(Kind::of), |damage| damage.kind);
         match &self.entry {
             _ if kind == Some(Kind::View) => Some(Object::Materialized),
+            _ if kind == Some(Kind::Streaming)
+                && self.table.as_ref().is_some_and(is_by_statement) =>
+            {
+                Some(Object::Streaming)
+            }
             Some(Entry::View(_)) => Some(Object::View),
             None if self.table.is_none() && self.damage.is_none() => None,
             _ => Some(Object::Table),
@@ -146,7 +181,7 @@ impl Execution<'_> {
         let place = self.place(target).await?;
         match (place.object(), place.table) {
             (Some(Object::Table), Some(table)) => Ok(table),
-            (Some(object @ (Object::View | Object::Materialized)), _) => {
+            (Some(object @ (Object::View | Object::Materialized | Object::Streaming)), _) => {
                 Err(self.refuse(target, &format!("a {object}"), "change the tables that it reads"))
             }
             _ => Err(self.missing(target).await),
@@ -173,9 +208,13 @@ impl Execution<'_> {
             _ if new == Object::View && held != Object::View => {
                 format!("DROP {} it first", held.keywords())
             }
+            // A streaming table's rows cannot be had again, so they go only if they are dropped.
+            _ if new != held && [new, held].contains(&Object::Streaming) => {
+                format!("DROP {} it first", held.keywords())
+            }
             IfExists::Replace => return Ok(true),
             IfExists::Refresh if held == new => return Ok(true),
-            _ if held == new && new == Object::Materialized => {
+            _ if held == new && matches!(new, Object::Materialized | Object::Streaming) => {
                 "CREATE OR REFRESH brings it up to date".into()
             }
             _ => format!("CREATE OR REPLACE {} replaces it", new.keywords()),
@@ -202,7 +241,7 @@ impl Execution<'_> {
 
     pub(super) fn require_no_model(&self, target: &Target, table: Option<&Snapshot>) -> Result<()> {
         match table.and_then(|table| Some((Kind::of(table)?, is_by_statement(table)))) {
-            None | Some((Kind::View, true)) => Ok(()),
+            None | Some((_, true)) => Ok(()),
             _ => Err(self.refuse(
                 target,
                 "the table of a model",

@@ -5,18 +5,19 @@ use atoll_ir::{Query, SqlError, TableName};
 use atoll_lake::{HistoryEntry, Location};
 use atoll_project::entry::Entry;
 use atoll_project::{Folder, Warehouse};
-use atoll_statements::{COMMENT, Object, Show, Target};
-use futures::{StreamExt, stream};
+use atoll_statements::{COMMENT, Object, Show, TableList, Target};
 use itertools::Itertools;
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::Execution;
 use super::place::Place;
 use crate::failure::Result;
-use crate::tables::OPENED_AT_ONCE;
 use crate::{plan, records};
 
 const COLUMNS: &str = "col_name STRING, data_type STRING";
+const INFORMATION: &str =
+    "database STRING, tableName STRING, isTemporary BOOLEAN, information STRING";
 const DETAIL: &str = "name STRING, type STRING, comment STRING, location STRING, link STRING, id STRING,
     version BIGINT, last_modified TIMESTAMP, num_rows BIGINT, num_files BIGINT, size_in_bytes BIGINT,
     partition_columns ARRAY<STRING>, clustering_columns ARRAY<STRING>, properties MAP<STRING, STRING>, query STRING";
@@ -24,16 +25,23 @@ const DETAIL: &str = "name STRING, type STRING, comment STRING, location STRING,
 impl Execution<'_> {
     pub(super) async fn show(&self, show: &Show) -> Result<RecordBatch> {
         match show {
-            Show::Schemas(catalog) => {
-                let names = Warehouse::of(self.project)
-                    .schemas(catalog.as_ref().map(|catalog| &catalog.name))
-                    .await?;
+            Show::Schemas { catalog, like } => {
+                let catalog = catalog.as_ref().map(|catalog| &catalog.name);
+                let (mut names, is_wanted) =
+                    (Warehouse::of(self.project).schemas(catalog).await?, matcher(like)?);
+                names.retain(|name| is_wanted(name));
                 records::batch(
                     "name STRING",
                     &names.iter().map(|name| json!({ "name": name })).collect_vec(),
                 )
             }
-            Show::Tables { schema, extended } => self.tables(schema.as_ref(), *extended).await,
+            Show::Tables { schema, like, form } => self.tables(schema.as_ref(), like, *form).await,
+            Show::Properties(target) => {
+                let detail = detail(&target.name, &self.found(target).await?);
+                let properties = detail["properties"].as_object().into_iter().flatten();
+                let rows = properties.map(|(key, value)| json!({ "key": key, "value": value }));
+                records::batch("key STRING, value STRING", &rows.collect_vec())
+            }
             Show::Columns { target, extended } => self.columns(target, *extended).await,
             Show::Query(query) => {
                 records::batch(COLUMNS, &self.described(&self.bind(query).await?.0))
@@ -69,7 +77,13 @@ impl Execution<'_> {
         }
     }
 
-    async fn tables(&self, schema: Option<&Target>, extended: bool) -> Result<RecordBatch> {
+    async fn tables(
+        &self,
+        schema: Option<&Target>,
+        like: &Option<String>,
+        form: TableList,
+    ) -> Result<RecordBatch> {
+        let is_wanted = matcher(like)?;
         let warehouse = Warehouse::of(self.project);
         let within = match schema {
             Some(schema) => {
@@ -92,24 +106,32 @@ impl Execution<'_> {
                     schema.is_none()
                         || TableName::new(&name.parts()[..name.parts().len() - 1]) == within
                 })
+                .filter(|(name, _)| name.parts().last().is_some_and(|own| is_wanted(own)))
                 .unique_by(|(name, _)| name.clone())
                 .sorted_by_key(|(name, _)| name.key())
                 .collect();
-        if !extended {
+        if form == TableList::Names {
             let is_model = |name| self.project.definitions().contains_key(name);
             let rows = all
                 .iter()
                 .map(|(name, _)| json!({ "name": name.to_string(), "is_model": is_model(name) }));
             return records::batch("name STRING, is_model BOOLEAN", &rows.collect_vec());
         }
-        let opening = all.into_iter().map(|(name, home)| async move {
-            // One table that cannot be read, or is being dropped, does not hide the others.
-            let unknown = Place::of(home.clone(), None, None);
-            detail(&name, &Place::open(self.project, home).await.unwrap_or(unknown))
-        });
-        let rows: Vec<_> =
-            stream::iter(opening.collect_vec()).buffered(OPENED_AT_ONCE).collect().await;
-        records::batch(DETAIL, &rows)
+        let places = Place::open_all(self.project, all).await;
+        let rows =
+            places.iter().filter(|(_, place)| form != TableList::Views || place.view().is_some());
+        match form {
+            TableList::Information => {
+                records::batch(INFORMATION, &rows.map(information).collect_vec())
+            }
+            TableList::Views => records::batch(
+                "name STRING",
+                &rows.map(|(name, place)| detail(name, place)).collect_vec(),
+            ),
+            _ => {
+                records::batch(DETAIL, &rows.map(|(name, place)| detail(name, place)).collect_vec())
+            }
+        }
     }
 
     async fn columns(&self, target: &Target, extended: bool) -> Result<RecordBatch> {
@@ -121,9 +143,8 @@ impl Execution<'_> {
         let declared = place.table.as_ref().map(|table| table.declared_schema());
         for (position, row) in rows.iter_mut().enumerate() {
             let field = declared.as_ref().and_then(|schema| schema.fields().get(position));
-            let in_view = || place.view()?.comments.get(&row["col_name"].as_str()?.to_lowercase());
             let comment =
-                json!(field.and_then(|field| field.metadata().get(COMMENT)).or_else(in_view));
+                json!(place.comment_on(row["col_name"].as_str().unwrap_or_default(), field));
             (row["nullable"], row["comment"]) =
                 (json!(field.is_none_or(|field| field.is_nullable())), comment);
         }
@@ -152,6 +173,20 @@ impl Execution<'_> {
         };
         Ok(Place::of(home, entry, table))
     }
+}
+
+/// Spark's patterns: `*` is any text, `|` parts alternatives, and the rest is a regular expression.
+fn matcher(like: &Option<String>) -> Result<impl Fn(&str) -> bool + use<>> {
+    let pattern = like.as_deref().unwrap_or("*");
+    let regex = Regex::new(&format!("(?i)^(?:{})$", pattern.trim().replace('*', ".*")))
+        .map_err(|_| SqlError::new(format!("'{pattern}' is not a pattern of names")))?;
+    Ok(move |name: &str| regex.is_match(name))
+}
+
+fn information((name, place): &(TableName, Place)) -> Value {
+    let (own, schema) = name.parts().split_last().unzip();
+    let information = format!("Type: {}\nLocation: {}\n", place.table_type(), place.home);
+    json!({ "database": schema.map(|parts| parts.join(".")), "tableName": own, "isTemporary": false, "information": information })
 }
 
 fn detail(name: &TableName, place: &Place) -> Value {

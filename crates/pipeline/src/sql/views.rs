@@ -1,24 +1,17 @@
-//! Views of each kind. All become definitions like those of model files, and so are bound and
-//! refreshed as those are.
+//! Stored and temporary views. Both become definitions like those of model files, and so are bound
+//! as those are.
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use atoll_engine::Strategy;
 use atoll_ir::SqlError;
 use atoll_project::Definition;
 use atoll_project::entry::{Entry, StoredView};
-use atoll_statements::{Body, COMMENT, Create, IfExists, Object, Target};
+use atoll_statements::{Body, COMMENT, Create, Object, Target};
 use sqlparser::ast;
 
 use super::Execution;
-use super::place::BY_STATEMENT;
 use crate::failure::Result;
-use crate::{Options, Refreshed, plan, records};
-
-const REPORT: &str =
-    "name STRING, status STRING, strategy STRING, reason STRING, rows_inserted BIGINT,
-    rows_deleted BIGINT, files_read BIGINT, bytes_read BIGINT, seconds DOUBLE";
+use crate::plan;
 
 impl Execution<'_> {
     pub(super) async fn create_view(
@@ -43,6 +36,7 @@ impl Execution<'_> {
             columns: table.column_names(),
             properties: table.properties.clone(),
             comments: old.map(|old| old.comments.clone()).unwrap_or_default(),
+            namespace: create.namespace.clone(),
         };
         let commented = table
             .columns
@@ -120,63 +114,6 @@ impl Execution<'_> {
             .and_then(|query| plan::schema(&query))
             .map_err(|error| self.problem(target, error))?;
         Ok(view)
-    }
-
-    pub(super) async fn materialize(
-        &self,
-        target: &Target,
-        create: &Create,
-        query: &Arc<ast::Query>,
-    ) -> Result<RecordBatch> {
-        // A damaged materialized view is repaired by its refresh.
-        let place = self.open_place(target).await?;
-        let place = if place.object() == Some(Object::Materialized) {
-            place
-        } else {
-            self.undamaged(target, place)?
-        };
-        self.require_in_warehouse(target)?;
-        if !self.may_create(target, Object::Materialized, create.if_exists, place.object())? {
-            return records::batch(REPORT, &[Refreshed::unchanged(target.name.to_string())]);
-        }
-        let mut site = self.site(target, &place, create.location.as_ref()).await?;
-        let replaces = create.if_exists == IfExists::Replace;
-        if !replaces
-            && site.current.as_ref().is_some_and(|table| atoll_engine::Kind::of(table).is_none())
-        {
-            let error = SqlError::new(format!("there is a table at {}", site.handle.location()));
-            return Err(self.problem(
-                target,
-                error.with_help("CREATE OR REPLACE MATERIALIZED VIEW replaces it"),
-            ));
-        }
-
-        let mut table = create.table.clone();
-        table.properties.insert(BY_STATEMENT.0.into(), BY_STATEMENT.1.into());
-        let mut model = self.definition(target, Body::Materialized { table, query: query.clone() });
-        model.location = Some(site.handle.location().clone());
-        let is_rebuilt = replaces && place.object() == Some(Object::Materialized);
-        let strategy = if is_rebuilt { Strategy::Full } else { self.runner.options.strategy };
-        let options = Options { strategy, log: None, ..self.runner.options.clone() };
-        site.prepare().await?;
-        let built = self.refresh_and_log(model, &options).await;
-        records::batch(REPORT, &site.settle(&place, built).await?)
-    }
-
-    async fn refresh_and_log(
-        &self,
-        model: Definition,
-        options: &Options,
-    ) -> Result<Vec<Refreshed>> {
-        let name = model.name.clone();
-        let reports = self.project.with([model]).only(&name).refresh(options).await?;
-        let unlogged = self.project.log_events(&reports).await.err().map(|problem| problem.message);
-        let warnings = reports.iter().flat_map(|report| &report.warnings).chain(&unlogged);
-        warnings.for_each(|warning| options.observer.warned(warning));
-        match reports.iter().find_map(|report| report.error.clone()) {
-            Some(problem) => Err(problem.into()),
-            None => Ok(reports),
-        }
     }
 
     pub(super) fn definition(&self, target: &Target, body: Body) -> Definition {

@@ -123,6 +123,7 @@ impl Execution<'_> {
             once: false,
             query,
             reads,
+            snapshots: None,
             file: self.file,
             span: target.span,
         }];
@@ -136,7 +137,13 @@ impl Execution<'_> {
                 vec![schema::align(result, &schema).map_err(|error| specs[0].problem(error))?];
             let definition =
                 Definition { schema, layout: layout.clone(), properties: BTreeMap::new() };
-            Ok(load::Target { definition, queries, expectations: &[], admit: None })
+            Ok(load::Target {
+                definition,
+                queries,
+                identities: Vec::new(),
+                expectations: &[],
+                admit: None,
+            })
         };
         let start = if force { Start::Retake } else { Start::Resume };
         let mut loader =

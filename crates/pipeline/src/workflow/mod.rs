@@ -26,7 +26,7 @@ use std::io::ErrorKind;
 use atoll_ir::{SqlError, TableName};
 use atoll_project::paths::{Sorted, reach, sort};
 use atoll_project::{Job, JobKind, Mistake, Term, read_text};
-use atoll_statements::{Body, parse_script, plain};
+use atoll_statements::{Body, parse_script};
 use indexmap::IndexSet;
 use itertools::Itertools;
 use serde::Serialize;
@@ -129,7 +129,7 @@ impl Workflow {
     pub fn job_problems(&self) -> Vec<Problem> {
         let check = |path: &str| {
             let file = self.project.rendered(path)?;
-            parse_script(&file.sql, self.project.dialect())
+            parse_script(&file.sql, self.project.dialect(), self.project.scope())
                 .map(drop)
                 .map_err(|error| file.problem(error))
         };
@@ -155,7 +155,7 @@ impl Workflow {
     fn narrowed(self, terms: &[String]) -> Result<Self, Problem> {
         let (children, mut picked) = (self.children(), BTreeSet::new());
         let names: IndexSet<_> = self.nodes.iter().map(|node| &node.key).collect();
-        for Term { name, with_above, with_below } in Term::all(terms) {
+        for Term { name, with_above, with_below } in self.project.terms(terms) {
             let starts = match names.get_index_of(&name) {
                 Some(node) => vec![node],
                 None if with_below => {
@@ -231,7 +231,7 @@ fn declared(project: &Project) -> Result<(IndexSet<TableName>, Vec<Node>), Probl
 }
 
 fn find(project: &Project, names: &IndexSet<TableName>, name: &Name) -> Result<usize, Mistake> {
-    let wanted = plain(&TableName::dotted(name.text));
+    let wanted = project.meant_by(name.text);
     names
         .get_index_of(&wanted)
         .ok_or_else(|| (unknown(project, &wanted, names), name.range.clone()))

@@ -34,7 +34,7 @@ impl ParsedProject {
         let tables: HashSet<TableName> = read.chain(self.definitions().keys()).cloned().collect();
         let files = definitions().flat_map(|definition| &definition.feeds).filter_map(|feed| {
             match &feed.kind {
-                FeedKind::Files(files) => Some(self.landing_of(files)),
+                FeedKind::Files(files) | FeedKind::Listing(files) => Some(self.landing_of(files)),
                 _ => None,
             }
         });
@@ -45,21 +45,25 @@ impl ParsedProject {
             .iter()
             .filter(|landing| !landing.is_pattern())
             .map(|landing| landing.path.as_str());
-        let named = tables.iter().filter_map(TableName::path).chain(whole);
+        let by_path = tables.iter().filter_map(TableName::path);
+        let by_path: Vec<String> = by_path.map(|path| self.config.mounts.resolve(path)).collect();
+        let named = by_path.iter().map(String::as_str).chain(whole);
         let folders = named
             .filter_map(|path| Location::parse(path, self.root()).ok())
             .chain(self.listed_tables().values().cloned())
             .chain([self.warehouse().clone()])
             .collect();
-        let by_path = tables.iter().filter_map(TableName::path).map(str::to_owned);
-        let paths = by_path.chain(files.into_iter().map(|landing| landing.path)).collect();
+        let paths =
+            by_path.into_iter().chain(files.into_iter().map(|landing| landing.path)).collect();
         Self { bounds: Some(Arc::new(Bounds { folders, paths, tables })), ..self }
     }
 
     /// The place that SQL names by a path or a URL.
     pub fn locate(&self, path: &str) -> Result<Location, SqlError> {
-        let location = Location::parse(path, self.root());
-        match self.bounds_on(path) {
+        let real = self.config.mounts.resolve(path);
+        require_mapped(&real)?;
+        let location = Location::parse(&real, self.root());
+        match self.bounds_on(&real) {
             Some(bounds) => {
                 location.ok().filter(|location| bounds.hold(location)).ok_or_else(|| outside(path))
             }
@@ -81,7 +85,8 @@ impl ParsedProject {
     /// The files that SQL names by a path, a URL or a pattern.
     pub async fn landing(&self, files: &FileFeed) -> Result<Landing, SqlError> {
         let landing = self.landing_of(files);
-        if let Some(bounds) = self.bounds_on(&files.path) {
+        require_mapped(&landing.path)?;
+        if let Some(bounds) = self.bounds_on(&landing.path) {
             let folder = Location::parse(landing.folder(), self.root())
                 .ok()
                 .filter(|folder| bounds.hold(folder));
@@ -112,7 +117,7 @@ impl ParsedProject {
     fn landing_of(&self, files: &FileFeed) -> Landing {
         let mut options = files.options.clone();
         options.time_zone.get_or_insert(self.time_zone);
-        Landing { path: files.path.clone(), root: self.root().into(), options }
+        Landing { path: self.config.mounts.resolve(&files.path), root: self.root().into(), options }
     }
 }
 
@@ -120,6 +125,15 @@ impl Bounds {
     fn hold(&self, location: &Location) -> bool {
         self.folders.iter().any(|folder| folder.holds(location))
     }
+}
+
+fn require_mapped(path: &str) -> Result<(), SqlError> {
+    if path.starts_with("dbfs:/") {
+        return Err(SqlError::new(format!("`{path}` is a path in Databricks")).with_help(
+            r#"say where it leads here, under [paths] in atoll.toml: "dbfs:/" = "folder""#,
+        ));
+    }
+    Ok(())
 }
 
 /// The same words whether or not anything is there, so that they tell nothing of what lies outside.

@@ -11,18 +11,18 @@ use std::sync::Arc;
 
 use atoll_ir::{Dialect, Session, TableName};
 use atoll_lake::{Catalog, HIDDEN_FOLDER, Indexes, Location, TableHandle};
+use atoll_statements::Scope;
 use atoll_types::datetime::Zone;
 use indexmap::IndexMap;
 
 use self::bounds::Bounds;
-use crate::config::Config;
-use crate::definition::{Definitions, add, define, finish};
+use crate::config::{Config, MODELS};
+use crate::definition::Definitions;
+use crate::gather::define_all;
 use crate::jobs::Jobs;
 use crate::{Definition, EngineConfig, File, Problem, event_log_location, file};
 
-const MODELS: &str = "models";
-
-/// What `atoll.toml` and the files under `models/` say. Cheap to clone.
+/// What `atoll.toml` and the model files say. Cheap to clone.
 #[derive(Clone)]
 pub struct ParsedProject {
     config: Arc<Config>,
@@ -32,6 +32,7 @@ pub struct ParsedProject {
     readers: Arc<[Vec<usize>]>,
     /// That of `atoll.toml`, unless a statement has set another.
     time_zone: Zone,
+    scope: Scope,
     /// Set once it is [confined](Self::confined).
     bounds: Option<Arc<Bounds>>,
 }
@@ -39,7 +40,11 @@ pub struct ParsedProject {
 impl ParsedProject {
     /// Reads a project. `vars` override those of `atoll.toml`. A mistake in a model file is not an
     /// error here: it is kept, and fails that model when it is run.
-    pub fn open(root: &Path, vars: &[(String, String)]) -> Result<Self, Problem> {
+    pub fn open(
+        root: &Path,
+        vars: &[(String, String)],
+        target: Option<&str>,
+    ) -> Result<Self, Problem> {
         let unusable = |why: String| {
             Problem::new(format!("cannot open the project {}: {why}", root.display()))
         };
@@ -47,25 +52,35 @@ impl ParsedProject {
         if !root.is_dir() {
             return Err(unusable("it is not a folder".into()));
         }
-        let mut config = Config::read(&root)?;
-        config.vars.extend(vars.iter().map(|(name, value)| (name.clone(), value.into())));
-        let vars = Arc::new(config.vars.clone());
+        let config = Config::read(&root, vars, target)?;
+        let (vars, paths) = (Arc::new(config.vars.clone()), file::discover(&root, &config.models)?);
+        let of_kind =
+            |extension| paths.iter().filter(move |path| file::has_extension(path, extension));
+        let files = of_kind("sql").map(|path| File::read(&root, path, &vars));
+        let files: Vec<_> = files.map(|(file, problem)| (Arc::new(file), problem)).collect();
+        let (definitions, scope) = define_all(&files, &config);
+        let mut definitions = graph::sorted(definitions);
 
-        let folder = root.join(MODELS);
-        let mut definitions = Definitions::new();
-        for path in if folder.exists() { file::discover(&folder)? } else { Vec::new() } {
-            let (file, problem) = File::read(&root, &path, &vars);
-            for definition in define(Arc::new(file), problem, config.dialect) {
-                add(&mut definitions, definition, &config);
+        let in_python =
+            of_kind("py").filter(|path| !path.starts_with(root.join(MODELS))).map(|path| {
+                let path = path.strip_prefix(&root).unwrap_or(path).display();
+                format!("{path} is left out, since Atoll runs no Python")
+            });
+        let mut warnings: Vec<_> = config.warnings.iter().cloned().chain(in_python).collect();
+        // Only a model has a report to bear them.
+        for definition in definitions.values_mut() {
+            warnings.append(&mut definition.warnings);
+            if !definition.is_view() {
+                definition.warnings = std::mem::take(&mut warnings);
             }
         }
-        let definitions = graph::sorted(finish(definitions));
         let readers = graph::readers(&definitions);
         Ok(Self {
             time_zone: config.time_zone,
             config: config.into(),
             definitions: definitions.into(),
             readers: readers.into(),
+            scope,
             bounds: None,
         })
     }
@@ -94,6 +109,25 @@ impl ParsedProject {
             definitions: definitions.into(),
             ..self.clone()
         }
+    }
+
+    /// Like [`Self::with`], for more models. All is put in order anew, so no selection carries over.
+    pub fn including(&self, more: impl IntoIterator<Item = Definition>) -> Self {
+        let mut definitions = Definitions::clone(&self.definitions);
+        for definition in more {
+            definitions.entry(definition.name.clone()).or_insert(definition);
+        }
+        let definitions = graph::sorted(definitions);
+        Self {
+            readers: graph::readers(&definitions).into(),
+            definitions: definitions.into(),
+            ..self.clone()
+        }
+    }
+
+    /// What the names in its SQL stand for, until a `USE`.
+    pub fn scope(&self) -> &Scope {
+        &self.scope
     }
 
     pub fn session(&self) -> Session {

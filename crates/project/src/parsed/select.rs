@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use atoll_ir::{SqlError, TableName};
 use atoll_statements::plain;
+use itertools::Itertools;
 
-use super::{MODELS, ParsedProject};
-use crate::Problem;
+use super::ParsedProject;
+use crate::config::MODELS;
+use crate::{Definition, Problem};
 
 pub struct Term {
     pub name: TableName,
@@ -14,33 +16,48 @@ pub struct Term {
     pub with_below: bool,
 }
 
-impl Term {
+impl ParsedProject {
     /// Commas and spaces part terms too.
-    pub fn all(terms: &[String]) -> impl Iterator<Item = Self> {
+    pub fn terms(&self, terms: &[String]) -> impl Iterator<Item = Term> {
         terms.iter().flat_map(|terms| terms.split([',', ' '])).filter(|term| !term.is_empty()).map(
-            |term| Self {
-                name: plain(&TableName::dotted(term.trim_matches('+'))),
+            |term| Term {
+                name: self.meant_by(term.trim_matches('+')),
                 with_above: term.starts_with('+'),
                 with_below: term.ends_with('+'),
             },
         )
     }
-}
 
-impl ParsedProject {
+    /// The model or source that a user means. A name may leave out its schema, if only one model has it.
+    pub fn meant_by(&self, written: &str) -> TableName {
+        let name = plain(&TableName::dotted(written));
+        let is_known = |name: &TableName| {
+            let is_read =
+                |model: &Definition| model.references.iter().any(|(read, _)| read == name);
+            self.definitions().contains_key(name)
+                || self.jobs().all.contains_key(name)
+                || self.definitions().values().any(is_read)
+        };
+        let ending = format!(".{}", name.key());
+        let longer = self.definitions().keys().filter(|known| known.key().ends_with(&ending));
+        let known = [name.clone(), self.scope.whole(&name)].into_iter().find(is_known);
+        known.or_else(|| longer.exactly_one().ok().cloned()).unwrap_or(name)
+    }
+
     /// The positions of the models that any of the terms picks; with no terms, of all.
     pub fn select(&self, terms: &[String]) -> Result<Vec<usize>, Problem> {
         let mut picked = BTreeSet::new();
         if terms.is_empty() {
             picked.extend(0..self.definitions().len());
         }
-        for term in Term::all(terms) {
+        for term in self.terms(terms) {
             picked.extend(self.pick(term)?);
         }
         picked.retain(|&position| !self.definitions()[position].is_view());
         match (picked.is_empty(), terms.is_empty()) {
             (true, true) => Err(Problem::new("the project has no models").with_help(format!(
-                "put a SELECT in {MODELS}/name.sql, or name another project with --project"
+                "put a SELECT in {MODELS}/name.sql, or name another project with --project; dbt's maintained \
+                 models show once it has run them"
             ))),
             (true, false) => Err(Problem::new(format!("`{}` selects no model", terms.join(" ")))
                 .with_help(

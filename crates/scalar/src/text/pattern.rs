@@ -37,6 +37,15 @@ pub(crate) enum Part {
 
 pub(crate) struct Pattern(pub(crate) Vec<Part>);
 
+/// Reads text in a pattern as a time on the wall, in microseconds, and the zone if it names one.
+pub fn time_reader(
+    pattern: &str,
+) -> crate::Result<impl Fn(&str) -> Option<(i64, Option<Zone>)> + Send + Sync + use<>> {
+    let pattern =
+        Pattern::for_reading(pattern).map_err(|failure| crate::SqlError::new(failure.0))?;
+    Ok(move |text: &str| pattern.read(text))
+}
+
 /// What has been read so far.
 #[derive(Clone, Default)]
 struct Fields {

@@ -7,7 +7,9 @@ use atoll_ir::{SqlError, TableName};
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Token;
 
+use super::define::require_not_generated;
 use super::target;
+use crate::model::column::column;
 use crate::model::create;
 use crate::words::Words;
 use crate::{ColumnSpec, Command, Object, Result, Target};
@@ -66,7 +68,9 @@ fn action(words: &mut Words, all: &mut Vec<Alteration>) -> Result<()> {
     let mut on_columns =
         |verb| words.take(&format!("{verb} COLUMNS")) || words.take(&format!("{verb} COLUMN"));
     if on_columns("ADD") {
-        all.extend(some(words, create::column)?.into_iter().map(Alteration::Add));
+        let columns = some(words, column)?;
+        columns.iter().try_for_each(require_not_generated)?;
+        all.extend(columns.into_iter().map(Alteration::Add));
     } else if on_columns("DROP") {
         let if_exists = words.take("IF EXISTS");
         all.extend(

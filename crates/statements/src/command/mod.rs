@@ -8,15 +8,14 @@ pub(crate) mod show;
 use std::sync::Arc;
 
 use atoll_ir::{Dialect, SqlError, TableName};
-use atoll_types::datetime::Zone;
 use chrono::TimeDelta;
 use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
-use crate::names::WAREHOUSE;
 use crate::words::{Words, feeds};
 use crate::{
-    Alteration, Change, Create, Feed, NewFunction, Object, Past, Result, Select, Show, setting,
+    Alteration, Change, Create, Feed, Made, NewFunction, Object, Past, Result, Scope, Select,
+    Setting, Show, lacking, setting,
 };
 
 /// Statements, each with its feeds.
@@ -45,8 +44,13 @@ pub enum Command {
         target: Target,
         if_exists: bool,
     },
-    /// For the rest of the script. None is the project's own.
-    SetTimeZone(Option<Zone>),
+    /// For the rest of the script.
+    Set(Setting),
+    /// Of a materialized view or a streaming table.
+    Refresh {
+        target: Target,
+        full: bool,
+    },
     Rename(Target, Target),
     Alter(Target, Vec<Alteration>),
     Optimize(Target),
@@ -74,18 +78,32 @@ impl Target {
     }
 }
 
-pub fn parse_script(sql: &str, dialect: Dialect) -> Result<Script> {
-    let statement = |mut words: Words| Ok((words.whole(command)?, words.feeds));
-    Words::of_statements(sql, dialect)?.into_iter().map(statement).collect()
+pub fn parse_script(sql: &str, dialect: Dialect, scope: &Scope) -> Result<Script> {
+    let (mut script, mut scope) = (Script::new(), scope.clone());
+    for tokens in Words::statements(sql, dialect)? {
+        let mut words = Words::of_statement(tokens, dialect, &scope)?;
+        let command = words.whole(command)?;
+        match &command {
+            Command::Set(Setting::Namespace(namespace)) => scope.namespace = namespace.clone(),
+            Command::Create(target, Create { made: Made::TemporaryView(_), .. })
+            | Command::CreateFunction(target, NewFunction { is_temporary: true, .. }) => {
+                scope = scope.with_global([target.name.clone()])
+            }
+            _ => {}
+        }
+        script.push((command, words.feeds));
+    }
+    Ok(script)
 }
 
 fn command(words: &mut Words) -> Result<Command> {
-    Ok(if words.take("CREATE") {
+    lacking::refuse(words)?;
+    Ok(if words.sees("CREATE") {
         define::create(words)?
     } else if words.take("DROP") {
         define::drop(words)?
-    } else if words.take("SET") {
-        Command::SetTimeZone(setting::time_zone(words)?)
+    } else if let Some(setting) = setting::parse(words)? {
+        Command::Set(setting)
     } else if words.take("ALTER") {
         alter::alter(words)?
     } else if words.take("COMMENT ON") {
@@ -103,11 +121,13 @@ fn command(words: &mut Words) -> Result<Command> {
         restore(words)?
     } else if words.take("VACUUM") {
         vacuum(words)?
-    } else if words.sees("REFRESH") {
-        let error =
-            SqlError::new("a materialized view is refreshed from its query").at(words.span());
-        return Err(error
-            .with_help("use CREATE OR REFRESH MATERIALIZED VIEW, or `atoll refresh` for a model"));
+    } else if words.take("REFRESH") {
+        if !(words.take("MATERIALIZED VIEW") || words.take("STREAMING TABLE")) {
+            return Err(words.expected_one_of(&["MATERIALIZED VIEW", "STREAMING TABLE"]));
+        }
+        let (target, full) = (target(words)?, words.take("FULL"));
+        words.take("SYNC");
+        Command::Refresh { target, full }
     } else if let Some(show) = show::parse(words)? {
         Command::Show(show)
     } else {
@@ -121,18 +141,8 @@ pub(crate) fn target(words: &mut Words) -> Result<Target> {
 
 /// A schema, which may be named with the warehouse as its catalog.
 pub(crate) fn schema(words: &mut Words) -> Result<Target> {
-    let named = target(words)?;
-    Ok(match named.name.parts() {
-        [catalog, own] if catalog.eq_ignore_ascii_case(WAREHOUSE) => {
-            Target { name: TableName::new([own]), ..named }
-        }
-        _ => named,
-    })
-}
-
-pub(crate) fn number<T: std::str::FromStr>(words: &mut Words) -> Result<T> {
-    let wrong = words.expected("a whole number");
-    words.setting().ok().and_then(|digits| digits.parse().ok()).ok_or(wrong)
+    let (name, span) = words.written_name()?;
+    Ok(Target { name: words.namespace().of_schema(&name), span, alias: None })
 }
 
 fn restore(words: &mut Words) -> Result<Command> {
@@ -147,7 +157,7 @@ fn restore(words: &mut Words) -> Result<Command> {
 fn vacuum(words: &mut Words) -> Result<Command> {
     let (target, mut retain) = (target(words)?, None);
     if words.take("RETAIN") {
-        retain = Some(TimeDelta::hours(number::<u32>(words)?.into()));
+        retain = Some(TimeDelta::hours(words.number::<u32>()?.into()));
         words.require("HOURS")?;
     }
     Ok(Command::Vacuum { target, retain, dry_run: words.take("DRY RUN") })

@@ -5,17 +5,23 @@ use std::sync::Arc;
 use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Token;
 
-use super::{number, schema, target};
+use super::{schema, target};
 use crate::words::Words;
 use crate::{Result, Target};
 
 pub enum Show {
-    /// Those in a catalog, or else at the top of the warehouse.
-    Schemas(Option<Target>),
+    /// Those in a catalog, or else at the top of the warehouse. `like` is a pattern, in which `*`
+    /// is any text and `|` parts alternatives.
+    Schemas {
+        catalog: Option<Target>,
+        like: Option<String>,
+    },
     Tables {
         schema: Option<Target>,
-        extended: bool,
+        like: Option<String>,
+        form: TableList,
     },
+    Properties(Target),
     Columns {
         target: Target,
         extended: bool,
@@ -24,6 +30,16 @@ pub enum Show {
     Detail(Target),
     History(Target, Option<usize>),
     Statistics(Target, Vec<Ident>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TableList {
+    Names,
+    Views,
+    /// `SHOW TABLES EXTENDED`
+    Details,
+    /// `SHOW TABLE EXTENDED`, in Spark's columns.
+    Information,
 }
 
 /// None if the statement is of another kind.
@@ -43,15 +59,30 @@ pub(crate) fn parse(words: &mut Words) -> Result<Option<Show>> {
 }
 
 fn show(words: &mut Words) -> Result<Show> {
-    let within = |words: &mut Words| {
-        (words.take("IN") || words.take("FROM")).then(|| schema(words)).transpose()
+    let within = |words: &mut Words| words.take("IN") || words.take("FROM");
+    let like = |words: &mut Words| {
+        (words.take("LIKE") || !words.at_end()).then(|| words.string()).transpose()
     };
+    let lists = [
+        ("TABLES EXTENDED", TableList::Details),
+        ("TABLE EXTENDED", TableList::Information),
+        ("TABLES", TableList::Names),
+        ("VIEWS", TableList::Views),
+    ];
     if words.take("SCHEMAS") || words.take("DATABASES") {
-        Ok(Show::Schemas(within(words)?))
-    } else if words.take("TABLES") {
-        Ok(Show::Tables { extended: words.take("EXTENDED"), schema: within(words)? })
+        let named = within(words).then(|| words.written_name()).transpose()?;
+        let named = named.or_else(|| Some((words.namespace().catalog()?, words.span())));
+        let catalog = named.map(|(name, span)| Target { name, span, alias: None });
+        Ok(Show::Schemas { catalog, like: like(words)? })
+    } else if let Some((_, form)) = lists.into_iter().find(|(phrase, _)| words.take(phrase)) {
+        let schema = within(words).then(|| schema(words)).transpose()?;
+        Ok(Show::Tables { schema, like: like(words)?, form })
+    } else if words.take("COLUMNS IN") || words.take("COLUMNS FROM") {
+        Ok(Show::Columns { target: target(words)?, extended: false })
+    } else if words.take("TBLPROPERTIES") {
+        Ok(Show::Properties(target(words)?))
     } else {
-        Err(words.expected_one_of(&["TABLES", "SCHEMAS"]))
+        Err(words.expected_one_of(&["TABLES", "VIEWS", "SCHEMAS", "COLUMNS IN", "TBLPROPERTIES"]))
     }
 }
 
@@ -66,7 +97,7 @@ fn describe(words: &mut Words) -> Result<Show> {
         is_form
     };
     Ok(if form("HISTORY") {
-        Show::History(target(words)?, words.take("LIMIT").then(|| number(words)).transpose()?)
+        Show::History(target(words)?, words.take("LIMIT").then(|| words.number()).transpose()?)
     } else if form("DETAIL") {
         Show::Detail(target(words)?)
     } else if form("QUERY") {

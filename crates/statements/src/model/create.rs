@@ -6,10 +6,11 @@ use atoll_ir::SqlError;
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::{Span, Token};
 
-use crate::model::flow;
+use crate::model::column::{column, key};
+use crate::model::{flow, streamed};
 use crate::words::Words;
 use crate::{
-    Body, COMMENT, Clauses, ColumnSpec, Expectation, Flow, Heading, Result, Violation, function,
+    Body, COMMENT, Clauses, Expectation, Feed, Heading, Result, Violation, function, plain,
 };
 
 const CLAUSES: [&str; 6] =
@@ -21,17 +22,18 @@ pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     if words.take("FLOW") {
         return flow::create(words, heading);
     }
-    let _ = words.take("TEMPORARY") || words.take("TEMP") || words.take("PRIVATE");
+    let is_temporary = words.take("TEMPORARY") || words.take("TEMP") || words.take("PRIVATE");
     if words.take("FUNCTION") {
         words.take("IF NOT EXISTS");
-        let (name, span) = function::name(words)?;
-        *heading = Heading { name: Some(name), span };
+        let (name, span) = function::name(words, is_temporary)?;
+        *heading = Heading { name: Some(name), span, is_temporary };
         return function::definition(words).map(Body::Function);
     }
     let mut any = |phrases: &[&str]| phrases.iter().any(|phrase| words.take(phrase));
     let streaming = any(&["STREAMING TABLE", "STREAMING LIVE TABLE", "INCREMENTAL LIVE TABLE"]);
     let stored = streaming || any(&["MATERIALIZED VIEW", "LIVE TABLE"]);
-    if !(stored || any(&["VIEW", "LIVE VIEW", "STREAMING VIEW", "STREAMING LIVE VIEW"])) {
+    let is_live = !stored && any(&["LIVE VIEW", "STREAMING VIEW", "STREAMING LIVE VIEW"]);
+    if !(stored || is_live || any(&["VIEW"])) {
         return Err(words.expected_one_of(&[
             "MATERIALIZED VIEW",
             "STREAMING TABLE",
@@ -41,24 +43,33 @@ pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
         ]));
     }
     words.take("IF NOT EXISTS");
-    let name = heading.read_name(words)?;
+    let (written, span) = words.written_name()?;
+    let name = words.whole_name(&written);
+    *heading = Heading { name: Some(name.clone()), span, is_temporary: false };
 
     let mut table = columns(words)?;
     while clause(words, &mut table)? {}
     if streaming && words.at_end() {
         return Ok(Body::Streaming { table: Some(table), flows: Vec::new() });
     }
+    if streaming && words.take("FLOW") {
+        let flows = vec![flow::inline(words, name, span)?];
+        return Ok(Body::Streaming { table: Some(table), flows });
+    }
     if !words.take("AS") {
         return Err(words.expected_one_of(&CLAUSES));
     }
     let query = words.query()?;
-    if streaming {
-        let flow =
-            Flow { name, span: heading.span, once: false, query, changes: None, is_own: true };
-        return Ok(Body::Streaming { table: Some(table), flows: vec![flow] });
+    // Only a table is refreshed, and so has rows to count against its expectations.
+    let is_checked_view = !stored && !table.expectations.is_empty();
+    if streaming || (is_checked_view && words.feeds.iter().any(Feed::is_stream)) {
+        return Ok(streamed::body(name, span, table, query, &words.feeds));
     }
-    if stored {
+    if stored || is_checked_view {
         return Ok(Body::Materialized { table, query });
+    }
+    if is_temporary || is_live {
+        *heading = Heading { name: Some(plain(&written)), span, is_temporary: true };
     }
     require_only_names(&table, heading.span)?;
     Ok(Body::View { columns: table.column_names(), query, dialect: words.dialect() })
@@ -72,7 +83,10 @@ pub(crate) fn require_only_names(view: &Clauses, name: Span) -> Result<()> {
             .at(expectation.name.span)
             .with_help("put them on the table that reads it"));
     }
-    let typed = view.columns.iter().filter(|column| column.typed.is_some() || column.not_null);
+    let typed = view
+        .columns
+        .iter()
+        .filter(|column| column.typed.is_some() || column.not_null || column.generated.is_some());
     let mut declared =
         typed.map(|column| &column.name).chain(&view.partition_by).chain(&view.cluster_by);
     if let Some(span) = declared.next().map(|column| column.span).or(view.policy.map(|_| name)) {
@@ -95,8 +109,10 @@ pub(crate) fn columns(words: &mut Words) -> Result<Clauses> {
 
 /// Takes one clause, and says whether there was one.
 pub(crate) fn clause(words: &mut Words, table: &mut Clauses) -> Result<bool> {
-    if words.take("COMMENT") {
-        table.properties.insert(COMMENT.into(), words.string()?);
+    if let Some(comment) = words.comment()? {
+        table.properties.insert(COMMENT.into(), comment);
+    } else if words.sees("WITH ROW FILTER") {
+        return Err(SqlError::new("a row filter is not supported").at(words.span()));
     } else if words.take("PARTITIONED BY") {
         table.partition_by.extend(words.list(Words::identifier)?);
     } else if words.take("CLUSTER BY") {
@@ -139,31 +155,12 @@ fn element(words: &mut Words, table: &mut Clauses) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn column(words: &mut Words) -> Result<ColumnSpec> {
-    let mut column =
-        ColumnSpec { name: words.identifier()?, typed: None, not_null: false, comment: None };
-    loop {
-        if words.take("NOT NULL") {
-            column.not_null = true;
-        } else if words.take("COMMENT") {
-            column.comment = Some(words.string()?);
-        } else if key(words)? {
-        } else if column.typed.is_none() && words.sees_name() {
-            column.typed = Some(words.field(&column.name.value)?);
-        } else {
-            return Ok(column);
-        }
-    }
-}
-
 fn expectation(words: &mut Words, name: Ident, all: &mut Vec<Expectation>) -> Result<()> {
     if all.iter().any(|other| crate::same_name(&other.name.value, &name.value)) {
         return Err(SqlError::new(format!("there are two expectations called `{}`", name.value))
             .at(name.span));
     }
-    words.require_symbol(Token::LParen)?;
-    let condition = words.expression()?;
-    words.require_symbol(Token::RParen)?;
+    let condition = words.enclosed(Words::expression)?;
     let on_violation = if !words.take("ON VIOLATION") {
         Violation::Warn
     } else if words.take("DROP ROW") {
@@ -175,24 +172,6 @@ fn expectation(words: &mut Words, name: Ident, all: &mut Vec<Expectation>) -> Re
     };
     all.push(Expectation { name, condition, on_violation });
     Ok(())
-}
-
-/// Passes over a primary or foreign key, if one is next. As in Databricks, keys inform readers and
-/// are not checked.
-fn key(words: &mut Words) -> Result<bool> {
-    let mut seen = false;
-    loop {
-        if words.take("REFERENCES") {
-            words.table_name()?;
-        } else if !(words.take("PRIMARY KEY") || words.take("FOREIGN KEY")) {
-            return Ok(seen);
-        }
-        if words.sees_symbol(Token::LParen) {
-            words.list(Words::identifier)?;
-        }
-        while words.take("RELY") || words.take("NORELY") || words.take("NOT ENFORCED") {}
-        seen = true;
-    }
 }
 
 pub(crate) fn property(words: &mut Words) -> Result<(String, String)> {

@@ -46,6 +46,25 @@ pub struct Changes {
     pub columns: Picked,
     /// For SCD type 2, the columns in which a change starts a new version.
     pub history: Option<Picked>,
+    /// If the flow's rows are all that the table is to hold, and the events are their differences.
+    pub snapshots: Option<Snapshots>,
+}
+
+#[derive(Clone)]
+pub struct Snapshots {
+    /// Gives the version of the next snapshot, if there is one. Without it, each refresh takes one,
+    /// whose version is the time.
+    pub version: Option<Arc<ast::Query>>,
+}
+
+impl Flow {
+    pub fn snapshots(&self) -> Option<&Snapshots> {
+        self.changes.as_ref()?.snapshots.as_ref()
+    }
+
+    pub fn version_query(&self) -> Option<&ast::Query> {
+        self.snapshots()?.version.as_deref()
+    }
 }
 
 /// Some of a table's columns.
@@ -58,9 +77,7 @@ pub enum Picked {
 /// Parses what follows `CREATE FLOW`.
 pub(crate) fn create(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     let (name, span) = words.table_name()?;
-    if words.take("COMMENT") {
-        words.string()?;
-    }
+    words.comment()?;
     words.require("AS")?;
     let flow = match changes(words, heading, Some(name.clone()))? {
         Some(flow) => flow,
@@ -77,6 +94,19 @@ pub(crate) fn create(words: &mut Words, heading: &mut Heading) -> Result<Body> {
     Ok(Body::Streaming { table: None, flows: vec![flow] })
 }
 
+/// Parses what follows `FLOW` in the statement that declares the flow's table.
+pub(crate) fn inline(words: &mut Words, name: TableName, span: Span) -> Result<Flow> {
+    if words.take("AUTO CDC") {
+        return of_changes(words, name, span);
+    }
+    if !words.take("INSERT") {
+        return Err(words.expected_one_of(&["INSERT BY NAME", "AUTO CDC"]));
+    }
+    let once = words.take("ONCE");
+    words.require("BY NAME")?;
+    Ok(Flow { name, span, once, is_own: false, query: words.query()?, changes: None })
+}
+
 /// Parses a flow of changes, if one is next. Without a name it takes its target's.
 pub(crate) fn changes(
     words: &mut Words,
@@ -89,8 +119,22 @@ pub(crate) fn changes(
     let once = words.take("ONCE");
     words.require("INTO")?;
     let target = heading.read_name(words)?;
+    Ok(Some(Flow { once, ..of_changes(words, name.unwrap_or(target), heading.span)? }))
+}
+
+/// Parses a flow of changes from its `FROM` on.
+fn of_changes(words: &mut Words, name: TableName, span: Span) -> Result<Flow> {
     words.require("FROM")?;
-    let source = words.relation(&["KEYS"])?;
+    // A table or a schema may have that name too.
+    let start = words.position();
+    let is_snapshot =
+        words.take("SNAPSHOT") && !words.sees("KEYS") && !words.sees_symbol(Token::Period);
+    if !is_snapshot {
+        words.rewind(start);
+    }
+    let source = words.relation(&["KEYS", "WITH VERSION"])?;
+    let has_version = is_snapshot && words.take("WITH VERSION");
+    let version = has_version.then(|| words.enclosed(Words::query)).transpose()?;
     words.require("KEYS")?;
     let mut changes = Changes {
         keys: words.list(Words::identifier)?,
@@ -100,6 +144,7 @@ pub(crate) fn changes(
         sequence: Vec::new(),
         columns: Picked::AllExcept(Vec::new()),
         history: None,
+        snapshots: is_snapshot.then_some(Snapshots { version }),
     };
     let (mut filter, mut tracked) = (None, None);
     while !words.at_end() {
@@ -128,9 +173,18 @@ pub(crate) fn changes(
             return Err(words.expected_one_of(&CLAUSES));
         }
     }
-    let wrong = |message: &str| Err(SqlError::new(message).at(heading.span));
+    let wrong = |message: &str| Err(SqlError::new(message).at(span));
+    let reads_events = !changes.sequence.is_empty()
+        || changes.ignore_null_updates
+        || changes.delete_when.is_some()
+        || changes.truncate_when.is_some();
     match (&changes.history, &tracked) {
-        _ if changes.sequence.is_empty() => {
+        _ if is_snapshot && reads_events => {
+            return wrong(
+                "a snapshot has no events, and so no SEQUENCE BY, APPLY AS or IGNORE NULL UPDATES",
+            );
+        }
+        _ if !is_snapshot && changes.sequence.is_empty() => {
             return wrong("changes need a SEQUENCE BY, which says in what order they apply");
         }
         (None, Some(_)) => return wrong("TRACK HISTORY ON needs STORED AS SCD TYPE 2"),
@@ -141,8 +195,7 @@ pub(crate) fn changes(
     }
     let mut query = Select::from(source).filter(filter).query();
     feeds::name_feeds(&mut query, &words.feeds);
-    let (name, query) = (name.unwrap_or(target), query.into());
-    Ok(Some(Flow { name, span: heading.span, once, is_own: false, query, changes: Some(changes) }))
+    Ok(Flow { name, span, once: false, is_own: false, query: query.into(), changes: Some(changes) })
 }
 
 fn picked(words: &mut Words) -> Result<Picked> {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::datatypes::Field;
 use atoll_incremental::Policy;
 use atoll_ir::{Dialect, SqlError, TableName, UserFunction};
 use atoll_types::datetime::Zone;
@@ -12,7 +11,7 @@ use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
 use crate::words::Words;
-use crate::{Feed, Flow, Result, setting};
+use crate::{ColumnSpec, Feed, Flow, Namespace, Result, Scope, Setting, lacking, setting};
 
 /// The key of a comment, among a table's properties and in a column's metadata.
 pub const COMMENT: &str = "comment";
@@ -25,6 +24,10 @@ pub struct Statement {
     pub feeds: Vec<Feed>,
     /// That of the last `SET TIME ZONE` before it in its file.
     pub time_zone: Option<Zone>,
+    /// That of the last `USE` before it, or else the project's.
+    pub namespace: Namespace,
+    /// The [other settings](Setting::Other) between it and the statement before.
+    pub settings: Vec<String>,
 }
 
 /// What a statement defines or, if it is a flow, writes to.
@@ -32,6 +35,8 @@ pub struct Heading {
     /// Absent for a bare SELECT, and where the mistake comes before the name.
     pub name: Option<TableName>,
     pub span: Span,
+    /// Whether it is a view or a function that is in no schema.
+    pub is_temporary: bool,
 }
 
 #[derive(Clone)]
@@ -64,15 +69,8 @@ pub struct Clauses {
     pub cluster_by: Vec<Ident>,
     pub properties: BTreeMap<String, String>,
     pub policy: Option<Policy>,
-}
-
-#[derive(Clone)]
-pub struct ColumnSpec {
-    pub name: Ident,
-    /// Its type, as a field that may be NULL and has no comment.
-    pub typed: Option<Field>,
-    pub not_null: bool,
-    pub comment: Option<String>,
+    /// For a materialized view: whether `STREAM t` in its query stands for all of `t`.
+    pub over_streams: bool,
 }
 
 #[derive(Clone)]
@@ -93,49 +91,80 @@ pub enum Violation {
     Fail,
 }
 
-/// Parses a model file. It fails as a whole only if it cannot be cut into tokens, or has a wrong `SET`.
-pub fn parse(sql: &str, dialect: Dialect) -> Result<Vec<Statement>> {
-    let (mut statements, mut time_zone) = (Vec::new(), None);
-    for mut words in Words::of_statements(sql, dialect)? {
-        if words.take("SET") {
-            time_zone = words.whole(setting::time_zone)?;
+/// Parses a model file. It fails as a whole only if it cannot be cut into tokens, or has a wrong
+/// `SET` or `USE`.
+pub fn parse(sql: &str, dialect: Dialect, scope: &Scope) -> Result<Vec<Statement>> {
+    let (mut statements, mut settings) = (Vec::new(), Vec::new());
+    let (mut scope, mut time_zone) = (scope.clone(), None);
+    for tokens in Words::statements(sql, dialect)? {
+        let mut words = Words::of_statement(tokens, dialect, &scope)?;
+        // A schema is made with its first table.
+        if words.sees("CREATE SCHEMA") || words.sees("CREATE DATABASE") {
             continue;
         }
-        let mut heading = Heading { name: None, span: words.span() };
+        if words.sees("SET") || words.sees("USE") {
+            lacking::refuse(&words)?;
+            match words.whole(setting::parse)? {
+                Some(Setting::TimeZone(zone)) => time_zone = zone,
+                Some(Setting::Namespace(namespace)) => scope.namespace = namespace,
+                Some(Setting::Other(name)) => settings.push(name),
+                Some(Setting::Nothing) | None => {}
+            }
+            continue;
+        }
+        let mut heading = Heading { name: None, span: words.span(), is_temporary: false };
         let body = words.whole(|words| body(words, &mut heading));
-        statements.push(Statement { heading, body, feeds: words.feeds, time_zone });
+        statements.push(Statement {
+            heading,
+            body,
+            feeds: words.feeds,
+            time_zone,
+            namespace: scope.namespace.clone(),
+            settings: std::mem::take(&mut settings),
+        });
     }
     Ok(statements)
 }
 
 /// Parses the text of a stored view.
-pub fn parse_view(sql: &str, columns: Vec<String>, dialect: Dialect) -> Result<(Body, Vec<Feed>)> {
-    let [mut words] = Words::of_statements(sql, dialect)?
-        .try_into()
-        .map_err(|_| SqlError::new("it is not a query"))?;
+pub fn parse_view(
+    sql: &str,
+    columns: Vec<String>,
+    dialect: Dialect,
+    scope: &Scope,
+) -> Result<(Body, Vec<Feed>)> {
+    let mut words = only_statement(sql, dialect, scope)?;
     Ok((Body::View { columns, query: words.whole(Words::query)?, dialect }, words.feeds))
 }
 
 /// Parses the text of a stored function, which starts after its name.
-pub fn parse_function(sql: &str, dialect: Dialect) -> Result<(Body, Vec<Feed>)> {
-    let [mut words] = Words::of_statements(sql, dialect)?
-        .try_into()
-        .map_err(|_| SqlError::new("it is not a function"))?;
+pub fn parse_function(sql: &str, dialect: Dialect, scope: &Scope) -> Result<(Body, Vec<Feed>)> {
+    let mut words = only_statement(sql, dialect, scope)?;
     Ok((Body::Function(words.whole(crate::function::definition)?), words.feeds))
 }
 
+fn only_statement(sql: &str, dialect: Dialect, scope: &Scope) -> Result<Words> {
+    let [tokens] = Words::statements(sql, dialect)?
+        .try_into()
+        .map_err(|_| SqlError::new("it is not one statement"))?;
+    Words::of_statement(tokens, dialect, scope)
+}
+
 fn body(words: &mut Words, heading: &mut Heading) -> Result<Body> {
+    lacking::refuse(words)?;
     if words.take("CREATE") {
         return create::parse(words, heading);
     }
     if let Some(flow) = flow::changes(words, heading, None)? {
         return Ok(Body::Streaming { table: None, flows: vec![flow] });
     }
-    if ["INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "ALTER", "USE"]
-        .iter()
-        .any(|verb| words.sees(verb))
-    {
-        return Err(words.expected("a SELECT or a CREATE statement"));
+    let verbs = [
+        "INSERT", "UPDATE", "DELETE", "MERGE", "DROP", "ALTER", "COPY", "TRUNCATE", "OPTIMIZE",
+        "VACUUM", "ANALYZE", "COMMENT", "REFRESH", "RESTORE", "SHOW", "DESCRIBE", "DESC",
+    ];
+    if let Some(verb) = verbs.iter().find(|verb| words.sees(verb)) {
+        let error = SqlError::new(format!("{verb} cannot stand in a model file")).at(words.span());
+        return Err(error.with_help("run it with `atoll sql`, or as a job"));
     }
     Ok(Body::Materialized { table: Clauses::default(), query: words.query()? })
 }
@@ -143,7 +172,7 @@ fn body(words: &mut Words, heading: &mut Heading) -> Result<Body> {
 impl Heading {
     fn read_name(&mut self, words: &mut Words) -> Result<TableName> {
         let (name, span) = words.table_name()?;
-        *self = Self { name: Some(name.clone()), span };
+        *self = Self { name: Some(name.clone()), span, is_temporary: false };
         Ok(name)
     }
 }
@@ -163,12 +192,17 @@ impl Body {
                     function.parameters.iter().filter_map(|parameter| parameter.default.as_deref());
                 defaults.chain([&*function.body]).collect()
             }
-            Self::Streaming { flows, .. } => flows.iter().map(|flow| &*flow.query).collect(),
+            Self::Streaming { flows, .. } => flows
+                .iter()
+                .flat_map(|flow| [&*flow.query].into_iter().chain(flow.version_query()))
+                .collect(),
         }
     }
 }
 
+pub(crate) mod column;
 pub(crate) mod create;
 pub(crate) mod flow;
+pub(crate) mod streamed;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 use super::*;
 
 fn parsed(sql: &str) -> Vec<Statement> {
-    parse(sql, Dialect::Spark).unwrap()
+    parse(sql, Dialect::Spark, &Scope::default()).unwrap()
 }
 
 fn mistake(sql: &str) -> SqlError {

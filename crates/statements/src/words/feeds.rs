@@ -1,4 +1,5 @@
-//! What may stand in FROM besides a table: `STREAM t`, `read_files(…)`, and `t VERSION AS OF n`.
+//! What may stand in FROM besides a table: `STREAM t`, `read_files(…)`, `t VERSION AS OF n` and
+//! their kin.
 //!
 //! Each is cut out of the tokens before a statement is parsed, and a made-up table name takes its
 //! place. So the parser and the binder meet only tables, and the catalog answers for that name.
@@ -15,7 +16,7 @@ use sqlparser::ast::{
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::words::{Words, files};
-use crate::{Feed, FeedKind, FileFeed, Past, Result};
+use crate::{Feed, FeedKind, FileFeed, Past, Result, WhichVersion};
 
 const METADATA: &str = "_metadata";
 
@@ -63,6 +64,9 @@ pub(crate) fn extract(mut words: Words) -> (Vec<TokenWithSpan>, Vec<Feed>, Optio
                     files.with_metadata = names_metadata;
                     text += if names_metadata { METADATA } else { "" };
                 }
+                if !words.namespace().is_empty() {
+                    text.extend(kind.table().map(TableName::key));
+                }
                 let name = format!("feed {:.16}", format!("{:x}", Sha256::digest(text)));
                 tokens.push(TokenWithSpan::new(Token::make_word(&name, Some('`')), span));
                 tokens.extend(alias);
@@ -74,7 +78,9 @@ pub(crate) fn extract(mut words: Words) -> (Vec<TokenWithSpan>, Vec<Feed>, Optio
             Err(error) => mistake = Some(error),
         }
         words.rewind(start);
-        let opens = ["FROM", "JOIN", "USING"].iter().any(|word| words.sees(word));
+        // The source of `FROM SNAPSHOT` comes one word later.
+        let opens = (before_a_table && words.sees("SNAPSHOT"))
+            || ["FROM", "JOIN", "USING"].iter().any(|word| words.sees(word));
         let closes =
             ["SELECT", "WHERE", "GROUP BY", "ORDER BY", "KEYS"].iter().any(|word| words.sees(word));
         if let Some(clause) = in_from.last_mut().filter(|_| opens || closes) {
@@ -106,10 +112,25 @@ fn feed(words: &mut Words, is_copy: bool) -> Result<Option<(FeedKind, Vec<TokenW
         None if is_copy && let Ok(path) = words.string() => {
             Some(FileFeed::kind(path, Options::default(), true))
         }
+        None if let Some(which) = snapshot_version(words) => Some(FeedKind::SnapshotVersion(which)),
         None if words.sees_name() => past(words)?,
         files => files,
     };
     Ok(kind.map(|kind| (kind, Vec::new())))
+}
+
+fn snapshot_version(words: &mut Words) -> Option<WhichVersion> {
+    let start = words.position();
+    let names = [
+        ("last_snapshot_version", WhichVersion::Last),
+        ("current_snapshot_version", WhichVersion::Current),
+    ];
+    let (_, which) = names.into_iter().find(|(name, _)| words.take(name))?;
+    let is_call = words.symbol(Token::LParen) && words.symbol(Token::RParen);
+    if !is_call {
+        words.rewind(start);
+    }
+    is_call.then_some(which)
 }
 
 fn stream(words: &mut Words, enclosed: bool) -> Result<(FeedKind, Vec<TokenWithSpan>)> {

@@ -1,8 +1,11 @@
-//! `read_files` and `cloud_files`, and the options that say how files are read.
+//! `read_files`, its other spellings and `list_files`, and the options that say how files are read.
+
+use std::sync::Arc;
 
 use arrow::datatypes::{Field, Fields};
 use atoll_ingest::Options;
 use atoll_ir::{Dialect, SqlError};
+use atoll_scalar::time_reader;
 use sqlparser::tokenizer::Token;
 
 use crate::words::Words;
@@ -11,10 +14,16 @@ use crate::{FeedKind, FileFeed, Result};
 /// `read_files(path, name => value, …)`, or `cloud_files(path, format, map(name, value, …))`, which
 /// always streams.
 pub(crate) fn parse(words: &mut Words, streaming: bool) -> Result<Option<FeedKind>> {
-    let (start, is_cloud) = (words.position(), words.sees("cloud_files"));
-    if !((words.take("read_files") || words.take("cloud_files")) && words.symbol(Token::LParen)) {
+    let (start, is_cloud, lists) =
+        (words.position(), words.sees("cloud_files"), words.sees("list_files"));
+    let names = ["read_files", "cloud_files", "list_files"];
+    if !(names.iter().any(|name| words.take(name)) && words.symbol(Token::LParen)) {
         words.rewind(start);
-        return Ok(None);
+        let by_path = by_path(words, streaming)?;
+        if by_path.is_none() {
+            words.rewind(start);
+        }
+        return Ok(by_path);
     }
     let (path, mut options) = (words.string()?, Options::default());
     options.infer_types = !is_cloud;
@@ -30,7 +39,33 @@ pub(crate) fn parse(words: &mut Words, streaming: bool) -> Result<Option<FeedKin
         }
     }
     words.require_symbol(Token::RParen)?;
-    Ok(Some(FileFeed::kind(path, options, streaming || is_cloud)))
+    Ok(Some(match FileFeed::kind(path, options, streaming || is_cloud) {
+        FeedKind::Files(files) if lists => FeedKind::Listing(files),
+        kind => kind,
+    }))
+}
+
+/// ``parquet.`path` `` and its kin, with Spark's defaults: a CSV file has no header and no types.
+fn by_path(words: &mut Words, streaming: bool) -> Result<Option<FeedKind>> {
+    const READ: [&str; 3] = ["parquet", "json", "csv"];
+    let mut formats = READ.into_iter().chain(["text", "orc", "avro", "binaryFile", "xml"]);
+    let Some(format) = formats.find(|format| words.sees(format)) else { return Ok(None) };
+    let Ok((name, span)) = words.written_name() else { return Ok(None) };
+    // Any other name is that of a table in a schema.
+    let [_, path] = name.parts() else { return Ok(None) };
+    if !path.contains(['/', '.']) {
+        return Ok(None);
+    }
+    if !READ.contains(&format) {
+        let error = SqlError::new(format!("files of the format `{format}` are not supported"));
+        return Err(error.at(span).with_help("Atoll reads Parquet, JSON and CSV"));
+    }
+    let mut options = Options::default();
+    set(&mut options, "format", format, words.dialect())?;
+    set(&mut options, "header", "false", words.dialect())?;
+    options.infer_types = format != "csv";
+    options.refuse_misfits();
+    Ok(Some(FileFeed::kind(path.clone(), options, streaming)))
 }
 
 /// A name, then `between`, then a value.
@@ -54,13 +89,13 @@ pub(crate) fn set(options: &mut Options, name: &str, value: &str, dialect: Diale
     match name.to_lowercase().as_str() {
         "schema" => options.schema = Some(columns()?),
         "schemahints" => options.hints = columns()?,
-        "dateformat" | "timestampformat" => {
-            return Err(SqlError::new(format!("`{name}` is not supported")).with_help(
-                "read the column as a STRING, and pass the format to to_date or to_timestamp",
-            ));
+        "dateformat" => options.times.dates = Some(Arc::new(time_reader(value)?)),
+        "timestampformat" | "timestampntzformat" => {
+            options.times.timestamps = Some(Arc::new(time_reader(value)?))
         }
         _ => {
-            let known = Options::names().chain(["schema", "schemaHints"]);
+            let known =
+                Options::names().chain(["schema", "schemaHints", "dateFormat", "timestampFormat"]);
             let unknown = || {
                 SqlError::new(format!("`{name}` is not an option for files"))
                     .suggesting(name, known)
@@ -74,13 +109,15 @@ pub(crate) fn set(options: &mut Options, name: &str, value: &str, dialect: Diale
     Ok(())
 }
 
-/// `id INT, name STRING`
+/// `id INT, name STRING`. As in Spark, a file's columns may be NULL whatever this says of them.
 pub fn columns(text: &str, dialect: Dialect) -> Result<Fields> {
     let mut words = Words::of_text(text, dialect)?;
     let fields = words.separated(|words| {
         let name = words.identifier()?.value;
         words.symbol(Token::Colon);
-        Ok(Field::new(name, words.field("")?.data_type().clone(), true))
+        let field = Field::new(name, words.field("")?.data_type().clone(), true);
+        while words.take("NOT NULL") || words.comment()?.is_some() {}
+        Ok(field)
     })?;
     words.end()?;
     Ok(fields.into())

@@ -7,17 +7,20 @@ pub(crate) mod files;
 use std::sync::Arc;
 
 use arrow::datatypes::Field;
-use atoll_ir::{Dialect, SqlError, TableName, syntax_error};
-use sqlparser::ast::{self, Ident, Spanned, TableAlias, TableAliasColumnDef, TableFactor};
+use atoll_ir::{Dialect, SqlError, TableName, rename_tables, syntax_error};
+use sqlparser::ast::{
+    self, Ident, Spanned, TableAlias, TableAliasColumnDef, TableFactor, VisitMut,
+};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
-use crate::{Feed, Result, Select, plain};
+use crate::{Feed, Namespace, Result, Scope, Select};
 
 /// The tokens of one statement.
 pub(crate) struct Words {
     parser: Parser<'static>,
     dialect: Dialect,
+    scope: Scope,
     pub(crate) feeds: Vec<Feed>,
     /// A mistake in a feed. It is the statement's, whatever else the parser then trips over.
     pub(crate) mistake: Option<SqlError>,
@@ -28,29 +31,38 @@ impl Words {
         Ok(Self {
             parser: atoll_ir::parser(text, dialect)?,
             dialect,
+            scope: Scope::default(),
             feeds: Vec::new(),
             mistake: None,
         })
     }
 
-    /// Cuts a text at its semicolons, and takes the feeds out of each statement.
-    pub(crate) fn of_statements(text: &str, dialect: Dialect) -> Result<Vec<Self>> {
-        let of_tokens = |tokens| -> Result<Self> {
-            let words = Self::of_text("", dialect)?;
-            Ok(Self { parser: words.parser.with_tokens_with_locations(tokens), ..words })
-        };
+    /// Cuts a text at its semicolons.
+    pub(crate) fn statements(text: &str, dialect: Dialect) -> Result<Vec<Vec<TokenWithSpan>>> {
         let tokens = atoll_ir::parser(text, dialect)?.into_tokens();
         let statements = tokens.split(|token| matches!(token.token, Token::SemiColon | Token::EOF));
-        let statement = |tokens: &[TokenWithSpan]| {
-            let end = tokens.last().map_or(Location::empty(), |last| last.span.end);
-            let ended = |mut tokens: Vec<_>| {
-                tokens.push(TokenWithSpan::at(Token::EOF, end, end));
-                of_tokens(tokens)
-            };
-            let (tokens, feeds, mistake) = feeds::extract(ended(tokens.to_vec())?);
-            Ok(Self { feeds, mistake, ..ended(tokens)? })
+        Ok(statements.filter(|tokens| !tokens.is_empty()).map(<[_]>::to_vec).collect())
+    }
+
+    /// One of [`Self::statements`], with its feeds taken out.
+    pub(crate) fn of_statement(
+        tokens: Vec<TokenWithSpan>,
+        dialect: Dialect,
+        scope: &Scope,
+    ) -> Result<Self> {
+        let end = tokens.last().map_or(Location::empty(), |last| last.span.end);
+        let ended = |mut tokens: Vec<_>| -> Result<Self> {
+            tokens.push(TokenWithSpan::at(Token::EOF, end, end));
+            let words = Self::of_text("", dialect)?;
+            let parser = words.parser.with_tokens_with_locations(tokens);
+            Ok(Self { parser, scope: scope.clone(), ..words })
         };
-        statements.filter(|tokens| !tokens.is_empty()).map(statement).collect()
+        let (tokens, feeds, mistake) = feeds::extract(ended(tokens)?);
+        Ok(Self { feeds, mistake, ..ended(tokens)? })
+    }
+
+    pub(crate) fn namespace(&self) -> &Namespace {
+        &self.scope.namespace
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
@@ -202,9 +214,28 @@ impl Words {
         }
     }
 
+    /// The whole name of a table.
     pub(crate) fn table_name(&mut self) -> Result<(TableName, Span)> {
+        self.written_name().map(|(name, span)| (self.whole_name(&name), span))
+    }
+
+    pub(crate) fn written_name(&mut self) -> Result<(TableName, Span)> {
         let name = self.parsed(|parser| parser.parse_object_name(false))?;
-        Ok((plain(&TableName::from_ast(&name)?), name.span()))
+        Ok((TableName::from_ast(&name)?, name.span()))
+    }
+
+    pub(crate) fn whole_name(&self, written: &TableName) -> TableName {
+        if self.is_feed(written) { written.clone() } else { self.scope.whole(written) }
+    }
+
+    fn is_feed(&self, name: &TableName) -> bool {
+        self.feeds.iter().any(|feed| feed.name == *name)
+    }
+
+    fn complete_names(&self, sql: &mut impl VisitMut) {
+        if !self.namespace().is_empty() {
+            rename_tables(sql, &|name| self.scope.completed(name).filter(|_| !self.is_feed(name)));
+        }
     }
 
     pub(crate) fn string(&mut self) -> Result<String> {
@@ -213,6 +244,16 @@ impl Words {
         };
         self.parser.advance_token();
         Ok(text)
+    }
+
+    pub(crate) fn number<T: std::str::FromStr>(&mut self) -> Result<T> {
+        let wrong = self.expected("a whole number");
+        self.setting().ok().and_then(|digits| digits.parse().ok()).ok_or(wrong)
+    }
+
+    /// `COMMENT '…'`, if that is next.
+    pub(crate) fn comment(&mut self) -> Result<Option<String>> {
+        self.take("COMMENT").then(|| self.string()).transpose()
     }
 
     /// A key or a value of a property: a string, a number, or words with dots between them.
@@ -243,6 +284,7 @@ impl Words {
     pub(crate) fn query(&mut self) -> Result<Arc<ast::Query>> {
         let mut query =
             atoll_ir::parse_query_from(&mut self.parser).map_err(|error| error.at(self.span()))?;
+        self.complete_names(&mut query);
         feeds::name_feeds(&mut query, &self.feeds);
         Ok(query.into())
     }
@@ -281,7 +323,16 @@ impl Words {
     }
 
     pub(crate) fn expression(&mut self) -> Result<ast::Expr> {
-        self.parsed(Parser::parse_expr)
+        let mut expression = self.parsed(Parser::parse_expr)?;
+        self.complete_names(&mut expression);
+        Ok(expression)
+    }
+
+    /// `(item)`
+    pub(crate) fn enclosed<T>(&mut self, item: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.require_symbol(Token::LParen)?;
+        let item = item(self)?;
+        self.require_symbol(Token::RParen).map(|()| item)
     }
 
     fn parsed<T>(

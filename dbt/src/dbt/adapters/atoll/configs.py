@@ -22,21 +22,23 @@ STRATEGIES = {
     "delete+insert": {"unique_key"} | PREDICATES,
     "insert_overwrite": PREDICATES,
     "microbatch": PREDICATES,
+    "replace_where": PREDICATES,
 }
 INCREMENTAL = {"incremental_strategy", "on_schema_change"}
 ANY_STRATEGY = set().union(*STRATEGIES.values())
 HONOURED = {
     "view": set(),
-    "table": TABLE,
+    "table": TABLE | {"maintain", "refresh_policy"},
     "seed": TABLE,
     "snapshot": TABLE | {"unique_key"},
     "incremental": TABLE | INCREMENTAL,
     "incremental_maintenance": TABLE | MAINTAINED,
     "materialized_view": TABLE | MAINTAINED,
+    "streaming_table": TABLE,
 }
-KNOWN = TABLE | MAINTAINED | INCREMENTAL | ANY_STRATEGY
+KNOWN = TABLE | MAINTAINED | INCREMENTAL | ANY_STRATEGY | {"maintain"}
 CHOICES = {
-    "file_format": ["delta"],
+    "file_format": ["delta", "parquet"],
     "on_schema_change": ["ignore", "fail", "append_new_columns", "sync_all_columns"],
     "on_configuration_change": ["apply"],
     "refresh_policy": ["auto", "incremental", "incremental_strict", "full"],
@@ -64,6 +66,9 @@ def check(node: Any) -> None:
         if value is not None and str(value).lower() not in choices:
             raise CompilationError(f"`{name}` cannot be '{value}' with Atoll. It takes {', '.join(choices)}.", node)
 
+    if kind != "view" and str(config.get("file_format")).lower() == "parquet":
+        warn(f"{node.name} asks for file_format='parquet', and is a Delta table, as all of Atoll's are.")
+
     honoured, what = HONOURED[kind] | {"file_format", "sql_header"}, f"materialized='{kind}'"
     if kind == "incremental":
         strategy = config.get("incremental_strategy") or "merge"
@@ -78,9 +83,16 @@ def check(node: Any) -> None:
     if kind in ("view", "table"):
         # dbt_project.yml gives a whole folder the configs that are meant for some of its models.
         given -= KNOWN - set(node.config_call_dict)
-    for name in sorted(given - honoured):
+    for name in sorted(given - honoured - ({"maintain"} - set(node.config_call_dict))):
         why = f"with {what}" if name in KNOWN else "in Atoll"
         warn(f"`{name}` has no effect {why}. Remove it from {node.name}.")
+
+
+def writes(hook: str, relation: BaseRelation) -> bool:
+    """Whether the hook, before it is rendered, is seen to change the relation's rows or columns."""
+    verb = r"insert\s+(into|overwrite)(\s+table)?|update|delete\s+from|merge\s+into|(truncate|alter)\s+table"
+    table = rf"\{{\{{\s*this\s*\}}\}}|\S*(\b{re.escape(relation.identifier or '')}\b|\{{\{{\s*this\.)"
+    return bool(re.search(rf"\b({verb})\s+({table})", hook, re.IGNORECASE))
 
 
 def names(config: Config, key: str) -> list[str]:

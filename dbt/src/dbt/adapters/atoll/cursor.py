@@ -44,11 +44,16 @@ class Cursor:
         self.report: dict[str, Any] = {}
 
     def execute(self, sql: str, bindings: Sequence[Any] | None = None) -> None:
-        answer = self._client.run(sql % tuple(map(literal, bindings)) if bindings else sql)
+        catalog = self._client.profile.catalog
+        prelude = f"use catalog {literal(catalog)};\n" if catalog else ""
+        answer = self._client.run(prelude + (sql % tuple(map(literal, bindings)) if bindings else sql))
         for warning in answer.get("warnings", []):
             logger.warning("{}", warning)
         if "error" in answer:
-            raise StatementError(answer["error"])
+            error = answer["error"]
+            if prelude and error.get("line") and error.get("file") == "query":
+                error["line"] -= 1
+            raise StatementError(error)
         names, rows = [column["name"] for column in answer["columns"]], answer["rows"]
         self.description = [(column["name"], column["type"]) for column in answer["columns"]]
         self.report = dict(zip(names, rows[0], strict=True)) if len(rows) == 1 else {}

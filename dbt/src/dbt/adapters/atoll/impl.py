@@ -2,6 +2,8 @@
 
 import threading
 from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -10,24 +12,28 @@ from dbt.adapters.base.impl import ConstraintSupport, FreshnessResponse
 from dbt.adapters.base.relation import InformationSchema
 from dbt.adapters.capability import Capability, CapabilityDict, CapabilitySupport, Support
 from dbt.adapters.contracts.connection import AdapterResponse
-from dbt.adapters.contracts.relation import RelationType
 from dbt.adapters.sql import SQLAdapter
+from dbt.flags import get_flags
 from dbt_common.contracts.constraints import ConstraintType
 from dbt_common.exceptions import DbtDatabaseError
 
 from . import configs
 from .connections import AtollConnectionManager
 from .credentials import DATABASE
-from .cursor import escaped, literal, logger, text_of
+from .cursor import escaped, literal, logger
 from .relation import AtollColumn, AtollRelation, quote, type_name
 
 if TYPE_CHECKING:
+    # Only the commands that need agate wait for it to load.
     import agate
 
-TYPES = {"TABLE": RelationType.Table, "VIEW": RelationType.View, "MATERIALIZED VIEW": RelationType.MaterializedView}
+    from .seeds import Seed
+
 CATALOG = ["table_database", "table_schema", "table_name", "table_type", "table_comment", "table_owner"]
 CATALOG += ["column_name", "column_index", "column_type", "column_comment"]
 STATISTICS = {"num_rows": "Rows", "size_in_bytes": "Bytes"}
+# Each string of a seed that is sent to a service holds so many rows, which keeps its JSON values small.
+SEED_ROWS_AT_ONCE = 1000
 
 
 class Staged(threading.local):
@@ -83,7 +89,7 @@ class AtollAdapter(SQLAdapter):
 
     def _tables(self, schema: BaseRelation) -> list[tuple[BaseRelation, dict[str, Any]]]:
         return [
-            (self.Relation.create(schema.database, schema.schema, name, TYPES[table["type"]]), table)
+            (self.Relation.create(schema.database, schema.schema, name, table["type"].lower().replace(" ", "_")), table)
             for table in self._records(f"show tables extended in {schema.without_identifier().render()}")
             for name in table["name"].split(".")[-1:]
         ]
@@ -176,6 +182,18 @@ class AtollAdapter(SQLAdapter):
     def key_expressions(self, unique_key: str | list[str]) -> list[str]:
         return configs.key_expressions(unique_key)
 
+    @available
+    def hooks_write(self, hooks: list[dict[str, Any]], relation: BaseRelation) -> bool:
+        return any(configs.writes(hook["sql"], relation) for hook in hooks)
+
+    @available.parse(lambda *_, **__: (None, None))
+    def attempt(self, sql: str) -> tuple[AdapterResponse | None, str | None]:
+        """The response, or else why the statement failed. A macro cannot catch an error."""
+        try:
+            return self.execute(sql)[0], None
+        except DbtDatabaseError as error:
+            return None, error.msg.partition("\n")[0]
+
     # Text and seeds
 
     @available
@@ -183,10 +201,35 @@ class AtollAdapter(SQLAdapter):
         return escaped(str(text))
 
     @available.parse_none
-    def seed_values(self, table: "agate.Table") -> str:
-        """Every value as a string, for the column's type to cast."""
-        cells = ((literal(None if value is None else text_of(value)) for value in row) for row in table.rows)
-        return ",\n".join(f"({', '.join(row)})" for row in cells)
+    def read_seed(self, model: dict[str, Any]) -> "Seed":
+        from .seeds import Seed
+
+        project, config, file = self.config, model["config"], model["original_file_path"]
+        is_own = model["package_name"] == project.project_name
+        package = Path(project.project_root, *[] if is_own else [project.packages_install_path, model["package_name"]])
+        path = package / file if (package / file).exists() else Path(model["root_path"], file)
+        types = config.get("column_types") or {}
+        seed = Seed.read(path, config.get("delimiter") or ",", types, getattr(get_flags(), "EMPTY", False))
+        if strays := sorted(set(types) - {column.name for column in seed.columns}):
+            logger.warning("`column_types` names columns that {} lacks: {}", path.name, ", ".join(strays))
+        return seed
+
+    @available.parse_none
+    def load_seed(self, create: str, seed: "Seed") -> None:
+        """`create` lacks only its query. A service cannot read this machine's files, so it is sent their text."""
+        rows = seed.json_rows() if seed.row_count else []
+        with TemporaryDirectory() as folder:
+            if rows and self.config.credentials.url:
+                starts = range(0, len(rows), SEED_ROWS_AT_ONCE)
+                arrays = (f"[{','.join(rows[start : start + SEED_ROWS_AT_ONCE])}]" for start in starts)
+                create += f" as select inline(from_json(part, 'array<struct<{seed.fields()}>>')) from values "
+                create += ",\n".join(f"({literal(array)})" for array in arrays) + " as parts(part)"
+            elif rows:
+                file = Path(folder, "seed.json")
+                file.write_text("\n".join(rows), encoding="utf-8")
+                options = f"format => 'json', schema => '{seed.fields()}', schemaEvolutionMode => 'none'"
+                create += f" as select * from read_files({literal(file)}, {options})"
+            self.add_query(create, abridge_sql_log=True)
 
     @classmethod
     def convert_text_type(cls, agate_table: "agate.Table", col_idx: int) -> str:
@@ -194,15 +237,11 @@ class AtollAdapter(SQLAdapter):
 
     @classmethod
     def convert_number_type(cls, agate_table: "agate.Table", col_idx: int) -> str:
-        values = agate_table.columns[col_idx].values_without_nulls()
-        if any(not value.is_finite() or value != int(value) for value in values):
-            return "double"
-        return cls.convert_integer_type(agate_table, col_idx)
+        from .seeds import number_type
 
-    @classmethod
-    def convert_integer_type(cls, agate_table: "agate.Table", col_idx: int) -> str:
-        largest = max(map(abs, agate_table.columns[col_idx].values_without_nulls()), default=0)
-        return "bigint" if largest < 2**63 else "decimal(38,0)" if largest < 10**38 else "double"
+        return number_type(agate_table.columns[col_idx].values_without_nulls())
+
+    convert_integer_type = convert_number_type
 
     @classmethod
     def convert_datetime_type(cls, agate_table: "agate.Table", col_idx: int) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from dbt.adapters.base import BaseRelation, Column
+from dbt_common.dataclass_schema import StrEnum
 
 from .credentials import DATABASE
 
@@ -17,10 +18,34 @@ def type_name(atolls: str) -> str:
     return atolls if "STRUCT<" in atolls else atolls.lower()
 
 
+class AtollRelationType(StrEnum):
+    """dbt's own, which cannot be extended, and one more."""
+
+    Table = "table"
+    View = "view"
+    CTE = "cte"
+    MaterializedView = "materialized_view"
+    Ephemeral = "ephemeral"
+    External = "external"
+    PointerTable = "pointer_table"
+    Function = "function"
+    StreamingTable = "streaming_table"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class AtollRelation(BaseRelation):
+    type: AtollRelationType | None = None  # type: ignore[assignment]
     quote_character: str = "`"
     require_alias: bool = False
+
+    @property
+    def is_streaming_table(self) -> bool:
+        return self.type == AtollRelationType.StreamingTable
+
+    @property
+    def is_delta(self) -> bool:
+        """Macros that were written for Spark ask."""
+        return not self.is_view
 
     def render(self) -> str:
         is_in_warehouse = (self.database or "").lower() == DATABASE

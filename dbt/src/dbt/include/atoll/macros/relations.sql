@@ -43,6 +43,10 @@ create or replace view {{ relation }} as
   {% do run_query('alter table ' ~ from_relation.render() ~ ' rename to ' ~ to_relation.render()) %}
 {%- endmacro %}
 
+{% macro atoll__get_drop_sql(relation) -%}
+  {{ 'drop streaming table if exists ' ~ relation.render() if relation.is_streaming_table else dbt.default__get_drop_sql(relation) }}
+{%- endmacro %}
+
 {% macro atoll__get_columns_in_relation(relation) -%}
   {% do return(adapter.get_columns_in_relation(relation)) %}
 {%- endmacro %}

@@ -6,15 +6,18 @@
   {% do return(atoll_maintain()) %}
 {% endmaterialization %}
 
-{# One statement. Atoll finds what changed, chooses the strategy and commits. #}
 {% macro atoll_maintain() %}
-  {% set relation, existing = this.incorporate(type='materialized_view'), load_cached_relation(this) %}
-  {% set replaces = should_full_refresh() or (existing is not none and not existing.is_materialized_view) %}
-  {% set what = 'or ' ~ ('replace' if replaces else 'refresh') ~ ' materialized view' %}
-  {% set policy = config.get('refresh_policy') %}
-  {% set clause = 'refresh policy ' ~ policy | replace('_', ' ') if policy else '' %}
+  {% set relation = this.incorporate(type='materialized_view') %}
   {% call atoll_materialize(relation) %}
-    {% call statement('main') %}{{ atoll_create_as(what, relation, sql, clause) }}{% endcall %}
+    {% call statement('main') %}{{ atoll_maintained_sql() }}{% endcall %}
   {% endcall %}
   {% do return({'relations': [relation]}) %}
+{% endmacro %}
+
+{# One statement. Atoll finds what changed, chooses the strategy and commits. #}
+{% macro atoll_maintained_sql() %}
+  {% set existing, policy = load_cached_relation(this), config.get('refresh_policy') %}
+  {% set replaces = should_full_refresh() or (existing is not none and not existing.is_materialized_view) %}
+  {% set what = 'or ' ~ ('replace' if replaces else 'refresh') ~ ' materialized view' %}
+  {% do return(atoll_create_as(what, this, sql, 'refresh policy ' ~ policy | replace('_', ' ') if policy else '')) %}
 {% endmacro %}

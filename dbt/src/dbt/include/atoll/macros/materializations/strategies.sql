@@ -76,6 +76,24 @@ values (DBT_INTERNAL_SOURCE.{{ names | join(', DBT_INTERNAL_SOURCE.') }})
   {{ atoll_replace_where(args.target_relation, args.temp_relation, args.dest_columns, condition, args.incremental_predicates) }}
 {%- endmacro %}
 
+{# Without predicates it appends, as on Databricks. #}
+{% macro get_incremental_replace_where_sql(args) -%}
+  {%- if not args.incremental_predicates -%}
+    {%- do return(get_insert_into_sql(args.target_relation, args.temp_relation, args.dest_columns)) -%}
+  {%- endif -%}
+  {%- set strays -%}
+    select count(*) from {{ args.temp_relation }} as DBT_INTERNAL_DEST
+    where (true{{ atoll_and(args.incremental_predicates) }}) is not true
+  {%- endset -%}
+  {%- for count in run_query(strays).rows[0] if count -%}
+    {%- do exceptions.raise_database_error(
+      count ~ " of the model's rows do not meet its incremental_predicates, so a later run would not replace them. "
+      ~ 'Nothing was changed. Filter the model by the same conditions.'
+    ) -%}
+  {%- endfor -%}
+  {{ atoll_replace_where(args.target_relation, args.temp_relation, args.dest_columns, 'true', args.incremental_predicates) }}
+{%- endmacro %}
+
 {% macro atoll_replace_where(target, source, dest_columns, condition, predicates) -%}
   {%- set names = dest_columns | map(attribute='quoted') | join(', ') -%}
 insert into {{ target }} as DBT_INTERNAL_DEST ({{ names }})

@@ -1,4 +1,8 @@
-//! `atoll.toml`.
+//! A project's settings, from `atoll.toml` and the file of a Spark pipeline.
+
+mod mounts;
+mod spark_pipeline;
+mod written;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
@@ -9,41 +13,32 @@ use atoll_connect::Remote;
 use atoll_ir::{Dialect, SqlError, TableName};
 use atoll_lake::{Catalog, Location};
 use atoll_scalar::time_zone_named;
-use atoll_statements::TIME_ZONE_SETTING;
+use atoll_statements::{Namespace, TIME_ZONE_SETTING};
 use atoll_types::datetime::Zone;
 use serde::Deserialize;
 use toml::Spanned;
 
+use self::mounts::Mounts;
+use self::spark_pipeline::SparkPipeline;
+use self::written::Written;
 use crate::file::read_text;
-use crate::jobs::{Databricks, JobConfigs, Jobs};
-use crate::template::Vars;
+use crate::jobs::Jobs;
+use crate::template::{Vars, fill};
 use crate::{Mistake, Problem, parse_size};
 
 const FILE: &str = "atoll.toml";
 const DEFAULT_INDEX_BUDGET: u64 = 10 << 30;
-const KEYS: &[&str] = &[
-    "warehouse",
-    "dialect",
-    "time_zone",
-    "event_log",
-    "deletion_vectors",
-    "index_budget",
-    "index_folder",
-    "engine",
-    "remote",
-    "spark",
-    "tables",
-    "catalogs",
-    "vars",
-    "jobs",
-    "databricks",
-];
+pub(crate) const MODELS: &str = "models";
 
 #[derive(Clone)]
 pub(crate) struct Config {
     /// The project's folder, where relative paths start.
     pub(crate) root: PathBuf,
     pub(crate) warehouse: Location,
+    /// That of the names which give none.
+    pub(crate) namespace: Namespace,
+    /// The folders, files and patterns that hold the models.
+    pub(crate) models: Vec<String>,
     pub(crate) dialect: Dialect,
     pub(crate) time_zone: Zone,
     pub(crate) event_log: bool,
@@ -56,7 +51,9 @@ pub(crate) struct Config {
     /// Sources that live outside the warehouse.
     pub(crate) tables: HashMap<TableName, Location>,
     pub(crate) catalogs: BTreeMap<String, Catalog>,
+    pub(crate) mounts: Mounts,
     pub(crate) vars: Vars,
+    pub(crate) warnings: Vec<String>,
     pub(crate) jobs: Jobs,
 }
 
@@ -78,59 +75,64 @@ pub struct EngineConfig {
     pub settings: BTreeMap<String, String>,
 }
 
-#[derive(Deserialize)]
-struct ConfigFile {
-    warehouse: Option<Spanned<String>>,
-    dialect: Option<Spanned<String>>,
-    time_zone: Option<Spanned<String>>,
-    event_log: Option<bool>,
-    deletion_vectors: Option<bool>,
-    index_budget: Option<Spanned<toml::Value>>,
-    index_folder: Option<PathBuf>,
-    engine: Option<EngineKind>,
-    remote: Option<Spanned<String>>,
-    #[serde(default)]
-    spark: toml::Table,
-    #[serde(default)]
-    tables: toml::Table,
-    #[serde(default)]
-    catalogs: BTreeMap<String, Catalog>,
-    #[serde(default)]
-    vars: toml::Table,
-    #[serde(default)]
-    jobs: JobConfigs,
-    #[serde(default)]
-    databricks: Databricks,
-}
-
 impl Config {
-    pub(crate) fn read(root: &Path) -> Result<Self, Problem> {
+    /// `vars` override those of the files.
+    pub(crate) fn read(
+        root: &Path,
+        vars: &[(String, String)],
+        target: Option<&str>,
+    ) -> Result<Self, Problem> {
         let path = root.join(FILE);
         let text = match std::fs::symlink_metadata(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             _ => read_text(&path, FILE)?,
         };
-        Self::parse(&text, root)
+        let pipeline = SparkPipeline::read(root)?;
+        Written::parse(&text, target)
+            .and_then(|written| Self::of(written, pipeline, vars, &text, root))
             .map_err(|(error, range)| Problem::in_bytes(error, FILE, &hide_tokens(&text), range))
     }
 
-    fn parse(text: &str, root: &Path) -> Result<Self, (SqlError, Range<usize>)> {
-        let malformed = |error: toml::de::Error| {
-            (SqlError::new(error.message()), error.span().unwrap_or_default())
+    fn of(
+        written: Written,
+        pipeline: SparkPipeline,
+        overrides: &[(String, String)],
+        text: &str,
+        root: &Path,
+    ) -> Result<Self, Mistake> {
+        let as_var = |(name, value): (&String, &String)| (name.clone(), value.into());
+        let mut vars: Vars = pipeline.configuration.iter().map(as_var).collect();
+        vars.extend(variables(written.vars));
+        vars.extend(overrides.iter().map(|(name, value)| as_var((name, value))));
+        let filled = |text: Spanned<String>| {
+            fill(text.get_ref(), &vars).map_err(|error| (error, text.span()))
         };
-        let keys: BTreeMap<Spanned<String>, toml::Value> =
-            toml::from_str(text).map_err(malformed)?;
-        if let Some(key) = keys.keys().find(|key| !KEYS.contains(&key.get_ref().as_str())) {
-            let error = SqlError::new(format!("`{}` is not a setting", key.get_ref()))
-                .with_help(format!("the settings are {}", KEYS.join(", ")));
-            return Err((error.suggesting(key.get_ref(), KEYS), key.span()));
-        }
-        let written: ConfigFile = toml::from_str(text).map_err(malformed)?;
 
-        let locate = |place: &str| {
-            Location::parse(place, root).map_err(|error| SqlError::new(error.to_string()))
+        let mounts = written.paths.into_iter().map(|(prefix, place)| Ok((prefix, filled(place)?)));
+        let mounts = Mounts(mounts.collect::<Result<_, Mistake>>()?);
+        let mut warnings = Vec::new();
+        let mut locate = |place: &str| {
+            // The first release knew no variables here, and took the text as it stands.
+            let place = if place.contains("${") && root.join(place).exists() {
+                warnings.push(format!(
+                    "there is a folder named `{place}`, and it is used; rename it for the variable to count"
+                ));
+                place.into()
+            } else {
+                fill(place, &vars)?
+            };
+            Location::parse(&place, root).map_err(|error| SqlError::new(error.to_string()))
         };
         let warehouse = written.warehouse.unwrap_or_else(|| Spanned::new(0..0, "lake".into()));
+        let warehouse = locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?;
+        let models = match written.models {
+            Some(patterns) => patterns.into_iter().map(filled).collect::<Result<_, _>>()?,
+            None => [MODELS.into()].into_iter().chain(pipeline.patterns()).collect(),
+        };
+        let namespace = Namespace::new(
+            written.catalog.map(filled).transpose()?.or(pipeline.catalog),
+            written.schema.map(filled).transpose()?.or(pipeline.database),
+        );
         let dialect = written
             .dialect
             .map(|name| name.get_ref().parse().map_err(|error| (error, name.span())));
@@ -153,6 +155,7 @@ impl Config {
         let on_spark = engine
             .settings
             .remove(TIME_ZONE_SETTING)
+            .or(pipeline.configuration.get(TIME_ZONE_SETTING).cloned())
             .map(|name| Spanned::new(find_key(text, "timeZone"), name));
         let time_zone = written
             .time_zone
@@ -174,17 +177,25 @@ impl Config {
         }
         Ok(Self {
             root: root.into(),
-            warehouse: locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?,
+            warehouse,
+            namespace,
+            models,
             dialect: dialect.transpose()?.unwrap_or_default(),
             time_zone: time_zone.transpose()?.unwrap_or(Zone::UTC),
             event_log: written.event_log.unwrap_or(true),
             deletion_vectors: written.deletion_vectors.unwrap_or(false),
             index_budget: written.index_budget.map_or(Ok(DEFAULT_INDEX_BUDGET), size)?,
-            index_folder: written.index_folder.map(|folder| root.join(folder)),
+            index_folder: written
+                .index_folder
+                .map(filled)
+                .transpose()?
+                .map(|folder| root.join(folder)),
             engine,
             tables,
             catalogs: written.catalogs,
-            vars: variables(written.vars),
+            mounts,
+            vars,
+            warnings,
             jobs: Jobs::new(written.jobs, written.databricks)?,
         })
     }
