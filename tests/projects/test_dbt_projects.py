@@ -16,7 +16,7 @@ FIVETRAN = ["dbt_fivetran_utils", "dbt-utils", "spark-utils"]
 class Case:
     folder: str
     packages: list[str]
-    # As their own CI gives them.
+    # As their own CI gives them. Fivetran's projects look for their seeds in a schema of a fixed name.
     variables: dict = field(default_factory=dict)
     profile: dict = field(default_factory=dict)
     # Nodes that fail, each with the reason that lies in the project.
@@ -35,8 +35,8 @@ CASES = {
         },
     ),
     "dbt-date": Case("integration_tests", ["dbt-date"]),
-    "dbt_stripe": Case("integration_tests", ["dbt_stripe", *FIVETRAN]),
-    "dbt_hubspot": Case("integration_tests", ["dbt_hubspot", *FIVETRAN]),
+    "dbt_stripe": Case("integration_tests", ["dbt_stripe", *FIVETRAN], profile={"schema": "stripe_integrations_tests"}),
+    "dbt_hubspot": Case("integration_tests", ["dbt_hubspot", *FIVETRAN], profile={"schema": "hubspot_integration_tests"}),
 }
 
 
@@ -81,7 +81,9 @@ def tables(results):
 
 def change(project, seeds):
     """In each seed, deletes a fifth of the rows, and changes a number in another fifth."""
-    for seed in seeds:
+    there = {name for name, _ in project.atoll.rows("show tables")}
+    # One of dbt-utils' is dropped by its own hook.
+    for seed in (seed for seed in seeds if seed.replace("`", "") in there):
         columns = project.atoll.rows(f"describe {seed}")
         fifth = f"pmod(xxhash64({', '.join(f'`{column[0]}`' for column in columns)}), 5)"
         statements = [f"delete from {seed} where {fifth} = 0"]
