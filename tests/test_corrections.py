@@ -55,4 +55,4 @@ def test_an_edit_after_the_upgrade_is_not_taken_for_a_correction(upgraded):
     upgraded.output("refresh")
     models = upgraded.root / "models" / "corrected.sql"
     models.write_text(models.read_text().replace("var_pop", "var_samp"))
-    assert upgraded.refresh()["spread"]["reason"].startswith("the query")
+    assert upgraded.refresh()["spread"]["reason"] == "its query changed"

@@ -129,7 +129,7 @@ def test_lost_progress_fails_rather_than_repeat_rows(feed):
 @pytest.mark.parametrize(
     "statement, words",
     [
-        ("CREATE STREAMING TABLE m AS SELECT id, sum(v) AS v FROM STREAM t GROUP BY id", "materialized view"),
+        ("CREATE STREAMING TABLE m AS SELECT id, v FROM STREAM t ORDER BY v LIMIT 3", "materialized view"),
         ("CREATE STREAMING TABLE m AS SELECT a.id FROM STREAM(t) a JOIN STREAM(t) b USING (id)", "two streams"),
         ("CREATE STREAMING TABLE m AS SELECT a.id FROM t a LEFT JOIN STREAM(t) b USING (id)", "a join that keeps"),
         ("CREATE STREAMING TABLE m AS SELECT * FROM t", "reads no stream"),

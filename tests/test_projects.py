@@ -110,7 +110,7 @@ def test_variables_come_from_the_settings_and_the_command_line(shop):
         ("CREATE MATERIALIZED VIEW bad (a, b) AS SELECT 1", 1, 31, "2 names"),
         ("CREATE MATERIALIZED VIEW bad\nCLUSTER BY (amoun) AS SELECT * FROM sales", 2, 13, "did you mean `amount`?"),
         ("CREATE MATERIALIZED VIEW bad\nPARTITION BY (k) AS SELECT * FROM sales", 2, 1, "PARTITIONED BY"),
-        ("DELETE FROM sales", 1, 1, "expected a SELECT"),
+        ("DELETE FROM sales", 1, 1, "DELETE cannot stand in a model file"),
     ],
 )
 def test_a_mistake_is_placed_and_stops_only_its_dependants(shop, sql, line, column, words):

@@ -74,7 +74,7 @@ def test_a_materialized_view_is_refreshed_by_its_statement(project):
         return report["status"], report["strategy"], report["rows_inserted"], report["rows_deleted"]
 
     project.rows("CREATE VIEW s.v AS SELECT * FROM s.t")
-    assert refresh("") == ("refreshed", "full", 2, 0)
+    assert refresh() == ("refreshed", "full", 2, 0)
     before = files(project)
     assert refresh() == ("unchanged", None, 0, 0) and files(project) == before
     project.rows("INSERT INTO s.t VALUES (2, 'x')")

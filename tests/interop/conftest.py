@@ -26,3 +26,21 @@ def s3(seaweed, monkeypatch):
         for name, value in (servers.credentials(proxy.port) | {"AWS_EC2_METADATA_DISABLED": "true"}).items():
             monkeypatch.setenv(name, value)
         yield proxy
+
+
+@pytest.fixture(scope="session")
+def azurite():
+    with servers.azurite() as port:
+        yield port
+
+
+@pytest.fixture
+def azure(azurite, monkeypatch):
+    """The same for Azure."""
+    for name in [name for name in os.environ if name.startswith("AZURE_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AZURITE_BLOB_STORAGE_URL", f"http://127.0.0.1:{azurite}")
+    with servers.proxy(azurite) as proxy:
+        for name, value in servers.azure_credentials(proxy.port).items():
+            monkeypatch.setenv(name, value)
+        yield proxy

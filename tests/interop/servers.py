@@ -1,5 +1,6 @@
 """Servers for the tests, each on the loopback address and gone when its `with` block ends."""
 
+import base64
 import contextlib
 import http.client
 import json
@@ -13,10 +14,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "atoll"
 PROGRAMS = CACHE / "interop-servers/bin"
 KEY, SECRET = "atoll-test-key", "atoll-test-secret"
+# Each of these buckets has a key of its own, `NAME-key` with `NAME-secret`, which reaches no other.
+OWNED, RIGHTS = ["ours", "theirs"], ["Read", "Write", "List"]
 
 
 def free_ports(count: int) -> list[int]:
@@ -25,8 +29,8 @@ def free_ports(count: int) -> list[int]:
 
 
 @contextlib.contextmanager
-def running(command: list[str], is_ready: Callable[[], bool], user: str | None = None) -> Iterator[None]:
-    with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log, user=user) as process:
+def running(command: list[str], is_ready: Callable[[], bool], **options: Any) -> Iterator[None]:
+    with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log, **options) as process:
         try:
             deadline = time.monotonic() + 120
             while not is_ready():
@@ -63,8 +67,14 @@ class Seaweed:
 @contextlib.contextmanager
 def seaweedfs(folder: Path) -> Iterator[Seaweed]:
     """An S3 server with the bucket `lake`, and an Iceberg REST catalog over the bucket `warehouse`."""
-    identity = {"name": "atoll", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    identities = [
+        {"name": key, "credentials": [{"accessKey": key, "secretKey": secret}], "actions": actions}
+        for key, secret, actions in [
+            (KEY, SECRET, ["Admin"]),
+            *((f"{bucket}-key", f"{bucket}-secret", [f"{may}:{bucket}" for may in RIGHTS]) for bucket in OWNED),
+        ]
+    ]
+    (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
     ports = dict(zip([*names, "s3.port.iceberg"], free_ports(9), strict=True))
     command = [
@@ -79,9 +89,33 @@ def seaweedfs(folder: Path) -> Iterator[Seaweed]:
             "shell",
             f"-master=127.0.0.1:{ports['master.port']}.{ports['master.port.grpc']}",
         ]
-        script = "s3.bucket.create -name lake\ns3tables.bucket -create -name warehouse -account admin\n"
+        script = "".join(f"s3.bucket.create -name {bucket}\n" for bucket in ["lake", *OWNED])
+        script += "s3tables.bucket -create -name warehouse -account admin\n"
         subprocess.run(shell, input=script, text=True, check=True, capture_output=True, timeout=60)
         yield Seaweed(ports["s3.port"], ports["s3.port.iceberg"])
+
+
+AZURE_ACCOUNT, AZURE_KEY = "atoll", base64.b64encode(SECRET.encode()).decode()
+
+
+def azure_credentials(port: int) -> dict[str, str]:
+    return {
+        "AZURE_STORAGE_ACCOUNT_NAME": AZURE_ACCOUNT,
+        "AZURE_STORAGE_ACCOUNT_KEY": AZURE_KEY,
+        "AZURE_STORAGE_ENDPOINT": f"http://127.0.0.1:{port}/{AZURE_ACCOUNT}",
+    }
+
+
+@contextlib.contextmanager
+def azurite() -> Iterator[int]:
+    """Yields the port of a server for Azure's blobs, which has no container yet."""
+    (port,) = free_ports(1)
+    command = [str(PROGRAMS / "azurite-blob"), "--blobHost=127.0.0.1", f"--blobPort={port}", "--inMemoryPersistence"]
+    command += ["--skipApiVersionCheck", "--disableTelemetry", "--silent"]
+    with running(
+        command, lambda: is_listening(port), env=os.environ | {"AZURITE_ACCOUNTS": f"{AZURE_ACCOUNT}:{AZURE_KEY}"}
+    ):
+        yield port
 
 
 @contextlib.contextmanager
@@ -102,7 +136,7 @@ def postgres() -> Iterator[str]:
         )
         start = [str(programs / "postgres"), f"-D{folder}/data", "-h127.0.0.1", f"-p{port}", f"-k{folder}"]
         probe = [str(programs / "pg_isready"), "-q", "-h127.0.0.1", f"-p{port}"]
-        with running(start, lambda: subprocess.run(probe).returncode == 0, user):
+        with running(start, lambda: subprocess.run(probe).returncode == 0, user=user):
             yield f"postgresql+psycopg2://atoll:{SECRET}@127.0.0.1:{port}/postgres"
 
 
@@ -112,6 +146,10 @@ class Proxy:
     requests: list[str] = field(default_factory=list)
     # Chooses requests that are passed on, but answered with an error.
     loses: Callable[[str], bool] = lambda request: False
+    # Is called with each request and its headers, which it may change. It may return a status to answer with.
+    before: Callable[[str, dict[str, str]], int | None] = lambda request, headers: None
+    # May change the body of an answer.
+    edits: Callable[[str, bytes], bytes] = lambda request, body: body
 
 
 @contextlib.contextmanager
@@ -124,16 +162,24 @@ def proxy(target: int) -> Iterator[Proxy]:
             request = f"{self.command} {self.path}"
             state.requests.append(request)
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            if status := state.before(request, headers):
+                self.send_response(status)
+                self.send_header("ETag", '"any"')
+                self.end_headers()
+                return
             with contextlib.closing(http.client.HTTPConnection("127.0.0.1", target)) as server:
-                server.request(self.command, self.path, body, dict(self.headers))
+                server.request(self.command, self.path, body, headers)
                 answer = server.getresponse()
-                content = answer.read()
+                content = state.edits(request, answer.read())
             if state.loses(request):
                 self.send_error(503)
                 return
             self.send_response_only(answer.status)
             for name, value in answer.getheaders():
-                if name.lower() not in ("transfer-encoding", "connection"):
+                if name.lower() == "content-length" and self.command != "HEAD":
+                    self.send_header(name, str(len(content)))
+                elif name.lower() not in ("transfer-encoding", "connection"):
                     self.send_header(name, value)
             # A client that has lost a race drops the requests that it has in flight.
             with contextlib.suppress(ConnectionError):

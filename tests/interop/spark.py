@@ -6,6 +6,7 @@ step, and the rows that Spark then read from it. Editing a history, or changing 
 
 import functools
 import hashlib
+import os
 import shutil
 import subprocess
 import tempfile
@@ -41,9 +42,13 @@ def jars() -> Path:
 
 @functools.cache
 def session() -> SparkSession:
+    return start(jars() / "*")
+
+
+def start(*class_path: Path) -> SparkSession:
     shutil.rmtree(WAREHOUSE, ignore_errors=True)
     settings = {
-        "driver.extraClassPath": str(jars() / "*"),
+        "driver.extraClassPath": os.pathsep.join(map(str, class_path)),
         "driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "driver.host": "127.0.0.1",
         "driver.bindAddress": "127.0.0.1",

@@ -36,7 +36,9 @@ CASES = {
     ),
     "dbt-date": Case("integration_tests", ["dbt-date"]),
     "dbt_stripe": Case("integration_tests", ["dbt_stripe", *FIVETRAN], profile={"schema": "stripe_integrations_tests"}),
-    "dbt_hubspot": Case("integration_tests", ["dbt_hubspot", *FIVETRAN], profile={"schema": "hubspot_integration_tests"}),
+    "dbt_hubspot": Case(
+        "integration_tests", ["dbt_hubspot", *FIVETRAN], profile={"schema": "hubspot_integration_tests"}
+    ),
 }
 
 

@@ -46,4 +46,5 @@ pub use state::checkpoint::{StatePart, StreamCheckpoint};
 pub use state::last_refresh::{Status, last_refresh};
 pub use state::ownership::{Kind, hidden, mark_own, release, remove_state, salvage_own};
 pub use state::profile::Profile;
+pub use state::progress::open_ahead;
 pub use verify::Verdict;

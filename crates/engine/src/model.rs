@@ -6,7 +6,9 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use atoll_incremental::Policy;
 use atoll_ir::{Column, Query, TableName};
-use atoll_lake::{ICEBERG_PROPERTY, Layout, Location, Snapshot, TableHandle};
+use atoll_lake::{
+    CATALOG_PROPERTY, Layout, Location, Snapshot, TableHandle, allows_deletion_vectors,
+};
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -63,13 +65,16 @@ impl Model {
         properties
     }
 
-    /// Whether it leaves that open. Iceberg's readers could not follow them.
+    /// Those whose edit is an edit of the model.
+    pub(crate) fn declared_properties(&self) -> BTreeMap<String, String> {
+        let mut properties = self.properties.clone();
+        properties.remove(CATALOG_PROPERTY);
+        properties
+    }
+
+    /// Whether it leaves that open.
     pub(crate) fn could_have_deletion_vectors(&self) -> bool {
-        let is_iceberg = self
-            .properties
-            .get(ICEBERG_PROPERTY)
-            .is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        !is_iceberg
+        allows_deletion_vectors(&self.properties)
             && !self.properties.keys().any(|name| name.eq_ignore_ascii_case(DELETION_VECTORS))
     }
 

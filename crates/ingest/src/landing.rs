@@ -34,6 +34,7 @@ pub struct Landing {
     /// What a relative path starts from.
     pub root: PathBuf,
     pub options: Options,
+    pub accounts: atoll_lake::Accounts,
 }
 
 /// What came of each file that has been read to its end, by its path.
@@ -59,12 +60,12 @@ impl Landing {
     /// The files that are there now, in order of name. Hidden, unfinished and empty ones are left
     /// out.
     pub async fn list(&self) -> Result<Vec<File>> {
-        listing::list(&self.path, &self.root, &self.options).await
+        listing::list(&self.path, &self.root, &self.accounts, &self.options).await
     }
 
     /// The files that a path from the same root could name.
     pub fn reach(&self, path: &str) -> Result<Reach> {
-        Reach::new(path, &self.root)
+        Reach::new(path, &self.root, &self.accounts)
     }
 
     /// The columns to read `files` into. `settled` is the [`Columns::data`] of the last run, if

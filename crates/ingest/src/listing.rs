@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use atoll_lake::Location;
+use atoll_lake::{Accounts, Location};
 use bytes::{Buf, Bytes};
 use chrono::{DateTime, Utc};
 use percent_encoding::percent_decode_str;
@@ -36,13 +36,18 @@ pub struct File {
 }
 
 /// The files at a path, which is relative to `root` and may have wildcards, in order of name.
-pub(crate) async fn list(path: &str, root: &Path, options: &Options) -> Result<Vec<File>> {
+pub(crate) async fn list(
+    path: &str,
+    root: &Path,
+    accounts: &Accounts,
+    options: &Options,
+) -> Result<Vec<File>> {
     let failed = |error: atoll_lake::Error| Error::Listing(error.to_string());
     let (folder, _) = split(path);
     let pattern = matcher(path)?;
 
     let mut files = Vec::new();
-    for found in Location::parse(folder, root).map_err(failed)?.files().await.map_err(failed)? {
+    for found in accounts.locate(folder, root).map_err(failed)?.files().await.map_err(failed)? {
         let below = found.path.as_str();
         let file = File {
             path: spelling(&found.location, root),

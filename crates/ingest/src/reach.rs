@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use atoll_lake::Location;
+use atoll_lake::Accounts;
 use regex::Regex;
 
 use crate::listing::{WILDCARDS, matcher, spelling, split};
@@ -19,10 +19,10 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub(crate) fn new(path: &str, root: &Path) -> Result<Self> {
+    pub(crate) fn new(path: &str, root: &Path, accounts: &Accounts) -> Result<Self> {
         let (folder, pattern) = split(path);
         let location =
-            Location::parse(folder, root).map_err(|error| Error::Listing(error.to_string()))?;
+            accounts.locate(folder, root).map_err(|error| Error::Listing(error.to_string()))?;
         let (place, folder) = (PathBuf::from(location.to_string()), spelling(&location, root));
         let prefix = join(&folder, pattern.split(WILDCARDS).next().unwrap_or_default());
         Ok(Self {

@@ -1,7 +1,7 @@
 //! A table as a stream: the rows that its commits appended. Unlike a [`Change`](crate::Change),
 //! nothing is netted.
 
-use crate::{Error, Files, Result, Snapshot, Version};
+use crate::{Files, Result, Snapshot, Version};
 
 pub struct Appended {
     /// What the commits that only added rows added, whether or not it is still in the table.
@@ -16,16 +16,9 @@ pub struct Appended {
 impl Snapshot {
     /// What was appended after `version`.
     pub async fn appended_since(&self, version: Version) -> Result<Appended> {
-        if let Ok(delta) = self.writable() {
-            return delta.appended_since(version).await;
+        match self.as_iceberg() {
+            Some(iceberg) => iceberg.appended_since(version).await,
+            None => self.writable()?.appended_since(version).await,
         }
-        let change = self.change_since(version).await?;
-        if !change.removed.is_empty() {
-            return Err(Error::unsupported(
-                self.location(),
-                "updates or deletes in an Iceberg table read as a stream",
-            ));
-        }
-        Ok(Appended { files: change.added, first_change: None, vacuumed: None })
     }
 }

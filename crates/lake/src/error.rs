@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use arrow::error::ArrowError;
+use itertools::Itertools;
 
 use crate::Version;
 
@@ -47,6 +48,11 @@ pub enum Error {
     /// The caller's own error, on its way through a stream of batches.
     #[error(transparent)]
     External(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// An error's message, and then those of its causes.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).join(": ")
 }
 
 impl Error {

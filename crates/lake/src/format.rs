@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 
 use crate::column::Columns;
-use crate::{Change, Files, Layout, Location, Result, Version};
+use crate::{Change, Error, Files, Layout, Location, Result, Version};
 
 /// One commit in a table's history.
 #[derive(Clone, Debug)]
@@ -50,4 +50,13 @@ pub(crate) trait TableFormat: Any + Send + Sync {
     async fn change_since(&self, version: Version) -> Result<Change>;
     async fn history(&self) -> Result<Vec<HistoryEntry>>;
     async fn backlog(&self, version: Version) -> Result<Backlog>;
+}
+
+/// What came of trying to make a version.
+pub(crate) enum Claim {
+    Won,
+    /// Another writer's commit has the version. This one's files are of no use.
+    Lost,
+    /// The version does not exist, but a request that is still under way may yet make it.
+    Failed(Error),
 }

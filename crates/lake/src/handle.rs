@@ -1,20 +1,21 @@
 //! A table, whatever its version: how to find the latest, and how to make the next.
 //!
 //! Every table is opened by [`TableHandle::open`], and every commit becomes visible in
-//! [`TableHandle::claim_version`]. Nothing else decides which version is the latest, so that this
-//! can be left to a catalog.
+//! [`TableHandle::claim_version`]. Nothing else decides which version is the latest, so both can be
+//! left to a catalog.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use itertools::Itertools;
 
 use crate::catalog::CatalogEntry;
 use crate::delta::DeltaSnapshot;
-use crate::delta::log::{Log, commit_name};
+use crate::delta::log::{LOG_FOLDER, Listing, Log, commit_name};
+use crate::format::Claim;
 use crate::iceberg::IcebergSnapshot;
 use crate::storage::SyncBatch;
-use crate::{Catalog, Error, Location, Result, Snapshot, Version};
+use crate::{Error, HIDDEN_FOLDER, Location, Result, Snapshot};
 
 /// A table that may or may not exist. Making one does no I/O.
 #[derive(Clone)]
@@ -30,15 +31,6 @@ enum Lookup {
     DeltaFirst,
     IcebergFirst,
     Catalog(Arc<CatalogEntry>),
-}
-
-/// What came of trying to make a version.
-pub(crate) enum Claim {
-    Won,
-    /// Another writer's commit has the version. This one's files are of no use.
-    Lost,
-    /// The version does not exist, but a request that is still under way may yet make it.
-    Failed(Error),
 }
 
 impl TableHandle {
@@ -64,19 +56,62 @@ impl TableHandle {
                 Some(iceberg) => Ok(Some(Snapshot::new(iceberg))),
                 None => open_delta_first(&self.location).await,
             },
-            Lookup::Catalog(entry) => open_in_catalog(entry.clone()).await,
+            Lookup::Catalog(entry) => entry.open().await,
         }
     }
 
-    /// Makes `commit` the table's `version`, unless it has one, once `unsynced` is on the disk.
+    /// Starts to read what [`Self::open`] will, if the table is within a
+    /// [`ReadAhead`](crate::ReadAhead).
+    pub fn open_ahead(&self) {
+        DeltaSnapshot::open_ahead(&self.location, None);
+    }
+
+    /// The same for the tables in its hidden folder, and for the last file of each folder of this
+    /// name there. Such a file must never be written twice.
+    pub fn open_hidden_ahead(&self, records: &'static str) {
+        let hidden = self.location.join(HIDDEN_FOLDER);
+        self.location.meanwhile(async move {
+            let Ok(Some(paths)) = hidden.few_files().await else { return };
+            let files = paths.iter().filter_map(|path| path.rsplit_once('/'));
+            for (folder, names) in files.into_group_map() {
+                match folder.rsplit_once('/').unwrap_or(("", folder)) {
+                    (table, LOG_FOLDER) => {
+                        let listing = Listing::of(names.into_iter().map(Into::into).collect());
+                        DeltaSnapshot::open_ahead(&hidden.descend(table), Some(listing));
+                    }
+                    (_, own) if own == records => names
+                        .last()
+                        .into_iter()
+                        .for_each(|last| hidden.descend(folder).join(last).get_ahead()),
+                    _ => {}
+                }
+            }
+        });
+    }
+
+    /// A version that was just committed through this handle.
+    pub(crate) fn snapshot(&self, table: DeltaSnapshot) -> Snapshot {
+        let mut snapshot = Snapshot::new(table);
+        if let Lookup::Catalog(entry) = &self.lookup {
+            snapshot.entry = Some(entry.clone());
+        }
+        snapshot
+    }
+
+    /// Makes the `commit` that leads to `next`, unless the table has that version, once `unsynced` is
+    /// on the disk.
     ///
     /// An error means that the outcome is unknown.
     pub(crate) async fn claim_version(
         &self,
-        version: Version,
+        next: &mut DeltaSnapshot,
         commit: Bytes,
         unsynced: SyncBatch,
     ) -> Result<Claim> {
+        if let (Lookup::Catalog(entry), Some(_)) = (&self.lookup, &next.segment.ratified) {
+            return entry.ratify(next, commit, unsynced).await;
+        }
+        let version = next.description.version;
         let (folder, name) = (Log::of(&self.location).folder, commit_name(version.0));
         let created = folder.create_after(unsynced, &name, commit.clone()).await;
         if matches!(created, Ok(true)) {
@@ -94,7 +129,7 @@ impl TableHandle {
     }
 }
 
-async fn open_delta_first(location: &Location) -> Result<Option<Snapshot>> {
+pub(crate) async fn open_delta_first(location: &Location) -> Result<Option<Snapshot>> {
     if !IcebergSnapshot::is_metadata_file(location)
         && let Some(delta) = DeltaSnapshot::open(location).await?
     {
@@ -103,30 +138,9 @@ async fn open_delta_first(location: &Location) -> Result<Option<Snapshot>> {
     Ok(IcebergSnapshot::open(location).await?.map(Snapshot::new))
 }
 
-async fn open_in_catalog(entry: Arc<CatalogEntry>) -> Result<Option<Snapshot>> {
-    let Some(location) = entry.locate().await? else { return Ok(None) };
-    let found = open_delta_first(&location).await?;
-    let mut snapshot = found.ok_or_else(|| Error::corrupt(&location, "no table is there"))?;
-    snapshot.entry = Some(entry);
-    Ok(Some(snapshot))
-}
-
 impl std::fmt::Debug for TableHandle {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.location.fmt(f)
-    }
-}
-
-impl Catalog {
-    /// The latest version of the table that [`Self::locate`] finds.
-    pub async fn open(
-        &self,
-        name: &str,
-        namespace: &[String],
-        table: &str,
-        base: &Path,
-    ) -> Result<Option<Snapshot>> {
-        open_in_catalog(Arc::new(self.entry(name, namespace, table, base))).await
     }
 }
 

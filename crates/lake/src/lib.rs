@@ -1,7 +1,8 @@
 //! Lakehouse tables, with no knowledge of SQL.
 //!
-//! - A [`Location`] is a folder on a local disk or an object store. A [`Catalog`] finds one by
-//!   name.
+//! - A [`Location`] is a folder on a local disk or an object store. [`Accounts`] say whose
+//!   credentials reach it.
+//! - A [`Catalog`] finds a table by name, and a [`CatalogEntry`] keeps that name in step with one.
 //! - A [`TableHandle`] opens the Delta or Iceberg table there, and starts commits to it.
 //! - A [`Snapshot`] is one version of the table. A [`Change`] is what separates two.
 //! - Both give [`Files`], which a [`Predicate`] prunes and a [`Scan`] reads as [`Split`]s.
@@ -19,6 +20,7 @@
 mod appended;
 mod bounds;
 mod catalog;
+mod catalogued;
 mod change;
 mod column;
 mod compat;
@@ -31,6 +33,7 @@ mod handle;
 mod iceberg;
 mod index;
 mod keys;
+mod label;
 mod layout;
 mod metrics;
 mod parquet_file;
@@ -46,18 +49,20 @@ mod version;
 mod write;
 
 pub use appended::Appended;
-pub use catalog::Catalog;
+pub use catalog::{Catalog, CatalogEntry, Comments};
+pub use catalogued::Holder;
 pub use change::Change;
 pub use column::conform;
 pub use compat::*;
 pub use delta::content::ContentId;
 pub use delta::log::LOG_FOLDER;
+pub use delta::rules::Rules;
 pub use error::{Error, Result};
 pub use external::{ColumnOrigin, Extent, ExternalScan, RowSelection};
 pub use files::Files;
 pub use format::{Backlog, HistoryEntry};
 pub use handle::TableHandle;
-pub use iceberg::publish::ICEBERG_PROPERTY;
+pub use iceberg::publish::{CATALOG_PROPERTY, ICEBERG_PROPERTY, allows_deletion_vectors};
 pub use index::{Allowance, IndexSize, IndexUse, Indexes, TableVersions};
 pub use keys::KeySet;
 pub use layout::{HIDDEN_FOLDER, Layout};
@@ -67,6 +72,6 @@ pub use salvage::Salvage;
 pub use scan::{LookupKeys, RowFilter, Scan, Split};
 pub use snapshot::Snapshot;
 pub use sort::{SortKeys, rows_of};
-pub use storage::{FileEntry, Location};
+pub use storage::{Accounts, FileEntry, Location, ReadAhead};
 pub use version::Version;
 pub use write::{Definition, Retention, Transaction};

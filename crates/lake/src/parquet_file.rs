@@ -17,7 +17,7 @@ use tokio::sync::OnceCell;
 use crate::{Error, Location, Metrics, Result};
 
 /// How much of a file's end is read first. It holds most footers, and a small file whole.
-const TAIL_BYTES: u64 = 64 * 1024;
+pub(crate) const TAIL_BYTES: u64 = 64 * 1024;
 
 pub(crate) struct ParquetFile {
     pub location: Location,

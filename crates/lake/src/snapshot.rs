@@ -12,9 +12,15 @@ use crate::catalog::CatalogEntry;
 use crate::column::Column;
 use crate::delta::DeltaSnapshot;
 use crate::format::TableFormat;
+use crate::iceberg::IcebergSnapshot;
+use crate::parquet_file::TAIL_BYTES;
 use crate::{
-    Backlog, Change, ContentId, Error, Files, HistoryEntry, Layout, Location, Result, Version,
+    Backlog, Change, ContentId, Error, Files, HistoryEntry, Layout, Location, Metrics, Result,
+    Rules, Version,
 };
+
+/// Twice as many as compaction lets a small table have.
+const FILES_READ_AHEAD: usize = 16;
 
 /// One version of a table. Cheap to clone.
 #[derive(Clone)]
@@ -99,6 +105,11 @@ impl Snapshot {
         self.as_delta().is_some_and(|delta| delta.metadata.has_feed())
     }
 
+    /// What each new row must meet; see [`Transaction::edit`](crate::Transaction::edit).
+    pub fn rules(&self) -> Rules {
+        self.as_delta().map(|delta| Rules::of(&delta.metadata)).unwrap_or_default()
+    }
+
     pub fn layout(&self) -> Layout {
         self.table.description().layout.clone()
     }
@@ -117,6 +128,20 @@ impl Snapshot {
 
     pub fn files(&self) -> Files {
         self.table.files()
+    }
+
+    /// Starts to read the files, if they are few and small and the table is within a
+    /// [`ReadAhead`](crate::ReadAhead).
+    pub fn read_files_ahead(&self, metrics: &Arc<Metrics>) {
+        if self.location().local_path().is_some() {
+            return;
+        }
+        let files = self.files();
+        let small = files.parts.iter().filter(|(_, part)| part.file.parquet().size <= TAIL_BYTES);
+        for (_, part) in small.filter(|_| files.len() <= FILES_READ_AHEAD) {
+            let (file, metrics) = (part.file.clone(), metrics.clone());
+            self.location().meanwhile(async move { drop(file.parquet().footer(&metrics).await) });
+        }
     }
 
     /// Whether the table has been at `version`, by the time of this one.
@@ -159,6 +184,11 @@ impl Snapshot {
     }
 
     pub(crate) fn as_delta(&self) -> Option<Arc<DeltaSnapshot>> {
+        let table: Arc<dyn Any + Send + Sync> = self.table.clone();
+        table.downcast().ok()
+    }
+
+    pub(crate) fn as_iceberg(&self) -> Option<Arc<IcebergSnapshot>> {
         let table: Arc<dyn Any + Send + Sync> = self.table.clone();
         table.downcast().ok()
     }

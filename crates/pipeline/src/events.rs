@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use atoll_ir::TableName;
-use atoll_lake::{Definition, Retention, Salvage, Snapshot, TableHandle, Transaction, Version};
+use atoll_lake::{
+    Definition, ReadAhead, Retention, Salvage, Snapshot, TableHandle, Transaction, Version,
+};
 use atoll_project::EVENT_LOG;
 use chrono::{SubsecRound, Utc};
 use futures::{StreamExt, stream};
@@ -46,6 +48,8 @@ pub struct RunLog(Arc<Run>);
 struct Run {
     /// None if the log is turned off.
     log: Option<TableHandle>,
+    /// Keeps the log as it was when the run began, for the first write.
+    _ahead: ReadAhead,
     /// Whether a model reads it, and so may need its past.
     is_source: bool,
     id: Uuid,
@@ -64,9 +68,13 @@ impl RunLog {
         let written = Written { reports: HashMap::new(), rests_until: Instant::now() + FIRST_WAIT };
         let mut read = project.definitions().values().flat_map(|model| &model.references);
         let name = TableName::dotted(EVENT_LOG);
+        let ahead = ReadAhead::default();
+        let log = TableHandle::at(&ahead.within(project.event_log().location()));
+        let log = Some(log).filter(|_| project.keeps_event_log()).inspect(TableHandle::open_ahead);
         Self(Arc::new(Run {
             is_source: read.any(|(source, _)| *source == name),
-            log: project.keeps_event_log().then(|| project.event_log()),
+            log,
+            _ahead: ahead,
             id: Uuid::new_v4(),
             waiting: Mutex::default(),
             written: written.into(),
@@ -161,6 +169,9 @@ async fn append(log: &TableHandle, events: &[Value], is_source: bool) -> Result<
         None => create(log)?,
     };
     transaction.write(vec![stream::iter([Ok(batch)]).boxed()]).await?;
+    if !is_source {
+        transaction.allow_loss();
+    }
     let table = transaction.commit("WRITE", Default::default()).await?;
     let retention = if is_source {
         Retention::TableProperties

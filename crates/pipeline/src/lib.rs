@@ -19,6 +19,7 @@
 //! Parsing and binding recurse, so call this crate on a runtime made by [`atoll_engine::runtime`].
 
 mod arrow_stream;
+mod catalogs;
 mod compat;
 mod events;
 mod expectation;

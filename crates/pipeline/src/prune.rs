@@ -2,7 +2,7 @@
 
 use atoll_engine::Kind;
 use atoll_ir::TableName;
-use atoll_lake::{Location, TableHandle};
+use atoll_lake::{CatalogEntry, Location, TableHandle};
 use atoll_project::{EVENTS, Warehouse};
 use serde::Serialize;
 
@@ -20,6 +20,8 @@ pub struct Leftover {
     pub kept_because: Option<String>,
     #[serde(skip)]
     location: Location,
+    #[serde(skip)]
+    entry: Option<CatalogEntry>,
 }
 
 impl Project {
@@ -55,6 +57,7 @@ impl Project {
                 streaming: kind == Kind::Streaming || has_events,
                 bytes: table.files().bytes(),
                 kept_because: self.reader_of(&name, &location).or(protected),
+                entry: self.entry(&name),
                 location,
             });
         }
@@ -75,6 +78,9 @@ impl Leftover {
     /// Removes the table with all of its files, unless it is to be kept. Says whether it did.
     pub async fn drop_table(&self) -> Result<bool, Problem> {
         if self.kept_because.is_none() {
+            if let Some(entry) = &self.entry {
+                entry.unregister(&self.location).await.map_err(Problem::new)?;
+            }
             self.location.remove_all().await.map_err(Problem::new)?;
         }
         Ok(self.kept_because.is_none())

@@ -264,16 +264,16 @@ async fn open(
             .ok_or_else(|| SqlError::new(format!("no table at {location}")))?;
         return Ok(pinned(name, snapshot));
     }
-    if let [first, namespace @ .., table] = name.parts()
-        && !namespace.is_empty()
-        && !project.definitions().contains_key(name)
-        && let Some((first, catalog)) = project.catalog_named(first)
-    {
-        let snapshot =
-            catalog.open(first, namespace, table, project.root()).await.map_err(unreadable)?;
-        let snapshot = snapshot
-            .ok_or_else(|| SqlError::new(format!("no table `{name}` in the catalog `{first}`")))?;
-        return Ok(pinned(name, snapshot));
+    if let Some(entry) = project.entry(name).filter(|_| !project.definitions().contains_key(name)) {
+        let home = warehouse.find(name).await.ok();
+        let own = home.as_ref().map(|folder| &folder.location);
+        if let Some(snapshot) = entry.open_unless_at(own).await.map_err(unreadable)? {
+            return Ok(pinned(name, snapshot));
+        }
+        if !home.is_some_and(|folder| folder.exists) {
+            let catalog = &name.parts()[0];
+            return Err(SqlError::new(format!("no table `{name}` in the catalog `{catalog}`")));
+        }
     }
     if let Some(alias) = other_name_of_a_model(project, warehouse, name).await? {
         return Ok(Opened::Stored(alias.into()));

@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use atoll_engine::Engine;
 use atoll_ir::TableName;
-use atoll_lake::Snapshot;
+use atoll_lake::{Snapshot, TableHandle};
 use atoll_project::{Definition, Warehouse};
 use itertools::Itertools;
 use tokio::task::JoinSet;
 
 use crate::failure::{Failure, Result};
 use crate::runner::Runner;
-use crate::tables::{Table, Tables};
+use crate::tables::{OPENED_AT_ONCE, Table, Tables};
 use crate::{Options, Problem, Project, Selection, shared_reads};
 
 /// All that the step for one model needs.
@@ -81,6 +81,7 @@ where
     let warehouse = Arc::new(Warehouse::of(project));
     let (_, mut sources) = Order::of(selection);
     sources.retain(|source| pinned.iter().all(|table| table.name != *source));
+    read_ahead(selection, &sources, &warehouse);
     let mut tables = Tables::open(project, &warehouse, sources).await;
     pinned.into_iter().for_each(|table| tables.insert(table));
     // Some of those may have turned out to be stored views, which may read other models.
@@ -141,6 +142,25 @@ where
             }
         });
     }
+}
+
+/// On an object store, opens the first models' tables while the sources are being opened, and all
+/// of them while their folders are still being looked for.
+fn read_ahead(selection: &Selection, sources: &[TableName], warehouse: &Arc<Warehouse>) {
+    let project = &selection.project;
+    let is_in_warehouse = |name: &&TableName| {
+        !name.is_of_function()
+            && name.path().is_none()
+            && !project.listed_tables().contains_key(name)
+    };
+    let sources = sources.iter().filter(is_in_warehouse).take(OPENED_AT_ONCE);
+    for folder in sources.filter_map(|name| warehouse.list_ahead(name)) {
+        TableHandle::at(&folder).open_ahead();
+    }
+    let models = selection.models().filter(|model| model.location.is_none()).take(OPENED_AT_ONCE);
+    models
+        .filter_map(|model| warehouse.list_ahead(&model.name))
+        .for_each(|folder| atoll_engine::open_ahead(&folder));
 }
 
 impl Selection {

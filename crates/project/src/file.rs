@@ -9,8 +9,10 @@ use sqlparser::tokenizer::Span;
 use walkdir::WalkDir;
 
 use crate::Problem;
-use crate::config::MODELS;
 use crate::template::{self, Vars};
+
+/// Where a project has its models, unless it says otherwise.
+pub(crate) const MODELS: &str = "models";
 
 /// A model file, as the SQL that its template gave.
 #[derive(Debug)]

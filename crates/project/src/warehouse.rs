@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use atoll_ir::{SqlError, TableName};
-use atoll_lake::{HIDDEN_FOLDER, LOG_FOLDER, Location};
+use atoll_lake::{HIDDEN_FOLDER, LOG_FOLDER, Location, ReadAhead};
 use atoll_statements::{WAREHOUSE, is_default_catalog};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
@@ -23,6 +23,7 @@ type Listing = Result<Arc<[String]>, SqlError>;
 pub struct Warehouse {
     project: ParsedProject,
     listings: Mutex<HashMap<Vec<String>, Arc<OnceCell<Listing>>>>,
+    ahead: ReadAhead,
 }
 
 pub struct Folder {
@@ -34,7 +35,20 @@ pub struct Folder {
 
 impl Warehouse {
     pub fn of(project: &ParsedProject) -> Self {
-        Self { project: project.clone(), listings: Mutex::default() }
+        Self { project: project.clone(), listings: Mutex::default(), ahead: ReadAhead::default() }
+    }
+
+    /// On an object store, starts on all the listings that [`Self::home`] takes in turn. Returns
+    /// the folder that the name has if it is spelled as that is.
+    pub fn list_ahead(self: &Arc<Self>, name: &TableName) -> Option<Location> {
+        let is_remote = self.project.warehouse().local_path().is_none();
+        let path = Some(name.parts())
+            .filter(|parts| is_remote && parts.iter().all(|part| can_name_a_folder(part)))?;
+        for length in 0..=path.len() {
+            let (warehouse, folder) = (self.clone(), path[..length].to_vec());
+            tokio::spawn(async move { warehouse.children(&folder).await });
+        }
+        Some(self.location(path))
     }
 
     /// Whether a catalog's name is just another for the warehouse.
@@ -215,7 +229,8 @@ impl Warehouse {
     }
 
     fn location(&self, path: &[String]) -> Location {
-        path.iter().fold(self.project.warehouse().clone(), |location, part| location.join(part))
+        path.iter()
+            .fold(self.ahead.within(self.project.warehouse()), |location, part| location.join(part))
     }
 }
 

@@ -9,6 +9,7 @@ mod stage;
 use std::sync::Arc;
 use std::time::Instant;
 
+use atoll_ir::TableName;
 use atoll_lake::{IndexUse, Metrics, Retention, Snapshot, TableVersions};
 use futures::FutureExt;
 
@@ -109,6 +110,7 @@ impl Engine {
             tables_read: Vec::new(),
         };
         run.share_reads();
+        run.read_ahead(&stored);
         let mut outcome = run.all_stages(&mut stored).boxed().await;
         // Damage within a hidden table's file shows only when the stage above reads it.
         if let Err(error) = &outcome
@@ -152,6 +154,18 @@ impl Run<'_> {
             if let Some(table) = self.inputs.tables.get(&name) {
                 self.engine.changes.expect(table, scan.columns.into_iter().map(|(_, name)| name));
             }
+        }
+    }
+
+    /// If a source has moved, the stages are likely to look their stored rows up.
+    fn read_ahead(&self, stored: &[StageTable<'_>]) {
+        let Some(record) = stored.last().and_then(|own| own.record.as_ref()) else { return };
+        let has_moved = |(name, table): (&TableName, &Snapshot)| {
+            record.tables.get(&name.key()).is_some_and(|pin| pin.version != table.version())
+        };
+        if self.inputs.tables.iter().any(has_moved) && stored.len() > 1 {
+            let tables = stored.iter().filter_map(|stage| stage.table.as_ref());
+            tables.for_each(|table| table.read_files_ahead(&self.metrics));
         }
     }
 

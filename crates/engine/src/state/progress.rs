@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use atoll_incremental::Choices;
-use atoll_lake::{ContentId, HIDDEN_FOLDER, Location, Snapshot, Transaction, Version};
+use atoll_lake::{ContentId, HIDDEN_FOLDER, Location, Snapshot, TableHandle, Transaction, Version};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -112,8 +112,17 @@ impl Pin {
     }
 }
 
+const FOLDER: &str = "progress";
+
 pub(super) fn folder(table: &Location) -> Location {
-    table.join(HIDDEN_FOLDER).join("progress")
+    table.join(HIDDEN_FOLDER).join(FOLDER)
+}
+
+/// Starts to read the logs and records of a model's tables, on an object store.
+pub fn open_ahead(model: &Location) {
+    let table = TableHandle::at(model);
+    table.open_ahead();
+    table.open_hidden_ahead(FOLDER);
 }
 
 fn file_name(number: i64) -> String {
@@ -199,6 +208,7 @@ impl Record {
         let content =
             serde_json::to_vec(self).map_err(|error| Error::Internal(error.to_string()))?;
         let (folder, mut number) = (folder(table).rebuildable(), last + 1);
+        transaction.expect_commit();
         // A store that retries may report our own first attempt as someone else's file.
         while !folder.create(&file_name(number), content.clone().into()).await?
             && folder.read(&file_name(number)).await?.is_none_or(|found| found != content)

@@ -46,6 +46,22 @@ pub(crate) fn stages_folder(model: &Model) -> Location {
     model.location.join(HIDDEN_FOLDER).join("stages").rebuildable()
 }
 
+/// What a table's folder holds, and the record that its log names.
+pub(crate) struct Opened {
+    salvage: Salvage,
+    pub(super) record: Option<Record>,
+}
+
+impl Opened {
+    pub(super) async fn of(salvage: Salvage) -> Result<Self> {
+        let record = match &salvage.table {
+            Some(table) => Record::of(table).await?,
+            None => None,
+        };
+        Ok(Self { salvage, record })
+    }
+}
+
 /// Fails unless what the model's folder holds may be overwritten.
 pub(super) async fn open_visible(model: &Model, replacing: Replacing) -> Result<Salvage> {
     let salvage = match model.takes_over {
@@ -74,7 +90,7 @@ impl<'m> StageTable<'m> {
     pub(crate) async fn open_all(
         model: &Model,
         stages: &'m [Stage],
-        visible: Salvage,
+        visible: Opened,
     ) -> Result<Vec<Self>> {
         let opened = stages.iter().skip(1).map(|_| None).chain([Some(visible)]);
         let tables = stages
@@ -88,7 +104,7 @@ impl<'m> StageTable<'m> {
         model: &Model,
         all: &[Stage],
         stage: &'m Stage,
-        opened: Option<Salvage>,
+        opened: Option<Opened>,
     ) -> Result<Self> {
         let is_visible = stage.index + 1 == all.len();
         let schema = named_schema(stage.columns.iter().map(|(column, name)| (column, name)));
@@ -109,21 +125,21 @@ impl<'m> StageTable<'m> {
                 Definition { schema, layout, properties },
             )
         };
-        let salvage = match opened {
-            Some(salvage) => salvage,
-            None => handle.salvage().await?,
+        let Opened { salvage, record } = match opened {
+            Some(opened) => opened,
+            None => Opened::of(handle.salvage().await?).await?,
         };
         let damage = salvage.damage.as_ref().map(ToString::to_string);
         let (table, broken_log) =
             if damage.is_some() { (None, Some(salvage)) } else { (salvage.table, None) };
-        let (record, corrections) = Default::default();
+        let (record, corrections) = (record.filter(|_| table.is_some()), Vec::new());
         let mut stored = Self {
             stage,
             is_visible,
             handle,
             home: model.location.clone(),
             declared_properties: if is_visible {
-                model.properties.clone()
+                model.declared_properties()
             } else {
                 definition.properties.clone()
             },
@@ -134,7 +150,7 @@ impl<'m> StageTable<'m> {
             broken_log,
             corrections,
         };
-        stored.read_record().await?;
+        stored.check_record().await?;
         if let Some(record) =
             stored.record.as_ref().filter(|record| record.fingerprint != stage.fingerprint)
         {
@@ -147,11 +163,9 @@ impl<'m> StageTable<'m> {
         Ok(stored)
     }
 
-    /// Also holds the table's files against its log, and its log against the record.
-    async fn read_record(&mut self) -> Result<()> {
-        let Some(table) = &self.table else { return Ok(()) };
-        self.record = Record::of(table).await?;
-        let Some(record) = &self.record else { return Ok(()) };
+    /// Holds the table's files against its log, and its log against the record.
+    async fn check_record(&mut self) -> Result<()> {
+        let (Some(table), Some(record)) = (&self.table, &self.record) else { return Ok(()) };
         let damage = match table.check_file_sizes() {
             Err(error) if error.damaged_file().is_some() => Some(error.to_string()),
             Err(error) => return Err(error.into()),
@@ -168,8 +182,10 @@ impl<'m> StageTable<'m> {
     /// Turns them on, in a commit that changes no row, if the project has come to allow them.
     pub(crate) async fn allow_deletion_vectors(&mut self) -> Result<()> {
         let Some(table) = &self.table else { return Ok(()) };
-        if self.definition.properties == self.declared_properties
-            || table.properties().contains_key(DELETION_VECTORS)
+        let has_them = |properties: &BTreeMap<_, _>| properties.contains_key(DELETION_VECTORS);
+        if !has_them(&self.definition.properties)
+            || has_them(&self.declared_properties)
+            || has_them(table.properties())
         {
             return Ok(());
         }
@@ -198,8 +214,9 @@ impl<'m> StageTable<'m> {
             return Ok(self.handle.location().remove_all().await?);
         }
         salvage.mend().await?;
-        self.table = salvage.table;
-        self.read_record().await
+        let Opened { salvage, record } = Opened::of(salvage).await?;
+        (self.table, self.record) = (salvage.table, record);
+        self.check_record().await
     }
 
     /// Why the table itself is no starting point, if it is not.

@@ -1,10 +1,8 @@
 //! Which stages a model has: those that it was built with or, for a build, the best for its data.
 
 use atoll_incremental::{Choices, Facts, Scope, Stage, choose, split_with};
-use atoll_lake::Salvage;
 
-use super::progress::Record;
-use super::stage_table::{Replacing, open_visible};
+use super::stage_table::{Opened, Replacing, open_visible};
 use crate::{Engine, Inputs, Model, Result, Strategy, sampling};
 
 /// Each round of questions can raise others, but only for the rewrites that its answers allowed.
@@ -25,20 +23,16 @@ impl Engine {
         inputs: &Inputs,
         strategy: Strategy,
         replacing: Replacing,
-    ) -> Result<(Stages, Salvage)> {
+    ) -> Result<(Stages, Opened)> {
         crate::result_schema(&model.query)?;
-        let visible = open_visible(model, replacing).await?;
-        let record = match &visible.table {
-            Some(table) => Record::of(table).await?,
-            None => None,
-        };
+        let visible = Opened::of(open_visible(model, replacing).await?).await?;
         let with = |choices: Choices| Stages {
             all: split_with(&model.query, &choices),
             choices,
             have_changed: false,
         };
-        let built = record.and_then(|record| {
-            let stages = with(record.rewrites);
+        let built = visible.record.as_ref().and_then(|record| {
+            let stages = with(record.rewrites.clone());
             (stages.all.last()?.fingerprint == record.fingerprint).then_some(stages)
         });
         let stages = match built {

@@ -13,6 +13,7 @@ mod history;
 pub(crate) mod log;
 pub(crate) mod partition;
 pub(crate) mod protocol;
+pub(crate) mod rules;
 pub(crate) mod schema;
 pub(crate) mod state;
 pub(crate) mod stats;
@@ -25,7 +26,7 @@ use async_trait::async_trait;
 
 use self::actions::{Metadata, Protocol};
 use self::file::File;
-use self::log::{Log, Segment};
+use self::log::{Listing, Log, Ratified, Segment};
 use self::state::{Commit, State};
 use crate::files::Part;
 use crate::format::{Description, TableFormat};
@@ -49,11 +50,29 @@ pub(crate) struct DeltaSnapshot {
 
 impl DeltaSnapshot {
     pub(crate) async fn open(location: &Location) -> Result<Option<Self>> {
-        Log::of(location)
-            .latest(false)
-            .await?
-            .map(|segment| Self::replay(location, segment))
-            .transpose()
+        match location.take_ahead::<Option<Segment>>().await.flatten() {
+            Some(segment) => Self::replay(location, segment).map(Some),
+            None => Self::open_ratified(location, None).await,
+        }
+    }
+
+    pub(crate) async fn open_ratified(
+        location: &Location,
+        ratified: Option<Arc<Ratified>>,
+    ) -> Result<Option<Self>> {
+        let latest = Log { ratified, ..Log::of(location) }.latest(false).await?;
+        latest.map(|segment| Self::replay(location, segment)).transpose()
+    }
+
+    /// Starts on what [`Self::open`] will read.
+    pub(crate) fn open_ahead(location: &Location, listing: Option<Listing>) {
+        let log = Log::of(location);
+        location.start_ahead(async move {
+            match listing {
+                Some(listing) => log.load_listed(listing, None, false).await,
+                None => log.latest(false).await,
+            }
+        });
     }
 
     pub(crate) fn replay(location: &Location, segment: Segment) -> Result<Self> {
@@ -67,7 +86,7 @@ impl DeltaSnapshot {
         let mut segment = self.segment.clone();
         // A process that commits for ever should not remember for ever.
         if self.checkpointed.load(Ordering::Relaxed) > segment.base.version {
-            segment = Segment { base: Arc::new(self.state.clone()), commits: Vec::new() };
+            (segment.base, segment.commits) = (Arc::new(self.state.clone()), Vec::new());
         }
         let mut state = self.state.clone();
         state.apply(&commit);
@@ -85,7 +104,7 @@ impl DeltaSnapshot {
         else {
             return Err(Error::corrupt(location, "the log holds no metadata or no protocol"));
         };
-        protocol::check_readable(location, &protocol, &metadata)?;
+        protocol::check_readable(location, &protocol, &metadata, segment.ratified.is_some())?;
         let description = Description {
             location: location.clone(),
             id: metadata.id.clone(),
@@ -100,7 +119,7 @@ impl DeltaSnapshot {
     }
 
     pub(crate) fn log(&self) -> Log {
-        Log::of(&self.description.location)
+        Log { ratified: self.segment.ratified.clone(), ..Log::of(&self.description.location) }
     }
 
     /// The live files, in the order that numbers them in positions.
@@ -147,7 +166,8 @@ impl DeltaSnapshot {
                 .filter(|commit| commit.version <= version.0)
                 .cloned()
                 .collect();
-            return Ok(Segment { base: self.segment.base.clone(), commits });
+            let (base, ratified) = (self.segment.base.clone(), self.segment.ratified.clone());
+            return Ok(Segment { base, commits, ratified });
         }
         let earlier = || self.earlier.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, segment)) = earlier().as_ref().filter(|(known, _)| *known == version) {

@@ -6,6 +6,7 @@ use arrow::datatypes::DataType;
 use atoll_types::SqlType;
 
 use super::actions::{Metadata, Protocol};
+use super::rules::Rules;
 use super::schema::mapping_mode;
 use crate::column::Column;
 use crate::{Error, Location, Result};
@@ -35,13 +36,22 @@ const LEGACY_FEATURES: [(&str, i32); 7] = [
     ("identityColumns", 6),
 ];
 
-/// Properties that ask a writer for something that this one does not do.
-const UNWRITABLE_PROPERTIES: [&str; 4] = [
-    "delta.enableRowTracking",
-    "delta.enableInCommitTimestamps",
-    "delta.enableIcebergCompatV1",
-    "delta.enableIcebergCompatV2",
+const CATALOG_MANAGED: [&str; 2] = ["catalogManaged", "catalogOwned-preview"];
+
+/// The further features under which rows can be changed, since the Delta kernel keeps their rules.
+const KERNEL_FEATURES: [&str; 6] = [
+    CATALOG_MANAGED[0],
+    CATALOG_MANAGED[1],
+    "clustering",
+    "domainMetadata",
+    "inCommitTimestamp",
+    "rowTracking",
 ];
+
+/// Properties that ask for one of those, and properties that ask for what no writer here does.
+const KERNEL_PROPERTIES: [&str; 2] = ["delta.enableRowTracking", "delta.enableInCommitTimestamps"];
+const UNWRITABLE_PROPERTIES: [&str; 2] =
+    ["delta.enableIcebergCompatV1", "delta.enableIcebergCompatV2"];
 
 /// Whether a property asks for a way of storing the same rows that has no use here. A table that
 /// lacks it does not get it.
@@ -62,7 +72,14 @@ pub(super) fn check_readable(
     table: &Location,
     protocol: &Protocol,
     metadata: &Metadata,
+    has_catalog: bool,
 ) -> Result<()> {
+    if is_catalog_managed(protocol) && !has_catalog {
+        return Err(Error::Invalid(format!(
+            "{table} has the Delta feature `catalogManaged`, so only its catalog knows its latest \
+             commits; name it through [catalogs] in atoll.toml"
+        )));
+    }
     if protocol.min_reader_version > 3 {
         return Err(Error::unsupported(
             table,
@@ -73,7 +90,7 @@ pub(super) fn check_readable(
         .reader_features
         .iter()
         .flatten()
-        .find(|name| !READER_FEATURES.contains(&name.as_str()))
+        .find(|name| !READER_FEATURES.iter().chain(&CATALOG_MANAGED).any(|known| known == name))
     {
         return Err(Error::unsupported(table, format!("the Delta reader feature `{feature}`")));
     }
@@ -86,15 +103,28 @@ pub(super) fn check_readable(
     Ok(())
 }
 
-/// A legacy feature is no obstacle until the table puts it to use.
-pub(crate) fn check_writable(
+pub(crate) fn is_catalog_managed(protocol: &Protocol) -> bool {
+    protocol.reader_features.iter().flatten().any(|name| CATALOG_MANAGED.contains(&name.as_str()))
+}
+
+/// The first thing in a table that only the kernel can keep, if there is any.
+pub(crate) fn kernel_feature(protocol: &Protocol, metadata: &Metadata) -> Option<String> {
+    let mut features = protocol.writer_features.iter().flatten();
+    let feature = features.find(|name| KERNEL_FEATURES.contains(&name.as_str()));
+    let property = || KERNEL_PROPERTIES.iter().find(|name| metadata.enables(name));
+    (feature.map(|name| format!("the Delta writer feature `{name}`")))
+        .or_else(|| property().map(|name| format!("`{name}`")))
+}
+
+/// Whether rows can be added and deleted, by a caller that keeps the table's [rules](super::rules).
+pub(crate) fn check_editable(
     table: &Location,
     protocol: &Protocol,
     metadata: &Metadata,
 ) -> Result<()> {
-    let is_known = |name: &str| {
-        READER_FEATURES.contains(&name) || LEGACY_FEATURES.iter().any(|(known, _)| *known == name)
-    };
+    let legacy = LEGACY_FEATURES.map(|(name, _)| name);
+    let is_known =
+        |name: &str| [&READER_FEATURES[..], &legacy, &KERNEL_FEATURES].concat().contains(&name);
     let obstacle = if protocol.min_writer_version > 7 {
         format!("Delta writer version {}", protocol.min_writer_version)
     } else if let Some(feature) =
@@ -104,14 +134,30 @@ pub(crate) fn check_writable(
     } else if let Some(property) = UNWRITABLE_PROPERTIES.iter().find(|name| metadata.enables(name))
     {
         format!("`{property}` on writing")
-    } else if metadata.configuration.keys().any(|name| name.starts_with("delta.constraints.")) {
-        "CHECK constraints on writing".to_owned()
-    } else if mapping_mode(metadata).is_some() {
-        "column mapping on writing".to_owned()
     } else {
         return Ok(());
     };
     Err(Error::unsupported(table, obstacle))
+}
+
+/// Whether anything at all can be done to it. A legacy feature is no obstacle until the table puts
+/// it to use.
+pub(crate) fn check_writable(
+    table: &Location,
+    protocol: &Protocol,
+    metadata: &Metadata,
+) -> Result<()> {
+    check_editable(table, protocol, metadata)?;
+    let rules = Rules::of(metadata);
+    let obstacle = match kernel_feature(protocol, metadata) {
+        Some(feature) => feature,
+        None if !rules.checks.is_empty() => "CHECK constraints or invariants".into(),
+        None if !rules.generated.is_empty() => "generated columns".into(),
+        None if mapping_mode(metadata).is_some() => "column mapping".into(),
+        None => return Ok(()),
+    };
+    let other = "on a write other than INSERT, UPDATE, DELETE or MERGE";
+    Err(Error::unsupported(table, format!("{obstacle} {other}")))
 }
 
 /// The lowest protocol that serves the table and keeps all that `current` allows.

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::actions::Metadata;
 use crate::column::{Column, Columns, decimal_type};
+use crate::label::Label;
 use crate::{Error, Location, Result};
 
 const COMMENT: &str = "comment";
@@ -128,15 +129,11 @@ fn is_limited_string(type_name: &str) -> bool {
     type_name.starts_with("varchar(") || type_name.starts_with("char(")
 }
 
-/// The top-level columns that may not be NULL. Refuses a schema with a rule that a writer without
-/// SQL cannot keep.
+/// The top-level columns that may not be NULL. Refuses a schema with a rule that no writer here
+/// keeps.
 pub(crate) fn required_columns(table: &Location, metadata: &Metadata) -> Result<Vec<usize>> {
-    let rules = [
-        ("\"delta.invariants\"", "column invariants"),
-        ("\"delta.generationExpression\"", "generated columns"),
-        ("\"delta.identity.", "identity columns"),
-        ("\"__COLLATIONS\":{\"", "Spark's collations"),
-    ];
+    let rules =
+        [("\"delta.identity.", "identity columns"), ("\"__COLLATIONS\":{\"", "Spark's collations")];
     if let Some((_, rule)) = rules.iter().find(|(key, _)| metadata.schema_string.contains(key)) {
         return Err(Error::unsupported(table, format!("{rule} on writing")));
     }
@@ -160,6 +157,27 @@ pub(crate) fn required_columns(table: &Location, metadata: &Metadata) -> Result<
         return Err(Error::unsupported(table, "NOT NULL inside a nested column on writing"));
     }
     Ok(fields.iter().positions(|field| field["nullable"] == false).collect())
+}
+
+/// What the files of a table with column mapping call its columns.
+pub(crate) fn mapped_labels(table: &Location, metadata: &Metadata) -> Result<Option<Vec<Label>>> {
+    fn parts(of: &Value) -> Vec<Label> {
+        let fields = of["fields"].as_array().into_iter().flatten().map(|field| {
+            let name = field["metadata"]["delta.columnMapping.physicalName"].as_str();
+            let id = field["metadata"]["delta.columnMapping.id"].as_i64();
+            Label::new(
+                name.or(field["name"].as_str()).unwrap_or_default(),
+                id,
+                parts(&field["type"]),
+            )
+        });
+        let others = [("element", "elementType"), ("key", "keyType"), ("value", "valueType")];
+        let others = others
+            .into_iter()
+            .filter_map(|(name, key)| Some(Label::new(name, None, parts(of.get(key)?))));
+        fields.chain(others).collect()
+    }
+    mapping_mode(metadata).map(|_| Ok(parts(&parse(table, metadata)?))).transpose()
 }
 
 /// The columns with their NOT NULL, and with any comment in their metadata.

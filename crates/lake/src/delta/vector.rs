@@ -86,6 +86,17 @@ pub(crate) async fn read_framed(
         .ok_or_else(|| Error::corrupt(file, "a deletion vector is damaged"))
 }
 
+pub(crate) fn encode(rows: &RoaringTreemap) -> Vec<u8> {
+    let mut bitmap = MAGIC.to_vec();
+    rows.serialize_into(&mut bitmap).expect("writing to memory cannot fail");
+    bitmap
+}
+
+/// As [`read_framed`] reads it.
+pub(crate) fn framed(bitmap: &[u8]) -> Vec<u8> {
+    [&(bitmap.len() as u32).to_be_bytes(), bitmap, &crc32fast::hash(bitmap).to_be_bytes()].concat()
+}
+
 fn decode(bitmap: &[u8]) -> Option<RoaringTreemap> {
     RoaringTreemap::deserialize_from(bitmap.strip_prefix(&MAGIC)?).ok()
 }
@@ -102,8 +113,7 @@ impl VectorFile {
     }
 
     pub(crate) fn push(&mut self, rows: &RoaringTreemap) -> DeletionVector {
-        let mut bitmap = MAGIC.to_vec();
-        rows.serialize_into(&mut bitmap).expect("writing to memory cannot fail");
+        let mut bitmap = encode(rows);
         let size_in_bytes = bitmap.len() as u32;
         let (storage_type, path_or_inline_dv, offset) = if bitmap.len() <= INLINE_BYTES {
             bitmap.resize(bitmap.len().next_multiple_of(4), 0);
@@ -113,9 +123,7 @@ impl VectorFile {
                 self.content.push(FILE_FORMAT_VERSION);
             }
             let offset = self.content.len() as u32;
-            self.content.extend(size_in_bytes.to_be_bytes());
-            self.content.extend(&bitmap);
-            self.content.extend(crc32fast::hash(&bitmap).to_be_bytes());
+            self.content.extend(framed(&bitmap));
             ("u", z85::encode(self.id.as_bytes()), Some(offset))
         };
         DeletionVector {

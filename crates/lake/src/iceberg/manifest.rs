@@ -41,6 +41,7 @@ pub(super) mod id {
     pub(crate) const KEY_METADATA: i32 = 131;
     pub(crate) const CONTENT: i32 = 134;
     pub(crate) const EQUALITY_IDS: i32 = 135;
+    pub(crate) const FIRST_ROW_ID: i32 = 142;
     pub(crate) const REFERENCED_FILE: i32 = 143;
     pub(crate) const CONTENT_OFFSET: i32 = 144;
     pub(crate) const CONTENT_SIZE: i32 = 145;
@@ -67,6 +68,8 @@ pub(super) struct Entry {
     pub rows: u64,
     pub sequence: i64,
     pub added_by: Option<i64>,
+    /// If the entry itself has it.
+    pub first_row_id: Option<i64>,
     pub spec_id: i64,
     pub partition: Datum,
     /// The one data file that these deletes are for.
@@ -211,6 +214,7 @@ fn entry(
             .or(integer(manifest, id::MANIFEST_SEQUENCE))
             .unwrap_or(0),
         added_by: integer(record, id::SNAPSHOT_ID).or(integer(manifest, id::ADDED_SNAPSHOT_ID)),
+        first_row_id: integer(file, id::FIRST_ROW_ID),
         spec_id: integer(manifest, id::SPEC_ID).unwrap_or(0),
         partition: file.field(id::PARTITION).cloned().unwrap_or(Datum::Null),
         target: text(id::REFERENCED_FILE).map(str::to_owned),

@@ -3,6 +3,7 @@
 //! A snapshot lists all its files (`manifest`), so a change is the difference between two lists.
 //! Taking it piecewise, around the snapshots that only compact, keeps compaction free.
 
+mod appended;
 mod avro;
 mod file;
 mod folder;
@@ -71,8 +72,18 @@ impl IcebergSnapshot {
             Err(Error::FileMissing { .. }) if !is_folder => return Ok(None),
             content => Metadata::parse(&file, &content?)?,
         };
-        let current = metadata.current_snapshot_id.unwrap_or(EMPTY);
-        Self::load(Arc::new(Source::new(location, is_folder, metadata)?), current).await.map(Some)
+        Self::current(Source::new(location, is_folder, metadata)?).await.map(Some)
+    }
+
+    /// From the content of a metadata file, as a catalog has sent it.
+    pub(crate) async fn of(file: &Location, metadata: &Json) -> Result<Self> {
+        let metadata = Metadata::parse(file, metadata.to_string().as_bytes())?;
+        Self::current(Source::new(file, false, metadata)?).await
+    }
+
+    async fn current(source: Source) -> Result<Self> {
+        let id = source.metadata.current_snapshot_id.unwrap_or(EMPTY);
+        Self::load(Arc::new(source), id).await
     }
 
     /// Every snapshot is read with the current schema: a change of schema makes no snapshot to go

@@ -2,9 +2,15 @@
 //!
 //! Local files are read and written on the calling thread: most are small, and a hop to a blocking
 //! thread would cost more than the call. This module names and reads them, `write` changes them,
-//! and `sync` makes the changes last.
+//! and `sync` makes the changes last. `account`, `profile`, `lease` and `connect` find a store's
+//! credentials, and `ahead` shortens the wait for it.
 
+mod account;
+mod ahead;
+mod connect;
+pub(crate) mod lease;
 mod local;
+mod profile;
 mod remote;
 mod sync;
 mod write;
@@ -22,8 +28,14 @@ use object_store::ObjectStore;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+pub(crate) use self::account::Account;
+pub use self::account::Accounts;
+pub use self::ahead::ReadAhead;
+use self::ahead::Shelf;
+use self::lease::{Grant, Lease};
 pub(crate) use self::local::unreadable;
-use self::remote::Remote;
+pub(crate) use self::remote::without_secrets;
+use self::remote::{Bucket, Remote};
 pub(crate) use self::sync::SyncBatch;
 use crate::{Error, Result};
 
@@ -79,6 +91,10 @@ impl Location {
     /// Understands a path, which is relative to `base`, and `file:`, `s3:`, `az:`, `abfss:` and
     /// `gs:` URLs.
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
+        Self::parse_as(text, base, &Account::default())
+    }
+
+    pub(crate) fn parse_as(text: &str, base: &Path, account: &Account) -> Result<Self> {
         match split_scheme(text) {
             None => Ok(Self::local(&base.join(text))),
             Some(("file", _)) => Url::parse(text)
@@ -86,15 +102,63 @@ impl Location {
                 .and_then(|url| url.to_file_path().ok())
                 .map(|path| Self::local(&path))
                 .ok_or_else(|| Error::Invalid(format!("`{text}` is not the URL of a local path"))),
-            Some((scheme, rest)) => Ok(Place::Remote(Remote::parse(scheme, rest)?).into()),
+            Some((scheme, rest)) => {
+                Ok(Place::Remote(Remote::parse(scheme, rest, |root| account.bucket(root))?).into())
+            }
         }
+    }
+
+    /// A place in an object store that a catalog has lent credentials for.
+    pub(crate) fn leased(
+        url: &str,
+        account: &Account,
+        first: &Grant,
+        lease: Lease,
+    ) -> Result<Self> {
+        let (scheme, rest) = split_scheme(url).unwrap_or_default();
+        let connect = |root: &str| account.leased_bucket(root, first, lease);
+        Ok(Place::Remote(Remote::parse(scheme, rest, connect)?).into())
+    }
+
+    /// Whether a path or a URL is one of an object store.
+    pub(crate) fn is_remote(text: &str) -> bool {
+        split_scheme(text).is_some_and(|(scheme, _)| scheme != "file")
+    }
+
+    /// As Iceberg's metadata and catalogs spell it, with no escapes.
+    pub(crate) fn url(&self) -> String {
+        if self.local_path().is_some() { format!("file://{self}") } else { self.to_string() }
+    }
+
+    /// Whether that is this place, as some catalog spells it.
+    pub(crate) fn is_at(&self, url: &str) -> bool {
+        let plain = |url: &str| match split_scheme(url) {
+            Some(("file", rest)) => format!("/{}", rest.trim_matches('/')),
+            Some((scheme, rest)) => {
+                format!("{}:/{}", canonical(scheme), rest.trim_matches('/'))
+            }
+            None => url.trim_end_matches('/').into(),
+        };
+        let own = plain(&self.url());
+        own == plain(url) || own == plain(&percent_decode_str(url).decode_utf8_lossy())
+    }
+
+    /// This folder for a library that takes a store, and a URL whose path is one in that store.
+    pub(crate) fn in_store(&self) -> Result<(Arc<dyn ObjectStore>, Url)> {
+        let found = match &self.place {
+            Place::Local(path) => Url::from_directory_path(path).ok().map(|url| {
+                (Arc::new(object_store::local::LocalFileSystem::new()) as Arc<dyn ObjectStore>, url)
+            }),
+            Place::Remote(remote) => remote.in_store(),
+        };
+        found.ok_or_else(|| Error::Invalid(format!("{self} cannot be written as a URL")))
     }
 
     /// The folder at `url`'s path in a store of the caller's own, through which every call then
     /// goes.
     pub fn with_store(store: Arc<dyn ObjectStore>, url: Url) -> Self {
         let root = format!("{}://{}", url.scheme(), url.host_str().unwrap_or_default());
-        Self::from(Place::Remote(Remote::root(store, &root)))
+        Self::from(Place::Remote(Remote::root(Bucket::new(store, &root, Account::default()))))
             .descend(&percent_decode_str(url.path()).decode_utf8_lossy())
     }
 
@@ -168,7 +232,8 @@ impl Location {
                 Ok(Self::from(Place::Remote(remote.top())).descend(key))
             }
             _ if scheme == "file" => Ok(Self::local(&Path::new("/").join(key))),
-            _ => Self::parse(path, Path::new("")),
+            Place::Remote(remote) => Self::parse_as(path, Path::new(""), remote.account()),
+            Place::Local(_) => Self::parse(path, Path::new("")),
         }
     }
 
@@ -219,6 +284,15 @@ impl Location {
         }
     }
 
+    /// The paths of the files at any depth in an object store's folder, sorted, if one request
+    /// lists them all.
+    pub(crate) async fn few_files(&self) -> Result<Option<Vec<String>>> {
+        match &self.place {
+            Place::Local(_) => Ok(None),
+            Place::Remote(remote) => remote.few_files().await,
+        }
+    }
+
     /// The content of the file `name`, or `None` if there is no such file.
     pub async fn read(&self, name: &str) -> Result<Option<Bytes>> {
         match self.join(name).get().await {
@@ -237,7 +311,10 @@ impl Location {
     pub(crate) async fn get(&self) -> Result<Bytes> {
         match &self.place {
             Place::Local(path) => local::get(path),
-            Place::Remote(remote) => remote.get().await,
+            Place::Remote(remote) => match self.take_ahead().await {
+                Some(content) => Ok(content),
+                None => remote.get().await,
+            },
         }
     }
 
@@ -270,6 +347,15 @@ impl Location {
             Some(size) if size < bytes => Err(Error::corrupt(self, TOO_SHORT)),
             _ => Ok(()),
         }
+    }
+}
+
+fn canonical(scheme: &str) -> &str {
+    match scheme {
+        "s3a" | "s3n" => "s3",
+        "abfs" => "abfss",
+        "azure" => "az",
+        other => other,
     }
 }
 

@@ -46,6 +46,15 @@ impl Location {
         Ok(draft)
     }
 
+    /// Fails if this folder is on a store that would let [`Self::create`] overwrite a file. It asks
+    /// each store once, and leaves an empty file here.
+    pub(crate) async fn require_conditional_put(&self) -> Result<()> {
+        match &self.place {
+            Place::Local(_) => Ok(()),
+            Place::Remote(remote) => remote.join("_atoll_probe").require_conditional_put().await,
+        }
+    }
+
     /// Makes the names in this folder survive a power failure.
     pub(crate) fn sync_entries(&self) -> Result<()> {
         self.sync_folder(self.local_path())

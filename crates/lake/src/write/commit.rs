@@ -17,13 +17,14 @@ use chrono::Utc;
 
 use super::Transaction;
 use crate::delta::DeltaSnapshot;
-use crate::delta::actions::{Action, Add, CommitInfo, Metadata, Txn};
+use crate::delta::actions::{Action, Add, CommitInfo, Txn};
 use crate::delta::log::{Log, Segment, commit_name};
 use crate::delta::state::{Commit, State};
 use crate::files::DataFile;
-use crate::handle::Claim;
+use crate::format::Claim;
+use crate::iceberg::publish::is_in_folder;
 use crate::storage::SyncBatch;
-use crate::{Error, ICEBERG_PROPERTY, Location, Result, Snapshot};
+use crate::{Error, Location, Result, Snapshot};
 
 impl Transaction {
     /// Makes the next version, or fails with [`Error::Conflict`] if the table has moved on.
@@ -32,11 +33,11 @@ impl Transaction {
     /// After [`Error::CommitUnconfirmed`] the version may have been made all the same. After any
     /// other error it was not.
     pub async fn commit(
-        self,
+        mut self,
         operation: &str,
         parameters: BTreeMap<String, String>,
     ) -> Result<Snapshot> {
-        let staging = &self.writer.staging;
+        let (looking, staging) = (self.looking.take(), &self.writer.staging);
         let (log, name) = (Log::of(&staging.table), commit_name(staging.version));
         let conflict = || Error::conflict(&log.table, self.version());
         let was_append_only =
@@ -52,25 +53,37 @@ impl Transaction {
             )));
         }
 
-        let content = self.to_json(operation, &parameters, self.write_change_files().await?);
+        if self.has_feed() {
+            staging.finish_uploads().await?;
+        }
+        let content = match self.base.as_ref().filter(|_| self.needs_kernel()) {
+            Some(base) => self.drafted_by_kernel(base, operation).await?,
+            None => self.to_json(operation, &parameters, self.write_change_files().await?),
+        };
         let commit = Arc::new(Commit::parse(
             &log.table,
             &log.folder.join(&name),
             staging.version,
             &content,
         )?);
-        let next = match &self.base {
+        let mut next = match &self.base {
             Some(base) => base.advance(commit)?,
             None => DeltaSnapshot::replay(
                 &log.table,
-                Segment { base: Arc::new(State::new(false)), commits: vec![commit] },
+                Segment {
+                    base: Arc::new(State::new(false)),
+                    commits: vec![commit],
+                    ratified: None,
+                },
             )?,
         };
-        let is_next = match &self.base {
-            Some(_) => self.base_is_in_place(&log).await?,
-            // A log that has lost its first commit is not a free place.
-            None => log.list().await?.latest().is_none(),
+        let is_next = async {
+            match looking {
+                Some(started) => started.await.map_err(|error| Error::External(error.into()))?,
+                None => is_next(self.base.clone(), staging.table.clone()).await,
+            }
         };
+        let (is_next, ()) = futures::try_join!(is_next, staging.finish_uploads())?;
         if !is_next {
             return Err(conflict());
         }
@@ -88,12 +101,7 @@ impl Transaction {
             version: self.version(),
             reason: error.to_string(),
         };
-        match self
-            .handle
-            .claim_version(self.version(), content, unsynced)
-            .await
-            .map_err(unconfirmed)?
-        {
+        match self.handle.claim_version(&mut next, content, unsynced).await.map_err(unconfirmed)? {
             Claim::Won => {}
             Claim::Lost => {
                 files.into_iter().for_each(Location::discard);
@@ -115,10 +123,9 @@ impl Transaction {
         }
         log.folder.sync_entries().map_err(unconfirmed)?;
 
-        let table = Snapshot::new(next);
-        let asks = |metadata: &Metadata| metadata.enables(ICEBERG_PROPERTY);
-        let has_stopped =
-            self.base.as_ref().is_some_and(|base| asks(&base.metadata)) && !asks(&self.metadata);
+        let table = self.handle.snapshot(next);
+        let has_stopped = self.base.as_ref().is_some_and(|base| is_in_folder(&base.metadata))
+            && !is_in_folder(&self.metadata);
         if let Err(error) =
             if has_stopped { table.unpublish().await } else { table.publish().await }
         {
@@ -127,23 +134,27 @@ impl Transaction {
         Ok(table)
     }
 
+    /// Saves the second look at the log, for a table whose rows may be lost. A writer that stalls
+    /// in its last request may then believe in a commit that no reader finds.
+    pub fn allow_loss(&mut self) {
+        self.may_be_lost = true;
+    }
+
     async fn took_a_freed_name(&self, log: &Log) -> Result<bool> {
+        if self.may_be_lost {
+            return Ok(false);
+        }
         // A checkpoint of this very version proves that it did not.
-        Ok(!self.base_is_in_place(log).await?
+        Ok(!base_is_in_place(self.base.as_deref(), log).await?
             && !log.list().await?.checkpoints().contains_key(&self.version().0))
     }
 
-    async fn base_is_in_place(&self, log: &Log) -> Result<bool> {
-        match self.base.as_ref().and_then(|base| base.segment.commits.last()) {
-            Some(last) => {
-                let found = log.folder.read(&commit_name(last.version)).await?;
-                Ok(found.is_some_and(|content| crc32fast::hash(&content) == last.checksum))
-            }
-            // There is no commit to look for, but a clean-up would have left a later checkpoint.
-            None => {
-                let newest = log.list().await?.checkpoints().into_keys().next_back();
-                Ok(newest == self.base.as_ref().map(|base| base.state.version))
-            }
+    /// Says that the commit comes next. On an object store, its look at the log then overlaps with
+    /// what the caller writes meanwhile.
+    pub fn expect_commit(&mut self) {
+        let table = self.handle.location();
+        if table.local_path().is_none() {
+            self.looking = Some(tokio::spawn(is_next(self.base.clone(), table.clone())));
         }
     }
 
@@ -187,13 +198,42 @@ impl Transaction {
     }
 }
 
+/// Whether a commit on top of `base` can go into the table's log.
+async fn is_next(base: Option<Arc<DeltaSnapshot>>, table: Location) -> Result<bool> {
+    let log = Log::of(&table);
+    let is_free = async {
+        match &base {
+            Some(base) => base_is_in_place(Some(base), &log).await,
+            // A log that has lost its first commit is not a free place.
+            None => Ok(log.list().await?.latest().is_none()),
+        }
+    };
+    Ok(futures::try_join!(is_free, log.folder.require_conditional_put())?.0)
+}
+
+async fn base_is_in_place(base: Option<&DeltaSnapshot>, log: &Log) -> Result<bool> {
+    match base.map(|base| (&base.segment.ratified, base.segment.commits.last())) {
+        // A catalog never frees a version's number.
+        Some((Some(_), _)) => Ok(true),
+        Some((_, Some(last))) => {
+            let found = log.folder.read(&commit_name(last.version)).await?;
+            Ok(found.is_some_and(|content| crc32fast::hash(&content) == last.checksum))
+        }
+        // There is no commit to look for, but a clean-up would have left a later checkpoint.
+        _ => {
+            let newest = log.list().await?.checkpoints().into_keys().next_back();
+            Ok(newest == base.map(|base| base.state.version))
+        }
+    }
+}
+
 impl DeltaSnapshot {
     /// Other writers may not sync. Their commits since Atoll's last must be safe before anything
     /// stands on them, and before the files that they replaced are removed.
     pub(super) fn sync_foreign_commits(&self, batch: &mut SyncBatch) {
         let (log, commits) = (self.log(), self.segment.commits.iter().rev());
         for commit in commits.take_while(|commit| commit.info().atoll_actions.is_none()) {
-            batch.add(&log.folder.join(&commit_name(commit.version)), &log.table);
+            batch.add(&log.file_of(commit.version), &log.table);
             commit.adds.iter().for_each(|file| batch.add(&file.parquet().location, &log.table));
         }
     }

@@ -93,6 +93,9 @@ impl Transaction {
         };
         let has_vectors = self.metadata.enables("delta.enableDeletionVectors")
             && protocol::features(&self.protocol).contains("deletionVectors");
+        // The kernel cannot remove a file whose rows are tracked, but it can mark all of them.
+        let only_vectors =
+            has_vectors && protocol::features(&self.protocol).contains("rowTracking");
         let mut vectors = VectorFile::new(self.writer.staging.new_id());
         let (mut done, mut to_rewrite) = (Vec::new(), Vec::new());
 
@@ -114,9 +117,9 @@ impl Transaction {
             self.feed.is_needed |= deleted.len() < rows || file.add.deletion_vector.is_some();
             if deleted.max() >= Some(rows) {
                 return Err(stray());
-            } else if deleted.len() == rows {
+            } else if deleted.len() == rows && !only_vectors {
                 done.push((number, Replacement::nothing()));
-            } else if has_vectors && deleted.len() <= rows / 2 {
+            } else if only_vectors || (has_vectors && deleted.len() <= rows / 2) {
                 let mut stats = file.add.stats.as_deref().map(Stats::parse).unwrap_or_default();
                 (stats.num_records, stats.tight_bounds) = (Some(rows), Some(false));
                 let (stats, deletion_vector) =

@@ -24,6 +24,7 @@ use parquet::schema::types::{ColumnPath, Type};
 use crate::bounds::Value;
 use crate::column::{Column, Columns};
 use crate::delta::stats::Stats;
+use crate::label::Label;
 use crate::scan::{BATCH_ROWS, chunk_bounds};
 use crate::sort::{SortKeys, rows_of};
 use crate::variant;
@@ -35,6 +36,8 @@ pub(super) struct Encoder {
     stored: Vec<usize>,
     columns: Vec<Column>,
     schema: SchemaRef,
+    /// The same under the names and ids that the file's footer gives them.
+    labelled: SchemaRef,
     /// Indices into `columns`.
     sort_key: Vec<usize>,
     /// Statistics go by the table's types, which `columns` hides for intervals.
@@ -56,14 +59,26 @@ impl OpenFile {
 }
 
 impl Encoder {
-    pub(super) fn new(table: &Arc<Columns>, stored: Vec<usize>, cluster_by: &[String]) -> Self {
-        let columns = stored.iter().map(|&index| physical(&table.all[index])).collect_vec();
+    /// `labels` are those of the table's first columns, if files do not simply use their names.
+    pub(super) fn new(
+        table: &Arc<Columns>,
+        labels: &[Label],
+        stored: Vec<usize>,
+        cluster_by: &[String],
+    ) -> Self {
+        let by_name = |column: &Column| Column::of(&column.name, &column.data_type);
+        let columns =
+            stored.iter().map(|&index| physical(&by_name(&table.all[index]))).collect_vec();
         let schema = Arc::new(Schema::new(columns.iter().map(Column::field).collect::<Fields>()));
+        let labelled = columns.iter().zip(&stored).map(|(column, &index)| {
+            labels.get(index).map_or(column.field(), |label| label.put_on(&column.field()))
+        });
+        let labelled = Arc::new(Schema::new(labelled.collect::<Fields>()));
         let sort_key = (cluster_by.iter().filter_map(|name| table.position(name)))
             .filter_map(|index| stored.iter().position(|&other| other == index))
             .filter(|&index| !columns[index].data_type.is_nested())
             .collect();
-        Self { stored, columns, schema, sort_key, logical: table.clone() }
+        Self { stored, columns, schema, labelled, sort_key, logical: table.clone() }
     }
 
     /// Adds rows to a file, or starts one with them. `batches` have the table's schema, and at
@@ -112,7 +127,7 @@ impl Encoder {
         let options = ArrowWriterOptions::new()
             .with_properties(self.properties(sample))
             .with_skip_arrow_metadata(true);
-        let writer = ArrowWriter::try_new_with_options(Vec::new(), self.schema.clone(), options)?;
+        let writer = ArrowWriter::try_new_with_options(Vec::new(), self.labelled.clone(), options)?;
         let (writer, width) = (writer.into_serialized_writer()?.0, self.columns.len());
         Ok(OpenFile { writer, nulls: vec![0; width], has_nan: vec![false; width] })
     }
@@ -173,7 +188,7 @@ impl Encoder {
             .set_compression(Compression::SNAPPY)
             .set_dictionary_enabled(false);
         for (index, column) in self.columns.iter().enumerate() {
-            let path = ColumnPath::new(vec![column.name.clone()]);
+            let path = ColumnPath::new(vec![self.labelled.field(index).name().clone()]);
             properties = match column.data_type {
                 // Bit-packed differences are both smaller and faster than compressed plain
                 // integers.

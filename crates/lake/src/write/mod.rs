@@ -2,7 +2,7 @@
 //!
 //! A [`Transaction`] gathers new files (`writer`, `encode`, `adopt`) and deleted rows (`delete`),
 //! and makes them visible in one step (`commit`), with change files if the table asks (`feed`).
-//! `compact` and `vacuum` are the upkeep.
+//! `kernel` drafts that step for tables with further features. `compact` and `vacuum` are the upkeep.
 
 mod adopt;
 mod commit;
@@ -10,6 +10,7 @@ mod compact;
 mod delete;
 mod encode;
 mod feed;
+mod kernel;
 mod log_expiry;
 mod restore;
 mod staging;
@@ -25,6 +26,7 @@ use chrono::Utc;
 use futures::stream::BoxStream;
 use itertools::Itertools;
 use serde_json::json;
+use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 use self::delete::Replacement;
@@ -35,6 +37,7 @@ use crate::column::Column;
 use crate::delta::actions::{Add, CLUSTER_BY, Format, Metadata, Protocol};
 use crate::delta::file::File;
 use crate::delta::{DeltaSnapshot, protocol, schema};
+use crate::iceberg::publish;
 use crate::{ContentId, Error, Layout, Location, Result, Snapshot, TableHandle, Version};
 
 pub(crate) use self::adopt::describe;
@@ -63,6 +66,9 @@ pub struct Transaction {
     transactions: BTreeMap<String, i64>,
     changes_data: bool,
     feed: Feed,
+    /// Whether the log is still as it was, if that is being found out already.
+    looking: Option<JoinHandle<Result<bool>>>,
+    may_be_lost: bool,
 }
 
 impl TableHandle {
@@ -102,7 +108,6 @@ impl Transaction {
     /// and nested fields.
     pub fn alter(current: &Snapshot, mut definition: Definition) -> Result<Self> {
         let (table, base) = (current.location(), current.writable()?);
-        protocol::check_writable(table, &base.protocol, &base.metadata)?;
         let old_fields = current.declared_schema().fields().clone();
         let origin = |field: &FieldRef| old_fields.find(field.name()).map(|(position, _)| position);
         let origins = definition.schema.fields().iter().map(origin).collect_vec();
@@ -172,13 +177,26 @@ impl Transaction {
             metadata.partition_columns.push(columns.all[columns.require(name)?].name.clone());
         }
         layout.cluster_by.iter().try_for_each(|name| columns.require(name).map(drop))?;
+        publish::carry_over(base.as_deref(), &mut metadata, &columns);
         let protocol =
             protocol::lowest(base.as_ref().map(|base| &*base.protocol), &metadata, &columns.all);
+        if let Some(base) = &base {
+            protocol::check_writable(table, &base.protocol, &base.metadata)?;
+        }
+        protocol::check_writable(table, &protocol, &metadata)?;
         Self::new(handle, base, metadata, protocol)
     }
 
     /// Adds rows to `current` and deletes rows from it.
     pub fn update(current: &Snapshot) -> Result<Self> {
+        let base = current.writable()?;
+        protocol::check_writable(current.location(), &base.protocol, &base.metadata)?;
+        Self::edit(current)
+    }
+
+    /// Like [`Self::update`], for more tables than that takes. The caller sees to it that the rows
+    /// which it writes keep the [`Snapshot::rules`].
+    pub fn edit(current: &Snapshot) -> Result<Self> {
         let base = current.writable()?;
         let (metadata, protocol) =
             (Metadata::clone(&base.metadata), Protocol::clone(&base.protocol));
@@ -192,10 +210,10 @@ impl Transaction {
         protocol: Protocol,
     ) -> Result<Self> {
         let table = handle.location();
-        protocol::check_writable(table, &protocol, &metadata)?;
+        protocol::check_editable(table, &protocol, &metadata)?;
         let staging = Staging::new(table, base.as_ref().map_or(0, |base| base.state.version + 1));
         let writer = Arc::new(Writer::new(staging, &metadata)?);
-        crate::iceberg::publish::check(&metadata, &writer.columns)?;
+        publish::check(&metadata, &writer.columns)?;
         let (added, replaced, transactions, feed) = Default::default();
         Ok(Self {
             handle,
@@ -208,6 +226,8 @@ impl Transaction {
             transactions,
             changes_data: true,
             feed,
+            looking: None,
+            may_be_lost: false,
         })
     }
 
@@ -242,6 +262,10 @@ impl Transaction {
         self.removed_files().for_each(|file| content.remove(&file.add));
         self.added_files().for_each(|add| content.add(add));
         content
+    }
+
+    fn needs_kernel(&self) -> bool {
+        protocol::kernel_feature(&self.protocol, &self.metadata).is_some()
     }
 
     fn removed_files(&self) -> impl Iterator<Item = &Arc<File>> {

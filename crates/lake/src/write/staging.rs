@@ -7,6 +7,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
+use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use crate::storage::SyncBatch;
@@ -16,17 +17,25 @@ use crate::{Location, Result};
 const TAG: u128 = 0xA701_1A70;
 const VERSION_MASK: u128 = (1 << 40) - 1;
 
+/// A transaction goes on while so many files of up to this size are sent, which saves a small one
+/// a round trip.
+const UPLOADS_UNAWAITED: usize = 8;
+const SMALL_UPLOAD_BYTES: usize = 1 << 20;
+
 pub(super) struct Staging {
     pub table: Location,
     pub version: i64,
     files: Mutex<Vec<Location>>,
     /// Each file starts on its way to the disk as soon as it is written.
     unsynced: Mutex<SyncBatch>,
+    /// The small files that are on their way to an object store.
+    uploads: Mutex<JoinSet<Result<()>>>,
 }
 
 impl Staging {
     pub(super) fn new(table: &Location, version: i64) -> Self {
-        Self { table: table.clone(), version, files: Mutex::default(), unsynced: Mutex::default() }
+        let (files, unsynced, uploads) = Default::default();
+        Self { table: table.clone(), version, files, unsynced, uploads }
     }
 
     /// An id for the name of a new file.
@@ -35,11 +44,25 @@ impl Staging {
         Uuid::from_u128(TAG << 96 | random | self.version as u128 & VERSION_MASK)
     }
 
+    /// The file may be there only after [`Self::finish_uploads`].
     pub(super) async fn put(&self, file: Location, content: Bytes) -> Result<()> {
         self.files().push(file.clone());
+        if file.local_path().is_none() && content.len() <= SMALL_UPLOAD_BYTES {
+            let mut uploads = self.uploads.lock().unwrap_or_else(PoisonError::into_inner);
+            if uploads.len() < UPLOADS_UNAWAITED {
+                uploads.spawn(async move { file.put_fresh(content).await });
+                return Ok(());
+            }
+        }
         file.put_fresh(content).await?;
         self.sync(&file);
         Ok(())
+    }
+
+    pub(super) async fn finish_uploads(&self) -> Result<()> {
+        let uploads =
+            std::mem::take(&mut *self.uploads.lock().unwrap_or_else(PoisonError::into_inner));
+        uploads.join_all().await.into_iter().collect()
     }
 
     /// Moves a file that someone else wrote to `to`.
@@ -71,7 +94,16 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        self.release().into_iter().for_each(Location::discard);
+        let files = self.release();
+        let uploads =
+            std::mem::take(self.uploads.get_mut().unwrap_or_else(PoisonError::into_inner));
+        match tokio::runtime::Handle::try_current() {
+            Ok(runtime) if !uploads.is_empty() => drop(runtime.spawn(async move {
+                uploads.join_all().await;
+                files.into_iter().for_each(Location::discard);
+            })),
+            _ => files.into_iter().for_each(Location::discard),
+        }
     }
 }
 

@@ -10,9 +10,9 @@ use chrono::{DateTime, TimeDelta};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::feed;
 use super::log_expiry::{Retention, expire_log, is_older};
 use super::staging::intended_version;
+use super::{feed, kernel};
 use crate::delta::actions::{DeletionVector, Remove, decode_path};
 use crate::delta::log::checkpoint;
 use crate::delta::{DeltaSnapshot, protocol, vector};
@@ -52,7 +52,10 @@ impl Snapshot {
             && let Some(segment) = table.log().latest(true).await?
         {
             let latest = DeltaSnapshot::replay(self.location(), segment)?;
-            protocol::check_writable(self.location(), &latest.protocol, &latest.metadata)?;
+            protocol::check_editable(self.location(), &latest.protocol, &latest.metadata)?;
+            if protocol::kernel_feature(&latest.protocol, &latest.metadata).is_some() {
+                return kernel::checkpoint(&latest).await;
+            }
             let tombstones =
                 latest.state.tombstones.iter().flat_map(|all| all.values().cloned()).collect();
             if latest.segment.base.version < latest.state.version {

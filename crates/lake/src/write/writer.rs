@@ -17,9 +17,11 @@ use tokio::task::JoinSet;
 use super::encode::{Encoder, OpenFile};
 use super::feed::{self, CHANGE_TYPE};
 use super::staging::Staging;
-use crate::column::{Column, Columns};
+use crate::column::{Column, Columns, conform};
 use crate::delta::actions::{Add, Metadata, PartitionValues};
 use crate::delta::{partition, schema};
+use crate::iceberg::publish::FieldIds;
+use crate::label::Label;
 use crate::{Error, Result};
 
 /// Deleting one row may mean rewriting its file, so files stay modest.
@@ -39,6 +41,7 @@ pub(super) struct Writer {
     pub staging: Arc<Staging>,
     kind: FileKind,
     pub columns: Arc<Columns>,
+    labels: Vec<Label>,
     required: Vec<usize>,
     pub partition_by: Vec<usize>,
     encoder: Encoder,
@@ -87,11 +90,16 @@ impl Writer {
             ));
         }
         let stored = (0..columns.all.len()).filter(|index| !partition_by.contains(index)).collect();
-        let encoder = Encoder::new(&columns, stored, &layout.cluster_by);
+        let mapped = schema::mapped_labels(&staging.table, metadata)?;
+        let labels = mapped
+            .or_else(|| FieldIds::of(metadata, &columns).map(|ids| ids.labels))
+            .unwrap_or_default();
+        let encoder = Encoder::new(&columns, &labels, stored, &layout.cluster_by);
         Ok(Self {
             staging: staging.into(),
             kind: FileKind::Data,
             columns,
+            labels,
             required,
             partition_by,
             encoder,
@@ -105,11 +113,12 @@ impl Writer {
         );
         let (staging, partition_by) = (self.staging.clone(), self.partition_by.clone());
         let stored = (0..columns.all.len()).filter(|index| !partition_by.contains(index)).collect();
-        let encoder = Encoder::new(&columns, stored, &[]);
+        let encoder = Encoder::new(&columns, &self.labels, stored, &[]);
         Self {
             staging,
             kind: FileKind::Changes,
             columns,
+            labels: Vec::new(),
             required: Vec::new(),
             partition_by,
             encoder,
@@ -223,7 +232,7 @@ impl Writer {
         let arrays = columns
             .iter()
             .zip(batch.columns())
-            .map(|(column, array)| column.conform(array))
+            .map(|(column, array)| conform(array, &column.data_type))
             .try_collect()?;
         Ok(RecordBatch::try_new(self.columns.schema.clone(), arrays)?)
     }

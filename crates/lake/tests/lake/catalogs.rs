@@ -10,7 +10,8 @@ use tokio::net::TcpListener;
 
 use crate::support::*;
 
-/// Gives each answer in turn. Returns the server's address, and the requests as they come.
+/// Gives each answer in turn, with any `wait` in it as `Retry-After`. Returns the server's address, and the
+/// requests as they come.
 async fn serve(answers: Vec<(u16, Value)>) -> (String, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (uri, requests) =
@@ -24,15 +25,33 @@ async fn serve(answers: Vec<(u16, Value)>) -> (String, Arc<Mutex<Vec<String>>>) 
                 request.push(socket.read_u8().await.unwrap());
             }
             seen.lock().unwrap().push(String::from_utf8(request).unwrap());
-            socket
-                .write_all(
-                    format!("HTTP/1.1 {status} -\r\nconnection: close\r\n\r\n{body}").as_bytes(),
-                )
-                .await
-                .unwrap();
+            let wait = body["wait"]
+                .as_u64()
+                .map(|wait| format!("retry-after: {wait}\r\n"))
+                .unwrap_or_default();
+            let answer = format!("HTTP/1.1 {status} -\r\nconnection: close\r\n{wait}\r\n{body}");
+            socket.write_all(answer.as_bytes()).await.unwrap();
+            socket.shutdown().await.unwrap();
+            // Closing it with a body unread would reset it.
+            socket.read_to_end(&mut Vec::new()).await.ok();
         }
+        // A process knows a catalog by its address, so no other test may get this port.
+        std::mem::forget(listener.into_std());
     });
     (uri, requests)
+}
+
+fn missing() -> (u16, Value) {
+    (404, json!({"error_code": "TABLE_NOT_FOUND"}))
+}
+
+fn paths(requests: &Mutex<Vec<String>>) -> Vec<String> {
+    requests
+        .lock()
+        .unwrap()
+        .iter()
+        .map(|request| request.split(' ').nth(1).unwrap().into())
+        .collect()
 }
 
 async fn locate(settings: &Value, namespace: &[&str], table: &str) -> Result<Option<String>> {
@@ -46,7 +65,7 @@ async fn unity_gives_a_folder() {
     let (uri, requests) = serve(vec![
         (503, json!({})),
         (200, json!({"data_source_format": "DELTA", "storage_location": "file:///data/orders"})),
-        (404, json!({})),
+        missing(),
         (200, json!({"table_type": "VIEW"})),
         (401, json!({"message": "bad token atoll-lake"})),
     ])
@@ -77,7 +96,7 @@ async fn unity_gives_a_folder() {
 #[tokio::test]
 async fn a_rest_catalog_gives_a_metadata_file() {
     let (uri, requests) = serve(vec![
-        (200, json!({"defaults": {"prefix": "no"}, "overrides": {"prefix": "catalogs/a%20b"}})),
+        (200, json!({"defaults": {"prefix": "no"}, "overrides": {"prefix": "catalogs/a%20b%7Cc"}})),
         (200, json!({"metadata-location": "file:/data/t/metadata/00003-x.metadata.json"})),
     ])
     .await;
@@ -88,7 +107,49 @@ async fn a_rest_catalog_gives_a_metadata_file() {
     );
     let requests = requests.lock().unwrap();
     assert!(requests[0].starts_with("GET /iceberg/v1/config?warehouse=w+1 "));
-    assert!(requests[1].starts_with("GET /iceberg/v1/catalogs/a%20b/namespaces/x%1Fy/tables/t "));
+    assert!(
+        requests[1].starts_with("GET /iceberg/v1/catalogs/a%20b%7Cc/namespaces/x%1Fy/tables/t ")
+    );
+}
+
+#[tokio::test]
+async fn a_rest_catalog_is_logged_in_to_and_asked_for_its_settings_once() {
+    let table = || (200, json!({"metadata-location": "file:/t/v1.metadata.json"}));
+    let token = |token| (200, json!({"access_token": token, "expires_in": 3600}));
+    let (moved, later) = serve(vec![table(), table(), (401, json!({})), table()]).await;
+    let (uri, first) =
+        serve(vec![token("one"), (200, json!({"overrides": {"uri": moved}})), token("two")]).await;
+    // Cargo sets this variable, and there is a colon in it.
+    let settings = json!({"type": "rest", "uri": uri, "credential_env": "CARGO_PKG_DESCRIPTION"});
+    for name in ["a", "b", "c"] {
+        assert!(locate(&settings, &["x"], name).await.unwrap().is_some());
+    }
+    assert_eq!(paths(&first), ["/v1/oauth/tokens", "/v1/config", "/v1/oauth/tokens"]);
+    assert_eq!(
+        paths(&later),
+        ["a", "b", "c", "c"].map(|name| format!("/v1/namespaces/x/tables/{name}"))
+    );
+    assert!(later.lock().unwrap()[3].contains("Bearer two"));
+}
+
+#[tokio::test]
+async fn a_refused_login_says_why_without_its_secret() {
+    let secret = env!("CARGO_PKG_DESCRIPTION").split_once(':').unwrap().1;
+    let refusal =
+        json!({"error": "invalid_client", "error_description": format!("{secret} has expired")});
+    let (uri, _) = serve(vec![(400, refusal)]).await;
+    let settings = json!({"type": "rest", "uri": uri, "credential_env": "CARGO_PKG_DESCRIPTION"});
+    let said = locate(&settings, &["x"], "t").await.unwrap_err().to_string();
+    assert!(said.contains("… has expired") && !said.contains(secret), "{said}");
+}
+
+#[tokio::test]
+async fn a_server_that_asks_for_a_long_wait_is_not_asked_again() {
+    let (uri, requests) =
+        serve(vec![(429, json!({"wait": 0})), (503, json!({"wait": 600})), missing()]).await;
+    let said =
+        locate(&json!({"type": "unity", "uri": uri}), &["x"], "t").await.unwrap_err().to_string();
+    assert!(said.contains("503") && paths(&requests).len() == 2, "{said}");
 }
 
 #[tokio::test]
@@ -115,7 +176,7 @@ async fn a_table_from_a_catalog_is_looked_up_there_again() {
     let (_folder, location) = on_disk();
     create(&location, &[(1, 1)], &[]).await;
     let found = json!({"data_source_format": "DELTA", "storage_location": location.to_string()});
-    let (uri, _) = serve(vec![(200, found), (404, json!({}))]).await;
+    let (uri, _) = serve(vec![(200, found), missing()]).await;
     let catalog: Catalog = serde_json::from_value(json!({"type": "unity", "uri": uri})).unwrap();
     let table =
         catalog.open("prod", &names(&["sales"]), "t", Path::new("/")).await.unwrap().unwrap();

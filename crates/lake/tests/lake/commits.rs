@@ -35,7 +35,7 @@ async fn a_writer_that_slept_through_a_log_clean_up_does_not_win() {
     }
     table.checkpoint_and_vacuum(Retention::Since(table.version())).await.unwrap();
     let log = location.join("_delta_log").children().await.unwrap();
-    assert_eq!(log.len(), 3, "{log:?}");
+    assert_eq!(log.iter().filter(|name| !name.starts_with('_')).count(), 2, "{log:?}");
 
     assert!(matches!(commit(sleeper).await, Err(Error::Conflict { .. })));
     assert!(matches!(commit(creator).await, Err(Error::Conflict { .. })));

@@ -6,6 +6,7 @@ mod commits;
 mod faulty_store;
 mod foreign;
 mod iceberg;
+mod kernel;
 mod keys;
 mod locations;
 mod lookups;

@@ -93,6 +93,15 @@ pub(crate) async fn edit(
     doomed: impl Fn(Row) -> bool,
     added: &[Row],
 ) -> Result<Transaction> {
+    edit_in(Transaction::update(table)?, table, doomed, added).await
+}
+
+pub(crate) async fn edit_in(
+    mut transaction: Transaction,
+    table: &Snapshot,
+    doomed: impl Fn(Row) -> bool,
+    added: &[Row],
+) -> Result<Transaction> {
     let mut positions = Vec::new();
     for batch in read(
         &table.files(),
@@ -105,7 +114,6 @@ pub(crate) async fn edit(
             all.zip(rows_of(&batch)).filter(|(_, row)| doomed(*row)).map(|(position, _)| *position),
         );
     }
-    let mut transaction = Transaction::update(table)?;
     transaction.delete(positions, Arc::default()).await?;
     transaction.write(streams(batch(added))).await?;
     Ok(transaction)

@@ -108,12 +108,14 @@ impl Task {
     }
 
     pub(crate) async fn refresh(&self, demand: Demand) -> Result<Done> {
-        let done = match self.sort().await? {
-            Sort::View(view) => view.refresh(demand).await?,
-            Sort::Streaming(table) => table.refresh(demand).await?,
+        let (clauses, mut done) = match self.sort().await? {
+            Sort::View(view) => (view.table, view.refresh(demand).await?),
+            Sort::Streaming(table) => (table.table, table.refresh(demand).await?),
         };
         // Each commit does this too, unless it fails or is killed just then.
         done.snapshot.publish().await?;
+        let (project, name) = (self.tables.project(), &self.definition().name);
+        done.warnings.extend(project.register(name, &done.snapshot, &clauses.columns).await?);
         Ok(done)
     }
 
@@ -169,7 +171,7 @@ impl Task {
             location: location.clone(),
             layout: layout.map_err(|error| definition.problem(error))?,
             query,
-            properties: table.properties.clone(),
+            properties: self.tables.project().properties_of(&definition.name, &table.properties),
             deletion_vectors: self.tables.project().allows_deletion_vectors(),
             policy: table.policy.unwrap_or_default(),
             // Any later statement may read what a statement made.

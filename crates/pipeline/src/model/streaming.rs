@@ -277,7 +277,9 @@ impl<'a> Streaming<'a> {
                 changes.storage(&schema).map_err(placed)?
             }
             None => {
-                (plan::layout(self.table, &schema).map_err(placed)?, self.table.properties.clone())
+                let (project, name) = (self.task.tables.project(), &self.task.definition().name);
+                let properties = project.properties_of(name, &self.table.properties);
+                (plan::layout(self.table, &schema).map_err(placed)?, properties)
             }
         };
         let admit = changes.map(|changes| changes.admit(&schema)).transpose().map_err(placed)?;

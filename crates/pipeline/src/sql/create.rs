@@ -80,8 +80,9 @@ impl Execution<'_> {
             }
             None => None,
         };
-        let definition =
+        let mut definition =
             define(table, source.as_ref().map(|(query, ..)| query), current).map_err(placed)?;
+        definition.properties = self.project.properties_of(&target.name, &definition.properties);
         let mut transaction = site.handle.replace(current, definition)?;
         let mut counts = Counts {
             deleted: current.map_or(0, |table| table.files().rows()),

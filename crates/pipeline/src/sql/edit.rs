@@ -15,8 +15,8 @@ use sqlparser::ast::{
     self, BinaryOperator, Expr, Ident, JoinConstraint, JoinOperator, TableFactor,
 };
 
-use super::Execution;
 use super::write::{Counts, commit, fit};
+use super::{Execution, rules};
 use crate::failure::{Failure, Result};
 use crate::fields::Matching;
 use crate::plan;
@@ -74,6 +74,18 @@ impl<'a> Positioned<'a> {
                 (vec![Expr::value(ast::Value::Null); schema.fields().len()], &assignments[..])
             }
         };
+        // Unless they are set, they are computed again.
+        if matches!(action, Action::Update(Some(_))) {
+            for (position, _) in self
+                .table
+                .rules()
+                .generated
+                .iter()
+                .filter_map(|(name, _)| schema.column_with_name(name))
+            {
+                values[position] = Expr::value(ast::Value::Null);
+            }
+        }
         let mut assigned = Vec::new();
         for (name, value) in assignments {
             let unqualified =
@@ -191,7 +203,7 @@ impl Execution<'_> {
         let inputs = tables.inputs(self.runner.options.now);
 
         let (mut transaction, mut counts, mut gone) =
-            (Transaction::update(target.table)?, Counts::default(), Vec::new());
+            (Transaction::edit(target.table)?, Counts::default(), Vec::new());
         for (query, action) in clauses {
             let query = self.bind_in(query, &tables)?;
             if clauses.len() > 1
@@ -207,7 +219,8 @@ impl Execution<'_> {
                 _ => Matching::NamesOrPositions,
             };
             let mut items = plan::values(&query).collect_vec();
-            for ((_, value), field) in items[first_value..].iter_mut().zip(schema.fields()) {
+            for ((name, value), field) in items[first_value..].iter_mut().zip(schema.fields()) {
+                name.clone_from(field.name());
                 let named = |error: SqlError| SqlError {
                     message: format!("in the column `{}`: {error}", field.name()),
                     ..error
@@ -217,13 +230,14 @@ impl Execution<'_> {
                     .and_then(|value| query.session.localize(&value)?.stored_in(field))
                     .map_err(|error| self.problem(target.target, named(error)))?;
             }
+            let rows = match plan::select(&query, items) {
+                positions if matches!(action, Action::Delete) => positions,
+                rows => rules::kept(rows, target.table)
+                    .map_err(|error| self.problem(target.target, error))?,
+            };
             let positions = Arc::new(Mutex::new(Vec::new()));
-            let streams = self
-                .runner
-                .rows(&plan::select(&query, items), &inputs, &scan_inputs)
-                .await?
-                .into_iter()
-                .map(|batches| {
+            let streams =
+                self.runner.rows(&rows, &inputs, &scan_inputs).await?.into_iter().map(|batches| {
                     let positions = positions.clone();
                     let split = batches.map(move |batch| {
                         let mut batch = batch?;
@@ -262,7 +276,7 @@ impl Execution<'_> {
             gone.extend(positions);
         }
         if let Some(insert) = insert {
-            let rows = fit(self.bind_in(&insert.query, &tables)?, &schema, insert);
+            let rows = fit(self.bind_in(&insert.query, &tables)?, target.table, insert);
             let rows = rows.map_err(|error| self.problem(target.target, error))?;
             counts.inserted += self.fill(&mut transaction, &rows, &tables, &scan_inputs).await?;
         }

@@ -5,10 +5,12 @@
 //! | `place` | what a name stands for, and whether a statement may change it |
 //! | `site` | where a table is built, and how it moves there |
 //! | `create`, `views`, `models`, `functions`, `alter`, `names` | making, altering and dropping |
-//! | `write`, `edit`, `restore` | changing rows |
+//! | `write`, `edit`, `restore`, `rules` | changing rows, within a table's constraints |
+//! | `catalogs` | keeping a catalog in step |
 //! | `show`, `information` | listings and descriptions, and `information_schema` |
 
 mod alter;
+mod catalogs;
 mod create;
 mod edit;
 mod functions;
@@ -17,6 +19,7 @@ mod models;
 mod names;
 mod place;
 mod restore;
+mod rules;
 mod show;
 mod site;
 mod views;
@@ -134,6 +137,7 @@ impl Project {
                     result = Ok(persist(|| execution.run(command).boxed())
                         .await
                         .map_err(|failure| failure.told_in(self))?);
+                    execution.follow(command).await.map_err(|failure| failure.problem)?;
                     continue;
                 }
             }

@@ -1,7 +1,7 @@
 //! Statements about names alone: schemas, `DROP` and `RENAME TO`.
 
-use atoll_ir::SqlError;
-use atoll_lake::{HIDDEN_FOLDER, Location, TableHandle};
+use atoll_ir::{SqlError, TableName};
+use atoll_lake::{CatalogEntry, HIDDEN_FOLDER, Location, TableHandle};
 use atoll_project::Warehouse;
 use atoll_project::entry::{self, Entry, SCHEMA};
 use atoll_statements::{Object, Target};
@@ -15,6 +15,9 @@ impl Execution<'_> {
     pub(super) async fn create_schema(&self, schema: &Target, if_not_exists: bool) -> Result<()> {
         let folder = Warehouse::of(self.project).schema(&schema.name).await;
         let folder = folder.map_err(|error| self.problem(schema, error))?;
+        if let Some(entry) = self.schema_in_catalog(schema) {
+            entry.create_schema().await?;
+        }
         if !folder.exists {
             entry::mark_schema(&folder.location).await?;
         } else if !if_not_exists {
@@ -35,7 +38,8 @@ impl Execution<'_> {
         let warehouse = Warehouse::of(self.project);
         let folder =
             warehouse.schema(&schema.name).await.map_err(|error| self.problem(schema, error))?;
-        if !folder.exists && !if_exists {
+        let entry = self.schema_in_catalog(schema);
+        if !folder.exists && !if_exists && entry.is_none() {
             return Err(self.problem(schema, SqlError::new(format!("no schema `{}`", schema.name))));
         }
         // All are looked at first, so that none goes if one may not.
@@ -50,11 +54,14 @@ impl Execution<'_> {
             }
             let target = Target { name: table.name, span: schema.span, alias: None };
             self.require_in_warehouse(&target)?;
-            places.push(self.open_place(&target).await?);
+            places.push((self.open_place(&target).await?, target.name));
         }
         let mut counts = Counts::default();
-        for place in &places {
-            counts.deleted += remove(place).await?;
+        for (place, name) in &places {
+            counts.deleted += self.remove(name, place).await?;
+        }
+        if let Some(entry) = entry {
+            entry.drop_schema().await?;
         }
         folder.location.remove(SCHEMA).await?;
         let is_leftover =
@@ -74,16 +81,22 @@ impl Execution<'_> {
         let home = self.home(target).await?;
         if is_wreck(&home).await? {
             self.require_in_warehouse(target)?;
-            home.remove_all().await?;
+            self.remove(&target.name, &Place::of(home, None, None)).await?;
             return Ok(Counts::default());
         }
         let place = self.open_place(target).await?;
         match place.object() {
-            None if if_exists => Ok(Counts::default()),
+            // Its folder may have been removed by hand.
+            None if if_exists => {
+                self.unregister(&target.name, &place).await.map(|()| Counts::default())
+            }
             None => Err(self.missing(target).await),
             Some(held) if held == object || (object == Object::Table && held != Object::View) => {
                 self.require_in_warehouse(target)?;
-                Ok(Counts { deleted: remove(&place).await?, ..Counts::default() })
+                Ok(Counts {
+                    deleted: self.remove(&target.name, &place).await?,
+                    ..Counts::default()
+                })
             }
             Some(held) => {
                 let error = SqlError::new(format!("`{}` is a {held}", target.name));
@@ -101,9 +114,22 @@ impl Execution<'_> {
         if let Some(held) = new.object() {
             return Err(self.problem(to, SqlError::new(format!("the {held} `{}` exists", to.name))));
         }
+        self.unregister(&from.name, &old).await?;
         let Some(entry) = &old.entry else { return Ok(old.home.move_all_to(&new.home).await?) };
         entry.write(&new.home).await?;
         Ok(old.home.remove_all().await?)
+    }
+
+    /// Gives the number of rows that went. Of a table that lies elsewhere, only the link goes.
+    async fn remove(&self, name: &TableName, place: &Place) -> Result<u64> {
+        self.unregister(name, place).await?;
+        place.home.remove_all().await?;
+        let own = place.table.as_ref().filter(|_| place.entry.is_none());
+        Ok(own.map_or(0, |table| table.files().rows()))
+    }
+
+    fn schema_in_catalog(&self, schema: &Target) -> Option<CatalogEntry> {
+        self.project.schema_entry(&schema.name).filter(|_| schema.name.parts().len() > 1)
     }
 }
 
@@ -119,14 +145,4 @@ async fn is_wreck(home: &Location) -> Result<bool> {
     } else {
         found.is_remnant().await?
     })
-}
-
-/// Gives the number of rows that went. Of a table that lies elsewhere, only the link goes.
-async fn remove(place: &Place) -> Result<u64> {
-    place.home.remove_all().await?;
-    Ok(place
-        .table
-        .as_ref()
-        .filter(|_| place.entry.is_none())
-        .map_or(0, |table| table.files().rows()))
 }

@@ -135,6 +135,7 @@ impl Execution<'_> {
     pub(super) async fn open_place(&self, target: &Target) -> Result<Place> {
         let place = Place::open(self.project, self.home(target).await?).await?;
         self.require_no_model(target, place.table.as_ref())?;
+        self.require_name_in_catalog(target, &place).await?;
         Ok(place)
     }
 
@@ -162,11 +163,6 @@ impl Execution<'_> {
             }
             None => {}
         }
-        if matches!(name.parts(), [first, _, _, ..] if self.project.catalog_named(first).is_some())
-        {
-            let help = "give its location a name under [tables] in atoll.toml";
-            return Err(self.refuse(target, "in a catalog that Atoll only reads", help));
-        }
         match self.project.listed_tables().get(name) {
             Some(location) => Ok(location.clone()),
             None => Warehouse::of(self.project)
@@ -178,6 +174,9 @@ impl Execution<'_> {
 
     /// The plain table of this name.
     pub(super) async fn writable(&self, target: &Target) -> Result<Snapshot> {
+        if let Some(table) = self.in_catalog(target).await? {
+            return Ok(table);
+        }
         let place = self.place(target).await?;
         match (place.object(), place.table) {
             (Some(Object::Table), Some(table)) => Ok(table),

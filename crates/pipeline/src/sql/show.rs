@@ -29,6 +29,11 @@ impl Execution<'_> {
                 let catalog = catalog.as_ref().map(|catalog| &catalog.name);
                 let (mut names, is_wanted) =
                     (Warehouse::of(self.project).schemas(catalog).await?, matcher(like)?);
+                if let Some(entry) = catalog.and_then(|name| self.project.schema_entry(name)) {
+                    names.extend(entry.schemas().await?);
+                    names =
+                        names.into_iter().unique_by(|name| name.to_lowercase()).sorted().collect();
+                }
                 names.retain(|name| is_wanted(name));
                 records::batch(
                     "name STRING",
@@ -100,8 +105,17 @@ impl Execution<'_> {
             .await?
             .into_iter()
             .map(|table| (table.name, table.location));
+        // Those of other tools are only named, so each stands with a folder that holds nothing.
+        let mut others = Vec::new();
+        if let Some(entry) = self.project.schema_entry(&within).filter(|_| within.parts().len() > 1)
+        {
+            for own in entry.tables().await? {
+                let name = TableName::new(within.parts().iter().chain([&own]));
+                others.extend(warehouse.find(&name).await.map(|folder| (name, folder.location)));
+            }
+        }
         let all: Vec<(TableName, Location)> =
-            (self.project.listed_tables().clone().into_iter().chain(stored))
+            (self.project.listed_tables().clone().into_iter().chain(stored).chain(others))
                 .filter(|(name, _)| {
                     schema.is_none()
                         || TableName::new(&name.parts()[..name.parts().len() - 1]) == within

@@ -14,7 +14,7 @@ use itertools::Itertools;
 use serde_json::json;
 use sqlparser::ast;
 
-use super::Execution;
+use super::{Execution, rules};
 use crate::failure::{Failure, Result};
 use crate::fields::{Matching, cast};
 use crate::load::{self, Intake, Loader, Spec, Start, schema};
@@ -64,9 +64,8 @@ impl Execution<'_> {
 
     async fn insert(&self, target: &Target, table: &Snapshot, insert: &Insert) -> Result<Counts> {
         let (query, tables, scan_inputs) = self.bind(&insert.query).await?;
-        let query =
-            fit(query, &table.schema(), insert).map_err(|error| self.problem(target, error))?;
-        let (mut transaction, mut counts) = (Transaction::update(table)?, Counts::default());
+        let query = fit(query, table, insert).map_err(|error| self.problem(target, error))?;
+        let (mut transaction, mut counts) = (Transaction::edit(table)?, Counts::default());
         if insert.overwrite {
             transaction.delete_all();
             counts.deleted = table.files().rows();
@@ -198,9 +197,10 @@ fn merged(table: &Schema, result: &Query, may_add: bool) -> Result<SchemaRef, Sq
 /// The rows of an INSERT as the table's columns.
 pub(super) fn fit(
     query: Query,
-    table: &Schema,
+    stored: &Snapshot,
     Insert { columns, by_name, .. }: &Insert,
 ) -> Result<Query, SqlError> {
+    let table = &*stored.schema();
     let all = || table.fields().iter().map(|field| field.name().clone()).collect_vec();
     let names = match &columns[..] {
         _ if *by_name => query.outputs.iter().map(|(name, _)| name.clone()).collect(),
@@ -220,7 +220,12 @@ pub(super) fn fit(
     }
     let query = query.renamed(&names)?;
     plan::schema(&query)?;
-    if *by_name { schema::align(&query, table) } else { plan::assign(&query, table.fields(), cast) }
+    let rows = if *by_name {
+        schema::align(&query, table)
+    } else {
+        plan::assign(&query, table.fields(), cast)
+    };
+    rules::kept(rows?, stored)
 }
 
 pub(super) async fn commit<const N: usize>(

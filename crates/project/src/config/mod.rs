@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use atoll_connect::Remote;
 use atoll_ir::{Dialect, SqlError, TableName};
-use atoll_lake::{Catalog, Location};
+use atoll_lake::{Accounts, Catalog, Location};
 use atoll_scalar::time_zone_named;
 use atoll_statements::{Namespace, TIME_ZONE_SETTING};
 use atoll_types::datetime::Zone;
@@ -21,14 +21,13 @@ use toml::Spanned;
 use self::mounts::Mounts;
 use self::spark_pipeline::SparkPipeline;
 use self::written::Written;
-use crate::file::read_text;
+use crate::file::{MODELS, read_text};
 use crate::jobs::Jobs;
 use crate::template::{Vars, fill};
 use crate::{Mistake, Problem, parse_size};
 
 const FILE: &str = "atoll.toml";
 const DEFAULT_INDEX_BUDGET: u64 = 10 << 30;
-pub(crate) const MODELS: &str = "models";
 
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -51,6 +50,7 @@ pub(crate) struct Config {
     /// Sources that live outside the warehouse.
     pub(crate) tables: HashMap<TableName, Location>,
     pub(crate) catalogs: BTreeMap<String, Catalog>,
+    pub(crate) accounts: Accounts,
     pub(crate) mounts: Mounts,
     pub(crate) vars: Vars,
     pub(crate) warnings: Vec<String>,
@@ -110,7 +110,7 @@ impl Config {
 
         let mounts = written.paths.into_iter().map(|(prefix, place)| Ok((prefix, filled(place)?)));
         let mounts = Mounts(mounts.collect::<Result<_, Mistake>>()?);
-        let mut warnings = Vec::new();
+        let (accounts, mut warnings) = (written.credentials, Vec::new());
         let mut locate = |place: &str| {
             // The first release knew no variables here, and took the text as it stands.
             let place = if place.contains("${") && root.join(place).exists() {
@@ -121,7 +121,7 @@ impl Config {
             } else {
                 fill(place, &vars)?
             };
-            Location::parse(&place, root).map_err(|error| SqlError::new(error.to_string()))
+            accounts.locate(&place, root).map_err(|error| SqlError::new(error.to_string()))
         };
         let warehouse = written.warehouse.unwrap_or_else(|| Spanned::new(0..0, "lake".into()));
         let warehouse = locate(warehouse.get_ref()).map_err(|error| (error, warehouse.span()))?;
@@ -192,7 +192,10 @@ impl Config {
                 .map(|folder| root.join(folder)),
             engine,
             tables,
-            catalogs: written.catalogs,
+            catalogs: (written.catalogs.into_iter())
+                .map(|(name, catalog)| (name, catalog.with_accounts(accounts.clone())))
+                .collect(),
+            accounts,
             mounts,
             vars,
             warnings,

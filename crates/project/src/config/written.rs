@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use atoll_ir::SqlError;
-use atoll_lake::Catalog;
+use atoll_lake::{Accounts, Catalog};
 use itertools::Itertools;
 use serde::Deserialize;
 use toml::Spanned;
@@ -30,6 +30,7 @@ const KEYS: &[&str] = &[
     "tables",
     "paths",
     "catalogs",
+    "credentials",
     "vars",
 ];
 const KEYS_OF_THE_PROJECT: &[&str] = &["jobs", "databricks", "targets", "default_target"];
@@ -55,6 +56,7 @@ pub(super) struct Written {
     pub(super) tables: toml::Table,
     pub(super) paths: BTreeMap<String, Spanned<String>>,
     pub(super) catalogs: BTreeMap<String, Catalog>,
+    pub(super) credentials: Accounts,
     pub(super) vars: toml::Table,
     pub(super) jobs: JobConfigs,
     pub(super) databricks: Databricks,
@@ -120,6 +122,7 @@ impl Written {
             remote: target.remote.or(self.remote),
             spark: merged(self.spark, target.spark),
             tables: merged(self.tables, target.tables),
+            credentials: self.credentials.with(&target.credentials),
             vars: merged(self.vars, target.vars),
             ..self
         }

@@ -49,7 +49,7 @@ impl ParsedProject {
         let by_path: Vec<String> = by_path.map(|path| self.config.mounts.resolve(path)).collect();
         let named = by_path.iter().map(String::as_str).chain(whole);
         let folders = named
-            .filter_map(|path| Location::parse(path, self.root()).ok())
+            .filter_map(|path| self.config.accounts.locate(path, self.root()).ok())
             .chain(self.listed_tables().values().cloned())
             .chain([self.warehouse().clone()])
             .collect();
@@ -62,7 +62,7 @@ impl ParsedProject {
     pub fn locate(&self, path: &str) -> Result<Location, SqlError> {
         let real = self.config.mounts.resolve(path);
         require_mapped(&real)?;
-        let location = Location::parse(&real, self.root());
+        let location = self.config.accounts.locate(&real, self.root());
         match self.bounds_on(&real) {
             Some(bounds) => {
                 location.ok().filter(|location| bounds.hold(location)).ok_or_else(|| outside(path))
@@ -87,7 +87,10 @@ impl ParsedProject {
         let landing = self.landing_of(files);
         require_mapped(&landing.path)?;
         if let Some(bounds) = self.bounds_on(&landing.path) {
-            let folder = Location::parse(landing.folder(), self.root())
+            let folder = self
+                .config
+                .accounts
+                .locate(landing.folder(), self.root())
                 .ok()
                 .filter(|folder| bounds.hold(folder));
             folder.ok_or_else(|| outside(&files.path))?;
@@ -117,7 +120,9 @@ impl ParsedProject {
     fn landing_of(&self, files: &FileFeed) -> Landing {
         let mut options = files.options.clone();
         options.time_zone.get_or_insert(self.time_zone);
-        Landing { path: self.config.mounts.resolve(&files.path), root: self.root().into(), options }
+        let (path, accounts) =
+            (self.config.mounts.resolve(&files.path), self.config.accounts.clone());
+        Landing { path, root: self.root().into(), options, accounts }
     }
 }
 

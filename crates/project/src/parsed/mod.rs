@@ -16,8 +16,9 @@ use atoll_types::datetime::Zone;
 use indexmap::IndexMap;
 
 use self::bounds::Bounds;
-use crate::config::{Config, MODELS};
+use crate::config::Config;
 use crate::definition::Definitions;
+use crate::file::MODELS;
 use crate::gather::define_all;
 use crate::jobs::Jobs;
 use crate::{Definition, EngineConfig, File, Problem, event_log_location, file};

@@ -7,7 +7,7 @@ use atoll_statements::plain;
 use itertools::Itertools;
 
 use super::ParsedProject;
-use crate::config::MODELS;
+use crate::file::MODELS;
 use crate::{Definition, Problem};
 
 pub struct Term {

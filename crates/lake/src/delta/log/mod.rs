@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::actions::Metadata;
@@ -16,6 +17,7 @@ use crate::storage::CONCURRENT_REQUESTS;
 use crate::{Error, Location, Result};
 
 pub const LOG_FOLDER: &str = "_delta_log";
+pub(crate) const STAGED_FOLDER: &str = "_staged_commits";
 pub(crate) const LAST_CHECKPOINT: &str = "_last_checkpoint";
 
 #[derive(Deserialize, Serialize)]
@@ -31,6 +33,15 @@ pub(crate) struct LastCheckpoint {
 pub(crate) struct Segment {
     pub base: Arc<State>,
     pub commits: Vec<Arc<Commit>>,
+    pub ratified: Option<Arc<Ratified>>,
+}
+
+/// What the catalog of a catalog-managed table says of its log. It has the last word: a commit
+/// counts once the catalog has ratified it, and is only then copied to its place in the folder.
+pub(crate) struct Ratified {
+    pub latest: i64,
+    /// The names in [`STAGED_FOLDER`] of the commits that may not have been copied yet.
+    pub staged: BTreeMap<i64, String>,
 }
 
 impl Segment {
@@ -56,6 +67,20 @@ impl Segment {
 pub(crate) struct Listing(Vec<String>);
 
 impl Listing {
+    /// From sorted paths at any depth.
+    pub(crate) fn of(mut paths: Vec<String>) -> Self {
+        paths.retain(|path| !path.contains('/'));
+        Self(paths)
+    }
+
+    /// As it will be once the commits are copied, and with nothing that is later than they are.
+    fn into_ratified(self, ratified: Option<&Ratified>) -> Self {
+        let Some(Ratified { latest, staged }) = ratified else { return self };
+        let listed = self.entries().filter(|(version, ..)| version <= latest);
+        let due = staged.keys().chain([latest]).map(|version| commit_name(*version));
+        Self(listed.map(|(.., name)| name.to_owned()).chain(due).sorted().dedup().collect())
+    }
+
     /// Each file that belongs to a version, with that version and the rest of its name.
     pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = (i64, &str, &str)> {
         self.0.iter().filter_map(|name| {
@@ -104,6 +129,7 @@ impl Listing {
 pub(crate) struct Log {
     pub table: Location,
     pub folder: Location,
+    pub ratified: Option<Arc<Ratified>>,
 }
 
 pub(crate) fn commit_name(version: i64) -> String {
@@ -116,11 +142,11 @@ fn checkpoint_name(version: i64) -> String {
 
 impl Log {
     pub(crate) fn of(table: &Location) -> Self {
-        Self { table: table.clone(), folder: table.join(LOG_FOLDER) }
+        Self { table: table.clone(), folder: table.join(LOG_FOLDER), ratified: None }
     }
 
     pub(crate) async fn list(&self) -> Result<Listing> {
-        Ok(Listing(self.folder.children().await?))
+        Ok(Listing(self.folder.children().await?).into_ratified(self.ratified.as_deref()))
     }
 
     /// The latest version, or `None` if there is no table.
@@ -168,6 +194,17 @@ impl Log {
         with_tombstones: bool,
     ) -> Result<Option<Segment>> {
         let Some(listing) = tail::list(&self.folder, version).await? else { return Ok(None) };
+        self.load_listed(listing, version, with_tombstones).await
+    }
+
+    /// The same, from a listing that may be partial or old.
+    pub(crate) async fn load_listed(
+        &self,
+        listing: Listing,
+        version: Option<i64>,
+        with_tombstones: bool,
+    ) -> Result<Option<Segment>> {
+        let listing = listing.into_ratified(self.ratified.as_deref());
         let wanted = listing.latest().map(|latest| (version.unwrap_or(latest), latest));
         let Some((version, _)) = wanted.filter(|(version, latest)| version <= latest) else {
             return Ok(None);
@@ -184,15 +221,22 @@ impl Log {
         version: i64,
         with_tombstones: bool,
     ) -> Result<Option<Segment>> {
-        let (base, damage) = self.newest_checkpoint(listing, version, with_tombstones).await?;
         // The version's own commit is read even if a checkpoint covers it, for its time and its
         // checksum.
-        let commits = match self.commits((base.version + 1).min(version)..=version).await {
+        let after = |checkpoint: i64| self.commits((checkpoint + 1).min(version)..=version);
+        let newest = listing.checkpoints().range(..=version).next_back().map_or(-1, |(at, _)| *at);
+        let (base, commits) = futures::join!(
+            self.newest_checkpoint(listing, version, with_tombstones),
+            after(newest)
+        );
+        let (base, damage) = base?;
+        let commits = match if base.version == newest { commits } else { after(base.version).await }
+        {
             Ok(None) | Err(Error::Corrupt { .. }) if base.version == version => Vec::new(),
             Ok(None) => return damage.map_or(Ok(None), Err),
             commits => commits?.unwrap_or_default(),
         };
-        Ok(Some(Segment { base: Arc::new(base), commits }))
+        Ok(Some(Segment { base: Arc::new(base), commits, ratified: self.ratified.clone() }))
     }
 
     /// The newest checkpoint that can be read, and the commits that follow it as far as the first
@@ -207,7 +251,7 @@ impl Log {
                 commit => commits.push(commit?),
             }
         }
-        Ok(Segment { base: Arc::new(base), commits })
+        Ok(Segment { base: Arc::new(base), commits, ratified: self.ratified.clone() })
     }
 
     /// The state at the newest readable checkpoint up to `version`, and the damage of any that was
@@ -249,8 +293,15 @@ impl Log {
         }
     }
 
+    pub(crate) fn file_of(&self, version: i64) -> Location {
+        match self.ratified.as_ref().and_then(|ratified| ratified.staged.get(&version)) {
+            Some(name) => self.folder.join(STAGED_FOLDER).join(name),
+            None => self.folder.join(&commit_name(version)),
+        }
+    }
+
     async fn commit(&self, version: i64) -> Result<Arc<Commit>> {
-        let file = self.folder.join(&commit_name(version));
+        let file = self.file_of(version);
         Commit::parse(&self.table, &file, version, &file.get().await?).map(Arc::new)
     }
 }
