@@ -26,11 +26,14 @@ class SlowLink:
         self.target, self.seconds = target, seconds
         # When each came, and its first line.
         self.requests: list[tuple[float, str]] = []
+        # The loop holds its tasks only weakly.
+        self.connections: list[object] = []
         loop = asyncio.new_event_loop()
         self.port = loop.run_until_complete(asyncio.start_server(self.serve, "127.0.0.1")).sockets[0].getsockname()[1]
         threading.Thread(target=loop.run_forever, daemon=True).start()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.connections.append(asyncio.current_task())
         answers, requests = await asyncio.open_connection("127.0.0.1", self.target)
         await asyncio.gather(self.pass_on(reader, requests), self.pass_on(answers, writer), return_exceptions=True)
 
