@@ -8,6 +8,8 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+export const badge = (status) => element("span", { className: `badge ${status}` }, status);
+
 export function fill(table, headings, rows) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   table.replaceChildren(

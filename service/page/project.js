@@ -1,20 +1,31 @@
-// The project's graph, how each model stands, and one model in detail.
+// The project's graph, and how each model stands.
 
 import { call } from "./api.js";
-import { byId, describe, draw, element, fill, tell } from "./dom.js";
+import { badge, byId, draw, element, fill, tell } from "./dom.js";
+import { showModel } from "./model.js";
+import { age, time } from "./units.js";
+
+/** Of the event log, for the chart and the time saved. */
+const EVENTS = 100;
 
 let latest = 0;
+let lastChosen = "";
+let explained = {};
 /** What each part was last made from. A part whose data is the same is left alone, with its scrolling and selection. */
 const shown = new Map();
 
 export async function showProject(chosen) {
   const turn = ++latest;
+  lastChosen = chosen;
   try {
     const { models } = await call("api/models");
     const isEmpty = models.length === 0;
     const path = models.some(({ name }) => name === chosen) && `api/models/${encodeURIComponent(chosen)}`;
-    const wanted = [!isEmpty && "api/graph?format=svg", !isEmpty && "api/status", path, path && `${path}/history`];
+    const past = path && `${path}/history?limit=${EVENTS}`;
+    const wanted = [!isEmpty && "api/graph?format=svg", !isEmpty && "api/status", path, past];
     const [graph, status, model, history] = await Promise.all(wanted.map((path) => path && call(path)));
+    const standing = model && status.models.find(({ name }) => name === chosen);
+    const plan = model && (await explain(chosen, standing.version).catch(() => null));
     if (turn !== latest) return;
     tell(byId("project-error"), null);
     byId("no-models").hidden = !isEmpty;
@@ -23,7 +34,7 @@ export async function showProject(chosen) {
     if (isEmpty) return;
     update(showGraph, graph, models, chosen);
     update(showModels, status.models, models);
-    if (model) update(showModel, model, history.events, status.models.find(({ name }) => name === chosen));
+    if (model) update(showModel, model, history.events, standing, plan ?? {});
   } catch (error) {
     if (turn === latest) tell(byId("project-error"), byId("sign-in").hidden || sessionStorage.token ? error : null);
   }
@@ -50,51 +61,56 @@ function showGraph(svg, models, chosen) {
 
 function showModels(standings, models) {
   const kinds = new Map(models.map(({ name, kind }) => [name, kind.replace("_", " ")]));
-  const row = ({ name, status, lag_seconds, refreshed_at, strategy }) => [
-    element("a", { href: address(name) }, name),
-    kinds.get(name),
-    badge(status),
-    status === "behind" ? age(lag_seconds) : "",
-    time(refreshed_at),
-    strategy,
+  const row = (model) => [
+    element("a", { href: address(model.name) }, model.name),
+    kinds.get(model.name),
+    badge(model.lag_missed ? "late" : model.status),
+    lag(model),
+    model.schedule,
+    time(model.refreshed_at),
+    model.strategy,
+    refreshButton(model.name),
   ];
-  fill(byId("models"), ["Model", "Kind", "State", "Lag", "Last refresh", "Strategy"], standings.map(row));
+  const headings = ["Model", "Kind", "State", "Lag", "Schedule", "Last refresh", "Strategy", ""];
+  fill(byId("models"), headings, standings.map(row));
 }
 
-function showModel({ name, file, sql }, events, { error, sources, files_waiting }) {
-  const section = (title, headings, rows) =>
-    rows.length ? [element("h3", {}, title), fill(element("table", {}), headings, rows)] : [];
-  const source = (one) => [one.name, count(one.version), count(one.latest_version), one.problem ?? one.warning];
-  const tally = (one) => [one.name, one.action, count(one.passed_rows), count(one.failed_rows)];
-  const event = (one) => [
-    time(one.timestamp),
-    badge(one.status),
-    one.strategy,
-    `+${count(one.rows_inserted)} −${count(one.rows_deleted)}`,
-    `${one.seconds.toFixed(3)} s`,
-    one.expectations?.length ? count(one.expectations.reduce((sum, { failed_rows }) => sum + failed_rows, 0)) : "",
-    one.reason,
-  ];
-  const tallies = events.find(({ expectations }) => expectations?.length)?.expectations ?? [];
-  byId("model").replaceChildren(
-    element("h2", {}, name),
-    element("div", { className: "error", hidden: !error }, error && describe(error)),
-    element("p", { hidden: !files_waiting }, `New files that wait to be taken: ${count(files_waiting)}`),
-    ...section("Sources", ["Table", "Version read", "Latest", ""], sources.map(source)),
-    ...section("Expectations, as last checked", ["Name", "Action", "Passed", "Failed"], tallies.map(tally)),
-    ...section("History", ["Time", "Result", "Strategy", "Rows", "Took", "Violations", "Why"], events.map(event)),
-    element("h3", {}, file),
-    element("pre", {}, sql),
-  );
+/** Refreshes a model and those that it reads. */
+async function refresh(name, button) {
+  button.disabled = true;
+  let failure = null;
+  try {
+    let run = await call("api/refreshes", { select: [`+${name}`] });
+    while (!run.ended_at) run = await call(`api/refreshes/${run.id}?wait=30`);
+    failure = run.error ?? run.models.find(({ error }) => error)?.error;
+  } catch (error) {
+    failure = error;
+  }
+  button.disabled = false;
+  tell(byId("refresh-error"), failure);
+  await showProject(lastChosen);
+}
+
+function refreshButton(name) {
+  const button = element("button", { className: "small", ariaLabel: `Refresh ${name}` }, "Refresh");
+  button.addEventListener("click", () => refresh(name, button));
+  return button;
+}
+
+/** The lag, against any target. */
+function lag({ status, lag_seconds, target_lag_seconds: target }) {
+  if (!target || lag_seconds == null) return status === "behind" ? age(lag_seconds) : "";
+  const gauge = element("meter", { max: 1.25 * target, high: target, optimum: 0, value: lag_seconds });
+  return element("span", {}, `${age(lag_seconds)} of ${age(target)} `, gauge);
+}
+
+/** Its stages and their times. Asking costs a plan, so it is done once for each version. */
+async function explain(name, version) {
+  if (explained.name !== name || explained.version !== version) {
+    const { models } = await call(`api/explain?select=${encodeURIComponent(name)}`);
+    explained = { name, version, plan: models.find((model) => model.name === name) };
+  }
+  return explained.plan;
 }
 
 const address = (name) => `#project/${encodeURIComponent(name)}`;
-const badge = (status) => element("span", { className: `badge ${status}` }, status);
-const count = (number) => number?.toLocaleString("en");
-const time = (text) => text && `${text.slice(0, 19).replace("T", " ")} UTC`;
-
-function age(seconds) {
-  if (seconds == null) return "unknown";
-  const [unit, length] = [["d", 86_400], ["h", 3600], ["min", 60]].find(([, length]) => seconds >= length) ?? ["s", 1];
-  return `${Math.floor(seconds / length)} ${unit}`;
-}

@@ -9,6 +9,7 @@
 //! | `routes` | the endpoints, and the OpenAPI that is made of them |
 //! | `pool`, `recent`, `spool` | the limits on work and on what is kept in memory |
 //! | `refreshes` | refreshes that outlive their request, and the process |
+//! | `resident` | the refreshes that models ask for themselves |
 //! | `rewrite`, `translate`, `known` | one query, and where its tables are declared |
 //! | `failure`, `refusal` | errors, and their statuses |
 //! | `telemetry` | metrics and the log |
@@ -21,6 +22,7 @@ mod pool;
 mod recent;
 mod refreshes;
 mod refusal;
+mod resident;
 mod rewrite;
 mod routes;
 mod server;

@@ -34,6 +34,7 @@ pub async fn serve(
 
     let serving = async {
         service.resume().await?;
+        service.tasks.spawn_on(service.clone().keep_fresh(), computing.handle());
         accept(listener, &service).await;
         Ok(())
     };

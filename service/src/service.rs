@@ -39,10 +39,12 @@ pub struct Settings {
     pub read_token: Option<String>,
     /// For a refresh or a statement.
     pub time_limit: Duration,
+    /// Between two looks at the project, and at the sources of a model that is refreshed on update.
+    pub interval: Duration,
 }
 
 impl Settings {
-    fn open_project(&self) -> std::result::Result<Project, Problem> {
+    pub(crate) fn open_project(&self) -> std::result::Result<Project, Problem> {
         Project::open_target(&self.project, &self.vars, self.target.as_deref())
     }
 }

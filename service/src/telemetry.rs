@@ -1,13 +1,15 @@
 //! Prometheus metrics, and the log's line for each request and each model's refresh.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
-use atoll_pipeline::Refreshed;
+use atoll_pipeline::{ModelStatus, Refreshed};
 use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use chrono::Utc;
+use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -85,40 +87,64 @@ impl Default for Telemetry {
 }
 
 impl Telemetry {
-    pub(crate) fn text(&self) -> Result<String, std::fmt::Error> {
+    /// With the lags of those of `models` that have a target.
+    pub(crate) fn text(&self, models: &[ModelStatus]) -> Result<String, std::fmt::Error> {
+        let mut lags = Registry::with_prefix("atoll");
+        let mut add = |name, help, value: fn(&ModelStatus) -> Option<f64>| {
+            let gauges = By::<1, Gauge<f64, AtomicU64>>::default();
+            for model in models.iter().filter(|model| model.target_lag_seconds.is_some()) {
+                if let Some(value) = value(model) {
+                    gauges.get_or_create(&[("model", model.name.clone())]).set(value);
+                }
+            }
+            lags.register(name, help, gauges);
+        };
+        add("model_lag_seconds", "The age of the oldest change that a model lacks", |m| {
+            m.lag_seconds
+        });
+        add("model_target_lag_seconds", "The lag that it states", |m| m.target_lag_seconds);
+        add("model_lag_missed", "1 if its lag is over that", |m| m.lag_missed.map(f64::from));
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text)
+        [&self.registry, &lags].into_iter().try_for_each(|all| encode_registry(&mut text, all))?;
+        encode_eof(&mut text).map(|()| text)
     }
 
     pub(crate) fn refresh_ended(&self, id: &str, status: impl Serialize, reports: &[Refreshed]) {
-        for report in reports {
-            let Refreshed { name, reason, rows_inserted, rows_deleted, seconds, .. } = report;
-            let (status, strategy) = (word(report.status), word(report.strategy));
-            tracing::info!(
-                refresh = id,
-                model = name,
-                status,
-                strategy,
-                reason,
-                rows_inserted,
-                rows_deleted,
-                seconds
-            );
-            let model = || ("model", name.clone());
-            self.model_refreshes
-                .get_or_create(&[model(), ("status", status), ("strategy", strategy)])
-                .inc();
-            self.model_seconds.get_or_create(&[model()]).observe(*seconds);
-            for (change, rows) in [("inserted", rows_inserted), ("deleted", rows_deleted)] {
-                self.model_rows.get_or_create(&[model(), ("change", change.into())]).inc_by(*rows);
-            }
-            if report.succeeded() {
-                self.model_success.get_or_create(&[model()]).set(Utc::now().timestamp());
-            }
-        }
+        reports.iter().for_each(|report| self.model_ended(Some(id), report));
         let status = word(status);
         tracing::info!(refresh = id, status, "a refresh has ended");
         self.refreshes.get_or_create(&[("status", status)]).inc();
+    }
+
+    /// `refresh` is the id of the one that a request started.
+    pub(crate) fn model_ended(&self, refresh: Option<&str>, report: &Refreshed) {
+        let Refreshed { name, reason, rows_inserted, rows_deleted, seconds, .. } = report;
+        let (status, strategy) = (word(report.status), word(report.strategy));
+        tracing::info!(
+            refresh,
+            model = name,
+            status,
+            strategy,
+            reason,
+            rows_inserted,
+            rows_deleted,
+            seconds
+        );
+        let model = || ("model", name.clone());
+        self.model_refreshes
+            .get_or_create(&[model(), ("status", status), ("strategy", strategy)])
+            .inc();
+        self.model_seconds.get_or_create(&[model()]).observe(*seconds);
+        for (change, rows) in [("inserted", rows_inserted), ("deleted", rows_deleted)] {
+            self.model_rows.get_or_create(&[model(), ("change", change.into())]).inc_by(*rows);
+        }
+        if report.succeeded() {
+            self.is_up_to_date(name);
+        }
+    }
+
+    pub(crate) fn is_up_to_date(&self, model: &str) {
+        self.model_success.get_or_create(&[("model", model.into())]).set(Utc::now().timestamp());
     }
 }
 

@@ -51,6 +51,33 @@ def test_the_graph_shows_state_lag_history_and_expectations(page, project):
         expect(page.locator("#model tr", has_text=tally["name"]).locator("td")).to_have_text(cells)
 
 
+def test_a_late_model_is_refreshed_by_its_button_and_shows_its_times(page, project):
+    project.rows("CREATE TABLE t AS SELECT id % 7 AS g, id AS v FROM range(100000)")
+    project.model(
+        "daily", "CREATE MATERIALIZED VIEW daily SCHEDULE EVERY 1 DAY AS SELECT g, avg(v) a FROM t GROUP BY g"
+    )
+    project.model("fresh", "CREATE MATERIALIZED VIEW fresh TARGET_LAG = '1 second' AS SELECT * FROM daily")
+    project.output("refresh")
+    project.rows("INSERT INTO t VALUES (1, 5), (9, 5)")
+    with Service(project.root) as service:
+        while not service.get("/api/status")["models"][1]["lag_missed"]:
+            page.wait_for_timeout(100)
+        page.goto(f"{service.url}/#project/daily")
+        fresh = page.locator("#models tr", has_text="fresh").last
+        expect(fresh).to_contain_text(re.compile(r"late\d+ s of 1 s within 1s"))
+        page.get_by_role("button", name="Refresh fresh").click()
+        expect(fresh).to_contain_text("current0 s of 1 s")
+        expect(page.locator("#saving")).to_contain_text("1 incremental refresh took")
+        times, rows = (page.get_by_role("img", name=name) for name in ("Time of each", "Rows inserted"))
+        expect(times.locator("rect")).to_have_class(["full", "incremental"])
+        expect(rows.locator("title").last).to_contain_text("+2 −1")
+        expect(page.locator("#profile tr", has_text="A hidden table")).to_contain_text("incremental, +2 −1")
+        expect(page.locator("#profile .scan").first).to_be_visible()
+        project.model("daily", "SELECT nothing FROM t")
+        page.get_by_role("button", name="Refresh fresh").click()
+        expect(page.locator("#refresh-error")).to_contain_text("nothing")
+
+
 def test_names_and_sql_stay_text(page, project):
     columns = f"(CONSTRAINT `{MARKUP}` EXPECT (true))"
     project.model("m", f"CREATE MATERIALIZED VIEW `{MARKUP}` {columns} AS SELECT '{MARKUP}' AS s")
@@ -58,7 +85,7 @@ def test_names_and_sql_stay_text(page, project):
     with Service(project.root) as service:
         page.goto(service.url)
         page.locator("#graph .node").click()
-        for part in ("#graph", "#models", "#model h2", "#model pre", "#model table >> nth=0"):
+        for part in ("#graph", "#models", "#model h2", "#model pre", "#tallies"):
             expect(page.locator(part)).to_contain_text(MARKUP)
         page.get_by_role("link", name="Query").click()
         for query, part in [(f"SELECT '{MARKUP}' AS s FROM prices", "#plan"), (f"FROM `{MARKUP}`", "#query-error")]:

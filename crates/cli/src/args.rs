@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use atoll_engine::{Remote, Strategy};
 use atoll_pipeline::{EngineKind, Options, Problem, Project, Selection};
@@ -184,6 +185,14 @@ fn time(text: &str) -> std::result::Result<DateTime<Utc>, &'static str> {
         .map_err(
             |_| "write it as 2024-03-25, 2024-03-25T12:00:00 (in UTC) or 2024-03-25T12:00:00+01:00",
         )
+}
+
+pub(crate) fn interval(text: &str) -> std::result::Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = duration.filter(|duration| !duration.is_zero());
+    // Any longer is as good as never, and could not be added to a date.
+    let century = Duration::from_secs(100 * 366 * 24 * 3600);
+    duration.map(|duration| duration.min(century)).ok_or("it must be a number of seconds above 0")
 }
 
 fn threads(text: &str) -> std::result::Result<NonZero<usize>, String> {

@@ -28,6 +28,8 @@ pub struct Explanation {
     /// Estimates from the logs, where there is a change to estimate.
     pub full_seconds: Option<f64>,
     pub incremental_seconds: Option<f64>,
+    /// What a recompute is expected to take, whether or not anything has changed.
+    pub recompute_seconds: Option<f64>,
     /// The hidden stages, then the model's own table.
     pub stages: Vec<StageExplanation>,
     /// What makes it costly, and how to rephrase it.
@@ -149,6 +151,7 @@ impl Engine {
         if reason == Some(Reason::Edited) {
             reason = Some(stored[stages.len() - 1].what_changed(model, inputs).await);
         }
+        let recompute_seconds = seconds.map(|seconds| seconds.full);
         let seconds = seconds
             .filter(|_| !behind.is_empty() && matches!(reason, None | Some(Reason::Cheaper)));
         let mut warnings = stages.iter().flat_map(|stage| stage.advice()).unique().collect_vec();
@@ -173,6 +176,7 @@ remedy: "rebuild it once, with `atoll refresh --strategy full`".into(),
             incremental: stages.iter().all(|stage| stage.obstacle().is_none()),
             full_seconds: seconds.map(|seconds| seconds.full),
             incremental_seconds: seconds.map(|seconds| seconds.incremental),
+            recompute_seconds,
             stages: explained,
             warnings,
             indexes: self.indexes_of(model, inputs, &stored),

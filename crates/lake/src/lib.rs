@@ -56,6 +56,7 @@ pub use column::conform;
 pub use compat::*;
 pub use delta::content::ContentId;
 pub use delta::log::LOG_FOLDER;
+pub use delta::log::warm::stay_warm;
 pub use delta::rules::Rules;
 pub use error::{Error, Result};
 pub use external::{ColumnOrigin, Extent, ExternalScan, RowSelection};

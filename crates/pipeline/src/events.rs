@@ -9,14 +9,14 @@ use atoll_lake::{
     Definition, ReadAhead, Retention, Salvage, Snapshot, TableHandle, Transaction, Version,
 };
 use atoll_project::EVENT_LOG;
-use chrono::{SubsecRound, Utc};
+use chrono::{DateTime, SubsecRound, Utc};
 use futures::{StreamExt, stream};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::failure::{Result, persist};
+use crate::failure::{Failure, Result, persist};
 use crate::{Problem, Project, Refreshed, Status, records};
 
 const COLUMNS: &str = "timestamp TIMESTAMP, run_id STRING, model STRING, status STRING, strategy STRING, reason STRING,
@@ -32,7 +32,7 @@ const FIRST_WAIT: Duration = Duration::from_millis(100);
 
 /// After a write, the log rests this many times as long as that took, and so costs a small share of
 /// any run.
-const REST: u32 = 10;
+pub(crate) const REST: u32 = 10;
 
 /// The rows all stay, but each run makes a version, and keeping a month of those would slow down a
 /// project that runs every minute.
@@ -66,13 +66,11 @@ struct Written {
 impl RunLog {
     pub fn new(project: &Project) -> Self {
         let written = Written { reports: HashMap::new(), rests_until: Instant::now() + FIRST_WAIT };
-        let mut read = project.definitions().values().flat_map(|model| &model.references);
-        let name = TableName::dotted(EVENT_LOG);
         let ahead = ReadAhead::default();
         let log = TableHandle::at(&ahead.within(project.event_log().location()));
         let log = Some(log).filter(|_| project.keeps_event_log()).inspect(TableHandle::open_ahead);
         Self(Arc::new(Run {
-            is_source: read.any(|(source, _)| *source == name),
+            is_source: project.reads_event_log(),
             log,
             _ahead: ahead,
             id: Uuid::new_v4(),
@@ -96,9 +94,7 @@ impl RunLog {
     /// Logs whatever of these reports is not yet there.
     pub async fn finish(&self, reports: &[Refreshed]) -> Result<(), Problem> {
         self.wait(reports);
-        self.write().await.map_err(|failure| {
-            Problem::new(format!("the event log was not written: {}", failure.problem.message))
-        })
+        self.write().await.map_err(unwritten)
     }
 
     fn waiting(&self) -> MutexGuard<'_, IndexMap<String, Refreshed>> {
@@ -118,18 +114,12 @@ impl RunLog {
         let Some(log) = &self.0.log else { return Ok(()) };
         let mut written = self.0.written.lock().await;
         let reports = std::mem::take(&mut *self.waiting());
-        let (start, timestamp) = (Instant::now(), Utc::now().trunc_subsecs(6));
-        let event = |report: Refreshed| {
-            let mut event = json!(report);
-            (event["timestamp"], event["run_id"], event["model"]) =
-                (json!(timestamp), json!(self.0.id), json!(report.name));
-            event
-        };
+        let (start, time) = (Instant::now(), Utc::now());
         let news = reports.values().filter_map(|report| match written.reports.get(&report.name) {
             Some(earlier) => report.since(earlier),
             None => Some(report.clone()),
         });
-        let events: Vec<_> = news.map(event).collect();
+        let events: Vec<_> = news.map(|report| event(self.0.id, time, &report)).collect();
         if !events.is_empty() {
             persist(|| append(log, &events, self.0.is_source)).await?;
             written.reports.extend(reports);
@@ -139,9 +129,21 @@ impl RunLog {
     }
 }
 
+/// A row of the log.
+pub(crate) fn event(run: Uuid, time: DateTime<Utc>, report: &Refreshed) -> Value {
+    let mut event = json!(report);
+    (event["timestamp"], event["run_id"], event["model"]) =
+        (json!(time.trunc_subsecs(6)), json!(run), json!(report.name));
+    event
+}
+
+fn unwritten(failure: Failure) -> Problem {
+    Problem::new(format!("the event log was not written: {}", failure.problem.message))
+}
+
 impl Refreshed {
     /// What a run that started over has done to a model since its `earlier` report, if anything.
-    fn since(&self, earlier: &Self) -> Option<Self> {
+    pub(crate) fn since(&self, earlier: &Self) -> Option<Self> {
         let later = Self {
             rows_inserted: self.rows_inserted.saturating_sub(earlier.rows_inserted),
             rows_deleted: self.rows_deleted.saturating_sub(earlier.rows_deleted),
@@ -159,6 +161,17 @@ impl Project {
     /// Adds the reports of a run that has ended to the event log, unless that is turned off.
     pub async fn log_events(&self, reports: &[Refreshed]) -> Result<(), Problem> {
         RunLog::new(self).finish(reports).await
+    }
+
+    pub(crate) async fn append_events(&self, events: &[Value]) -> Result<(), Problem> {
+        let (log, is_source) = (self.event_log(), self.reads_event_log());
+        persist(|| append(&log, events, is_source)).await.map_err(unwritten)
+    }
+
+    fn reads_event_log(&self) -> bool {
+        let mut read = self.definitions().values().flat_map(|model| &model.references);
+        let name = TableName::dotted(EVENT_LOG);
+        read.any(|(source, _)| *source == name)
     }
 }
 

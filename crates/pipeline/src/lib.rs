@@ -13,6 +13,7 @@
 //! | `load` | appending what is new in streams and files, exactly once |
 //! | `walk`, `shared_reads` | runs a step for each model, in order and side by side |
 //! | `workflow` | models and jobs as one graph: `atoll run` and `atoll graph` |
+//! | `resident` | keeps models fresh: schedules, target lags and `--watch` |
 //! | `refresh`, `inspect`, `status`, `lineage`, `prune`, `history`, `sql` | the commands |
 //! | `report`, [`json`], `arrow_stream`, `events` | their results, for `--json`, the service and the event log |
 //!
@@ -41,6 +42,7 @@ mod prune;
 mod records;
 mod refresh;
 mod report;
+mod resident;
 mod runner;
 mod selection;
 mod shared_reads;
@@ -63,6 +65,7 @@ pub use options::{Observer, Options};
 pub use project::Project;
 pub use prune::Leftover;
 pub use report::{NodeKind, NodeRun, NodeStatus, Refreshed, Status, Tally};
+pub use resident::{News, Resident};
 pub use selection::Selection;
 pub use sql::ResultSet;
 pub use status::{Freshness, ModelStatus, SourceStatus};

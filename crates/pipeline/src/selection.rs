@@ -2,7 +2,8 @@
 
 use atoll_ir::TableName;
 use atoll_project::Definition;
-use atoll_statements::Body;
+use atoll_statements::{Body, Timing};
+use itertools::Itertools;
 
 use crate::{Problem, Project};
 
@@ -25,6 +26,13 @@ impl Selection {
     /// The same models, in a project that [`Project::with`] made of theirs.
     pub(crate) fn within(&self, project: &Project) -> Self {
         Self { project: project.clone(), positions: self.positions.clone() }
+    }
+
+    /// Those of its models that have these names.
+    pub(crate) fn among<'n>(&self, names: impl IntoIterator<Item = &'n TableName>) -> Self {
+        let indexes = names.into_iter().filter_map(|name| self.index_of(name));
+        let positions = indexes.map(|index| self.positions[index]).sorted().collect();
+        Self { project: self.project.clone(), positions }
     }
 
     /// Where a model stands among the selected ones.
@@ -63,6 +71,19 @@ impl Project {
     /// The models that any of the terms picks; with no terms, all.
     pub fn select(&self, terms: &[String]) -> Result<Selection, Problem> {
         Ok(Selection { project: self.clone(), positions: self.parsed.select(terms)? })
+    }
+
+    /// Every model, of which there may be none.
+    pub(crate) fn all(&self) -> Selection {
+        let positions = self.definitions().values().positions(|model| !model.is_view()).collect();
+        Selection { project: self.clone(), positions }
+    }
+
+    /// The models that state a target lag, if any do, and all that they read.
+    pub fn with_target_lags(&self) -> Selection {
+        let has_one = |model: &Definition| matches!(model.timing(), Some(Timing::TargetLag(_)));
+        let positions = self.definitions().values().positions(has_one).collect();
+        Selection { project: self.clone(), positions }.with_ancestors()
     }
 
     /// This model alone, if there is one.

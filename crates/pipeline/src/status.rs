@@ -7,6 +7,7 @@ use atoll_ingest::File;
 use atoll_ir::TableName;
 use atoll_lake::{Backlog, ContentId, Snapshot, Version};
 use atoll_project::{Definition, Warehouse};
+use atoll_statements::Timing;
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
@@ -36,6 +37,14 @@ pub struct ModelStatus {
     pub strategy: Option<Strategy>,
     /// The age of the oldest commit or file that the model has not seen.
     pub lag_seconds: Option<f64>,
+    /// When the service refreshes it, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_lag_seconds: Option<f64>,
+    /// Whether its lag is over that target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lag_missed: Option<bool>,
     pub sources: Vec<SourceStatus>,
     /// Files that have landed and are not taken yet.
     pub files_waiting: usize,
@@ -127,6 +136,8 @@ impl Selection {
             {
                 status.inherit(&statuses[parent]);
             }
+            status.lag_missed =
+                status.target_lag_seconds.map(|target| status.lag_seconds > Some(target));
             statuses.push(status);
         }
         Ok(statuses)
@@ -142,6 +153,12 @@ impl ModelStatus {
             refreshed_at: None,
             strategy: None,
             lag_seconds: None,
+            schedule: model.timing().map(Timing::to_string),
+            target_lag_seconds: match model.timing() {
+                Some(Timing::TargetLag(lag)) => Some(lag.as_secs_f64()),
+                _ => None,
+            },
+            lag_missed: None,
             sources: Vec::new(),
             files_waiting: 0,
             error: None,

@@ -60,6 +60,12 @@ impl Start {
         Ok(Self::with(project, options.engine_on(options.cluster(project)?)?))
     }
 
+    /// The same for a process that lives on, and so can do upkeep once a refresh has returned.
+    pub(crate) fn resident(project: &Project, options: &Options) -> Result<Self, Problem> {
+        let (engine, at_once) = options.engine_on(options.cluster(project)?)?;
+        Ok(Self::with(project, (engine.with_upkeep_behind(), at_once)))
+    }
+
     fn with(project: &Project, (engine, at_once): (Engine, usize)) -> Self {
         Self { engine: engine.with_indexes(project.indexes()).into(), at_once, pinned: Vec::new() }
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use atoll_ir::{Dialect, SqlError, TableName, referenced_tables};
 use atoll_lake::Location;
 use atoll_scalar::time_zone_named;
-use atoll_statements::{Body, Command, Create, Feed, Made, Scope, Select, parse_script, plain};
+use atoll_statements::{
+    Body, Command, Create, Feed, Made, Scope, Select, Timing, parse_script, plain,
+};
 use atoll_types::datetime::Zone;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -196,6 +198,16 @@ impl Definition {
     /// Whether it stores nothing, and stands for its text: a view or a function.
     pub fn is_view(&self) -> bool {
         matches!(self.body, Ok(Body::View { .. } | Body::Function(_)))
+    }
+
+    /// When a resident process is to refresh it.
+    pub fn timing(&self) -> Option<&Timing> {
+        match &self.body {
+            Ok(Body::Materialized { table, .. } | Body::Streaming { table: Some(table), .. }) => {
+                table.timing.as_ref()
+            }
+            _ => None,
+        }
     }
 
     /// Places an error in this definition's file: at its name, unless the error knows better.

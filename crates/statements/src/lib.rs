@@ -32,6 +32,7 @@ pub use command::{Command, Target, parse_script};
 pub use feed::{Feed, FeedKind, FileFeed, Past, WhichVersion};
 pub use model::column::{ColumnSpec, Generated, Identity};
 pub use model::flow::{Changes, Flow, Picked, Snapshots};
+pub use model::timing::{CronSchedule, Timing};
 pub use model::{
     Body, COMMENT, Clauses, Expectation, Heading, Statement, Violation, parse, parse_function,
     parse_view,

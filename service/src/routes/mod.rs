@@ -8,6 +8,7 @@ mod refreshes;
 mod sql;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::header::{
@@ -32,6 +33,8 @@ use crate::telemetry::observe;
 const SVG: &str = "image/svg+xml";
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+const TIME_FOR_LAGS: Duration = Duration::from_secs(5);
 
 type Shared = State<Arc<Service>>;
 type Routes = OpenApiRouter<Arc<Service>>;
@@ -81,7 +84,10 @@ async fn health() -> Json<Health> {
     (status = "4XX", description = "Not allowed", body = Refusal),
 ))]
 async fn metrics(State(service): Shared) -> Result<Response> {
-    let text = service.telemetry.text().map_err(Refusal::internal)?;
+    // The other metrics are wanted most when the service is too busy or too broken for these.
+    let lags = tokio::time::timeout(TIME_FOR_LAGS, project::lags(service.clone())).await;
+    let lags = lags.ok().and_then(Result::ok).unwrap_or_default();
+    let text = service.telemetry.text(&lags).map_err(Refusal::internal)?;
     Ok(typed("application/openmetrics-text; version=1.0.0; charset=utf-8", text))
 }
 

@@ -6,7 +6,7 @@ use axum::routing::get;
 use super::{SVG, typed};
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 11] = [
     ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
     ("/page/style.css", "text/css; charset=utf-8", include_str!("../../page/style.css")),
     ("/page/icon.svg", SVG, include_str!("../../page/icon.svg")),
@@ -14,6 +14,9 @@ const FILES: [(&str, &str, &str); 8] = [
     ("/page/api.js", SCRIPT, include_str!("../../page/api.js")),
     ("/page/dom.js", SCRIPT, include_str!("../../page/dom.js")),
     ("/page/query.js", SCRIPT, include_str!("../../page/query.js")),
+    ("/page/chart.js", SCRIPT, include_str!("../../page/chart.js")),
+    ("/page/model.js", SCRIPT, include_str!("../../page/model.js")),
+    ("/page/units.js", SCRIPT, include_str!("../../page/units.js")),
     ("/page/project.js", SCRIPT, include_str!("../../page/project.js")),
 ];
 

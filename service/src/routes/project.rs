@@ -177,6 +177,15 @@ async fn status(
     .await
 }
 
+/// How the models stand that have a target lag, and those that they read.
+pub(super) async fn lags(service: Arc<Service>) -> Result<Vec<ModelStatus>> {
+    planned(service, |service| async move {
+        let models = service.project_to_show(&[]).await?.with_target_lags();
+        Ok(models.status(&service.options()).await?)
+    })
+    .await
+}
+
 /// How each model would refresh and why, with its stages and delta plans.
 #[utoipa::path(get, path = "/api/explain", tag = "project", params(Select), responses(
     (status = OK, description = "As `atoll explain --json`", body = Object),

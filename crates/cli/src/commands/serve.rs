@@ -7,7 +7,7 @@ use atoll_pipeline::{Patience, Problem};
 use atoll_service::Settings;
 use tokio::net::TcpListener;
 
-use crate::args::Shared;
+use crate::args::{Shared, interval};
 use crate::exit::{Exit, Failure, Result};
 use crate::log::Format;
 use crate::signal;
@@ -30,6 +30,10 @@ pub(crate) struct Args {
     /// Stop a refresh or a statement that takes longer
     #[arg(long, value_name = "TIME", default_value = "12h", value_parser = Patience::limit)]
     timeout: Duration,
+    /// How long to wait between two looks at the project, and at the sources of the models with
+    /// TRIGGER ON UPDATE
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = interval)]
+    interval: Duration,
     /// How to write the log, on standard error [default: text on a terminal, else json]
     #[arg(long, value_enum, ignore_case = true, value_name = "FORMAT")]
     pub(crate) log_format: Option<Format>,
@@ -49,7 +53,7 @@ fn checked(token: Option<String>) -> Result<Option<String>> {
 }
 
 pub(super) async fn run(
-    Args { port, host, token, read_token, timeout, .. }: Args,
+    Args { port, host, token, read_token, timeout, interval, .. }: Args,
     shared: &Shared,
 ) -> Result {
     shared.open()?;
@@ -69,6 +73,7 @@ pub(super) async fn run(
         token,
         read_token,
         time_limit: timeout,
+        interval,
     };
     let stop = async {
         if signal::stop().await.is_err() {

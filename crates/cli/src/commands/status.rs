@@ -31,13 +31,17 @@ pub(super) async fn run(select: Select, shared: &Shared) -> Result {
 }
 
 fn table(statuses: &[ModelStatus]) -> Table {
-    let mut table = Table::new(["model", "status", "lag", "last refresh", "strategy", "sources"]);
+    let schedule =
+        if statuses.iter().any(|model| model.schedule.is_some()) { "schedule" } else { "" };
+    let mut table =
+        Table::new(["model", "status", "lag", "last refresh", "strategy", "sources", schedule]);
     for model in statuses {
         let (status, lag) = match model.status {
             Freshness::Current => ("current", String::new()),
-            Freshness::Behind => {
-                ("behind", model.lag_seconds.map_or_else(|| "?".into(), units::age))
-            }
+            Freshness::Behind => (
+                if model.lag_missed == Some(true) { "late" } else { "behind" },
+                model.lag_seconds.map_or_else(|| "?".into(), units::age),
+            ),
             Freshness::Unbuilt => ("unbuilt", String::new()),
             Freshness::Failed => ("failed", String::new()),
         };
@@ -47,7 +51,8 @@ fn table(statuses: &[ModelStatus]) -> Table {
         let files = (model.files_waiting > 0)
             .then(|| units::counted(model.files_waiting as u64, "new file"));
         let sources = model.sources.iter().map(source).chain(files).join(", ");
-        table.row([model.name.as_str(), status, &lag, &refreshed, strategy, &sources]);
+        let schedule = model.schedule.as_deref().unwrap_or_default();
+        table.row([model.name.as_str(), status, &lag, &refreshed, strategy, &sources, schedule]);
     }
     table
 }

@@ -121,7 +121,7 @@ impl Engine {
             outcome = run.all_stages(&mut stored).boxed().await;
         }
         if outcome.is_ok() {
-            upkeep(run.keep_indexes(started).boxed().await);
+            run.keep_indexes(started).await;
         }
         upkeep(run.backend.finish().await);
         match outcome {
@@ -189,7 +189,7 @@ impl Run<'_> {
         if self.reason == Some(Reason::Edited) {
             self.reason = Some(own.what_changed(self.model, self.inputs).await);
         }
-        let mut counts = None;
+        let (mut counts, mut written) = (None, Vec::new());
         for at in 0..=last {
             let (earlier, rest) = stored.split_at_mut(at);
             let pinned = rest[0]
@@ -201,6 +201,16 @@ impl Run<'_> {
             let done = self.stage(&mut rest[0], &pinned, is_new).await;
             set_aside.into_iter().for_each(|backend| self.backend = backend);
             counts = done?;
+            written.extend(counts.map(|_| at).filter(|_| at < last));
+        }
+        // Only now, so that the model's commit does not wait for it.
+        for at in written {
+            let StageTable { stage, table: Some(table), .. } = &mut stored[at] else { continue };
+            let compacted = match stage.is_portable() {
+                true => self.backend.compact(table).await,
+                false => Backend::Embedded.compact(table).await,
+            };
+            upkeep(compacted.map(|compacted| *table = compacted));
         }
         // With nothing new this is due only if a checkpoint was lost, without which other readers
         // may fail.
@@ -228,15 +238,21 @@ impl Run<'_> {
     /// Every stage has been read by those above it, so it needs no more history than back to its
     /// own last refresh, from which the next one must see that only a compaction has followed.
     async fn vacuum_stages(&self, stored: &[StageTable<'_>], is_new: bool) -> Result<()> {
-        for stage in stored {
-            let (Some(table), Some(record)) = (&stage.table, &stage.record) else { continue };
-            let retention = if stage.is_visible {
-                Retention::TableProperties
-            } else {
-                Retention::Since(record.version)
+        let due = stored.iter().filter_map(|stage| {
+            let retention = match stage.is_visible {
+                true => stage.record.as_ref().map(|_| Retention::TableProperties),
+                false => stage.record.as_ref().map(|record| Retention::Since(record.version)),
             };
-            table.checkpoint_and_vacuum(retention).await?;
-        }
+            stage.table.clone().zip(retention)
+        });
+        let due: Vec<_> = due.collect();
+        let work = async move {
+            for (table, retention) in due {
+                table.checkpoint_and_vacuum(retention).await?;
+            }
+            Ok(())
+        };
+        self.engine.keep_up(work.boxed()).await;
         if is_new {
             let folder = stages_folder(self.model);
             for name in folder.children().await? {

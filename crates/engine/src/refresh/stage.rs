@@ -226,11 +226,15 @@ impl Run<'_> {
             .await?;
 
         upkeep(progress::prune_records(stored.handle.location(), last, number).await);
-        upkeep(self.backend.compact(&table).await.map(|compacted| table = compacted));
+        if stored.is_visible {
+            upkeep(self.backend.compact(&table).await.map(|compacted| table = compacted));
+        }
         let has_readers = !stored.is_visible || self.model.has_dependants;
         if has_readers && let (Some(change), Some(old)) = (change, &stored.table) {
+            // The stage above a hidden table pinned it before any compaction.
+            let pinned = stored.record.as_ref().filter(|_| !stored.is_visible);
             self.engine.changes.hand_over(
-                old.version(),
+                pinned.map_or(old.version(), |record| record.version),
                 &table,
                 change,
                 self.engine.resources.max_held_bytes,

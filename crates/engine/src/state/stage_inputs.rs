@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use atoll_ir::{Node, Source};
-use atoll_lake::Snapshot;
+use atoll_lake::{Snapshot, Version};
 use chrono::{DateTime, Utc};
 
 use super::stage_table::StageTable;
@@ -15,6 +15,8 @@ pub(crate) struct StageInputs {
     pub(crate) sources: HashMap<Source, Snapshot>,
     pub(crate) tables: BTreeMap<String, Pin>,
     pub(crate) stages: BTreeMap<String, Pin>,
+    /// The version that the last refresh of each of those stages made.
+    pub(super) refreshed_to: HashMap<String, Version>,
     /// The name of each source in a progress record.
     pub(super) keys: HashMap<Source, String>,
     pub(crate) now: DateTime<Utc>,
@@ -24,20 +26,24 @@ impl StageTable<'_> {
     /// What the stage reads, or None if a table is not there yet. `earlier` are the stages before
     /// it.
     pub(crate) fn pin(&self, inputs: &Inputs, earlier: &[StageTable]) -> Option<StageInputs> {
-        let (sources, tables, stages, keys) = Default::default();
-        let mut pinned = StageInputs { sources, tables, stages, keys, now: inputs.now };
+        let (sources, tables, stages, refreshed_to, keys) = Default::default();
+        let mut pinned =
+            StageInputs { sources, tables, stages, refreshed_to, keys, now: inputs.now };
         for rel in self.stage.query.nodes() {
             let Node::Scan(scan) = rel.node() else { continue };
             let (table, key) = match &scan.source {
                 Source::Table(name) => (inputs.tables.get(name)?, name.key()),
                 Source::Stage(index) => {
-                    for (name, pin) in &earlier[*index].record.as_ref()?.tables {
+                    let StageTable { stage, table, record, .. } = &earlier[*index];
+                    let record = record.as_ref()?;
+                    pinned.refreshed_to.insert(stage.fingerprint.clone(), record.version);
+                    for (name, pin) in &record.tables {
                         pinned
                             .tables
                             .entry(name.clone())
                             .or_insert(Pin { columns: BTreeMap::new(), ..pin.clone() });
                     }
-                    (earlier[*index].table.as_ref()?, earlier[*index].stage.fingerprint.clone())
+                    (table.as_ref()?, stage.fingerprint.clone())
                 }
                 Source::LastRound => continue,
             };

@@ -75,16 +75,22 @@ impl StageTable<'_> {
             Some(ClockUse::Instant) => record.clock != pinned.now,
             None => false,
         };
-        if !clock
-            && same_versions(&record.tables, &pinned.tables)
-            && same_versions(&record.stages, &pinned.stages)
-        {
-            return Ok(StageStatus::Current);
-        }
-        let sources = bound
+        let sources: HashMap<_, _> = bound
             .iter()
             .filter_map(|(source, bound)| Some((source.clone(), bound.change_kind()?)))
             .collect();
+        // A stage below may have moved all the same, by the compaction that follows its refresh.
+        let is_as_read = |(key, now): (&String, &Pin)| {
+            let versions = [now.version, pinned.refreshed_to[key]];
+            record.stages.get(key).is_some_and(|then| versions.contains(&then.version))
+        };
+        if !clock
+            && sources.is_empty()
+            && same_versions(&record.tables, &pinned.tables)
+            && pinned.stages.iter().all(is_as_read)
+        {
+            return Ok(StageStatus::Current);
+        }
         Ok(StageStatus::Behind { sources: bound, changed: ChangedSources { sources, clock } })
     }
 }

@@ -46,7 +46,7 @@ pub(crate) struct File {
     pub add: Add,
     pub key: Key,
     table: Location,
-    parquet: ParquetFile,
+    parquet: Arc<ParquetFile>,
     stats: OnceLock<Stats>,
     deleted: OnceCell<Arc<RoaringTreemap>>,
 }
@@ -54,7 +54,7 @@ pub(crate) struct File {
 impl File {
     pub(crate) fn new(table: &Location, add: Add) -> Result<Self> {
         let key = Key::new(table, &add.path, &add.deletion_vector)?;
-        let parquet = ParquetFile::new(table.resolve(&decode_path(&add.path))?, add.size);
+        let parquet = ParquetFile::new(table.resolve(&decode_path(&add.path))?, add.size).into();
         Ok(Self {
             add,
             key,
@@ -63,6 +63,13 @@ impl File {
             stats: OnceLock::new(),
             deleted: OnceCell::new(),
         })
+    }
+
+    /// For the same file under another deletion vector.
+    pub(crate) fn share_footer(&mut self, earlier: &Self) {
+        if (self.add.size, self.write_stamp()) == (earlier.add.size, earlier.write_stamp()) {
+            self.parquet = earlier.parquet.clone();
+        }
     }
 
     fn stats(&self) -> &Stats {

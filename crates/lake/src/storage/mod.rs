@@ -143,6 +143,15 @@ impl Location {
         own == plain(url) || own == plain(&percent_decode_str(url).decode_utf8_lossy())
     }
 
+    /// Whether the two are read and written through the same credentials, and synced alike.
+    pub(crate) fn is_reached_like(&self, other: &Self) -> bool {
+        let is_same_client = match (&self.place, &other.place) {
+            (Place::Remote(own), Place::Remote(other)) => own.shares_client_with(other),
+            _ => true,
+        };
+        is_same_client && self.durability == other.durability
+    }
+
     /// This folder for a library that takes a store, and a URL whose path is one in that store.
     pub(crate) fn in_store(&self) -> Result<(Arc<dyn ObjectStore>, Url)> {
         let found = match &self.place {

@@ -72,6 +72,10 @@ impl Remote {
             .fold(top, |folder, part| folder.join(part)))
     }
 
+    pub(super) fn shares_client_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.bucket, &other.bucket)
+    }
+
     pub(super) fn account(&self) -> &Account {
         &self.bucket.account
     }

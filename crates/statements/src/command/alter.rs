@@ -59,6 +59,14 @@ pub(crate) fn alter(words: &mut Words) -> Result<Command> {
         }
         return Ok(Command::Rename(altered, to));
     }
+    let timings =
+        ["ADD SCHEDULE", "ALTER SCHEDULE", "DROP SCHEDULE", "ADD TRIGGER", "ALTER TRIGGER"];
+    if timings.iter().chain(&["SET TARGET_LAG"]).any(|phrase| words.sees(phrase)) {
+        let error = SqlError::new("a schedule or a target lag cannot be altered by itself");
+        return Err(error.at(words.span()).with_help(
+            "edit the model's file, or repeat its statement as CREATE OR REFRESH; that rebuilds nothing",
+        ));
+    }
     let mut all = Vec::new();
     words.separated(|words| action(words, &mut all))?;
     Ok(Command::Alter(altered, all))

@@ -155,6 +155,7 @@ pub(crate) fn create(words: &mut Words) -> Result<Command> {
                     .at(expectation.name.span));
             }
             table.columns.iter().try_for_each(require_not_generated)?;
+            create::require_no_timing(&table, target.span)?;
             if table.policy.is_some() {
                 return Err(
                     SqlError::new("only a materialized view has a refresh policy").at(target.span)

@@ -7,14 +7,23 @@ use sqlparser::ast::Ident;
 use sqlparser::tokenizer::{Span, Token};
 
 use crate::model::column::{column, key};
-use crate::model::{flow, streamed};
+use crate::model::{flow, streamed, timing};
 use crate::words::Words;
 use crate::{
     Body, COMMENT, Clauses, Expectation, Feed, Heading, Result, Violation, function, plain,
 };
 
-const CLAUSES: [&str; 6] =
-    ["COMMENT", "PARTITIONED BY", "CLUSTER BY", "TBLPROPERTIES", "REFRESH POLICY", "AS"];
+const CLAUSES: [&str; 9] = [
+    "COMMENT",
+    "PARTITIONED BY",
+    "CLUSTER BY",
+    "TBLPROPERTIES",
+    "REFRESH POLICY",
+    "SCHEDULE",
+    "TRIGGER ON UPDATE",
+    "TARGET_LAG",
+    "AS",
+];
 
 /// Parses what follows `CREATE`. The name goes into `heading` as soon as it is known.
 pub(crate) fn parse(words: &mut Words, heading: &mut Heading) -> Result<Body> {
@@ -83,6 +92,7 @@ pub(crate) fn require_only_names(view: &Clauses, name: Span) -> Result<()> {
             .at(expectation.name.span)
             .with_help("put them on the table that reads it"));
     }
+    require_no_timing(view, name)?;
     let typed = view
         .columns
         .iter()
@@ -98,6 +108,11 @@ pub(crate) fn require_only_names(view: &Clauses, name: Span) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn require_no_timing(table: &Clauses, name: Span) -> Result<()> {
+    let error = "only a materialized view or a streaming table has a schedule or a target lag";
+    table.timing.as_ref().map_or(Ok(()), |_| Err(SqlError::new(error).at(name)))
+}
+
 /// The list of columns and constraints, if there is one.
 pub(crate) fn columns(words: &mut Words) -> Result<Clauses> {
     let mut table = Clauses::default();
@@ -109,7 +124,13 @@ pub(crate) fn columns(words: &mut Words) -> Result<Clauses> {
 
 /// Takes one clause, and says whether there was one.
 pub(crate) fn clause(words: &mut Words, table: &mut Clauses) -> Result<bool> {
-    if let Some(comment) = words.comment()? {
+    let span = words.span();
+    if let Some(timing) = timing::parse(words)? {
+        if table.timing.replace(timing).is_some() {
+            let error = "a model has only one of SCHEDULE, TRIGGER ON UPDATE and TARGET_LAG";
+            return Err(SqlError::new(error).at(span));
+        }
+    } else if let Some(comment) = words.comment()? {
         table.properties.insert(COMMENT.into(), comment);
     } else if words.sees("WITH ROW FILTER") {
         return Err(SqlError::new("a row filter is not supported").at(words.span()));

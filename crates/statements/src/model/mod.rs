@@ -11,7 +11,7 @@ use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
 use crate::words::Words;
-use crate::{ColumnSpec, Feed, Flow, Namespace, Result, Scope, Setting, lacking, setting};
+use crate::{ColumnSpec, Feed, Flow, Namespace, Result, Scope, Setting, Timing, lacking, setting};
 
 /// The key of a comment, among a table's properties and in a column's metadata.
 pub const COMMENT: &str = "comment";
@@ -69,6 +69,7 @@ pub struct Clauses {
     pub cluster_by: Vec<Ident>,
     pub properties: BTreeMap<String, String>,
     pub policy: Option<Policy>,
+    pub timing: Option<Timing>,
     /// For a materialized view: whether `STREAM t` in its query stands for all of `t`.
     pub over_streams: bool,
 }
@@ -206,3 +207,4 @@ pub(crate) mod flow;
 pub(crate) mod streamed;
 #[cfg(test)]
 mod tests;
+pub(crate) mod timing;

@@ -2,6 +2,7 @@
 
 pub(crate) mod checkpoint;
 mod tail;
+pub(crate) mod warm;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -221,10 +222,28 @@ impl Log {
         version: i64,
         with_tombstones: bool,
     ) -> Result<Option<Segment>> {
+        let newest = listing.checkpoints().range(..=version).next_back().map_or(-1, |(at, _)| *at);
+        if with_tombstones || listing.latest() != Some(version) {
+            return self.read(listing, newest, version, with_tombstones).await;
+        }
+        let latest = match self.load_warm(newest, version).await {
+            None => self.read(listing, newest, version, false).await?,
+            warm => warm,
+        };
+        Ok(latest.inspect(|latest| self.keep_warm(latest)))
+    }
+
+    /// `newest` is the last checkpoint that is listed up to that version.
+    async fn read(
+        &self,
+        listing: &Listing,
+        newest: i64,
+        version: i64,
+        with_tombstones: bool,
+    ) -> Result<Option<Segment>> {
         // The version's own commit is read even if a checkpoint covers it, for its time and its
         // checksum.
         let after = |checkpoint: i64| self.commits((checkpoint + 1).min(version)..=version);
-        let newest = listing.checkpoints().range(..=version).next_back().map_or(-1, |(at, _)| *at);
         let (base, commits) = futures::join!(
             self.newest_checkpoint(listing, version, with_tombstones),
             after(newest)

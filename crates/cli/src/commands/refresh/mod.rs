@@ -1,16 +1,15 @@
 //! `atoll refresh`
 
-use std::collections::HashSet;
+mod watch;
+
 use std::time::Duration;
 
 use atoll_pipeline::{Options, Refreshed, RunLog, Selection, Status, Violation};
-use chrono::Utc;
 
-use crate::args::{Select, Shared, StrategyName};
-use crate::exit::{Exit, Failure, Result};
+use crate::args::{Select, Shared, StrategyName, interval};
+use crate::exit::{Exit, Result};
 use crate::output::{self, Table, units};
 use crate::progress::Progress;
-use crate::signal;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,7 +21,7 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "full_refresh")]
     watch: bool,
     /// How long --watch waits between two looks
-    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds, requires = "watch")]
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = interval, requires = "watch")]
     interval: Duration,
 }
 
@@ -38,11 +37,6 @@ pub(super) struct Manner {
     full_refresh: bool,
 }
 
-fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number of seconds above 0")
-}
-
 impl Manner {
     pub(super) fn options(&self, shared: &Shared) -> Options {
         Options {
@@ -56,72 +50,16 @@ impl Manner {
 pub(super) async fn run(args: Args, shared: &Shared) -> Result {
     let selection = shared.select_to_run(&args.select.terms).await?;
     if args.watch {
-        // A commit is atomic, so a refresh can be dropped wherever it has got to.
-        return tokio::select! {
-            biased;
-            stopped = signal::stop() => stopped.map(|()| Exit::Done).map_err(Failure::of),
-            ended = watch(&args, shared) => ended,
-        };
+        let options = args.manner.options(shared);
+        return watch::run(args.select.terms, options, args.interval, shared).await;
     }
-    let (reports, log) = refresh_and_log(&selection, args.manner.options(shared)).await?;
+    let log = RunLog::new(selection.project());
+    let options = Options { log: Some(log.clone()), ..args.manner.options(shared) };
+    let reports = refresh(&selection, options).await?;
     finish(&log, &reports).await;
     if shared.json { output::json_models(&reports) } else { output::line(text(&reports)) }?;
     tell(&reports);
     Ok(Exit::done_if(reports.iter().all(Refreshed::succeeded)))
-}
-
-/// Reads the project anew for each look, and tells only of what is news.
-async fn watch(args: &Args, shared: &Shared) -> Result {
-    let (mut told, mut last_mistake) = (HashSet::new(), None);
-    output::note("Watching for changes. Ctrl-C stops.");
-    loop {
-        let look = async {
-            let selection = shared.select_to_run(&args.select.terms).await?;
-            refresh_and_log(&selection, args.manner.options(shared)).await
-        };
-        match look.await {
-            Ok((mut reports, log)) => {
-                let gist = |report: &Refreshed| {
-                    (report.name.clone(), report.reason.clone(), report.warnings.clone())
-                };
-                let earlier = std::mem::replace(&mut told, reports.iter().map(gist).collect());
-                let is_quiet = |report: &Refreshed| {
-                    report.status == Status::Unchanged && report.warnings.is_empty()
-                };
-                reports.retain(|r| {
-                    r.status == Status::Refreshed || !(is_quiet(r) || earlier.contains(&gist(r)))
-                });
-                last_mistake = None;
-                if !reports.is_empty() {
-                    finish(&log, &reports).await;
-                    let news = match shared.json {
-                        true => serde_json::json!({ "models": reports }).to_string(),
-                        false => format!("\n{}\n{}", Utc::now().format("%F %TZ"), text(&reports)),
-                    };
-                    if !output::write(&format!("{news}\n"))? {
-                        return Ok(Exit::Done);
-                    }
-                    tell(&reports);
-                }
-            }
-            Err(failure) => {
-                let mistake = Some(Failure::to_string(&failure));
-                if std::mem::replace(&mut last_mistake, mistake) != last_mistake {
-                    output::note(failure);
-                }
-            }
-        }
-        tokio::time::sleep(args.interval).await;
-    }
-}
-
-/// The log has yet to be finished.
-async fn refresh_and_log(
-    selection: &Selection,
-    options: Options,
-) -> Result<(Vec<Refreshed>, RunLog)> {
-    let log = RunLog::new(selection.project());
-    Ok((refresh(selection, Options { log: Some(log.clone()), ..options }).await?, log))
 }
 
 pub(super) async fn refresh(selection: &Selection, mut options: Options) -> Result<Vec<Refreshed>> {
