@@ -98,7 +98,7 @@ def test_a_contract_is_enforced(dbt):
 
 def test_a_config_that_cannot_be_honoured_fails_the_model(dbt):
     cases = [
-        ("table", {"file_format": "parquet"}, "`file_format` cannot be 'parquet'"),
+        ("table", {"file_format": "csv"}, "`file_format` cannot be 'csv'"),
         ("incremental", {"incremental_strategy": "replace_all"}, "replace_all"),
         ("incremental", {"on_schema_change": "guess"}, "`on_schema_change` cannot be 'guess'"),
         ("incremental_maintenance", {"refresh_policy": "never"}, "`refresh_policy` cannot be 'never'"),

@@ -209,7 +209,7 @@ class AtollAdapter(SQLAdapter):
         package = Path(project.project_root, *[] if is_own else [project.packages_install_path, model["package_name"]])
         path = package / file if (package / file).exists() else Path(model["root_path"], file)
         types = config.get("column_types") or {}
-        seed = Seed.read(path, config.get("delimiter") or ",", types, getattr(get_flags(), "EMPTY", False))
+        seed = Seed.read(path, config.get("delimiter", ","), types, getattr(get_flags(), "EMPTY", False))
         if strays := sorted(set(types) - {column.name for column in seed.columns}):
             logger.warning("`column_types` names columns that {} lacks: {}", path.name, ", ".join(strays))
         return seed
