@@ -40,7 +40,7 @@ def test_columns_and_comments_follow_an_edit_and_the_table_keeps_its_id(project,
     project.refresh()
     identity, *first = described()
     assert first == ["old", [("id", "bigint", "the key", None)]]
-    query = "SELECT g, 1.5 AS n, array(named_struct('a', v)) AS xs FROM t WHERE id = 1"
+    query = "SELECT g, 1.5 AS n, array(named_struct('a', v, 'm', map(g, array(v)))) AS xs FROM t WHERE id = 1"
     project.model(
         "m", f"CREATE MATERIALIZED VIEW prod.{schema}.m (g, n COMMENT 'much', xs) PARTITIONED BY (g) AS {query}"
     )
@@ -48,7 +48,7 @@ def test_columns_and_comments_follow_an_edit_and_the_table_keeps_its_id(project,
     columns = [
         ("g", "string", None, 0),
         ("n", "decimal(2,1)", "much", None),
-        ("xs", "array<struct<a:int>>", None, None),
+        ("xs", "array<struct<a:int,m:map<string,array<int>>>>", None, None),
     ]
     assert described() == (identity, "", columns)
     assert rows(spark, f"SELECT g, xs[0].a FROM prod.{schema}.m") == [["g1", 1]]

@@ -47,6 +47,22 @@ fn comment(field: &Json) -> Option<&str> {
     field["metadata"]["comment"].as_str().or(field["doc"].as_str())
 }
 
+/// A Delta type as Unity's Delta API spells it, whose arrays and maps have other keys than the log's.
+pub(super) fn for_delta_api(of: &Json) -> Json {
+    let Some(members) = of.as_object() else { return of.clone() };
+    let respelled = members.iter().map(|(key, value)| match key.as_str() {
+        "fields" => ("fields", fields(of).map(for_delta_api).collect()),
+        "type" => ("type", for_delta_api(value)),
+        "elementType" => ("element-type", for_delta_api(value)),
+        "keyType" => ("key-type", for_delta_api(value)),
+        "valueType" => ("value-type", for_delta_api(value)),
+        "containsNull" => ("contains-null", value.clone()),
+        "valueContainsNull" => ("value-contains-null", value.clone()),
+        other => (other, value.clone()),
+    });
+    respelled.collect()
+}
+
 pub(super) fn for_unity(table: &DeltaTable) -> Vec<Json> {
     let column = |(position, field): (usize, &Json)| {
         let text = type_text(&field["type"]);

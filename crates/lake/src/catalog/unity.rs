@@ -204,7 +204,7 @@ impl Backend for Unity {
         let mut updates = Vec::new();
         let keys = ["name", "type_text", "nullable", "comment", "partition_index"];
         if !columns::agree(&found["columns"], &columns::for_unity(table), &keys) {
-            updates.push(json!({ "action": "set-columns", "columns": table.schema }));
+            updates.push(json!({ "action": "set-columns", "columns": columns::for_delta_api(&table.schema) }));
             updates.push(json!({ "action": "set-partition-columns", "partition-columns": table.partition_by }));
         }
         let comment = table.comment.as_deref().unwrap_or_default();
