@@ -193,3 +193,13 @@ def test_a_new_timing_rebuilds_nothing(project):
 )
 def test_a_timing_in_the_wrong_place_is_refused(project, statement, words):
     assert words in project.refusal("sql", statement)
+
+
+def test_no_refresh_starts_from_a_file_that_has_been_edited(project):
+    define(project, "kept", "TRIGGER ON UPDATE")
+    with Service(project.root, *NEVER):
+        reaches(project, "kept", 1)
+        define(project, "kept", "TRIGGER ON UPDATE", "SELECT -sum(v) AS v FROM t")
+        add(project, 2)
+        until(lambda: value(project, "kept") != 1)
+        assert value(project, "kept") == -3

@@ -7,7 +7,7 @@ import { count, time, took } from "./units.js";
 const EVENTS_LISTED = 20;
 
 /** `events` are its rows of the event log, the newest first, and `plan` is what `explain` says of it. */
-export function showModel({ name, file, sql }, events, { error, sources, files_waiting }, plan) {
+export function showModel({ name, file, sql }, events, { error, sources, files_waiting, records_waiting }, plan) {
   const source = (one) => [one.name, count(one.version), count(one.latest_version), one.problem ?? one.warning];
   const tally = (one) => [one.name, one.action, count(one.passed_rows), count(one.failed_rows)];
   const event = (one) => [
@@ -25,6 +25,7 @@ export function showModel({ name, file, sql }, events, { error, sources, files_w
     element("h2", {}, name),
     element("div", { className: "error", hidden: !error }, error && describe(error)),
     element("p", { hidden: !files_waiting }, `New files that wait to be taken: ${count(files_waiting)}`),
+    element("p", { hidden: !records_waiting }, `New records that wait in Kafka: ${count(records_waiting)}`),
     ...saving(events, plan.recompute_seconds),
     ...charts(events.filter(({ status }) => status === "refreshed").reverse()),
     ...section("profile", "Where its last refresh spent its time", ["Part", "Took", "", "Rows"], profile(plan.stages)),

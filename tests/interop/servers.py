@@ -29,7 +29,7 @@ def free_ports(count: int) -> list[int]:
 
 
 @contextlib.contextmanager
-def running(command: list[str], is_ready: Callable[[], bool], **options: Any) -> Iterator[None]:
+def running(command: list[str], is_ready: Callable[[], bool], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log, **options) as process:
         try:
             deadline = time.monotonic() + 120
@@ -38,7 +38,7 @@ def running(command: list[str], is_ready: Callable[[], bool], **options: Any) ->
                     log.seek(0)
                     raise RuntimeError(f"{command[0]} did not start:\n{log.read().decode()[-2000:]}")
                 time.sleep(0.5)
-            yield
+            yield process
         finally:
             process.kill()
 

@@ -6,12 +6,10 @@ use std::sync::Arc;
 use atoll_exec::{ChangeCache, Clock, Context, PinnedSource, Resources};
 use atoll_ir::Source;
 use atoll_lake::{Indexes, Metrics, Snapshot};
-use futures::future::BoxFuture;
 
 use crate::state::stage_inputs::StageInputs;
 use crate::state::stage_table::StageTable;
-use crate::upkeep::upkeep;
-use crate::{Cluster, Inputs, Result};
+use crate::{Cluster, Inputs, Result, Upkeep};
 
 /// Plans may nest a thousand deep. The memory is only reserved, until a plan that deep comes.
 const STACK_BYTES: usize = 256 << 20;
@@ -46,7 +44,7 @@ pub struct Engine {
     pub(crate) changes: Arc<ChangeCache>,
     pub(crate) spark: Option<Cluster>,
     pub(crate) indexes: Option<Indexes>,
-    pub(crate) has_upkeep_behind: bool,
+    pub(crate) upkeep: Upkeep,
 }
 
 impl Engine {
@@ -57,7 +55,7 @@ impl Engine {
             changes: Arc::default(),
             spark: settings.spark,
             indexes: None,
-            has_upkeep_behind: false,
+            upkeep: Upkeep::InLine,
         })
     }
 
@@ -66,22 +64,18 @@ impl Engine {
         Self { indexes: Some(indexes), ..self }
     }
 
-    /// Has a refresh return without waiting for its checkpoints, clean-ups and indexes. For a
-    /// process that goes on running.
-    pub fn with_upkeep_behind(self) -> Self {
-        Self { has_upkeep_behind: true, ..self }
+    pub fn with_upkeep(self, upkeep: Upkeep) -> Self {
+        Self { upkeep, ..self }
+    }
+
+    pub fn upkeep(&self) -> Upkeep {
+        self.upkeep
     }
 
     /// Says that the models of this run may read these columns of a table. Its rewritten files are
     /// then compared once, in all of them, and not once for each model.
     pub fn expect_reads(&self, table: &Snapshot, columns: Vec<String>) {
         self.changes.expect(table, columns);
-    }
-
-    /// For upkeep that commits nothing, and so can go on beside the next refresh.
-    pub(crate) async fn keep_up(&self, work: BoxFuture<'static, Result<()>>) {
-        let work = async move { upkeep(work.await) };
-        if self.has_upkeep_behind { drop(tokio::spawn(work)) } else { work.await }
     }
 
     /// For plans that read the pinned tables as they are.

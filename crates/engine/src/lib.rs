@@ -47,4 +47,5 @@ pub use state::last_refresh::{Status, last_refresh};
 pub use state::ownership::{Kind, hidden, mark_own, release, remove_state, salvage_own};
 pub use state::profile::Profile;
 pub use state::progress::open_ahead;
+pub use upkeep::Upkeep;
 pub use verify::Verdict;

@@ -6,6 +6,9 @@ use crate::{Problem, Project};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
+pub(crate) const START_OVER: &str =
+    "refresh with --full-refresh, which empties the table and reads its streams from the start";
+
 pub(crate) struct Failure {
     pub(crate) problem: Problem,
     pub(crate) remedy: Option<Remedy>,
@@ -87,6 +90,22 @@ impl From<atoll_ingest::Error> for Failure {
             atoll_ingest::Error::Listing(_) => None,
         };
         Self { problem: Problem::new(error), remedy }
+    }
+}
+
+impl From<atoll_kafka::Error> for Failure {
+    fn from(error: atoll_kafka::Error) -> Self {
+        let way_on = match error {
+            atoll_kafka::Error::Removed { .. } => {
+                "to go on from the oldest record that is left, give failOnDataLoss => false"
+            }
+            atoll_kafka::Error::Replaced { .. } => {
+                "to keep the rows, read it in a flow of a new name (CREATE FLOW), with the \
+                 startingOffsets that you want"
+            }
+            _ => return Self::new(error),
+        };
+        Self::new(error).with_help(format!("{way_on}; or {START_OVER}"))
     }
 }
 

@@ -40,6 +40,7 @@ pub(crate) fn of(planned: &Planned, feeds: &[&Feed]) -> Lineage {
     {
         Some(FeedKind::Appended { table, .. } | FeedKind::Past { table, .. }) => table.to_string(),
         Some(FeedKind::Files(files) | FeedKind::Listing(files)) => format!("'{}'", files.path),
+        Some(FeedKind::Kafka { options, .. }) => options.to_string(),
         Some(FeedKind::SnapshotVersion(_)) => "the snapshot's version".into(),
         None => name.to_string(),
     };

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Instant;
 
-use atoll_engine::Strategy;
+use atoll_engine::{Strategy, Upkeep};
 use itertools::Itertools;
 
 use crate::failure::{Failure, ROUNDS, Remedy, back_off};
@@ -20,7 +20,7 @@ impl Selection {
     /// that no model mixes two versions of a source. Models that are up to date cost little the
     /// second time. The same is done, one model at a time, if memory ran out.
     pub async fn refresh(&self, options: &Options) -> Result<Vec<Refreshed>, Problem> {
-        self.refresh_from(Start::refreshing(&self.project, options)?, options).await
+        self.refresh_from(Start::refreshing(&self.project, options, Upkeep::InLine)?, options).await
     }
 
     pub(crate) async fn refresh_from(
@@ -28,14 +28,15 @@ impl Selection {
         start: Start,
         options: &Options,
     ) -> Result<Vec<Refreshed>, Problem> {
-        let mut first = Some(start);
+        let (upkeep, mut first) = (start.upkeep, Some(start));
         let mut reports: Vec<Refreshed> =
             self.names().into_iter().map(Refreshed::unchanged).collect();
         let mut options = options.clone();
         for round in 1..=ROUNDS {
             let earlier: Arc<[Refreshed]> = reports.clone().into();
-            let start =
-                first.take().map_or_else(|| Start::refreshing(&self.project, &options), Ok)?;
+            let start = first
+                .take()
+                .map_or_else(|| Start::refreshing(&self.project, &options, upkeep), Ok)?;
             let endings = walk(self, &options, start, |task| step(task, earlier.clone())).await?;
             let wanted = |remedy| {
                 endings

@@ -1,7 +1,7 @@
 //! The models that a command works on.
 
 use atoll_ir::TableName;
-use atoll_project::Definition;
+use atoll_project::{Definition, File};
 use atoll_statements::{Body, Timing};
 use itertools::Itertools;
 
@@ -21,6 +21,12 @@ impl Selection {
 
     pub(crate) fn model(&self, index: usize) -> &Definition {
         &self.project.definitions()[self.positions[index]]
+    }
+
+    /// All that a model's SQL stands in, with that of its flows and of the views that it reads.
+    pub(crate) fn files_of<'a>(&'a self, model: &'a Definition) -> impl Iterator<Item = &'a File> {
+        let texts = self.project.inputs(model).views.into_iter().chain([model]);
+        texts.map(|text| &text.file).chain(&model.flow_files).map(|file| &**file)
     }
 
     /// The same models, in a project that [`Project::with`] made of theirs.
@@ -81,7 +87,7 @@ impl Project {
 
     /// The models that state a target lag, if any do, and all that they read.
     pub fn with_target_lags(&self) -> Selection {
-        let has_one = |model: &Definition| matches!(model.timing(), Some(Timing::TargetLag(_)));
+        let has_one = |model: &Definition| model.timing().and_then(Timing::lag).is_some();
         let positions = self.definitions().values().positions(has_one).collect();
         Selection { project: self.clone(), positions }.with_ancestors()
     }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use atoll_engine::Strategy;
-use atoll_ingest::File;
 use atoll_ir::TableName;
 use atoll_lake::{Backlog, ContentId, Snapshot, Version};
 use atoll_project::{Definition, Warehouse};
@@ -13,6 +12,7 @@ use futures::{StreamExt, stream};
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::load::Waiting;
 use crate::runner::Runner;
 use crate::tables::Tables;
 use crate::walk::Task;
@@ -35,7 +35,7 @@ pub struct ModelStatus {
     pub refreshed_at: Option<DateTime<Utc>>,
     #[schema(value_type = Option<String>)]
     pub strategy: Option<Strategy>,
-    /// The age of the oldest commit or file that the model has not seen.
+    /// The age of the oldest commit, file or record that the model has not seen.
     pub lag_seconds: Option<f64>,
     /// When the service refreshes it, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,6 +48,8 @@ pub struct ModelStatus {
     pub sources: Vec<SourceStatus>,
     /// Files that have landed and are not taken yet.
     pub files_waiting: usize,
+    /// The same for records in Kafka. The offsets that transactions take up count too.
+    pub records_waiting: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub error: Option<Problem>,
@@ -154,13 +156,11 @@ impl ModelStatus {
             strategy: None,
             lag_seconds: None,
             schedule: model.timing().map(Timing::to_string),
-            target_lag_seconds: match model.timing() {
-                Some(Timing::TargetLag(lag)) => Some(lag.as_secs_f64()),
-                _ => None,
-            },
+            target_lag_seconds: model.timing().and_then(Timing::lag).map(|lag| lag.as_secs_f64()),
             lag_missed: None,
             sources: Vec::new(),
             files_waiting: 0,
+            records_waiting: 0,
             error: None,
         }
     }
@@ -168,11 +168,11 @@ impl ModelStatus {
     async fn fill(
         &mut self,
         record: atoll_engine::Status,
-        waiting: &[File],
+        waiting: &Waiting,
         tables: &Tables,
         now: DateTime<Utc>,
     ) {
-        self.files_waiting = waiting.len();
+        (self.files_waiting, self.records_waiting) = (waiting.files, waiting.records);
         (self.version, self.strategy) = (Some(record.version.0), Some(record.strategy));
         self.refreshed_at = Some(record.refreshed_at);
         for (name, (id, version)) in record.sources {
@@ -197,10 +197,10 @@ impl ModelStatus {
                 None => SourceStatus::lost(name, version, "it was dropped and made again".into()),
             });
         }
-        let current = self.files_waiting == 0
+        let current = waiting.since.is_none()
             && self.sources.iter().all(|source| source.latest_version == Some(source.version));
         let oldest = self.sources.iter().filter_map(|source| source.unseen_since);
-        let oldest = oldest.chain(waiting.iter().map(|file| file.modified)).min();
+        let oldest = oldest.chain(waiting.since).min();
         self.status = if current { Freshness::Current } else { Freshness::Behind };
         self.lag_seconds = if current {
             Some(0.0)

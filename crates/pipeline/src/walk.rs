@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use atoll_engine::Engine;
+use atoll_engine::{Engine, Upkeep};
 use atoll_ir::TableName;
 use atoll_lake::{Snapshot, TableHandle};
 use atoll_project::{Definition, Warehouse};
@@ -46,28 +46,28 @@ pub(crate) enum Ending<T> {
 pub(crate) struct Start {
     engine: Arc<Engine>,
     pub(crate) at_once: usize,
+    pub(crate) upkeep: Upkeep,
     /// Sources that are not to be opened again.
     pub(crate) pinned: Vec<Table>,
 }
 
 impl Start {
     pub(crate) fn new(project: &Project, options: &Options) -> Result<Self, Problem> {
-        Ok(Self::with(project, options.engine()?))
+        Ok(Self::with(project, options.engine()?, Upkeep::InLine))
     }
 
     /// With the engine that the options or the project choose.
-    pub(crate) fn refreshing(project: &Project, options: &Options) -> Result<Self, Problem> {
-        Ok(Self::with(project, options.engine_on(options.cluster(project)?)?))
+    pub(crate) fn refreshing(
+        project: &Project,
+        options: &Options,
+        upkeep: Upkeep,
+    ) -> Result<Self, Problem> {
+        Ok(Self::with(project, options.engine_on(options.cluster(project)?)?, upkeep))
     }
 
-    /// The same for a process that lives on, and so can do upkeep once a refresh has returned.
-    pub(crate) fn resident(project: &Project, options: &Options) -> Result<Self, Problem> {
-        let (engine, at_once) = options.engine_on(options.cluster(project)?)?;
-        Ok(Self::with(project, (engine.with_upkeep_behind(), at_once)))
-    }
-
-    fn with(project: &Project, (engine, at_once): (Engine, usize)) -> Self {
-        Self { engine: engine.with_indexes(project.indexes()).into(), at_once, pinned: Vec::new() }
+    fn with(project: &Project, (engine, at_once): (Engine, usize), upkeep: Upkeep) -> Self {
+        let engine = engine.with_indexes(project.indexes()).with_upkeep(upkeep).into();
+        Self { engine, at_once, upkeep, pinned: Vec::new() }
     }
 }
 
@@ -76,7 +76,7 @@ impl Start {
 pub(crate) async fn walk<T, F>(
     selection: &Selection,
     options: &Options,
-    Start { engine, at_once, pinned }: Start,
+    Start { engine, at_once, pinned, .. }: Start,
     step: impl Fn(Task) -> F,
 ) -> Result<Vec<Ending<T>>, Problem>
 where

@@ -21,6 +21,8 @@ pub struct File {
     pub path: String,
     pub sql: String,
     template: Option<String>,
+    /// Where it was read, if it is a file on the disk.
+    place: Option<PathBuf>,
 }
 
 impl File {
@@ -37,11 +39,17 @@ impl File {
             Ok(text) => (text, None, None),
             Err(problem) => (String::new(), None, Some(problem)),
         };
-        (Self { path: label, sql, template }, problem)
+        (Self { path: label, sql, template, place: Some(path.into()) }, problem)
     }
 
     pub fn of_text(label: &str, sql: &str) -> Self {
-        Self { path: label.into(), sql: sql.into(), template: None }
+        Self { path: label.into(), sql: sql.into(), template: None, place: None }
+    }
+
+    /// Whether it has been edited or removed since it was read.
+    pub fn is_stale(&self) -> bool {
+        let now = self.place.as_ref().map(|place| read_text(place, &self.path).unwrap_or_default());
+        now.is_some_and(|now| now != *self.template.as_ref().unwrap_or(&self.sql))
     }
 
     /// The SQL between two places.

@@ -1,4 +1,4 @@
-//! What may stand in FROM besides a table: a stream, files, or a table as it was.
+//! What may stand in FROM besides a table: a stream, files, topics, or a table as it was.
 
 use atoll_ingest::Options;
 use atoll_ir::TableName;
@@ -21,6 +21,11 @@ pub enum FeedKind {
         skip_change_commits: bool,
     },
     Files(Box<FileFeed>),
+    /// All the records of some topics or, when streaming, those not taken yet.
+    Kafka {
+        options: Box<atoll_kafka::Options>,
+        streaming: bool,
+    },
     Past {
         table: TableName,
         at: Past,
@@ -62,6 +67,7 @@ impl Feed {
     pub fn is_stream(&self) -> bool {
         match &self.kind {
             FeedKind::Files(files) => files.streaming,
+            FeedKind::Kafka { streaming, .. } => *streaming,
             kind => matches!(kind, FeedKind::Appended { .. }),
         }
     }

@@ -48,9 +48,11 @@ fn table(statuses: &[ModelStatus]) -> Table {
         let refreshed =
             model.refreshed_at.map(|time| time.format("%F %TZ").to_string()).unwrap_or_default();
         let strategy = model.strategy.map_or("", |strategy| units::strategy(Some(strategy)));
-        let files = (model.files_waiting > 0)
-            .then(|| units::counted(model.files_waiting as u64, "new file"));
-        let sources = model.sources.iter().map(source).chain(files).join(", ");
+        let waiting =
+            [(model.files_waiting as u64, "new file"), (model.records_waiting, "new record")];
+        let waiting = waiting.into_iter().filter(|(count, _)| *count > 0);
+        let waiting = waiting.map(|(count, what)| units::counted(count, what));
+        let sources = model.sources.iter().map(source).chain(waiting).join(", ");
         let schedule = model.schedule.as_deref().unwrap_or_default();
         table.row([model.name.as_str(), status, &lag, &refreshed, strategy, &sources, schedule]);
     }

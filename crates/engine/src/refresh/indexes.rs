@@ -5,16 +5,12 @@ use std::time::{Duration, Instant};
 use atoll_exec::Context;
 use atoll_ir::Source;
 use atoll_lake::{Allowance, Snapshot, TableVersions};
-use tokio::sync::Semaphore;
 
 use super::Run;
 
 /// With its indexes, a refresh may take this many times as long as a recompute would. That leaves
 /// room for both estimates to be off, within twice a recompute.
 const TIME_ALLOWED: f64 = 1.8;
-
-/// Held while indexes are built behind a refresh. The next ones miss the same, and leave them be.
-static BEHIND: Semaphore = Semaphore::const_new(1);
 
 impl Run<'_> {
     /// Notes the tables that a stage has read, and its own as it now is.
@@ -34,18 +30,13 @@ impl Run<'_> {
             threads: engine.resources.threads,
             bytes_of_memory: engine.resources.max_held_bytes,
         };
-        let turn = match engine.has_upkeep_behind.then(|| BEHIND.try_acquire()).transpose() {
-            Ok(turn) => turn,
-            Err(_) => return,
-        };
         let (index_use, indexes) = (self.index_use.clone(), engine.indexes.clone());
         let work = async move {
-            let _turn = turn;
             if let Some(index_use) = index_use {
                 index_use.build_missed(&tables, allowance).await?;
             }
             Ok(indexes.iter().try_for_each(|indexes| indexes.sweep_if_due())?)
         };
-        engine.keep_up(Box::pin(work)).await
+        engine.upkeep.run("indexes", Box::pin(work)).await
     }
 }

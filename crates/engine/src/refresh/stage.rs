@@ -213,7 +213,7 @@ impl Run<'_> {
             calibration,
             profile: Some(profile),
             state: None,
-            parts: Vec::new(),
+            parts: None,
         };
         let last =
             stored.table.as_ref().and_then(|table| table.transaction(VIEW_APP_ID)).unwrap_or(0);

@@ -21,7 +21,7 @@ use crate::state::progress::{
     self, COPY_APP_ID, FORMAT, FORMAT_WITH_PARTS, Pin, RELEASED, Record, STREAM_APP_ID,
 };
 use crate::upkeep::upkeep;
-use crate::{Error, Kind, Result, Strategy};
+use crate::{Error, Kind, Result, Strategy, Upkeep};
 
 /// Whose progress it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl StreamCheckpoint {
             let whole = content.filter(|content| name.ends_with(&progress::part_ending(content)));
             Result::<_>::Ok(whole.map(|content| StatePart { name: Some(name), content }))
         };
-        let parts = try_join_all(record.parts.into_iter().map(read)).await?;
+        let parts = try_join_all(record.parts.into_iter().flatten().map(read)).await?;
         Ok(record.state.zip(parts.into_iter().collect()))
     }
 
@@ -101,24 +101,29 @@ impl StreamCheckpoint {
         sources: BTreeMap<String, (String, Version)>,
         strategy: Strategy,
     ) -> Result<Snapshot> {
-        self.commit_with_parts(location, base, transaction, (state, Vec::new()), sources, strategy)
-            .await
+        let state = (state, None);
+        let table =
+            self.commit_with_parts(location, base, transaction, state, sources, strategy).await?;
+        self.keep_up(&table, Upkeep::InLine).await;
+        Ok(table)
     }
 
-    /// The parts are new, or were read with the state of `base`.
+    /// The parts are new, or were read with the state of `base`. With a list of them, even an empty
+    /// one, the record has format 2, which a reader of format 1 refuses. [`Self::keep_up`] is to
+    /// follow.
     pub async fn commit_with_parts(
         self,
         location: &Location,
         base: Option<&Snapshot>,
         mut transaction: Transaction,
-        (state, parts): (&(impl Serialize + Sync), Vec<StatePart>),
+        (state, parts): (&(impl Serialize + Sync), Option<Vec<StatePart>>),
         sources: BTreeMap<String, (String, Version)>,
         strategy: Strategy,
     ) -> Result<Snapshot> {
         let last = base.and_then(|table| table.transaction(self.app_id())).unwrap_or(0);
-        let mut names = Vec::new();
-        for StatePart { name, content } in parts {
-            names.push(match name {
+        let mut names = parts.as_ref().map(|_| Vec::new());
+        for StatePart { name, content } in parts.into_iter().flatten() {
+            names.get_or_insert_default().push(match name {
                 Some(stored) => stored,
                 None => {
                     let name = progress::part_name(last, &content);
@@ -135,7 +140,7 @@ impl StreamCheckpoint {
         let state = serde_json::value::to_raw_value(state)
             .map_err(|error| Error::Internal(error.to_string()))?;
         let record = Record {
-            format: if names.is_empty() { FORMAT } else { FORMAT_WITH_PARTS },
+            format: if names.is_none() { FORMAT } else { FORMAT_WITH_PARTS },
             id: Uuid::new_v4(),
             version: transaction.version(),
             content: Some(transaction.content_id()),
@@ -164,10 +169,19 @@ impl StreamCheckpoint {
         upkeep(progress::prune_records(location, last, number).await);
         if self == Self::Stream {
             upkeep(table.compact().await.map(|compacted| table = compacted));
-            upkeep(table.checkpoint_and_vacuum(Retention::TableProperties).await);
-        } else {
-            upkeep(table.checkpoint().await);
         }
         Ok(table)
+    }
+
+    /// Writes a checkpoint of the log if one is due, and for a stream removes what has expired.
+    pub async fn keep_up(self, table: &Snapshot, when: Upkeep) {
+        let own = table.clone();
+        let work = async move {
+            match self {
+                Self::Stream => Ok(own.checkpoint_and_vacuum(Retention::TableProperties).await?),
+                Self::Copy => Ok(own.checkpoint().await?),
+            }
+        };
+        when.run(table.location(), Box::pin(work)).await
     }
 }

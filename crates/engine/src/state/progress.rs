@@ -18,8 +18,8 @@ use crate::{Error, Result, Strategy};
 
 pub(crate) const FORMAT: u64 = 1;
 
-/// That of a record which names parts, since a reader that passed over them would take their files
-/// again.
+/// That of a record with a list of parts. A reader that passed over those, or over the positions in
+/// Kafka that only such a record has, would take files and records again.
 pub(crate) const FORMAT_WITH_PARTS: u64 = 2;
 
 /// The names under which a table's log holds the number of its record.
@@ -70,8 +70,8 @@ pub(crate) struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) state: Option<Box<serde_json::value::RawValue>>,
     /// The files beside the record that hold the rest of that state.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) parts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) parts: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -230,7 +230,9 @@ pub(crate) async fn prune_records(table: &Location, last: i64, committed: i64) -
         if old.iter().any(|name| is_part(name)) {
             for name in kept.iter().filter(|name| !is_part(name)) {
                 match Record::read(&folder, name).await? {
-                    Some(record) => old.retain(|name| !record.parts.contains(name)),
+                    Some(record) => {
+                        old.retain(|name| !record.parts.iter().flatten().any(|part| part == name))
+                    }
                     None => old.retain(|name| !is_part(name)),
                 }
             }

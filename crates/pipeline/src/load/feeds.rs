@@ -1,4 +1,5 @@
-//! The feeds that need no progress: all the files at a path, their list, and a table as it was.
+//! The feeds that need no progress: all the files at a path, their list, all that some topics hold,
+//! and a table as it was.
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use serde_json::json;
 use sqlparser::ast::Expr;
 
 use super::FileInput;
+use super::kafka::KafkaStream;
 use crate::failure::{Failure, Result};
 use crate::fields::cast;
 use crate::runner::{Runner, ScanInputs};
@@ -37,6 +39,11 @@ pub(crate) async fn provide(
             input.require_columns()?;
             tables.insert(input.table(feed, files.with_metadata));
             scan_inputs.insert(feed.name.clone(), input.supply_with_warning(runner));
+        }
+        FeedKind::Kafka { options, streaming: false } => {
+            let unread = tables.project().kafka(options)?.all().await?;
+            unread.warnings.iter().for_each(|warning| runner.options.observer.warned(warning));
+            KafkaStream { feed, options, unread }.supply(runner, tables, scan_inputs);
         }
         FeedKind::Past { table, at } => match tables.get(table) {
             Some(Ok(Table { snapshot: Some(latest), .. })) => {

@@ -1,23 +1,22 @@
 //! Plans one flow: finds what is new in its streams, and binds its query over just that.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use atoll_engine::{Inputs, ScanInput};
-use atoll_ingest::{Depth, File, Landing};
+use atoll_ingest::{File, Landing};
 use atoll_ir::{JoinKind, Node, Query, Rel, Source, SqlError, TableName};
+use atoll_kafka::Unread;
 use atoll_lake::{Appended, Change, ContentId, Files, Snapshot};
 use atoll_statements::{Feed, FeedKind, WhichVersion};
 
 use super::progress::{Taken, stamp};
-use super::{Attempt, FileInput, Loader, Spec, provide, snapshots, supply};
-use crate::failure::{Failure, Remedy, Result};
+use super::{Attempt, FileInput, Loader, Spec, kafka, provide, snapshots, supply};
+use crate::failure::{Failure, Remedy, Result, START_OVER};
 use crate::plan;
 use crate::runner::ScanInputs;
 use crate::tables::Table;
-
-pub(crate) const START_OVER: &str =
-    "refresh with --full-refresh, which empties the table and reads its streams from the start";
 
 /// A flow that is ready to run.
 pub(crate) struct Intake {
@@ -33,7 +32,8 @@ pub(crate) struct Intake {
     pub(super) inputs: Inputs,
     pub(super) scan_inputs: ScanInputs,
     pub(super) file_inputs: Vec<FileInput>,
-    /// Its progress once it has run, but for the files.
+    pub(super) topics: Vec<Arc<Unread>>,
+    /// Its progress once it has run, but for the files and topics.
     pub(super) next: Taken,
 }
 
@@ -56,6 +56,13 @@ impl Loader<'_> {
             ),
             None => None,
         };
+        let mut topics = Vec::new();
+        for stream in kafka::streams(spec, &next, self.tables).await? {
+            stream.supply(self.runner, &mut tables, &mut scan_inputs);
+            new_rows += stream.unread.offsets();
+            is_due |= stream.unread.offsets() > 0;
+            topics.push(stream.unread);
+        }
         for feed in &spec.reads.feeds {
             match &feed.kind {
                 FeedKind::SnapshotVersion(WhichVersion::Current)
@@ -113,6 +120,7 @@ impl Loader<'_> {
                     scan_inputs.insert(feed.name.clone(), input.scan_input(self.runner));
                     file_inputs.push(input);
                 }
+                FeedKind::Kafka { streaming: true, .. } => {}
                 _ => provide(feed, self.runner, &mut tables, &mut scan_inputs).await?,
             }
         }
@@ -145,19 +153,20 @@ impl Loader<'_> {
             inputs,
             scan_inputs,
             file_inputs,
+            topics,
             next,
         })
     }
 
     /// What a flow has taken, in terms of the paths that it reads now.
-    async fn taken_by(&self, spec: &Spec<'_>) -> Result<Taken> {
+    pub(super) async fn taken_by(&self, spec: &Spec<'_>) -> Result<Taken> {
         let mut taken = self.progress.flows.get(&spec.name).cloned().unwrap_or_default();
         taken.follow_edits(&self.landings(spec).await?)?;
         Ok(taken)
     }
 
     /// The paths that a flow streams.
-    async fn landings(&self, spec: &Spec<'_>) -> Result<Vec<Landing>> {
+    pub(super) async fn landings(&self, spec: &Spec<'_>) -> Result<Vec<Landing>> {
         let mut landings = Vec::new();
         for feed in &spec.reads.feeds {
             if let FeedKind::Files(files) = &feed.kind
@@ -170,7 +179,7 @@ impl Loader<'_> {
     }
 
     /// The files that a flow has yet to take. None is opened.
-    async fn new_files(
+    pub(super) async fn new_files(
         &self,
         taken: &Taken,
         landing: &Landing,
@@ -189,21 +198,6 @@ impl Loader<'_> {
             }
         });
         Ok(files)
-    }
-
-    /// How many files these flows have yet to take.
-    pub(crate) async fn waiting_files(
-        &self,
-        specs: &[Spec<'_>],
-    ) -> Result<Vec<atoll_ingest::File>> {
-        let (mut attempt, mut waiting) = (Attempt::new(Depth::Sample), Vec::new());
-        for spec in specs.iter().filter(|spec| !self.is_done(spec)) {
-            let taken = self.taken_by(spec).await?;
-            for landing in self.landings(spec).await? {
-                waiting.extend(self.new_files(&taken, &landing, &mut attempt).await?);
-            }
-        }
-        Ok(waiting)
     }
 }
 
@@ -266,7 +260,7 @@ fn require_row_by_row(plan: &Rel, streams: &[&Feed]) -> std::result::Result<(), 
     };
     if streams.is_empty() {
         return Err(SqlError::new("this flow reads no stream").with_help(
-            "read STREAM(table) or STREAM read_files(…), or make it a materialized view, or a flow with ONCE",
+            "read STREAM(table), STREAM read_files(…) or STREAM read_kafka(…); or make it a materialized view, or a flow with ONCE",
         ));
     }
     let names: HashSet<_> = streams.iter().map(|feed| Source::Table(feed.name.clone())).collect();

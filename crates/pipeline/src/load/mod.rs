@@ -9,12 +9,14 @@ mod feeds;
 mod file_lists;
 mod files;
 mod intake;
+mod kafka;
 mod mirror;
 mod numbering;
 mod progress;
 pub(crate) mod schema;
 mod snapshots;
 mod spec;
+mod waiting;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,8 +36,9 @@ use crate::tables::Tables;
 
 pub(crate) use self::feeds::{provide, supply, travel};
 pub(crate) use self::files::FileInput;
-pub(crate) use self::intake::{Intake, START_OVER};
+pub(crate) use self::intake::Intake;
 pub(crate) use self::spec::{SnapshotSpec, Spec};
+pub(crate) use self::waiting::Waiting;
 pub(crate) use self::write::{Loaded, SNAPSHOT_VERSION, STORED};
 
 pub(crate) struct Loader<'a> {

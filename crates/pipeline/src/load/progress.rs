@@ -56,6 +56,9 @@ pub(super) struct Taken {
     pub(super) root: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) snapshot: Option<AppliedSnapshot>,
+    /// None until it has streamed from Kafka.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) kafka: Option<atoll_kafka::Positions>,
 }
 
 /// The last snapshot that a flow took.
@@ -111,15 +114,17 @@ impl Progress {
         Some(progress)
     }
 
-    /// What the record is to hold, and the parts beside it.
-    pub(super) fn into_stored(mut self) -> Result<(Self, Vec<StatePart>), Failure> {
+    /// What the record is to hold, and the parts beside it. Without lists or positions in Kafka,
+    /// it keeps to the format that has no parts.
+    pub(super) fn into_stored(mut self) -> Result<(Self, Option<Vec<StatePart>>), Failure> {
         let flows = self.flows.iter_mut();
         let all = flows.map(|(flow, taken)| (flow.clone(), std::mem::take(&mut taken.files)));
         let (mut unlisted, parts) = self.lists.store(all.collect()).map_err(Failure::new)?;
         for (flow, taken) in &mut self.flows {
             taken.files = unlisted.remove(flow).unwrap_or_default();
         }
-        Ok((self, parts))
+        let has_positions = self.flows.values().any(|taken| taken.kafka.is_some());
+        Ok((self, Some(parts).filter(|parts| has_positions || !parts.is_empty())))
     }
 
     /// For each streamed table, the version that the slowest of these flows has reached.

@@ -172,6 +172,10 @@ async fn digest(spec: &Spec<'_>, query: &Query, tables: &Tables) -> Result<u64> 
             let listed = tables.project().landing(files).await?.list().await?;
             listed.iter().for_each(|file| (&file.path, stamp(file)).hash(&mut hasher));
         }
+        if let FeedKind::Kafka { .. } = feed.kind {
+            return Err(Failure::new("a snapshot cannot be read from Kafka")
+                .with_help("stream the topic into a table, and take the snapshot from that"));
+        }
     }
     Ok(hasher.finish())
 }

@@ -89,13 +89,7 @@ impl Loader<'_> {
         let rows_inserted = self
             .run(&intakes, &target, &sieve, &numbering, &mut transaction)
             .await
-            .map_err(|failure| {
-                let cause = intakes
-                    .iter()
-                    .flat_map(|intake| &intake.file_inputs)
-                    .find_map(|input| input.error.get());
-                cause.map_or(failure, |error| Failure::from(error.clone()))
-            })?;
+            .map_err(|failure| intakes.iter().find_map(Intake::cause).unwrap_or(failure))?;
 
         progress.identities = numbering.next();
         let (mut warnings, was_due) = (Vec::new(), intakes.iter().any(|intake| intake.is_due));
@@ -126,6 +120,9 @@ impl Loader<'_> {
                     .await?
             }
         };
+        if !is_idle {
+            self.checkpoint.keep_up(&snapshot, self.runner.engine.upkeep()).await;
+        }
         let expectations = if is_idle { Vec::new() } else { sieve.tallies(target.expectations) };
         Ok(Loaded {
             snapshot,
@@ -254,9 +251,20 @@ fn once(streams: Vec<Batches>, estimated_rows: u64, schema: SchemaRef) -> ScanIn
 }
 
 impl Intake {
+    /// The error of a reader, of which the engine passes on only the words.
+    fn cause(&self) -> Option<Failure> {
+        let of_files = self.file_inputs.iter().find_map(|input| input.error.get());
+        let of_topics = self.topics.iter().find_map(|unread| unread.failure());
+        of_files.cloned().map(Failure::from).or(of_topics.cloned().map(Failure::from))
+    }
+
     /// Its progress after it has run. A file without rows is not taken: it may yet be filled.
     fn finish(self, warnings: &mut Vec<String>) -> super::progress::Taken {
         let mut taken = self.next;
+        for unread in self.topics {
+            taken.kafka.get_or_insert_default().advance(unread.positions());
+            warnings.extend(unread.warnings.clone());
+        }
         for input in self.file_inputs {
             let readings = input.readings.take();
             let read =

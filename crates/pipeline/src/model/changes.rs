@@ -17,9 +17,10 @@ use itertools::Itertools;
 use minijinja::context;
 use sqlparser::ast::Ident;
 
+use crate::failure::START_OVER;
 use crate::fields::{cast, parts};
 use crate::generated::is_identity;
-use crate::load::{Intake, SNAPSHOT_VERSION, START_OVER, STORED};
+use crate::load::{Intake, SNAPSHOT_VERSION, STORED};
 use crate::plan::{self, bind_over, holds_over, raise, require_field, require_output};
 
 type Result<T> = std::result::Result<T, SqlError>;

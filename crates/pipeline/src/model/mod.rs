@@ -16,6 +16,7 @@ use serde::Serialize;
 use self::streaming::Streaming;
 use self::view::View;
 use crate::failure::Result;
+use crate::load::Waiting;
 use crate::runner::ScanInputs;
 use crate::walk::Task;
 use crate::{Problem, Tally, plan};
@@ -130,9 +131,7 @@ impl Task {
 
     /// The record of its last refresh, with only the sources that are tables, and the files that it
     /// has yet to take.
-    pub(crate) async fn model_status(
-        &self,
-    ) -> Result<Option<(atoll_engine::Status, Vec<atoll_ingest::File>)>> {
+    pub(crate) async fn model_status(&self) -> Result<Option<(atoll_engine::Status, Waiting)>> {
         match self.sort().await? {
             Sort::View(view) => view.model_status().await,
             Sort::Streaming(table) => table.model_status().await,

@@ -15,9 +15,9 @@ use super::{
     Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, may_replace,
 };
 use crate::expectation::Checked;
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, START_OVER};
 use crate::fields::Matching;
-use crate::load::{Intake, Loader, START_OVER, SnapshotSpec, Spec, Start, Target, schema};
+use crate::load::{Intake, Loader, SnapshotSpec, Spec, Start, Target, Waiting, schema};
 use crate::walk::Task;
 use crate::{Problem, generated, plan};
 
@@ -112,7 +112,7 @@ impl<'a> Streaming<'a> {
         Ok(Done { expectations, warnings, ..outcome.into() })
     }
 
-    pub(super) async fn model_status(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
+    pub(super) async fn model_status(&self) -> Result<Option<(Status, Waiting)>> {
         let Some(mut status) = atoll_engine::last_refresh(&self.handle).await? else {
             return Ok(None);
         };
@@ -127,7 +127,9 @@ impl<'a> Streaming<'a> {
             Some((name.clone(), loader.content_of(name, *version)?))
         };
         status.contents = status.sources.iter().filter_map(content).collect();
-        Ok(Some((status, loader.waiting_files(&self.specs()).await?)))
+        let mut waiting = Waiting::default();
+        loader.count_waiting(&self.specs(), &mut waiting).await?;
+        Ok(Some((status, waiting)))
     }
 
     /// All that is hidden in its folder, but for what a streaming table has too.

@@ -16,7 +16,7 @@ use super::mirror::{FILES, Mirror};
 use super::{Demand, Done, Maintained, Planned, may_replace};
 use crate::expectation::{Checked, tallies};
 use crate::failure::Result;
-use crate::load::{Start, provide};
+use crate::load::{Start, Waiting, provide};
 use crate::runner::ScanInputs;
 use crate::tables::{Table, Tables};
 use crate::walk::Task;
@@ -145,14 +145,14 @@ impl View<'_> {
         matches!(atoll_engine::last_refresh(&self.handle).await, Ok(Some(status)) if status.revision == Revision(0))
     }
 
-    pub(super) async fn model_status(&self) -> Result<Option<(Status, Vec<atoll_ingest::File>)>> {
+    pub(super) async fn model_status(&self) -> Result<Option<(Status, Waiting)>> {
         let Some(mut status) = atoll_engine::last_refresh(&self.handle).await? else {
             return Ok(None);
         };
-        let mut waiting = Vec::new();
+        let mut waiting = Waiting::default();
         for mirror in self.mirrors(&self.task.tables.project().inputs(self.task.definition())) {
             status.sources.remove(&mirror.feed.name.key());
-            waiting.extend(mirror.inspect().await?.waiting_files(&mirror.specs()).await?);
+            mirror.inspect().await?.count_waiting(&mirror.specs(), &mut waiting).await?;
         }
         Ok(Some((status, waiting)))
     }
@@ -184,6 +184,11 @@ impl View<'_> {
                 }
                 FeedKind::Listing(_) | FeedKind::SnapshotVersion(_) => tables
                     .refuse(feed, SqlError::new("a materialized view cannot call this function")),
+                FeedKind::Kafka { .. } => tables.refuse(
+                    feed,
+                    SqlError::new("a materialized view cannot read from Kafka")
+                        .with_help("put STREAM read_kafka(…) in a streaming table, and read that"),
+                ),
                 FeedKind::Past { .. } => tables.refuse(
                     feed,
                     SqlError::new("a materialized view reads tables as they are now"),

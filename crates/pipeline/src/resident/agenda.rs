@@ -159,11 +159,12 @@ impl Agenda {
 
     /// None if it waits to be needed.
     fn due(&self, plan: &Plan, state: &State) -> Option<Time> {
-        let timing = plan.timing.as_ref().filter(|timing| **timing != Timing::Downstream)?;
-        let (Some(seen), None) = (state.past.seen, state.rests_until) else {
-            return Some(state.rests_until.unwrap_or(Time::UNIX_EPOCH));
-        };
+        let timing = plan.timing.as_ref()?;
+        let seen = state.past.seen.unwrap_or(Time::UNIX_EPOCH);
         match timing {
+            Timing::Downstream => None,
+            _ if state.rests_until.is_some() => state.rests_until,
+            _ if state.past.seen.is_none() => Some(Time::UNIX_EPOCH),
             Timing::Every(period) => Some(seen + *period),
             Timing::Cron(cron) => cron.next_after(seen, plan.zone),
             Timing::OnUpdate(rest) => {
@@ -175,7 +176,6 @@ impl Agenda {
                 let spare = *lag / SPARE_FRACTION;
                 Some(seen + lag.saturating_sub(spare + 2 * state.took).max(spare))
             }
-            Timing::Downstream => None,
         }
     }
 }

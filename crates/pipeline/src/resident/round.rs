@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use atoll_engine::Upkeep;
 use atoll_ir::TableName;
 use atoll_project::entry::StoredModel;
 use atoll_project::{Definition, File};
@@ -54,7 +55,8 @@ impl Round {
         let (now, observer) = (now.trunc_subsecs(6), reporter.clone());
         let options = Options { now, observer, log: None, ..resident.options.clone() };
         let refreshing = AbortOnDropHandle::new(tokio::spawn(async move {
-            models.refresh_from(Start::resident(&models.project, &options)?, &options).await
+            let start = Start::refreshing(&models.project, &options, Upkeep::Behind)?;
+            models.refresh_from(start, &options).await
         }));
         let limit = resident.time_limit;
         let ending = match tokio::time::timeout(limit, refreshing).await {
@@ -70,8 +72,12 @@ impl Round {
         }
     }
 
-    /// Whether a statement has dropped or replaced one of its models, which it would now bring back.
+    /// Whether an edit or a statement has dropped or replaced one of its models, which it would now
+    /// bring back.
     async fn is_outdated(&self) -> bool {
+        if self.models.models().any(|model| self.models.files_of(model).any(File::is_stale)) {
+            return true;
+        }
         for index in 0..self.models.models().count() {
             let Definition { location: Some(folder), body: Ok(_), file, .. } =
                 self.models.model(index)

@@ -45,6 +45,9 @@ pub(super) async fn repeat(
     loop {
         let start = Instant::now();
         let survey = take(&resident, &known).await;
+        // New models are asked how they stand, which is done once and may wait for a broker.
+        let is_known = |survey: &Survey| survey.plans.keys().all(|name| known.contains_key(name));
+        let is_routine = survey.as_ref().map_or(true, is_known);
         if let Ok(Survey { selection, plans }) = &survey {
             known = plans.iter().map(|(name, plan)| (name.clone(), plan.timing.clone())).collect();
             listener.follow(selection, plans).await;
@@ -56,7 +59,7 @@ pub(super) async fn repeat(
             let _ = news.send(News::Mistake(problem.clone()));
         }
         let _ = events.send(Event::Surveyed(survey.ok()));
-        let rest = resident.interval.max(start.elapsed() * REST);
+        let rest = resident.interval.max(start.elapsed() * if is_routine { REST } else { 0 });
         let _ = tokio::time::timeout(rest, edited.notified()).await;
     }
 }
@@ -96,9 +99,7 @@ async fn take(resident: &Resident, known: &Known) -> Result<Survey, Problem> {
     let mut plans = IndexMap::new();
     for (name, (model, timing)) in timings.iter().filter(|(name, _)| kept.contains(**name)) {
         let mut digest = DefaultHasher::new();
-        let views = selection.project.inputs(model).views.into_iter();
-        let files = views.chain([*model]).map(|text| &text.file).chain(&model.flow_files);
-        files.for_each(|file| file.sql.hash(&mut digest));
+        selection.files_of(model).for_each(|file| file.sql.hash(&mut digest));
         let plan = Plan {
             timing: timing.clone(),
             zone: selection.project.in_zone(model.time_zone).session().time_zone,
@@ -117,7 +118,7 @@ fn brings(timing: &Timing, theirs: Option<&Timing>) -> bool {
     match theirs {
         Some(&AT_ONCE | Timing::Downstream) => true,
         // A lag counts from the sources' commits, however many models lie between.
-        None | Some(Timing::TargetLag(_)) => matches!(timing, Timing::TargetLag(_)),
+        None | Some(Timing::TargetLag(_)) => timing.lag().is_some(),
         Some(Timing::Every(_) | Timing::Cron(_) | Timing::OnUpdate(_)) => false,
     }
 }

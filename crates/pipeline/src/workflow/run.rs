@@ -58,7 +58,7 @@ impl Workflow {
         }
         record.select = self.terms.clone();
 
-        let start = Start::refreshing(&self.project, options)?;
+        let start = Start::refreshing(&self.project, options, atoll_engine::Upkeep::InLine)?;
         let (records, changes) = watch::channel(Record::default());
         records.send_replace(record);
         let keeping = tokio::spawn(journal.keep(changes));

@@ -2,7 +2,7 @@
 //!
 //! Whoever runs `atoll` may name any file that they can read. A request to the service may not, so
 //! it runs in a confined project, whose bounds are what its owner wrote down: the warehouse,
-//! `[tables]`, and the paths in model files.
+//! `[tables]`, and the paths and topics in model files.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -22,6 +22,8 @@ pub(super) struct Bounds {
     paths: HashSet<String>,
     /// So do the models, and the tables that they read.
     tables: HashSet<TableName>,
+    /// Any other brokers could be a stranger's, who would be sent the secrets.
+    topics: Vec<atoll_kafka::Options>,
 }
 
 impl ParsedProject {
@@ -32,13 +34,16 @@ impl ParsedProject {
         let read =
             definitions().flat_map(|definition| &definition.references).map(|(name, _)| name);
         let tables: HashSet<TableName> = read.chain(self.definitions().keys()).cloned().collect();
-        let files = definitions().flat_map(|definition| &definition.feeds).filter_map(|feed| {
+        let (mut files, mut topics) = (Vec::new(), Vec::new());
+        for feed in definitions().flat_map(|definition| &definition.feeds) {
             match &feed.kind {
-                FeedKind::Files(files) | FeedKind::Listing(files) => Some(self.landing_of(files)),
-                _ => None,
+                FeedKind::Files(read) | FeedKind::Listing(read) => {
+                    files.push(self.landing_of(read))
+                }
+                FeedKind::Kafka { options, .. } => topics.push(*options.clone()),
+                _ => {}
             }
-        });
-        let files: Vec<Landing> = files.collect();
+        }
         // The folder of `*.csv` is the project's own, and being read by a pattern does not make all
         // of it a source.
         let whole = files
@@ -55,7 +60,7 @@ impl ParsedProject {
             .collect();
         let paths =
             by_path.into_iter().chain(files.into_iter().map(|landing| landing.path)).collect();
-        Self { bounds: Some(Arc::new(Bounds { folders, paths, tables })), ..self }
+        Self { bounds: Some(Arc::new(Bounds { folders, paths, tables, topics })), ..self }
     }
 
     /// The place that SQL names by a path or a URL.
@@ -101,6 +106,18 @@ impl ParsedProject {
             }
         }
         Ok(landing)
+    }
+
+    /// The brokers and topics that SQL names.
+    pub fn kafka(&self, options: &atoll_kafka::Options) -> Result<atoll_kafka::Source, SqlError> {
+        if let Some(bounds) = &self.bounds
+            && !bounds.topics.iter().any(|known| known.reach_the_same_as(options))
+        {
+            return Err(outside(options)
+                .with_help("read it in a model file, with the same brokers, login and topics"));
+        }
+        let locate = |path: &str| self.root().join(self.config.mounts.resolve(path));
+        atoll_kafka::Source::new(options, locate).map_err(|error| SqlError::new(error.to_string()))
     }
 
     /// Refuses a table of the warehouse whose folder is a link that leads out of bounds.

@@ -54,6 +54,13 @@ impl CronSchedule {
     }
 }
 
+impl Timing {
+    /// The target lag, if it is one.
+    pub fn lag(&self) -> Option<Duration> {
+        if let Self::TargetLag(lag) = self { Some(*lag) } else { None }
+    }
+}
+
 impl fmt::Display for Timing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -15,7 +15,7 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::words::{Words, files};
+use crate::words::{Words, files, kafka};
 use crate::{Feed, FeedKind, FileFeed, Past, Result, WhichVersion};
 
 const METADATA: &str = "_metadata";
@@ -112,6 +112,7 @@ fn feed(words: &mut Words, is_copy: bool) -> Result<Option<(FeedKind, Vec<TokenW
         None if is_copy && let Ok(path) = words.string() => {
             Some(FileFeed::kind(path, Options::default(), true))
         }
+        None if let Some(topics) = kafka::parse(words, false)? => Some(topics),
         None if let Some(which) = snapshot_version(words) => Some(FeedKind::SnapshotVersion(which)),
         None if words.sees_name() => past(words)?,
         files => files,
@@ -136,6 +137,7 @@ fn snapshot_version(words: &mut Words) -> Option<WhichVersion> {
 fn stream(words: &mut Words, enclosed: bool) -> Result<(FeedKind, Vec<TokenWithSpan>)> {
     let mut kind = match files::parse(words, true)? {
         Some(files) => files,
+        None if let Some(topics) = kafka::parse(words, true)? => topics,
         None => FeedKind::Appended { table: words.table_name()?.0, skip_change_commits: false },
     };
     let mut options = |words: &mut Words| -> Result<bool> {
@@ -206,11 +208,11 @@ pub(crate) fn name_feeds(query: &mut ast::Query, feeds: &[Feed]) {
                 let is_it =
                     |feed: &&Feed| TableName::from_ast(name).is_ok_and(|name| name == feed.name);
                 let Some(feed) = self.0.iter().find(is_it) else { continue };
-                let name = Ident::new(
-                    feed.table()
-                        .and_then(|table| table.parts().last())
-                        .map_or("read_files", String::as_str),
-                );
+                let name = Ident::new(match feed.table().and_then(|table| table.parts().last()) {
+                    Some(table) => table,
+                    None if matches!(feed.kind, FeedKind::Kafka { .. }) => "read_kafka",
+                    None => "read_files",
+                });
                 let alias = alias.get_or_insert(TableAlias {
                     explicit: true,
                     name,

@@ -3,6 +3,7 @@
 
 pub(crate) mod feeds;
 pub(crate) mod files;
+mod kafka;
 
 use std::sync::Arc;
 

@@ -1,0 +1,2 @@
+CREATE MATERIALIZED VIEW spending TRIGGER ON UPDATE AS
+SELECT customer_id, count(*) AS orders, sum(cents) AS cents FROM orders GROUP BY customer_id;
