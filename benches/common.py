@@ -116,6 +116,13 @@ def scratch() -> Iterator[Project]:
         yield Project(Path(folder))
 
 
+def rest_disk() -> None:
+    """After large files were written or deleted, the next sync would wait for that work too."""
+    for _ in range(2):
+        os.sync()
+        time.sleep(0.5)
+
+
 def model_queries(folder: Path) -> dict[str, str]:
     """From files that hold a bare query, or plain `CREATE MATERIALIZED VIEW name AS` statements."""
     queries: dict[str, str] = {}
