@@ -51,3 +51,19 @@ def test_the_event_log_keeps_all_its_rows_and_a_long_past_only_for_a_model(is_re
     log = project.warehouse.path("_atoll") / "event_log"
     assert (log / "_delta_log" / f"{0:020}.json").exists() == is_read
     assert DeltaTable(log).to_pyarrow_table().num_rows == 230
+
+
+def test_the_events_of_a_change_flow_keep_their_past_as_long_as_its_table(project):
+    flow = "APPLY CHANGES INTO latest FROM STREAM t KEYS (k) SEQUENCE BY at"
+    project.rows("CREATE TABLE t AS SELECT 1 AS k, 1 AS at")
+    project.model("latest", f"CREATE STREAMING TABLE latest; {flow}")
+    project.output("refresh")
+    properties = "'delta.logRetentionDuration' = 'interval 2 hours', 'team' = 'a'"
+    project.model("latest", f"CREATE STREAMING TABLE latest TBLPROPERTIES ({properties}); {flow}")
+    project.output("refresh")
+
+    kept = DeltaTable(project.warehouse.path("latest") / "_atoll/events").metadata().configuration
+    assert kept["delta.logRetentionDuration"] == "interval 2 hours" and "team" not in kept
+    project.rows("INSERT INTO t VALUES (1, 2)")
+    assert project.refresh("--strategy", "incremental")["latest"]["strategy"] == "incremental"
+    assert project.rows("SELECT * FROM latest") == [[1, 2]]

@@ -98,10 +98,12 @@ def test_kills_lose_and_double_nothing(tmp_path, broker, request):
     write_deltalake(customers, pa.table({"customer_id": range(debezium.CUSTOMERS), "region": regions}))
     for topic in ("numbers", debezium.TOPIC):
         broker.create(topic)
+    # The example's tables soon reach their retention, and the others keep all their past.
+    settings = f'tables.customers = "{customers}"\nvars = {{ brokers = "{broker.address}", history = "5 minutes" }}'
     killed, steady = projects = [Project(tmp_path / name) for name in ("killed", "steady")]
     for project in projects:
         shutil.copytree(debezium.EXAMPLE, project.root, dirs_exist_ok=True)
-        project.write("atoll.toml", f'tables.customers = "{customers}"\nvars.brokers = "{broker.address}"')
+        project.write("atoll.toml", settings)
         project.model("more", MODELS)
     stop, chance, memory, broker_kills = threading.Event(), random.Random(3), [], 0
     with contextlib.ExitStack() as stack:

@@ -2,10 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
+use atoll_lake::Location;
 use futures::future::BoxFuture;
 
 use crate::Result;
+
+/// After tidying, a model rests this many times as long as that took.
+const REST: u32 = 200;
+
+/// Meanwhile its commits pile up, which every reader that starts must replay.
+const LONGEST_REST: Duration = Duration::from_secs(60);
 
 /// The subjects of the work that is going on behind.
 static UNDER_WAY: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -35,6 +43,19 @@ impl Upkeep {
                 under_way().remove(&subject);
             });
         }
+    }
+
+    /// For a model's checkpoints and clean-ups. They take longer the more of its past it keeps, and
+    /// so behind they are spaced out, to stay a small share of the process's time.
+    pub(crate) async fn tidy(self, model: &Location, work: BoxFuture<'static, Result<()>>) {
+        let with_rest = async move {
+            let (start, done) = (Instant::now(), work.await);
+            if self == Self::Behind {
+                tokio::time::sleep((start.elapsed() * REST).min(LONGEST_REST)).await;
+            }
+            done
+        };
+        self.run(model, Box::pin(with_rest)).await
     }
 }
 

@@ -18,7 +18,9 @@ CREATE TEMPORARY VIEW order_changes AS SELECT offset, op, fields.* FROM STREAM o
 
 CREATE STREAMING TABLE orders (
   CONSTRAINT is_an_event EXPECT (id IS NOT NULL) ON VIOLATION FAIL UPDATE
-) TRIGGER ON UPDATE;
+)
+TBLPROPERTIES ('delta.deletedFileRetentionDuration' = '${history}', 'delta.logRetentionDuration' = '${history}')
+TRIGGER ON UPDATE;
 
 -- All changes to one order are in one partition, so their offsets put them in order.
 APPLY CHANGES INTO orders FROM STREAM order_changes

@@ -252,7 +252,7 @@ impl Run<'_> {
             }
             Ok(())
         };
-        self.engine.upkeep.run(&self.model.location, work.boxed()).await;
+        self.engine.upkeep.tidy(&self.model.location, work.boxed()).await;
         if is_new {
             let folder = stages_folder(self.model);
             for name in folder.children().await? {

@@ -182,6 +182,6 @@ impl StreamCheckpoint {
                 Self::Copy => Ok(own.checkpoint().await?),
             }
         };
-        when.run(table.location(), Box::pin(work)).await
+        when.tidy(table.location(), Box::pin(work)).await
     }
 }

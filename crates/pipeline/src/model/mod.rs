@@ -23,6 +23,9 @@ use crate::{Problem, Tally, plan};
 
 const RESET_ALLOWED: &str = "pipelines.reset.allowed";
 
+/// The properties that say how long a table keeps its old files and commits.
+const RETENTIONS: [&str; 2] = ["delta.deletedFileRetentionDuration", "delta.logRetentionDuration"];
+
 /// How much of a model a refresh is asked to do over.
 #[derive(Clone, Copy)]
 pub(crate) struct Demand {

@@ -12,7 +12,8 @@ use atoll_statements::{Clauses, Flow, same_name};
 
 use super::changes::{self, ChangeQueries};
 use super::{
-    Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, allows_reset, may_replace,
+    Demand, Done, Maintained, Planned, PlannedFlow, RESET_ALLOWED, RETENTIONS, allows_reset,
+    may_replace,
 };
 use crate::expectation::Checked;
 use crate::failure::{Failure, Result, START_OVER};
@@ -276,7 +277,10 @@ impl<'a> Streaming<'a> {
             Some(changes) => {
                 // A mistake in the target is found before any event is taken.
                 self.target_of(changes, &schema)?;
-                changes.storage(&schema).map_err(placed)?
+                let (layout, mut properties) = changes.storage(&schema).map_err(placed)?;
+                let declared = self.table.properties.clone().into_iter();
+                properties.extend(declared.filter(|(name, _)| RETENTIONS.contains(&name.as_str())));
+                (layout, properties)
             }
             None => {
                 let (project, name) = (self.task.tables.project(), &self.task.definition().name);

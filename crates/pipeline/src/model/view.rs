@@ -13,7 +13,7 @@ use futures::FutureExt;
 use sqlparser::ast;
 
 use super::mirror::{FILES, Mirror};
-use super::{Demand, Done, Maintained, Planned, may_replace};
+use super::{Demand, Done, Maintained, Planned, RETENTIONS, may_replace};
 use crate::expectation::{Checked, tallies};
 use crate::failure::Result;
 use crate::load::{Start, Waiting, provide};
@@ -296,7 +296,5 @@ const COUNTS: &str = "expectations";
 
 /// For a hidden table whose old versions only a racing refresh could want.
 fn brief_history() -> std::collections::BTreeMap<String, String> {
-    ["delta.deletedFileRetentionDuration", "delta.logRetentionDuration"]
-        .map(|name| (name.into(), "interval 1 hour".into()))
-        .into()
+    RETENTIONS.map(|name| (name.into(), "interval 1 hour".into())).into()
 }
