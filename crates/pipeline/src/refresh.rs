@@ -28,7 +28,7 @@ impl Selection {
         start: Start,
         options: &Options,
     ) -> Result<Vec<Refreshed>, Problem> {
-        let (upkeep, mut first) = (start.upkeep, Some(start));
+        let (upkeep, mut first) = (start.engine.upkeep(), Some(start));
         let mut reports: Vec<Refreshed> =
             self.names().into_iter().map(Refreshed::unchanged).collect();
         let mut options = options.clone();

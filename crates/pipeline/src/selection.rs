@@ -29,6 +29,12 @@ impl Selection {
         texts.map(|text| &text.file).chain(&model.flow_files).map(|file| &**file)
     }
 
+    /// Reads each file once, however many of the models stand in it.
+    pub(crate) fn has_stale_file(&self) -> bool {
+        let files = self.models().flat_map(|model| self.files_of(model));
+        files.unique_by(|file| std::ptr::from_ref(*file)).any(File::is_stale)
+    }
+
     /// The same models, in a project that [`Project::with`] made of theirs.
     pub(crate) fn within(&self, project: &Project) -> Self {
         Self { project: project.clone(), positions: self.positions.clone() }

@@ -44,9 +44,8 @@ pub(crate) enum Ending<T> {
 /// What a walk begins with. Walks that are parts of one run share the engine, and may share pins.
 #[derive(Clone)]
 pub(crate) struct Start {
-    engine: Arc<Engine>,
+    pub(crate) engine: Arc<Engine>,
     pub(crate) at_once: usize,
-    pub(crate) upkeep: Upkeep,
     /// Sources that are not to be opened again.
     pub(crate) pinned: Vec<Table>,
 }
@@ -67,7 +66,7 @@ impl Start {
 
     fn with(project: &Project, (engine, at_once): (Engine, usize), upkeep: Upkeep) -> Self {
         let engine = engine.with_indexes(project.indexes()).with_upkeep(upkeep).into();
-        Self { engine, at_once, upkeep, pinned: Vec::new() }
+        Self { engine, at_once, pinned: Vec::new() }
     }
 }
 
@@ -76,7 +75,7 @@ impl Start {
 pub(crate) async fn walk<T, F>(
     selection: &Selection,
     options: &Options,
-    Start { engine, at_once, pinned, .. }: Start,
+    Start { engine, at_once, pinned }: Start,
     step: impl Fn(Task) -> F,
 ) -> Result<Vec<Ending<T>>, Problem>
 where

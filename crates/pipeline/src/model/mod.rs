@@ -132,8 +132,8 @@ impl Task {
         }
     }
 
-    /// The record of its last refresh, with only the sources that are tables, and the files that it
-    /// has yet to take.
+    /// The record of its last refresh, with only the sources that are tables, and the files and
+    /// records that it has yet to take.
     pub(crate) async fn model_status(&self) -> Result<Option<(atoll_engine::Status, Waiting)>> {
         match self.sort().await? {
             Sort::View(view) => view.model_status().await,

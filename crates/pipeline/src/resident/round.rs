@@ -75,7 +75,7 @@ impl Round {
     /// Whether an edit or a statement has dropped or replaced one of its models, which it would now
     /// bring back.
     async fn is_outdated(&self) -> bool {
-        if self.models.models().any(|model| self.models.files_of(model).any(File::is_stale)) {
+        if self.models.has_stale_file() {
             return true;
         }
         for index in 0..self.models.models().count() {
