@@ -22,6 +22,12 @@ def commit(table: Path, version: int) -> Path:
     return table / "_delta_log" / f"{version:020}.json"
 
 
+def wait_until_idle(process: psutil.Process) -> None:
+    """For the upkeep that follows a change, such as the building of indexes."""
+    while process.cpu_percent(QUIET_SECONDS) > 20:
+        pass
+
+
 class Served:
     def __init__(self, market: Market, project: Project):
         self.market, self.project, self.view = market, project, project.root / "lake" / "view"
@@ -88,9 +94,7 @@ class Served:
         return end if is_refresh else self.refreshed(version + 1)
 
     def settle(self) -> None:
-        """Waits for the upkeep, such as the building of indexes."""
-        while self.service.cpu_percent(QUIET_SECONDS) > 20:
-            pass
+        wait_until_idle(self.service)
 
     def memory(self) -> int:
         return int(self.service.memory_full_info().pss)

@@ -2,11 +2,10 @@
 
 import json
 import shutil
-import time
 
 import pytest
 
-from harness.project import PATIENCE_SECONDS
+from harness.project import until
 from harness.service import Service
 
 TOTAL = "SELECT sum(v) AS v FROM t"
@@ -21,13 +20,6 @@ def project(project):
 
 def define(project, name, clause, query=TOTAL):
     project.model(name, f"CREATE MATERIALIZED VIEW {name} {clause} AS {query}")
-
-
-def until(is_so):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not is_so():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def value(project, name):

@@ -4,12 +4,11 @@ import contextlib
 import json
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from harness.project import PATIENCE_SECONDS, binary
+from harness.project import binary, until
 from harness.service import REWRITE, Service
 
 REFRESHES = "/api/refreshes"
@@ -24,13 +23,6 @@ BUSY = {
     "spilling sort": "SELECT a.id, repeat('x', 200) FROM range(99999) a, range(99999) b ORDER BY a.id * b.id, 2",
     "spilling aggregate": "SELECT count(DISTINCT a.id * 99999 + b.id) FROM range(99999) a, range(99999) b",
 }
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def open_files(service, folder):

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 from common import TARGET
 from market import Market
+from served import wait_until_idle
 
 QUERIES = ["q1", "q3", "q5", "q13"]
 DAY = "strftime({}, '%Y%m%d')".format
@@ -74,8 +75,7 @@ class OnDbsp:
         return time.perf_counter() - start
 
     def settle(self) -> None:
-        while self.process.cpu_percent(0.1) > 20:
-            pass
+        wait_until_idle(self.process)
 
     def memory(self) -> int:
         return int(self.process.memory_full_info().pss)

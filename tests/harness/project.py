@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,13 @@ PATIENCE_SECONDS = 900
 def binary() -> str:
     assert "ATOLL" in os.environ, "set ATOLL to the binary to test, or use tests/run"
     return os.environ["ATOLL"]
+
+
+def until(is_so: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not is_so():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 class Project:
